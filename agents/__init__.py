@@ -1,0 +1,1 @@
+"""What decides, with no Kafka and no SQL."""

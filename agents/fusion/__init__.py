@@ -1,0 +1,1 @@
+"""Turning claims into entities, facts and relations."""

@@ -1,0 +1,80 @@
+"""What an agent may read of one space's memory."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Protocol
+
+from retold.schemas.base import Frozen
+from retold.schemas.claims import Claim
+
+
+class Quote(Frozen):
+    chat: str
+    message_id: str
+    text: str
+    sender: str
+    sent_at: datetime
+
+
+class KnownEntity(Frozen):
+    entity_id: str
+    name: str
+    kind: str
+    status: str = "active"
+    aliases: tuple[str, ...] = ()
+
+
+class KnownFact(Frozen):
+    """Dates are written at their precision. `observed` says that `valid_from` is only when it was said."""
+
+    fact_id: str
+    predicate: str
+    value: str
+    valid_from: str
+    observed: bool = False
+    valid_until: str | None = None
+    confidence: float
+    source: str = "extracted"
+    quotes: tuple[Quote, ...] = ()
+
+
+class KnownMember(Frozen):
+    entity_id: str
+    name: str
+    role: str
+    label: str | None = None
+    valid_from: str | None = None
+    valid_until: str | None = None
+    current: bool = True
+
+
+class KnownRelation(Frozen):
+    """`members` includes the entity whose profile this is."""
+
+    relation_id: str
+    relation_type: str
+    members: tuple[KnownMember, ...]
+    current: bool = True
+    source: str = "extracted"
+    quotes: tuple[Quote, ...] = ()
+
+
+class Profile(KnownEntity):
+    facts: tuple[KnownFact, ...] = ()  # best first
+    history: tuple[KnownFact, ...] = ()  # latest first
+    announced: tuple[KnownFact, ...] = ()
+    relations: tuple[KnownRelation, ...] = ()
+
+
+class Memory(Protocol):
+    def profiles(self, entity_ids: Sequence[str]) -> dict[str, Profile]:
+        """By the id asked for, capped and without quotes. An entity that fusion hasn't met is left out.
+
+        A sender's id is `ids.entity_id(space, sender.id)`. After a merge the profile has another id.
+        """
+
+    def find(self, name: str) -> Sequence[KnownEntity]:
+        """The few entities that go by this name, a nickname of it or another spelling."""
+
+    def latest_claims(self, chat: str) -> Sequence[Claim]:
+        """The chat's last few claims, oldest first. Profiles may not show them yet."""

@@ -1,0 +1,1 @@
+"""Retold: an event-sourced memory for chats and agents."""

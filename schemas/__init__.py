@@ -1,0 +1,1 @@
+"""Events, inbound formats and the ontology: data only."""

@@ -1,0 +1,90 @@
+"""What a source asserts, in its own terms: mentions, not yet entities."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from retold.schemas.base import Frozen
+from retold.schemas.dates import PartialDate
+
+PERSON = "person"
+Gender = Literal["female", "male"]
+
+
+class Via(Frozen):
+    """How a mention hangs on someone else: "my wife", "her brother", "Tom's cousin"."""
+
+    of: "Mention"
+    label: str = Field(description="The word used, in its base form: wife, жена, cousin")
+    relation_type: str | None = Field(None, description="Null where the ontology has no such relation")
+    role: str | None = Field(None, description="The role of the one who is mentioned")
+
+
+class Mention(Frozen):
+    """Someone or something spoken of. Fusion finds the entity, by the first of these fields that it can."""
+
+    entity_id: str | None = Field(None, description="An entity that the extractor or a person picked")
+    id: str | None = Field(None, description="The producer's id of a sender or a stated entity")
+    handle: str | None = None
+    via: Via | None = None
+    name: str | None = Field(None, description="In its base form")
+    aliases: tuple[str, ...] = Field((), description="Other names that the source gives it")
+    kind: str = PERSON
+    gender: Gender | None = None
+    unclear: bool = Field(False, description="The words don't say who is meant: a person must decide")
+    candidates: tuple["Mention", ...] = Field((), description="Who an unclear mention might be")
+
+
+class Reading(StrEnum):
+    """How the words relate to what was known before."""
+
+    PLAIN = "plain"
+    ALSO = "also"  # one more value beside the known ones
+    ENDED = "ended"  # held once, and no longer: "I left", "I used to"
+    CORRECTION = "correction"  # the earlier value was a mistake
+    FULLER = "fuller"  # a more exact form of a known value
+    DENIED = "denied"  # does not hold: "I don't work there", "I never did"
+
+
+class FactClaim(Frozen):
+    type: Literal["fact"] = "fact"
+    subject: Mention
+    predicate: str
+    value: str = Field(description="Atomic and in its base form. Empty with `ended`: whatever held")
+    quote: str | None = Field(None, description="The message's own words. Null when stated")
+    confidence: float = Field(ge=0, le=1)
+    reading: Reading = Reading.PLAIN
+    replaces: str | None = Field(None, description="The value that a correction or a fuller form stands for")
+    valid_from: PartialDate | None = None
+    valid_until: PartialDate | None = None
+
+
+class Member(Frozen):
+    entity: Mention
+    role: str
+    label: str | None = Field(None, description="What this member is to the others: wife, boss")
+    properties: dict[str, JsonValue] | None = None
+    valid_from: PartialDate | None = None
+    valid_until: PartialDate | None = None
+
+
+class RelationClaim(Frozen):
+    type: Literal["relation"] = "relation"
+    relation_type: str
+    members: tuple[Member, ...]
+    quote: str | None = None
+    confidence: float = Field(ge=0, le=1)
+    reading: Reading = Reading.PLAIN
+    metadata: dict[str, JsonValue] | None = None
+
+
+class NameClaim(Frozen):
+    """Says only who someone is: a sender seen in a chat, "call me Bob", "my cousin Ann"."""
+
+    type: Literal["name"] = "name"
+    subject: Mention
+    quote: str | None = None
+
+
+Claim = FactClaim | RelationClaim | NameClaim

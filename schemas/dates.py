@@ -1,0 +1,59 @@
+"""Dates that keep the precision with which they were said."""
+
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, StringConstraints
+
+
+class Precision(StrEnum):
+    YEAR = "year"
+    MONTH = "month"
+    DAY = "day"
+    OBSERVED = "observed"  # no date was said: this is when it was said
+
+
+class Moment(NamedTuple):
+    """The first instant of a date in UTC, and how exact the date is."""
+
+    at: datetime
+    precision: Precision
+
+    @classmethod
+    def of(cls, date: str) -> "Moment":
+        parts = [int(part) for part in date.split("-")]
+        year, month, day = [*parts, 1, 1][:3]
+        precision = (Precision.YEAR, Precision.MONTH, Precision.DAY)[len(parts) - 1]
+        return cls(datetime(year, month, day, tzinfo=UTC), precision)
+
+    @classmethod
+    def observed(cls, at: datetime) -> "Moment":
+        return cls(at.astimezone(UTC), Precision.OBSERVED)
+
+    @property
+    def end(self) -> datetime:
+        """The first instant after the period."""
+        if self.precision is Precision.OBSERVED:
+            return self.at
+        days = {Precision.YEAR: 366, Precision.MONTH: 31, Precision.DAY: 1}[self.precision]
+        try:
+            after = self.at + timedelta(days=days)
+        except OverflowError:  # databases write 9999-12-31 for "never"
+            return datetime.max.replace(tzinfo=UTC)
+        return after if self.precision is Precision.DAY else after.replace(day=1)
+
+    def __str__(self) -> str:
+        length = {Precision.YEAR: 4, Precision.MONTH: 7}.get(self.precision, 10)
+        return self.at.astimezone(UTC).isoformat()[:length]
+
+
+def _real(date: str) -> str:
+    Moment.of(date)
+    return date
+
+
+PartialDate = Annotated[
+    str, StringConstraints(pattern=r"^[0-9]{4}(-[0-9]{2}(-[0-9]{2})?)?$"), AfterValidator(_real)
+]
+"""`2019`, `2025-03` or `2025-03-04`, in the speaker's own calendar day."""

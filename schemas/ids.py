@@ -1,0 +1,32 @@
+"""Ids: hashes of a space and an identity, so that a retry repeats them and no name can be read from them."""
+
+from hashlib import blake2b
+
+
+def digest(space: str, *identity: str | int) -> str:
+    # NUL cannot occur in stored text, so the joined parts are unambiguous.
+    joined = "\0".join([space, *map(str, identity)])
+    return blake2b(joined.encode(), digest_size=12).hexdigest()
+
+
+def entity_id(space: str, producer_id: str) -> str:
+    """The entity of a sender or of a stated entity."""
+    return digest(space, "entity", producer_id)
+
+
+def chat_id(space: str, chat: str) -> str:
+    return digest(space, "chat", chat)
+
+
+def message_source(space: str, chat: str, message_id: str) -> str:
+    """A source is what claims come from, and what deletion and erasure take away."""
+    return digest(space, "message", chat, message_id)
+
+
+def statement_source(space: str, statement_id: str) -> str:
+    """Shared by a stated fact and a stated relation of one id, since a withdrawal names only the id."""
+    return digest(space, "statement", statement_id)
+
+
+def sender_source(space: str, chat: str, producer_id: str) -> str:
+    return digest(space, "sender", chat, producer_id)

@@ -1,0 +1,1 @@
+"""The two logs, and the stages that join agents to topics."""
