@@ -1,6 +1,9 @@
 """Ids: hashes of a space and an identity, so that a retry repeats them and no name can be read from them."""
 
+from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def digest(space: str, *identity: str | int) -> str:
@@ -28,5 +31,11 @@ def statement_source(space: str, statement_id: str) -> str:
     return digest(space, "statement", statement_id)
 
 
-def sender_source(space: str, chat: str, producer_id: str) -> str:
-    return digest(space, "sender", chat, producer_id)
+def sighting_key(space: str, chat: str, producer_id: str, name: str, handle: str | None) -> str:
+    """A sender in a chat, under one name."""
+    return digest(space, "sighting", chat, producer_id, name, handle or "")
+
+
+def revision(edited_at: datetime | None) -> int:
+    """Orders a message's texts: 0 for the first, then the microsecond of each edit."""
+    return 0 if edited_at is None else max(1, (edited_at - _EPOCH) // timedelta(microseconds=1))

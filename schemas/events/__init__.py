@@ -1,0 +1,1 @@
+"""The stored events: a module a topic, and their envelope."""

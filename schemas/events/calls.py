@@ -1,0 +1,61 @@
+"""The `tool-calls` topic: tool and model calls, ours and outside agents', ordered by session."""
+
+from pydantic import AwareDatetime, Field, JsonValue
+
+from retold.schemas.base import Frozen
+from retold.schemas.events.payload import Payload
+from retold.schemas.topics import Topic
+from retold.schemas.usage import Usage
+
+
+class CallEvent(Payload):
+    TOPIC = Topic.TOOL_CALLS
+
+    session: str
+
+    def stream_key(self) -> str:
+        return self.session
+
+
+class Outcome(Frozen):
+    result: JsonValue = None
+    error: str | None = None
+    at: AwareDatetime
+
+
+class ToolEvent(CallEvent):
+    call_id: str
+    sources: tuple[str, ...] = Field((), description="The messages whose words it may hold")
+    entity_ids: tuple[str, ...] = Field((), description="The entities that it speaks of")
+    metadata: dict[str, JsonValue] | None = None
+
+
+class ToolCalled(ToolEvent):
+    NAME = "tool.called"
+
+    tool: str
+    arguments: JsonValue = None
+    at: AwareDatetime
+    outcome: Outcome | None = Field(None, description="Set when the call had returned before it was logged")
+
+
+class ToolReturned(ToolEvent):
+    NAME = "tool.returned"
+
+    outcome: Outcome
+
+
+class ModelCalled(CallEvent):
+    """The prompt is logged by reference: `window_id` leads to its messages."""
+
+    NAME = "model.called"
+
+    stage: str
+    run: str | None = None
+    window_id: str | None = None
+    provider: str
+    model: str
+    stop_reason: str
+    usage: Usage
+    batched: bool = False
+    cost: float | None = Field(None, description="In US dollars at that day's prices. Null with no price set")

@@ -1,0 +1,131 @@
+"""The `claims` topic: all that fusion is told, ordered by space."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, JsonValue
+
+from retold.schemas.base import Frozen
+from retold.schemas.claims import Claim
+from retold.schemas.events.payload import Payload
+from retold.schemas.ontology import Ontology
+from retold.schemas.rows import Source
+from retold.schemas.topics import Topic
+from retold.schemas.verdicts import Verdict
+
+INITIAL_RUN = "initial"
+
+
+class ClaimsEvent(Payload):
+    TOPIC = Topic.CLAIMS
+
+
+class Origin(Frozen):
+    """Who said it, where and when."""
+
+    source: str
+    kind: Source
+    said_at: AwareDatetime
+    run: str | None = Field(None, description="Null for what no extractor read")
+    revision: int = 0
+    chat: str | None = None
+    message_id: str | None = None
+    statement_id: str | None = None
+    speaker_id: str | None = Field(None, description="The sender's entity")
+    forwarded: bool = False
+    sighting: str | None = Field(None, description="Set when this only says that a sender is in a chat")
+    cites: tuple[str, ...] = Field((), description="Sources whose words it repeats, and is erased with")
+
+
+class ClaimsMade(ClaimsEvent):
+    """All the claims of one source, as one run reads one revision. None: it takes the place of earlier ones."""
+
+    NAME = "claims.made"
+
+    origin: Origin
+    claims: tuple[Annotated[Claim, Field(discriminator="type")], ...]
+    metadata: dict[str, JsonValue] | None = None
+
+
+class SourceWithdrawn(ClaimsEvent):
+    """A message was deleted, or a statement withdrawn. It is final, and may come before the claims."""
+
+    NAME = "source.withdrawn"
+
+    source: str
+    at: AwareDatetime
+
+
+class VerdictGiven(ClaimsEvent):
+    NAME = "verdict.given"
+
+    verdict: Verdict
+
+
+class Read(Frozen):
+    source: str
+    revision: int = 0
+    failed: bool = False
+
+
+class WindowFinished(ClaimsEvent):
+    """Says which messages need no more extraction, also when they held nothing."""
+
+    NAME = "window.finished"
+
+    run: str
+    extractor: str
+    model: str | None = None
+    messages: tuple[Read, ...]
+
+
+class RunScope(Frozen):
+    chats: tuple[str, ...] = Field((), description="Hashes. None: every chat")
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None
+
+
+class RunStarted(ClaimsEvent):
+    NAME = "run.started"
+
+    run: str
+    chain: tuple[str, ...] = Field(description="This run, then those whose claims stand where it has read nothing")
+    extractor: str
+    model: str | None = None
+    scope: RunScope = RunScope()
+    ontology: Ontology | None = Field(None, description="Null: the space's own")
+
+
+class RunPromoted(ClaimsEvent):
+    NAME = "run.promoted"
+
+    chain: tuple[str, ...] = Field(description="The runs that are live from here on, the promoted one first")
+    ontology: Ontology | None = Field(None, description="What the space uses from here on. Null: no change")
+
+
+class OntologyChanged(ClaimsEvent):
+    NAME = "ontology.changed"
+
+    ontology: Ontology
+    inherited: bool = Field(False, description="A copy of the ontology for all spaces")
+
+
+class ErasureRequested(ClaimsEvent):
+    """Holds only hashes, and stays for good. A large erasure takes several events of one commit."""
+
+    NAME = "erasure.requested"
+
+    erasure_id: str
+    target: Literal["message", "chat", "entity", "space"]
+    identities: tuple[str, ...] = Field(description="Sources, events and payloads that never come back")
+    barred: tuple[str, ...] = Field((), description="Chats and entities whose earlier events stay out")
+    barred_until: AwareDatetime | None = None
+    last: bool = True
+
+
+class ErasureCompleted(ClaimsEvent):
+    """Every affected event has been overwritten."""
+
+    NAME = "erasure.completed"
+
+    erasure_id: str
+    overwritten: int

@@ -1,0 +1,30 @@
+"""The `dead-letters` topic: what failed, with the reason and the original bytes."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from retold.schemas.events.payload import Payload
+from retold.schemas.topics import Topic
+
+
+class DeadLetterRecorded(Payload):
+    NAME = "dead_letter.recorded"
+    TOPIC = Topic.DEAD_LETTERS
+
+    stage: str
+    reason: str
+    location: str = Field(description="A file and line, or a partition and offset")
+    payload: str
+    original: str | None = Field(None, description="The bytes in Base64, where `payload` cannot hold them")
+    zone: str | None = Field(None, description="The zone in which its times were to be read")
+    run: str | None = None
+    identities: tuple[str, ...] = Field((), description="Hashes of its bytes, source, chat and sender")
+
+
+class DeadLetterClosed(Payload):
+    NAME = "dead_letter.closed"
+    TOPIC = Topic.DEAD_LETTERS
+
+    dead_letter_id: str
+    outcome: Literal["retried", "discarded"]

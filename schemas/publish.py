@@ -1,0 +1,43 @@
+"""Writes the JSON Schemas of all events: `python -m retold.schemas.publish FOLDER`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from retold.schemas.events.envelope import PAYLOADS
+from retold.schemas.events.payload import Payload
+from retold.schemas.inbound import INBOUND_TYPES
+
+DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+
+
+def json_schemas() -> dict[str, str]:
+    """Each file's text, by its path."""
+    schemas = {f"inbound/{name}.json": model.model_json_schema() for name, model in INBOUND_TYPES.items()}
+    schemas |= {f"stored/{name}.json": _enveloped(payload) for name, payload in PAYLOADS.items()}
+    return {path: json.dumps(DIALECT | schema, indent=1, ensure_ascii=False) + "\n" for path, schema in schemas.items()}
+
+
+def _enveloped(payload: type[Payload]) -> dict[str, Any]:
+    data = payload.model_json_schema()
+    definitions = data.pop("$defs", {})
+    properties = {
+        "specversion": {"const": "1.0"},
+        "id": {"type": "string"},
+        "source": {"type": "string", "description": "retold/ and the topic"},
+        "type": {"const": payload.event_type()},
+        "time": {"type": "string", "format": "date-time"},
+        "space": {"type": "string"},
+        "stream": {"type": "string"},
+        "seq": {"type": "integer", "minimum": 1, "description": "Dense within the topic and stream"},
+        "data": data,
+    }
+    return {"type": "object", "properties": properties, "required": list(properties), "$defs": definitions}
+
+
+if __name__ == "__main__":
+    for name, text in json_schemas().items():
+        path = Path(sys.argv[1], name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")

@@ -1,0 +1,117 @@
+"""The rows that decisions carry whole. Of two rows with one id, the higher version wins."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from retold.schemas.base import Frozen
+from retold.schemas.claims import Gender
+from retold.schemas.dates import Precision
+
+Source = Literal["extracted", "imported", "manual"]
+
+
+class Row(Frozen):
+    version: int = 0
+
+
+class EntityRow(Row):
+    """One identity with its own names. A merge only links identities, so that it can be undone."""
+
+    entity_id: str
+    root_id: str = Field(description="The entity that it is shown as: itself, unless merged")
+    merged_into: str | None = None
+    name: str
+    name_rank: str = Field("", description="Sorts higher for a name with more authority")
+    kind: str
+    status: Literal["active", "pending", "gone"] = Field(description="Gone: no live claim mentions it")
+    gender: Gender | None = None
+    producer_id: str | None = None
+    handles: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    scopes: tuple[str, ...] = Field((), description="Hashes of where, by whom and as what it was mentioned")
+    distinct_from: tuple[str, ...] = ()
+
+
+class FactRow(Row):
+    fact_id: str
+    entity_id: str
+    predicate: str
+    value: str
+    value_entity_id: str | None = None
+    valid_from: datetime
+    from_precision: Precision
+    valid_until: datetime | None = None
+    until_precision: Precision | None = None
+    confidence: float
+    source: Source
+    evidence_count: int
+    last_confirmed_at: datetime
+    recorded_at: datetime
+    status: Literal["accepted", "disputed", "retracted"] = "accepted"
+
+
+class MemberRow(Frozen):
+    entity_id: str
+    role: str
+    label: str | None = None
+    properties: dict[str, JsonValue] | None = None
+    valid_from: datetime
+    from_precision: Precision
+    valid_until: datetime | None = None
+    until_precision: Precision | None = None
+
+
+class RelationRow(Row):
+    relation_id: str
+    relation_type: str
+    members: tuple[MemberRow, ...]
+    source: Source
+    confidence: float
+    metadata: dict[str, JsonValue] | None = None
+    fact_id: str | None = Field(None, description="The fact that it mirrors")
+    status: Literal["accepted", "retracted"] = "accepted"
+
+
+class ReviewKind(StrEnum):
+    CONFLICT = "conflict"
+    PENDING_ENTITY = "pending_entity"
+    DUPLICATE = "duplicate"
+    UNCLEAR_SUBJECT = "unclear_subject"
+    UNPLACED_VERDICT = "unplaced_verdict"
+
+
+class ReviewRow(Row):
+    review_id: str
+    kind: ReviewKind
+    status: Literal["open", "resolved", "dismissed"] = "open"
+    entity_id: str | None = None
+    predicate: str | None = None
+    fact_ids: tuple[str, ...] = ()
+    candidate_ids: tuple[str, ...] = ()
+    claim_id: str | None = None
+    opened_at: datetime
+
+
+class Placement(Row):
+    """Where fusion put a claim."""
+
+    claim_id: str
+    topic: str = Field(description="The predicate or the relation type. Empty for a name")
+    entities: tuple[str | None, ...] = Field(description="The identity of each mention, before merges")
+    live: bool = True
+    target_id: str | None = Field(None, description="The fact or the relation that it supports")
+    former: tuple[str, ...] = Field((), description="Rows that once held its words, for erasure to find")
+
+
+class Rows(Frozen):
+    entities: tuple[EntityRow, ...] = ()
+    facts: tuple[FactRow, ...] = ()
+    relations: tuple[RelationRow, ...] = ()
+    reviews: tuple[ReviewRow, ...] = ()
+    placements: tuple[Placement, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.entities or self.facts or self.relations or self.reviews or self.placements)
