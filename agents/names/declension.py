@@ -42,11 +42,14 @@ def decline(word: str) -> Declension:
     bases = {fold(base.word) for p in parses if p.tag.case != "nomn" and (base := p.inflect({"nomn"}))}
     plain = [p for p in parses if p.tag.case == "nomn"]
     known = _analyzer().word_is_known(word)
-    nominative = (
-        not bases
-        or bool(lexicon().given_names.find(word) or lexicon().nicknames.find(word))
-        or sum(p.score for p in plain) >= _LIKELY * sum(p.score for p in parses)
-        or (not known and word.endswith(("а", "я")))  # likelier a woman than a man's genitive
+    # The word lists outrank the dictionary, for which Александра is a genitive and Анне a name of its own.
+    nominative = _listed(word) or (
+        not any(map(_listed, bases))
+        and (
+            not bases
+            or sum(p.score for p in plain) >= _LIKELY * sum(p.score for p in parses)
+            or (not known and word.endswith(("а", "я")))  # likelier a woman than a man's genitive
+        )
     )
     readings = (plain or parses) if nominative else parses
     genders = {
@@ -60,3 +63,7 @@ def decline(word: str) -> Declension:
         patronymic=any("Patr" in p.tag for p in readings),
         gender=genders.pop() if known and len(genders) == 1 else None,
     )
+
+
+def _listed(word: str) -> bool:
+    return bool(lexicon().given_names.find(word) or lexicon().nicknames.find(word))

@@ -19,6 +19,7 @@ SAME = pairs("""
     Anna Keller|keller,  ANNA; José Müller|Jose Muller; Łukasz|Lukasz; Пётр|Петр; Anna 🌸|Anna; O'Brien|OBrien
     Dr. Anna Keller|Anna Keller; Mr. Hale|Hale; Anna K.|anna k; Mary Ann Lee|Maryann Lee; 王伟|王 伟
     Прохору|Прохор; Машей|Маша; Петра|Пётр; Ивана Петрова|Иван Петров; Анне Ветровой|Анна Ветрова
+    Анне Келлер|Anna Keller; Маш|Маша
     Ивану Петрову|Ivan Petrov; Мария|Maria; Maria|Mariya; Дмитрий|Dmitri; Dmitri|Dmitry; Alexander|Александр
     Aleksandr|Alexander; Фёдор Достоевский|Fyodor Dostoyevsky; Yuliya|Julia; Юлия|Julia; Наталья|Наталия
     Sergey Vasiliev|Sergei Vasilyev; Katya|Katia; Ксения|Xenia; Джордан|Jordan; Джон Смит|John Smith
