@@ -1,0 +1,1 @@
+"""What runs Retold's services: a local Kafka and the container image."""
