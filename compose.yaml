@@ -1,0 +1,113 @@
+# Retold on one host. Ports are published on loopback only, as Kafka here has no authentication.
+#   docker compose up --scale worker=3
+#   docker compose --profile api up
+name: retold
+
+x-retold: &retold
+  build:
+    context: .
+    dockerfile: infra/Dockerfile
+  init: true
+  restart: unless-stopped
+  environment:
+    RETOLD_KAFKA: kafka:19092
+    RETOLD_DATABASE_URL: postgresql://retold:${POSTGRES_PASSWORD:-retold}@postgres:5432/retold
+    RETOLD_CACHE: /var/cache/retold
+    # Passed on only where they are set. A key alone sends nothing to a hosted model.
+    RETOLD_TOPIC_PREFIX:
+    RETOLD_EXTRACTOR:
+    RETOLD_PROVIDERS:
+    RETOLD_MODEL:
+    RETOLD_MODEL_URL:
+    RETOLD_EMBEDDINGS:
+    ANTHROPIC_API_KEY:
+    OPENAI_API_KEY:
+  volumes:
+    - cache:/var/cache/retold
+  depends_on:
+    kafka:
+      condition: service_healthy
+    postgres:
+      condition: service_healthy
+
+services:
+  kafka:
+    image: apache/kafka:4.4.0
+    restart: unless-stopped
+    ports:
+      - 127.0.0.1:9092:9092
+    environment:
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      # A client is sent on to the advertised address, which differs for the host and for containers.
+      KAFKA_LISTENERS: HOST://:9092,INTERNAL://:19092,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: HOST://127.0.0.1:9092,INTERNAL://kafka:19092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: HOST:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      KAFKA_SHARE_COORDINATOR_STATE_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_SHARE_COORDINATOR_STATE_TOPIC_MIN_ISR: 1
+    volumes:
+      - kafka:/var/lib/kafka/data
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
+      interval: 15s
+      timeout: 15s
+      retries: 5
+      start_period: 60s
+
+  postgres:
+    image: pgvector/pgvector:pg18
+    restart: unless-stopped
+    shm_size: 256mb
+    ports:
+      - 127.0.0.1:5432:5432
+    environment:
+      POSTGRES_USER: retold
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-retold}
+      POSTGRES_DB: retold
+    volumes:
+      - postgres:/var/lib/postgresql  # from 18 on, the data is in a versioned folder under this one
+    healthcheck:
+      # Over TCP, because the server that initialises the database answers on the socket and then restarts.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, retold]
+      interval: 5s
+      timeout: 5s
+      retries: 10
+      start_period: 30s
+
+  worker:
+    <<: *retold
+    command: [retold, worker]
+    stop_grace_period: 30s
+    healthcheck:
+      test: [CMD, retold, status, --json]
+      interval: 30s
+      timeout: 20s
+      retries: 3
+      start_period: 60s
+
+  api:
+    <<: *retold
+    profiles: [api]
+    command: [retold, serve, --host, 0.0.0.0, --port, "8000"]
+    ports:
+      - 127.0.0.1:8000:8000
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+      interval: 15s
+      timeout: 5s
+      retries: 3
+      start_period: 30s
+
+volumes:
+  kafka:
+  postgres:
+  cache:

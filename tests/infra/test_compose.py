@@ -1,0 +1,60 @@
+"""What Docker Compose makes of compose.yaml. No container is run."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from infra.kafka.java import cache_folder
+from retold.projections.conda import fetch
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def services():
+    compose = fetch(cache_folder(), "docker-compose-5", ["docker-compose 5.*"]) / "bin" / "docker-compose"
+    command = [compose, "--env-file", os.devnull, "--profile", "api", "config", "--format", "json"]
+    # No environment, so that a developer's keys cannot appear in a failure's output.
+    parsed = subprocess.run(command, cwd=ROOT, env={}, stdout=subprocess.PIPE, check=True)
+    return json.loads(parsed.stdout)["services"]
+
+
+def test_ports_are_published_on_loopback_only(services):
+    published = {
+        (name, port.get("host_ip"), port["published"])
+        for name, service in services.items()
+        for port in service.get("ports", [])
+    }
+    assert published == {
+        ("kafka", "127.0.0.1", "9092"),
+        ("postgres", "127.0.0.1", "5432"),
+        ("api", "127.0.0.1", "8000"),
+    }
+
+
+def test_every_service_has_a_health_check(services):
+    assert all(service["healthcheck"]["test"][0] == "CMD" for service in services.values())
+
+
+def test_data_and_downloads_are_kept_in_volumes(services):
+    kept = {
+        name: [volume["target"] for volume in service["volumes"] if volume["type"] == "volume"]
+        for name, service in services.items()
+    }
+    assert kept == {
+        "kafka": [services["kafka"]["environment"]["KAFKA_LOG_DIRS"]],
+        "postgres": ["/var/lib/postgresql"],
+        "worker": [services["worker"]["environment"]["RETOLD_CACHE"]],
+        "api": [services["api"]["environment"]["RETOLD_CACHE"]],
+    }
+
+
+@pytest.mark.parametrize("name", ["worker", "api"])
+def test_retold_waits_for_the_broker_and_the_database_that_it_is_pointed_at(services, name):
+    settings, needs = services[name]["environment"], services[name]["depends_on"]
+    assert f"://{settings['RETOLD_KAFKA']}" in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+    assert "@postgres:5432/" in settings["RETOLD_DATABASE_URL"]
+    assert [needs[need]["condition"] for need in ("kafka", "postgres")] == ["service_healthy"] * 2
