@@ -1,0 +1,108 @@
+"""What a fake model server is asked, and what it can be told to answer, for either provider."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from hashlib import blake2b
+
+_NEW_MESSAGE = re.compile(r'^(m\d+) \S+ \w+ (e\d+) ("(?:[^"\\]|\\.)*")(?: \[([^\]]*)\])?: (".*")$', re.M)
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A new message of an extraction prompt."""
+
+    ref: str
+    sender: str
+    name: str
+    notes: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Asked:
+    """One request. `results` are the (text, is_error) pairs of its last turn; `turn` counts from 0."""
+
+    body: dict
+    system: str
+    prompt: str
+    results: list
+    turn: int
+    characters: int
+
+    @property
+    def messages(self):
+        return [
+            Shown(ref, sender, json.loads(name), notes, json.loads(text))
+            for ref, sender, name, notes, text in _NEW_MESSAGE.findall(self.prompt)
+        ]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`calls` are (tool, arguments) pairs. `stop` is one of Anthropic's stop reasons, for both servers."""
+
+    calls: list = field(default_factory=list)
+    text: str = ""
+    stop: str | None = None
+    thinking: str = ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: int
+    message: str = "scripted failure"
+    code: str | None = None
+    retry_after: object = None
+
+
+@dataclass(frozen=True)
+class Garbage:
+    """A body of any bytes, with status 200."""
+
+    body: bytes = b"<html>not a reply</html>"
+
+
+@dataclass(frozen=True)
+class Slow:
+    seconds: float
+    then: object = field(default_factory=Answer)
+
+
+@dataclass(frozen=True)
+class Hangup:
+    """Closes the connection with no answer."""
+
+
+def call(tool, /, **arguments):
+    return tool, arguments
+
+
+def nothing(asked):
+    return Answer(text="none")
+
+
+def one_fact_each(asked):
+    """Gives each person's message a `likes` fact on its sender. Messages that differ get different values."""
+    if asked.turn:
+        return nothing(asked)
+    return Answer(
+        [
+            call(
+                "create_fact",
+                message=message.ref,
+                quote=message.text.strip()[:60],
+                entity=message.sender,
+                predicate="likes",
+                value=value_for(message.text),
+                confidence=0.9,
+            )
+            for message in asked.messages
+            if message.text.strip() and not message.notes.startswith(("assistant", "system"))
+            if "forward" not in message.notes
+        ]
+    )
+
+
+def value_for(text):
+    return f"topic {blake2b(text.encode(), digest_size=6).hexdigest()}"
