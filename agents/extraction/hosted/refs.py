@@ -1,0 +1,99 @@
+"""The short ids by which a prompt and a model name entities, and what each one stands for."""
+
+from collections.abc import Mapping
+
+from retold.agents.memory import KnownEntity
+from retold.schemas import ids
+from retold.schemas.base import Frozen
+from retold.schemas.claims import Mention
+from retold.schemas.errors import InvalidInput
+from retold.schemas.people import Named
+
+
+class Referent(Frozen):
+    mention: Mention
+    names: tuple[str, ...] = ()
+    entity_ids: tuple[str, ...] = ()  # its own: a sender who was merged has two
+    anchor_ids: tuple[str, ...] = ()  # for a new entity, those of the entities that it hangs on
+
+
+class Refs:
+    def __init__(self, space: str, referents: Mapping[str, Referent] | None = None) -> None:
+        self._space = space
+        self.referents: dict[str, Referent] = {}
+        self._by_entity: dict[str, str] = {}
+        for ref, referent in (referents or {}).items():
+            self._put(ref, referent)
+
+    def __getitem__(self, ref: str) -> Referent:
+        return self.referents[ref]
+
+    def of_named(self, named: Named) -> str:
+        """The ref of a sender, an @mention or a forward's author. A shared name alone joins no two."""
+        if named.id and (ref := self._by_entity.get(ids.entity_id(self._space, named.id))):
+            return ref
+        mention = named.mention() if named.id or named.name or named.handle else Mention(unclear=True)
+        if not named.id:
+            handle = _handle(mention)
+            for ref, known in self.referents.items():
+                if known.mention == mention or (handle and _handle(known.mention) == handle):
+                    return ref
+        own = (ids.entity_id(self._space, named.id),) if named.id else ()
+        names = tuple(filter(None, (named.name, named.handle)))
+        return self._add(Referent(mention=mention, names=names, entity_ids=own))
+
+    def of_entity(self, entity_id: str, name: str) -> str:
+        """The ref of an entity from memory, which is a sender's own if they are the same."""
+        return self._by_entity.get(entity_id) or self._add(
+            Referent(mention=Mention(entity_id=entity_id, name=name), names=(name,), entity_ids=(entity_id,))
+        )
+
+    def of_mention(self, mention: Mention) -> str | None:
+        entity_id = mention.entity_id or (mention.id and ids.entity_id(self._space, mention.id))
+        return self._by_entity.get(entity_id or "")
+
+    def identify(self, ref: str, entity: KnownEntity) -> None:
+        """Notes the id and names that memory has for a ref."""
+        known = self[ref]
+        names = tuple(dict.fromkeys((*known.names, entity.name, *entity.aliases)))
+        entity_ids = tuple(dict.fromkeys((*known.entity_ids, entity.entity_id)))
+        self._put(ref, known.model_copy(update={"names": names, "entity_ids": entity_ids}))
+
+    def introduce(self, ref: str, referent: Referent) -> None:
+        if self.referents.get(ref, referent).mention != referent.mention:
+            raise InvalidInput("that ref is taken; pick a new one, like n1 or n2")
+        self._put(ref, referent)
+
+    def resolve(self, given: str) -> str:
+        """The ref for what a model wrote: a ref, an id, or a name that only one entity has."""
+        if given in self.referents:
+            return given
+        if ref := self._by_entity.get(given):
+            return ref
+        name = given.casefold().removeprefix("@")
+        found = [
+            ref
+            for ref, known in self.referents.items()
+            if given == known.mention.id or any(name == n.casefold().removeprefix("@") for n in known.names)
+        ]
+        if len(found) > 1:
+            raise InvalidInput(f"that name fits {', '.join(found)}; give the id")
+        if not found:
+            raise InvalidInput("unknown entity; give a listed id, or call create_pending_entity too")
+        return found[0]
+
+    def _add(self, referent: Referent) -> str:
+        number = len(self.referents) + 1
+        while f"e{number}" in self.referents:  # a model may have picked it
+            number += 1
+        self._put(f"e{number}", referent)
+        return f"e{number}"
+
+    def _put(self, ref: str, referent: Referent) -> None:
+        self.referents[ref] = referent
+        for entity_id in referent.entity_ids:
+            self._by_entity.setdefault(entity_id, ref)
+
+
+def _handle(mention: Mention) -> str:
+    return (mention.handle or "").casefold().removeprefix("@")
