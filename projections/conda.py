@@ -47,14 +47,10 @@ async def _install(prefix: Path, specs: Sequence[str], dependencies: bool) -> No
     downloads = prefix.parent / "conda"
     gateway = Gateway(cache_dir=downloads / "index")
     if dependencies:
-        records = await solve(
-            ["conda-forge"], specs, gateway=gateway, virtual_packages=VirtualPackage.detect()
-        )
+        records = await solve(["conda-forge"], specs, gateway=gateway, virtual_packages=VirtualPackage.detect())
         await install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
         return
     for spec in specs:
         found = await gateway.query(["conda-forge"], ["noarch"], [spec], recursive=False)
-        record = max(
-            (record for group in found for record in group), key=lambda r: (r.version, r.build_number)
-        )
+        record = max((record for group in found for record in group), key=lambda r: (r.version, r.build_number))
         await download_and_extract(Client(), record.url, prefix, record.sha256)

@@ -17,23 +17,23 @@ class Via(Frozen):
 
     of: "Mention"
     label: str = Field(description="The word used, in its base form: wife, жена, cousin")
-    relation_type: str | None = Field(None, description="Null where the ontology has no such relation")
-    role: str | None = Field(None, description="The role of the one who is mentioned")
+    relation_type: str | None = Field(default=None, description="Null where the ontology has no such relation")
+    role: str | None = Field(default=None, description="The role of the one who is mentioned")
 
 
 class Mention(Frozen):
     """Someone or something spoken of. Fusion finds the entity, by the first of these fields that it can."""
 
-    entity_id: str | None = Field(None, description="An entity that the extractor or a person picked")
-    id: str | None = Field(None, description="The producer's id of a sender or a stated entity")
+    entity_id: str | None = Field(default=None, description="An entity that the extractor or a person picked")
+    id: str | None = Field(default=None, description="The producer's id of a sender or a stated entity")
     handle: str | None = None
     via: Via | None = None
-    name: str | None = Field(None, description="In its base form")
-    aliases: tuple[str, ...] = Field((), description="Other names that the source gives it")
+    name: str | None = Field(default=None, description="In its base form")
+    aliases: tuple[str, ...] = Field(default=(), description="Other names that the source gives it")
     kind: str = PERSON
     gender: Gender | None = None
-    unclear: bool = Field(False, description="The words don't say who is meant: a person must decide")
-    candidates: tuple["Mention", ...] = Field((), description="Who an unclear mention might be")
+    unclear: bool = Field(default=False, description="The words don't say who is meant: a person must decide")
+    candidates: tuple["Mention", ...] = Field(default=(), description="Who an unclear mention might be")
 
 
 class Reading(StrEnum):
@@ -52,10 +52,10 @@ class FactClaim(Frozen):
     subject: Mention
     predicate: str
     value: str = Field(description="Atomic and in its base form. Empty with `ended`: whatever held")
-    quote: str | None = Field(None, description="The message's own words. Null when stated")
+    quote: str | None = Field(default=None, description="The message's own words. Null when stated")
     confidence: float = Field(ge=0, le=1)
     reading: Reading = Reading.PLAIN
-    replaces: str | None = Field(None, description="The value that a correction or a fuller form stands for")
+    replaces: str | None = Field(default=None, description="The value that a correction or a fuller form stands for")
     valid_from: PartialDate | None = None
     valid_until: PartialDate | None = None
 
@@ -63,7 +63,7 @@ class FactClaim(Frozen):
 class Member(Frozen):
     entity: Mention
     role: str
-    label: str | None = Field(None, description="What this member is to the others: wife, boss")
+    label: str | None = Field(default=None, description="What this member is to the others: wife, boss")
     properties: dict[str, JsonValue] | None = None
     valid_from: PartialDate | None = None
     valid_until: PartialDate | None = None

@@ -53,7 +53,5 @@ def _real(date: str) -> str:
     return date
 
 
-PartialDate = Annotated[
-    str, StringConstraints(pattern=r"^[0-9]{4}(-[0-9]{2}(-[0-9]{2})?)?$"), AfterValidator(_real)
-]
+PartialDate = Annotated[str, StringConstraints(pattern=r"^[0-9]{4}(-[0-9]{2}(-[0-9]{2})?)?$"), AfterValidator(_real)]
 """`2019`, `2025-03` or `2025-03-04`, in the speaker's own calendar day."""

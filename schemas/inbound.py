@@ -133,7 +133,7 @@ def _named(value: object) -> object:
 
 class Inbound(Lenient):
     space: Space = DEFAULT_SPACE
-    metadata: dict[str, JsonValue] | None = Field(None, description="The producer's own data")
+    metadata: dict[str, JsonValue] | None = Field(default=None, description="The producer's own data")
 
 
 class PostMessage(Inbound):
@@ -172,7 +172,7 @@ class DeleteMessage(Inbound):
 class StatedEntity(Lenient):
     id: Id | None = None
     name: Name | None = None
-    kind: str | None = Field(None, description="By default person, or the kind that its role implies")
+    kind: str | None = Field(default=None, description="By default person, or the kind that its role implies")
 
     @model_validator(mode="before")
     @classmethod
@@ -189,7 +189,7 @@ class StateFact(Inbound):
     stated_at: Time
     valid_from: Date | None = None
     valid_until: Date | None = None
-    confidence: float | None = Field(None, ge=0, le=1)
+    confidence: float | None = Field(default=None, ge=0, le=1)
     source: Literal["imported", "manual"] = "imported"
 
 
@@ -208,7 +208,7 @@ class StateRelation(Inbound):
     relation_type: str
     members: tuple[StatedMember, ...]
     stated_at: Time
-    confidence: float | None = Field(None, ge=0, le=1)
+    confidence: float | None = Field(default=None, ge=0, le=1)
     source: Literal["imported", "manual"] = "imported"
 
 

@@ -30,21 +30,20 @@ class Predicate(Written):
     rule: Rule
     description: str = ""
     format: Literal["text", "phone", "email", "birthday"] = "text"
-    value_kind: Term | None = Field(None, description="The value names an entity of this kind")
-    relation: Term | None = Field(
-        None, description="A relation that mirrors it: subject's role, then value's"
-    )
-    phrases: tuple[str, ...] = Field((), description='For the local extractor: "I drive a {value}"')
+    value_kind: Term | None = Field(default=None, description="The value names an entity of this kind")
+    relation: Term | None = Field(default=None, description="A relation that mirrors it: subject's role, then value's")
+    phrases: tuple[str, ...] = Field(default=(), description='For the local extractor: "I drive a {value}"')
 
 
 class RelationType(Written):
     roles: tuple[Term, ...] = Field(min_length=1)
     description: str = ""
-    min_members: int = Field(2, ge=2)
-    max_members: int = Field(2, le=1000)
-    anchor: Term | None = Field(None, description="A role whose holder tells two overlapping groups apart")
-    definite: bool = Field(False, description='"My brother", with no name, means the one who is known')
-    labels: dict[str, Term] = Field({}, description='For the local extractor: "my mentor" and its role')
+    min_members: int = Field(default=2, ge=2)
+    max_members: int = Field(default=2, le=1000)
+    anchor: Term | None = Field(default=None, description="A role whose holder tells two overlapping groups apart")
+    definite: bool = Field(default=False, description='"My brother", with no name, means the one who is known')
+    family: bool = Field(default=False, description="A first name alone does not make someone in the chat this relative")
+    labels: dict[str, Term] = Field(default={}, description='For the local extractor: "my mentor" and its role')
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -58,8 +57,8 @@ class RelationType(Written):
 
 class Ontology(Written):
     kinds: tuple[Term, ...] = ()
-    predicates: dict[Term, Predicate] = Field({})
-    relations: dict[Term, RelationType] = Field({})
+    predicates: dict[Term, Predicate] = Field(default={})
+    relations: dict[Term, RelationType] = Field(default={})
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -73,9 +72,7 @@ class Ontology(Written):
             if predicate.relation:
                 mirror = self.relations.get(predicate.relation)
                 if not (mirror and len(mirror.roles) == mirror.max_members == 2 and predicate.value_kind):
-                    raise ValueError(
-                        f"predicates.{name}: relation needs a value_kind and a type of two roles"
-                    )
+                    raise ValueError(f"predicates.{name}: relation needs a value_kind and a type of two roles")
         return self
 
     def mirrored_by(self, relation_type: str) -> str | None:
@@ -85,9 +82,7 @@ class Ontology(Written):
 
 @cache
 def default_ontology() -> Ontology:
-    return Ontology.model_validate(
-        tomllib.loads(files(__package__).joinpath("ontology.toml").read_text("utf-8"))
-    )
+    return Ontology.model_validate(tomllib.loads(files(__package__).joinpath("ontology.toml").read_text("utf-8")))
 
 
 def parse_ontology(text: str, where: str) -> Ontology:

@@ -24,14 +24,14 @@ class EntityRow(Row):
     root_id: str = Field(description="The entity that it is shown as: itself, unless merged")
     merged_into: str | None = None
     name: str
-    name_rank: str = Field("", description="Sorts higher for a name with more authority")
+    name_rank: str = Field(default="", description="Sorts higher for a name with more authority")
     kind: str
     status: Literal["active", "pending", "gone"] = Field(description="Gone: no live claim mentions it")
     gender: Gender | None = None
     producer_id: str | None = None
     handles: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
-    scopes: tuple[str, ...] = Field((), description="Hashes of where, by whom and as what it was mentioned")
+    scopes: tuple[str, ...] = Field(default=(), description="Hashes of where, by whom and as what it was mentioned")
     distinct_from: tuple[str, ...] = ()
 
 
@@ -71,7 +71,7 @@ class RelationRow(Row):
     source: Source
     confidence: float
     metadata: dict[str, JsonValue] | None = None
-    fact_id: str | None = Field(None, description="The fact that it mirrors")
+    fact_id: str | None = Field(default=None, description="The fact that it mirrors")
     status: Literal["accepted", "retracted"] = "accepted"
 
 
@@ -102,8 +102,8 @@ class Placement(Row):
     topic: str = Field(description="The predicate or the relation type. Empty for a name")
     entities: tuple[str | None, ...] = Field(description="The identity of each mention, before merges")
     live: bool = True
-    target_id: str | None = Field(None, description="The fact or the relation that it supports")
-    former: tuple[str, ...] = Field((), description="Rows that once held its words, for erasure to find")
+    target_id: str | None = Field(default=None, description="The fact or the relation that it supports")
+    former: tuple[str, ...] = Field(default=(), description="Rows that once held its words, for erasure to find")
 
 
 class Rows(Frozen):

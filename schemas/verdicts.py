@@ -16,9 +16,9 @@ class Anchor(Frozen):
     source: str
     revision: int = 0
     topic: str = Field(description="The predicate or the relation type")
-    value: str = Field("", description="Empty for a relation")
-    spared: tuple[str, ...] = Field((), description="The source's other values, which are not meant")
-    entities: tuple[str | None, ...] = Field((), description="The subject, or the members")
+    value: str = Field(default="", description="Empty for a relation")
+    spared: tuple[str, ...] = Field(default=(), description="The source's other values, which are not meant")
+    entities: tuple[str | None, ...] = Field(default=(), description="The subject, or the members")
 
 
 class Rejection(Frozen):

@@ -25,8 +25,8 @@ class Outcome(Frozen):
 
 class ToolEvent(CallEvent):
     call_id: str
-    sources: tuple[str, ...] = Field((), description="The messages whose words it may hold")
-    entity_ids: tuple[str, ...] = Field((), description="The entities that it speaks of")
+    sources: tuple[str, ...] = Field(default=(), description="The messages whose words it may hold")
+    entity_ids: tuple[str, ...] = Field(default=(), description="The entities that it speaks of")
     metadata: dict[str, JsonValue] | None = None
 
 
@@ -36,7 +36,7 @@ class ToolCalled(ToolEvent):
     tool: str
     arguments: JsonValue = None
     at: AwareDatetime
-    outcome: Outcome | None = Field(None, description="Set when the call had returned before it was logged")
+    outcome: Outcome | None = Field(default=None, description="Set when the call had returned before it was logged")
 
 
 class ToolReturned(ToolEvent):
@@ -58,4 +58,4 @@ class ModelCalled(CallEvent):
     stop_reason: str
     usage: Usage
     batched: bool = False
-    cost: float | None = Field(None, description="In US dollars at that day's prices. Null with no price set")
+    cost: float | None = Field(default=None, description="In US dollars at that day's prices. Null with no price set")

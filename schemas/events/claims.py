@@ -25,15 +25,15 @@ class Origin(Frozen):
     source: str
     kind: Source
     said_at: AwareDatetime
-    run: str | None = Field(None, description="Null for what no extractor read")
+    run: str | None = Field(default=None, description="Null for what no extractor read")
     revision: int = 0
     chat: str | None = None
     message_id: str | None = None
     statement_id: str | None = None
-    speaker_id: str | None = Field(None, description="The sender's entity")
+    speaker_id: str | None = Field(default=None, description="The sender's entity")
     forwarded: bool = False
-    sighting: str | None = Field(None, description="Set when this only says that a sender is in a chat")
-    cites: tuple[str, ...] = Field((), description="Sources whose words it repeats, and is erased with")
+    sighting: str | None = Field(default=None, description="Set when this only says that a sender is in a chat")
+    cites: tuple[str, ...] = Field(default=(), description="Sources whose words it repeats, and is erased with")
 
 
 class ClaimsMade(ClaimsEvent):
@@ -79,7 +79,7 @@ class WindowFinished(ClaimsEvent):
 
 
 class RunScope(Frozen):
-    chats: tuple[str, ...] = Field((), description="Hashes. None: every chat")
+    chats: tuple[str, ...] = Field(default=(), description="Hashes. None: every chat")
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None
 
@@ -92,21 +92,21 @@ class RunStarted(ClaimsEvent):
     extractor: str
     model: str | None = None
     scope: RunScope = RunScope()
-    ontology: Ontology | None = Field(None, description="Null: the space's own")
+    ontology: Ontology | None = Field(default=None, description="Null: the space's own")
 
 
 class RunPromoted(ClaimsEvent):
     NAME = "run.promoted"
 
     chain: tuple[str, ...] = Field(description="The runs that are live from here on, the promoted one first")
-    ontology: Ontology | None = Field(None, description="What the space uses from here on. Null: no change")
+    ontology: Ontology | None = Field(default=None, description="What the space uses from here on. Null: no change")
 
 
 class OntologyChanged(ClaimsEvent):
     NAME = "ontology.changed"
 
     ontology: Ontology
-    inherited: bool = Field(False, description="A copy of the ontology for all spaces")
+    inherited: bool = Field(default=False, description="A copy of the ontology for all spaces")
 
 
 class ErasureRequested(ClaimsEvent):
@@ -117,7 +117,7 @@ class ErasureRequested(ClaimsEvent):
     erasure_id: str
     target: Literal["message", "chat", "entity", "space"]
     identities: tuple[str, ...] = Field(description="Sources, events and payloads that never come back")
-    barred: tuple[str, ...] = Field((), description="Chats and entities whose earlier events stay out")
+    barred: tuple[str, ...] = Field(default=(), description="Chats and entities whose earlier events stay out")
     barred_until: AwareDatetime | None = None
     last: bool = True
 

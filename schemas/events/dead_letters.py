@@ -16,10 +16,10 @@ class DeadLetterRecorded(Payload):
     reason: str
     location: str = Field(description="A file and line, or a partition and offset")
     payload: str
-    original: str | None = Field(None, description="The bytes in Base64, where `payload` cannot hold them")
-    zone: str | None = Field(None, description="The zone in which its times were to be read")
+    original: str | None = Field(default=None, description="The bytes in Base64, where `payload` cannot hold them")
+    zone: str | None = Field(default=None, description="The zone in which its times were to be read")
     run: str | None = None
-    identities: tuple[str, ...] = Field((), description="Hashes of its bytes, source, chat and sender")
+    identities: tuple[str, ...] = Field(default=(), description="Hashes of its bytes, source, chat and sender")
 
 
 class DeadLetterClosed(Payload):

@@ -29,12 +29,13 @@ class DecisionMade(DecisionsEvent):
     NAME = "decision.made"
 
     kind: DecisionKind
+    version: int = Field(default=0, description="Rises in a space with each round of decisions")
     reason: str = Field(description="Holds none of people's words")
     entity_id: str | None = None
     predicate: str | None = None
     fact_id: str | None = None
     relation_id: str | None = None
-    claim_id: str | None = Field(None, description="The claim that caused it")
+    claim_id: str | None = Field(default=None, description="The claim that caused it")
     rows: Rows
 
 

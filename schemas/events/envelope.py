@@ -78,6 +78,8 @@ def decode(body: bytes) -> Event:
             raise UnreadableEvent(f"unknown event type {name!r:.80}; if a later Retold wrote it, upgrade")
         data = PAYLOADS[name].model_validate(raw["data"]) if name in PAYLOADS else UPGRADES[name](raw["data"])
         topic = Topic(raw["source"].removeprefix("retold/"))
-        return Event(raw["space"], raw["id"], topic, raw["stream"], raw["seq"], datetime.fromisoformat(raw["time"]), data)
+        return Event(
+            raw["space"], raw["id"], topic, raw["stream"], raw["seq"], datetime.fromisoformat(raw["time"]), data
+        )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UnreadableEvent(f"not a Retold event ({type(error).__name__})") from None

@@ -1,0 +1,154 @@
+"""The known entities that a mention without an id may mean, best ones only. Several mean it is unclear."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+
+from retold.agents import names
+from retold.agents.fusion import keys
+from retold.agents.fusion.groups import groups
+from retold.agents.fusion.likeness import fully_alike, gender_fits, is_full, likeness_to
+from retold.agents.fusion.relations import ties_of
+from retold.agents.fusion.workspace import Workspace
+from retold.agents.names import Likeness
+from retold.schemas.claims import PERSON, Mention, Via
+from retold.schemas.events.claims import Origin
+from retold.schemas.rows import EntityRow
+
+
+class Candidates:
+    """Weighs a name by who is in the chat and who is related to the speaker."""
+
+    def __init__(self, work: Workspace, origin: Origin) -> None:
+        self._work, self._origin = work, origin
+        self._speaker = work.cluster(origin.speaker_id) if origin.speaker_id else set()
+        chat = origin.chat or ""
+        self._present, self._named_here = keys.scope(keys.PRESENT, chat), keys.scope(keys.NAMED_IN, chat)
+        self._kin = {keys.scope(keys.RELATED_TO, each) for each in self._speaker}
+        self._named_by = {keys.scope(keys.NAMED_BY, each) for each in self._speaker}
+
+    def by_handle(self, handle: str) -> list[EntityRow]:
+        return self._best(self._work.find([keys.handle_key(handle)]), lambda row: (self._present in row.scopes,))
+
+    def things(self, name: str, kind: str) -> list[EntityRow]:
+        found = [row for row in self._work.find([keys.exact_key(name, kind)]) if row.kind == kind]
+        return self._best(found, lambda row: (row.producer_id is not None,))[:1]
+
+    def by_name(self, name: str, mention: Mention) -> list[EntityRow]:
+        near = [row for row in self._near(name, mention) if not self._is_anothers(name, row)]
+        if exact := [row for row in near if fully_alike(name, row)]:
+            near = exact
+        elif anywhere := self._anywhere(name):
+            return anywhere
+        if near:
+            return self._best(near, lambda row: (self._closeness(row), likeness_to(name, row) > Likeness.NICKNAME))
+        # One word is enough outside this chat only if it is the whole name of someone whom the speaker knows.
+        same = (row for row in self.acquaintances(name) if names.likeness(name, row.name) is Likeness.SAME)
+        return self._best(same)
+
+    def acquaintances(self, name: str) -> list[EntityRow]:
+        """Alike people who share another chat with the speaker, or whom a producer stated by that name."""
+        rows = filter(None, map(self._work.entity, self._speaker))
+        chats = frozenset(each for row in rows for each in row.scopes if each[0] == keys.PRESENT)
+        stated = [
+            row
+            for row in self._work.find([keys.exact_key(name, PERSON)])
+            if row.status == "active" and not any(each[0] == keys.PRESENT for each in row.scopes)
+        ]
+        found = [*(self._work.find(keys.word_keys(name), chats) if chats else ()), *stated]
+        return self._best(row for row in found if row.entity_id not in self._speaker and likeness_to(name, row))
+
+    def by_relation(self, mention: Mention, via: Via, anchor_id: str) -> list[EntityRow]:
+        work, said = self._work, self._origin.said_at
+        kind = work.ontology.relations.get(via.relation_type or "")
+        gender = mention.gender or names.gender_of_label(via.label)
+        relatives, former = self._relatives(via, anchor_id, said)
+        if mention.name and (named := [row for row in relatives if likeness_to(mention.name, row)]):
+            return self._best(named, lambda row: (likeness_to(mention.name or "", row) > Likeness.NICKNAME,))
+        fitting = [row for row in relatives if gender_fits(gender, row) and row.root_id not in former]
+        if kind and not kind.definite:  # "my friend" is anyone, unless it goes on from today's "my friend"
+            today = keys.scope(keys.SAME_DAY, str(said.date()))
+            fitting = [row for row in fitting if today in row.scopes]
+        if not mention.name:
+            return self._best(fitting)
+        known = self._introduced(mention.name, mention, via, anchor_id)
+        return known or self._best(row for row in fitting if not row.aliases)[:1]
+
+    def _relatives(self, via: Via, anchor_id: str, said: datetime) -> tuple[list[EntityRow], set[str]]:
+        """All who are or were this to the anchor, and the ids of those who no longer are."""
+        work, root = self._work, self._work.root(anchor_id)
+        found = work.find([keys.tie(each, via) for each in work.cluster(anchor_id)])
+        current: set[str] = set()
+        ever: set[str] = set()
+        if via.relation_type and (kind := work.ontology.relations.get(via.relation_type)):
+            for group in groups(ties_of(work, root, via.relation_type), kind):
+                holders = {each.entity_id for each in group.members if via.role in (None, each.role)} - {root}
+                ever |= holders
+                present = group.present(said)
+                current |= holders & present.keys() if root in present else set()
+        members = (work.entity(member) for each in sorted(ever) for member in sorted(work.cluster(each)))
+        return [*found, *filter(None, members)], ever - current
+
+    def _introduced(self, name: str, mention: Mention, via: Via, anchor_id: str) -> list[EntityRow]:
+        """Who "my sister Anna" can be, if not a known sister: two people's Annas stay two."""
+        work = self._work
+        if anywhere := [row for row in self._anywhere(name) if row.root_id != work.root(anchor_id)]:
+            return anywhere
+        kind = work.ontology.relations.get(via.relation_type or "")
+        anchor = work.entities[work.root(anchor_id)]
+
+        def fits(row: EntityRow) -> bool:
+            if self._present in row.scopes:
+                if names.share_surname(row.name, anchor.name):
+                    return True
+                return not (kind and kind.family) and len(work.find([self._present])) > 2
+            related = any(each[0] == keys.TIED for each in row.scopes)
+            mine = not self._kin.isdisjoint(row.scopes) or not self._named_by.isdisjoint(row.scopes)
+            other_relative = keys.FAMILY in row.scopes and kind is not None and kind.family
+            return not related or (mine and not other_relative and anchor_id not in self._speaker)
+
+        near = (row for row in self._near(name, mention) if row.root_id != anchor.entity_id)
+        return self._best(filter(fits, near), lambda row: (self._closeness(row),))
+
+    def namesakes_present(self, name: str, mention: Mention) -> list[EntityRow]:
+        return [row for row in self._near(name, mention) if self._present in row.scopes]
+
+    def _near(self, name: str, mention: Mention) -> list[EntityRow]:
+        if not self._speaker:
+            return []
+        scopes = frozenset([self._present, self._named_here, *self._kin, *self._named_by])
+        gender = mention.gender or (names.gender_of_label(mention.via.label) if mention.via else None)
+        return [
+            row
+            for row in self._work.find(keys.word_keys(name), scopes)
+            if likeness_to(name, row)
+            and gender_fits(gender, row)
+            and (row.entity_id not in self._speaker or fully_alike(name, row))
+        ]
+
+    def _anywhere(self, name: str) -> list[EntityRow]:
+        if not is_full(name):
+            return []
+        found = (row for row in self._work.find(keys.selective_keys(name, PERSON)) if fully_alike(name, row))
+        return self._best(found, lambda row: (likeness_to(name, row),))
+
+    def _is_anothers(self, name: str, row: EntityRow) -> bool:
+        """Whether a full name would only be guessed onto another speaker's relative."""
+        tied = any(each[0] == keys.TIED for each in row.scopes)
+        return tied and is_full(name) and not fully_alike(name, row) and self._closeness(row) < 2
+
+    def _closeness(self, row: EntityRow) -> int:
+        if self._present in row.scopes or not self._kin.isdisjoint(row.scopes):
+            return 3
+        return 1 if self._named_by.isdisjoint(row.scopes) else 2
+
+    def _best(
+        self, rows: Iterable[EntityRow], rank: Callable[[EntityRow], Sequence[int]] = lambda _: ()
+    ) -> list[EntityRow]:
+        """The best-ranked rows, one for each merged entity."""
+        ranked = [((row.status != "gone", *rank(row)), row) for row in rows]
+        top = max((score for score, _ in ranked), default=None)
+        best: dict[str, EntityRow] = {}
+        for score, row in ranked:
+            if score == top:
+                best.setdefault(row.root_id, row)
+        return list(best.values())

@@ -1,0 +1,146 @@
+"""Which assertions on one subject are set aside before time orders the rest. All take them in order said."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+from itertools import pairwise
+
+from retold.agents.fusion.assertion import Assertion, alike, support
+from retold.agents.values import is_fuller, words
+from retold.schemas.claims import Reading
+from retold.schemas.dates import Moment
+from retold.schemas.ontology import Predicate, Rule
+
+SLIP = timedelta(days=7)
+"""How long after a value "no, I meant…" can still refer to it without naming it."""
+RECENT = timedelta(days=30)
+"""Within this time a person's different word contradicts hearsay. After it, things may just have changed."""
+
+Rivals = dict[Assertion, Assertion]
+"""For each assertion that lost a conflict, one that it lost to."""
+
+
+def unify(assertions: Sequence[Assertion], predicate: Predicate) -> None:
+    """Gives a less exact value the key of its fuller form, so that both make one fact."""
+    fuller: dict[str, str] = {}
+    if predicate.format in ("birthday", "phone"):
+        groups = _by_key([each for each in assertions if each.value])
+        full = [group for group in groups if group[0].value.startswith("+") or predicate.format == "birthday"]
+        for part in (group[0] for group in groups if not group[0].value.startswith("+")):
+            if fits := [group for group in full if is_fuller(group[0].value, part.value, predicate)]:
+                fuller[part.key] = max(fits, key=support)[0].key
+    for index, later in enumerate(assertions):
+        if later.reading is Reading.FULLER:
+            earlier = (each for each in reversed(assertions[:index]) if each.key != later.key and each.value)
+            loose = not later.replaces and predicate.rule is not Rule.MANY
+            if vague := next((e for e in earlier if loose or alike(e.value, later.replaces or later.value)), None):
+                fuller.setdefault(vague.key, later.key)
+    for each in assertions if fuller else ():
+        path = [each.key]
+        while path[-1] in fuller and fuller[path[-1]] not in path:
+            path.append(fuller[path[-1]])
+        looped = path[-1] in fuller
+        each.key = min(path[path.index(fuller[path[-1]]) :]) if looped else path[-1]
+
+
+def corrected(assertions: Sequence[Assertion], rule: Rule) -> set[Assertion]:
+    """Those that a later correction or denial takes back."""
+    struck: set[Assertion] = set()
+    for index, later in enumerate(assertions):
+        if later.reading not in (Reading.CORRECTION, Reading.DENIED):
+            continue
+        source = later.entry.origin.source
+        earlier = [e for e in assertions[:index] if not e.ends and e.entry.origin.source != source]
+        if later.reading is Reading.DENIED:
+            struck.update(each for each in earlier if _denies(later, each))
+            continue
+        # An operator may correct anyone, a speaker only themselves.
+        theirs = [e for e in earlier if later.kind == "manual" or (e.speaker and e.speaker == later.speaker)]
+        if later.replaces:
+            wrong = [each for each in theirs if alike(each.value, later.replaces)]
+        elif rule is Rule.LIFE:
+            wrong = theirs
+        else:
+            wrong = [each for each in theirs if each.key == theirs[-1].key and later.said - each.said <= SLIP]
+        struck.update(each for each in wrong if each.key != later.key)
+    return struck
+
+
+def _denies(denial: Assertion, earlier: Assertion) -> bool:
+    if earlier.kind != "extracted" or not (earlier.key == denial.key or alike(earlier.value, denial.value)):
+        return False
+    if earlier.speaker == denial.speaker:
+        return denial.said - earlier.said <= SLIP
+    return denial.own and earlier.hearsay and denial.said - earlier.said <= RECENT
+
+
+def rivals(assertions: Sequence[Assertion], rule: Rule) -> Rivals:
+    holding = [each for each in assertions if not each.ends]
+    if rule is Rule.MANY or len({each.key for each in holding}) < 2:
+        return {}
+    if rule is Rule.LIFE:
+        return _contest(_by_key(holding))
+    sole = [each for each in holding if each.reading is not Reading.ALSO]
+    lost = _against_authority([each for each in assertions if each.reading is not Reading.ALSO])
+    lost |= _at_one_time([each for each in sole if each not in lost])
+    return lost | _contradicted([each for each in sole if each not in lost])
+
+
+def _by_key(assertions: Sequence[Assertion]) -> list[list[Assertion]]:
+    groups: dict[str, list[Assertion]] = defaultdict(list)
+    for each in assertions:
+        groups[each.key].append(each)
+    return list(groups.values())
+
+
+def _contest(groups: Sequence[list[Assertion]]) -> Rivals:
+    best = max(groups, key=support)  # of equals, the one said first
+    return {each: best[0] for group in groups if group is not best for each in group}
+
+
+def _against_authority(assertions: Sequence[Assertion]) -> Rivals:
+    """Hearsay that a manual fact or the person's own later word speaks against."""
+    firm = [each for each in assertions if not each.hearsay]
+    times = [each.said for each in firm]
+    lost: Rivals = {}
+    for rumour in (each for each in assertions if each.hearsay and not each.ends):
+        index = bisect_right(times, rumour.said)
+        before, after = firm[index - 1] if index else None, firm[index] if index < len(firm) else None
+        if before and before.kind == "manual" and _differs(before, rumour) and _covers(before, rumour):
+            lost[rumour] = before
+        elif after and after.own and _differs(after, rumour) and not (before and before.key == rumour.key):
+            undated = after.start is None and after.said - rumour.said <= RECENT
+            if rumour.end is None and rumour.begins.at <= after.said and (undated or _covers(after, rumour)):
+                lost[rumour] = after
+    return lost
+
+
+def _differs(firm: Assertion, rumour: Assertion) -> bool:
+    return not firm.ends and firm.key != rumour.key and not words(rumour.value) < words(firm.value)
+
+
+def _covers(firm: Assertion, rumour: Assertion) -> bool:
+    return firm.begins.at <= rumour.begins.at and (firm.end is None or rumour.begins.at < firm.end.at)
+
+
+def _at_one_time(assertions: Sequence[Assertion]) -> Rivals:
+    """Different values with one start. One speaker's words are ordered by when they were said."""
+    by_start: dict[Moment, list[Assertion]] = defaultdict(list)
+    for each in assertions:
+        by_start[each.begins].append(each)
+    lost: Rivals = {}
+    for tied in by_start.values():
+        if len({each.speaker or each.entry.origin.source for each in tied}) > 1:
+            lost |= _contest(_by_key(tied))
+    return lost
+
+
+def _contradicted(assertions: Sequence[Assertion]) -> Rivals:
+    """One speaker says that another is wrong."""
+    lost: Rivals = {}
+    for earlier, later in pairwise(assertions):
+        disputes = later.reading is Reading.CORRECTION and later.speaker != earlier.speaker
+        if disputes and later.key != earlier.key and later.said - earlier.said <= SLIP and earlier not in lost:
+            lost |= _contest([[earlier], [later]])
+    return lost

@@ -1,0 +1,67 @@
+"""Takes erased sources out of a space, and finds every row that ever held their words."""
+
+from collections.abc import Collection
+
+from retold.agents.fusion import entities, standing
+from retold.agents.fusion.mirrors import mirror_id
+from retold.agents.fusion.workspace import Workspace
+from retold.schemas.rows import ReviewKind
+
+_REASON = "stated again after an erasure"
+
+
+def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]]:
+    """The ids of the claims and rows whose versions so far must go, and of the entities that go for good.
+
+    What survives is marked to be stated again. The vanished entities are the caller's to forget, once
+    the rows that stood under their ids are settled.
+    """
+    work.load_sources(sources)
+    entries = [entry for source in sources for entry in work.of_source(source)]
+    placed = [(entry, work.placements[entry.claim_id]) for entry in entries if entry.claim_id in work.placements]
+    touched = {each for _, p in placed for each in (*p.entities, p.target_id, *p.former) if each}
+    work.load_entities(touched)
+    named = sorted(touched & work.entities.keys())
+    work.load_mentions(named)
+    for entry, placement in placed:
+        standing.unsettle(work, entry, placement)
+    # A claim may have left a row behind it, in a timeline where it no longer is.
+    work.unsettled.update(dict.fromkeys(work.subjects_of(touched.difference(named))))
+    work.load_subjects(work.unsettled)
+
+    gone = {entry.claim_id for entry in entries}
+    review_ids = [each for entry in entries for each in standing.review_ids_of(work, entry)]
+    work.load_reviews(review_ids)
+    gone.update(each for each in review_ids if each in work.reviews)
+    for row_id in gone:
+        work.forget(row_id)
+
+    fresh = {entity_id: entities.recomputed(work, work.entities[entity_id]) for entity_id in named}
+    vanished = {entity_id for entity_id, row in fresh.items() if row.status == "gone"}
+    for entity_id in sorted(vanished):
+        _unlink(work, entity_id)
+    for review in work.reviews_of({*named, *(work.root(each) for each in named)}):
+        about = {review.entity_id, *review.candidate_ids}
+        if about & vanished or (review.kind is ReviewKind.CONFLICT and touched.intersection(review.fact_ids)):
+            gone.add(review.review_id)
+    for row_id in gone:
+        work.forget(row_id)
+    for entity_id in vanished:
+        work.changed_entities.pop(entity_id, None)
+        work.unsupported.pop(entity_id, None)
+    for entity_id in named:
+        if entity_id not in vanished:
+            work.put_entity(entities.recomputed(work, work.entities[entity_id]), _REASON)
+            work.unsupported[work.root(entity_id)] = None
+    return gone | touched | {mirror_id(work.space, each) for each in touched.difference(named)}, vanished
+
+
+def _unlink(work: Workspace, entity_id: str) -> None:
+    """Takes an entity out of its merges, and leaves the others merged."""
+    row = work.entities[entity_id]
+    children = sorted(each for each in work.cluster(entity_id) if work.entities[each].merged_into == entity_id)
+    for child in children:
+        entities.detach(work, child, _REASON)
+    heirs = [row.merged_into, *children] if row.merged_into else children
+    for child in heirs[1:]:
+        entities.merge(work, child, heirs[0], _REASON)

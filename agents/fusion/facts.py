@@ -1,0 +1,207 @@
+"""Settles a timeline: computes it again from its claims, and decides on each difference."""
+
+from collections.abc import Iterator
+
+from retold.agents.fusion import mirrors, reviews
+from retold.agents.fusion.assertion import Assertion, best_source, confidence_in
+from retold.agents.fusion.outcome import Step, lasting_ids, retarget, take_placements
+from retold.agents.fusion.timeline import Span, fullness, timeline
+from retold.agents.fusion.workspace import Workspace
+from retold.agents.values import value_key
+from retold.schemas.dates import Moment
+from retold.schemas.events.decisions import DecisionKind, DecisionMade
+from retold.schemas.ontology import Predicate, Rule
+from retold.schemas.rows import FactRow, RelationRow, ReviewKind, ReviewRow, Rows
+
+_RETIRED = Predicate(rule=Rule.MANY)  # a predicate that left the ontology loses no value
+
+Why = tuple[DecisionKind, str]
+
+
+class Settling:
+    """One entity and predicate, from the rows that it had to those that it has now."""
+
+    def __init__(self, work: Workspace, step: Step, root: str, predicate: str) -> None:
+        self._work, self._step, self._root, self._predicate = work, step, root, predicate
+        self._assertions = list(self._read())
+        self._spans = timeline(self._assertions, work.ontology.predicates.get(predicate, _RETIRED))
+        self._old = {row.fact_id: row for row in work.facts_on(root, predicate)}
+        supports = [(value_key(s.wording.value), [a.entry.claim_id for a in s.assertions]) for s in self._spans]
+        known = {fact_id: value_key(row.value) for fact_id, row in self._old.items()}
+        self._ids = dict(zip(self._spans, lasting_ids(work, step, supports, known), strict=True))
+        self._unlogged: dict[str, tuple[RelationRow, ...]] = {}  # changed facts, each with its changed mirror
+
+    def _read(self) -> Iterator[Assertion]:
+        work = self._work
+        for entry, placement in work.on_subject(self._root, self._predicate):
+            claim, subject, value_id = mirrors.as_fact(work, entry, placement) or (None, None, None)
+            if claim is None or subject is None or work.root(subject) != self._root:
+                continue
+            value_id = work.root(value_id) if value_id else None
+            speaker = work.root(entry.origin.speaker_id) if entry.origin.speaker_id else None
+            yield Assertion(
+                entry=entry,
+                value=claim.value,
+                key=value_id or value_key(claim.value),
+                value_entity_id=value_id,
+                confidence=claim.confidence,
+                reading=claim.reading,
+                replaces=claim.replaces,
+                start=Moment.of(claim.valid_from) if claim.valid_from else None,
+                end=Moment.of(claim.valid_until) if claim.valid_until else None,
+                speaker=speaker,
+                own=speaker == self._root and not entry.origin.forwarded,
+                quote=claim.quote,
+            )
+
+    def decisions(self) -> Iterator[DecisionMade]:
+        work, step = self._work, self._step
+        span_of = {each: span for span in reversed(self._spans) for each in span.assertions}
+        fresh = []
+        for each in self._assertions:
+            span = span_of.get(each)
+            if retarget(work, [each.entry.claim_id], self._ids[span] if span else None) and span:
+                fresh.append((each, span))
+        for span, fact_id in self._ids.items():
+            changed = step.changed(fact_id, self._old.get(fact_id), self._row(span, fact_id))
+            if changed:
+                work.put_fact(changed)
+            relations = mirrors.mirror(work, step, work.facts[fact_id], span)
+            if changed or relations:
+                self._unlogged[fact_id] = relations
+        self._review_conflicts()
+
+        yield from self._retractions()
+        yield from self._on_new_evidence(sorted(fresh, key=lambda pair: pair[0].entry.seq))
+        for fact_id in list(self._unlogged):
+            yield self._decision(self._why_changed(fact_id), fact_id)
+
+    def _row(self, span: Span, fact_id: str) -> FactRow:
+        old = self._old.get(fact_id)
+        holding = sorted(span.holding, key=lambda each: each.entry.order)
+        wording = span.wording
+        return FactRow(
+            version=old.version if old else self._step.version,
+            fact_id=fact_id,
+            entity_id=self._root,
+            predicate=self._predicate,
+            value=wording.value,
+            value_entity_id=wording.value_entity_id,
+            valid_from=span.start.at,
+            from_precision=span.start.precision,
+            valid_until=span.end.at if span.end else None,
+            until_precision=span.end.precision if span.end else None,
+            confidence=confidence_in(holding),
+            source=best_source([each.entry for each in holding]),
+            evidence_count=len({each.entry.origin.source for each in holding}),
+            last_confirmed_at=Moment.observed(holding[-1].said).at,
+            recorded_at=old.recorded_at if old else self._step.now,
+            status="disputed" if span.lost_to else "accepted",
+        )
+
+    def _retractions(self) -> Iterator[DecisionMade]:
+        work, step = self._work, self._step
+        for fact_id in sorted(self._old.keys() - set(self._ids.values())):
+            if fact_id in step.restated:
+                work.forget(fact_id)
+                work.forget(mirrors.mirror_id(work.space, fact_id))
+                continue
+            row = self._old[fact_id].model_copy(update={"status": "retracted", "version": step.version})
+            work.put_fact(row)
+            self._unlogged[fact_id] = mirrors.mirror(work, step, row, None)
+            yield self._decision((DecisionKind.RETRACT, "no claim supports it any more"), fact_id)
+
+    def _on_new_evidence(self, fresh: list[tuple[Assertion, Span]]) -> Iterator[DecisionMade]:
+        """One decision for each new claim, as if they had arrived one by one."""
+        new = {each for each, _ in fresh}
+        fullest: dict[Span, tuple[bool, int]] = {}
+        for span in {span for _, span in fresh}:
+            if earlier := [fullness(each) for each in span.assertions if each not in new]:
+                fullest[span] = max(earlier)
+            elif old := self._old.get(self._ids[span]):
+                fullest[span] = False, len(value_key(old.value))
+        for each, span in fresh:
+            why = self._why(each, span, fullest.get(span))
+            fullest[span] = max(fullness(each), fullest.get(span, (False, 0)))
+            closed = [self._ids[other] for other in span.superseded] if why[0] is DecisionKind.SUPERSEDE else []
+            yield self._decision(why, self._ids[span], each.entry.claim_id, closed)
+
+    def _why(self, new: Assertion, span: Span, fullest: tuple[bool, int] | None) -> Why:
+        def came_first(other: Span | None) -> bool:
+            return other is not None and any(each.entry.seq <= new.entry.seq for each in other.assertions)
+
+        if span.lost_to:
+            return DecisionKind.CONFLICT, "it cannot hold together with a better-supported value"
+        if new.ends:
+            return DecisionKind.END, "it was said to have ended"
+        if fullest is not None:
+            if fullness(new) > fullest:
+                return DecisionKind.ENRICH, "a more exact form of the known value"
+            old = self._old.get(self._ids[span])
+            if new.end and not (old and old.valid_until):
+                return DecisionKind.END, "its end was given"
+            return DecisionKind.CONFIRM, "the same value, from new evidence"
+        if came_first(span.successor):
+            return DecisionKind.CREATE, "an older value arrived late"
+        if any(map(came_first, span.superseded)):
+            return DecisionKind.SUPERSEDE, "another value from a later time"
+        return DecisionKind.CREATE, "a new value"
+
+    def _why_changed(self, fact_id: str) -> Why:
+        old, row = self._old.get(fact_id), self._work.facts[fact_id]
+        if row.status == "disputed" and not (old and old.status == "disputed"):
+            return DecisionKind.CONFLICT, "a better-supported value cannot hold together with it"
+        if old is None or fact_id in self._step.restated:
+            return DecisionKind.CREATE, "stated again from the evidence that remains"
+        if old.valid_until is None and row.valid_until and any(s.assertions[-1].ends for s in self._with_id(fact_id)):
+            return DecisionKind.END, "it was said to have ended"
+        return DecisionKind.RESTATE, "its evidence or its neighbours changed"
+
+    def _with_id(self, fact_id: str) -> Iterator[Span]:
+        return (span for span, each in self._ids.items() if each == fact_id)
+
+    def _decision(
+        self, why: Why, fact_id: str, claim_id: str | None = None, closed: list[str] | None = None
+    ) -> DecisionMade:
+        work = self._work
+        fact_ids = [fact_id, *(closed or ())]
+        rows = Rows(
+            facts=tuple(work.facts[each] for each in fact_ids),
+            relations=tuple(row for each in fact_ids for row in self._unlogged.pop(each, ())),
+            placements=take_placements(work, self._step, [claim_id] if claim_id else []),
+        )
+        kind, reason = why
+        return DecisionMade(
+            kind=kind,
+            reason=reason,
+            entity_id=self._root,
+            predicate=self._predicate,
+            fact_id=fact_id,
+            claim_id=claim_id,
+            rows=rows,
+        )
+
+    def _review_conflicts(self) -> None:
+        work = self._work
+        contests: dict[str, list[str]] = {}
+        for span, fact_id in self._ids.items():
+            if span.lost_to:
+                contests.setdefault(self._ids[span.lost_to], []).append(fact_id)
+        if not contests and not any(row.status == "disputed" for row in self._old.values()):
+            return
+        current = set()
+        for winner, losers in contests.items():
+            current.add(review_id := reviews.review_id(work, ReviewKind.CONFLICT, *sorted([winner, *losers])))
+            review = ReviewRow(
+                review_id=review_id,
+                kind=ReviewKind.CONFLICT,
+                entity_id=self._root,
+                predicate=self._predicate,
+                fact_ids=(winner, *losers),
+                opened_at=self._step.now,
+            )
+            reviews.ask(work, review)
+        for review in work.reviews_of(work.cluster(self._root)):
+            ours = review.kind is ReviewKind.CONFLICT and review.predicate == self._predicate
+            if ours and review.review_id not in current:
+                reviews.resolve(work, review)

@@ -1,0 +1,143 @@
+"""Finds or makes the entity of each mention in a claim."""
+
+from datetime import datetime
+from functools import cached_property
+
+from retold.agents import names
+from retold.agents.fusion import adoption, entities, keys, reviews
+from retold.agents.fusion.candidates import Candidates
+from retold.agents.fusion.likeness import likeness_to
+from retold.agents.fusion.state import Entry, identity_of, mentions_of, topic_of
+from retold.agents.fusion.workspace import Workspace
+from retold.schemas import ids
+from retold.schemas.claims import PERSON, Claim, Mention, Reading, RelationClaim
+from retold.schemas.rows import EntityRow
+
+
+class Resolution:
+    """Resolves the claims of one reading of a source, in which equal mentions are one entity."""
+
+    def __init__(self, work: Workspace, first: Entry, now: datetime) -> None:
+        self._work, self._origin, self._now = work, first.origin, now
+        self._resolved: dict[Mention, str] = {}
+        self.doubts: tuple[str, ...] = ()  # who the last unclear mention might be
+
+    @cached_property
+    def _candidates(self) -> Candidates:
+        return Candidates(self._work, self._origin)
+
+    def resolve(self, entry: Entry, claim: Claim, assigned: str | None) -> tuple[str | None, ...]:
+        """An entity for each of `mentions_of`, or None where it is unclear and no person has `assigned` one."""
+        work = self._work
+        self.doubts = ()
+        mentions = mentions_of(claim, work.ontology)
+        found = [self._entity(each, entry, slot) if each else None for slot, each in enumerate(mentions)]
+        if assigned and work.entity(assigned):
+            unclear = (slot for slot, each in enumerate(mentions) if each and not found[slot])
+            if (slot := next(unclear, None)) is not None:
+                found[slot] = assigned
+                self._absorb(assigned, Mention(entity_id=assigned), entry, None)
+        if isinstance(claim, RelationClaim):
+            for entity_id in filter(None, found):
+                row = work.entities[entity_id]
+                if (related := entities.relate(row, claim, tuple(found))) is not row:
+                    work.put_entity(related, "found in a relation")
+        return tuple(found)
+
+    def _entity(self, mention: Mention, entry: Entry, slot: int) -> str | None:
+        if mention in self._resolved:
+            return self._resolved[mention]
+        if mention.unclear:
+            self.doubts = tuple(dict.fromkeys(each for one in mention.candidates for each in self._peek(one)))
+            return None
+        anchor_id = self._entity(mention.via.of, entry, -1) if mention.via else None
+        known = self._known(mention, anchor_id)
+        if len(known) > 1:
+            self.doubts = tuple(known)
+            return None
+        entity_id = known[0] if known else self._merged_before(mention, entry, slot)
+        met = entity_id is None
+        if entity_id is None:
+            ended = getattr(entry.item, "reading", None) in (Reading.ENDED, Reading.DENIED)
+            if not (mention.name or mention.handle or (anchor_id and not (ended and self._is_tie(entry)))):
+                return None
+            entity_id = self._new_id(mention, entry)
+        self._absorb(entity_id, mention, entry, anchor_id)
+        if met and mention.name and mention.kind == PERSON:
+            near = self._candidates.namesakes_present(mention.name, mention)
+            lookalikes = near if mention.via else self._candidates.acquaintances(mention.name)
+            for row in [row for row in lookalikes if row.entity_id != entity_id][: adoption.MAX_QUESTIONS]:
+                reviews.ask_if_same(self._work, entity_id, row.entity_id, self._now)
+        self._resolved[mention] = entity_id
+        return entity_id
+
+    @staticmethod
+    def _is_tie(entry: Entry) -> bool:
+        return isinstance(entry.item, RelationClaim)
+
+    def _peek(self, mention: Mention) -> list[str]:
+        anchors = self._peek(mention.via.of) if mention.via else []
+        return self._known(mention, anchors[0] if anchors else None)
+
+    def _known(self, mention: Mention, anchor_id: str | None) -> list[str]:
+        work = self._work
+        given = identity_of(work.space, mention)
+        if given and mention.id:
+            return [given]
+        if given and work.entity(given):
+            return [self._own_identity(given, mention.name)]
+        rows: list[EntityRow] = self._candidates.by_handle(mention.handle) if mention.handle else []
+        if not rows and mention.kind != PERSON and mention.name:
+            rows = self._candidates.things(mention.name, mention.kind)
+        elif not rows and mention.via and anchor_id:
+            rows = self._candidates.by_relation(mention, mention.via, anchor_id)
+        elif not rows and mention.kind == PERSON:
+            given_names = filter(None, (mention.name, *mention.aliases))
+            rows = next(filter(None, (self._candidates.by_name(name, mention) for name in given_names)), [])
+        return [row.entity_id for row in rows]
+
+    def _own_identity(self, entity_id: str, name: str | None) -> str:
+        """Of merged identities, the one that the name fits best: there the claim stays if they are parted."""
+        cluster = sorted(self._work.cluster(entity_id))
+        if not name or len(cluster) == 1:
+            return entity_id
+        return max(cluster, key=lambda each: (likeness_to(name, self._work.entities[each]), each == entity_id))
+
+    def _merged_before(self, mention: Mention, entry: Entry, slot: int) -> str | None:
+        """A merge holds when another run calls the same mention of the same message something else."""
+        work, origin = self._work, entry.origin
+        if origin.run is None or slot < 0 or entry.claim is None:
+            return None
+        topic = topic_of(entry.claim, work.ontology)
+        earlier = {
+            placed.entities[slot]
+            for other in work.of_source(origin.source)
+            if other.origin.run != origin.run and other.origin.revision == origin.revision
+            if (placed := work.placements.get(other.claim_id)) and placed.topic == topic
+            if slot < len(placed.entities)
+        }
+        row = work.entity(earlier.pop() or "") if len(earlier) == 1 else None
+        taken = row is not None and row.entity_id in self._resolved.values()
+        if row and not (taken or row.producer_id) and row.kind == mention.kind and len(work.cluster(row.entity_id)) > 1:
+            return row.entity_id
+        return None
+
+    def _new_id(self, mention: Mention, entry: Entry) -> str:
+        space = self._work.space
+        if mention.kind != PERSON and mention.name:
+            return ids.digest(space, "thing", mention.kind, names.thing_key(mention.name))
+        return ids.digest(space, "mention", entry.claim_id, len(self._resolved))
+
+    def _absorb(self, entity_id: str, mention: Mention, entry: Entry, anchor_id: str | None) -> None:
+        work = self._work
+        old = work.entity(entity_id) or entities.blank(entity_id, mention.kind)
+        row = entities.absorb(work, old, mention, entry, anchor_id)
+        if row is old:
+            return
+        work.put_entity(row, "first mentioned" if old.status == "gone" else "mentioned in a new way")
+        if row.merged_into and row.status != old.status:
+            work.unsupported[row.root_id] = None
+        chat = entry.origin.chat
+        arrived = chat is not None and keys.scope(keys.PRESENT, chat) not in old.scopes
+        if mention.id and (arrived or (row.aliases, row.handles) != (old.aliases, old.handles)):
+            adoption.welcome(work, row, chat, self._now)

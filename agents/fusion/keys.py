@@ -1,0 +1,56 @@
+"""The keys and scopes by which an entity is found without a scan."""
+
+from functools import lru_cache
+
+from retold.agents import names
+from retold.schemas import ids
+from retold.schemas.claims import PERSON, Via
+from retold.schemas.rows import EntityRow
+
+_MAX_KEY = 200
+
+# A scope's first letter says its kind. They are stored in the log, so these letters are fixed.
+PRESENT, NAMED_IN, NAMED_BY, RELATED_TO, TIED, SAME_DAY, FAMILY = "pcbrtdf"
+
+
+def scope(kind: str, *parts: str) -> str:
+    return kind + ids.digest(kind, *parts)[:15]
+
+
+def tie(anchor_id: str, via: Via) -> str:
+    """The scope of "Ivan's spouse" or "Ivan's cousin"."""
+    if via.relation_type and via.role:
+        return scope(TIED, anchor_id, via.relation_type, via.role)
+    return scope(TIED, anchor_id, names.label_key(via.label))
+
+
+def handle_key(handle: str) -> str:
+    return "h:" + handle.lstrip("@").casefold()[:_MAX_KEY]
+
+
+@lru_cache(maxsize=65536)
+def exact_key(name: str, kind: str) -> str:
+    return ("p:" if kind == PERSON else "o:") + names.thing_key(name)[:_MAX_KEY]
+
+
+@lru_cache(maxsize=65536)
+def word_keys(name: str) -> frozenset[str]:
+    """Shared by alike names, and by many others: for use with scopes."""
+    return frozenset("w:" + key[:_MAX_KEY] for key in names.index_keys(name))
+
+
+@lru_cache(maxsize=65536)
+def selective_keys(name: str, kind: str) -> frozenset[str]:
+    """Few entities of a space share these."""
+    full = names.full_keys(name) if kind == PERSON else ()
+    return frozenset([exact_key(name, kind), *("f:" + key[:_MAX_KEY] for key in full)])
+
+
+def entity_keys(entity: EntityRow) -> set[str]:
+    keys = {handle_key(handle) for handle in entity.handles}
+    keys.update(each for each in entity.scopes if each[0] in (TIED, PRESENT))
+    for alias in entity.aliases:
+        keys |= selective_keys(alias, entity.kind)
+        if entity.kind == PERSON:
+            keys |= word_keys(alias)
+    return keys

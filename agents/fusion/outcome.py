@@ -1,0 +1,71 @@
+"""What settling timelines and relations share: lasting ids, versions, and where each claim ends up."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+from retold.agents.fusion.workspace import Workspace
+from retold.schemas import ids
+from retold.schemas.rows import Placement, Row
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One settling of a space. Its rows share a version and a knowledge time."""
+
+    version: int
+    now: datetime
+    restated: frozenset[str] = frozenset()  # rows whose earlier versions were just erased
+
+    def changed(self, row_id: str, old: AnyRow | None, new: AnyRow) -> AnyRow | None:
+        """The row to log, if `new`, made with the version of `old`, says anything new."""
+        if new == old and row_id not in self.restated:
+            return None
+        return new if new.version == self.version else new.model_copy(update={"version": self.version})
+
+
+def lasting_ids(
+    work: Workspace, step: Step, supports: Sequence[tuple[str, Sequence[str]]], known: dict[str, str]
+) -> list[str]:
+    """An id for each (key, claims): that of a row which its claims supported, or which had its key.
+
+    `known` has the key of each row as it was. So an edit or a new run that says the same keeps the id.
+    """
+    free = dict(known)
+    found: list[str | None] = []
+    for _, claim_ids in supports:
+        row_id = next((t for each in claim_ids if (t := work.placements[each].target_id) in free), None)
+        free.pop(row_id or "", None)
+        found.append(row_id)
+    by_key = {key: row_id for row_id, key in free.items()}
+    return [
+        row_id or by_key.pop(key, None) or ids.digest(work.space, "row", claim_ids[0], step.version)
+        for row_id, (key, claim_ids) in zip(found, supports, strict=True)
+    ]
+
+
+def retarget(work: Workspace, claim_ids: Iterable[str], target_id: str | None) -> list[str]:
+    """Points claims at the row that they support, and returns those that pointed elsewhere."""
+    moved = []
+    for claim_id in claim_ids:
+        old = work.placements[claim_id]
+        if old.target_id != target_id:
+            former = tuple(sorted({*old.former, old.target_id})) if old.target_id else old.former
+            work.place(old.model_copy(update={"target_id": target_id, "former": former}))
+        if claim_id in work.changed_placements:
+            moved.append(claim_id)
+    return moved
+
+
+def take_placements(work: Workspace, step: Step, claim_ids: Iterable[str]) -> tuple[Placement, ...]:
+    """The changed placements among these, for a decision to carry."""
+    taken = []
+    for claim_id in claim_ids:
+        if claim_id in work.changed_placements:
+            del work.changed_placements[claim_id]
+            work.placements[claim_id] = work.placements[claim_id].model_copy(update={"version": step.version})
+            taken.append(work.placements[claim_id])
+    return tuple(taken)

@@ -1,0 +1,168 @@
+"""Which claims of a source stand: its live reading, less what was withdrawn or rejected."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from enum import IntEnum
+
+from retold.agents.fusion import reviews
+from retold.agents.fusion.assertion import alike
+from retold.agents.fusion.identity import Resolution
+from retold.agents.fusion.state import Entry, topic_of
+from retold.agents.fusion.workspace import Workspace
+from retold.agents.values import value_key
+from retold.schemas.claims import Claim, FactClaim, NameClaim, RelationClaim
+from retold.schemas.events.claims import SourceWithdrawn
+from retold.schemas.rows import Placement, ReviewKind, ReviewRow
+from retold.schemas.verdicts import Anchor, Assignment, Rejection
+
+
+class Match(IntEnum):
+    NONE = 0
+    DOUBTFUL = 1  # the same evidence, read differently
+    SURE = 2
+
+
+def restand(work: Workspace, source: str, now: datetime) -> None:
+    """Places the claims of a source that now stand, and lifts those that no longer do."""
+    entries = work.of_source(source)
+    standing = _live_reading(entries, work.chain)
+    rejections = [each.item.anchor for each in entries if isinstance(each.item, Rejection)]
+    assignments = [each.item for each in entries if isinstance(each.item, Assignment)]
+    resolution = Resolution(work, standing[0], now) if standing else None
+
+    for entry in standing:
+        assert resolution and entry.claim
+        claim, old = entry.claim, work.placements.get(entry.claim_id)
+        topic = topic_of(claim, work.ontology)
+        assigned = next((a.entity_id for a in reversed(assignments) if _on_value(a.anchor, entry, topic)), None)
+        if old and old.live and not (assigned and _is_unclear(claim, old.entities)):
+            placed = old.entities
+        else:
+            placed = resolution.resolve(entry, claim, assigned)
+        rejected = max((_rejects(work, anchor, entry, topic, placed) for anchor in rejections), default=Match.NONE)
+        _put(work, entry, topic, placed, live=rejected is Match.NONE)
+        if rejected is Match.DOUBTFUL:
+            _ask(work, ReviewKind.UNPLACED_VERDICT, entry, topic, tuple(filter(None, placed[:1])), now)
+        elif rejected is Match.NONE and _is_unclear(claim, placed):
+            if (old is None or not old.live) and _worth_asking(claim):
+                _ask(work, ReviewKind.UNCLEAR_SUBJECT, entry, topic, resolution.doubts, now)
+        elif old and _is_unclear(claim, old.entities):
+            _close_reviews(work, entry)
+
+    stands = {entry.claim_id for entry in standing}
+    for entry in entries:
+        if entry.claim_id not in stands and (old := work.placements.get(entry.claim_id)):
+            _put(work, entry, old.topic, old.entities, live=False)
+            if entry.claim and (rejections or _is_unclear(entry.claim, old.entities)):
+                _close_reviews(work, entry)
+
+
+def _live_reading(entries: Sequence[Entry], chain: Sequence[str]) -> list[Entry]:
+    """The latest revision, as the foremost run that has read it. What no run read always stands."""
+    if any(isinstance(each.item, SourceWithdrawn) for each in entries):
+        return []
+
+    def rank(entry: Entry) -> tuple[int, int] | None:
+        run = entry.origin.run
+        return (entry.origin.revision, -chain.index(run)) if run and run in chain else None
+
+    best = max(filter(None, map(rank, entries)), default=None)
+    live = [each for each in entries if each.claim and (each.origin.run is None or (best and rank(each) == best))]
+    return sorted(live, key=lambda each: (each.seq, len(each.claim_id), each.claim_id))
+
+
+def _put(work: Workspace, entry: Entry, topic: str, placed: tuple[str | None, ...], *, live: bool) -> None:
+    old = work.placements.get(entry.claim_id)
+    if old and (old.topic, old.entities, old.live) == (topic, placed, live):
+        return
+    former = tuple(sorted({*old.former, *filter(None, old.entities)} - set(placed))) if old else ()
+    target = old.target_id if old else None
+    new = Placement(claim_id=entry.claim_id, topic=topic, entities=placed, live=live, target_id=target, former=former)
+    work.place(new)
+    for placement in filter(None, (old, new)):
+        unsettle(work, entry, placement)
+    lifted = (*(old.entities if old and old.live else ()), *(() if live else placed))
+    work.unsupported.update(dict.fromkeys(filter(None, lifted)))
+
+
+def unsettle(work: Workspace, entry: Entry, placement: Placement) -> None:
+    """Marks the timeline or the relations that a claim bears on."""
+    claim = entry.claim
+    if claim is None or isinstance(claim, NameClaim):
+        return
+    bearers = principals(claim, placement.entities)
+    if isinstance(claim, RelationClaim) and placement.topic != claim.relation_type:
+        employer = work.ontology.relations.get(claim.relation_type)
+        roles = [member.role for member in claim.members]
+        bearers = bearers if employer is None else (bearers[roles.index(employer.roles[0])],)
+    work.unsettled.update(dict.fromkeys((each, placement.topic) for each in bearers if each))
+
+
+def principals(claim: Claim, placed: tuple[str | None, ...]) -> tuple[str | None, ...]:
+    """The subject, or the members."""
+    return placed[: len(claim.members) if isinstance(claim, RelationClaim) else 1]
+
+
+def _is_unclear(claim: Claim, placed: tuple[str | None, ...]) -> bool:
+    return None in principals(claim, placed)
+
+
+def _worth_asking(claim: Claim) -> bool:
+    """ "My brother", from someone with two known brothers, adds no relation whichever is meant."""
+    if isinstance(claim, RelationClaim):
+        return all(member.entity.name or not member.entity.via for member in claim.members)
+    return isinstance(claim, FactClaim)
+
+
+def value_of(entry: Entry, topic: str) -> str:
+    """What an anchor knows a claim by. For an employment, that is the employer's name."""
+    claim = entry.claim
+    if isinstance(claim, RelationClaim) and claim.relation_type != topic:
+        return next((m.entity.name or "" for m in claim.members if m.entity.kind != "person"), "")
+    return claim.value if isinstance(claim, FactClaim) else ""
+
+
+def _on_value(anchor: Anchor, entry: Entry, topic: str) -> Match:
+    if anchor.topic != topic:
+        return Match.NONE
+    value = value_of(entry, topic)
+    if value_key(value) == value_key(anchor.value):
+        return Match.SURE
+    if entry.origin.revision != anchor.revision or any(alike(value, each) for each in anchor.spared):
+        return Match.NONE
+    return Match.SURE if alike(value, anchor.value) else Match.DOUBTFUL
+
+
+def _rejects(work: Workspace, anchor: Anchor, entry: Entry, topic: str, placed: tuple[str | None, ...]) -> Match:
+    assert entry.claim
+    match = _on_value(anchor, entry, topic)
+    if not match:
+        return match
+    then = {work.root(each) if each else None for each in anchor.entities}
+    now = {work.root(each) if each else None for each in principals(entry.claim, placed)}
+    if then <= now or now <= then:
+        return match
+    # It is about someone else. If the message only ever had this one claim, that may be just another wording.
+    renamed = all(not (row := work.entity(each or "")) or not row.producer_id for each in then ^ now)
+    alone = anchor.value not in anchor.spared and entry.origin.revision == anchor.revision
+    return Match.DOUBTFUL if renamed and alone else Match.NONE
+
+
+def _ask(work: Workspace, kind: ReviewKind, entry: Entry, topic: str, who: tuple[str, ...], now: datetime) -> None:
+    review_id = reviews.review_id(work, kind, entry.claim_id)
+    reviews.ask(
+        work,
+        ReviewRow(
+            review_id=review_id, kind=kind, predicate=topic, candidate_ids=who, claim_id=entry.claim_id, opened_at=now
+        ),
+    )
+
+
+def review_ids_of(work: Workspace, entry: Entry) -> list[str]:
+    kinds = (ReviewKind.UNCLEAR_SUBJECT, ReviewKind.UNPLACED_VERDICT)
+    return [reviews.review_id(work, kind, entry.claim_id) for kind in kinds]
+
+
+def _close_reviews(work: Workspace, entry: Entry) -> None:
+    for review_id in review_ids_of(work, entry):
+        reviews.resolve(work, work.review(review_id))

@@ -1,0 +1,127 @@
+"""What fusion knows of one space before a batch, and the protocol through which it reads it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from retold.schemas import ids
+from retold.schemas.claims import Claim, FactClaim, Mention, NameClaim, RelationClaim
+from retold.schemas.events.claims import ClaimsMade, Origin, SourceWithdrawn, VerdictGiven
+from retold.schemas.events.envelope import Event
+from retold.schemas.ontology import Ontology
+from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
+from retold.schemas.verdicts import Assignment, Rejection
+
+Ruling = SourceWithdrawn | Rejection | Assignment
+Subject = tuple[str, str]
+"""An entity's id, and a predicate or a relation type."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One thing on file for a source: a claim, a reading that found none, or a ruling on it."""
+
+    claim_id: str
+    seq: int
+    origin: Origin
+    item: Claim | Ruling | None
+
+    @property
+    def claim(self) -> Claim | None:
+        return self.item if isinstance(self.item, FactClaim | RelationClaim | NameClaim) else None
+
+    @property
+    def order(self) -> tuple[datetime, str, int, str, str]:
+        """Time said, chat, then message id. The id's length puts 9 before 10."""
+        origin = self.origin
+        name = origin.message_id or origin.statement_id or ""
+        return origin.said_at, origin.chat or "", len(name), name, self.claim_id
+
+
+def entries_of(event: Event) -> list[Entry]:
+    match event.data:
+        case ClaimsMade(origin=origin, claims=claims):
+            items: Sequence[Claim | None] = claims or [None]
+            return [Entry(f"{event.id}.{n}", event.seq, origin, item) for n, item in enumerate(items)]
+        case SourceWithdrawn(source=source) as withdrawal:
+            return [Entry(event.id, event.seq, Origin(source=source, kind="manual", said_at=event.time), withdrawal)]
+        case VerdictGiven(verdict=Rejection() | Assignment() as verdict):
+            origin = Origin(source=verdict.anchor.source, kind="manual", said_at=event.time)
+            return [Entry(event.id, event.seq, origin, verdict)]
+    return []
+
+
+def mentions_of(claim: Claim, ontology: Ontology) -> list[Mention | None]:
+    """A claim's mentions, in the order of `Placement.entities`. A fact's second one is its value."""
+    match claim:
+        case FactClaim(subject=subject, value=value):
+            predicate = ontology.predicates.get(claim.predicate)
+            kind = predicate.value_kind if predicate and value else None
+            mentions = [subject, Mention(name=value, kind=kind) if kind else None]
+        case RelationClaim():
+            mentions = [member.entity for member in claim.members]
+        case NameClaim():
+            mentions = [claim.subject]
+    for mention in mentions:  # grows as it goes, to reach "my wife's brother"
+        if mention and mention.via:
+            mentions.append(mention.via.of)
+    return mentions
+
+
+def topic_of(claim: Claim, ontology: Ontology) -> str:
+    match claim:
+        case FactClaim():
+            return claim.predicate
+        case RelationClaim():
+            return ontology.mirrored_by(claim.relation_type) or claim.relation_type
+    return ""
+
+
+def identity_of(space: str, mention: Mention) -> str | None:
+    """The entity's id, where the mention alone gives it."""
+    return ids.entity_id(space, mention.id) if mention.id else mention.entity_id
+
+
+class Filed(NamedTuple):
+    entry: Entry
+    placement: Placement | None
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """How far fusion has come in a space, and the settings that held there."""
+
+    space: str
+    through_seq: int
+    version: int
+    chain: tuple[str, ...]
+    ontology: Ontology
+    shared_ontology: Ontology  # what holds once the space is erased
+
+
+class State(Protocol):
+    """Keyed reads of the space as it was at `Position`. None of them scans it, bar the last two."""
+
+    def of_sources(self, sources: Collection[str]) -> Sequence[Filed]: ...
+    def on_subjects(self, subjects: Collection[Subject]) -> Sequence[Filed]:
+        """The live claims that mention the entity under the topic."""
+
+    def mentioning(self, entity_ids: Collection[str]) -> Sequence[Filed]:
+        """The live claims that mention these entities."""
+
+    def entities(self, entity_ids: Collection[str]) -> Sequence[EntityRow]:
+        """These, and all that they are merged with."""
+
+    def by_keys(self, keys: Collection[str], scopes: Collection[str] | None) -> Sequence[str]:
+        """Ids of entities with one of the keys and one of the scopes. With no scopes, a few dozen a key."""
+
+    def facts(self, subjects: Collection[Subject]) -> Sequence[FactRow]:
+        """Those that are not retracted."""
+
+    def relations(self, subjects: Collection[Subject]) -> Sequence[RelationRow]: ...
+    def mirrors(self, fact_ids: Collection[str]) -> Sequence[RelationRow]: ...
+    def reviews(self, review_ids: Collection[str], entity_ids: Collection[str]) -> Sequence[ReviewRow]: ...
+    def subjects_of(self, row_ids: Collection[str]) -> Sequence[Subject]: ...
+    def sources_read_by(self, runs: Collection[str]) -> Sequence[str]: ...
+    def subjects_under(self, topics: Collection[str]) -> Sequence[Subject]: ...

@@ -1,0 +1,234 @@
+"""One batch's view of a space: what was read from the state, under what the batch has changed."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable
+from typing import TypeVar
+
+from retold.agents.fusion.keys import entity_keys
+from retold.agents.fusion.state import Entry, Filed, Position, State, Subject
+from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Workspace:
+    """Reads each key from the state at most once. A row that is already here wins over the state's."""
+
+    def __init__(self, position: Position, state: State | None) -> None:
+        self.space, self.chain, self.ontology = position.space, position.chain, position.ontology
+        self.state = state  # None: the space is empty
+        self._asked: dict[str, set[Hashable]] = defaultdict(set)
+        self._erased: set[str] = set()
+
+        self.entries: dict[str, Entry] = {}
+        self.placements: dict[str, Placement] = {}
+        self.entities: dict[str, EntityRow] = {}
+        self.facts: dict[str, FactRow] = {}
+        self.relations: dict[str, RelationRow] = {}
+        self.reviews: dict[str, ReviewRow] = {}
+
+        self._by_source: dict[str, list[str]] = defaultdict(list)
+        self._by_entity: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._by_key: dict[str, set[str]] = defaultdict(set)
+        self._by_root: dict[str, set[str]] = defaultdict(set)
+        self._rows_on: dict[Subject, set[str]] = defaultdict(set)
+        self._mirrors: dict[str, str] = {}
+        self._reviews_of: dict[str | None, set[str]] = defaultdict(set)
+
+        # What the next decisions must carry. Dicts, because their order is the order of the log.
+        self.changed_placements: dict[str, None] = {}
+        self.changed_entities: dict[str, str] = {}  # with the reason
+        self.changed_reviews: dict[str, None] = {}
+        self.unsettled: dict[Subject, None] = {}
+        self.unsupported: dict[str, None] = {}  # entities that have lost a claim
+
+    def _unasked(self, question: str, keys: Iterable[Key]) -> list[Key]:
+        asked = self._asked[question]
+        new = [key for key in dict.fromkeys(keys) if key not in asked]
+        asked.update(new)
+        return new
+
+    # Claims
+
+    def add(self, entry: Entry) -> None:
+        self.entries[entry.claim_id] = entry
+        self._by_source[entry.origin.source].append(entry.claim_id)
+
+    def place(self, placement: Placement) -> None:
+        self._index(placement)
+        self.changed_placements[placement.claim_id] = None
+
+    def _index(self, placement: Placement) -> None:
+        self.placements[placement.claim_id] = placement
+        for entity_id in filter(None, placement.entities):
+            self._by_entity[entity_id][placement.topic].add(placement.claim_id)
+
+    def _take(self, filed: Iterable[Filed]) -> None:
+        for entry, placement in filed:
+            if entry.claim_id not in self.entries and entry.claim_id not in self._erased:
+                self.add(entry)
+                if placement:
+                    self._index(placement)
+
+    def load_sources(self, sources: Iterable[str]) -> None:
+        if (new := self._unasked("source", sources)) and self.state:
+            self._take(self.state.of_sources(new))
+
+    def of_source(self, source: str) -> list[Entry]:
+        self.load_sources([source])
+        return [self.entries[each] for each in self._by_source[source] if each in self.entries]
+
+    def load_subjects(self, subjects: Iterable[Subject]) -> None:
+        """Reads the claims and rows of these timelines and relations, for all merged identities."""
+        wanted = ((member, topic) for entity_id, topic in subjects for member in self.cluster(entity_id))
+        if not ((new := self._unasked("subject", wanted)) and self.state):
+            return
+        filed = self.state.on_subjects(new)
+        self._take(filed)
+        self.load_entities(each for _, placed in filed if placed for each in placed.entities if each)
+        self.load_entities(entry.origin.speaker_id for entry, _ in filed if entry.origin.speaker_id)
+        types = self.ontology.relations
+        facts = self.state.facts(on) if (on := [each for each in new if each[1] not in types]) else []
+        relations = [*self.state.relations(on)] if (on := [each for each in new if each[1] in types]) else []
+        if mirrored := [fact.fact_id for fact in facts if fact.value_entity_id]:
+            relations += self.state.mirrors(mirrored)
+        for fact in facts:
+            if fact.fact_id not in self.facts and fact.fact_id not in self._erased:
+                self.put_fact(fact)
+        for relation in relations:
+            if relation.relation_id not in self.relations and relation.relation_id not in self._erased:
+                self.put_relation(relation)
+
+    def on_subject(self, entity_id: str, topic: str) -> list[tuple[Entry, Placement]]:
+        """The live claims under a topic that mention the entity, or one that is merged with it."""
+        self.load_subjects([(entity_id, topic)])
+        cluster = self.cluster(entity_id)
+        return self._live({each for member in cluster for each in self._by_entity[member][topic]}, cluster)
+
+    def load_mentions(self, entity_ids: Iterable[str]) -> None:
+        if (new := self._unasked("mentioning", entity_ids)) and self.state:
+            self._take(self.state.mentioning(new))
+
+    def mentioning(self, entity_id: str) -> list[tuple[Entry, Placement]]:
+        """The live claims that mention this very identity."""
+        self.load_mentions([entity_id])
+        return self._live({each for found in self._by_entity[entity_id].values() for each in found}, {entity_id})
+
+    def _live(self, claim_ids: set[str], among: set[str]) -> list[tuple[Entry, Placement]]:
+        placed = (self.placements[each] for each in claim_ids if each in self.placements)
+        live = [(self.entries[p.claim_id], p) for p in placed if p.live and not among.isdisjoint(p.entities)]
+        return sorted(live, key=lambda pair: pair[0].order)
+
+    # Entities
+
+    def load_entities(self, entity_ids: Iterable[str]) -> None:
+        new = self._unasked("entity", (each for each in entity_ids if each not in self.entities))
+        if new and self.state:
+            for row in self.state.entities(new):
+                if row.entity_id not in self.entities and row.entity_id not in self._erased:
+                    self._keep(row)
+
+    def entity(self, entity_id: str) -> EntityRow | None:
+        if entity_id not in self.entities:
+            self.load_entities([entity_id])
+        return self.entities.get(entity_id)
+
+    def root(self, entity_id: str) -> str:
+        row = self.entity(entity_id)
+        return row.root_id if row else entity_id
+
+    def cluster(self, entity_id: str) -> set[str]:
+        return self._by_root.get(self.root(entity_id)) or {entity_id}
+
+    def put_entity(self, row: EntityRow, reason: str) -> None:
+        self._keep(row)
+        self.changed_entities.setdefault(row.entity_id, reason)
+
+    def _keep(self, row: EntityRow) -> None:
+        if old := self.entities.get(row.entity_id):
+            self._by_root[old.root_id].discard(row.entity_id)
+        self.entities[row.entity_id] = row
+        self._by_root[row.root_id].add(row.entity_id)
+        for key in entity_keys(row):
+            self._by_key[key].add(row.entity_id)
+
+    def load_keys(self, keys: Iterable[str]) -> None:
+        if (new := self._unasked("key", keys)) and self.state:
+            self.load_entities(self.state.by_keys(new, None))
+
+    def find(self, keys: Collection[str], scopes: frozenset[str] | None = None) -> list[EntityRow]:
+        """Entities that may have one of the keys, in one of the scopes if any are given."""
+        if scopes is None:
+            self.load_keys(keys)
+        elif (new := self._unasked("scoped", ((key, scopes) for key in keys))) and self.state:
+            self.load_entities(self.state.by_keys([key for key, _ in new], scopes))
+        found = (self.entities.get(each) for each in {each for key in keys for each in self._by_key.get(key, ())})
+        rows = [row for row in found if row and (scopes is None or not scopes.isdisjoint(row.scopes))]
+        return sorted(rows, key=lambda row: row.entity_id)
+
+    # Facts, relations and reviews
+
+    def put_fact(self, row: FactRow) -> None:
+        self.facts[row.fact_id] = row
+        self._rows_on[row.entity_id, row.predicate].add(row.fact_id)
+
+    def put_relation(self, row: RelationRow) -> None:
+        self.relations[row.relation_id] = row
+        if row.fact_id:
+            self._mirrors[row.fact_id] = row.relation_id
+            return
+        for member in row.members:
+            self._rows_on[member.entity_id, row.relation_type].add(row.relation_id)
+
+    def facts_on(self, entity_id: str, predicate: str) -> list[FactRow]:
+        cluster = self.cluster(entity_id)
+        rows = (self.facts.get(each) for each in self._row_ids(cluster, predicate))
+        return [row for row in rows if row and row.status != "retracted" and row.entity_id in cluster]
+
+    def relations_on(self, entity_id: str, relation_type: str) -> list[RelationRow]:
+        cluster = self.cluster(entity_id)
+        rows = (self.relations.get(each) for each in self._row_ids(cluster, relation_type))
+        return [r for r in rows if r and r.status == "accepted" and any(m.entity_id in cluster for m in r.members)]
+
+    def _row_ids(self, cluster: set[str], topic: str) -> list[str]:
+        return sorted({each for member in cluster for each in self._rows_on.get((member, topic), ())})
+
+    def subjects_of(self, row_ids: set[str]) -> list[Subject]:
+        """Where these facts and relations stand."""
+        here = [subject for subject, rows in self._rows_on.items() if not rows.isdisjoint(row_ids)]
+        return [*here, *(self.state.subjects_of(row_ids) if self.state else ())]
+
+    def mirror(self, fact_id: str) -> RelationRow | None:
+        return self.relations.get(self._mirrors.get(fact_id, ""))
+
+    def load_reviews(self, review_ids: Iterable[str] = (), entity_ids: Iterable[str] = ()) -> None:
+        by_id, by_entity = self._unasked("review", review_ids), self._unasked("reviews of", entity_ids)
+        if (by_id or by_entity) and self.state:
+            for row in self.state.reviews(by_id, by_entity):
+                if row.review_id not in self.reviews and row.review_id not in self._erased:
+                    self.reviews[row.review_id] = row
+                    self._reviews_of[row.entity_id].add(row.review_id)
+
+    def review(self, review_id: str) -> ReviewRow | None:
+        self.load_reviews([review_id])
+        return self.reviews.get(review_id)
+
+    def reviews_of(self, entity_ids: Collection[str]) -> list[ReviewRow]:
+        self.load_reviews(entity_ids=entity_ids)
+        found = sorted({each for entity_id in entity_ids for each in self._reviews_of.get(entity_id, ())})
+        return [self.reviews[each] for each in found if each in self.reviews]
+
+    def put_review(self, row: ReviewRow) -> None:
+        self.reviews[row.review_id] = row
+        self._reviews_of[row.entity_id].add(row.review_id)
+        self.changed_reviews[row.review_id] = None
+
+    def forget(self, row_id: str) -> None:
+        """Drops an erased claim or row, and keeps the state's copy from being read again."""
+        self._erased.add(row_id)
+        if entity := self.entities.get(row_id):
+            self._by_root[entity.root_id].discard(row_id)
+        for table in (self.entries, self.placements, self.entities, self.facts, self.relations, self.reviews):
+            table.pop(row_id, None)
+        for changed in (self.changed_placements, self.changed_entities, self.changed_reviews):
+            changed.pop(row_id, None)

@@ -1,0 +1,131 @@
+"""Connections to Postgres, and its advisory locks."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any, cast
+from zlib import crc32
+
+import orjson
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.json import set_json_loads
+from sqlalchemy import QueuePool
+
+from retold.projections.embedded import EmbeddedPostgres
+from retold.schemas.errors import Misconfigured, Unavailable
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+VIEWS, STATE, LOG = "retold", "retold_state", "retold_log"
+"""The schemas: public views; the tables behind them; and what a rebuild never drops."""
+
+_SPACE_LOCKS = 64  # a batch may hold thousands of spaces, and Postgres has room for only so many locks
+
+
+class Lock(IntEnum):
+    """The first half of an advisory lock's key."""
+
+    MIGRATION = 0x52540001
+    REPLAY = 0x52540002
+    GATE = 0x52540003  # shared by every commit, and taken whole to hold them all back
+    SPACE = 0x52540004
+    RELAY = 0x52540005
+    WORKER = 0x52540006  # shared by the workers of a stage, to show that there are some
+
+
+class Database:
+    def __init__(self, server: str | EmbeddedPostgres) -> None:
+        self._server = re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", server) if isinstance(server, str) else server
+        # The pool calls DBAPI's methods only, which psycopg has.
+        self._pool = QueuePool(cast(Any, lambda: self.connect()), pool_size=8, max_overflow=24, timeout=300)
+
+    def connect(self) -> Connection:
+        """A connection of the caller's own, in autocommit mode, for what belongs to a session."""
+        server = self._server
+        try:
+            if isinstance(server, str):
+                return _open(server)
+            try:
+                return _open(server.conninfo)
+            except psycopg.OperationalError:
+                server.start()
+                return _open(server.conninfo)
+        except psycopg.ProgrammingError:
+            raise Misconfigured("RETOLD_DATABASE_URL is not a Postgres URL like postgresql://user@host/name") from None
+        except psycopg.OperationalError as error:
+            setting = "RETOLD_DATABASE_URL" if isinstance(server, str) else "RETOLD_HOME"
+            raise Unavailable(f"cannot reach Postgres: {first_line(error)}; check {setting}") from None
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        """A pooled connection, in autocommit mode."""
+        pooled = self._pool.connect()
+        connection = cast(Connection, pooled.driver_connection)
+        try:
+            yield connection
+        except psycopg.Error as error:
+            if connection.closed or isinstance(error, psycopg.errors.TransactionRollback | psycopg.errors.DeadlockDetected):
+                raise Unavailable(f"Postgres: {first_line(error)}") from error
+            raise
+        finally:
+            if connection.closed:
+                pooled.invalidate()
+                self._pool.dispose()  # the others have most likely died with it
+            pooled.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self.connection() as connection, connection.transaction():
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Several reads of one state."""
+        with self.transaction() as connection:
+            connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield connection
+
+    def close(self) -> None:
+        self._pool.dispose()
+
+
+def _open(conninfo: str) -> Connection:
+    patience = {"connect_timeout": 8, "keepalives_idle": 20, "tcp_user_timeout": 60_000, "application_name": "retold"}
+    options: dict[str, Any] = patience | conninfo_to_dict(conninfo) | {"client_encoding": "utf8"}
+    # Statements take arrays of any length, for which one cached plan would often be the wrong one.
+    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+    connection.execute(f"SET search_path = {STATE}, {LOG}, public; SET timezone = 'UTC'; SET jit = off")
+    set_json_loads(orjson.loads, connection)
+    return connection
+
+
+def first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+def scalar(connection: Connection, query: str, *parameters: object) -> Any:
+    row = connection.execute(query, parameters or None).fetchone()
+    return row[0] if row else None
+
+
+def column(connection: Connection, query: str, *parameters: object) -> list[Any]:
+    return [row[0] for row in connection.execute(query, parameters or None)]
+
+
+def lock_spaces(connection: Connection, spaces: Iterable[str]) -> None:
+    """Keeps others from admitting, extracting or erasing in these spaces until the transaction ends."""
+    if slots := sorted({crc32(space.encode()) % _SPACE_LOCKS for space in spaces}):
+        connection.execute("SELECT pg_advisory_xact_lock(%s, n) FROM unnest(%s::int[]) n", (int(Lock.SPACE), slots))
+
+
+def setting(connection: Connection, key: str) -> str | None:
+    return cast(str | None, scalar(connection, f"SELECT value FROM {LOG}.settings WHERE key = %s", key))
+
+
+def set_setting(connection: Connection, key: str, value: str) -> None:
+    connection.execute(
+        f"INSERT INTO {LOG}.settings VALUES (%s, %s) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+        (key, value),
+    )

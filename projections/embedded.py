@@ -1,0 +1,178 @@
+"""A private Postgres in Retold's home folder, started on demand."""
+
+import logging
+import os
+import pwd
+import secrets
+import shutil
+import stat
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from psycopg.conninfo import make_conninfo
+
+from retold.projections.conda import fetch, file_lock
+from retold.schemas import ids
+from retold.schemas.errors import Misconfigured, Unavailable
+
+log = logging.getLogger(__name__)
+
+PACKAGES = ("postgresql 18.*", "pgvector >=0.8,<1")
+_MAX_SOCKET_FOLDER = 85  # a Unix socket's path holds about 100 bytes
+
+# Postgres refuses to run as root, and the user that it runs as instead cannot enter /root.
+_SYSTEM_CACHE, _SYSTEM_DATA = Path("/var/cache/retold"), Path("/var/lib/retold")
+
+_SETTINGS = """
+listen_addresses = ''
+unix_socket_permissions = 0700
+shared_buffers = 256MB
+work_mem = 16MB
+max_wal_size = 2GB
+max_connections = 200
+jit = off
+timezone = 'UTC'
+# Statements and the details of errors would put people's text in the server's log.
+log_min_error_statement = panic
+log_error_verbosity = terse
+log_checkpoints = off
+"""
+
+
+@dataclass(frozen=True)
+class EmbeddedPostgres:
+    home: Path
+    cache: Path
+
+    @property
+    def data(self) -> Path:
+        return (self.home / "postgres").resolve()
+
+    @property
+    def conninfo(self) -> str:
+        return make_conninfo(host=str(self._socket_folder()), port=5432, user="retold", dbname="postgres")
+
+    def start(self) -> None:
+        try:
+            self.home.mkdir(parents=True, exist_ok=True)
+            with file_lock(self.home / "postgres.lock"):
+                if not (self.data / "PG_VERSION").exists():
+                    self._create()
+                self._launch()
+        except OSError as error:
+            raise Misconfigured(f"cannot use {error.filename}: {error.strerror}; check RETOLD_HOME") from error
+
+    def stop(self) -> bool:
+        """Whether it was running."""
+        if not (self.data / "postmaster.pid").exists():
+            return False
+        with file_lock(self.home / "postgres.lock"):
+            return self._run("pg_ctl", "stop", "--mode=fast", "-D", self.data).returncode == 0
+
+    def _create(self) -> None:
+        self._programs()  # so that a failed download leaves nothing behind
+        target = self.data if self._can_enter(self.data.parent) else self._elsewhere()
+        draft = target.with_name(target.name + ".new")  # an interrupted initdb must not look like a database
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(mode=0o700)
+        self._give_away(draft)
+        options = ("-E", "UTF8", "--locale=C.UTF-8", "-U", "retold", "--auth-local=trust", "--auth-host=scram-sha-256")
+        done = self._run("initdb", *options, "-D", draft)
+        if done.returncode:
+            raise Unavailable(f"cannot create the embedded database in {target}: {_last_line(done.stdout)}")
+        with (draft / "postgresql.conf").open("a") as file:
+            file.write(_SETTINGS)
+        draft.rename(target)
+
+    def _elsewhere(self) -> Path:
+        """A place for the data that the server's user can reach, linked from the home folder."""
+        _SYSTEM_DATA.mkdir(parents=True, exist_ok=True)
+        _SYSTEM_DATA.chmod(0o755)
+        target, link = _SYSTEM_DATA / secrets.token_hex(8), self.home / "postgres"
+        if link.is_dir():
+            shutil.move(link.resolve(), target)
+        link.unlink(missing_ok=True)
+        link.symlink_to(target)
+        log.warning("Postgres cannot run as root, nor enter %s: its data is in %s, linked from there", self.home, target)
+        return target
+
+    def _launch(self) -> None:
+        if not self._can_enter(self.data.parent):
+            self._elsewhere()
+        if _account() and self.data.stat().st_uid == 0:  # root copied it here
+            self._give_away(self.data, *self.data.rglob("*"))
+        sockets, server_log = self._socket_folder(), self.data / "server.log"
+        if not sockets.exists():
+            sockets.mkdir(mode=0o700)
+            self._give_away(sockets)
+        if sockets.lstat().st_uid != self.data.stat().st_uid:
+            raise Misconfigured(f"{sockets} belongs to another user; remove it, or choose a shorter RETOLD_HOME")
+        environment = {"PGHOST": str(sockets)}
+        for _ in range(40):  # after kill -9, the old server's children take a moment to notice
+            if self._run("pg_isready", "-U", "retold", "-d", "postgres", **environment).returncode == 0:
+                return
+            quoted = str(sockets).replace('"', '""').replace("'", "'\\''")
+            options = f"-k '\"{quoted}\"'"
+            if self._run("pg_ctl", "start", "-t", "300", "-l", server_log, "-o", options, "-D", self.data).returncode == 0:
+                return
+            text = server_log.read_text(errors="replace")[-1000:] if server_log.exists() else ""
+            if "already exists" not in text and "still in use" not in text:
+                break
+            time.sleep(0.25)
+        raise Unavailable(f"the embedded database did not start; see {server_log}")
+
+    def _socket_folder(self) -> Path:
+        path = str(self.data)
+        if len(os.fsencode(path)) <= _MAX_SOCKET_FOLDER and "," not in path:
+            return self.data
+        return Path("/tmp" if Path("/tmp").is_dir() else tempfile.gettempdir(), f"retold-{ids.digest(path)[:16]}")
+
+    def _programs(self) -> Path:
+        cache = self.cache if self._can_enter(self.cache) else _SYSTEM_CACHE
+        mask = os.umask(0o022)
+        try:
+            return fetch(cache, "postgres-18", PACKAGES) / "bin"
+        finally:
+            os.umask(mask)
+
+    def _run(self, program: str, *arguments: str | Path, **environment: str) -> subprocess.CompletedProcess[str]:
+        account = _account()
+        return subprocess.run(
+            [self._programs() / program, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            cwd="/",
+            env={"PATH": os.defpath, "LC_ALL": "C", **environment},
+            start_new_session=True,
+            user=account.pw_uid if account else None,
+            group=account.pw_gid if account else None,
+            extra_groups=[] if account else None,
+        )
+
+    @staticmethod
+    def _can_enter(folder: Path) -> bool:
+        account = _account()
+        found = [each.stat() for each in (folder.resolve(), *folder.resolve().parents) if each.exists()]
+        return not account or all(each.st_mode & stat.S_IXOTH or each.st_uid == account.pw_uid for each in found)
+
+    @staticmethod
+    def _give_away(*paths: Path) -> None:
+        if account := _account():
+            for path in paths:
+                os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
+
+
+def _account() -> pwd.struct_passwd | None:
+    """Whom the server runs as, if not as ourselves."""
+    return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+
+
+def _last_line(text: str) -> str:
+    errors = [line for line in text.splitlines() if "error" in line.lower() or "FATAL" in line]
+    return (errors or text.strip().splitlines() or ["no output"])[-1]

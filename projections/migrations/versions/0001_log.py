@@ -1,0 +1,68 @@
+"""The embedded log, the outbox, offsets, and extraction's work in progress."""
+
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.execute("""
+        CREATE EXTENSION IF NOT EXISTS vector SCHEMA public;
+
+        CREATE TABLE retold_log.settings (key text PRIMARY KEY, value text NOT NULL);
+
+        -- The last seq of each stream. With an empty stream: the embedded topic's last position.
+        CREATE TABLE retold_log.streams (
+            topic text COLLATE "C", stream text COLLATE "C", seq bigint NOT NULL,
+            PRIMARY KEY (topic, stream)
+        ) WITH (fillfactor = 70);
+
+        CREATE TABLE retold_log.events (
+            topic text COLLATE "C", position bigint, body bytea NOT NULL,
+            PRIMARY KEY (topic, position)
+        );
+
+        CREATE SEQUENCE retold_log.commits;
+        CREATE TABLE retold_log.outbox (
+            commit_id bigint, n integer, topic text NOT NULL, stream text NOT NULL,
+            event_id text NOT NULL, body bytea NOT NULL,
+            PRIMARY KEY (commit_id, n)
+        );
+
+        CREATE TABLE retold_log.offsets (
+            stage text, topic text, partition integer, next bigint NOT NULL DEFAULT 0,
+            PRIMARY KEY (stage, topic, partition)
+        ) WITH (fillfactor = 50);
+
+        -- Messages that wait to be read. An empty run is whichever is live.
+        CREATE TABLE retold_log.queue (
+            space text, run text, chat text, source text COLLATE "C", revision bigint NOT NULL,
+            sent_at timestamptz NOT NULL, seq bigint NOT NULL, attempt integer NOT NULL DEFAULT 0,
+            noted_at timestamptz NOT NULL DEFAULT now(), batch_id text,
+            PRIMARY KEY (space, run, source)
+        );
+        CREATE INDEX ON retold_log.queue (space, run, chat, sent_at, seq);
+
+        -- A row for each chat in the queue, and who is reading it.
+        CREATE TABLE retold_log.leases (
+            space text, run text, chat text, live boolean NOT NULL, waiting integer NOT NULL,
+            since timestamptz NOT NULL DEFAULT now(), served_at timestamptz,
+            holder text, free_at timestamptz NOT NULL DEFAULT now(),
+            PRIMARY KEY (space, run, chat)
+        );
+
+        -- Chats that one import keeps for its own extractor, or for itself.
+        CREATE TABLE retold_log.reservations (
+            space text, chat text, extractor text NOT NULL, exclusive boolean NOT NULL,
+            PRIMARY KEY (space, chat)
+        );
+
+        -- Windows that a provider is working on in a batch.
+        CREATE TABLE retold_log.batched (
+            space text, window_id text, run text NOT NULL, chat text NOT NULL, batch_id text NOT NULL,
+            sources text[] NOT NULL, prepared text NOT NULL, estimate double precision NOT NULL,
+            n bigint GENERATED ALWAYS AS IDENTITY,
+            PRIMARY KEY (space, window_id)
+        );
+    """)

@@ -1,0 +1,6 @@
+CREATE OR REPLACE VIEW retold.fact_decisions AS
+SELECT space, decision_id, kind, entity_id, predicate, fact_id, reason, decided_at, relation_id, claim_id, seq
+FROM retold_state.decisions;
+
+COMMENT ON VIEW retold.fact_decisions IS
+    'What fusion decided about each fact and relation, and why.';

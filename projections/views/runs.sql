@@ -1,0 +1,18 @@
+CREATE OR REPLACE VIEW retold.runs AS
+SELECT space, run,
+       coalesce(r.extractor, w.extractor) AS extractor,
+       coalesce(r.model, w.model) AS model,
+       CASE WHEN run = coalesce((SELECT chain[1] FROM retold_state.promotions p
+                                 WHERE p.space = coalesce(r.space, w.space) ORDER BY seq DESC LIMIT 1), 'initial')
+            THEN 'live' ELSE 'standby' END AS status,
+       coalesce(w.messages, 0) AS messages,
+       coalesce(r.recorded_at, w.first_at) AS started_at,
+       w.last_at AS last_read_at,
+       r.chain[2] AS base_run
+FROM retold_state.runs r
+FULL JOIN (SELECT space, run, sum(messages) AS messages, min(recorded_at) AS first_at, max(recorded_at) AS last_at,
+                  string_agg(DISTINCT extractor, ', ') AS extractor, string_agg(DISTINCT model, ', ') AS model
+           FROM retold_state.windows GROUP BY space, run) w USING (space, run);
+
+COMMENT ON VIEW retold.runs IS
+    'Each extraction run. The first one of a space is called initial.';
