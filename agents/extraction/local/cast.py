@@ -1,0 +1,263 @@
+"""Who "I", "you", "she" and "my wife" are, in one scene."""
+
+from itertools import islice
+from typing import NamedTuple, assert_never
+
+from retold.agents.extraction.local.scene import Scene
+from retold.agents.extraction.local.statements import (
+    Appearance,
+    Fact,
+    Handle,
+    Kin,
+    Name,
+    Naming,
+    Omitted,
+    Party,
+    Pronoun,
+    Question,
+    Referent,
+    Relative,
+    Tie,
+)
+from retold.agents.names import gender_of_name, likeness
+from retold.schemas.claims import Gender, Mention, Via
+from retold.schemas.people import Sender
+
+_PRONOUN_REACH = 6
+_MAX_MENTIONS = 50
+_ADJACENT = 12
+
+
+class Spot(NamedTuple):
+    """A line of the scene and a character in it. `you` is set once someone has taken the words to be for them."""
+
+    line: int
+    offset: int
+    you: Mention | None = None
+
+
+class Seen(NamedTuple):
+    offset: int
+    mention: Mention | None  # None for an animal
+    subject: bool
+
+
+def same(one: Mention, other: Mention) -> bool:
+    if one.id and other.id:
+        return one.id == other.id
+    if one.handle and other.handle:
+        return one.handle.lower().lstrip("@") == other.handle.lower().lstrip("@")
+    return one == other or bool(one.name and other.name and likeness(one.name, other.name))
+
+
+def related(of: Mention, kin: Kin, name: Name | None = None) -> Mention:
+    """A former wife is not the one whom "my wife" means, so she is reached by her label alone."""
+    relation, role = (None, None) if kin.former else (kin.relation, kin.role)
+    via = Via(of=of, label=kin.label or kin.role or "", relation_type=relation, role=role)
+    return Mention(name=name.name if name else None, gender=kin.gender or (name and name.gender), via=via)
+
+
+class Cast:
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._seen: dict[int, list[Seen]] = {}
+
+    def resolve(self, who: Referent, spot: Spot) -> Mention | None:
+        match who:
+            case Mention():
+                return who
+            case Party.SPEAKER:
+                return self.speaker(spot.line)
+            case Party.ADDRESSEE:
+                return spot.you or self._addressee(spot.line)
+            case Party.COMPANION:
+                return self._companion(spot)
+            case Party.NOBODY:
+                return None
+            case Name():
+                return Mention(name=who.name, gender=who.gender)
+            case Handle():
+                return self._handle(who.handle, spot.line)
+            case Relative():
+                of = self.resolve(who.of, spot)
+                return related(of, who.kin, who.name) if of and not of.unclear else None
+            case Pronoun():
+                return self._antecedent(who.gender, spot)
+            case Omitted():
+                return self._omitted(who, spot)
+        assert_never(who)
+
+    def speaker(self, line: int) -> Mention | None:
+        message = self._scene.lines[line].message
+        author = message.forwarded_from or message.sender
+        return author.mention() if author.id or author.name or author.handle else None
+
+    def participant(self, name: str) -> Mention | None:
+        sender = self._scene.roster.called(name)
+        return sender.mention() if sender else None
+
+    def addressed(self, line: int) -> Mention | None:
+        """Whom the message itself points at: by a vocative, a lone @mention or a reply."""
+        message = self._scene.lines[line].message
+        match self._scene.lines[line].reader.utterance.vocative:
+            case Handle(handle):
+                return self._handle(handle, line)
+            case Name(name, gender):
+                other = self._scene.roster.only_other(message.sender)
+                if other and other.name.lower().startswith(name.lower()):
+                    return other.mention()
+                return self.participant(name) or Mention(name=name, gender=gender)
+        if len(message.mentions) == 1:
+            return message.mentions[0].mention()
+        if (target := self._scene.reply_target(line)) is not None:
+            sender = self._scene.lines[target].message.sender
+            return sender.mention() if sender.id != message.sender.id else None
+        return None
+
+    def questions(self, line: int) -> list[tuple[int, Question]]:
+        """The open questions that this line may answer, likeliest first."""
+        scene = self._scene
+        me = scene.lines[line].message.sender
+        target = scene.reply_target(line)
+        found: list[tuple[int, Question]] = []
+        for at in islice(scene.recent(line), _PRONOUN_REACH) if target is None else [target]:
+            message = scene.lines[at].message
+            if message.sender.id == me.id:
+                break
+            asked = [s for s in scene.lines[at].reader.utterance.statements if isinstance(s, Question)]
+            if asked and not message.forwarded_from and self.is_for(at, me):
+                found += [(at, question) for question in reversed(asked)]
+            elif found or (scene.roster.only_other(me) and "?" in message.text):
+                break
+        return found
+
+    def is_for(self, line: int, sender: Sender) -> bool:
+        addressed = self.addressed(line)
+        return addressed is None or same(addressed, sender.mention())
+
+    def spoken_of_before(self, name: str, line: int) -> bool:
+        earlier = (seen.mention for at in self._scene.context(line) for seen in self._mentions(at))
+        return any(mention and mention.name == name for mention in earlier)
+
+    def _handle(self, handle: str, line: int) -> Mention:
+        if known := self.participant(f"@{handle}"):
+            return known
+        mentions = self._scene.lines[line].message.mentions
+        for named in mentions:
+            if same(named.mention(), Mention(handle=handle, name=handle)) or (len(mentions) == 1 and not named.handle):
+                return named.mention()
+        return self.participant(handle) or Mention(handle=handle)
+
+    def _addressee(self, line: int) -> Mention | None:
+        scene = self._scene
+        me = scene.lines[line].message.sender
+        if scene.lines[line].message.forwarded_from:
+            return None
+        if found := self.addressed(line):
+            return found if found.kind != "agent" else None
+        if other := scene.roster.only_other(me):
+            return other.mention() if other.role == "user" else None
+        turns = [(at, scene.lines[at].message.sender) for at in scene.recent(line)]
+        if turns and turns[0][1].id == me.id and (found := self.addressed(turns[0][0])):
+            return found
+        speakers = list({sender.id: sender for _, sender in turns[:3]}.values())
+        if len(speakers) == 2 and speakers[1].id == me.id and speakers[0].role == "user":
+            return speakers[0].mention()  # these two are talking to each other
+        others = {s.id: s.mention() for _, s in turns if s.id != me.id and s.role == "user"}
+        return _one_of(list(others.values())[:4]) if len(others) > 1 else None
+
+    def _omitted(self, who: Omitted, spot: Spot) -> Mention | None:
+        me = self.speaker(spot.line)
+        if me is None or self._scene.lines[spot.line].message.forwarded_from:
+            return me
+        if who.gender and gender_of_name(me.name or "") not in (None, who.gender):
+            return self._antecedent(who.gender, spot)
+        for at, question in self.questions(spot.line)[:1]:
+            if question.subject not in (Party.ADDRESSEE, Party.SPEAKER):
+                return self.resolve(question.subject, Spot(at, question.start, me))
+            return me
+        for at in islice(self._scene.context(spot.line), 1):
+            subjects = [seen.mention for seen in self._mentions(at) if seen.subject]
+            mine = self._scene.lines[at].message.sender.id == me.id
+            if subjects and (who.continues or (mine and who.gender)) and _fits(subjects[-1], who.gender):
+                return subjects[-1]
+        return me
+
+    def _companion(self, spot: Spot) -> Mention | None:
+        """ "We" takes in whoever was just named, or asked about."""
+        for s in reversed(self._scene.lines[spot.line].reader.utterance.statements):
+            if isinstance(s, Appearance) and 0 <= spot.offset - s.end <= _ADJACENT:
+                who = s.who.of if isinstance(s.who, Relative) and isinstance(s.who.of, Name) else s.who
+                return self.resolve(who, Spot(spot.line, s.start))
+        for at, question in self.questions(spot.line)[:1]:
+            if isinstance(question.subject, Name) and question.topic == "kin":
+                return self.resolve(question.subject, Spot(at, question.start))
+        return None
+
+    def _antecedent(self, gender: Gender | None, spot: Spot) -> Mention | None:
+        message = self._scene.lines[spot.line].message
+        earlier = () if message.forwarded_from else islice(self._scene.context(spot.line), _PRONOUN_REACH)
+        for at in (spot.line, *earlier):
+            fitting = [
+                seen
+                for seen in self._mentions(at)
+                if (at != spot.line or seen.offset < spot.offset)
+                and _fits(seen.mention, gender)
+                and not (seen.mention and seen.mention.id == message.sender.id)
+            ]
+            if fitting:
+                return _likeliest(fitting, gender)
+        return None
+
+    def _mentions(self, line: int) -> list[Seen]:
+        """The third parties of a line. A pronoun in it finds those that are already in the list."""
+        if line not in self._seen:
+            seen = self._seen[line] = []
+            for statement in self._scene.lines[line].reader.utterance.statements:
+                match statement:
+                    case Appearance(who=who) | Naming(who=who) | Tie(holder=who):
+                        subject = False
+                    case Fact(subject=who) | Question(subject=who):
+                        subject = True
+                    case _:
+                        continue
+                if len(seen) == _MAX_MENTIONS:
+                    break
+                if who is Party.NOBODY:
+                    seen.append(Seen(statement.start, None, False))
+                elif not isinstance(who, Party):
+                    mention = self.resolve(who, Spot(line, statement.start))
+                    if mention and not mention.unclear and mention != self.speaker(line):
+                        seen.append(Seen(statement.start, mention, subject))
+        return self._seen[line]
+
+
+def _gender(mention: Mention) -> Gender | None:
+    return mention.gender or gender_of_name(mention.name or "")
+
+
+def _fits(mention: Mention | None, gender: Gender | None) -> bool:
+    return mention is None or gender is None or _gender(mention) in (None, gender)
+
+
+def _one_of(candidates: list[Mention]) -> Mention:
+    return candidates[0] if len(candidates) == 1 else Mention(unclear=True, candidates=tuple(candidates))
+
+
+def _likeliest(fitting: list[Seen], gender: Gender | None) -> Mention | None:
+    """The only one who fits, or the only one of whom something was said. Never a guess."""
+    if fitting[-1].mention is None or gender is None:
+        return fitting[-1].mention
+    people: dict[object, Mention] = {}
+    subjects = set()
+    for _, mention, subject in fitting:
+        if mention:
+            key = mention.name or mention
+            if key not in people or mention.via:
+                people[key] = mention
+            if subject:
+                subjects.add(key)
+    if len(subjects) == 1 and (fitting[-1].subject or fitting[-1].mention.via is None):
+        return people[subjects.pop()]
+    certain = [mention for mention in people.values() if _gender(mention) == gender]
+    return _one_of(certain or list(people.values()))

@@ -1,0 +1,227 @@
+"""What one matched clause asserts, given its tense, its negation and its dates."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import TypedDict
+
+from retold.agents.extraction.local import dates
+from retold.agents.extraction.local.patterns import CONDITIONS, Capture, Parse
+from retold.agents.extraction.local.referents import kin_of, name_of, named, people, referents
+from retold.agents.extraction.local.sentence import Sentence
+from retold.agents.extraction.local.statements import (
+    Appearance,
+    Fact,
+    Naming,
+    Party,
+    Referent,
+    Statement,
+    Team,
+    Tie,
+)
+from retold.schemas.claims import Reading
+
+SURE, LIKELY, GUESSED = 0.9, 0.7, 0.4
+_FOR_LIFE = ("hometown", "birthday", "school")
+_HAS_A_PAST = ("company", "position", "city", "diet", "pet")
+_CAN_BE_SEVERAL = ("company", "position", "city")
+_DATED = ("day", "month", "year", "weekday", "unit", "numeric")
+
+
+class Where(TypedDict):
+    start: int
+    end: int
+    asked: bool
+
+
+class Clause:
+    """`flags` holds those of the rule and of its marks, the tags of its verb, and the message's cues."""
+
+    def __init__(self, sentence: Sentence, start: int, parse: Parse, today: date, cues: set[str]) -> None:
+        self.sentence, self.start, self.end, self.captures = sentence, start, parse.end, parse.captures
+        self._today = today
+        self.flags = cues | {capture.name for capture in self.captures if capture.constant == ""}
+        self._marks = sentence.marks_in(start, sentence.clause_end(parse.end))
+        if "aside" in self.flags:
+            self._marks = sentence.marks_in(start + 1, parse.end - 1)
+        for mark in self._marks:
+            # In "I live in York not Leeds" the negation is not about York.
+            self.flags |= mark.parts.keys() - ({"not"} if mark.at >= parse.end > start else set())
+        self.verb = self._verb()
+        if "PAST" in self.verb and "perfect" not in self.flags:
+            self.flags.add("past")
+        if (
+            "MANY" in self.verb
+            or len(subjects := named(self.captures, "who")) > 1
+            or any(named(s.inner, "we") for s in subjects)
+        ):
+            self.flags.add("couple")
+        if "FUTURE" in self.verb:
+            self.flags.add("future")
+        start, end = sentence.span(start, parse.end, (mark for mark in self._marks if mark.parts))
+        self._where = Where(start=start, end=end, asked=sentence.asked(max(self.start, self.end - 1)))
+
+    def _verb(self) -> frozenset[str]:
+        begin = next((capture.start for capture in named(self.captures, "verb")), None)
+        taken = {at for capture in self.captures for at in range(capture.start, capture.end)}
+        for at in range(begin, self.end) if begin is not None else ():
+            if at not in taken and self.sentence.has(at, "VERB"):
+                return self.sentence.tokens[at].tags
+        return frozenset()
+
+    def allowed(self) -> bool:
+        """Whether the rule's own conditions hold: `if=now,@work` wants either, `unless=` neither."""
+        for capture in self.captures:
+            if capture.name in CONDITIONS:
+                holds = not self.flags.isdisjoint((capture.constant or "").split(","))
+                if holds != (capture.name == "if"):
+                    return False
+        return True
+
+    def statements(self, subjects: Sequence[Referent]) -> Iterator[Statement]:
+        for subject in subjects:
+            for capture in named(self.captures, "has"):
+                for who in referents(self.sentence, capture.inner, subject):
+                    real = self._reading("") is Reading.PLAIN and not self._where["asked"]
+                    yield Appearance(who, real, **self._where)
+        if "doubt" in self.flags:
+            return
+        for subject in subjects:
+            yield from self._facts(subject)
+            for capture in named(self.captures, "called") if "not" not in self.flags else ():
+                yield Naming(subject, name_of(self.sentence, capture), **self._where)
+        if reading := self._reading("relation"):
+            yield from self._ties(subjects, reading)
+            yield from self._team(subjects, reading)
+
+    @property
+    def _confidence(self) -> float:
+        return GUESSED if "guess" in self.flags else LIKELY if self.flags & {"likely", "hedge"} else SURE
+
+    @property
+    def _ahead(self) -> bool:
+        """An event that is not told in the past has yet to happen: "I start on Monday"."""
+        told = self.flags & {"past", "perfect", "done"}
+        return "future" in self.flags or ("event" in self.flags and bool(self.verb) and not told)
+
+    def _date(self, *kinds: str) -> str | None:
+        for mark in self._marks:
+            kind = next((kind for kind in ("since", "until") if kind in mark.parts), "on")
+            if "duration" in mark.parts and "event" in self.flags:
+                continue
+            if kind in kinds and not mark.parts.keys().isdisjoint(_DATED):
+                ahead = self._ahead or (kind == "until" and not self.flags & {"past", "used"})
+                return dates.when(mark.parts, self._today, ahead=ahead)
+        return None
+
+    def _reading(self, predicate: str) -> Reading | None:
+        """None where the words assert nothing that lasts."""
+        flags = self.flags
+        if "not" in flags and "literal" not in flags:
+            if flags & {"event", "ended", "brief", "future", "aside"}:
+                return None
+            if "anymore" in flags:
+                return Reading.ENDED
+            return Reading.DENIED if self.sentence.chart.closes(self.end) else None
+        if self._ahead and not self._date("on", "since") and predicate != "birthday":
+            return None
+        if "ended" in flags:
+            return Reading.ENDED
+        if flags & {"event", "aside"} or predicate in _FOR_LIFE:
+            return Reading.PLAIN
+        if "used" in flags and ("past" in flags or not self.verb or "BASE" in self.verb):
+            return Reading.ENDED
+        if "past" in flags and ("since" not in flags or flags & {"duration", "until"}):
+            lasted = predicate in (*_HAS_A_PAST, "relation") and not flags & {"brief", "ongoing"}
+            return Reading.ENDED if lasted else None
+        if "perfect" in flags and "PAST" in self.verb and predicate in _HAS_A_PAST:
+            return Reading.PLAIN if flags & {"since", "now", "always"} else None
+        return None if "brief" in flags and predicate in ("city", "company", "hobby") else Reading.PLAIN
+
+    def _facts(self, subject: Referent) -> Iterator[Fact]:
+        for capture in self.captures:
+            if not capture.name.startswith("%"):
+                continue
+            predicate = capture.name[1:]
+            reading = Reading.ENDED if named(capture.inner, "ended") else self._reading(predicate)
+            if reading is None or (self._ahead and not self._date("on", "since") and predicate != "birthday"):
+                continue
+            if predicate in ("likes", "dislikes") and "@sarcasm" in self.flags:
+                continue
+            if reading is Reading.DENIED and predicate == "likes":
+                predicate, reading = "dislikes", Reading.PLAIN
+            elif reading is Reading.PLAIN and "also" in self.flags and predicate in _CAN_BE_SEVERAL:
+                reading = Reading.ALSO
+            value = self._value(predicate, capture)
+            if value == "" and reading is not Reading.ENDED:
+                continue
+            fact = Fact(subject, predicate, value, self._confidence, reading, **self._where)
+            yield self._with_details(fact, capture)
+            if "pastime" in self.flags and predicate == "likes":
+                yield replace(fact, predicate="hobby", value=self._value("hobby", capture))
+
+    def _value(self, predicate: str, capture: Capture) -> str | None:
+        match capture.constant:
+            case "that":
+                return None
+            case "any":
+                return ""
+            case "today":
+                return f"--{self._today:%m-%d}"
+            case "date":
+                born = "born" in self.flags
+                found = (dates.birthday(mark.parts, self._today, born=born) for mark in self._marks)
+                return next(filter(None, found), "")
+            case None:
+                tokens = self.sentence.tokens
+                governor = next((inner.start for inner in named(self.captures, "governs")), capture.start)
+                before = tokens[min(governor, capture.start) - 1] if capture.start else None
+                return self.sentence.language.value(predicate, tokens[capture.start : capture.end], before)
+        return capture.constant.replace("_", " ")
+
+    def _with_details(self, fact: Fact, capture: Capture) -> Fact:
+        if fact.predicate == "birthday":
+            return fact
+        if fact.reading is Reading.ENDED:
+            if "event" in self.flags:
+                return replace(fact, valid_until=self._date("on", "since", "until"))
+            if "not" in self.flags:
+                return replace(fact, valid_until=self._date("since"))
+            until = self._date("until")
+            return replace(fact, valid_from=self._date("since") if until else None, valid_until=until)
+        if fact.predicate == "pet" and fact.reading is Reading.PLAIN:
+            names = [name for name in named(self.captures, "petname") if 0 <= name.start - capture.end < 5]
+            if names:
+                value = f"{fact.value} {name_of(self.sentence, names[0]).name}"
+                fact = replace(fact, value=value, reading=Reading.FULLER, replaces=fact.value)
+        if fact.predicate in _FOR_LIFE or fact.reading is Reading.DENIED:
+            return fact
+        since = self._date("since", "on") if "event" in self.flags or self._ahead else self._date("since")
+        return replace(fact, valid_from=since, valid_until=self._date("until"))
+
+    def _ties(self, subjects: Sequence[Referent], reading: Reading) -> Iterator[Tie]:
+        if not (kin := kin_of(self.sentence, self.captures)):
+            return
+        if (kin.former or "parted" in self.flags) and reading is Reading.PLAIN:
+            reading = Reading.ENDED
+        if others := people(self.sentence, self.captures, "of"):
+            pairs = [(holder, other) for holder in subjects for other in others]
+        elif len(subjects) == 2:
+            pairs = [(subjects[0], subjects[1])]
+        elif len(subjects) == 1 and not named(self.captures, "of"):
+            pairs = [(Party.COMPANION, subjects[0])]
+        else:
+            return
+        day = self._date("since", "on") if "event" in self.flags else self._date("since")
+        for holder, other in pairs:
+            yield Tie(holder, kin, other, self._confidence, reading, day, **self._where)
+
+    def _team(self, subjects: Sequence[Referent], reading: Reading) -> Iterator[Team]:
+        leads = people(self.sentence, self.captures, "lead")
+        members = people(self.sentence, self.captures, "member")
+        if "leads" in self.flags:
+            leads += subjects
+        elif "belongs" in self.flags:
+            members = [*subjects, *members]
+        if leads or members:
+            yield Team(leads[0] if leads else None, tuple(members), reading, **self._where)

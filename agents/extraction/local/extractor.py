@@ -1,0 +1,47 @@
+"""The `Extractor` that needs no key: gives each message its scene, and checks what comes of it."""
+
+from contextlib import suppress
+
+from retold.agents.extraction.checks import checked
+from retold.agents.extraction.window import LOOKBACK, Extraction, Window
+from retold.agents.memory import Memory
+from retold.schemas.claims import Claim
+from retold.schemas.errors import InvalidInput
+
+MAX_CLAIMS = 100
+
+
+class LocalExtractor:
+    """Ignores memory, so that a message gives the same claims however the stream was cut into windows."""
+
+    name = "local"
+    model = None
+    window_size = 200
+    concurrency = 1
+
+    def __init__(self, fetch: object = None) -> None:
+        """Its dictionaries come with its dependencies, so there is nothing to fetch."""
+
+    def extract(self, window: Window, memory: Memory, into: Extraction) -> None:
+        # Imported here so that commands which extract nothing start quickly.
+        from retold.agents.extraction.local.discourse import Discourse
+        from retold.agents.extraction.local.languages import Languages
+        from retold.agents.extraction.local.scene import Line, Roster, Scene
+
+        languages = Languages(window.ontology)
+        lines = [Line(message, languages) for message in (*window.earlier, *window.messages)]
+        targets = {message.id: Line(message, languages) for message in window.replied_to.values()}
+        targets |= {line.message.id: line for line in lines}
+        roster = Roster((*window.roster, *(message.sender for message in window.earlier)))
+        for at, message in enumerate(window.messages, len(window.earlier)):
+            roster.add(message.sender)
+            claims: list[Claim] = []
+            if message.sender.role == "user":
+                seen = lines[max(0, at - LOOKBACK) : at + 1]
+                target = targets.get(message.reply_to or "")
+                apart = [target] if target and not any(line is target for line in seen) else []
+                scene = Scene([*apart, *seen], roster, first_in_order=len(apart))
+                for claim in Discourse(scene, window.ontology).claims()[:MAX_CLAIMS]:
+                    with suppress(InvalidInput):  # not in this ontology, or no real date or number
+                        claims.append(checked(claim, message, window.ontology))
+            into.claims[message.id] = claims

@@ -1,0 +1,220 @@
+"""What every language provides: words tagged from a dictionary and from word lists, and a grammar."""
+
+import tomllib
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from importlib.resources import files
+from typing import Any
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from retold.agents.extraction.local.patterns import ANY
+from retold.agents.extraction.local.statements import Kin, Name
+from retold.agents.extraction.local.words import Word
+from retold.schemas.claims import Gender
+
+HOBBY_LISTS = ("@hobby", "@played", "@hobby_verb", "@hobbyist")
+_SIGNS = {
+    ",": "COMMA BREAK",
+    ":": "COLON BREAK",
+    "(": "LP BREAK",
+    ")": "RP BREAK",
+    "=": "EQUALS BREAK",
+    "*": "STAR BREAK",
+    "/": "SLASH BREAK",
+    "&": "and @joint AMPERSAND",
+    "+": "and @joint",
+    "@": "at",
+    "¶": "QUOTATION BREAK",
+    **dict.fromkeys("-–—", "DASH BREAK"),
+    **dict.fromkeys(("🙃", "🙄", "🤡", "😒", "/s"), "@sarcasm BREAK"),
+}
+_PART_OF = {"woman": ("given",), "man": ("given",), "region": ("place",)}
+_GENDERS: dict[str, Gender | None] = {"female": "female", "male": "male", "either": None}
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """`entries` gives its base form in each word list that holds it."""
+
+    text: str
+    start: int
+    end: int
+    tags: frozenset[str]
+    entries: Mapping[str, str] = field(default_factory=dict)
+
+
+def fold(word: str) -> str:
+    return word.lower().replace("ё", "е").replace("’", "'")
+
+
+class Language(ABC):
+    """Reads `words.toml` and `grammar.toml` from the folder of its subclass."""
+
+    def __init__(self, package: str, own_kin: Iterable[Kin]) -> None:
+        words, grammar = (_load(package, name) for name in ("words", "grammar"))
+        self.phrases: dict[str, list[str]] = {
+            name: [source] if isinstance(source, str) else source
+            for table in grammar.values()
+            for name, source in table.items()
+        }
+        self.kin: dict[str, Kin] = {}
+        self._spelling: dict[str, str] = words["spelling"]
+        self._lists: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+        self._prefixes: set[tuple[str, ...]] = set()
+        for name, text in words["lists"].items():
+            for spellings in _entries(text):
+                for word_list in (name, *_PART_OF.get(name, ())):
+                    self.learn(f"@{word_list}", spellings)
+        for group in words["kin"]:
+            for key, gender in _GENDERS.items():
+                for spellings in _entries(group.get(key, "")):
+                    former = group.get("former", False)
+                    kin = Kin(spellings[0], group.get("relation"), group.get("role"), gender, former)
+                    self._learn_kin(kin, spellings)
+        for kin in own_kin:
+            self._learn_kin(kin, [kin.label or ""])
+        self._often_mistyped = [
+            key[0]
+            for key, lists in self._lists.items()
+            if len(key) == 1 and not lists.keys().isdisjoint(("@cue", "@job", "@diet", "@language"))
+        ]
+        self._analysed = lru_cache(maxsize=50_000)(self._analyse)
+
+    @abstractmethod
+    def features(self, word: str) -> set[str]:
+        """The lemmas (`~live`) and grammatical tags of a folded word. `UNK` if the dictionary lacks it."""
+
+    @abstractmethod
+    def value(self, predicate: str, tokens: Sequence[Token], before: Token | None) -> str:
+        """The base form of a value. `before` is the token that governs it."""
+
+    @abstractmethod
+    def name(self, tokens: Sequence[Token], before: Token | None) -> Name:
+        """The base form of a person's name."""
+
+    def key(self, word: str) -> str:
+        """How a word of a longer entry is filed."""
+        return word
+
+    def split(self, word: str) -> list[str]:
+        """The standard words that a folded one stands for: "im" is "i am"."""
+        return self._spelling.get(word, word).split()
+
+    def learn(self, word_list: str, spellings: Sequence[str]) -> None:
+        for spelling in spellings:
+            parts = fold(spelling).replace("-", " ").split()
+            self._lists["-".join(parts),].setdefault(word_list, spellings[0])
+            if len(parts) > 1:
+                key = tuple(map(self.key, parts))
+                self._lists[key].setdefault(word_list, spellings[0])
+                self._prefixes.update(key[:length] for length in range(1, len(key)))
+
+    def _learn_kin(self, kin: Kin, spellings: Sequence[str]) -> None:
+        self.kin[spellings[0]] = kin
+        self.learn("@kin", spellings)
+        if kin.relation:
+            self.learn(f"@{kin.role}", spellings)
+
+    def tokens(self, words: Sequence[Word]) -> list[Token]:
+        tokens = [token for index, word in enumerate(words) for token in self._tagged(word, index == 0)]
+        joined, at = [], 0
+        while at < len(tokens):
+            length, entries = self._longest_entry(tokens, at)
+            joined.append(_joined(tokens[at : at + length], entries) if entries else tokens[at])
+            at += length
+        return joined
+
+    def _tagged(self, word: Word, initial: bool) -> Iterator[Token]:
+        text, kind, start, end = word
+        if kind in ("SIGN", "SMILE"):
+            yield Token(text, start, end, frozenset({ANY, *_SIGNS.get(text, "BREAK").split()}))
+        elif kind not in ("WORD", "ABBREVIATION"):
+            yield Token(text, start, end, frozenset({ANY, kind}))
+        else:
+            parts = self.split(folded := fold(text).replace(".", "") if kind != "WORD" else fold(text))
+            for index, part in enumerate(parts):
+                tags, entries = self._analysed(part)
+                own = index == 0 and folded.startswith(part)
+                if own and text[0].isupper():
+                    tags |= {"TITLE"} if initial or "@stop" in tags else {"TITLE", "CAP"}
+                spelled = text if parts == [folded] else text[: len(part)] if own else part
+                yield Token(spelled, start, end, tags, entries)
+
+    def _analyse(self, word: str) -> tuple[frozenset[str], dict[str, str]]:
+        tags = {ANY, "WORD", word}
+        if word[0].isdecimal():
+            year = len(word) == 4 and word.isdecimal() and word[:2] in ("19", "20")
+            return frozenset({*tags, "YEAR" if year else "NUM" if word.isdecimal() else "ORDINAL"}), {}
+        tags |= self.features(word)
+        entries = self._listed(word, tags)
+        if "UNK" in tags and not entries and (meant := self._meant(word)):
+            tags |= {meant, "TYPO", *self.features(meant)}
+            entries = self._listed(meant, tags)
+        if entries and "TYPO" not in tags:
+            tags.discard("UNK")
+        if "@stop" in entries:
+            tags -= {"NOUN", "ADJ", "UNK", "@given", "@place", "@town"}
+            entries = {name: base for name, base in entries.items() if name not in ("@place", "@town")}
+        if "@interjection" in entries:
+            tags.add("BREAK")
+        return frozenset(tags | entries.keys()), entries
+
+    def _listed(self, word: str, tags: set[str]) -> dict[str, str]:
+        entries: dict[str, str] = {}
+        for form in (*sorted(tag[1:] for tag in tags if tag[0] == "~"), word):
+            listed = self._lists.get((form,), {})
+            entries |= listed if form == word else self.inflected(listed, tags)
+        return entries
+
+    def inflected(self, listed: dict[str, str], tags: set[str]) -> dict[str, str]:
+        """The entries of a lemma that also hold for a form with these tags."""
+        return listed
+
+    def _meant(self, word: str) -> str | None:
+        """The word that is one slip of the finger away. In a short word only a swap counts."""
+        if len(word) < 4:
+            return None
+        found = process.extractOne(word, self._often_mistyped, scorer=OSA.distance, score_cutoff=1)
+        return found[0] if found and (len(word) > 5 or sorted(word) == sorted(found[0])) else None
+
+    def _longest_entry(self, tokens: Sequence[Token], at: int) -> tuple[int, dict[str, str]]:
+        best: tuple[int, dict[str, str]] = (1, {})
+        keys: list[tuple[str, ...]] = [()]
+        for length, token in enumerate(tokens[at : at + 5], 1):
+            forms = [fold(token.text).rstrip(".")]
+            if length > 1 or "@stop" not in token.tags:
+                forms += sorted(tag[1:] for tag in token.tags if tag[0] == "~")
+            longer = [(*key, form) for key in keys for form in forms]
+            if length > 1 and (whole := next((key for key in longer if key in self._lists), None)):
+                best = length, self._lists[whole]
+            if not (keys := [key for key in longer if key in self._prefixes]):
+                break
+        return best
+
+
+def _joined(parts: Sequence[Token], entries: Mapping[str, str]) -> Token:
+    """One token for an entry of several words, with the grammatical tags of its words."""
+    tags = {ANY, "WORD", *entries, *(tag for part in parts for tag in part.tags if tag.isupper())}
+    tags -= {"UNK", "VERB", "BREAK", "PAST", "THIRD", "TYPO"}
+    if "TITLE" not in parts[0].tags:
+        tags -= {"TITLE", "CAP"}
+    if "@interjection" in entries:
+        tags.add("BREAK")
+    text = " ".join(part.text for part in parts)
+    return Token(text, parts[0].start, parts[-1].end, frozenset(tags), entries)
+
+
+def _load(package: str, name: str) -> dict[str, Any]:
+    return tomllib.loads(files(package).joinpath(f"{name}.toml").read_text("utf-8"))
+
+
+def _entries(text: str) -> Iterator[list[str]]:
+    """Entries are separated by commas or lines. `wife/wifey` is a base form and another spelling."""
+    for entry in text.replace("\n", ",").split(","):
+        if entry.strip():
+            yield entry.strip().split("/")

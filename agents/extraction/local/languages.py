@@ -1,0 +1,91 @@
+"""Picks the language of each sentence, and teaches it the phrases and labels of the user's ontology."""
+
+import re
+from datetime import date
+from functools import lru_cache
+from typing import NamedTuple
+
+from retold.agents.extraction.local.language import Language, Token, fold
+from retold.agents.extraction.local.patterns import Grammar
+from retold.agents.extraction.local.reader import Reader
+from retold.agents.extraction.local.sentence import Sentence
+from retold.agents.extraction.local.statements import Kin
+from retold.agents.extraction.local.words import Word, sentences
+from retold.schemas.ontology import Ontology
+
+_RUSSIAN = re.compile("[а-яё]", re.IGNORECASE)
+_OTHER_CYRILLIC = re.compile("[іїєґўђјљњћџәғқңөұү]", re.IGNORECASE)
+_VALUE = "xvaluex"
+
+
+class OwnTerms(NamedTuple):
+    phrases: tuple[tuple[str, str], ...]
+    kin: tuple[Kin, ...]
+
+
+class Languages:
+    def __init__(self, ontology: Ontology) -> None:
+        self._own = OwnTerms(
+            tuple((name, phrase) for name, p in ontology.predicates.items() for phrase in p.phrases),
+            tuple(
+                Kin(label, name, role)
+                for name, relation in ontology.relations.items()
+                for label, role in relation.labels.items()
+                if label.strip(" -")
+            ),
+        )
+
+    def read(self, text: str, today: date) -> Reader:
+        read = []
+        for words, question in sentences(text):
+            spelled = "".join(word.text for word in words)
+            if not _OTHER_CYRILLIC.search(spelled):
+                read.append(Sentence(words, question, *_load(bool(_RUSSIAN.search(spelled)), self._own)))
+        return Reader(read, today)
+
+
+@lru_cache(maxsize=8)
+def _load(russian: bool, own: OwnTerms) -> tuple[Language, Grammar]:
+    language: Language
+    if russian:
+        from retold.agents.extraction.local.russian import Russian
+
+        language = Russian(own.kin)
+    else:
+        from retold.agents.extraction.local.english import English
+
+        language = English(own.kin)
+    plain = Grammar(language.phrases)
+    rules = [
+        _rule(predicate, phrase, language, plain)
+        for predicate, phrase in own.phrases
+        if bool(_RUSSIAN.search(phrase)) == russian
+    ]
+    own_rules = {"clause": [*filter(None, rules), *language.phrases["clause"]]}
+    return language, Grammar(language.phrases | own_rules)
+
+
+def _rule(predicate: str, phrase: str, language: Language, grammar: Grammar) -> str | None:
+    """Makes "I drive a {value}" a rule that also reads "my wife drives an old Volvo"."""
+    words: list[Word] = [w for words, _ in sentences(phrase.replace("{value}", f" {_VALUE} ")) for w in words]
+    sentence = Sentence(words, False, language, grammar)
+    if len(sentence.tokens) < 2:
+        return None
+    opening, at = "(<subject> | ^) <auxiliary> #verb", 0
+    if found := sentence.find("own_opening", 0):
+        opening, at = f"<{found.captures[0].constant}>", found.end
+    parts = [f"%{predicate}:<own_value>" if t.text == _VALUE else _atom(t) for t in sentence.tokens[at:]]
+    conditions = {f"if={flag}" for mark in sentence.marks for flag in mark.parts if flag == "not"}
+    if any("PAST" in token.tags and "BASE" not in token.tags for token in sentence.tokens):
+        conditions.add("#event")
+    return " ".join([opening, *parts, *sorted(conditions), "#literal" if "if=not" in conditions else ""])
+
+
+def _atom(token: Token) -> str:
+    if "@article" in token.tags:
+        return "@article?"
+    if " " in token.text:
+        return next(iter(token.entries))
+    forms = sorted(tag for tag in token.tags if re.fullmatch(r"~[\w'-]+", tag))
+    word = fold(token.text)
+    return f"({' | '.join(forms)})" if forms else word if word.isalnum() else "_"

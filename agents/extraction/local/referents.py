@@ -1,0 +1,62 @@
+"""Builds referents from what the grammar captured in a phrase such as "my sister's husband Tom"."""
+
+from collections.abc import Iterable, Sequence
+
+from retold.agents.extraction.local.patterns import Capture
+from retold.agents.extraction.local.sentence import Sentence
+from retold.agents.extraction.local.statements import Handle, Kin, Name, Party, Pronoun, Referent, Relative
+
+_PRONOUNS: dict[str, Referent] = {
+    "me": Party.SPEAKER,
+    "we": Party.SPEAKER,
+    "you": Party.ADDRESSEE,
+    "he": Pronoun("male"),
+    "she": Pronoun("female"),
+    "someone": Pronoun(),
+    "animal": Party.NOBODY,
+}
+
+
+def named(captures: Iterable[Capture], name: str) -> list[Capture]:
+    return [capture for capture in captures if capture.name == name]
+
+
+def people(sentence: Sentence, captures: Iterable[Capture], name: str) -> list[Referent]:
+    """Everyone in the captures of that name."""
+    return [who for capture in named(captures, name) for who in referents(sentence, capture.inner)]
+
+
+def referents(sentence: Sentence, captures: Sequence[Capture], owner: Referent = Party.SPEAKER) -> list[Referent]:
+    """Several for "my sons Tom and Ben", and none for "my sons"."""
+    names = [name_of(sentence, capture) for capture in named(captures, "name")]
+    if kin := kin_of(sentence, captures):
+        owners = people(sentence, captures, "of") if named(captures, "of") else [owner]
+        if not owners:
+            return []
+        if names:
+            return [Relative(owners[0], kin, name) for name in names]
+        return [] if sentence.has(named(captures, "kin")[0].start, "PLURAL") else [Relative(owners[0], kin)]
+    for capture in captures:
+        if capture.name == "handle":
+            return [Handle(sentence.tokens[capture.start].text[1:])]
+        if capture.name in _PRONOUNS:
+            return [_PRONOUNS[capture.name]]
+    return list(names)
+
+
+def name_of(sentence: Sentence, capture: Capture) -> Name:
+    before = sentence.tokens[capture.start - 1] if capture.start else None
+    return sentence.language.name(sentence.tokens[capture.start : capture.end], before)
+
+
+def kin_of(sentence: Sentence, captures: Sequence[Capture]) -> Kin | None:
+    """From a word, or from a constant such as `kin=marriage.spouse`."""
+    for capture in named(captures, "kin"):
+        if capture.constant:
+            return Kin(None, *capture.constant.split(".")[:2])  # type: ignore[arg-type]
+        kin = sentence.language.kin[sentence.tokens[capture.start].entries["@kin"]]
+        if former := named(captures, "former"):
+            word = sentence.tokens[former[0].start].text.lower()
+            return Kin(f"{word} {kin.label}", kin.relation, kin.role, kin.gender, former=True)
+        return kin
+    return None

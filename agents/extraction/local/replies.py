@@ -1,0 +1,171 @@
+"""Completes what leans on an earlier message: short answers, "yes", "me too", "there" and corrections."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from retold.agents.extraction.local.cast import Cast, Spot, same
+from retold.agents.extraction.local.clause import LIKELY
+from retold.agents.extraction.local.scene import Scene
+from retold.agents.extraction.local.statements import (
+    Correction,
+    Fact,
+    Party,
+    Question,
+    Response,
+    Stance,
+    Statement,
+    Tie,
+)
+from retold.schemas.claims import Reading
+
+_REACH = 4
+_ALIKE = {"city": ("city", "hometown"), "hometown": ("city", "hometown"), "allergy": ("likes", "dislikes")}
+_OFTEN_MISTYPED = ("company", "position", "city", "hometown", "birthday", "phone", "email", "school")
+
+
+class Replies:
+    def __init__(self, scene: Scene, cast: Cast) -> None:
+        self._scene, self._cast = scene, cast
+        self._complete: dict[int, list[Statement]] = {}
+
+    def statements(self, line: int) -> list[Statement]:
+        """All that a line says, given those before it."""
+        if line not in self._complete:
+            own = list(self._scene.lines[line].reader.utterance.statements)
+            if not self._scene.lines[line].message.forwarded_from:
+                own = self._corrected(line, [*self._implied(line, own), *own])
+            self._complete[line] = list(self._with_values(line, own))
+        return self._complete[line]
+
+    def _facts(self, line: int) -> list[Fact]:
+        """What a person stated in a line. An assistant's words are no evidence, even when repeated."""
+        if self._scene.lines[line].message.sender.role != "user":
+            return []
+        return [s for s in self.statements(line) if isinstance(s, Fact) and not s.asked]
+
+    def _implied(self, line: int, own: list[Statement]) -> Iterator[Statement]:
+        stated = {s.predicate for s in own if isinstance(s, Fact) and not s.asked and s.value}
+        if any(isinstance(s, Tie) and not s.asked for s in own):
+            stated.add("kin")
+        yield from self._answer(line, stated)
+        for response in own:
+            if isinstance(response, Response):
+                for statement in self._responded(line, response):
+                    if response.stance is Stance.NO or getattr(statement, "predicate", "kin") not in stated:
+                        yield replace(statement, start=response.start, end=response.end, asked=False)
+
+    def _answer(self, line: int, stated: set[str]) -> list[Statement]:
+        me = self._scene.lines[line].message.sender.mention()
+        for at, question in self._cast.questions(line):
+            if question.subject is Party.SPEAKER:
+                continue
+            subject = self._cast.resolve(question.subject, Spot(at, question.start, me))
+            for topic in self._topics(at, question) if subject else ():
+                if topic in stated:
+                    return []
+                if subject and (answer := self._scene.lines[line].reader.answer(topic, subject)):
+                    return answer
+        return []
+
+    def _topics(self, line: int, question: Question) -> list[str]:
+        """ "And you?" asks what the asker has just told, or was just asked."""
+        if question.topic != "same":
+            return [question.topic]
+        told = [fact.predicate for fact in reversed(self._facts(line))]
+        return told or [earlier.topic for _, earlier in self._cast.questions(line)[:1]]
+
+    def _responded(self, line: int, response: Response) -> Iterator[Fact | Tie]:
+        sender = self._scene.lines[line].message.sender
+        me = sender.mention()
+        if response.stance is Stance.JOKE:
+            for at in islice(self._own_lines(line), 1):
+                for fact in self._facts(at):
+                    if subject := self._cast.resolve(fact.subject, Spot(at, fact.start)):
+                        yield replace(fact, subject=subject, reading=Reading.DENIED)
+            return
+        at = next(self._scene.context(line), None)
+        if at is None or self._scene.lines[at].message.sender.id == sender.id:
+            return
+        if response.stance is Stance.SAME:
+            yield from self._echo(at)
+        elif self._cast.is_for(at, sender):
+            yield from self._verdict(at, response.stance is Stance.YES, Spot(at, 0, me))
+
+    def _echo(self, line: int) -> Iterator[Fact]:
+        """ "Me too" takes up the last thing said, if that was a fact about the speaker."""
+        facts = [fact for fact in self._facts(line) if fact.reading is Reading.PLAIN]
+        text, speaker = self._scene.lines[line].message.text, self._cast.speaker(line)
+        for fact in facts:
+            last = fact.end == facts[-1].end and len(text[fact.end :].split()) <= 3
+            if last and self._cast.resolve(fact.subject, Spot(line, fact.start)) == speaker:
+                if fact.predicate not in ("phone", "email"):
+                    yield Fact(Party.SPEAKER, fact.predicate, fact.value, LIKELY, start=0, end=0)
+
+    def _verdict(self, line: int, yes: bool, spot: Spot) -> Iterator[Fact | Tie]:
+        """ "Yes" confirms what was asked. "No" denies it, and also what was just said of oneself."""
+        statements = self.statements(line)
+        questions = self._scene.lines[line].message.text.count("?")
+        for s in statements if questions <= 1 else ():
+            if not isinstance(s, Fact | Tie) or s.reading is Reading.DENIED:
+                continue
+            here = spot._replace(offset=s.start)
+            if isinstance(s, Tie):
+                holder, other = (self._cast.resolve(who, here) for who in (s.holder, s.other))
+                if yes and holder and other and (s.asked or Party.ADDRESSEE in (s.holder, s.other)):
+                    yield replace(s, holder=holder, other=other)
+            elif (subject := self._cast.resolve(s.subject, here)) and s.predicate != "birthday":
+                about_me = not questions and spot.you is not None and same(subject, spot.you)
+                if yes and (s.asked or (about_me and s.subject is Party.ADDRESSEE)):
+                    yield replace(s, subject=subject, confidence=LIKELY)
+                elif not yes and s.reading is Reading.PLAIN and (s.asked or about_me):
+                    yield replace(s, subject=subject, reading=Reading.DENIED, valid_from=None)
+
+    def _own_lines(self, line: int) -> Iterator[int]:
+        sender = self._scene.lines[line].message.sender
+        earlier = islice(self._scene.context(line), _REACH)
+        return (at for at in earlier if self._scene.lines[at].message.sender.id == sender.id)
+
+    def _corrected(self, line: int, statements: list[Statement]) -> list[Statement]:
+        reader = self._scene.lines[line].reader
+        if not (correction := reader.utterance.correction):
+            return statements
+        earlier = [
+            (fact, subject)
+            for at in self._own_lines(line)
+            for fact in reversed(self._facts(at))
+            if fact.reading not in (Reading.ENDED, Reading.DENIED)
+            and (correction is Correction.STATED or fact.predicate in _OFTEN_MISTYPED)
+            and (subject := self._cast.resolve(fact.subject, Spot(at, fact.start)))
+        ]
+        if not any(isinstance(s, Fact) and s.reading is Reading.PLAIN for s in statements):
+            answers = (reader.answer(fact.predicate, subject) for fact, subject in earlier)
+            statements = [*statements, *next(filter(None, answers), [])]
+        for index, new in enumerate(statements):
+            if not isinstance(new, Fact) or new.reading is not Reading.PLAIN or new.asked:
+                continue
+            subject = self._cast.resolve(new.subject, Spot(line, new.start))
+            old = [f.value for f, of in earlier if f.predicate == new.predicate and subject and same(of, subject)]
+            if old and new.value not in old:
+                statements[index] = replace(new, reading=Reading.CORRECTION, replaces=old[0])
+            elif not old and correction is Correction.STATED and new.predicate in _OFTEN_MISTYPED:
+                statements[index] = replace(new, reading=Reading.CORRECTION)
+        return statements
+
+    def _with_values(self, line: int, statements: list[Statement]) -> Iterator[Statement]:
+        """Gives "I work there" the value that was last spoken of."""
+        latest: list[Fact] = []
+        for statement in statements:
+            if isinstance(statement, Fact):
+                if statement.value is None:
+                    before = (f for at in islice(self._scene.context(line), 2) for f in self._said(at))
+                    alike = _ALIKE.get(statement.predicate, (statement.predicate,))
+                    values = (f.value for facts in (latest, before) for f in facts if f.predicate in alike)
+                    if not (value := next(filter(None, values), None)):
+                        continue
+                    statement = replace(statement, value=value, confidence=LIKELY)
+                latest = [statement, *latest[:_REACH]]
+            yield statement
+
+    def _said(self, line: int) -> list[Fact]:
+        return [s for s in reversed(self.statements(line)) if isinstance(s, Fact)]

@@ -1,0 +1,194 @@
+"""Russian words: lemmas, cases and base forms from pymorphy3."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+from pymorphy3 import MorphAnalyzer
+
+from retold.agents.extraction.local.language import HOBBY_LISTS, Language, Token, fold
+from retold.agents.extraction.local.statements import Kin, Name
+from retold.schemas.claims import Gender
+
+_CASES = {"nomn": "NOM", "gent": "GEN", "gen2": "GEN", "datv": "DAT", "accs": "ACC", "ablt": "INS"}
+_CASES |= {"loct": "LOC", "loc2": "LOC"}
+_TAGS = {"NOUN": "NOUN", "ADJF": "ADJ", "INFN": "INF", "VERB": "VERB", "Geox": "@place", "Orgn": "@brand"}
+_TAGS |= {"Name": "@given", "Surn": "@surname", "Patr": "@patronym", "PREP": "@preposition"}
+_VERB_TAGS = {"past": "PAST", "futr": "FUTURE", "1per": "FIRST", "2per": "SECOND", "3per": "THIRD"}
+_VERB_TAGS |= {"femn": "SHE", "masc": "HE", "plur": "MANY"}
+_FUNCTION_WORDS = ("PREP", "CONJ", "PRCL", "NPRO", "INTJ", "Apro", "PRED")
+_PROPER_TAGS = frozenset({"Name", "Surn", "Patr", "Geox", "Orgn", "Trad"})
+_GOVERNS = {
+    **dict.fromkeys(("в", "во", "на", "при", "о"), ("loct", "loc2", "accs")),
+    **dict.fromkeys(("из", "у", "от", "для", "до", "без", "из-под"), ("gent",)),
+    **dict.fromkeys(("с", "со", "под", "за"), ("ablt", "gent")),
+    **dict.fromkeys(("к", "по"), ("datv",)),
+}
+# The endings of names that no dictionary has. Most companies are masculine: в Норвике, из Норвика.
+_ENDINGS = {
+    "loct": (("ии", "ия"), ("ее", "ея"), ("тике", "тика"), ("нике", "ника"), ("е", ""), ("у", "а"), ("ю", "я")),
+    "gent": (("ии", "ия"), ("а", ""), ("ы", "а"), ("ки", "ка"), ("ги", "га")),
+    "ablt": (("ом", ""), ("ой", "а"), ("ией", "ия"), ("а", ""), ("ы", "а")),
+    "datv": (("у", ""), ("е", "а")),
+}
+_BASE_FORMS = {
+    "city": "@place",
+    "hometown": "@place",
+    "company": "@brand",
+    "diet": "@diet",
+    "language": "@language",
+    "marital_status": "@status",
+    "pet": "@pet",
+    "position": "@job",
+    "school": "@university",
+}
+_PROPER = ("company", "school", "city", "hometown")
+
+
+@cache
+def _analyzer() -> Any:
+    return MorphAnalyzer()
+
+
+@lru_cache(maxsize=20_000)
+def _parses(word: str) -> list[Any]:
+    """Without the readings of short words as initials and abbreviations, which fit every case."""
+    parses = _analyzer().parse(word)
+    return [parse for parse in parses if not parse.tag.grammemes & {"Init", "Abbr", "Arch"}] or parses
+
+
+class Russian(Language):
+    def __init__(self, own_kin: Iterable[Kin] = ()) -> None:
+        super().__init__(__name__, own_kin)
+
+    def key(self, word: str) -> str:
+        return fold(_parses(word)[0].normal_form)
+
+    def split(self, word: str) -> list[str]:
+        stem, _, particle = word.rpartition("-")
+        if particle == "то" and stem and not _parses(word)[0].is_known:
+            return [stem, "же"]
+        return super().split(word)
+
+    def features(self, word: str) -> set[str]:
+        tags = {f"~{word}"}
+        if word.isascii():
+            return {*tags, "UNK", "LATIN", *_CASES.values()}
+        parses = _parses(word)
+        if any(name in parses[0].tag for name in _FUNCTION_WORDS):
+            tags.add("@stop")
+        for parse in parses:
+            grammemes = parse.tag.grammemes
+            tags.add(f"~{fold(parse.normal_form)}")
+            if "VERB" in grammemes:
+                if parse.is_known and "impr" not in grammemes:
+                    tags |= {"VERB", *(_VERB_TAGS[name] for name in grammemes & _VERB_TAGS.keys())}
+            elif parse.is_known or not grammemes & _PROPER_TAGS:
+                tags |= {_TAGS[name] for name in grammemes & _TAGS.keys()}
+            # "Маши" could be several Mashas, but never is.
+            if parse.tag.case in _CASES and not ("plur" in grammemes and grammemes & {"Name", "Surn"}):
+                tags.add(_CASES[parse.tag.case])
+            if parse.is_known and not grammemes & _PROPER_TAGS:
+                tags.add("COMMON")
+        if not parses[0].is_known:
+            tags |= {"UNK", f"~{re.sub('(ом|ем|ами|ов|[аеуы])$', '', word)}"}
+            tags.add(f"~{fold(_parses(word.rpartition('-')[2])[0].normal_form)}")
+        elif "Name" in parses[0].tag:
+            tags.add("NAME")
+        if all("plur" in parse.tag for parse in parses):
+            tags.add("PLURAL")
+        if any({"NOUN", "anim"} <= parse.tag.grammemes for parse in parses):
+            tags.add("ANIMATE")
+        return tags
+
+    def inflected(self, listed: dict[str, str], tags: set[str]) -> dict[str, str]:
+        return {name: base for name, base in listed.items() if name not in ("@interjection", "@joint")}
+
+    def value(self, predicate: str, tokens: Sequence[Token], before: Token | None) -> str:
+        """Puts the head noun and its adjectives in the nominative, and leaves what follows them."""
+        if predicate == "phone":
+            digits = re.sub(r"\D", "", text := tokens[0].text)
+            return f"+7{digits[1:]}" if len(digits) == 11 and text[0] in "78" else text
+        proper = predicate in _PROPER
+        cases = _GOVERNS.get(fold(before.text), ()) if before else ()
+        at = next((i for i, token in enumerate(tokens) if not _is_modifier(token)), len(tokens) - 1)
+        head = tokens[at]
+        if "INF" in tokens[0].tags and "NOUN" not in tokens[0].tags and predicate != "hobby":
+            return " ".join(token.text for token in tokens).lower()
+        noun = _noun(head, cases, proper)
+        lists = HOBBY_LISTS if predicate == "hobby" else (_BASE_FORMS.get(predicate, ""),)
+        base = next((head.entries[name] for name in lists if name in head.entries), None)
+        if base is None or ("-" in head.text and predicate == "position"):
+            base = _like(head, _nominative(head, noun, cases, proper), proper)
+        words = [_like(token, _agreeing(token, noun), proper) for token in tokens[:at]]
+        text = " ".join([*words, base, *(token.text for token in tokens[at + 1 :])])
+        return text[0].upper() + text[1:] if proper and "@workplace" not in head.tags else text
+
+    def name(self, tokens: Sequence[Token], before: Token | None) -> Name:
+        cases = _GOVERNS.get(fold(before.text), ()) if before else ()
+        if before and "@kin" in before.tags and "NOM" not in before.tags:
+            cases = tuple(case for case, tag in _CASES.items() if tag in before.tags)
+        words: list[str] = []
+        gender: Gender | None = None
+        for token in tokens:
+            parses = [p for p in _parses(fold(token.text)) if "sing" in p.tag and "NOUN" in p.tag]
+            parses = [p for p in parses if p.tag.grammemes & {"Name", "Surn", "Patr"} and p.is_known] or (
+                parses if cases and "NOM" not in token.tags else []
+            )
+            wanted = {"female": "femn", "male": "masc", None: None}[gender]
+            parses.sort(key=lambda p: (wanted not in (None, p.tag.gender), p.tag.case not in (cases or ("nomn",))))
+            if not parses:
+                words.append(token.text)
+                continue
+            best = parses[0]
+            if not words and "Name" in best.tag and "ms-f" not in best.tag and "Ms-f" not in best.tag:
+                gender = "female" if best.tag.gender == "femn" else "male"
+            words.append(token.text if best.tag.case == "nomn" else (best.inflect({"nomn"}) or best).word)
+        return Name(" ".join(word.title() if word.islower() else word for word in words), gender)
+
+
+def _is_modifier(token: Token) -> bool:
+    if token.tags & {"@job", "@place", "@brand", "@pet"}:
+        return False
+    return "@job_modifier" in token.tags or {"ADJ", "COMMON"} <= token.tags
+
+
+def _noun(token: Token, cases: Sequence[str], proper: bool) -> Any:
+    """The likeliest reading as a noun. A firm called Тальмир is not the woman's name Тальмира."""
+    parses = [parse for parse in _parses(fold(token.text)) if parse.tag.POS in ("NOUN", "ADJF")]
+    if proper:
+        parses = [p for p in parses if p.is_known and not p.tag.grammemes & {"Name", "Surn", "Patr"}]
+    return min(
+        parses,
+        key=lambda p: (bool(cases) and p.tag.case not in cases, proper and "Geox" not in p.tag),
+        default=None,
+    )
+
+
+def _nominative(token: Token, noun: Any, cases: Sequence[str], proper: bool) -> str:
+    word = token.text.lower()
+    if "LATIN" in token.tags or (token.text.isupper() and len(word) < 6) or " " in word:
+        return word
+    if noun:
+        return str((noun.inflect({"nomn"}) or noun).word)
+    for ending, base in _ENDINGS.get(cases[0], ()) if cases and proper else ():
+        if word.endswith(ending) and len(word) > len(ending) + 2:
+            return word.removesuffix(ending) + base
+    return word
+
+
+def _agreeing(token: Token, noun: Any) -> str:
+    adjective = next((parse for parse in _parses(fold(token.text)) if "ADJF" in parse.tag), None)
+    if not adjective:
+        return token.text.lower()
+    form = {"plur"} if noun and "plur" in noun.tag else {"sing", (noun and noun.tag.gender) or "masc"}
+    return str((adjective.inflect({"nomn", *form}) or adjective).word)
+
+
+def _like(token: Token, word: str, proper: bool) -> str:
+    """`word` with the capitals that the writer gave the token."""
+    if not (proper or "CAP" in token.tags or token.text[:2].isupper()):
+        return word
+    pairs = zip(word, token.text.ljust(len(word)), strict=False)
+    return "".join(new.upper() if old.isupper() else new for new, old in pairs)

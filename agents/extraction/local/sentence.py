@@ -1,0 +1,112 @@
+"""A sentence made ready for the grammar: adverbs, negations and dates are lifted out of it as marks."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from retold.agents.extraction.local.language import Language, Token
+from retold.agents.extraction.local.patterns import Capture, Chart, Grammar, Parse
+from retold.agents.extraction.local.words import Word
+
+_NUMBERED_LISTS = {"month": "@month", "weekday": "@weekday", "count": "@number", "unit": "@unit", "day": "@ordinal"}
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """What was lifted out before the token `at`: its flags, and the parts of a date."""
+
+    at: int
+    start: int
+    end: int
+    parts: dict[str, str]
+
+
+class Sentence:
+    def __init__(self, words: Sequence[Word], question: bool, language: Language, grammar: Grammar) -> None:
+        self.language = language
+        self.grammar = grammar
+        self.tokens: list[Token] = []
+        self.marks: list[Mark] = []
+        every = language.tokens(words)
+        self.cues = {tag for token in every for tag in token.tags if tag[0] == "@"}
+        self._lift(every)
+        self.chart = Chart([token.tags for token in self.tokens])
+        self._asked_from = self._find_question(question)
+
+    def find(self, phrase: str, at: int) -> Parse | None:
+        return self.grammar[phrase].longest(self.chart, at)
+
+    def parses(self, phrase: str, at: int) -> list[Parse]:
+        return self.grammar[phrase].parses(self.chart, at)
+
+    def has(self, at: int, *tags: str) -> bool:
+        return 0 <= at < len(self.tokens) and not self.tokens[at].tags.isdisjoint(tags)
+
+    def clause_end(self, at: int) -> int:
+        while not self.chart.closes(at):
+            at += 1
+        return at
+
+    def marks_in(self, first: int, last: int) -> list[Mark]:
+        return [mark for mark in self.marks if first <= mark.at <= last]
+
+    def span(self, start: int, end: int, marks: Iterable[Mark] = ()) -> tuple[int, int]:
+        """The characters that these tokens and marks cover."""
+        parts: list[Token | Mark] = [*self.tokens[start:end], *marks]
+        return min((part.start for part in parts), default=0), max((part.end for part in parts), default=0)
+
+    def asked(self, at: int) -> bool:
+        return at >= self._asked_from
+
+    def unreal(self, at: int, *, fiction_only: bool = False) -> bool:
+        """Whether a condition, a wish or a story governs this token."""
+        near = not fiction_only
+        for token in reversed(self.tokens[:at]):
+            if "@fiction" in token.tags or (near and "@unreal" in token.tags):
+                return True
+            near = near and not token.tags & {"BREAK", "@contrast"}
+        return any((found := self.find("reported", start)) and found.end <= at for start in range(at))
+
+    def _lift(self, tokens: Sequence[Token]) -> None:
+        chart, at, mark = Chart([token.tags for token in tokens]), 0, self.grammar["mark"]
+        while at < len(tokens):
+            found = mark.longest(chart, at)
+            if found is None or found.end == at:
+                self.tokens.append(tokens[at])
+                at += 1
+                continue
+            for captures in _dates_apart(found.captures):
+                parts = {capture.name: _part(capture, tokens) for capture in captures}
+                self.marks.append(Mark(len(self.tokens), tokens[at].start, tokens[found.end - 1].end, parts))
+            at = found.end
+
+    def _find_question(self, question_mark: bool) -> int:
+        """Where the question begins: in "I'm a nurse, and you?" the nurse is not in doubt."""
+        length = len(self.tokens)
+        starts = [at for at in range(length) if at == 0 or self.has(at - 1, "BREAK") or self.has(at, "@contrast")]
+        for at in starts:
+            if self.find("question_opening", at) or (question_mark and self.find("question_word", at)):
+                self._restore_order(at)
+                return at
+        if not question_mark:
+            return length + 1
+        last = max((at for at in starts if not self.has(at, "BREAK")), default=0)
+        return 0 if self.find("question_tag", last) else last
+
+    def _restore_order(self, at: int) -> None:
+        """Reads "are you a nurse" as "you are a nurse", so that one rule serves both."""
+        if found := self.find("inversion", at):
+            verb = found.captures[0].start
+            self.tokens.insert(found.end - 1, self.tokens.pop(verb))
+            self.chart = Chart([token.tags for token in self.tokens])
+
+
+def _dates_apart(captures: tuple[Capture, ...]) -> list[tuple[Capture, ...]]:
+    """ "From 2015 to 2018" is two marks."""
+    return [capture.inner for capture in captures if capture.name == "date"] or [captures]
+
+
+def _part(capture: Capture, tokens: Sequence[Token]) -> str:
+    if capture.constant is not None:
+        return capture.constant
+    token = tokens[capture.start]
+    return token.entries.get(_NUMBERED_LISTS.get(capture.name, "@number"), token.text)

@@ -1,0 +1,147 @@
+"""What a message says, in no particular language, before anyone knows who "you" and "she" are."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from retold.schemas.claims import Gender, Mention, Reading
+
+
+class Party(Enum):
+    SPEAKER = auto()
+    ADDRESSEE = auto()
+    COMPANION = auto()  # the other half of "we"
+    NOBODY = auto()  # an animal or a thing, which a later "he" may mean
+
+
+@dataclass(frozen=True, slots=True)
+class Pronoun:
+    gender: Gender | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Omitted:
+    """The subject of "moved to Turin". `continues` is for "and got a dog"."""
+
+    gender: Gender | None = None
+    continues: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    name: str
+    gender: Gender | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Handle:
+    handle: str
+
+
+@dataclass(frozen=True, slots=True)
+class Kin:
+    """What a word such as "wife" or "boss" makes someone. "Cousin" has no relation in the ontology."""
+
+    label: str | None
+    relation: str | None = None
+    role: str | None = None
+    gender: Gender | None = None
+    former: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Relative:
+    of: "Referent"
+    kin: Kin
+    name: Name | None = None
+
+
+Referent = Party | Pronoun | Omitted | Name | Handle | Relative | Mention
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Said:
+    """Where in the text. What is `asked` counts only once someone says yes."""
+
+    start: int
+    end: int
+    asked: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Fact(Said):
+    subject: Referent
+    predicate: str
+    value: str | None  # None for "there" and "it": the one that was just spoken of
+    confidence: float
+    reading: Reading = Reading.PLAIN
+    replaces: str | None = None
+    valid_from: str | None = None
+    valid_until: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Tie(Said):
+    """`holder` is the `kin` of `other`."""
+
+    holder: Referent
+    kin: Kin
+    other: Referent
+    confidence: float
+    reading: Reading = Reading.PLAIN
+    date: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Team(Said):
+    lead: Referent | None
+    members: tuple[Referent, ...]
+    reading: Reading = Reading.PLAIN
+
+
+@dataclass(frozen=True, slots=True)
+class Naming(Said):
+    who: Referent
+    name: Name
+
+
+@dataclass(frozen=True, slots=True)
+class Appearance(Said):
+    """Someone is spoken of. `real` is false for the wife in "if my wife…"."""
+
+    who: Referent
+    real: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Question(Said):
+    """`topic` is a predicate, `kin` or `name`; `same` for "and you?"; `news` for "how is Ann?"."""
+
+    subject: Referent
+    topic: str
+
+
+class Stance(Enum):
+    YES = "yes"
+    NO = "no"
+    SAME = "same"  # "me too"
+    JOKE = "joke"
+
+
+@dataclass(frozen=True, slots=True)
+class Response(Said):
+    stance: Stance
+
+
+Statement = Fact | Tie | Team | Naming | Appearance | Question | Response
+
+
+class Correction(Enum):
+    HINTED = auto()  # "sorry", "oops": a correction only if it changes what was just said
+    STATED = auto()  # "typo", "I meant"
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    statements: tuple[Statement, ...] = ()
+    vocative: Name | Handle | None = None
+    correction: Correction | None = None
