@@ -50,11 +50,20 @@ def same(one: Mention, other: Mention) -> bool:
     return one == other or bool(one.name and other.name and likeness(one.name, other.name))
 
 
+def organization(kin: Kin, name: Name | None) -> Mention | None:
+    """A client or a supplier without a person's name is a firm."""
+    if name and not name.personal and kin.relation == "client_vendor":
+        return Mention(name=name.name, kind="organization")
+    return None
+
+
 def related(of: Mention, kin: Kin, name: Name | None = None) -> Mention:
     """A former wife is not the one whom "my wife" means, so she is reached by her label alone."""
+    if firm := organization(kin, name):
+        return firm
     relation, role = (None, None) if kin.former else (kin.relation, kin.role)
     via = Via(of=of, label=kin.label or kin.role or "", relation_type=relation, role=role)
-    return Mention(name=name.name if name else None, gender=kin.gender or (name and name.gender), via=via)
+    return Mention(name=name.name if name else None, gender=kin.gender or (name.gender if name else None), via=via)
 
 
 class Cast:
@@ -80,7 +89,7 @@ class Cast:
                 return self._handle(who.handle, spot.line)
             case Relative():
                 of = self.resolve(who.of, spot)
-                return related(of, who.kin, who.name) if of and not of.unclear else None
+                return related(of, who.kin, self._own_name(who, spot)) if of and not of.unclear else None
             case Pronoun():
                 return self._antecedent(who.gender, spot)
             case Omitted():
@@ -138,6 +147,14 @@ class Cast:
     def spoken_of_before(self, name: str, line: int) -> bool:
         earlier = (seen.mention for at in self._scene.context(line) for seen in self._mentions(at))
         return any(mention and mention.name == name for mention in earlier)
+
+    def _own_name(self, who: Relative, spot: Spot) -> Name | None:
+        """In "say hi to your wife, John", John is the one who is spoken to."""
+        other = self._scene.roster.only_other(self._scene.lines[spot.line].message.sender)
+        if who.name and who.name.gender and who.kin.gender not in (None, who.name.gender):
+            return None if self.participant(who.name.name) else who.name
+        named = who.name and other and other.mention() == self.participant(who.name.name)
+        return None if named and who.kin.gender is None else who.name
 
     def _handle(self, handle: str, line: int) -> Mention:
         if known := self.participant(f"@{handle}"):

@@ -47,6 +47,9 @@ class Clause:
         for mark in self._marks:
             # In "I live in York not Leeds" the negation is not about York.
             self.flags |= mark.parts.keys() - ({"not"} if mark.at >= parse.end > start else set())
+        self._afterthought = self._start_told_later()
+        if self._afterthought:
+            self.flags |= {"since", "settled"}
         self.verb = self._verb()
         if "PAST" in self.verb and "perfect" not in self.flags:
             self.flags.add("past")
@@ -60,17 +63,33 @@ class Clause:
             self.flags.add("future")
         start, end = sentence.span(start, parse.end, (mark for mark in self._marks if mark.parts))
         self._where = Where(start=start, end=end, asked=sentence.asked(max(self.start, self.end - 1)))
+        if self._where["asked"]:
+            self.flags.add("asked")
+
+    def _start_told_later(self) -> str | None:
+        """The date in "I'm at Norvik now, started in March"."""
+        sentence = self.sentence
+        at = sentence.clause_end(self.end)
+        if "aside" in self.flags or not (found := sentence.find("afterthought", at)):
+            return None
+        past = any(sentence.has(word, "PAST") for word in range(at, found.end))
+        marks = sentence.marks_in(at + 1, found.end)
+        ahead = not past and (found.end > at + 1 or any("starting" in mark.parts for mark in marks))
+        starts = (mark for mark in marks if found.end > at + 1 or "since" in mark.parts)
+        return next(filter(None, (dates.when(mark.parts, self._today, ahead=ahead) for mark in starts)), None)
 
     def _verb(self) -> frozenset[str]:
         begin = next((capture.start for capture in named(self.captures, "verb")), None)
         taken = {at for capture in self.captures for at in range(capture.start, capture.end)}
         for at in range(begin, self.end) if begin is not None else ():
-            if at not in taken and self.sentence.has(at, "VERB"):
+            if at not in taken and self.sentence.has(at, "VERB", "INF"):
                 return self.sentence.tokens[at].tags
         return frozenset()
 
     def allowed(self) -> bool:
         """Whether the rule's own conditions hold: `if=now,@work` wants either, `unless=` neither."""
+        if "INF" in self.verb and "VERB" not in self.verb and not self.flags & {"future", "literal"}:
+            return False  # "хочу уволиться и переехать в Сочи"
         for capture in self.captures:
             if capture.name in CONDITIONS:
                 holds = not self.flags.isdisjoint((capture.constant or "").split(","))
@@ -110,9 +129,11 @@ class Clause:
             if "duration" in mark.parts and "event" in self.flags:
                 continue
             if kind in kinds and not mark.parts.keys().isdisjoint(_DATED):
-                ahead = self._ahead or (kind == "until" and not self.flags & {"past", "used"})
+                ahead = (
+                    self._ahead or "starting" in mark.parts or (kind == "until" and not self.flags & {"past", "used"})
+                )
                 return dates.when(mark.parts, self._today, ahead=ahead)
-        return None
+        return self._afterthought if "since" in kinds and "ended" not in self.flags else None
 
     def _reading(self, predicate: str) -> Reading | None:
         """None where the words assert nothing that lasts."""
@@ -122,7 +143,10 @@ class Clause:
                 return None
             if "anymore" in flags:
                 return Reading.ENDED
-            return Reading.DENIED if self.sentence.chart.closes(self.end) else None
+            sweeping = self.sentence.chart.closes(self.end) and not (
+                predicate == "hobby" and flags & {"perfect", "past"}
+            )
+            return Reading.DENIED if sweeping else None
         if self._ahead and not self._date("on", "since") and predicate != "birthday":
             return None
         if "ended" in flags:
@@ -134,7 +158,7 @@ class Clause:
         if "past" in flags and ("since" not in flags or flags & {"duration", "until"}):
             lasted = predicate in (*_HAS_A_PAST, "relation") and not flags & {"brief", "ongoing"}
             return Reading.ENDED if lasted else None
-        if "perfect" in flags and "PAST" in self.verb and predicate in _HAS_A_PAST:
+        if "perfect" in flags and "PAST" in self.verb and predicate in (*_HAS_A_PAST, "hobby"):
             return Reading.PLAIN if flags & {"since", "now", "always"} else None
         return None if "brief" in flags and predicate in ("city", "company", "hobby") else Reading.PLAIN
 
@@ -156,7 +180,7 @@ class Clause:
             if value == "" and reading is not Reading.ENDED:
                 continue
             fact = Fact(subject, predicate, value, self._confidence, reading, **self._where)
-            yield self._with_details(fact, capture)
+            yield self._dated(fact)
             if "pastime" in self.flags and predicate == "likes":
                 yield replace(fact, predicate="hobby", value=self._value("hobby", capture))
 
@@ -179,7 +203,7 @@ class Clause:
                 return self.sentence.language.value(predicate, tokens[capture.start : capture.end], before)
         return capture.constant.replace("_", " ")
 
-    def _with_details(self, fact: Fact, capture: Capture) -> Fact:
+    def _dated(self, fact: Fact) -> Fact:
         if fact.predicate == "birthday":
             return fact
         if fact.reading is Reading.ENDED:
@@ -189,11 +213,6 @@ class Clause:
                 return replace(fact, valid_until=self._date("since"))
             until = self._date("until")
             return replace(fact, valid_from=self._date("since") if until else None, valid_until=until)
-        if fact.predicate == "pet" and fact.reading is Reading.PLAIN:
-            names = [name for name in named(self.captures, "petname") if 0 <= name.start - capture.end < 5]
-            if names:
-                value = f"{fact.value} {name_of(self.sentence, names[0]).name}"
-                fact = replace(fact, value=value, reading=Reading.FULLER, replaces=fact.value)
         if fact.predicate in _FOR_LIFE or fact.reading is Reading.DENIED:
             return fact
         since = self._date("since", "on") if "event" in self.flags or self._ahead else self._date("since")
@@ -206,9 +225,9 @@ class Clause:
             reading = Reading.ENDED
         if others := people(self.sentence, self.captures, "of"):
             pairs = [(holder, other) for holder in subjects for other in others]
-        elif len(subjects) == 2:
-            pairs = [(subjects[0], subjects[1])]
-        elif len(subjects) == 1 and not named(self.captures, "of"):
+        elif len(subjects) > 1:
+            pairs = [(holder, subjects[-1]) for holder in subjects[:-1]]
+        elif subjects and not named(self.captures, "of"):
             pairs = [(Party.COMPANION, subjects[0])]
         else:
             return

@@ -20,14 +20,14 @@ def birthday(parts: Parts, today: date, *, born: bool) -> str | None:
     """Only a birth has the year of "yesterday"; a birthday just has its day."""
     parts = _spelled_out(parts)
     if "month" in parts and "day" in parts:
-        return f"{parts.get('year', '-')}-{_number(parts['month']):02}-{_number(parts['day']):02}"
+        return f"{parts.get('year', '-')}-{number(parts['month']):02}-{number(parts['day']):02}"
     day = when(parts, today, ahead=not born) if parts.get("unit", "day") == "day" else None
     if day and len(day) == len("2000-01-01"):
         return day if born else f"-{day[4:]}"
     return day if born and "year" in parts else None
 
 
-def _number(text: str) -> int:
+def number(text: str) -> int:
     return int(re.sub(r"\D", "", text) or 0)
 
 
@@ -43,19 +43,19 @@ def _spelled_out(parts: Parts) -> Parts:
     elif "/" in numeric and 12 >= int(numbers[0]) != int(numbers[1]):
         return {}
     named = dict(zip(("day", "month", "year"), numbers, strict=False))
-    return {name: number for name, number in named.items() if name != "year" or len(number) == 4}
+    return {name: digits for name, digits in named.items() if name != "year" or len(digits) == 4}
 
 
 def _when(parts: Parts, today: date, ahead: bool) -> str | None:
     shift = int(parts.get("shift", 0))
     if "count" in parts:
-        shift = _number(parts["count"]) * (1 if "ahead" in parts else -1)
+        shift = number(parts["count"]) * (1 if "ahead" in parts else -1)
     ahead = shift > 0 if shift else ahead
     if "month" in parts:
-        month, day = _number(parts["month"]), _number(parts.get("day", ""))
+        month, day = number(parts["month"]), number(parts.get("day", ""))
         year = today.year
         if "year" in parts:
-            year = _number(parts["year"])
+            year = number(parts["year"])
         elif parts.get("unit") == "year":
             year += shift
         elif ahead:
@@ -64,10 +64,10 @@ def _when(parts: Parts, today: date, ahead: bool) -> str | None:
             year -= (month, day) > (today.month, today.day) or (shift < 0 and month == today.month)
         return date(year, month, day or 1).isoformat()[: 10 if day else 7]
     if "year" in parts:
-        year = _number(parts["year"])
+        year = number(parts["year"])
         return str(year if year > 99 else today.year - (today.year - year) % 100)
     if "weekday" in parts:
-        days = (_number(parts["weekday"]) - today.isoweekday()) % 7
+        days = (number(parts["weekday"]) - today.isoweekday()) % 7
         return (today + timedelta((days or 7) if ahead else days - 7 if days or shift else 0)).isoformat()
     match parts.get("unit"):
         case "year":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from retold.agents.extraction.local.cast import Cast, Spot, related
+from retold.agents.extraction.local.cast import Cast, Spot, organization, related
 from retold.agents.extraction.local.clause import GUESSED, SURE
 from retold.agents.extraction.local.replies import Replies
 from retold.agents.extraction.local.scene import Scene
@@ -85,14 +85,17 @@ class Discourse:
 
     def _introduction(self, who: Referent, said: Said) -> Iterator[Claim]:
         """The relations that "my sister's husband Tom" takes for granted."""
-        if not isinstance(who, Relative) or not (mention := self._resolve(who, said)) or not mention.via:
+        if not isinstance(who, Relative):
+            return
+        mention, of = self._resolve(who, said), self._resolve(who.of, said)
+        if not mention or not of:
             return
         yield from self._introduction(who.of, said)
         if who.kin.relation in self._ontology.relations and (who.name or not who.kin.former):
             reading = Reading.ENDED if who.kin.former else Reading.PLAIN
-            tie = Tie(mention, who.kin, mention.via.of, SURE, reading, start=said.start, end=said.end)
-            yield from self._relation(tie, mention, mention.via.of)
-        elif who.name:
+            tie = Tie(mention, who.kin, of, SURE, reading, start=said.start, end=said.end)
+            yield from self._relation(tie, mention, of)
+        elif mention.name:
             yield NameClaim(subject=mention, quote=self._quote(said))
 
     def _tie(self, tie: Tie) -> Iterator[Claim]:
@@ -117,6 +120,8 @@ class Discourse:
 
     def _introduced(self, name: Name, of: Mention, kin: Kin, tie: Tie) -> Mention | None:
         """A name that is new here belongs to this relative, and not to any namesake."""
+        if firm := organization(kin, name):
+            return firm
         if known := self._cast.participant(name.name):
             return known if known != of else None
         if tie.reading is not Reading.PLAIN or not of.id or self._cast.spoken_of_before(name.name, self._line):
@@ -194,12 +199,11 @@ def _distinct(claims: Iterable[Claim]) -> list[Claim]:
         by_content.setdefault(claim.model_dump_json(exclude={"quote", "confidence"}), claim)
     relatives = [c.members[-1].entity for c in by_content.values() if isinstance(c, RelationClaim)]
     named = {mention.via for mention in relatives if mention.name and mention.via}
-    fuller = {(c.subject, c.replaces) for c in by_content.values() if isinstance(c, FactClaim) and c.replaces}
 
     def superfluous(claim: Claim) -> bool:
         if isinstance(claim, RelationClaim):
             last = claim.members[-1].entity
             return not last.name and last.via in named and claim.reading is Reading.PLAIN
-        return isinstance(claim, FactClaim) and (claim.subject, claim.value) in fuller
+        return False
 
     return [claim for claim in by_content.values() if not superfluous(claim)]

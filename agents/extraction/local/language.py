@@ -198,14 +198,15 @@ class Language(ABC):
 
 
 def _joined(parts: Sequence[Token], entries: Mapping[str, str]) -> Token:
-    """One token for an entry of several words, with the grammatical tags of its words."""
-    tags = {ANY, "WORD", *entries, *(tag for part in parts for tag in part.tags if tag.isupper())}
+    """One token for an entry of several words, with their grammatical tags. A rule spells it `real_estate`."""
+    text = " ".join(part.text for part in parts)
+    tags = {ANY, "WORD", fold(text).replace(" ", "_"), *entries}
+    tags |= {tag for part in parts for tag in part.tags if tag.isupper()}
     tags -= {"UNK", "VERB", "BREAK", "PAST", "THIRD", "TYPO"}
     if "TITLE" not in parts[0].tags:
         tags -= {"TITLE", "CAP"}
     if "@interjection" in entries:
         tags.add("BREAK")
-    text = " ".join(part.text for part in parts)
     return Token(text, parts[0].start, parts[-1].end, frozenset(tags), entries)
 
 

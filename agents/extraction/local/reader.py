@@ -1,8 +1,9 @@
 """Reads one message by itself: walks each sentence and matches its clauses against the grammar."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from typing import TypeGuard
 
 from retold.agents.extraction.local.clause import LIKELY, Clause
 from retold.agents.extraction.local.patterns import Parse
@@ -16,7 +17,6 @@ from retold.agents.extraction.local.statements import (
     Name,
     Omitted,
     Party,
-    Pronoun,
     Question,
     Referent,
     Relative,
@@ -26,7 +26,8 @@ from retold.agents.extraction.local.statements import (
     Tie,
     Utterance,
 )
-from retold.schemas.claims import Gender
+from retold.agents.extraction.local.subjects import Subjects
+from retold.schemas.claims import Reading
 
 _ANSWER_SENTENCES = 2
 
@@ -39,7 +40,7 @@ class Reader:
         self._cues = {cue for sentence in sentences for cue in sentence.cues}
         self._statements: list[Statement] = []
         self._vocative: Name | Handle | None = None
-        self._subjects: list[Referent] = []
+        self._subjects = Subjects()
         self._explained: set[tuple[Sentence, int]] = set()
         for sentence in sentences:
             self._read(sentence)
@@ -53,8 +54,8 @@ class Reader:
             while not sentence.asked(at):
                 for found in sentence.parses(f"answer_{topic}", at):
                     clause = Clause(sentence, at, found, self._today, self._cues | {"likely"})
-                    if clause.allowed():
-                        return list(clause.statements([subject]))
+                    if clause.allowed() and (statements := list(clause.statements([subject]))):
+                        return statements
                 filler = sentence.find("filler", at)
                 if not filler or filler.end == at:
                     break
@@ -65,6 +66,9 @@ class Reader:
 
     def _utterance(self) -> Utterance:
         statements = sorted(self._statements, key=lambda statement: statement.start)
+        homes = {s.subject for s in statements if _is_home(s) and s.confidence > LIKELY}
+        # "A dentist in Perth" lives there, unless the message says where they do.
+        statements = [s for s in statements if not (_is_home(s) and s.confidence <= LIKELY and s.subject in homes)]
         jokes = [s for s in statements if isinstance(s, Response) and s.stance is Stance.JOKE]
         if jokes and any(isinstance(s, Fact | Tie) and s.start < jokes[-1].start for s in statements):
             statements = [s for s in statements if s.start > jokes[-1].start]
@@ -75,28 +79,24 @@ class Reader:
             for sentence in self._sentences[:_ANSWER_SENTENCES]:
                 if any(sentence.find(phrase, at) for at in range(len(sentence.tokens))):
                     return correction
-        return None
+        return Correction.HINTED if any("instead" in m.parts for s in self._sentences for m in s.marks) else None
 
     def _read(self, sentence: Sentence) -> None:
         person_end = clause_end = aside_end = 0
         last_person: list[Referent] = []
-        if self._subjects == [Party.NOBODY]:
-            self._subjects = []
         for at in range(len(sentence.tokens) or 1):
-            if at >= person_end:
-                if at >= clause_end:
-                    self._read_talk(sentence, at)
-                    if end := self._read_vocative(sentence, at):
-                        person_end = end
-                        continue
-                    antecedent = last_person if 0 <= at - person_end <= 1 else []
-                    clause_end = self._read_clause(sentence, at, antecedent)
+            if at >= max(person_end, clause_end):
+                self._read_talk(sentence, at)
+                just_named = last_person if at == person_end + sentence.has(at - 1, "BREAK") else []
+                if end := self._read_vocative(sentence, at):
+                    person_end, last_person = end, []
+                else:
+                    clause_end = self._read_clause(sentence, at, just_named)
             if at >= aside_end:
                 aside_end = self._read_aside(sentence, at)
-            if at >= person_end:
-                if found := sentence.find("person", at):
-                    person_end, last_person = found.end, referents(sentence, found.captures)
-                    self._note(sentence, at, found, last_person)
+            if at >= person_end and (found := sentence.find("person", at)):
+                person_end, last_person = found.end, referents(sentence, found.captures)
+                self._note(sentence, at, found, last_person)
 
     def _note(self, sentence: Sentence, at: int, found: Parse, everyone: Sequence[Referent]) -> None:
         words = (at, *(kin.start for kin in named(found.captures, "kin")))
@@ -106,22 +106,29 @@ class Reader:
         for who in everyone:
             if isinstance(who, Name | Handle | Relative) or who is Party.NOBODY:
                 denied = any("not" in mark.parts for mark in sentence.marks_in(at, at))
-                real = isinstance(who, Relative) and not (denied or sentence.unreal(at))
+                # A bare "брат" is as often a way to address someone.
+                bare = not (
+                    named(found.captures, "of") or named(found.captures, "name") or sentence.has(at - 1, "@preposition")
+                )
+                real = isinstance(who, Relative) and not (denied or bare or sentence.unreal(at))
                 self._statements.append(Appearance(who, real, start=start, end=end))
 
     def _read_talk(self, sentence: Sentence, at: int) -> None:
         """Questions, and "yes", "no" and "me too"."""
         if sentence.asked(at) and (found := sentence.find("question", at)):
             start, end = sentence.span(at, found.end)
+            if any(isinstance(s, Question) and s.end >= end for s in self._statements[-4:]):
+                return  # the tail of a question that was read whole
             subject = next(iter(people(sentence, found.captures, "who")), Party.ADDRESSEE)
             for topic in named(found.captures, "asks"):
                 self._statements.append(Question(subject, topic.constant or "", start=start, end=end))
         for found in sentence.parses("response", at) if not sentence.asked(at) else ():
             clause = Clause(sentence, at, found, self._today, set())
             stance = Stance(named(found.captures, "stance")[0].constant)
-            if clause.allowed() and (stance in (Stance.SAME, Stance.JOKE) or sentence is self._sentences[0]):
+            if clause.allowed() and (stance not in (Stance.YES, Stance.NO) or sentence is self._sentences[0]):
                 start, end = sentence.span(at, found.end, sentence.marks_in(at, found.end))
-                self._statements.append(Response(stance, start=start, end=end))
+                who = next(iter(people(sentence, found.captures, "who")), Party.SPEAKER)
+                self._statements.append(Response(stance, who, start=start, end=end))
                 return
 
     def _read_vocative(self, sentence: Sentence, at: int) -> int:
@@ -155,73 +162,25 @@ class Reader:
             if capture.name in ("kin", "has", "called") or (capture.name[0] == "%" and capture.name != "%pet"):
                 self._explained.update((clause.sentence, at) for at in range(capture.start, capture.end))
 
-    def _read_clause(self, sentence: Sentence, at: int, antecedent: list[Referent]) -> int:
+    def _read_clause(self, sentence: Sentence, at: int, just_named: list[Referent]) -> int:
         if sentence.has(at - 1, "@preposition") and not sentence.has(at, "i"):
             return 0
-        for clause, subjects in self._candidates(sentence, at, antecedent):
-            if not sentence.unreal(at):
-                self._statements += clause.statements(subjects)
-            self._subjects = subjects
-            self._explain(clause)
-            return clause.end
-        if sentence.chart.opens(at):
-            if found := sentence.find("topic", at):
-                self._subjects = people(sentence, found.captures, "who") or [Party.NOBODY]
-            elif sentence.find("other_subject", at):
-                self._subjects = [Party.NOBODY]
-        return 0
-
-    def _candidates(
-        self, sentence: Sentence, at: int, antecedent: list[Referent]
-    ) -> Iterator[tuple[Clause, list[Referent]]]:
         for found in sentence.parses("clause", at):
             clause = Clause(sentence, at, found, self._today, self._cues)
-            if "antecedent" in clause.flags:
-                subjects = antecedent
-            elif named(found.captures, "who"):
-                subjects = people(sentence, found.captures, "who")
-            else:
-                subjects = self._omitted(clause)
-            joined = sentence.has(at - 1, "@joint", "COMMA") and subjects is self._subjects
-            if named(found.captures, "who") or joined or "antecedent" in clause.flags:
-                clause.flags.add("subject")
-            if subjects == [Party.SPEAKER]:
-                clause.flags.add("mine")
+            subjects = self._subjects.of(clause, just_named)
             if subjects and clause.allowed():
-                yield clause, subjects
-
-    def _omitted(self, clause: Clause) -> list[Referent]:
-        """The subject of a clause that has none: by the form of its verb, or from the clause before."""
-        sentence, verb, last = clause.sentence, clause.verb, self._subjects
-        rest = range(clause.end, sentence.clause_end(clause.end))
-        if any(sentence.has(at, "@finite") for at in rest):
-            return []  # "Living in Paris is a dream"
-        if "own" in clause.flags:
-            return [Omitted()]
-        if "FIRST" in verb:
-            return last if last == [Party.SPEAKER] else [Party.SPEAKER]
-        if "SECOND" in verb:
-            return [Party.ADDRESSEE]
-        gender: Gender | None = "female" if "SHE" in verb else "male" if "HE" in verb else None
-        joined = sentence.has(clause.start - 1, "@joint")
-        third = "THIRD" in verb
-        if last == [Party.NOBODY]:
-            return [] if joined or third or "PAST" in verb else [Omitted()]
-        if third:
-            if "MANY" in verb:
-                return last if len(last) > 1 else []
-            return last if last and last[0] not in (Party.SPEAKER, Party.ADDRESSEE) else [Pronoun()]
-        if last and ("BASE" not in verb or last == [Party.SPEAKER]) and _agrees(last[0], gender):
-            return last
-        if sentence.asked(clause.start):
-            return [Party.ADDRESSEE]
-        return [Omitted(gender, continues=joined)]
+                if not sentence.unreal(at):
+                    self._statements += clause.statements(subjects)
+                self._subjects.note(sentence, subjects, clause.end)
+                self._explain(clause)
+                return clause.end
+        if sentence.chart.opens(at):
+            if topic := sentence.find("topic", at):
+                self._subjects.note(sentence, people(sentence, topic.captures, "who") or [Party.NOBODY])
+            elif sentence.find("other_subject", at):
+                self._subjects.note(sentence, [Party.NOBODY])
+        return 0
 
 
-def _agrees(who: Referent, gender: Gender | None) -> bool:
-    match who:
-        case Relative():
-            return gender is None or who.kin.gender in (None, gender)
-        case Name() | Pronoun() | Omitted():
-            return gender is None or who.gender in (None, gender)
-    return True
+def _is_home(statement: Statement) -> TypeGuard[Fact]:
+    return isinstance(statement, Fact) and statement.predicate == "city" and statement.reading is Reading.PLAIN

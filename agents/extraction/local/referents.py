@@ -26,22 +26,37 @@ def people(sentence: Sentence, captures: Iterable[Capture], name: str) -> list[R
     return [who for capture in named(captures, name) for who in referents(sentence, capture.inner)]
 
 
-def referents(sentence: Sentence, captures: Sequence[Capture], owner: Referent = Party.SPEAKER) -> list[Referent]:
-    """Several for "my sons Tom and Ben", and none for "my sons"."""
+def referents(sentence: Sentence, captures: Sequence[Capture], owner: Referent | None = None) -> list[Referent]:
+    """Several for "my sons Tom and Ben", and for "my parents"; none for "my sons"."""
     names = [name_of(sentence, capture) for capture in named(captures, "name")]
     if kin := kin_of(sentence, captures):
-        owners = people(sentence, captures, "of") if named(captures, "of") else [owner]
+        owners = people(sentence, captures, "of")
+        if not named(captures, "of"):
+            owners = [owner or _possessor(sentence, named(captures, "kin")[0].start)]
         if not owners:
             return []
         if names:
             return [Relative(owners[0], kin, name) for name in names]
-        return [] if sentence.has(named(captures, "kin")[0].start, "PLURAL") else [Relative(owners[0], kin)]
+        if not sentence.has(named(captures, "kin")[0].start, "PLURAL"):
+            return [Relative(owners[0], kin)]
+        both = (each for each in sentence.language.kin.values() if each.role == kin.role == "parent" and each.gender)
+        return [Relative(owners[0], each) for each in both]
     for capture in captures:
         if capture.name == "handle":
             return [Handle(sentence.tokens[capture.start].text[1:])]
         if capture.name in _PRONOUNS:
             return [_PRONOUNS[capture.name]]
     return list(names)
+
+
+def _possessor(sentence: Sentence, at: int) -> Referent:
+    """Whose wife a bare "жена" is: in "Петя приехал с женой" his, and in a question the addressee's."""
+    for start in range(at - 1, -1, -1):
+        if sentence.has(start, "BREAK"):
+            break
+        if (found := sentence.find("possessor", start)) and found.end <= at:
+            return referents(sentence, found.captures)[0]
+    return Party.ADDRESSEE if sentence.asked(at) else Party.SPEAKER
 
 
 def name_of(sentence: Sentence, capture: Capture) -> Name:
@@ -53,7 +68,8 @@ def kin_of(sentence: Sentence, captures: Sequence[Capture]) -> Kin | None:
     """From a word, or from a constant such as `kin=marriage.spouse`."""
     for capture in named(captures, "kin"):
         if capture.constant:
-            return Kin(None, *capture.constant.split(".")[:2])  # type: ignore[arg-type]
+            relation, _, role = capture.constant.partition(".")
+            return Kin(None, relation, role)
         kin = sentence.language.kin[sentence.tokens[capture.start].entries["@kin"]]
         if former := named(captures, "former"):
             word = sentence.tokens[former[0].start].text.lower()

@@ -6,20 +6,25 @@ from itertools import islice
 
 from retold.agents.extraction.local.cast import Cast, Spot, same
 from retold.agents.extraction.local.clause import LIKELY
+from retold.agents.extraction.local.dates import number
+from retold.agents.extraction.local.reader import Reader
 from retold.agents.extraction.local.scene import Scene
 from retold.agents.extraction.local.statements import (
     Correction,
     Fact,
     Party,
     Question,
+    Referent,
     Response,
     Stance,
     Statement,
     Tie,
 )
-from retold.schemas.claims import Reading
+from retold.schemas.claims import Mention, Reading
 
 _REACH = 4
+_CURT = 30
+_TASTES = ("likes", "dislikes", "hobby")
 _ALIKE = {"city": ("city", "hometown"), "hometown": ("city", "hometown"), "allergy": ("likes", "dislikes")}
 _OFTEN_MISTYPED = ("company", "position", "city", "hometown", "birthday", "phone", "email", "school")
 
@@ -52,7 +57,9 @@ class Replies:
         for response in own:
             if isinstance(response, Response):
                 for statement in self._responded(line, response):
-                    if response.stance is Stance.NO or getattr(statement, "predicate", "kin") not in stated:
+                    if response.stance is Stance.MINE:
+                        yield statement
+                    elif response.stance is not Stance.YES or getattr(statement, "predicate", "kin") not in stated:
                         yield replace(statement, start=response.start, end=response.end, asked=False)
 
     def _answer(self, line: int, stated: set[str]) -> list[Statement]:
@@ -84,27 +91,42 @@ class Replies:
                     if subject := self._cast.resolve(fact.subject, Spot(at, fact.start)):
                         yield replace(fact, subject=subject, reading=Reading.DENIED)
             return
-        at = next(self._scene.context(line), None)
-        if at is None or self._scene.lines[at].message.sender.id == sender.id:
+        said = [s for s in self._scene.lines[line].reader.utterance.statements if s.start < response.start]
+        if response.stance is Stance.SAME and (facts := [s for s in said if isinstance(s, Fact) and not s.asked]):
+            # "I'm a teacher, my wife too", or "I'm not a doctor, my wife is".
+            yield from (
+                _shared(fact, response.who)
+                for fact in facts
+                if fact.end == facts[-1].end and response.who != fact.subject
+            )
             return
-        if response.stance is Stance.SAME:
-            yield from self._echo(at)
-        elif self._cast.is_for(at, sender):
-            yield from self._verdict(at, response.stance is Stance.YES, Spot(at, 0, me))
+        for at in islice(self._scene.context(line), 1):
+            if response.stance is Stance.SAME:
+                yield from self._echo(at, line, response)
+            elif self._scene.lines[at].message.sender.id == sender.id:
+                return
+            elif response.stance is Stance.MINE:
+                answers = (self._scene.lines[line].reader.answer(f.predicate, me) for f in reversed(self._facts(at)))
+                yield from (s for s in next(filter(None, answers), []) if isinstance(s, Fact))
+            elif self._cast.is_for(at, sender):
+                # Before a long message, "yeah" is as often a way to begin as an answer.
+                curt = len(self._scene.lines[line].message.text) <= _CURT
+                verdicts = self._verdict(at, response.stance, Spot(at, 0, me))
+                yield from (s for s in verdicts if curt or isinstance(s, Tie) or s.predicate not in _TASTES)
 
-    def _echo(self, line: int) -> Iterator[Fact]:
-        """ "Me too" takes up the last thing said, if that was a fact about the speaker."""
-        facts = [fact for fact in self._facts(line) if fact.reading is Reading.PLAIN]
-        text, speaker = self._scene.lines[line].message.text, self._cast.speaker(line)
+    def _echo(self, at: int, line: int, response: Response) -> Iterator[Fact]:
+        """ "Me too" takes up the last thing said, if that was a fact."""
+        facts = [fact for fact in self._facts(at) if fact.reading is Reading.PLAIN]
+        text, who = self._scene.lines[at].message.text, self._cast.resolve(response.who, Spot(line, response.start))
         for fact in facts:
             last = fact.end == facts[-1].end and len(text[fact.end :].split()) <= 3
-            if last and self._cast.resolve(fact.subject, Spot(line, fact.start)) == speaker:
-                if fact.predicate not in ("phone", "email"):
-                    yield Fact(Party.SPEAKER, fact.predicate, fact.value, LIKELY, start=0, end=0)
+            other = self._cast.resolve(fact.subject, Spot(at, fact.start)) != who
+            if last and other and fact.predicate not in ("phone", "email"):
+                yield _shared(fact, response.who)
 
-    def _verdict(self, line: int, yes: bool, spot: Spot) -> Iterator[Fact | Tie]:
+    def _verdict(self, line: int, stance: Stance, spot: Spot) -> Iterator[Fact | Tie]:
         """ "Yes" confirms what was asked. "No" denies it, and also what was just said of oneself."""
-        statements = self.statements(line)
+        statements, yes = self.statements(line), stance is Stance.YES
         questions = self._scene.lines[line].message.text.count("?")
         for s in statements if questions <= 1 else ():
             if not isinstance(s, Fact | Tie) or s.reading is Reading.DENIED:
@@ -119,7 +141,8 @@ class Replies:
                 if yes and (s.asked or (about_me and s.subject is Party.ADDRESSEE)):
                     yield replace(s, subject=subject, confidence=LIKELY)
                 elif not yes and s.reading is Reading.PLAIN and (s.asked or about_me):
-                    yield replace(s, subject=subject, reading=Reading.DENIED, valid_from=None)
+                    reading = Reading.ENDED if stance is Stance.OVER else Reading.DENIED
+                    yield replace(s, subject=subject, reading=reading, valid_from=None)
 
     def _own_lines(self, line: int) -> Iterator[int]:
         sender = self._scene.lines[line].message.sender
@@ -138,8 +161,9 @@ class Replies:
             and (correction is Correction.STATED or fact.predicate in _OFTEN_MISTYPED)
             and (subject := self._cast.resolve(fact.subject, Spot(at, fact.start)))
         ]
-        if not any(isinstance(s, Fact) and s.reading is Reading.PLAIN for s in statements):
-            answers = (reader.answer(fact.predicate, subject) for fact, subject in earlier)
+        answering = correction is Correction.HINTED and self._cast.questions(line)
+        if not answering and not any(isinstance(s, Fact) and s.reading is Reading.PLAIN for s in statements):
+            answers = (_amended(reader, fact, subject) for fact, subject in earlier)
             statements = [*statements, *next(filter(None, answers), [])]
         for index, new in enumerate(statements):
             if not isinstance(new, Fact) or new.reading is not Reading.PLAIN or new.asked:
@@ -169,3 +193,16 @@ class Replies:
 
     def _said(self, line: int) -> list[Fact]:
         return [s for s in reversed(self.statements(line)) if isinstance(s, Fact)]
+
+
+def _amended(reader: Reader, fact: Fact, subject: Mention) -> list[Statement]:
+    """Reads a fragment as the right value of a fact. Of a birthday it may give the day alone."""
+    if (answer := reader.answer(fact.predicate, subject)) or fact.predicate != "birthday":
+        return answer
+    days = (day for day in reader.answer("day", subject) if isinstance(day, Fact))
+    month = (fact.value or "").rpartition("-")[0]
+    return [replace(day, predicate="birthday", value=f"{month}-{number(day.value or '')}") for day in days]
+
+
+def _shared(fact: Fact, who: Referent) -> Fact:
+    return Fact(who, fact.predicate, fact.value, LIKELY, start=fact.start, end=fact.end)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from retold.agents.extraction.local.language import Language, Token
 from retold.agents.extraction.local.patterns import Capture, Chart, Grammar, Parse
@@ -30,7 +31,7 @@ class Sentence:
         self.cues = {tag for token in every for tag in token.tags if tag[0] == "@"}
         self._lift(every)
         self.chart = Chart([token.tags for token in self.tokens])
-        self._asked_from = self._find_question(question)
+        self._asked = self._find_questions(question)
 
     def find(self, phrase: str, at: int) -> Parse | None:
         return self.grammar[phrase].longest(self.chart, at)
@@ -55,7 +56,7 @@ class Sentence:
         return min((part.start for part in parts), default=0), max((part.end for part in parts), default=0)
 
     def asked(self, at: int) -> bool:
-        return at >= self._asked_from
+        return at in self._asked
 
     def unreal(self, at: int, *, fiction_only: bool = False) -> bool:
         """Whether a condition, a wish or a story governs this token."""
@@ -79,18 +80,28 @@ class Sentence:
                 self.marks.append(Mark(len(self.tokens), tokens[at].start, tokens[found.end - 1].end, parts))
             at = found.end
 
-    def _find_question(self, question_mark: bool) -> int:
-        """Where the question begins: in "I'm a nurse, and you?" the nurse is not in doubt."""
+    def _find_questions(self, question_mark: bool) -> set[int]:
+        """The tokens that are asked about: in "I'm a nurse, and you?" the nurse is not in doubt."""
         length = len(self.tokens)
-        starts = [at for at in range(length) if at == 0 or self.has(at - 1, "BREAK") or self.has(at, "@contrast")]
-        for at in starts:
+        starts = [
+            at
+            for at in range(length)
+            if not self.has(at, "BREAK") and (at == 0 or self.has(at - 1, "BREAK") or self.find("run_on", at))
+        ]
+        asked: set[int] = set()
+        asking = False
+        for at, end in pairwise([*starts, length + 1]):
             if self.find("question_opening", at) or (question_mark and self.find("question_word", at)):
+                asking = True
                 self._restore_order(at)
-                return at
-        if not question_mark:
-            return length + 1
-        last = max((at for at in starts if not self.has(at, "BREAK")), default=0)
-        return 0 if self.find("question_tag", last) else last
+            elif self.find("statement_opening", at):
+                asking = False
+            if asking:
+                asked.update(range(at, end))
+        if question_mark and not asked:
+            last = starts[-1] if starts and not self.find("question_tag", starts[-1]) else 0
+            asked.update(range(last, length + 1))
+        return asked
 
     def _restore_order(self, at: int) -> None:
         """Reads "are you a nurse" as "you are a nurse", so that one rule serves both."""

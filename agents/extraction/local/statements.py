@@ -30,6 +30,7 @@ class Omitted:
 class Name:
     name: str
     gender: Gender | None = None
+    personal: bool = True  # false where no list knows it as a person's
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,12 +125,15 @@ class Stance(Enum):
     YES = "yes"
     NO = "no"
     SAME = "same"  # "me too"
+    MINE = "mine"  # "mine is in June"
+    OVER = "over"  # "not anymore"
     JOKE = "joke"
 
 
 @dataclass(frozen=True, slots=True)
 class Response(Said):
     stance: Stance
+    who: Referent = Party.SPEAKER
 
 
 Statement = Fact | Tie | Team | Naming | Appearance | Question | Response

@@ -79,6 +79,8 @@ class English(Language):
             return parts
         if word.endswith("n't") and len(word) > 3:
             return [word[:-3], "not"]
+        if word.endswith("-based") and word != "plant-based":
+            return [word.removesuffix("-based"), "based"]
         stem, _, clitic = word.rpartition("'")
         return [stem, _CLITICS[clitic]] if stem and clitic in _CLITICS else parts
 
@@ -86,7 +88,7 @@ class English(Language):
         if word == "'s":
             return {"POSS", "is", "has", "~be", "~have", "VERB", "THIRD"}
         tags = {f"~{word}"}
-        for reading in _dictionary().get(word) or _dictionary().get(word.rpartition("-")[2], ()):
+        for reading in _dictionary().get(word) or _dictionary().get(word.rpartition("-")[2]) or ():
             part, _, lemmas = reading.partition(",")
             part = "VERB" if part == "aux" else part.upper()
             tags |= {part, "COMMON"}
@@ -135,7 +137,7 @@ class English(Language):
         if ("@woman" in first) != ("@man" in first):
             gender = "female" if "@woman" in first else "male"
         words = (token.text.title() if token.text == fold(token.text) else token.text for token in tokens)
-        return Name(" ".join(words), gender)
+        return Name(" ".join(words), gender, personal=bool(first & {"@given", "@honorific"}))
 
 
 def _verb_form(word: str, lemma: str) -> str:

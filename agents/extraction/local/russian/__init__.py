@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -43,6 +44,7 @@ _BASE_FORMS = {
     "position": "@job",
     "school": "@university",
 }
+_POSSESSIVE = re.compile("(.{2,})ин(а|у|ы|ой|ого|ому|ым)?")
 _PROPER = ("company", "school", "city", "hometown")
 
 
@@ -53,9 +55,12 @@ def _analyzer() -> Any:
 
 @lru_cache(maxsize=20_000)
 def _parses(word: str) -> list[Any]:
-    """Without the readings of short words as initials and abbreviations, which fit every case."""
+    """Without rare readings that fit every case: initials, abbreviations, and "Ани" as a name of its own."""
     parses = _analyzer().parse(word)
-    return [parse for parse in parses if not parse.tag.grammemes & {"Init", "Abbr", "Arch"}] or parses
+    parses = [parse for parse in parses if not parse.tag.grammemes & {"Init", "Abbr", "Arch"}] or parses
+    if any("Name" in parse.tag and "Fixd" not in parse.tag for parse in parses):
+        return [parse for parse in parses if not {"Name", "Fixd"} <= parse.tag.grammemes]
+    return list(parses)
 
 
 class Russian(Language):
@@ -80,7 +85,8 @@ class Russian(Language):
             tags.add("@stop")
         for parse in parses:
             grammemes = parse.tag.grammemes
-            tags.add(f"~{fold(parse.normal_form)}")
+            if not grammemes & {"impr", "PRTF", "GRND"}:  # "работай" and "работающий" state nothing
+                tags.add(f"~{fold(parse.normal_form)}")
             if "VERB" in grammemes:
                 if parse.is_known and "impr" not in grammemes:
                     tags |= {"VERB", *(_VERB_TAGS[name] for name in grammemes & _VERB_TAGS.keys())}
@@ -96,6 +102,8 @@ class Russian(Language):
             tags.add(f"~{fold(_parses(word.rpartition('-')[2])[0].normal_form)}")
         elif "Name" in parses[0].tag:
             tags.add("NAME")
+        if _possessor(word):
+            tags.add("POSSESSIVE")
         if all("plur" in parse.tag for parse in parses):
             tags.add("PLURAL")
         if any({"NOUN", "anim"} <= parse.tag.grammemes for parse in parses):
@@ -112,6 +120,8 @@ class Russian(Language):
             return f"+7{digits[1:]}" if len(digits) == 11 and text[0] in "78" else text
         proper = predicate in _PROPER
         cases = _GOVERNS.get(fold(before.text), ()) if before else ()
+        if predicate in ("likes", "dislikes", "allergy") and (not cases or "accs" in cases):
+            cases = ("gent",) if before and "~непереносимость" in before.tags else ("accs",)
         at = next((i for i, token in enumerate(tokens) if not _is_modifier(token)), len(tokens) - 1)
         head = tokens[at]
         if "INF" in tokens[0].tags and "NOUN" not in tokens[0].tags and predicate != "hobby":
@@ -129,6 +139,8 @@ class Russian(Language):
         cases = _GOVERNS.get(fold(before.text), ()) if before else ()
         if before and "@kin" in before.tags and "NOM" not in before.tags:
             cases = tuple(case for case, tag in _CASES.items() if tag in before.tags)
+        if "POSSESSIVE" in tokens[0].tags and "NAME" not in tokens[0].tags:
+            tokens = [replace(tokens[0], text=_possessor(fold(tokens[0].text)) or "")]
         words: list[str] = []
         gender: Gender | None = None
         for token in tokens:
@@ -145,7 +157,17 @@ class Russian(Language):
             if not words and "Name" in best.tag and "ms-f" not in best.tag and "Ms-f" not in best.tag:
                 gender = "female" if best.tag.gender == "femn" else "male"
             words.append(token.text if best.tag.case == "nomn" else (best.inflect({"nomn"}) or best).word)
-        return Name(" ".join(word.title() if word.islower() else word for word in words), gender)
+        name = " ".join(word.title() if word.islower() else word for word in words)
+        return Name(name, gender, personal=bool(tokens[0].tags & {"@given", "@surname"}))
+
+
+def _possessor(word: str) -> str | None:
+    """The Маша of "Машин брат"."""
+    if found := _POSSESSIVE.fullmatch(word):
+        for name in (f"{found[1]}а", f"{found[1]}я"):
+            if _parses(name)[0].is_known and {"Name", "nomn"} <= _parses(name)[0].tag.grammemes:
+                return name
+    return None
 
 
 def _is_modifier(token: Token) -> bool:
