@@ -1,13 +1,14 @@
 """What every language provides: words tagged from a dictionary and from word lists, and a grammar."""
 
+import re
 import tomllib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.resources import files
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -33,19 +34,20 @@ _SIGNS = {
     **dict.fromkeys("-–—", "DASH BREAK"),
     **dict.fromkeys(("🙃", "🙄", "🤡", "😒", "/s"), "@sarcasm BREAK"),
 }
+_NOISE = re.compile(r"[aouhmw]*h[aouhmw]*|u+m+|(h[aei])+h?|[ахе]*х[ахе]+")  # ahh, umm, хахах
+_DRAWN_OUT = re.compile(r"([^\W\d])\1{2,}")  # "I looove", "дааа"
 _PART_OF = {"woman": ("given",), "man": ("given",), "region": ("place",)}
 _GENDERS: dict[str, Gender | None] = {"female": "female", "male": "male", "either": None}
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(NamedTuple):
     """`entries` gives its base form in each word list that holds it."""
 
     text: str
     start: int
     end: int
     tags: frozenset[str]
-    entries: Mapping[str, str] = field(default_factory=dict)
+    entries: Mapping[str, str] = MappingProxyType({})
 
 
 def fold(word: str) -> str:
@@ -83,7 +85,7 @@ class Language(ABC):
             for key, lists in self._lists.items()
             if len(key) == 1 and not lists.keys().isdisjoint(("@cue", "@job", "@diet", "@language"))
         ]
-        self._analysed = lru_cache(maxsize=50_000)(self._analyse)
+        self._spelled = lru_cache(maxsize=20_000)(self._spell_out)
 
     @abstractmethod
     def features(self, word: str) -> set[str]:
@@ -103,6 +105,7 @@ class Language(ABC):
 
     def split(self, word: str) -> list[str]:
         """The standard words that a folded one stands for: "im" is "i am"."""
+        word = _DRAWN_OUT.sub(r"\1", word)
         return self._spelling.get(word, word).split()
 
     def learn(self, word_list: str, spellings: Sequence[str]) -> None:
@@ -124,7 +127,7 @@ class Language(ABC):
         tokens = [token for index, word in enumerate(words) for token in self._tagged(word, index == 0)]
         joined, at = [], 0
         while at < len(tokens):
-            length, entries = self._longest_entry(tokens, at)
+            length, entries = self._longest_entry(tokens, at) if "OPENS_ENTRY" in tokens[at].tags else (1, {})
             joined.append(_joined(tokens[at : at + length], entries) if entries else tokens[at])
             at += length
         return joined
@@ -136,14 +139,19 @@ class Language(ABC):
         elif kind not in ("WORD", "ABBREVIATION"):
             yield Token(text, start, end, frozenset({ANY, kind}))
         else:
-            parts = self.split(folded := fold(text).replace(".", "") if kind != "WORD" else fold(text))
-            for index, part in enumerate(parts):
-                tags, entries = self._analysed(part)
-                own = index == 0 and folded.startswith(part)
-                if own and text[0].isupper():
-                    tags |= {"TITLE"} if initial or "@stop" in tags else {"TITLE", "CAP"}
-                spelled = text if parts == [folded] else text[: len(part)] if own else part
+            for spelled, tags, entries in self._spelled(text, initial):
                 yield Token(spelled, start, end, tags, entries)
+
+    def _spell_out(self, text: str, initial: bool) -> list[tuple[str, frozenset[str], dict[str, str]]]:
+        folded = fold(text).replace(".", "") if text.endswith(".") else fold(text)
+        parts, words = self.split(folded), []
+        for index, part in enumerate(parts):
+            tags, entries = self._analyse(part)
+            own = index == 0 and folded.startswith(part)
+            if own and text[0].isupper():
+                tags |= {"TITLE"} if initial or "@stop" in tags else {"TITLE", "CAP"}
+            words.append((text if parts == [folded] else text[: len(part)] if own else part, tags, entries))
+        return words
 
     def _analyse(self, word: str) -> tuple[frozenset[str], dict[str, str]]:
         tags = {ANY, "WORD", word}
@@ -160,8 +168,10 @@ class Language(ABC):
         if "@stop" in entries:
             tags -= {"NOUN", "ADJ", "UNK", "@given", "@place", "@town"}
             entries = {name: base for name, base in entries.items() if name not in ("@place", "@town")}
-        if "@interjection" in entries:
-            tags.add("BREAK")
+        if "@interjection" in entries or ("UNK" in tags and _NOISE.fullmatch(word)):
+            tags = {*tags, "BREAK", "@no_name"} - {"UNK"}
+        if any((tag.lstrip("~"),) in self._prefixes for tag in tags):
+            tags.add("OPENS_ENTRY")
         return frozenset(tags | entries.keys()), entries
 
     def _listed(self, word: str, tags: set[str]) -> dict[str, str]:
@@ -186,15 +196,18 @@ class Language(ABC):
         best: tuple[int, dict[str, str]] = (1, {})
         keys: list[tuple[str, ...]] = [()]
         for length, token in enumerate(tokens[at : at + 5], 1):
-            forms = [fold(token.text).rstrip(".")]
-            if length > 1 or "@stop" not in token.tags:
-                forms += sorted(tag[1:] for tag in token.tags if tag[0] == "~")
-            longer = [(*key, form) for key in keys for form in forms]
+            longer = [(*key, form) for key in keys for form in _forms(token.text, token.tags)]
             if length > 1 and (whole := next((key for key in longer if key in self._lists), None)):
                 best = length, self._lists[whole]
             if not (keys := [key for key in longer if key in self._prefixes]):
                 break
         return best
+
+
+@lru_cache(maxsize=20_000)
+def _forms(text: str, tags: frozenset[str]) -> tuple[str, ...]:
+    lemmas = () if "@stop" in tags else sorted(tag[1:] for tag in tags if tag[0] == "~")
+    return tuple(dict.fromkeys((fold(text).rstrip("."), *lemmas)))
 
 
 def _joined(parts: Sequence[Token], entries: Mapping[str, str]) -> Token:

@@ -16,12 +16,16 @@ Phrases cannot recurse, and each keeps one parse for each end, so matching never
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 MAX_REPEATS = 8
 ANY = "_"
 CONDITIONS = ("if", "unless")  # judged after matching, so parses that differ in them are all kept
+_FREQUENT = frozenset({ANY, "WORD", "NOUN", "VERB", "ADJ", "BREAK", "END", "OPENING"})
+_OPENING = frozenset({"OPENING"})
+_CLOSING = frozenset({"BREAK", "@joint"})
 _END = frozenset({"END", "BREAK"})
 _SYMBOL = re.compile(r"<\w+>|%?\w+=[^\s(){}|]+|%?\w+:|[(){}|?*+>!^$]|[^\s(){}|?*+]+")
 
@@ -39,40 +43,48 @@ class Parse(NamedTuple):
     captures: tuple[Capture, ...]
 
 
+_Found = list[tuple[int, tuple[Capture, ...]]]  # parses as plain tuples, which are quicker to make
+
+
 class Chart:
     """The tags of one sentence, and the phrases that were found in it so far."""
 
     def __init__(self, tags: Sequence[frozenset[str]]) -> None:
         self.tags = [*tags, _END]
-        self.found: dict[tuple[str, int], list[Parse]] = {}
+        for at in range(len(self.tags)):
+            if self.opens(at):
+                self.tags[at] |= _OPENING
+        self.present = _END.union(*tags)
+        self.found: dict[tuple[str, int], _Found] = {}
 
     def opens(self, at: int) -> bool:
-        return at == 0 or "BREAK" in self.tags[at - 1] or "@joint" in self.tags[at - 1]
+        return at == 0 or self.closes(at - 1)
 
     def closes(self, at: int) -> bool:
-        return "BREAK" in self.tags[at] or "@joint" in self.tags[at]
-
-
-Matcher = Callable[[Chart, int], list[Parse]]
+        return not _CLOSING.isdisjoint(self.tags[at])
 
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
-    """`first` holds the tags that a match can begin with, so most patterns are never tried."""
+    """A match begins at one of the tags `first`, unless it can begin `anywhere`, and its sentence has a tag
+    from each of `needs`. So most patterns are never tried."""
 
-    match: Matcher
+    match: Callable[[Chart, int], _Found]
     first: frozenset[str] = frozenset()
-    may_be_empty: bool = True
+    anywhere: bool = True
+    needs: tuple[frozenset[str], ...] = ()
 
     def longest(self, chart: Chart, at: int) -> Parse | None:
         """Of equally long parses, the one that is written first wins."""
-        return next(iter(self.parses(chart, at)), None)
+        parses = self.parses(chart, at)
+        return parses[0] if parses else None
 
     def parses(self, chart: Chart, at: int) -> list[Parse]:
         """Longest first."""
-        if not self.may_be_empty and self.first.isdisjoint(chart.tags[at]):
+        if not self.anywhere and self.first.isdisjoint(chart.tags[at]):
             return []
-        return sorted(self.match(chart, at), key=lambda parse: -parse.end)
+        found = self.match(chart, at)
+        return sorted(map(Parse._make, found), key=lambda parse: -parse.end) if found else []
 
 
 def _token(spelled: str) -> Pattern:
@@ -80,106 +92,148 @@ def _token(spelled: str) -> Pattern:
     wanted = [tag for tag in tags if not tag.startswith("!")]
     needed, barred = frozenset(wanted), frozenset(tag[1:] for tag in tags if tag.startswith("!"))
 
-    def match(chart: Chart, at: int) -> list[Parse]:
+    def match(chart: Chart, at: int) -> _Found:
         here = chart.tags[at]
         if needed <= here and barred.isdisjoint(here):
-            return [Parse(at if here is _END else at + 1, ())]
+            return [(at if "END" in here else at + 1, ())]
         return []
 
-    return Pattern(match, frozenset(wanted[:1]), may_be_empty=False)
+    first = frozenset(wanted[:1])
+    return Pattern(match, first, anywhere=False, needs=(first,))
 
 
-def _distinct(parses: list[Parse]) -> list[Parse]:
-    if len(parses) < 2:
-        return parses
-    kept: dict[tuple[object, ...], Parse] = {}
-    for parse in parses:
-        kept.setdefault((parse.end, *(c.constant for c in parse.captures if c.name in CONDITIONS)), parse)
+def _distinct(found: _Found) -> _Found:
+    if len(found) < 2:
+        return found
+    kept: dict[tuple[object, ...], tuple[int, tuple[Capture, ...]]] = {}
+    for end, captures in found:
+        kept.setdefault((end, *[c.constant for c in captures if c.name in CONDITIONS]), (end, captures))
     return list(kept.values())
 
 
-def _extend(chart: Chart, parses: list[Parse], part: Pattern) -> list[Parse]:
-    return [
-        Parse(after, captures + more)
-        for end, captures in parses
-        if part.may_be_empty or not part.first.isdisjoint(chart.tags[end])
-        for after, more in part.match(chart, end)
-    ]
+def _extend(chart: Chart, found: _Found, part: Pattern) -> _Found:
+    longer: _Found = []
+    for end, captures in found:
+        if part.anywhere or not part.first.isdisjoint(chart.tags[end]):
+            for after, more in part.match(chart, end):
+                longer.append((after, captures + more))
+    return _distinct(longer) if len(found) > 1 else longer
+
+
+def _commonness(need: frozenset[str]) -> int:
+    """A guess at how many sentences have one of these tags: features and short words are everywhere."""
+    return sum(20 if tag.isupper() or len(tag) < 4 else 5 if len(tag) == 4 else 1 for tag in need)
+
+
+def _rarest(parts: Sequence[Pattern]) -> tuple[frozenset[str], ...]:
+    """What the parts need, without the features that nearly every sentence has."""
+    needs = {need for part in parts for need in part.needs if need.isdisjoint(_FREQUENT)}
+    return tuple(sorted(needs, key=lambda need: (_commonness(need), sorted(need))))[:3]
 
 
 def _sequence(parts: Sequence[Pattern]) -> Pattern:
-    def match(chart: Chart, at: int) -> list[Parse]:
-        parses = [Parse(at, ())]
+    needs = _rarest(parts)
+
+    def match(chart: Chart, at: int) -> _Found:
+        for need in needs:
+            if need.isdisjoint(chart.present):
+                return []
+        found: _Found = [(at, ())]
         for part in parts:
-            if not (parses := _distinct(_extend(chart, parses, part))):
+            if not (found := _extend(chart, found, part)):
                 break
-        return parses
+        return found
 
     first: frozenset[str] = frozenset()
     for part in parts:
         first |= part.first
-        if not part.may_be_empty:
-            return Pattern(match, first, may_be_empty=False)
+        if not part.anywhere:
+            return Pattern(match, first, False, needs)
     return Pattern(match, first)
 
 
 def _choice(options: Sequence[Pattern]) -> Pattern:
-    def match(chart: Chart, at: int) -> list[Parse]:
-        here = chart.tags[at]
-        likely = (option for option in options if option.may_be_empty or not option.first.isdisjoint(here))
-        return _distinct([parse for option in likely for parse in option.match(chart, at)])
-
     first = frozenset[str]().union(*(option.first for option in options))
-    return Pattern(match, first, any(option.may_be_empty for option in options))
+
+    @cache
+    def beginning_with(tags: frozenset[str]) -> list[tuple[frozenset[str], Pattern]]:
+        likely = (option for option in options if option.anywhere or not option.first.isdisjoint(tags))
+        return [((*_rarest([option]), _END)[0], option) for option in likely]
+
+    def match(chart: Chart, at: int) -> _Found:
+        found: _Found = []
+        for need, option in beginning_with(first & chart.tags[at]):
+            if not need.isdisjoint(chart.present):
+                found += option.match(chart, at)
+        return _distinct(found) if found else found
+
+    needs = [_rarest([option]) for option in options]
+    either = (frozenset[str]().union(*(need[0] for need in needs)),) if all(needs) else ()
+    return Pattern(match, first, any(option.anywhere for option in options), either)
 
 
 def _any_order(parts: Sequence[Pattern]) -> Pattern:
-    def rest(chart: Chart, parse: Parse, left: Sequence[Pattern]) -> list[Parse]:
-        parses = [
-            whole
-            for index, part in enumerate(left)
-            for longer in _extend(chart, [parse], part)
-            if longer.end > parse.end
-            for whole in rest(chart, longer, [*left[:index], *left[index + 1 :]])
-        ]
-        return _distinct([*parses, parse] if all(part.may_be_empty for part in left) else parses)
+    needs = _rarest(parts)
+
+    def rest(chart: Chart, so_far: _Found, left: Sequence[Pattern]) -> _Found:
+        found: _Found = []
+        for index, part in enumerate(left):
+            for longer in _extend(chart, so_far, part):
+                if longer[0] > so_far[0][0]:
+                    found += rest(chart, [longer], [*left[:index], *left[index + 1 :]])
+        return _distinct(found + so_far if all(part.anywhere for part in left) else found)
+
+    def match(chart: Chart, at: int) -> _Found:
+        return [] if any(need.isdisjoint(chart.present) for need in needs) else rest(chart, [(at, ())], parts)
 
     first = frozenset[str]().union(*(part.first for part in parts))
-    return Pattern(lambda chart, at: rest(chart, Parse(at, ()), parts), first, all(part.may_be_empty for part in parts))
+    return Pattern(match, first, all(part.anywhere for part in parts), needs)
 
 
 def _repeat(part: Pattern, least: int, most: int) -> Pattern:
-    def match(chart: Chart, at: int) -> list[Parse]:
-        rounds = [[Parse(at, ())]]
-        while len(rounds) <= most and (longer := _distinct(_extend(chart, rounds[-1], part))):
-            rounds.append(longer)
-        return _distinct([parse for parses in reversed(rounds[least:]) for parse in parses])
+    def match(chart: Chart, at: int) -> _Found:
+        latest: _Found = [(at, ())]
+        found = [] if least else latest
+        if not part.anywhere and part.first.isdisjoint(chart.tags[at]):
+            return found
+        for _ in range(most):
+            if not (latest := _extend(chart, latest, part)):
+                break
+            found = latest + found
+        return _distinct(found)
 
-    return Pattern(match, part.first, least == 0 or part.may_be_empty)
+    return Pattern(match, part.first, least == 0 or part.anywhere, part.needs if least else ())
 
 
 def _capture(name: str, part: Pattern) -> Pattern:
-    def match(chart: Chart, at: int) -> list[Parse]:
-        return [Parse(end, (Capture(name, at, end, None, inner),)) for end, inner in part.match(chart, at)]
+    def match(chart: Chart, at: int) -> _Found:
+        return [(end, (Capture(name, at, end, None, inner),)) for end, inner in part.match(chart, at)]
 
-    return Pattern(match, part.first, part.may_be_empty)
+    return replace(part, match=match)
 
 
 def _constant(name: str, value: str) -> Pattern:
-    return Pattern(lambda _, at: [Parse(at, (Capture(name, at, at, value),))])
+    return Pattern(lambda _, at: [(at, (Capture(name, at, at, value),))])
 
 
-def _test(holds: Callable[[Chart, int], bool]) -> Pattern:
-    return Pattern(lambda chart, at: [Parse(at, ())] if holds(chart, at) else [])
+def _border(tags: frozenset[str]) -> Pattern:
+    return Pattern(lambda chart, at: [] if tags.isdisjoint(chart.tags[at]) else [(at, ())], tags, False)
+
+
+def _ahead(part: Pattern, wanted: bool) -> Pattern:
+    def match(chart: Chart, at: int) -> _Found:
+        return [(at, ())] if bool(_extend(chart, [(at, ())], part)) == wanted else []
+
+    return replace(part, match=match) if wanted else Pattern(match)
 
 
 def _remembered(name: str, part: Pattern) -> Pattern:
-    def match(chart: Chart, at: int) -> list[Parse]:
-        if (parses := chart.found.get((name, at))) is None:
-            parses = chart.found[name, at] = part.match(chart, at)
-        return parses
+    def match(chart: Chart, at: int) -> _Found:
+        if (found := chart.found.get((name, at))) is None:
+            found = chart.found[name, at] = part.match(chart, at)
+        return found
 
-    return Pattern(match, part.first, part.may_be_empty)
+    return replace(part, match=match)
 
 
 class Grammar:
@@ -235,12 +289,11 @@ class Grammar:
                 symbols.pop()
                 return _any_order(parts)
             case ">" | "!":
-                ahead, wanted = self._primary(symbols), symbol == ">"
-                return _test(lambda chart, at: (ahead.longest(chart, at) is not None) == wanted)
+                return _ahead(self._primary(symbols), wanted=symbol == ">")
             case "^":
-                return _test(Chart.opens)
+                return _border(_OPENING)
             case "$":
-                return _test(Chart.closes)
+                return _border(_CLOSING)
             case _ if symbol.startswith("<"):
                 return self[symbol[1:-1]]
             case _ if symbol.startswith("#"):

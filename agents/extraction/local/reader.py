@@ -44,6 +44,7 @@ class Reader:
         self._explained: set[tuple[Sentence, int]] = set()
         for sentence in sentences:
             self._read(sentence)
+            sentence.chart.found.clear()  # a window's worth of parses would keep the garbage collector busy
         self.utterance = self._utterance()
 
     def answer(self, topic: str, subject: Referent) -> list[Statement]:
@@ -77,24 +78,29 @@ class Reader:
     def _correction(self) -> Correction | None:
         for phrase, correction in (("correction", Correction.STATED), ("apology", Correction.HINTED)):
             for sentence in self._sentences[:_ANSWER_SENTENCES]:
-                if any(sentence.find(phrase, at) for at in range(len(sentence.tokens))):
+                if any(sentence.finds(phrase)):
                     return correction
         return Correction.HINTED if any("instead" in m.parts for s in self._sentences for m in s.marks) else None
 
     def _read(self, sentence: Sentence) -> None:
         person_end = clause_end = aside_end = 0
         last_person: list[Referent] = []
+        talk = {*sentence.starts("question"), *sentence.starts("response")}
+        clauses = {*sentence.starts("vocative"), *sentence.starts("clause")}
+        asides, persons = set(sentence.starts("aside")), set(sentence.starts("person"))
         for at in range(len(sentence.tokens) or 1):
-            if at >= max(person_end, clause_end):
+            free = at >= max(person_end, clause_end)
+            if free and at in talk:
                 self._read_talk(sentence, at)
+            if free and at in clauses:
                 just_named = last_person if at == person_end + sentence.has(at - 1, "BREAK") else []
                 if end := self._read_vocative(sentence, at):
                     person_end, last_person = end, []
                 else:
                     clause_end = self._read_clause(sentence, at, just_named)
-            if at >= aside_end:
+            if at >= aside_end and at in asides:
                 aside_end = self._read_aside(sentence, at)
-            if at >= person_end and (found := sentence.find("person", at)):
+            if at >= person_end and at in persons and (found := sentence.find("person", at)):
                 person_end, last_person = found.end, referents(sentence, found.captures)
                 self._note(sentence, at, found, last_person)
 
@@ -104,6 +110,8 @@ class Reader:
             return
         start, end = sentence.span(at, found.end)
         for who in everyone:
+            if isinstance(who, Name) and not who.personal and sentence.has(at - 1, "@locative"):
+                continue  # a firm or a town
             if isinstance(who, Name | Handle | Relative) or who is Party.NOBODY:
                 denied = any("not" in mark.parts for mark in sentence.marks_in(at, at))
                 # A bare "брат" is as often a way to address someone.

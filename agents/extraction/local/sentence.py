@@ -1,6 +1,6 @@
 """A sentence made ready for the grammar: adverbs, negations and dates are lifted out of it as marks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -36,6 +36,17 @@ class Sentence:
     def find(self, phrase: str, at: int) -> Parse | None:
         return self.grammar[phrase].longest(self.chart, at)
 
+    def finds(self, phrase: str) -> Iterator[Parse]:
+        """Its longest match at each token."""
+        return filter(None, (self.find(phrase, at) for at in self.starts(phrase)))
+
+    def starts(self, phrase: str) -> Sequence[int]:
+        """The only places where it can match: none, in a sentence without its cues."""
+        pattern, tags = self.grammar[phrase], self.chart.tags
+        if any(need.isdisjoint(self.chart.present) for need in pattern.needs):
+            return ()
+        return [at for at, here in enumerate(tags) if pattern.anywhere or not pattern.first.isdisjoint(here)]
+
     def parses(self, phrase: str, at: int) -> list[Parse]:
         return self.grammar[phrase].parses(self.chart, at)
 
@@ -65,7 +76,7 @@ class Sentence:
             if "@fiction" in token.tags or (near and "@unreal" in token.tags):
                 return True
             near = near and not token.tags & {"BREAK", "@contrast"}
-        return any((found := self.find("reported", start)) and found.end <= at for start in range(at))
+        return any(found.end <= at for found in self.finds("reported"))
 
     def _lift(self, tokens: Sequence[Token]) -> None:
         chart, at, mark = Chart([token.tags for token in tokens]), 0, self.grammar["mark"]
@@ -94,7 +105,7 @@ class Sentence:
             if self.find("question_opening", at) or (question_mark and self.find("question_word", at)):
                 asking = True
                 self._restore_order(at)
-            elif self.find("statement_opening", at):
+            elif asking and self.find("statement_opening", at):
                 asking = False
             if asking:
                 asked.update(range(at, end))

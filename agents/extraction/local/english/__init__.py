@@ -1,7 +1,6 @@
 """English words: lemmas and parts of speech from LemmInflect's dictionary, and places from GeoNames."""
 
 import gzip
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import distribution
@@ -46,13 +45,14 @@ def _data(package: str, path: str) -> Path:
 
 
 @cache
-def _dictionary() -> dict[str, list[str]]:
-    forms = defaultdict(list)
+def _dictionary() -> dict[str, str]:
+    """From a form to its readings, as in "noun,leaf verb,leave"."""
+    forms: dict[str, str] = {}
     table = gzip.decompress(_data("lemminflect", "resources/lemma_lu.csv.gz").read_bytes())
     for line in table.decode().splitlines():
         form, _, reading = line.partition(",")
-        forms[form].append(reading)
-    return dict(forms)
+        forms[form] = f"{forms[form]} {reading}" if form in forms else reading
+    return forms
 
 
 def _rows(name: str) -> Iterator[list[str]]:
@@ -75,8 +75,9 @@ class English(Language):
                 self.learn("@town", [row[2]])
 
     def split(self, word: str) -> list[str]:
-        if (parts := super().split(word)) != [word]:
+        if len(parts := super().split(word)) > 1:
             return parts
+        word = parts[0]
         if word.endswith("n't") and len(word) > 3:
             return [word[:-3], "not"]
         if word.endswith("-based") and word != "plant-based":
@@ -88,7 +89,7 @@ class English(Language):
         if word == "'s":
             return {"POSS", "is", "has", "~be", "~have", "VERB", "THIRD"}
         tags = {f"~{word}"}
-        for reading in _dictionary().get(word) or _dictionary().get(word.rpartition("-")[2]) or ():
+        for reading in (_dictionary().get(word) or _dictionary().get(word.rpartition("-")[2], "")).split():
             part, _, lemmas = reading.partition(",")
             part = "VERB" if part == "aux" else part.upper()
             tags |= {part, "COMMON"}

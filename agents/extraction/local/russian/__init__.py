@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -140,7 +139,7 @@ class Russian(Language):
         if before and "@kin" in before.tags and "NOM" not in before.tags:
             cases = tuple(case for case, tag in _CASES.items() if tag in before.tags)
         if "POSSESSIVE" in tokens[0].tags and "NAME" not in tokens[0].tags:
-            tokens = [replace(tokens[0], text=_possessor(fold(tokens[0].text)) or "")]
+            tokens = [tokens[0]._replace(text=_possessor(fold(tokens[0].text)) or "")]
         words: list[str] = []
         gender: Gender | None = None
         for token in tokens:
