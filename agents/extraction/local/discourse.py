@@ -25,7 +25,6 @@ from retold.agents.names import gender_of_name
 from retold.schemas.claims import Claim, FactClaim, Member, Mention, NameClaim, Reading, RelationClaim
 from retold.schemas.ontology import Ontology
 
-MAX_STATEMENTS = 200
 _HEARSAY = 0.8
 
 
@@ -38,7 +37,7 @@ class Discourse:
         self._replies = Replies(scene, self._cast)
 
     def claims(self) -> list[Claim]:
-        statements = [s for s in self._replies.statements(self._line) if not s.asked][:MAX_STATEMENTS]
+        statements = [s for s in self._replies.statements(self._line) if not s.asked]
         claims = [claim for statement in statements for claim in self._claims(statement)]
         claims += self._team([s for s in statements if isinstance(s, Team)])
         return _distinct(claims)

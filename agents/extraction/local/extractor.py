@@ -8,8 +8,6 @@ from retold.agents.memory import Memory
 from retold.schemas.claims import Claim
 from retold.schemas.errors import InvalidInput
 
-MAX_CLAIMS = 100
-
 
 class LocalExtractor:
     """Ignores memory, so that a message gives the same claims however the stream was cut into windows."""
@@ -39,9 +37,10 @@ class LocalExtractor:
             if message.sender.role == "user":
                 seen = lines[max(0, at - LOOKBACK) : at + 1]
                 target = targets.get(message.reply_to or "")
-                apart = [target] if target and not any(line is target for line in seen) else []
+                known = target and target.message.sent_at <= message.sent_at
+                apart = [target] if target and known and not any(line is target for line in seen) else []
                 scene = Scene([*apart, *seen], roster, first_in_order=len(apart))
-                for claim in Discourse(scene, window.ontology).claims()[:MAX_CLAIMS]:
+                for claim in Discourse(scene, window.ontology).claims():
                     with suppress(InvalidInput):  # not in this ontology, or no real date or number
                         claims.append(checked(claim, message, window.ontology))
             into.claims[message.id] = claims

@@ -105,15 +105,14 @@ class Language(ABC):
 
     def split(self, word: str) -> list[str]:
         """The standard words that a folded one stands for: "im" is "i am"."""
-        word = _DRAWN_OUT.sub(r"\1", word)
+        word = _DRAWN_OUT.sub(r"\1", word) if len(word) > 3 else word
         return self._spelling.get(word, word).split()
 
     def learn(self, word_list: str, spellings: Sequence[str]) -> None:
         for spelling in spellings:
             parts = fold(spelling).replace("-", " ").split()
             self._lists["-".join(parts),].setdefault(word_list, spellings[0])
-            if len(parts) > 1:
-                key = tuple(map(self.key, parts))
+            for key in (tuple(parts), tuple(map(self.key, parts))) if len(parts) > 1 else ():
                 self._lists[key].setdefault(word_list, spellings[0])
                 self._prefixes.update(key[:length] for length in range(1, len(key)))
 

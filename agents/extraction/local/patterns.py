@@ -7,6 +7,7 @@
     a?   a*   a+           optional; repeated, a few times at most
     <phrase>               a named phrase
     >a   !a                what must, or must not, come next
+    &NOUN                  the token before has this tag
     ^   $                  where a clause opens; where it closes
     name:a                 a capture; `%city:a` captures the value of a predicate
     name=value   #name     a constant; a flag
@@ -227,6 +228,10 @@ def _ahead(part: Pattern, wanted: bool) -> Pattern:
     return replace(part, match=match) if wanted else Pattern(match)
 
 
+def _behind(token: Pattern) -> Pattern:
+    return Pattern(lambda chart, at: [(at, ())] if at and token.match(chart, at - 1) else [])
+
+
 def _remembered(name: str, part: Pattern) -> Pattern:
     def match(chart: Chart, at: int) -> _Found:
         if (found := chart.found.get((name, at))) is None:
@@ -296,6 +301,8 @@ class Grammar:
                 return _border(_CLOSING)
             case _ if symbol.startswith("<"):
                 return self[symbol[1:-1]]
+            case _ if symbol.startswith("&"):
+                return _behind(_token(symbol[1:]))
             case _ if symbol.startswith("#"):
                 return _constant(symbol[1:], "")
             case _ if "=" in symbol:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import filterfalse
 from typing import TypeGuard
 
 from retold.agents.extraction.local.clause import LIKELY, Clause
@@ -29,6 +30,7 @@ from retold.agents.extraction.local.statements import (
 from retold.agents.extraction.local.subjects import Subjects
 from retold.schemas.claims import Reading
 
+MAX_STATEMENTS = 200
 _ANSWER_SENTENCES = 2
 
 
@@ -37,31 +39,33 @@ class Reader:
 
     def __init__(self, sentences: Sequence[Sentence], today: date) -> None:
         self._sentences, self._today = sentences, today
-        self._cues = {cue for sentence in sentences for cue in sentence.cues}
+        self.cues = {cue for sentence in sentences for cue in sentence.cues}
         self._statements: list[Statement] = []
         self._vocative: Name | Handle | None = None
         self._subjects = Subjects()
+        self._topics: set[str] = set()  # so "I'm in Oslo" can go on from "Kate lives in Rome"
         self._explained: set[tuple[Sentence, int]] = set()
         for sentence in sentences:
+            if len(self._statements) > MAX_STATEMENTS:
+                break
             self._read(sentence)
             sentence.chart.found.clear()  # a window's worth of parses would keep the garbage collector busy
         self.utterance = self._utterance()
 
     def answer(self, topic: str, subject: Referent) -> list[Statement]:
+        """An answer opens the message. A corrected value may come after an apology of any length."""
         for sentence in self._sentences[:_ANSWER_SENTENCES]:
             if f"answer_{topic}" not in sentence.grammar:
                 continue
-            at = 0
-            while not sentence.asked(at):
+            starts, length = _past_fillers(sentence), len(sentence.tokens)
+            if self.utterance.correction:
+                starts += filter(sentence.chart.opens, range(starts[-1] + 1, length + 1))
+            for at in filterfalse(sentence.asked, starts):
                 for found in sentence.parses(f"answer_{topic}", at):
-                    clause = Clause(sentence, at, found, self._today, self._cues | {"likely"})
+                    clause = Clause(sentence, at, found, self._today, self.cues | {"likely"})
                     if clause.allowed() and (statements := list(clause.statements([subject]))):
                         return statements
-                filler = sentence.find("filler", at)
-                if not filler or filler.end == at:
-                    break
-                at = filler.end
-            if at < len(sentence.tokens) and not self.utterance.correction:
+            if starts[-1] < length and not self.utterance.correction:
                 break
         return []
 
@@ -95,7 +99,7 @@ class Reader:
             if free and at in clauses:
                 just_named = last_person if at == person_end + sentence.has(at - 1, "BREAK") else []
                 if end := self._read_vocative(sentence, at):
-                    person_end, last_person = end, []
+                    person_end, last_person = end, [self._vocative] if self._vocative else []
                 else:
                     clause_end = self._read_clause(sentence, at, just_named)
             if at >= aside_end and at in asides:
@@ -154,7 +158,7 @@ class Reader:
     def _read_aside(self, sentence: Sentence, at: int) -> int:
         """What is taken for granted, as the dog is in "my dog ate it"."""
         for found in sentence.parses("aside", at):
-            clause = Clause(sentence, at, found, self._today, self._cues | {"aside"})
+            clause = Clause(sentence, at, found, self._today, self.cues | {"aside"})
             firm = "firm" in clause.flags
             if clause.allowed() and not sentence.unreal(at, fiction_only=firm):
                 subjects = people(sentence, found.captures, "who")
@@ -174,12 +178,13 @@ class Reader:
         if sentence.has(at - 1, "@preposition") and not sentence.has(at, "i"):
             return 0
         for found in sentence.parses("clause", at):
-            clause = Clause(sentence, at, found, self._today, self._cues)
+            clause = Clause(sentence, at, found, self._today, self.cues | self._topics)
             subjects = self._subjects.of(clause, just_named)
             if subjects and clause.allowed():
                 if not sentence.unreal(at):
                     self._statements += clause.statements(subjects)
                 self._subjects.note(sentence, subjects, clause.end)
+                self._topics = {f"after_{c.name[1:]}" for c in clause.captures if c.name[0] == "%"}
                 self._explain(clause)
                 return clause.end
         if sentence.chart.opens(at):
@@ -192,3 +197,11 @@ class Reader:
 
 def _is_home(statement: Statement) -> TypeGuard[Fact]:
     return isinstance(statement, Fact) and statement.predicate == "city" and statement.reading is Reading.PLAIN
+
+
+def _past_fillers(sentence: Sentence) -> list[int]:
+    """The start, and the place after each of the words in "oh, well, it's…"."""
+    starts = [0]
+    while (filler := sentence.find("filler", starts[-1])) and filler.end > starts[-1]:
+        starts.append(filler.end)
+    return starts

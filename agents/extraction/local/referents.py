@@ -35,6 +35,8 @@ def referents(sentence: Sentence, captures: Sequence[Capture], owner: Referent |
             owners = [owner or _possessor(sentence, named(captures, "kin")[0].start)]
         if not owners:
             return []
+        if len(names) == 1 and not named(captures, "of") and {names[0].gender, kin.gender} == {"female", "male"}:
+            return [Relative(names[0], kin)]  # "у брата Маши"
         if names:
             return [Relative(owners[0], kin, name) for name in names]
         if not sentence.has(named(captures, "kin")[0].start, "PLURAL"):

@@ -23,6 +23,7 @@ from retold.agents.extraction.local.statements import (
 from retold.schemas.claims import Mention, Reading
 
 _REACH = 4
+_WHERE = {"@work": "company", "@moved": "city"}
 _CURT = 30
 _TASTES = ("likes", "dislikes", "hobby")
 _ALIKE = {"city": ("city", "hometown"), "hometown": ("city", "hometown"), "allergy": ("likes", "dislikes")}
@@ -76,7 +77,11 @@ class Replies:
         return []
 
     def _topics(self, line: int, question: Question) -> list[str]:
-        """ "And you?" asks what the asker has just told, or was just asked."""
+        """A bare "where?" is about the news before it. "And you?" asks what the asker just told or was asked."""
+        if question.topic == "where":
+            news = next((self._scene.lines[at].reader.cues for at in self._scene.context(line)), set())
+            told = [topic for cue, topic in _WHERE.items() if cue in news]
+            return [] if news & {"@third", "@kin", "@wish", "@not_yet"} else told[:1]
         if question.topic != "same":
             return [question.topic]
         told = [fact.predicate for fact in reversed(self._facts(line))]
@@ -153,12 +158,13 @@ class Replies:
         reader = self._scene.lines[line].reader
         if not (correction := reader.utterance.correction):
             return statements
+        text = self._scene.lines[line].message.text
         earlier = [
             (fact, subject)
             for at in self._own_lines(line)
             for fact in reversed(self._facts(at))
             if fact.reading not in (Reading.ENDED, Reading.DENIED)
-            and (correction is Correction.STATED or fact.predicate in _OFTEN_MISTYPED)
+            and (correction is Correction.STATED or fact.predicate in _OFTEN_MISTYPED or _names(text, fact))
             and (subject := self._cast.resolve(fact.subject, Spot(at, fact.start)))
         ]
         answering = correction is Correction.HINTED and self._cast.questions(line)
@@ -202,6 +208,11 @@ def _amended(reader: Reader, fact: Fact, subject: Mention) -> list[Statement]:
     days = (day for day in reader.answer("day", subject) if isinstance(day, Fact))
     month = (fact.value or "").rpartition("-")[0]
     return [replace(day, predicate="birthday", value=f"{month}-{number(day.value or '')}") for day in days]
+
+
+def _names(text: str, fact: Fact) -> bool:
+    """Whether the text repeats the fact's value, in whatever case form."""
+    return (fact.value or "")[:5].lower() in text.lower()
 
 
 def _shared(fact: Fact, who: Referent) -> Fact:

@@ -115,7 +115,7 @@ class Appearance(Said):
 
 @dataclass(frozen=True, slots=True)
 class Question(Said):
-    """`topic` is a predicate, `kin` or `name`; `same` for "and you?"; `news` for "how is Ann?"."""
+    """`topic` is a predicate, `kin` or `name`; `same` for "and you?", `where` for "where?", or just `news`."""
 
     subject: Referent
     topic: str

@@ -43,6 +43,8 @@ _BASE_FORMS = {
     "position": "@job",
     "school": "@university",
 }
+_CYRILLIC = re.compile("[а-я]")
+_UNPARSABLE = re.compile("[^а-яёa-z0-9 -]")  # pymorphy3 raises on letters that Unicode gives no name
 _POSSESSIVE = re.compile("(.{2,})ин(а|у|ы|ой|ого|ому|ым)?")
 _PROPER = ("company", "school", "city", "hometown")
 
@@ -55,7 +57,7 @@ def _analyzer() -> Any:
 @lru_cache(maxsize=20_000)
 def _parses(word: str) -> list[Any]:
     """Without rare readings that fit every case: initials, abbreviations, and "Ани" as a name of its own."""
-    parses = _analyzer().parse(word)
+    parses = _analyzer().parse(_UNPARSABLE.sub("x", word))
     parses = [parse for parse in parses if not parse.tag.grammemes & {"Init", "Abbr", "Arch"}] or parses
     if any("Name" in parse.tag and "Fixd" not in parse.tag for parse in parses):
         return [parse for parse in parses if not {"Name", "Fixd"} <= parse.tag.grammemes]
@@ -77,7 +79,7 @@ class Russian(Language):
 
     def features(self, word: str) -> set[str]:
         tags = {f"~{word}"}
-        if word.isascii():
+        if not _CYRILLIC.search(word):
             return {*tags, "UNK", "LATIN", *_CASES.values()}
         parses = _parses(word)
         if any(name in parses[0].tag for name in _FUNCTION_WORDS):
@@ -96,11 +98,15 @@ class Russian(Language):
                 tags.add(_CASES[parse.tag.case])
             if parse.is_known and not grammemes & _PROPER_TAGS:
                 tags.add("COMMON")
+        if any("pres" in parse.tag for parse in parses):
+            tags.discard("FUTURE")  # "выношу" is far more often the present
         if not parses[0].is_known:
             tags |= {"UNK", f"~{re.sub('(ом|ем|ами|ов|[аеуы])$', '', word)}"}
             tags.add(f"~{fold(_parses(word.rpartition('-')[2])[0].normal_form)}")
         elif "Name" in parses[0].tag:
             tags.add("NAME")
+        if any({"sing", "nomn"} <= parse.tag.grammemes for parse in parses):
+            tags.add("ONE")
         if _possessor(word):
             tags.add("POSSESSIVE")
         if all("plur" in parse.tag for parse in parses):
@@ -182,7 +188,7 @@ def _noun(token: Token, cases: Sequence[str], proper: bool) -> Any:
         parses = [p for p in parses if p.is_known and not p.tag.grammemes & {"Name", "Surn", "Patr"}]
     return min(
         parses,
-        key=lambda p: (bool(cases) and p.tag.case not in cases, proper and "Geox" not in p.tag),
+        key=lambda p: (bool(cases) and p.tag.case not in cases, "Geox" not in p.tag if proper else "Fixd" not in p.tag),
         default=None,
     )
 
@@ -194,7 +200,7 @@ def _nominative(token: Token, noun: Any, cases: Sequence[str], proper: bool) -> 
     if noun:
         return str((noun.inflect({"nomn"}) or noun).word)
     for ending, base in _ENDINGS.get(cases[0], ()) if cases and proper else ():
-        if word.endswith(ending) and len(word) > len(ending) + 2:
+        if re.search(f"..[^аеиоуыэ]{ending}$", word):
             return word.removesuffix(ending) + base
     return word
 
