@@ -52,9 +52,7 @@ def _check_relation(claim: RelationClaim, ontology: Ontology) -> None:
 
 def _check_mention(mention: Mention, ontology: Ontology) -> None:
     _check_term("entity kind", mention.kind, ontology.kinds)
-    if not (
-        mention.entity_id or mention.id or mention.handle or mention.via or mention.name or mention.unclear
-    ):
+    if not (mention.entity_id or mention.id or mention.handle or mention.via or mention.name or mention.unclear):
         raise InvalidInput("a mention needs an id, a name or someone that it is related to")
     if any(len(name or "") > MAX_NAME_LENGTH for name in (mention.name, *mention.aliases)):
         raise InvalidInput(f"a name is longer than {MAX_NAME_LENGTH} characters")
@@ -64,9 +62,7 @@ def _check_mention(mention: Mention, ontology: Ontology) -> None:
 
 def _check_term(what: str, term: str, known: Iterable[str]) -> None:
     if term not in known:
-        raise InvalidInput(
-            f"unknown {what}: {term[:64]!r}; use one of {', '.join(known)}, or extend the ontology"
-        )
+        raise InvalidInput(f"unknown {what}: {term[:64]!r}; use one of {', '.join(known)}, or extend the ontology")
 
 
 def _check_dates(start: str | None, end: str | None) -> None:

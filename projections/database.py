@@ -32,7 +32,8 @@ class Lock(IntEnum):
     GATE = 0x52540003  # shared by every commit, and taken whole to hold them all back
     SPACE = 0x52540004
     RELAY = 0x52540005
-    WORKER = 0x52540006  # shared by the workers of a stage, to show that there are some
+    ERASURE = 0x52540006
+    WORKER = 0x52540007  # shared by the workers of a stage, to show that there are some
 
 
 class Database:
@@ -66,7 +67,9 @@ class Database:
         try:
             yield connection
         except psycopg.Error as error:
-            if connection.closed or isinstance(error, psycopg.errors.TransactionRollback | psycopg.errors.DeadlockDetected):
+            if connection.closed or isinstance(
+                error, psycopg.errors.TransactionRollback | psycopg.errors.DeadlockDetected
+            ):
                 raise Unavailable(f"Postgres: {first_line(error)}") from error
             raise
         finally:
@@ -86,6 +89,18 @@ class Database:
         with self.transaction() as connection:
             connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield connection
+
+    @contextmanager
+    def holding(self, lock: Lock) -> Iterator[Connection]:
+        """A connection of its own that holds the lock, across any number of transactions."""
+        connection = self.connect()
+        try:
+            connection.execute(f"SELECT pg_advisory_lock({lock:d}, 0)")
+            yield connection
+        except psycopg.OperationalError as error:
+            raise Unavailable(f"Postgres: {first_line(error)}") from error
+        finally:
+            connection.close()
 
     def close(self) -> None:
         self._pool.dispose()

@@ -96,7 +96,9 @@ class EmbeddedPostgres:
             shutil.move(link.resolve(), target)
         link.unlink(missing_ok=True)
         link.symlink_to(target)
-        log.warning("Postgres cannot run as root, nor enter %s: its data is in %s, linked from there", self.home, target)
+        log.warning(
+            "Postgres cannot run as root, nor enter %s: its data is in %s, linked from there", self.home, target
+        )
         return target
 
     def _launch(self) -> None:
@@ -116,7 +118,10 @@ class EmbeddedPostgres:
                 return
             quoted = str(sockets).replace('"', '""').replace("'", "'\\''")
             options = f"-k '\"{quoted}\"'"
-            if self._run("pg_ctl", "start", "-t", "300", "-l", server_log, "-o", options, "-D", self.data).returncode == 0:
+            if (
+                self._run("pg_ctl", "start", "-t", "300", "-l", server_log, "-o", options, "-D", self.data).returncode
+                == 0
+            ):
                 return
             text = server_log.read_text(errors="replace")[-1000:] if server_log.exists() else ""
             if "already exists" not in text and "still in use" not in text:

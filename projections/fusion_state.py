@@ -75,12 +75,24 @@ class StoredState:
         ]
 
     def of_sources(self, sources: Collection[str]) -> Sequence[Filed]:
+        return self._claims_by("source", sources)
+
+    def _claims_by(self, key: str, wanted: Collection[str]) -> list[Filed]:
         query = f"""{_IDS},
-            LATERAL (SELECT * FROM claims WHERE space = %(space)s AND source = s.id OFFSET 0) c
+            LATERAL (SELECT * FROM claims WHERE space = %(space)s AND {key} = s.id OFFSET 0) c
             LEFT JOIN LATERAL (SELECT * FROM placements WHERE space = c.space AND claim_id = c.claim_id OFFSET 0) p
                 ON true
             WHERE c.seq <= %(through)s ORDER BY c.seq"""
-        return self._filed(query, sources)
+        return self._filed(query, wanted)
+
+    def claims(self, claim_ids: Collection[str]) -> list[Filed]:
+        return self._claims_by("claim_id", claim_ids)
+
+    def rows(self, row_ids: Collection[str]) -> dict[str, FactRow | RelationRow]:
+        """Facts and relations, retracted ones included."""
+        query = _IDS + ", LATERAL (SELECT * FROM {0}s WHERE space = %(space)s AND {0}_id = s.id OFFSET 0) t"
+        facts = {row.fact_id: row for row in self._models(FactRow, query.format("fact"), row_ids)}
+        return facts | {row.relation_id: row for row in self._models(RelationRow, query.format("relation"), row_ids)}
 
     def on_subjects(self, subjects: Collection[Subject]) -> Sequence[Filed]:
         query = f"""{_SUBJECTS},

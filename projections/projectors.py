@@ -58,9 +58,6 @@ def audit_rows(event: Event) -> Iterator[Write]:
             if data.outcome:
                 row |= {"result": data.outcome.result, "error": data.outcome.error, "returned_at": data.outcome.at}
             yield tables.tool_calls, row
-        case claims.WindowFinished():
-            read = {"run": data.run, "extractor": data.extractor, "model": data.model, "messages": len(data.messages)}
-            yield tables.windows, _row(event, window_id=event.id, **read)
         case dead_letters.DeadLetterRecorded():
             yield tables.dead_letters, _row(event, dead_letter_id=event.id, **vars(data))
         case dead_letters.DeadLetterClosed():
@@ -123,6 +120,8 @@ def _claimed(event: Event, data: claims.ClaimsEvent) -> Iterator[Write]:
         )
     match data:
         case claims.WindowFinished():
+            reader = {"run": data.run, "extractor": data.extractor, "model": data.model}
+            yield tables.windows, _row(event, window_id=event.id, messages=len(data.messages), **reader)
             for read in data.messages:
                 yield tables.readings, {"space": space, "run": data.run, "seq": seq, **vars(read)}
         case claims.RunStarted():
@@ -135,7 +134,10 @@ def _claimed(event: Event, data: claims.ClaimsEvent) -> Iterator[Write]:
         case claims.OntologyChanged():
             yield tables.ontologies, _row(event, seq=seq, inherited=data.inherited, body=_json(data.ontology))
         case claims.ErasureRequested(erasure_id=erasure_id):
-            yield tables.erasures, _row(event, erasure_id=erasure_id, seq=seq, target=data.target, requested_at=event.time)
+            yield (
+                tables.erasures,
+                _row(event, erasure_id=erasure_id, seq=seq, target=data.target, requested_at=event.time),
+            )
             for identity in data.identities:
                 yield tables.tombstones, {"space": space, "identity": identity, "erasure_id": erasure_id}
             for identity in data.barred:

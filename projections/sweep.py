@@ -45,6 +45,7 @@ _STATEMENTS = [
         f" AND NOT EXISTS (SELECT FROM {parent} p WHERE p.space = t.space AND p.{key} = t.{key})"
         for name, (parent, key) in _INDEXES.items()
     ),
+    "DELETE FROM dead_letters WHERE space = %(space)s AND recorded_at IS NULL",
     "DELETE FROM chat_senders WHERE space = %(space)s",
     """INSERT INTO chat_senders (space, sighting, chat, sender, first_sent_at, first_seq)
        SELECT space, sighting, chat, (array_agg(sender ORDER BY seq))[1], min(sent_at), min(seq)

@@ -14,7 +14,7 @@ metadata = MetaData()
 
 _HASH, _TEXT, _TIME = Text(collation="C"), Text(), DateTime(timezone=True)
 _HASHES = _TEXTS = ARRAY(Text)
-_INT, _BIG, _REAL, _FLAG = Integer(), BigInteger(), Double(), Boolean()
+_INT, _BIG, _REAL, _FLAG = Integer(), BigInteger(), Double[float](), Boolean()
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Wins:
     lowest: bool = False
 
 
-def _table(name: str, /, key: str, *wins: Wins, **columns: TypeEngine[Any]) -> Table:
+def _table(name: str, key: str, /, *wins: Wins, **columns: TypeEngine[Any]) -> Table:
     """Every key starts with the space. With no `wins`, the first row stays."""
     primary = ["space", *key.split()]
     ordered = {"space": _TEXT} | {name: columns[name] for name in primary[1:]} | columns

@@ -42,7 +42,9 @@ class RelationType(Written):
     max_members: int = Field(default=2, le=1000)
     anchor: Term | None = Field(default=None, description="A role whose holder tells two overlapping groups apart")
     definite: bool = Field(default=False, description='"My brother", with no name, means the one who is known')
-    family: bool = Field(default=False, description="A first name alone does not make someone in the chat this relative")
+    family: bool = Field(
+        default=False, description="A first name alone does not make someone in the chat this relative"
+    )
     labels: dict[str, Term] = Field(default={}, description='For the local extractor: "my mentor" and its role')
 
     @model_validator(mode="after")

@@ -30,7 +30,7 @@ def _enveloped(payload: type[Payload]) -> dict[str, Any]:
         "time": {"type": "string", "format": "date-time"},
         "space": {"type": "string"},
         "stream": {"type": "string"},
-        "seq": {"type": "integer", "minimum": 1, "description": "Dense within the topic and stream"},
+        "seq": {"type": "integer", "minimum": 0, "description": "Dense from 1 in its topic and stream. 0: padding"},
         "data": data,
     }
     return {"type": "object", "properties": properties, "required": list(properties), "$defs": definitions}

@@ -51,8 +51,9 @@ class Workspace:
     # Claims
 
     def add(self, entry: Entry) -> None:
-        self.entries[entry.claim_id] = entry
-        self._by_source[entry.origin.source].append(entry.claim_id)
+        if entry.claim_id not in self.entries:
+            self.entries[entry.claim_id] = entry
+            self._by_source[entry.origin.source].append(entry.claim_id)
 
     def place(self, placement: Placement) -> None:
         self._index(placement)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from retold.schemas import ids
-from retold.schemas.errors import RetoldError
+from retold.schemas.errors import Misconfigured, RetoldError
 from retold.schemas.events import calls, claims, dead_letters, decisions, messages
 from retold.schemas.events.payload import Erased, Payload
 from retold.schemas.topics import Topic
@@ -25,7 +25,7 @@ UPGRADES: dict[str, Callable[[dict[str, Any]], Payload]] = {}
 
 
 class UnreadableEvent(RetoldError):
-    """Not one of our events, or one from a later release."""
+    """Not one of our events."""
 
 
 class Draft(NamedTuple):
@@ -75,11 +75,13 @@ def decode(body: bytes) -> Event:
         raw = orjson.loads(body)
         name = raw["type"]
         if name not in PAYLOADS and name not in UPGRADES:
-            raise UnreadableEvent(f"unknown event type {name!r:.80}; if a later Retold wrote it, upgrade")
+            if name.startswith("retold.") and "seq" in raw:
+                raise Misconfigured(f"a later Retold wrote the event type {name!r:.80}; upgrade Retold")
+            raise UnreadableEvent("not a Retold event; producers publish to the inbox topic")
         data = PAYLOADS[name].model_validate(raw["data"]) if name in PAYLOADS else UPGRADES[name](raw["data"])
         topic = Topic(raw["source"].removeprefix("retold/"))
         return Event(
             raw["space"], raw["id"], topic, raw["stream"], raw["seq"], datetime.fromisoformat(raw["time"]), data
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UnreadableEvent(f"not a Retold event ({type(error).__name__})") from None
+        raise UnreadableEvent("not a Retold event; producers publish to the inbox topic") from error

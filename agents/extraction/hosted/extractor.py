@@ -30,7 +30,7 @@ _FAILURES = {
 
 class HostedExtractor:
     def __init__(self, model: Model, *, window_size: int = WINDOW_SIZE, concurrency: int = 16) -> None:
-        self._model = model
+        self.hosted = model
         self.name = model.provider
         self.model = model.name
         self.window_size = window_size
@@ -67,9 +67,9 @@ class HostedExtractor:
         if not (prepared and prepared.fits(window)):
             # After an edit or a deletion the old prompt must not be sent again, but its reply was paid for.
             if first_reply:
-                into.model_calls.append(model_call(self._model, first_reply, batched=True))
+                into.model_calls.append(model_call(self.hosted, first_reply, batched=True))
             prepared = first_reply = None
-        job = _Job(self._model, memory, into)
+        job = _Job(self.hosted, memory, into)
         job.extract(window, prepared, first_reply)
         into.claims.update(job.claims)
         into.failures.update(job.failures)

@@ -26,7 +26,7 @@ def upgrade() -> None:
         CREATE SEQUENCE retold_log.commits;
         CREATE TABLE retold_log.outbox (
             commit_id bigint, n integer, topic text NOT NULL, stream text NOT NULL,
-            event_id text NOT NULL, body bytea NOT NULL,
+            event_id text NOT NULL, body bytea NOT NULL, due timestamptz NOT NULL DEFAULT now(),
             PRIMARY KEY (commit_id, n)
         );
 
@@ -35,11 +35,11 @@ def upgrade() -> None:
             PRIMARY KEY (stage, topic, partition)
         ) WITH (fillfactor = 50);
 
-        -- Messages that wait to be read. An empty run is whichever is live.
+        -- Messages that wait to be read. An empty run is whichever is live. With a window: in a batch.
         CREATE TABLE retold_log.queue (
             space text, run text, chat text, source text COLLATE "C", revision bigint NOT NULL,
             sent_at timestamptz NOT NULL, seq bigint NOT NULL, attempt integer NOT NULL DEFAULT 0,
-            noted_at timestamptz NOT NULL DEFAULT now(), batch_id text,
+            noted_at timestamptz NOT NULL DEFAULT now(), window_id text,
             PRIMARY KEY (space, run, source)
         );
         CREATE INDEX ON retold_log.queue (space, run, chat, sent_at, seq);

@@ -1,0 +1,204 @@
+"""Reads what a producer sent, and translates it into a stored event."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import orjson
+from pydantic import JsonValue, ValidationError
+from pydantic_core import ErrorDetails
+
+from retold.agents.validation import validated
+from retold.schemas import ids, inbound
+from retold.schemas.claims import PERSON, Claim, FactClaim, Member, Mention, RelationClaim
+from retold.schemas.errors import InvalidInput
+from retold.schemas.events.calls import Outcome, ToolCalled, ToolReturned
+from retold.schemas.events.claims import ClaimsMade, Origin, SourceWithdrawn
+from retold.schemas.events.messages import MessageDeleted, MessageEdited, MessagePosted
+from retold.schemas.events.payload import Payload
+from retold.schemas.inbound import INBOUND_TYPES, MAX_EVENT_BYTES, InboundEvent, Leniency
+from retold.schemas.ontology import Ontology
+from retold.schemas.people import Named, Sender
+
+MAX_DEPTH = 64
+CONFIDENCE = {"imported": 0.9, "manual": 1.0}
+
+_NEEDS_CARE = re.compile(rb"\\u0000|[0-9]{19}")  # NUL, and integers that orjson would round
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_HINTS = {
+    "sent_at": "; add an ISO 8601 time",
+    "stated_at": "; add an ISO 8601 time",
+    "sender": "; add a name, or an object with an id and a name",
+    "id": "; add the producer's own id for it",
+}
+
+
+def read_json(body: bytes) -> dict[str, Any]:
+    """A JSON object in which NUL and lone surrogates have become U+FFFD."""
+    if len(body) > MAX_EVENT_BYTES:
+        raise InvalidInput(f"the event is larger than {MAX_EVENT_BYTES // 1024} KiB; split or shorten it")
+    value: object = None
+    if not _NEEDS_CARE.search(body) and body.count(b"{") + body.count(b"[") <= MAX_DEPTH:
+        with suppress(orjson.JSONDecodeError):
+            value = orjson.loads(body)
+    if value is None:
+        value = _read_carefully(body)
+    if not isinstance(value, dict):
+        raise InvalidInput("the event is not a JSON object; send one object for each event")
+    return value
+
+
+def _read_carefully(body: bytes) -> object:
+    def refuse(constant: str) -> NoReturn:
+        raise InvalidInput(f"not valid JSON: {constant} is no JSON number; use null")
+
+    try:
+        text = body.decode("utf-8-sig", "surrogatepass")
+        return _cleaned(json.loads(text, strict=False, parse_constant=refuse), MAX_DEPTH)
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"byte {error.start + 1} is not UTF-8; send the event as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise InvalidInput(f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}") from None
+    except RecursionError:
+        raise InvalidInput(f"the event is nested more than {MAX_DEPTH} deep") from None
+    except ValueError:
+        raise InvalidInput("not valid JSON: a number is too long") from None
+
+
+def _cleaned(value: object, depth: int) -> object:
+    if depth < 0:
+        raise RecursionError
+    match value:
+        case str():
+            return _UNSTORABLE.sub("\ufffd", value)
+        case dict():
+            return {_cleaned(key, depth): _cleaned(each, depth - 1) for key, each in value.items()}
+        case list():
+            return [_cleaned(each, depth - 1) for each in value]
+        case int() if not -(2**63) <= value < 2**63:
+            return str(value)
+        case float() if abs(value) == float("inf"):
+            raise ValueError
+    return value
+
+
+def parse(raw: dict[str, Any], space: str, leniency: Leniency) -> InboundEvent:
+    name = raw.get("type") or "message.posted"
+    model = INBOUND_TYPES.get(name) if isinstance(name, str) else None
+    if model is None:
+        raise InvalidInput(f"unknown type {name!r:.60}; use one of {', '.join(INBOUND_TYPES)}")
+    try:
+        event = model.model_validate({**raw, "type": name, "space": _or(raw.get("space"), space)}, context=leniency)
+    except ValidationError as error:
+        raise InvalidInput("; ".join(map(_explain, error.errors()[:3]))) from None
+    if isinstance(event, inbound.CallTool) and "arguments" not in raw:
+        raise InvalidInput("arguments is missing; send {} for none")
+    if isinstance(event, inbound.ReturnTool) and "result" not in raw and raw.get("error") is None:
+        raise InvalidInput("result and error are both missing; add one")
+    return event
+
+
+def _or(value: object, default: object) -> object:
+    return default if value is None or value == "" else value
+
+
+def _explain(error: ErrorDetails) -> str:
+    field = ".".join(map(str, error["loc"]))
+    if error["type"] == "missing":
+        return f"{field} is missing{_HINTS.get(field, '')}"
+    if error["type"] == "string_pattern_mismatch":
+        return f"{field} is not a date; write 2019, 2025-03 or 2025-03-04"
+    if error["type"] == "string_too_short":
+        return f"{field} is empty"
+    message = re.sub(r"^(Value error, |(Input|String) )| or instance of \w+", "", error["msg"])
+    return f"{field} {message}" if re.match("(should|is|needs|cannot) ", message) else f"{field}: {message}"
+
+
+def translate(event: InboundEvent, ontology: Ontology) -> Payload:
+    space = event.space
+    match event:
+        case inbound.PostMessage():
+            return _post(event)
+        case inbound.EditMessage(chat=chat, id=id_):
+            source = ids.message_source(space, chat, id_)
+            return MessageEdited(
+                source=source, chat=chat, id=id_, text=event.text, edited_at=event.edited_at, metadata=event.metadata
+            )
+        case inbound.DeleteMessage(chat=chat, id=id_):
+            source = ids.message_source(space, chat, id_)
+            return MessageDeleted(source=source, chat=chat, id=id_, deleted_at=event.deleted_at)
+        case inbound.StateFact() | inbound.StateRelation():
+            source = ids.statement_source(space, event.id)
+            origin = Origin(source=source, kind=event.source, said_at=event.stated_at, statement_id=event.id)
+            claim = validated(_stated(event, ontology), ontology)
+            return ClaimsMade(origin=origin, claims=(claim,), metadata=event.metadata if claim.type == "fact" else None)
+        case inbound.WithdrawStatement():
+            return SourceWithdrawn(source=ids.statement_source(space, event.id), at=event.at)
+        case inbound.CallTool(session=session, id=id_, metadata=metadata):
+            return ToolCalled(
+                session=session, call_id=id_, tool=event.tool, arguments=event.arguments, at=event.at, metadata=metadata
+            )
+        case inbound.ReturnTool():
+            outcome = Outcome(result=event.result, error=_as_text(event.error), at=event.at)
+            return ToolReturned(session=event.session, call_id=event.id, outcome=outcome, metadata=event.metadata)
+
+
+def _as_text(value: JsonValue) -> str | None:
+    return value if value is None or isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def _post(event: inbound.PostMessage) -> MessagePosted:
+    author = event.sender
+    sender_id = author.id or (author.name or "")[:256]
+    name = (author.name or "").strip() or author.handle or sender_id
+    return MessagePosted(
+        source=ids.message_source(event.space, event.chat, event.id),
+        chat=event.chat,
+        id=event.id,
+        sender=Sender(id=sender_id, name=name, handle=author.handle or None, role=author.role),
+        sent_at=event.sent_at,
+        text=event.text,
+        edited_at=event.edited_at,
+        reply_to=event.reply_to,
+        mentions=tuple(Named(**vars(each)) for each in event.mentions if each.id or each.name or each.handle),
+        forwarded_from=Named(**vars(event.forwarded_from)) if event.forwarded_from else None,
+        metadata=event.metadata,
+    )
+
+
+def _stated(event: inbound.StateFact | inbound.StateRelation, ontology: Ontology) -> Claim:
+    confidence = CONFIDENCE[event.source] if event.confidence is None else event.confidence
+    if isinstance(event, inbound.StateFact):
+        return FactClaim(
+            subject=_mention(event.entity, PERSON),
+            predicate=event.predicate,
+            value=event.value,
+            confidence=confidence,
+            valid_from=event.valid_from,
+            valid_until=event.valid_until,
+        )
+    kinds = {}  # an employer with no kind is an organisation
+    if predicate := ontology.mirrored_by(event.relation_type):
+        kinds[ontology.relations[event.relation_type].roles[1]] = ontology.predicates[predicate].value_kind
+    members = tuple(
+        Member.model_validate(vars(member) | {"entity": _mention(member.entity, kinds.get(member.role) or PERSON)})
+        for member in event.members
+    )
+    return RelationClaim(
+        relation_type=event.relation_type, members=members, confidence=confidence, metadata=event.metadata
+    )
+
+
+def _mention(entity: inbound.StatedEntity, kind: str) -> Mention:
+    if not (entity.id or (entity.name or "").strip()):
+        raise InvalidInput("entity needs an id or a name")
+    return Mention(id=entity.id, name=(entity.name or "").strip() or None, kind=entity.kind or kind)
+
+
+def storable(value: JsonValue) -> object:
+    """A model's JSON, held to the same limits as a producer's."""
+    try:
+        return _cleaned(value, MAX_DEPTH)
+    except (RecursionError, ValueError):
+        return None

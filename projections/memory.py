@@ -1,0 +1,44 @@
+"""The `Memory` that an extractor is given: one space of the read models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+from retold.agents.memory import KnownEntity, Profile
+from retold.projections.database import Database, column
+from retold.projections.queries import entities
+from retold.projections.queries.profiles import Lens, profiles
+from retold.schemas.claims import Claim
+
+FOR_A_PROMPT = Lens(facts=30, history=10, relations=20, quotes=False)
+LATEST_CLAIMS = 10
+
+_CLAIM: TypeAdapter[Claim] = TypeAdapter(Claim)
+
+
+@dataclass(frozen=True)
+class StoredMemory:
+    database: Database
+    space: str
+
+    def profiles(self, entity_ids: Sequence[str]) -> dict[str, Profile]:
+        with self.database.connection() as connection:
+            return profiles(connection, self.space, entity_ids, FOR_A_PROMPT)
+
+    def find(self, name: str) -> Sequence[KnownEntity]:
+        with self.database.connection() as connection:
+            return entities.find(connection, self.space, name.encode(errors="replace").decode().replace("\0", ""))
+
+    def latest_claims(self, chat: str) -> Sequence[Claim]:
+        """Leaves out what has been edited away, deleted, erased or rejected since."""
+        query = f"""
+            SELECT c.item::text
+            FROM (SELECT * FROM claims WHERE space = %s AND chat = %s AND run IS NOT NULL
+                  ORDER BY seq DESC LIMIT {3 * LATEST_CLAIMS}) c,
+                 LATERAL (SELECT * FROM messages WHERE space = c.space AND source = c.source OFFSET 0) m
+            WHERE c.item IS NOT NULL AND m.deleted_at IS NULL AND m.revision = (c.origin ->> 'revision')::bigint
+              AND coalesce((SELECT live FROM placements WHERE space = c.space AND claim_id = c.claim_id), true)
+            ORDER BY c.seq DESC, c.claim_id DESC LIMIT {LATEST_CLAIMS}"""
+        with self.database.connection() as connection:
+            return [_CLAIM.validate_json(body) for body in reversed(column(connection, query, self.space, chat))]

@@ -1,0 +1,1 @@
+"""Questions that the doors and the agents ask of the read models."""

@@ -1,0 +1,169 @@
+"""Commands on the log as a whole: `rebuild`, `verify`, `export`, `restore` and `erase`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import IO
+
+import click
+
+from retold.cli.options import Text, any_space_option, json_option, open_system, space_option
+from retold.cli.output import answer, complain, counted, progress_bars
+from retold.schemas.errors import InvalidInput
+
+
+@click.command()
+@json_option
+def rebuild(json: bool) -> None:
+    """Project the log again, with no model call. Readers see the old tables until the new ones are whole."""
+    from retold.projections.migrations import migrate
+    from retold.streams import opening, replay
+    from retold.streams.settle import settle_decisions
+
+    store = open_system().unchecked_store
+    migrate(store.database)
+    opening.bind(store)
+    with progress_bars() as bars:
+        events = replay.rebuild(store, bars.report)
+    settle_decisions(store)
+    answer(json, {"events": events}, f"Rebuilt from {counted(events, 'event')}.")
+
+
+@click.command()
+@json_option
+def verify(json: bool) -> None:
+    """Replay the log beside the live tables, and compare. Exit 1 on a difference."""
+    from retold.streams import replay
+
+    with progress_bars() as bars:
+        events, differences = replay.verify(open_system().store, bars.report)
+    lines = [
+        f"{name}: {counted(live, 'row')} only live, {replayed:,} only in the replay"
+        for name, live, replayed in differences
+    ]
+    last = (
+        "`retold rebuild` makes them agree."
+        if lines
+        else f"The tables agree with the log's {counted(events, 'event')}."
+    )
+    answer(json, {"ok": not differences, "events": events, "differences": differences}, *lines, last)
+    sys.exit(1 if differences else 0)
+
+
+@contextmanager
+def _written(name: str) -> Iterator[IO[bytes]]:
+    """A failed export leaves the last good one in place."""
+    import os
+    import tempfile
+
+    path = Path(name)
+    try:
+        if name == "-":
+            yield sys.stdout.buffer
+        elif path.exists() and not path.is_file():  # a pipe
+            with path.open("wb") as pipe:
+                yield pipe
+        else:
+            with tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".retold-") as folder:
+                draft = Path(folder, "export")
+                draft.touch(mode=0o600)
+                with draft.open("wb") as file:
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path.resolve())
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InvalidInput(f"cannot write {name}: {error.strerror}") from None
+
+
+@click.command()
+@click.argument("file", type=click.Path(allow_dash=True, readable=False))
+@any_space_option
+@json_option
+def export(file: str, space: str | None, json: bool) -> None:
+    """Write the log to FILE as JSON Lines: the backup, and the way from embedded to Kafka."""
+    from retold.streams import backup
+
+    if file == "-" and json:
+        raise click.UsageError("--json would be mixed with the export on standard output")
+    with _written(file) as output, progress_bars() as bars:
+        events = backup.export(open_system().store, output, space, bars.report)
+    if file != "-":
+        answer(json, {"events": events}, f"Exported {counted(events, 'event')}.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(allow_dash=True, readable=False))
+@any_space_option
+@json_option
+def restore(file: str, space: str | None, json: bool) -> None:
+    """Append an export to the log, and project it. A damaged file restores nothing."""
+    from retold.streams import backup
+
+    try:
+        opened = click.get_current_context().with_resource(click.open_file(file, "rb"))
+    except OSError as error:
+        raise InvalidInput(f"{file}: {error.strerror}") from None
+    source = backup.ExportFile(opened, file)
+    with progress_bars() as bars:
+        done = backup.restore(open_system().store, source, space, bars.report)
+    answer(json, done, f"Restored {counted(done.events, 'event')}; {done.already_there:,} were already here.")
+
+
+@click.command()
+@click.option("--entity", type=Text(), metavar="NAME", help="All that it sent, all about it, and the messages quoted.")
+@click.option("--chat", type=Text(), help="A chat, or with --id one of its messages.")
+@click.option("--id", "message_id", type=Text(), help="The message.")
+@click.option("--all", "everything", is_flag=True, help="The whole space.")
+@click.option("--purge-inbox", is_flag=True, help="Also delete the inbox records that intake has finished.")
+@click.option("--yes", is_flag=True, help="Confirm. It cannot be undone.")
+@space_option
+@json_option
+def erase(
+    entity: str | None,
+    chat: str | None,
+    message_id: str | None,
+    everything: bool,
+    purge_inbox: bool,
+    yes: bool,
+    space: str,
+    json: bool,
+) -> None:
+    """Erase for good: from the views, the log and dead letters, and from any later import."""
+    from retold.operations.erase import erase as erase_for_good
+
+    if (entity is not None) + (chat is not None) + everything != 1 or (message_id is not None and chat is None):
+        raise click.UsageError("name one thing to erase: --entity NAME, --chat C [--id I], or --all")
+    if not yes:
+        raise click.UsageError("an erasure cannot be undone; add --yes")
+    receipt = erase_for_good(
+        open_system(),
+        space,
+        entity=entity,
+        chat=chat,
+        message_id=message_id,
+        everything=everything,
+        purge_inbox=purge_inbox,
+    )
+    answer(
+        json,
+        receipt,
+        f"Erasure {receipt.erasure_id}: one {receipt.target} in the space {space!r}",
+        f"{counted(receipt.messages, 'message')} erased, {counted(receipt.events_overwritten, 'event')} overwritten."
+        " The views are clear.",
+        f"The log drops the bytes by {_deadline(receipt.log_dropped_by)}.",
+        f"The inbox drops its copy by {_deadline(receipt.inbox_dropped_by)}.",
+    )
+    if receipt.bytes_dropped_by is None:
+        complain("warning: the topics' settings set no time for dropping erased bytes; see `retold topics`")
+
+
+def _deadline(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC" if time else "no set time"
+
+
+COMMANDS = (rebuild, verify, export, restore, erase)

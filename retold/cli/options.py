@@ -1,0 +1,82 @@
+"""The options that commands share, and the system that they run against."""
+
+import os
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from retold.cli.output import log_to_stderr
+
+if TYPE_CHECKING:
+    from retold.system import System
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def open_system(*, stamped: bool = False) -> "System":
+    """It is closed when the command ends."""
+    from retold.settings import Settings
+    from retold.system import System
+
+    log_to_stderr(stamped=stamped)
+    return click.get_current_context().with_resource(System(Settings.load()))
+
+
+class Text(click.ParamType):
+    """An argument that goes to Postgres, whatever bytes the shell passed."""
+
+    name = "text"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return os.fsencode(value).decode(errors="replace")
+
+
+class Space(Text):
+    name = "space"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not 0 < len(value) <= 128 or value == "*":
+            self.fail("a space has 1 to 128 characters, and is not *", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+class Instant(click.ParamType):
+    """A time, or a whole or partial date in UTC. A date stands for its first instant, or with `closing` its last."""
+
+    name = "date"
+
+    def __init__(self, *, closing: bool = False) -> None:
+        self._closing = closing
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        from retold.schemas.dates import Moment
+
+        try:
+            if re.fullmatch(r"[0-9]{4}(-[0-9]{2}){0,2}", value):
+                period = Moment.of(value)
+                return period.end - timedelta.resolution if self._closing else period.at
+            time = datetime.fromisoformat(value)
+        except ValueError:
+            self.fail(f"{value!r} is not a date or a time; write 2025, 2025-03-04 or 2025-03-04T10:15:00Z", param, ctx)
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+json_option = click.option("--json", is_flag=True, help="Print one JSON value.")
+space_option = click.option("--space", type=Space(), default="default", show_default=True, help="The memory to use.")
+any_space_option = click.option("--space", type=Space(), help="Only this space.  [default: all]")
+extractor_option = click.option(
+    "--extractor", type=click.Choice(["local", "claude", "openai"]), help="Wins over RETOLD_EXTRACTOR."
+)
+max_cost_option = click.option(
+    "--max-cost",
+    type=click.FloatRange(min=0),
+    metavar="DOLLARS",
+    help="Pause before spending more; run again to go on.",
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Estimate calls, tokens and cost, and store nothing.")
+model_option = click.option("--model", help="The hosted model's id. Wins over RETOLD_MODEL.")
+ontology_option = click.option("--ontology", type=click.Path(path_type=Path), help="A TOML file to extract with.")

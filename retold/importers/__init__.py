@@ -1,0 +1,1 @@
+"""Readers of files, which only translate them into inbound events."""

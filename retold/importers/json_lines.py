@@ -1,0 +1,22 @@
+"""Reads JSON Lines, one inbound event a line."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from retold.streams.intake import Arrival
+from retold.streams.letters import MAX_PAYLOAD_BYTES
+
+
+def read_json_lines(file: BinaryIO, name: str) -> Iterator[Arrival]:
+    buffered = io.BufferedReader(file)  # type: ignore[type-var]
+    utf16 = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    text = io.TextIOWrapper(buffered, "utf-16" if utf16 else "utf-8-sig", "replace" if utf16 else "surrogateescape")
+    number = 0
+    while line := text.readline(MAX_PAYLOAD_BYTES + 1):
+        number, rest = number + 1, line
+        while rest and not rest.endswith("\n"):  # a line past the limit is never held whole
+            rest = text.readline(MAX_PAYLOAD_BYTES)
+        if line := line.strip(" \t\n\ufeff"):
+            yield Arrival(f"{name}:{number}", line.encode(errors="surrogateescape"))

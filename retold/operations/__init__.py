@@ -1,0 +1,1 @@
+"""What the doors can do. Each operation is written once, here."""

@@ -1,0 +1,32 @@
+"""Erases a message, a chat, an entity or a whole space."""
+
+from retold.projections import erasure_scope
+from retold.projections.database import Connection
+from retold.projections.erasure_scope import Scope
+from retold.projections.queries.entities import the_one
+from retold.streams import erasure
+from retold.system import System
+
+
+def erase(
+    system: System,
+    space: str,
+    *,
+    entity: str | None = None,
+    chat: str | None = None,
+    message_id: str | None = None,
+    everything: bool = False,
+    purge_inbox: bool = False,
+) -> erasure.Receipt:
+    def find(connection: Connection) -> Scope:
+        if entity is not None:
+            return erasure_scope.entity_scope(connection, space, the_one(connection, space, entity).entity_id)
+        if chat is not None and message_id is not None:
+            return erasure_scope.message_scope(connection, space, chat, message_id)
+        if chat is not None:
+            return erasure_scope.chat_scope(connection, space, chat)
+        if everything:
+            return erasure_scope.space_scope(connection, space)
+        raise ValueError("name what to erase")
+
+    return erasure.erase(system.store, space, find, purge_inbox=purge_inbox)

@@ -1,0 +1,114 @@
+"""Appends inbound events, and waits until the views reflect them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from retold.agents.extraction.window import Extractor
+from retold.schemas.base import Frozen
+from retold.schemas.errors import Misconfigured
+from retold.schemas.events.messages import MessageEvent
+from retold.schemas.inbound import DEFAULT_SPACE
+from retold.streams.extraction import leases
+from retold.streams.extraction.batches import BatchReader
+from retold.streams.extraction.leases import Remit
+from retold.streams.extraction.reader import ChatReader
+from retold.streams.intake import Arrival, Intake, Status
+from retold.streams.presence import workers
+from retold.streams.settle import Report, Settling, unreported
+from retold.system import System
+
+_EVENTS_A_COMMIT, _BYTES_A_COMMIT = 2000, 8 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class IngestOptions:
+    space: str = DEFAULT_SPACE
+    zone: ZoneInfo | None = None
+    extractor: str | None = None
+    wait: bool = True
+    max_cost: float | None = None
+    batch: bool = False
+
+
+class Ingested(Frozen):
+    accepted: int
+    duplicates: int
+    rejected: int
+    erased: int
+    cost: float = 0
+    waiting: int | None = None
+    paused: str | None = None
+
+
+def in_batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
+    batch: list[Arrival] = []
+    size = 0
+    for arrival in arrivals:
+        batch.append(arrival)
+        size += len(arrival.body)
+        if len(batch) >= _EVENTS_A_COMMIT or size >= _BYTES_A_COMMIT:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def ingest(
+    system: System,
+    arrivals: Iterable[Arrival],
+    options: IngestOptions,
+    on_rejected: Callable[[str, str], None] = lambda location, reason: None,
+    report: Report = unreported,
+) -> Ingested:
+    store, name = system.store, options.extractor or system.settings.extractor
+    exclusive = options.batch or options.max_cost is not None
+    # What this command was told to do in its own way is kept from workers, and from other commands.
+    reserving = exclusive or name != system.settings.extractor
+    extractor = _extractor(system, name, options, needed=reserving)
+
+    door, counts, chats = Intake(options.space, options.zone), Counter[Status](), set[tuple[str, str]]()
+    for batch in in_batches(arrivals):
+        with store.commit() as commit:
+            commit.take_time()
+            admissions = door.admit(commit, batch)
+            named = {(each.space, each.data.chat) for each in admissions if isinstance(each.data, MessageEvent)}
+            leases.reserve(commit.connection, sorted(named), name if reserving else None, exclusive)
+        chats |= named
+        for arrival, admission in zip(batch, admissions, strict=True):
+            counts[admission.status] += 1
+            if admission.status is Status.REJECTED:
+                on_rejected(arrival.location, admission.reason or "")
+    store.log.flush()
+    summary = Ingested(
+        accepted=counts[Status.ACCEPTED],
+        duplicates=counts[Status.DUPLICATE],
+        rejected=counts[Status.REJECTED],
+        erased=counts[Status.ERASED],
+    )
+    if not options.wait:
+        return summary
+
+    remit, budget = Remit(name, own=frozenset(chats) if reserving else None), system.budget(options.max_cost)
+    reader = (BatchReader if options.batch else ChatReader)(store, extractor, remit, budget) if extractor else None
+    pause = Settling(store, remit, reader, system.settings.patience, report).run()
+    with store.database.connection() as connection:
+        leases.unreserve_finished(connection, sorted(chats) if reserving else [])
+        waiting = leases.waiting(connection, remit) if pause else 0
+    return summary.model_copy(
+        update={"cost": round(budget.spent, 6), "waiting": waiting, "paused": pause and str(pause)}
+    )
+
+
+def _extractor(system: System, name: str, options: IngestOptions, *, needed: bool) -> Extractor | None:
+    """Opened before anything is stored, so that a missing key stops the command at once."""
+    if options.batch and name != "claude":
+        raise Misconfigured("--batch uses Anthropic's Message Batches; add --extractor claude")
+    try:
+        return system.extractor(name) if options.wait else None
+    except Misconfigured:
+        with system.database.connection() as connection:
+            if needed or not workers(connection, ["extraction"])["extraction"]:
+                raise
+        return None  # the workers have the key

@@ -1,0 +1,100 @@
+"""Reads history again as a new run, and makes a run the live one."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from retold.operations.estimate import Estimate, estimate_run
+from retold.schemas.base import Frozen
+from retold.streams import runs
+from retold.streams.extraction import leases
+from retold.streams.extraction.budget import Budget, OverBudget
+from retold.streams.extraction.leases import Remit
+from retold.streams.extraction.reader import ChatReader
+from retold.streams.presence import workers
+from retold.streams.runs import Plan, Run
+from retold.streams.settle import Report, Settling, settle_decisions, unreported
+from retold.system import System
+
+
+class Progress(Frozen):
+    run: str
+    spaces: int
+    messages: int  # read by this command
+    waiting: int
+    cost: float
+    paused: str | None = None
+    resumed: bool = False
+    promoted: bool = False
+
+
+def _complete(system: System, plan: Plan) -> Plan:
+    return replace(plan, model=None if plan.extractor == "local" else system.model_name(plan.extractor, plan.model))
+
+
+def estimate(system: System, plan: Plan, resume: str | None = None) -> Estimate:
+    plan = _complete(system, plan)
+    with system.database.connection() as connection:
+        name = resume or runs.unfinished(connection, plan)
+        run = runs.stored(connection, name) if name else runs.planned(connection, plan, "planned")
+    return estimate_run(system, run)
+
+
+def reprocess(
+    system: System, plan: Plan, resume: str | None = None, max_cost: float | None = None, report: Report = unreported
+) -> Progress:
+    """Goes on with the run that the same plan left unfinished, if there is one. The live run keeps serving."""
+    store, plan = system.store, _complete(system, plan)
+    with store.database.connection() as connection:
+        resume = resume or runs.unfinished(connection, plan)
+    if not resume:
+        system.extractor(plan.extractor, plan.model)  # a missing key should leave no empty run behind
+    name = resume or runs.start(store, plan)
+    with store.database.connection() as connection:
+        run = runs.stored(connection, name)
+    return _read(system, name, run, system.budget(max_cost), report).model_copy(update={"resumed": bool(resume)})
+
+
+def promote(
+    system: System, name: str, space: str | None = None, max_cost: float | None = None, report: Report = unreported
+) -> Progress:
+    """Reads what the run has missed, with its own extractor, and then switches. An old run is a rollback."""
+    store = system.store
+    with store.database.connection() as connection:
+        run = runs.stored(connection, name, space)
+        run = {space: started for space, started in run.items() if runs.promotion(connection, space, started)}
+    progress = _read(system, name, run, system.budget(max_cost), report)
+    if progress.paused:
+        return progress
+    runs.switch(store, run)
+    settle_decisions(store)
+    remit = Remit(system.settings.extractor)
+    with store.database.connection() as connection:
+        left_to_us = leases.waiting(connection, remit) and not workers(connection, ["extraction"])["extraction"]
+    if left_to_us:
+        reader = ChatReader(store, system.extractor(), remit, system.budget())
+        Settling(store, remit, reader, system.settings.patience, report).run()
+    return progress.model_copy(update={"promoted": True})
+
+
+def _read(system: System, name: str, run: Run, budget: Budget, report: Report) -> Progress:
+    store, pause = system.store, None
+    by_reader: dict[tuple[str, str | None], Run] = defaultdict(dict)
+    for space, started in run.items():
+        by_reader[started.extractor, started.model][space] = started
+    queued = waiting = 0
+    for (extractor, model), part in by_reader.items():
+        remit = Remit(extractor, name, spaces=frozenset(part))
+        queued += (count := runs.enqueue(store, part))
+        if count and not isinstance(pause, OverBudget):
+            reader = ChatReader(store, system.extractor(extractor, model), remit, budget)
+            pause = Settling(store, remit, reader, system.settings.patience, report).run()
+        with store.database.connection() as connection:
+            waiting += leases.waiting(connection, remit)
+    return Progress(
+        run=name,
+        spaces=len(run),
+        messages=queued - waiting,
+        waiting=waiting,
+        cost=round(budget.spent, 6),
+        paused=str(pause) if pause else None,
+    )

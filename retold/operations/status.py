@@ -1,0 +1,78 @@
+"""How the pipeline stands: lag, rate, dead letters and spend."""
+
+from retold.projections.database import scalar
+from retold.schemas.base import Frozen
+from retold.streams.extraction.budget import spent_today
+from retold.streams.presence import workers
+from retold.streams.stage import backlog
+from retold.streams.worker import all_stages
+from retold.system import System
+
+
+class Spend(Frozen):
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost: float
+    cost_today: float
+    daily_budget: float | None
+
+
+class Status(Frozen):
+    """Lag, workers and rate are of the whole log. The rest is of one space, if one was asked for."""
+
+    log: str
+    lag: dict[str, int]  # records that each stage has yet to apply; for extraction, unread messages too
+    workers: dict[str, int]
+    outbox: int
+    events: int
+    messages_read_last_minute: int
+    messages: int
+    unread: int
+    reserved: int  # unread messages that wait for the import that reserved them, or for its extractor
+    oldest_unread_seconds: float
+    dead_letters: int
+    open_reviews: int
+    unfinished_erasures: int
+    spend: Spend
+
+
+def status(system: System, space: str | None = None) -> Status:
+    store, stages = system.store, all_stages()
+    lag = {name: sum(count for _, count in backlog(store, stage).values()) for name, stage in stages.items()}
+    with store.database.snapshot() as connection:
+
+        def of_space(columns: str, table: str, condition: str = "true") -> tuple[float, ...]:
+            query = (
+                f"SELECT {columns} FROM {table} WHERE {condition} AND (%(space)s::text IS NULL OR space = %(space)s)"
+            )
+            return tuple(float(each or 0) for each in connection.execute(query, {"space": space}).fetchall()[0])
+
+        def count(table: str, condition: str = "true") -> int:
+            return int(of_space("count(*)", table, condition)[0])
+
+        lag["extraction"] += scalar(connection, "SELECT count(*) FROM queue WHERE run = ''")
+        tokens = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost")
+        used = of_space(", ".join(["count(*)", *(f"sum({name})" for name in tokens)]), "model_calls")
+        today = {"cost_today": round(spent_today(connection), 6), "daily_budget": system.settings.daily_budget}
+        recent = "SELECT sum(messages) FROM windows WHERE recorded_at > now() - interval '1 minute'"
+        return Status(
+            log=store.log.name,
+            lag=lag,
+            workers=workers(connection, stages),
+            outbox=scalar(connection, "SELECT count(*) FROM outbox WHERE due <= now()"),
+            events=scalar(connection, "SELECT sum(seq) FROM streams WHERE stream <> ''") or 0,
+            messages_read_last_minute=scalar(connection, recent) or 0,
+            messages=count("messages", "header_revision IS NOT NULL"),
+            unread=count("queue", "run = ''"),
+            reserved=count("queue JOIN reservations USING (space, chat)", "run = ''"),
+            oldest_unread_seconds=round(
+                of_space("extract(epoch FROM now() - min(noted_at))", "queue", "run = ''")[0], 1
+            ),
+            dead_letters=count("retold.dead_letters"),
+            open_reviews=count("reviews", "status = 'open'"),
+            unfinished_erasures=count("erasures", "completed_at IS NULL"),
+            spend=Spend.model_validate(dict(zip(("calls", *tokens), (round(x, 6) for x in used), strict=True)) | today),
+        )

@@ -1,0 +1,207 @@
+"""Writes the log to JSON Lines, and appends such a file to a log with every id, `seq` and time as it was."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
+from typing import IO, Any
+
+import orjson
+
+from retold.agents.redaction import Redaction
+from retold.projections import read_models
+from retold.projections.database import Connection, Lock, column
+from retold.projections.erasure_scope import redaction_of
+from retold.projections.space_settings import settings_of
+from retold.schemas import ids
+from retold.schemas.base import Frozen
+from retold.schemas.errors import InvalidInput, NotFound
+from retold.schemas.events.claims import OntologyChanged
+from retold.schemas.events.envelope import Draft, Event, UnreadableEvent, decode, encode
+from retold.schemas.ontology import Ontology
+from retold.schemas.topics import PERMANENT
+from retold.streams import sequences
+from retold.streams.erasure import finish_erasures
+from retold.streams.intake import intake_stage
+from retold.streams.log import scan
+from retold.streams.replay import replaying
+from retold.streams.sequences import Stream
+from retold.streams.settle import Report, settle_decisions, unreported
+from retold.streams.stage import catch_up, events_in
+from retold.streams.store import Store
+
+STARTED, FINISHED = "retold.export.started.v1", "retold.export.finished.v1"
+_MAX_LINE = 32 * 1024 * 1024
+
+
+class Restored(Frozen):
+    events: int
+    already_there: int
+
+
+def export(store: Store, file: IO[bytes], space: str | None = None, report: Report = unreported) -> int:
+    """The log as it stood at one instant, between a first line and a last that holds its checksum."""
+    catch_up(store, intake_stage())
+    finish_erasures(store)
+    with store.database.holding(Lock.ERASURE) as connection:
+        with store.gate_closed(connection):
+            store.log.flush()
+            ends, redactions = store.log.ends(PERMANENT), _redactions(connection)
+        # One space's events leave out the ontology for all spaces, which it may depend on.
+        ontology = settings_of(connection, [space])[space].ontology.model_dump(mode="json") if space else None
+        checksum = hashlib.sha256(first := _frame(STARTED, {"space": space, "ontology": ontology}))
+        file.write(first)
+        seen, positions, count = _Seen(), dict.fromkeys(ends, 0), 0
+        for records in scan(store.log, positions, ends):
+            report("export", sum(max(0, end - positions[each]) for each, end in ends.items()))
+            for event in events_in((each for each in records if each.offset < ends[each.partition]), "export", None):
+                if space in (None, event.space) and seen.add(event):
+                    line = encode(_redacted(event, redactions)) + b"\n"
+                    checksum.update(line)
+                    file.write(line)
+                    count += 1
+    report("export", 0)
+    if space and not count:
+        raise NotFound(f"the log holds nothing of the space {space!r}")
+    file.write(_frame(FINISHED, {"events": count, "sha256": checksum.hexdigest()}))
+    return count
+
+
+def _frame(kind: str, data: dict[str, Any]) -> bytes:
+    now = datetime.now(UTC)
+    envelope = {"specversion": "1.0", "id": ids.digest(kind, now.isoformat()), "source": "retold/export"}
+    return orjson.dumps(envelope | {"type": kind, "time": now, "data": data}) + b"\n"
+
+
+def _redactions(connection: Connection) -> dict[str, Redaction]:
+    return {
+        space: redaction_of(connection, space) for space in column(connection, "SELECT DISTINCT space FROM erasures")
+    }
+
+
+def _redacted(event: Event, redactions: dict[str, Redaction]) -> Event:
+    return redactions[event.space].apply(event) if event.space in redactions else event
+
+
+class _Seen:
+    """Tells duplicates by `seq`. It keeps only the numbers that came out of turn, as after compaction."""
+
+    def __init__(self) -> None:
+        self._through: dict[Stream, int] = defaultdict(int)
+        self._ahead: set[tuple[Stream, int]] = set()
+
+    def add(self, event: Event) -> bool:
+        stream = event.topic, event.stream
+        if event.seq <= self._through[stream] or (stream, event.seq) in self._ahead:
+            return False
+        self._ahead.add((stream, event.seq))
+        while (following := (stream, self._through[stream] + 1)) in self._ahead:
+            self._ahead.remove(following)
+            self._through[stream] += 1
+        return True
+
+
+class ExportFile:
+    """Yields its events, and raises at the end if the file is not whole."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file, self._name = file, name
+        first = self._line()
+        self._checksum = hashlib.sha256(first)
+        started = _data_of(first, STARTED)
+        if started is None:
+            raise InvalidInput(f"{name}:1: not a file from `retold export`; for inbound events, use `retold ingest`")
+        self.space: str | None = started.get("space")
+        self._ontology = started.get("ontology")
+
+    @property
+    def ontology(self) -> Ontology | None:
+        return Ontology.model_validate(self._ontology) if self._ontology else None
+
+    def _line(self) -> bytes:
+        """As it was written, whatever an editor has done to line ends."""
+        line = self._file.readline(_MAX_LINE)
+        return line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n") + b"\n" if line else b""
+
+    def __iter__(self) -> Iterator[Event]:
+        number = 1
+        while line := self._line():
+            number += 1
+            if b'"retold/export"' in line and (finished := _data_of(line, FINISHED)) is not None:
+                if finished.get("sha256") != self._checksum.hexdigest() or self._file.read(4096).strip():
+                    raise InvalidInput(f"{self._name}: its checksum is wrong, so it was changed; nothing was restored")
+                return
+            if line.strip():
+                self._checksum.update(line)
+                try:
+                    yield decode(line)
+                except UnreadableEvent:
+                    raise InvalidInput(f"{self._name}:{number}: damaged or cut off; nothing was restored") from None
+        raise InvalidInput(f"{self._name}: cut off after line {number}; export it again. Nothing was restored")
+
+
+def _data_of(line: bytes, kind: str) -> dict[str, Any] | None:
+    try:
+        frame = orjson.loads(line)
+        return dict(frame["data"]) if frame["type"] == kind else None
+    except (ValueError, TypeError, KeyError):
+        return None
+
+
+def restore(store: Store, source: ExportFile, space: str | None = None, report: Report = unreported) -> Restored:
+    """All or nothing. A space that is already here must have the same past, and gains only what it lacks."""
+    with replaying(store, report) as replay, store.gate_closed(replay.connection):
+        with store.commit(through_gate=True) as commit:
+            restored = _append(store, commit.connection, (e for e in source if space in (None, e.space)))
+            if restored.events:  # so that after a crash nothing runs on the old tables, and the next start rebuilds
+                read_models.mark_stale(commit.connection)
+        if restored.events:
+            replay.read_most()
+            replay.read_rest()
+            replay.switch()
+    if space and not (restored.events or restored.already_there):
+        raise NotFound(f"the file holds nothing of the space {space!r}")
+    if restored.events and source.space and (ontology := source.ontology):
+        with store.commit([source.space]) as commit:
+            if settings_of(commit.connection, [source.space])[source.space].ontology != ontology:
+                event_id = ids.digest(source.space, "ontology", commit.now.isoformat())
+                commit.emit(Draft(source.space, event_id, OntologyChanged(ontology=ontology)))
+    settle_decisions(store)
+    return restored
+
+
+def _append(store: Store, connection: Connection, events: Iterator[Event]) -> Restored:
+    redactions = _redactions(connection)
+    heads: dict[Stream, int] = {}
+    shared: dict[Stream, Event] = {}  # the last event of each stream that both should have
+    added = skipped = 0
+    while batch := list(islice(events, 2000)):
+        if unknown := {(event.topic, event.stream): 0 for event in batch if (event.topic, event.stream) not in heads}:
+            heads |= sequences.raise_to(connection, unknown)
+        new, reached = [], defaultdict[Stream, int](int)
+        for event in batch:
+            stream = event.topic, event.stream
+            if event.seq > heads[stream]:
+                new.append(_redacted(event, redactions))
+                reached[stream] = max(reached[stream], event.seq)
+            elif event.seq >= shared.get(stream, event).seq:
+                shared[stream] = event
+        if new:
+            store.log.append(connection, new)
+            sequences.raise_to(connection, reached)
+        added, skipped = added + len(new), skipped + len(batch) - len(new)
+    _check_same_past(store, shared)
+    return Restored(events=added, already_there=skipped)
+
+
+def _check_same_past(store: Store, shared: dict[Stream, Event]) -> None:
+    store.log.flush()
+    for records in scan(store.log, {}, store.log.ends({topic for topic, _ in shared})) if shared else ():
+        for ours in events_in(records, "restore", None):
+            theirs = shared.get((ours.topic, ours.stream))
+            if theirs and theirs.seq == ours.seq and (theirs.id, theirs.time) != (ours.id, ours.time):
+                raise InvalidInput(
+                    f"the space {ours.space!r} is already here, with another history; restore into a new RETOLD_HOME,"
+                    " or a new database and topic prefix. Nothing was restored"
+                )

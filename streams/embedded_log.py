@@ -1,0 +1,88 @@
+"""The log as a Postgres table, with one partition a topic."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from retold.projections.database import Connection, Database
+from retold.schemas.events.envelope import Event, encode
+from retold.schemas.topics import Topic
+from retold.streams.log import CHANNEL, Forgetting, Partition, Positions, Record, Slice
+from retold.streams.sequences import reserve
+
+
+class EmbeddedLog:
+    name = "embedded"
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def prepare(self) -> None:
+        """The migrations have made its table."""
+
+    def append(self, connection: Connection, events: Sequence[Event]) -> None:
+        self._insert(connection, [(event.topic, encode(event)) for event in events])
+
+    def publish(self, bodies: Sequence[bytes]) -> None:
+        with self._database.transaction() as connection:
+            self._insert(connection, [(Topic.INBOX, body) for body in bodies])
+
+    @staticmethod
+    def _insert(connection: Connection, records: Sequence[tuple[Topic, bytes]]) -> None:
+        # The counter stays locked until the commit, so no reader can pass a slow writer.
+        last = reserve(connection, Counter((topic, "") for topic, _ in records))
+        with connection.cursor().copy("COPY events FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(["text", "int8", "bytea"])
+            for topic, body in records:
+                copy.write_row((topic.value, last[topic, ""], body))
+                last[topic, ""] += 1
+        connection.execute(f"NOTIFY {CHANNEL}")
+
+    def flush(self) -> None:
+        """What is committed can be read."""
+
+    def ends(self, topics: Collection[Topic]) -> Positions:
+        with self._database.connection() as connection:
+            query = "SELECT topic, seq FROM streams WHERE topic = ANY (%s) AND stream = ''"
+            counts = dict[str, int](connection.execute(query, ([each.value for each in topics],)).fetchall())
+        return {Partition(topic): counts.get(topic, 0) for topic in topics}
+
+    def behind(self, partition: Partition, position: int, end: int) -> int:
+        return max(0, end - position)
+
+    def partition_of(self, topic: Topic, stream: str) -> Partition:
+        return Partition(topic)
+
+    @contextmanager
+    def reader(self) -> Iterator["EmbeddedLog"]:
+        yield self
+
+    def read(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
+        ends = self.ends([each.topic for each in positions])
+        query = "SELECT position, body FROM events WHERE topic = %s AND position >= %s AND position < %s ORDER BY 1"
+        slices = []
+        with self._database.connection() as connection:
+            for partition, start in positions.items():
+                if (stop := min(ends[partition], start + limit)) > start:
+                    rows = connection.execute(query, (partition.topic.value, start, stop), binary=True).fetchall()
+                    slices.append(Slice(partition, start, stop, [Record(partition, *row) for row in rows]))
+        return slices
+
+    def overwrite(self, connection: Connection, replacements: Sequence[tuple[Record, Event]]) -> None:
+        connection.cursor().executemany(
+            "UPDATE events SET body = %b WHERE topic = %s AND position = %s",
+            [(encode(event), event.topic.value, record.offset) for record, event in replacements],
+        )
+
+    def forget(self, streams: Collection[tuple[str, Topic, str]]) -> Forgetting:
+        now = datetime.now(UTC)
+        return Forgetting(now, now)  # intake deletes from this inbox as it goes
+
+    def trim_inbox(self, positions: Mapping[Partition, int]) -> None:
+        with self._database.connection() as connection:
+            query = "DELETE FROM events WHERE topic = %s AND position < %s"
+            connection.execute(query, (Topic.INBOX.value, positions.get(Partition(Topic.INBOX), 0)))
+
+    def close(self) -> None:
+        """It holds nothing of its own."""

@@ -1,0 +1,128 @@
+"""Erases for good: logs the request, lets fusion clear the rows, then overwrites the log."""
+
+import secrets
+from collections.abc import Callable
+from datetime import datetime
+
+import orjson
+
+from retold.projections.database import Connection, Lock
+from retold.projections.erasure_scope import Scope, Target, redaction_of
+from retold.projections.sweep import sweep
+from retold.schemas import ids
+from retold.schemas.base import Frozen
+from retold.schemas.errors import NotFound
+from retold.schemas.events.claims import ErasureCompleted, ErasureRequested
+from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
+from retold.schemas.topics import PERMANENT, Topic
+from retold.streams.extraction.queue import drop_orphans
+from retold.streams.intake import intake_stage
+from retold.streams.log import Forgetting, scan
+from retold.streams.settle import settle_decisions
+from retold.streams.stage import catch_up, offsets
+from retold.streams.store import Store
+
+_IDENTITIES_AN_EVENT = 10_000
+_BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
+
+
+class Receipt(Frozen):
+    """The views are clear when it is given. A null time means that the broker's settings promise none."""
+
+    erasure_id: str
+    space: str
+    target: Target
+    messages: int
+    events_overwritten: int
+    log_dropped_by: datetime | None
+    inbox_dropped_by: datetime | None
+    bytes_dropped_by: datetime | None
+
+
+def erase(store: Store, space: str, find: Callable[[Connection], Scope], *, purge_inbox: bool = False) -> Receipt:
+    catch_up(store, intake := intake_stage())  # what still lies in the inbox is erased too
+    settle_decisions(store)
+    erasure_id = secrets.token_hex(12)
+    with store.commit([space]) as commit:
+        commit.take_time()
+        scope = find(commit.connection)
+        if not scope.found:
+            raise NotFound(f"the space {space!r} has no such {scope.target}; nothing was erased")
+        identities = sorted(scope.identities)
+        for start in range(0, len(identities) or 1, _IDENTITIES_AN_EVENT):
+            request = ErasureRequested(
+                erasure_id=erasure_id,
+                target=scope.target,
+                identities=tuple(identities[start : start + _IDENTITIES_AN_EVENT]),
+                barred=tuple(sorted(scope.barred)) if scope.barred_until else (),
+                barred_until=scope.barred_until,
+                last=start + _IDENTITIES_AN_EVENT >= len(identities),
+            )
+            commit.emit(Draft(space, ids.digest(space, erasure_id, start), request))
+    overwritten, (log_by, inbox_by) = finish_erasures(store).get(space) or (0, store.log.forget(()))
+    if purge_inbox:
+        with store.database.connection() as connection:
+            store.log.trim_inbox(offsets(connection, intake.name))
+        inbox_by = log_by  # unreadable at once; the segment that held them goes as the log's do
+    return Receipt(
+        erasure_id=erasure_id,
+        space=space,
+        target=scope.target,
+        messages=scope.messages,
+        events_overwritten=overwritten,
+        log_dropped_by=log_by,
+        inbox_dropped_by=inbox_by,
+        bytes_dropped_by=max(log_by, inbox_by) if log_by and inbox_by else None,
+    )
+
+
+def finish_erasures(store: Store, older_than: float = 0) -> dict[str, tuple[int, Forgetting]]:
+    """Completes each erasure that has been logged, also one whose command died. Gives each space's outcome."""
+    unfinished = """SELECT space, array_agg(erasure_id ORDER BY seq) FROM erasures
+                    WHERE completed_at IS NULL AND requested_at <= now() - make_interval(secs => %s) GROUP BY space"""
+    with store.database.connection() as connection:
+        if not connection.execute(unfinished, (older_than,)).rowcount:
+            return {}
+    # One at a time, or an event could be overwritten with a copy from which less was taken.
+    with store.database.holding(Lock.ERASURE) as connection:
+        spaces = connection.execute(unfinished, (older_than,)).fetchall()
+        settle_decisions(store)
+        return {space: _finish(store, space, erasure_ids) for space, erasure_ids in spaces}
+
+
+def _finish(store: Store, space: str, erasure_ids: list[str]) -> tuple[int, Forgetting]:
+    with store.commit([space]) as commit:
+        commit.take_time()
+        for erasure_id in erasure_ids:  # again, for what the projection stage has written since
+            sweep(commit.connection, space, erasure_id)
+        drop_orphans(commit.connection)
+        redaction = redaction_of(commit.connection, space)
+
+    log, mark = store.log, b'"space":' + orjson.dumps(space)
+    log.flush()
+    own = {log.partition_of(topic, ids.digest(space, "stream", "")) for topic in _BY_SPACE}
+    ends = {each: end for each, end in log.ends(PERMANENT).items() if each.topic not in _BY_SPACE or each in own}
+    overwritten, streams = set(), set()
+    for records in scan(log, {}, ends):
+        replacements = []
+        for record in (record for record in records if mark in record.body):
+            try:
+                event = decode(record.body)
+            except UnreadableEvent:
+                continue
+            if event.space == space and (left := redaction.apply(event)) is not event:
+                replacements.append((record, left))
+                overwritten.add(event.id)
+                streams.add((space, event.topic, event.stream))
+        if replacements:
+            with store.commit() as commit:
+                log.overwrite(commit.connection, replacements)
+
+    log.flush()
+    forgetting = log.forget(streams)
+    with store.commit() as commit:
+        for erasure_id in erasure_ids:
+            done = ErasureCompleted(erasure_id=erasure_id, overwritten=len(overwritten))
+            commit.emit(Draft(space, ids.digest(space, erasure_id, "completed"), done))
+    settle_decisions(store)
+    return len(overwritten), forgetting

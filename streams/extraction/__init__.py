@@ -1,0 +1,1 @@
+"""The extraction stage: notes what is to be read, leases chats, and logs what an extractor finds."""

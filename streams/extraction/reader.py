@@ -1,0 +1,206 @@
+"""Reads many chats at once, so that one slow chat holds up no other."""
+
+import logging
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+from threading import Thread
+
+from retold.agents.extraction.hosted import HostedExtractor
+from retold.agents.extraction.window import LOOKBACK, Extraction, Extractor, Window
+from retold.agents.memory import Memory
+from retold.projections.memory import StoredMemory
+from retold.schemas.errors import RetoldError, Unavailable
+from retold.streams.extraction import leases
+from retold.streams.extraction.budget import Budget, OverBudget
+from retold.streams.extraction.leases import LEASE_SECONDS, Lease, Remit
+from retold.streams.extraction.results import Result, record
+from retold.streams.extraction.windows import Job, next_jobs
+from retold.streams.store import Store
+
+log = logging.getLogger(__name__)
+
+_LOCAL_CHATS = 64  # a local extractor is handed many short chats at once, to share a commit
+_MAX_REST = 30.0
+
+Task = Callable[[Result], None]
+
+
+class ChatReader:
+    """`step` does all the bookkeeping, on one thread. Other threads only run the extractor."""
+
+    def __init__(self, store: Store, extractor: Extractor, remit: Remit, budget: Budget, wait: float = 0) -> None:
+        self.remit, self.budget, self.extractor = remit, budget, extractor
+        self.trouble: RetoldError | None = None  # why it cannot go on just now
+        self._store, self._wait = store, wait
+        self._running: dict[Lease, float] = {}  # with the estimate of its cost
+        self._tasks: SimpleQueue[tuple[Task, Result] | None] = SimpleQueue()
+        self._done: SimpleQueue[Result] = SimpleQueue()
+        self._unrecorded: list[Result] = []
+        self._threads = 0
+        self._renewed_at = self._paused_until = 0.0
+        self._failures = 0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
+
+    def step(self, *, start: bool = True) -> bool:
+        """Logs finished windows and starts new ones. False if there was nothing to do."""
+        self._collect()
+        self._record()
+        if start and time.monotonic() >= self._paused_until:
+            self._start()
+        if self._running and time.monotonic() > self._renewed_at + LEASE_SECONDS / 4:
+            with self._store.database.connection() as connection:
+                leases.renew(connection, self._running)
+            self._renewed_at = time.monotonic()
+        return self.busy
+
+    def _collect(self) -> None:
+        """Waits a moment for a window, and a moment more for others to share its commit."""
+        deadline = time.monotonic() + 0.1
+        with suppress(Empty):
+            while len(self._unrecorded) < len(self._running):
+                self._unrecorded.append(self._done.get(timeout=max(0, deadline - time.monotonic())))
+                deadline = min(deadline, time.monotonic() + (0.005 if self.extractor.model else 0.1))
+
+    def _record(self) -> None:
+        if not (results := self._unrecorded):
+            return
+        errors = [result.error for result in results if result.error]
+        rest = max((getattr(error, "retry_after", None) or 0 for error in errors), default=0)
+        rest = rest or min(_MAX_REST, 0.25 * 2**self._failures)
+        with self._store.commit() as commit:  # if this fails, the results are kept for the next step
+            record(commit, results, self.extractor, self.budget.prices, rest)
+        self._unrecorded = []
+        for result in results:
+            calls, prices = result.extraction.model_calls, self.budget.prices
+            estimate = self._running.pop(result.job.lease)
+            paid = sum(prices.of(call.model).cost(call.usage, batched=call.batched) for call in calls)
+            self.budget.pay(paid, estimate if calls else 0)
+        if fatal := next((error for error in errors if not isinstance(error, Unavailable)), None):
+            raise fatal
+        if len(errors) < len(results):
+            self._failures, self.trouble = 0, None
+        if errors:
+            self._failures = min(self._failures + 1, 10)
+            # One chat that keeps failing rests alone. A rate limit or an outage stops them all.
+            general = getattr(errors[0], "retry_after", None) or not self.busy
+            self._pause(errors[0], rest if general else 0)
+
+    def _pause(self, trouble: RetoldError, seconds: float) -> None:
+        if type(trouble) is not type(self.trouble):
+            log.warning("Extraction pauses: %s", trouble)
+        self.trouble, self._paused_until = trouble, time.monotonic() + seconds
+
+    def _start(self) -> None:
+        extractor, size = self.extractor, self.extractor.window_size
+        if extractor.model:
+            chats = extractor.concurrency - len(self._running)
+            messages = chats * size
+        else:
+            chats, messages = 0 if self._running else _LOCAL_CHATS, size
+        if chats <= 0:
+            return
+        with self._store.database.connection() as connection:
+            taken = leases.take(connection, self.remit, chats, messages, size, self._wait)
+        if taken:
+            self.release(self._dispatch(taken))
+
+    def release(self, unused: Collection[Lease]) -> None:
+        if unused:
+            with self._store.commit({lease.space for lease in unused}) as commit:
+                leases.release(commit.connection, unused)
+
+    def _dispatch(self, taken: list[Lease]) -> list[Lease]:
+        with self._store.database.snapshot() as connection:
+            jobs = list(next_jobs(connection, taken, self.extractor.window_size))
+        try:
+            for job in jobs:
+                self.run(job, self._extract, self.afford(job, sum(self._running.values())))
+        except OverBudget as error:
+            if not self._running:  # otherwise, what is under way may turn out cheaper than expected
+                self._pause(error, 2)
+        return [lease for lease in taken if lease not in self._running]
+
+    def afford(self, job: Job, committed: float, *, batched: bool = False) -> float:
+        """The job's estimated cost. Raises `OverBudget` if it cannot be paid beside what is committed."""
+        extractor = self.extractor
+        if not (self.budget.binds and isinstance(extractor, HostedExtractor)):
+            return 0
+        usage = extractor.estimate(job.window, self.memory_of(job))
+        estimate = self.budget.prices.of(extractor.model or "").cost(usage, batched=batched)
+        with self._store.database.connection() as connection:
+            self.budget.check(connection, committed + estimate)
+        return estimate
+
+    def memory_of(self, job: Job) -> Memory:
+        return StoredMemory(self._store.database, job.lease.space)
+
+    def run(self, job: Job, task: Task, estimate: float = 0) -> None:
+        if isinstance(self.trouble, OverBudget):
+            self.trouble = None
+        self._running[job.lease] = estimate
+        self._tasks.put((task, Result(job)))
+        if self._threads < min(len(self._running), self.extractor.concurrency):
+            self._threads += 1
+            # A daemon, so that stopping never waits for a slow model.
+            Thread(target=self._serve, name="extractor", daemon=True).start()
+
+    def _serve(self) -> None:
+        while work := self._tasks.get():
+            task, result = work
+            try:
+                task(result)
+            except RetoldError as error:
+                result.error = error
+            except Exception as error:
+                log.exception("Extraction failed outside the extractor")
+                result.error = Unavailable(f"extraction failed with {type(error).__name__}")
+            self._done.put(result)
+
+    def _extract(self, result: Result) -> None:
+        if result.job.window.messages:
+            _survive(self.extractor, result.job.window, self.memory_of(result.job), result.extraction)
+
+    def close(self, patience: float = 0) -> None:
+        """Logs the windows that finish in time, and frees the chats of the others."""
+        deadline = time.monotonic() + patience
+        with suppress(RetoldError):
+            while self._running and time.monotonic() < deadline:
+                self._collect()
+                self._record()
+        with suppress(RetoldError):
+            self.release(self._running)
+        for _ in range(self._threads):
+            self._tasks.put(None)
+
+
+def _survive(extractor: Extractor, window: Window, memory: Memory, into: Extraction) -> None:
+    """Extracts. A message that the extractor breaks on becomes a dead letter, and the others are read."""
+    try:
+        extractor.extract(window, memory, into)
+    except RetoldError:
+        raise
+    except Exception as error:
+        messages = window.messages
+        if len(messages) == 1:
+            log.error("The extractor failed on message %r", messages[0].id, exc_info=error)
+            into.failures[messages[0].id] = f"the extractor failed with {type(error).__name__}"
+            return
+        for message in messages:
+            into.claims.pop(message.id, None)
+        first, second = messages[: len(messages) // 2], messages[len(messages) // 2 :]
+        _survive(extractor, replace(window, messages=first), memory, into)
+        earlier = (*window.earlier, *first)[-LOOKBACK:]
+        roster = tuple({each.id: each for each in (*window.roster, *(m.sender for m in first))}.values())
+        replied_to = {message.id: message for message in (*window.earlier, *first)} | dict(window.replied_to)
+        _survive(
+            extractor,
+            replace(window, messages=second, earlier=earlier, roster=roster, replied_to=replied_to),
+            memory,
+            into,
+        )

@@ -1,0 +1,133 @@
+"""Runs a stage as a Faust agent. Kafka's consumer group shares out the partitions; Postgres has the offsets."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from queue import Empty, Full, Queue
+
+import faust
+from faust.contrib.asgi import faust_app_running
+from faust.types import StreamT
+
+from retold.schemas.errors import Unavailable
+from retold.streams.kafka.cluster import Cluster
+from retold.streams.kafka.transport import FOLLOWS, transport_for
+from retold.streams.log import Partition, Record, Slice
+from retold.streams.stage import BATCH, Stage, advance, backlog, catch_up, offsets
+from retold.streams.store import Store
+
+STALL_SECONDS = 10.0
+
+
+class Agent:
+    """The agent only hands records over, since Faust skips those on which an agent raises. `apply` commits them."""
+
+    def __init__(self, store: Store, cluster: Cluster, stage: Stage) -> None:
+        self._store, self._cluster, self.stage = store, cluster, stage
+        self._handed: Queue[Slice] = Queue(maxsize=2 * BATCH)
+        self._taken: list[Slice] = []
+        self._stalled: dict[Partition, tuple[int, float]] = {}
+
+    def app(self) -> faust.App:
+        cluster = self._cluster
+        app = faust.App(
+            cluster.group(self.stage.name),
+            broker=[f"kafka://{address}" for address in cluster.addresses],
+            broker_credentials=_credentials(cluster),
+            store="memory://",
+            web_enabled=False,
+            topic_disable_leader=True,
+            topic_allow_declare=False,
+            table_standby_replicas=0,
+            consumer_auto_offset_reset="earliest",
+            broker_session_timeout=10,
+            broker_heartbeat_interval=1,
+            broker_rebalance_timeout=20,
+            broker_request_timeout=30,
+            broker_max_poll_interval=7 * 24 * 3600,  # past it, a worker with a full buffer doesn't rejoin
+            broker_max_poll_records=BATCH,
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+        )
+        app.transport = transport_for(self._stored_offsets)(
+            app.conf.broker_consumer, app, loop=asyncio.get_running_loop()
+        )
+        names = [cluster.topic(topic) for topic in self.stage.topics]
+        source = app.topic(*names, key_serializer="raw", value_serializer="raw", allow_empty=True)
+
+        @app.agent(source, name=self.stage.name)
+        async def hand_over(stream: StreamT[bytes]) -> None:
+            async for event in stream.events():
+                message = event.message
+                partition = Partition(cluster.topic_named(message.topic), message.partition)
+                follows = int(dict(message.headers or ())[FOLLOWS])
+                record = Record(partition, message.offset, message.value or b"")
+                await self._hand(Slice(partition, follows, message.offset + 1, [record]))
+
+        return app
+
+    async def _hand(self, one: Slice) -> None:
+        while True:
+            with suppress(Full):
+                return self._handed.put_nowait(one)
+            await asyncio.sleep(0.02)
+
+    def _stored_offsets(self) -> dict[tuple[str, int], int]:
+        while True:
+            with suppress(Exception), self._store.database.connection() as connection:
+                stored = offsets(connection, self.stage.name)
+                return {(self._cluster.topic(each.topic), each.number): at for each, at in stored.items()}
+            time.sleep(1)  # Postgres is away, and nothing could be applied anyway
+
+    def apply(self) -> bool:
+        """Commits what has been handed over. After a failure, the next call tries the same records."""
+        with suppress(Empty):
+            while len(self._taken) < BATCH:
+                self._taken.append(self._handed.get(timeout=0.003 if self._taken else 0.25))
+        if self._taken and (ahead := advance(self._store, self.stage, self._taken)):
+            # Records before these never arrived here, so they are read directly, and these with them.
+            ends = self._store.log.ends(self.stage.topics)
+            catch_up(self._store, self.stage, {each.partition: ends.get(each.partition, each.next) for each in ahead})
+        self._taken = []
+        return True
+
+    def watch(self) -> bool:
+        """Reads directly any partition that has lag and no progress, whatever has become of its owner."""
+        now, ends = time.monotonic(), self._store.log.ends(self.stage.topics)
+        left = {each: position for each, (position, _) in backlog(self._store, self.stage, ends).items()}
+        self._stalled = {
+            each: self._stalled[each] if self._stalled.get(each, (None,))[0] == position else (position, now)
+            for each, position in left.items()
+        }
+        if stalled := {each: ends[each] for each, (_, since) in self._stalled.items() if now - since > STALL_SECONDS}:
+            catch_up(self._store, self.stage, stalled)
+        return False
+
+
+def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:
+    tls = cluster.tls()
+    if cluster.uses_sasl:
+        return faust.SASLCredentials(
+            username=cluster.username, password=cluster.password, ssl_context=tls, mechanism=cluster.mechanism
+        )
+    return faust.SSLCredentials(tls) if tls else None
+
+
+@asynccontextmanager
+async def running(agents: Sequence[Agent]) -> AsyncIterator[list[faust.App]]:
+    """One app a stage, so that each has a consumer group of its own and a worker can take any of them."""
+    apps = [agent.app() for agent in agents]
+    stacks = [AsyncExitStack() for _ in apps]
+    try:
+        starts = (
+            s.enter_async_context(faust_app_running(app, discover=False)) for s, app in zip(stacks, apps, strict=True)
+        )
+        try:
+            await asyncio.gather(*starts)
+        except Exception as error:
+            raise Unavailable(f"Faust could not start: {type(error).__name__}") from error
+        yield apps
+    finally:
+        with suppress(Exception):
+            await asyncio.wait_for(asyncio.gather(*(stack.aclose() for stack in stacks)), 5)

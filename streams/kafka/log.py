@@ -1,0 +1,190 @@
+"""The log on Apache Kafka. Events are committed to an outbox in Postgres, and a relay publishes them."""
+
+import asyncio
+import json
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from threading import RLock
+from zlib import crc32
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from retold.projections.database import Connection, Database, scalar, set_setting, setting
+from retold.schemas import ids
+from retold.schemas.errors import Misconfigured
+from retold.schemas.events.envelope import Event, encode
+from retold.schemas.events.payload import Erased
+from retold.schemas.topics import PERMANENT, Topic
+from retold.streams.crew import Crew
+from retold.streams.kafka.cluster import Cluster
+from retold.streams.kafka.loop import KafkaLoop
+from retold.streams.kafka.reader import KafkaReader
+from retold.streams.kafka.relay import Relay
+from retold.streams.kafka.requirements import flaw
+from retold.streams.kafka.topics import TopicState, admin
+from retold.streams.log import CHANNEL, Forgetting, Partition, Positions, Record
+
+_CLEANER_SLACK = timedelta(minutes=10)  # the broker looks for work at intervals
+_NEVER = 10**15  # milliseconds: Kafka writes "no limit" as the largest integer
+
+
+class KafkaLog:
+    def __init__(self, database: Database, cluster: Cluster, patience: float = 60) -> None:
+        self.cluster, self._database, self._patience = cluster, database, patience
+        self._lock = RLock()
+        self._counts: dict[Topic, int] = {}
+        self._relay: tuple[Crew, Relay] | None = None
+        self._watcher: AIOKafkaConsumer | None = None
+
+    @property
+    def name(self) -> str:
+        return f"kafka:{self.cluster.prefix}"
+
+    @cached_property
+    def _loop(self) -> KafkaLoop:
+        return KafkaLoop(self.cluster)
+
+    def prepare(self) -> None:
+        with self._lock:
+            if not self._counts:
+                self._counts = self._checked_topics()
+
+    def _checked_topics(self) -> dict[Topic, int]:
+        with self._database.connection() as connection:
+            recorded: dict[str, int] = json.loads(setting(connection, "partitions") or "{}")
+            written = {topic for (topic,) in connection.execute("SELECT DISTINCT topic FROM offsets WHERE next > 0")}
+        with admin(self._loop) as broker:
+            states = broker.describe()
+            missing = [topic for topic in Topic if topic not in states]
+            if lost := written.intersection(missing):
+                name = self.cluster.topic(Topic(min(lost)))
+                raise Misconfigured(
+                    f"the topic {name} is gone, with its events; check RETOLD_KAFKA, or restore an export"
+                )
+            states = broker.create(missing) if missing else states
+        for topic, state in states.items():
+            problem = flaw(topic, state.settings)
+            if (
+                topic in PERMANENT
+                and topic not in missing
+                and recorded.get(topic, state.partitions) != state.partitions
+            ):
+                problem = f"had {recorded[topic]} partitions and has {state.partitions}; to resize, export and restore"
+            if problem:
+                raise Misconfigured(f"the topic {self.cluster.topic(topic)} {problem}")
+        counts = {topic: state.partitions for topic, state in states.items()}
+        if counts != recorded:
+            with self._database.connection() as connection:
+                set_setting(connection, "partitions", json.dumps(counts))
+        return counts
+
+    def partition_of(self, topic: Topic, stream: str) -> Partition:
+        return Partition(topic, crc32(stream.encode()) % self._counts[topic])
+
+    def append(self, connection: Connection, events: Sequence[Event], due: datetime | None = None) -> None:
+        commit_id, now = connection.execute("SELECT nextval('commits'), now()").fetchall()[0]
+        with connection.cursor().copy("COPY outbox FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(["int8", "int4", "text", "text", "text", "bytea", "timestamptz"])
+            for n, event in enumerate(events):
+                copy.write_row((commit_id, n, event.topic.value, event.stream, event.id, encode(event), due or now))
+        connection.execute(f"NOTIFY {CHANNEL}")
+
+    def relay(self) -> Crew:
+        """Starts this process's relay, which runs until the log is closed."""
+        with self._lock:
+            if self._relay is None:
+                self.prepare()
+                self._relay = Crew(self._database), Relay(self._database, self._loop, self.partition_of)
+                self._relay[0].add("the relay", self._relay[1].step)
+            return self._relay[0]
+
+    def flush(self) -> None:
+        relay = self.relay()
+        with self._database.connection() as connection:
+            last = scalar(connection, "SELECT max(commit_id) FROM outbox WHERE due <= now()")
+            while scalar(connection, "SELECT true FROM outbox WHERE commit_id <= %s AND due <= now() LIMIT 1", last):
+                relay.check(self._patience)
+                time.sleep(0.01)
+
+    def publish(self, bodies: Sequence[bytes]) -> None:
+        async def send() -> None:
+            topic = self.cluster.topic(Topic.INBOX)
+            await asyncio.gather(*[await producer.send(topic, body, partition=0) for body in bodies])
+
+        options = self.cluster.client_options()
+        producer = self._loop.start(lambda: AIOKafkaProducer(**options, enable_idempotence=True, acks="all"))
+        try:
+            self._loop.call(send())
+        finally:
+            self._loop.stop(producer.stop)
+
+    def ends(self, topics: Collection[Topic]) -> Positions:
+        with self._lock:
+            self.prepare()
+            # Not a reader's client: its fetches would keep this question waiting.
+            watcher = self._watcher = self._watcher or KafkaReader.consumer(self._loop)
+        names = {
+            TopicPartition(self.cluster.topic(topic), number): Partition(topic, number)
+            for topic in topics
+            for number in range(self._counts[topic])
+        }
+        return {names[each]: end for each, end in self._loop.call(watcher.end_offsets(list(names))).items()}
+
+    def behind(self, partition: Partition, position: int, end: int) -> int:
+        # What the relay writes always ends with a transaction's marker, which no reader is given.
+        return max(0, end - position - (partition.topic is not Topic.INBOX))
+
+    @contextmanager
+    def reader(self) -> Iterator[KafkaReader]:
+        reader = KafkaReader(self._loop)
+        try:
+            yield reader
+        finally:
+            reader.close()
+
+    def overwrite(self, connection: Connection, replacements: Sequence[tuple[Record, Event]]) -> None:
+        self.append(connection, [event for _, event in replacements])  # compaction keeps a key's last record
+
+    def forget(self, streams: Collection[tuple[str, Topic, str]]) -> Forgetting:
+        """Compaction skips the active segment, and only a later record rolls it: so one is sent when it is due."""
+        with admin(self._loop) as broker:
+            states = broker.describe()
+        now, log_by = datetime.now(UTC), []
+        touched = {self.partition_of(topic, stream): (space, stream) for space, topic, stream in streams}
+        with self._database.transaction() as connection:
+            for (topic, _), (space, stream) in touched.items():
+                lag = _duration(states[topic], "max.compaction.lag.ms")
+                if lag is None or "compact" not in states[topic].settings["cleanup.policy"]:
+                    return Forgetting(None, _inbox_by(states[Topic.INBOX], now))
+                due = now + lag + timedelta(seconds=1)
+                padding = Event(space, ids.digest(space, "padding", stream), topic, stream, 0, now, Erased())
+                self.append(connection, [padding], due)
+                log_by.append(due + _CLEANER_SLACK + (_duration(states[topic], "file.delete.delay.ms") or timedelta()))
+        return Forgetting(max(log_by, default=now), _inbox_by(states[Topic.INBOX], now))
+
+    def trim_inbox(self, positions: Mapping[Partition, int]) -> None:
+        with admin(self._loop) as broker:
+            broker.delete_before(positions)
+
+    def close(self) -> None:
+        if self._relay:
+            self._relay[0].stop(patience=3)
+            self._relay[1].close()
+        if self._watcher:
+            self._loop.stop(self._watcher.stop)
+        if "_loop" in vars(self):
+            self._loop.close()
+
+
+def _duration(state: TopicState, name: str) -> timedelta | None:
+    milliseconds = int(state.settings.get(name, -1))
+    return timedelta(milliseconds=milliseconds) if 0 <= milliseconds < _NEVER / 1000 else None
+
+
+def _inbox_by(state: TopicState, now: datetime) -> datetime | None:
+    """A segment goes once its last record has expired, and it may take records for `segment.ms` more."""
+    retention, segment = _duration(state, "retention.ms"), _duration(state, "segment.ms")
+    return None if retention is None or segment is None else now + retention + segment + _CLEANER_SLACK

@@ -1,0 +1,69 @@
+"""Reads given partitions from given positions, with plain aiokafka and in no consumer group."""
+
+import time
+from collections.abc import Mapping
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from retold.schemas.errors import Unavailable
+from retold.streams.kafka.loop import KafkaLoop
+from retold.streams.log import Partition, Record, Slice
+
+_SILENCE = 20  # seconds without a record that is known to be there
+
+
+class KafkaReader:
+    def __init__(self, loop: KafkaLoop) -> None:
+        self._loop = loop
+        self._consumer: AIOKafkaConsumer | None = None
+        self._reached: dict[TopicPartition, int] = {}
+        self._waited = 0.0
+
+    @staticmethod
+    def consumer(loop: KafkaLoop) -> AIOKafkaConsumer:
+        return loop.start(
+            lambda: AIOKafkaConsumer(
+                **loop.cluster.client_options(),
+                isolation_level="read_committed",
+                enable_auto_commit=False,
+                auto_offset_reset="earliest",
+                fetch_max_wait_ms=50,
+            )
+        )
+
+    def read(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
+        self._consumer = self._consumer or self.consumer(self._loop)
+        began = time.monotonic()
+        slices = self._loop.call(self._read(self._consumer, positions, limit))
+        self._waited = 0 if slices else self._waited + time.monotonic() - began
+        if self._waited > _SILENCE:
+            self.close()
+            raise Unavailable(f"Kafka at {self._loop.cluster.servers} has stopped answering")
+        return slices
+
+    async def _read(self, consumer: AIOKafkaConsumer, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
+        cluster = self._loop.cluster
+        wanted = {TopicPartition(cluster.topic(each.topic), each.number): each for each in positions}
+        if wanted.keys() - consumer.assignment():
+            consumer.assign(list(wanted.keys() | consumer.assignment()))
+            self._reached.clear()
+        consumer.pause(*consumer.assignment() - wanted.keys())
+        consumer.resume(*wanted)
+        for name, partition in wanted.items():
+            if self._reached.get(name) != positions[partition]:
+                consumer.seek(name, positions[partition])
+        self._reached.clear()  # in case this call is cut short
+        fetched = await consumer.getmany(*wanted, timeout_ms=100, max_records=limit)
+        slices = []
+        for name, partition in wanted.items():
+            records = [Record(partition, each.offset, each.value or b"") for each in fetched.get(name, ())]
+            self._reached[name] = reached = await consumer.position(name)
+            if reached > positions[partition]:
+                slices.append(Slice(partition, positions[partition], reached, records))
+        return slices
+
+    def close(self) -> None:
+        if self._consumer:
+            self._loop.stop(self._consumer.stop)
+        self._consumer, self._waited = None, 0
+        self._reached.clear()

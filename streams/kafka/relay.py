@@ -1,0 +1,96 @@
+"""Publishes the outbox: whole commits, in order, in Kafka transactions."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import psycopg
+from aiokafka import AIOKafkaProducer
+
+from retold.projections.database import Connection, Database, Lock, column, first_line, scalar
+from retold.schemas.errors import Unavailable
+from retold.schemas.topics import Topic
+from retold.streams.kafka.loop import KafkaLoop
+from retold.streams.kafka.requirements import MAX_RECORD_BYTES
+from retold.streams.log import CHANNEL, Partition
+
+_PAGE = 5000
+_HEADERS = [("content-type", b"application/cloudevents+json")]
+
+
+class Relay:
+    """Every process has one, and an advisory lock picks the one that works.
+
+    Starting its producer fences the relay before it. If it dies between Kafka's commit and emptying the
+    outbox, the next one publishes those events again, and readers drop them by `seq`.
+    """
+
+    def __init__(self, database: Database, loop: KafkaLoop, partition_of: Callable[[Topic, str], Partition]) -> None:
+        self._database, self._loop, self._partition_of = database, loop, partition_of
+        self._connection: Connection | None = None
+        self._leading = False
+        self._producer: AIOKafkaProducer | None = None
+
+    def step(self) -> bool:
+        try:
+            return self._lead() and self._publish()
+        except (psycopg.Error, AssertionError, Unavailable) as error:  # aiokafka asserts on a fenced producer
+            self.close()
+            if isinstance(error, Unavailable):
+                raise
+            raise Unavailable(f"the relay was interrupted: {first_line(error)}") from error
+
+    def _lead(self) -> bool:
+        if self._connection is None:
+            self._connection = self._database.connect()
+            self._connection.execute("SET idle_session_timeout = '25s'")  # a frozen relay loses the lock
+        if not self._leading:
+            self._leading = scalar(self._connection, f"SELECT pg_try_advisory_lock({Lock.RELAY:d}, 0)")
+        if self._leading and self._producer is None:
+            cluster = self._loop.cluster
+            self._producer = self._loop.start(
+                lambda: AIOKafkaProducer(
+                    **cluster.client_options(),
+                    transactional_id=cluster.transactional_id,
+                    transaction_timeout_ms=900_000,  # a restore is one commit
+                    acks="all",
+                    max_request_size=MAX_RECORD_BYTES,
+                    max_batch_size=256 * 1024,
+                    retry_backoff_ms=20,
+                )
+            )
+        return self._leading
+
+    def _publish(self) -> bool:
+        connection, producer = self._connection, self._producer
+        assert connection and producer
+        first = f"SELECT commit_id FROM outbox WHERE due <= now() ORDER BY commit_id LIMIT {_PAGE}"
+        commits = column(connection, f"SELECT DISTINCT commit_id FROM ({first}) first")
+        if not commits:
+            return False
+        self._loop.call(producer.begin_transaction())
+        page = f"""SELECT commit_id, n, topic, stream, event_id, body FROM outbox
+                   WHERE commit_id = ANY (%s) AND (commit_id, n) > (%s, %s) ORDER BY commit_id, n LIMIT {_PAGE}"""
+        after: Sequence[int] = (0, 0)
+        while rows := connection.execute(page, (commits, *after), binary=True).fetchall():
+            self._loop.call(self._send(producer, rows))
+            after = rows[-1][:2]
+        self._loop.call(producer.commit_transaction())
+        connection.execute("DELETE FROM outbox WHERE commit_id = ANY (%s)", (commits,))
+        connection.execute(f"NOTIFY {CHANNEL}")
+        return True
+
+    async def _send(self, producer: AIOKafkaProducer, rows: Sequence[tuple[Any, ...]]) -> None:
+        cluster, sent = self._loop.cluster, []
+        for _, _, name, stream, event_id, body in rows:
+            topic, number = self._partition_of(Topic(name), stream)
+            key = event_id.encode()
+            sent.append(await producer.send(cluster.topic(topic), body, key, number, headers=_HEADERS))
+        await asyncio.gather(*sent)
+
+    def close(self) -> None:
+        if self._producer:
+            self._loop.stop(self._producer.stop)
+        if self._connection:
+            self._connection.close()
+        self._connection, self._producer, self._leading = None, None, False

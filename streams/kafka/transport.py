@@ -1,0 +1,64 @@
+"""Faust's Kafka transport, changed to read committed records only, from the offsets in Postgres."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+FOLLOWS = "retold-follows"
+"""A header put on each fetched record: the position from which this was the next record.
+
+Faust drops records when it rebalances, and transactions leave holes between offsets. With this, a stage
+can tell a hole from a record that it was never given.
+"""
+
+StoredOffsets = Callable[[], Mapping[tuple[str, int], int]]
+
+
+def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
+    class Thread(driver.AIOKafkaConsumerThread):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs)
+            self._fetched_to: dict[TP, int] = {}
+
+        def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
+            consumer = super()._create_worker_consumer(transport)
+            consumer._isolation_level = "read_committed"  # Faust asks for this only with its own transactions
+            consumer._fetch_max_wait_ms = 200
+            return consumer
+
+        async def seek_to_committed(self) -> Mapping[TP, int]:
+            stored = await asyncio.to_thread(stored_offsets)
+            await self.call_thread(self._seek_stored, stored)
+            return {}
+
+        async def _seek_stored(self, stored: Mapping[tuple[str, int], int]) -> None:
+            consumer = self._ensure_consumer()
+            for partition in consumer.assignment():
+                self._fetched_to[partition] = stored.get((partition.topic, partition.partition), 0)
+                consumer.seek(partition, self._fetched_to[partition])
+
+        async def _fetch_records(self, *args: Any, **kwargs: Any) -> Any:
+            fetched = await super()._fetch_records(*args, **kwargs)
+            for partition, records in fetched.items():
+                for record in records:
+                    follows = min(record.offset, self._fetched_to.get(partition, record.offset))
+                    record.headers = [(FOLLOWS, b"%d" % follows)]
+                    self._fetched_to[partition] = record.offset + 1
+            return fetched
+
+        async def commit(self, offsets: Mapping[TP, int]) -> bool:
+            """Nothing goes to Kafka: Faust acknowledges records before they are applied."""
+            return True
+
+        def verify_event_path(self, now: float, tp: TP) -> None:
+            """Its warnings are about those commits."""
+
+    class Consumer(driver.Consumer):
+        def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
+            return Thread(self, loop=self.loop, beacon=self.beacon)
+
+    return type("Transport", (driver.Transport,), {"Consumer": Consumer})

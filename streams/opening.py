@@ -1,0 +1,41 @@
+"""Makes a database ready for use with a log."""
+
+import logging
+
+from retold.projections import read_models
+from retold.projections.database import set_setting, setting
+from retold.projections.migrations import migrate
+from retold.schemas.errors import Misconfigured
+from retold.schemas.topics import PERMANENT
+from retold.streams.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def open_for_reading(store: Store) -> None:
+    """Migrates, and projects the log again if the read models are missing or from an earlier release."""
+    migrate(store.database)
+    with store.database.connection() as connection:
+        if read_models.are_current(connection):
+            return
+    from retold.streams.replay import rebuild  # brings in every stage, which a reader doesn't need
+
+    bind(store)
+    if any(store.log.ends(PERMANENT).values()):
+        log.warning("The tables are missing or out of date: rebuilding them from the log")
+    rebuild(store, only_if_stale=True)
+
+
+def bind(store: Store) -> None:
+    """A database follows one log for good, since its offsets and sequences mean nothing in another."""
+    with store.database.connection() as connection:
+        bound = setting(connection, "log")
+    if bound not in (None, store.log.name):
+        raise Misconfigured(
+            f"this database belongs to the log {bound!r}, and the settings name {store.log.name!r};"
+            " check RETOLD_KAFKA and RETOLD_TOPIC_PREFIX, or export and restore into a new database"
+        )
+    store.log.prepare()
+    if bound is None:
+        with store.database.connection() as connection:
+            set_setting(connection, "log", store.log.name)

@@ -1,0 +1,169 @@
+"""Projects the whole log again beside the live tables: to switch to them, or to compare."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import psycopg
+
+from retold.projections import read_models, tables
+from retold.projections.database import STATE, VIEWS, Connection, Lock, first_line
+from retold.projections.projectors import audit_rows, state_rows
+from retold.projections.read_models import NEXT_STATE, NEXT_VIEWS, VIEW_NAMES
+from retold.projections.sweep import sweep
+from retold.projections.writer import write
+from retold.schemas.errors import Misconfigured
+from retold.schemas.events.envelope import Event
+from retold.schemas.topics import PERMANENT, Topic
+from retold.streams import sequences
+from retold.streams.extraction import queue
+from retold.streams.fusion import FUSION
+from retold.streams.log import Positions, scan
+from retold.streams.projection import PROJECTION
+from retold.streams.settle import Report, unreported
+from retold.streams.stage import catch_up, events_in, move_offsets
+from retold.streams.store import Store
+
+log = logging.getLogger(__name__)
+
+_SHORT_TAIL = 5000  # how much may be left to read once writers are held back
+_ROUNDS = 10
+
+# Lookup aids, in which a live table may keep entries that lead nowhere.
+_UNCOMPARED = {"entity_keys", "mentions", "seats", "chat_senders"}
+
+
+class Difference(NamedTuple):
+    relation: str
+    only_live: int
+    only_replayed: int
+
+
+class Replay:
+    def __init__(self, store: Store, connection: Connection, report: Report) -> None:
+        self._store, self.connection, self._report = store, connection, report
+        self._positions: Positions = {}
+        self._seqs: dict[sequences.Stream, int] = {}
+        self._claims: dict[str, tuple[str, int]] = {}  # each space's stream, and its last seq
+        self.events = 0
+
+    def read_most(self) -> None:
+        read_models.begin_next(self.connection)
+        # Half-built tables are thrown away after a crash, and the switch's own commit flushes all before it.
+        self.connection.execute("SET synchronous_commit = off")
+        self._read()
+        read_models.index_next(self.connection)
+        for _ in range(_ROUNDS):
+            if self._read() < _SHORT_TAIL:
+                break
+
+    def read_rest(self) -> None:
+        """With the gate closed."""
+        self._read()
+        erasures = self.connection.execute("SELECT space, erasure_id FROM erasures ORDER BY seq").fetchall()
+        if erasures or self.events > _SHORT_TAIL:
+            self.connection.execute(f"ANALYZE {', '.join(tables.metadata.tables)}")
+        for space, erasure_id in erasures:  # Kafka may not have dropped the originals yet
+            sweep(self.connection, space, erasure_id)
+        self.connection.execute("RESET synchronous_commit")
+
+    def _read(self) -> int:
+        log_ = self._store.log
+        log_.flush()
+        ends, before = log_.ends(PERMANENT), self.events
+        for records in scan(log_, self._positions, ends):
+            self._report("replay", sum(max(0, end - self._positions.get(each, 0)) for each, end in ends.items()))
+            events = events_in(records, "replay", None)
+            if events and len(events) == len(records):
+                self._check_partition(events[0], records[0].partition.number)
+            for event in events:
+                self._note(event)
+            with self.connection.transaction():
+                write(self.connection, (row for e in events for rows in (state_rows(e), audit_rows(e)) for row in rows))
+        self._report("replay", 0)
+        return self.events - before
+
+    def _check_partition(self, event: Event, number: int) -> None:
+        if self._store.log.partition_of(event.topic, event.stream).number != number:
+            log.warning("The partitions of %s have changed in number; export, and restore into new topics", event.topic)
+
+    def _note(self, event: Event) -> None:
+        self.events += 1
+        stream = event.topic, event.stream
+        if event.seq > self._seqs.get(stream, 0):
+            self._seqs[stream] = event.seq
+            if event.topic is Topic.CLAIMS:
+                self._claims[event.space] = event.stream, event.seq
+
+    def switch(self) -> None:
+        """Leaves the stages able to go on from the log alone, with no logged window read again."""
+        connection, log_ = self.connection, self._store.log
+        fused = dict[str, int](connection.execute("SELECT space, through_seq FROM fused").fetchall())
+        unfused = {
+            log_.partition_of(Topic.CLAIMS, stream)
+            for space, (stream, seq) in self._claims.items()
+            if seq > fused.get(space, 0)
+        }
+        with connection.transaction():
+            sequences.raise_to(connection, self._seqs)
+            for stage in (queue.NOTING, FUSION, PROJECTION):
+                done = {p: at for p, at in self._positions.items() if p.topic in stage.topics and p not in unfused}
+                move_offsets(connection, stage.name, done)
+            queue.drop_orphans(connection)
+            queue.enqueue_all_unread(connection)
+            read_models.switch(connection)
+
+
+@contextmanager
+def replaying(store: Store, report: Report = unreported) -> Iterator[Replay]:
+    """One replay at a time. If it is interrupted, the live tables are as they were."""
+    with store.database.holding(Lock.REPLAY) as connection:
+        try:
+            yield Replay(store, connection, report)
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise Misconfigured(f"Postgres: {first_line(error)}; Retold needs the right to create schemas") from None
+        finally:
+            with suppress(psycopg.Error):
+                if connection.info.transaction_status is psycopg.pq.TransactionStatus.IDLE:
+                    read_models.drop_next(connection)
+
+
+def rebuild(store: Store, report: Report = unreported, *, only_if_stale: bool = False) -> int:
+    """Returns how many events were replayed."""
+    with replaying(store, report) as replay:
+        if only_if_stale and read_models.are_current(replay.connection):
+            return 0
+        replay.read_most()
+        with store.gate_closed(replay.connection):
+            replay.read_rest()
+            replay.switch()
+        return replay.events
+
+
+def verify(store: Store, report: Report = unreported) -> tuple[int, list[Difference]]:
+    """Returns how many events were replayed, and where the result differs from the live views and tables."""
+    with replaying(store, report) as replay:
+        replay.read_most()
+        read_models.create_views(replay.connection, NEXT_VIEWS, NEXT_STATE)
+        catch_up(store, PROJECTION)
+        with store.database.snapshot() as snapshot:
+            with store.gate_closed(replay.connection):
+                catch_up(store, PROJECTION, through_gate=True)
+                replay.read_rest()
+                snapshot.execute("SELECT")  # fixes the snapshot, so that writers may go on
+            pairs = [(f"{VIEWS}.{name}", f"{NEXT_VIEWS}.{name}") for name in VIEW_NAMES]
+            pairs += [(f"{STATE}.{n}", f"{NEXT_STATE}.{n}") for n in tables.metadata.tables if n not in _UNCOMPARED]
+            compared = [_compare(snapshot, live, replayed) for live, replayed in pairs]
+        return replay.events, [each for each in compared if each.only_live or each.only_replayed]
+
+
+def _compare(connection: Connection, live: str, replayed: str) -> Difference:
+    row = connection.execute(
+        f"""SELECT coalesce(sum(balance) FILTER (WHERE balance > 0), 0), coalesce(-sum(balance) FILTER (WHERE balance < 0), 0)
+            FROM (SELECT sum(side) AS balance
+                  FROM (SELECT md5(t::text)::uuid AS content, 1 AS side FROM {live} t
+                        UNION ALL SELECT md5(t::text)::uuid, -1 FROM {replayed} t) both_sides
+                  GROUP BY content) balances"""
+    ).fetchall()[0]
+    return Difference(live, int(row[0]), int(row[1]))

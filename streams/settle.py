@@ -1,0 +1,110 @@
+"""Waits until the views reflect what has been logged, and meanwhile runs the stages that have no worker."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from retold.projections.database import scalar
+from retold.schemas.errors import RetoldError, Unavailable
+from retold.streams.crew import Chore, Crew
+from retold.streams.extraction import leases
+from retold.streams.extraction.batches import BatchReader
+from retold.streams.extraction.budget import OverBudget
+from retold.streams.extraction.leases import Remit
+from retold.streams.extraction.queue import LIVE, NOTING
+from retold.streams.extraction.reader import ChatReader
+from retold.streams.fusion import FUSION
+from retold.streams.presence import workers
+from retold.streams.projection import PROJECTION
+from retold.streams.stage import Stage, backlog, catch_up
+from retold.streams.store import Store
+
+Report = Callable[[str, int], None]
+"""Is told a stage's name and how much it has left."""
+
+
+def unreported(stage: str, left: int) -> None:
+    """For a caller that shows no progress."""
+
+
+def settle_decisions(store: Store) -> None:
+    """For a command, so that its caller reads its own write."""
+    catch_up(store, FUSION)
+    catch_up(store, PROJECTION)
+
+
+@dataclass
+class Settling:
+    """Waits for what was logged before it began, so that live traffic cannot keep it waiting."""
+
+    store: Store
+    remit: Remit
+    reader: ChatReader | None  # None leaves all the reading to workers
+    patience: float
+    report: Report = unreported
+
+    def run(self) -> OverBudget | None:
+        """Returns why it left messages unread, if it did."""
+        store = self.store
+        with Crew(store.database, poll=0.1) as crew:
+            catch_up(store, NOTING)  # all of it first, so that windows are full
+            with store.database.connection() as connection:
+                began = scalar(connection, "SELECT clock_timestamp()")
+            for stage in (FUSION, PROJECTION):
+                crew.add(stage.name, self._unless_staffed(stage.name, crew.chore_of(store, stage)))
+            pause = self._read(crew, began)
+            for stage in (FUSION, PROJECTION):
+                self._await(crew, stage)
+        return pause
+
+    def _staffed(self, stage: str) -> bool:
+        with self.store.database.connection() as connection:
+            return bool(workers(connection, [stage])[stage])
+
+    def _unless_staffed(self, stage: str, chore: Chore) -> Chore:
+        return lambda: not self._staffed(stage) and chore()
+
+    def _read(self, crew: Crew, began: object) -> OverBudget | None:
+        reader, remit = self.reader, self.remit
+        ours = remit.own is not None or remit.run != LIVE
+        with ExitStack() as stack:
+            if reader:
+                stack.callback(reader.close, patience=2)
+            reading = stack.enter_context(Crew(self.store.database, poll=0.05))
+            if reader:
+                reading.add("extraction", lambda: reader.step(start=ours or not self._staffed("extraction")))
+            progress_at, last = time.monotonic(), -1
+            while True:
+                asked_at, trouble = time.monotonic(), reader.trouble if reader else None
+                with self.store.database.connection() as connection:
+                    left = leases.waiting(connection, remit, began)
+                self.report("extraction", left)
+                if not left:
+                    return None
+                if isinstance(trouble, OverBudget):
+                    return trouble
+                if left != last:
+                    progress_at, last = time.monotonic(), left
+                if time.monotonic() - progress_at > self.patience:
+                    self._give_up_if_stuck(trouble, left)
+                crew.check(self.patience)
+                reading.check(self.patience)
+                time.sleep(0.02 + (10 * (time.monotonic() - asked_at) if left > 2000 else 0))
+
+    def _give_up_if_stuck(self, trouble: RetoldError | None, left: int) -> None:
+        """Waits on as long as someone is reading, however slow their model is."""
+        with self.store.database.connection() as connection:
+            idle = not leases.any_held(connection, self.remit)
+        if trouble or (idle and not isinstance(self.reader, BatchReader)):
+            cause = trouble or "nobody is reading them: see the workers' logs, or finish the import with --batch"
+            raise Unavailable(f"{left} messages are kept, and wait to be read: {cause}")
+
+    def _await(self, crew: Crew, stage: Stage) -> None:
+        self.store.log.flush()
+        ends = self.store.log.ends(stage.topics)
+        while left := sum(count for _, count in backlog(self.store, stage, ends).values()):
+            self.report(stage.name, left)
+            crew.check(self.patience)
+            time.sleep(0.02)
+        self.report(stage.name, 0)

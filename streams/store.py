@@ -1,0 +1,116 @@
+"""The database and the log together, and the one commit through which everything is written."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import cast
+
+import psycopg
+
+from retold.projections import tables
+from retold.projections.database import Connection, Database, Lock, lock_spaces, scalar, setting
+from retold.projections.projectors import state_rows
+from retold.projections.read_models import VERSION_KEY
+from retold.projections.sweep import sweep
+from retold.projections.writer import write
+from retold.schemas.errors import Misconfigured, Unavailable
+from retold.schemas.events.claims import ErasureRequested
+from retold.schemas.events.decisions import RowsErased
+from retold.schemas.events.envelope import Draft, Event
+from retold.streams import sequences
+from retold.streams.log import Log
+
+# A process that freezes inside a commit holds its locks no longer than this.
+_OPEN = f"""SET LOCAL idle_in_transaction_session_timeout = '30s';
+            SELECT pg_advisory_xact_lock_shared({Lock.GATE:d}, 0)"""
+
+
+@dataclass
+class Commit:
+    connection: Connection
+    drafts: list[Draft] = field(default_factory=list)
+
+    def lock(self, spaces: Iterable[str]) -> None:
+        """Comes before anything else that the commit reads of these spaces."""
+        lock_spaces(self.connection, spaces)
+
+    def take_time(self) -> None:
+        """For work that may compute for long between two statements."""
+        self.connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+
+    @cached_property
+    def now(self) -> datetime:
+        """The database's clock, so that all processes stamp by one."""
+        return cast(datetime, scalar(self.connection, "SELECT clock_timestamp()"))
+
+    def emit(self, *drafts: Draft) -> None:
+        self.drafts += drafts
+
+
+@dataclass(frozen=True)
+class Store:
+    database: Database
+    log: Log
+
+    @contextmanager
+    def commit(self, spaces: Collection[str] = (), *, through_gate: bool = False) -> Iterator[Commit]:
+        """One transaction for the caller's own rows and offsets, the new events, and the state that they set.
+
+        `through_gate` is for the one who has closed the gate.
+        """
+        with self.database.transaction() as connection:
+            if not through_gate:
+                _pass_gate(connection)
+            commit = Commit(connection)
+            commit.lock(spaces)
+            yield commit
+            if events := _numbered(commit):
+                write(connection, (row for event in events for row in state_rows(event)))
+                for space, erasure_id in _erasures_in(events):
+                    sweep(connection, space, erasure_id)
+                self.log.append(connection, events)
+
+    @contextmanager
+    def gate_closed(self, connection: Connection) -> Iterator[None]:
+        """Waits for the commits that are under way, and holds back all others. Readers go on."""
+        connection.execute(f"SELECT pg_advisory_lock({Lock.GATE:d}, 0)")
+        try:
+            yield
+        finally:
+            if not connection.closed:
+                connection.execute(f"SELECT pg_advisory_unlock({Lock.GATE:d}, 0)")
+
+    def close(self) -> None:
+        self.log.close()
+        self.database.close()
+
+
+def _pass_gate(connection: Connection) -> None:
+    connection.execute(_OPEN)
+    try:
+        version = setting(connection, VERSION_KEY)
+    except psycopg.errors.UndefinedTable:
+        version = None
+    if version and int(version) > int(tables.VERSION):
+        raise Misconfigured("a later Retold has upgraded this database; upgrade Retold")
+    if version != tables.VERSION:
+        raise Unavailable("the tables are missing or behind the log; run `retold rebuild`")
+
+
+def _numbered(commit: Commit) -> list[Event]:
+    streams = [(draft.data.TOPIC, draft.stream) for draft in commit.drafts]
+    last = sequences.reserve(commit.connection, Counter(streams)) if streams else {}
+    events = []
+    for draft, stream in zip(commit.drafts, streams, strict=True):
+        last[stream] += 1
+        events.append(Event(draft.space, draft.id, *stream, last[stream], draft.time or commit.now, draft.data))
+    return events
+
+
+def _erasures_in(events: Sequence[Event]) -> Iterable[tuple[str, str]]:
+    return dict.fromkeys(
+        (e.space, e.data.erasure_id) for e in events if isinstance(e.data, ErasureRequested | RowsErased)
+    )
