@@ -86,7 +86,8 @@ def create_views(connection: Connection, views: str, state: str) -> None:
     connection.execute(script.replace(f"{STATE}.", f"{state}.").replace(f"{VIEWS}.", f"{views}."))
     glossary = tomllib.loads((folder / "columns.toml").read_text("utf-8"))
     columns = connection.execute(
-        "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = %s AND table_name = ANY(%s)",
+        """SELECT table_name, column_name FROM information_schema.columns
+           WHERE table_schema = %s AND table_name = ANY (%s)""",
         (views, list(VIEW_NAMES)),
     )
     comments = (

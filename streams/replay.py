@@ -160,7 +160,8 @@ def verify(store: Store, report: Report = unreported) -> tuple[int, list[Differe
 
 def _compare(connection: Connection, live: str, replayed: str) -> Difference:
     row = connection.execute(
-        f"""SELECT coalesce(sum(balance) FILTER (WHERE balance > 0), 0), coalesce(-sum(balance) FILTER (WHERE balance < 0), 0)
+        f"""SELECT coalesce(sum(balance) FILTER (WHERE balance > 0), 0),
+            coalesce(-sum(balance) FILTER (WHERE balance < 0), 0)
             FROM (SELECT sum(side) AS balance
                   FROM (SELECT md5(t::text)::uuid AS content, 1 AS side FROM {live} t
                         UNION ALL SELECT md5(t::text)::uuid, -1 FROM {replayed} t) both_sides

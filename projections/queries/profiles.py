@@ -81,7 +81,8 @@ class _Reader:
 
     def facts(self) -> dict[str, list[KnownFact]]:
         """Current ones are ranked: what matters most in any talk, then the best of each other predicate in turn."""
-        ours = f"""SELECT fact_id, predicate, value, valid_from, from_precision, valid_until, until_precision, confidence,
+        ours = f"""SELECT fact_id, predicate, value, valid_from, from_precision, valid_until, until_precision,
+            confidence,
                           source, last_confirmed_at
                    FROM {self._as_known("fact")} f WHERE space = %(space)s AND entity_id = ANY (%(cluster)s)
                    AND status = 'accepted'"""

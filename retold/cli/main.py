@@ -1,7 +1,7 @@
 """The `retold` command: gathers the others, and turns each error into one line and an exit code."""
 
-import os
 import sys
+from collections.abc import Sequence
 
 import click
 
@@ -21,14 +21,19 @@ for module in (ingesting, reading, deciding, history, reprocessing, tuning, oper
         retold.add_command(command)
 
 
+def run(arguments: Sequence[str]) -> int:
+    """Returns the exit code."""
+    try:
+        retold(arguments, prog_name="retold")
+    except RetoldError as error:
+        complain(f"retold: {error}")
+        return 1
+    except SystemExit as done:
+        return done.code if isinstance(done.code, int) else 0
+    return 0
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        retold(prog_name="retold")
-    except RetoldError as error:
-        complain(f"retold: {error}")
-        sys.exit(1)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+    sys.exit(run(sys.argv[1:]))

@@ -43,7 +43,8 @@ def change_ontology(system: System, ontology: Ontology | None, space: str | None
             spaces, inherited, ontology = [space], ontology is None, ontology or shared_ontology(connection)
         else:
             # Each space gets a copy, which fixes where in its own order the change takes effect.
-            followers = """SELECT space FROM (SELECT space FROM claims UNION SELECT space FROM ontologies) s WHERE coalesce(
+            followers = """SELECT space FROM (SELECT space FROM claims UNION SELECT space FROM ontologies) s
+                WHERE coalesce(
                 (SELECT inherited FROM ontologies o WHERE o.space = s.space ORDER BY seq DESC LIMIT 1), true)"""
             spaces, inherited = sorted({ALL_SPACES, *column(connection, followers)}), True
             ontology = ontology or default_ontology()

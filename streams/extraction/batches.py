@@ -72,7 +72,8 @@ class BatchReader(ChatReader):
                     commit.connection.execute(
                         """INSERT INTO batched (space, window_id, run, chat, batch_id, sources, prepared, estimate)
                            SELECT %s, %s, %s, %s, %s, %s, %s, %s WHERE NOT EXISTS (
-                               SELECT FROM tombstones WHERE space = %s AND identity = ANY (%s)) ON CONFLICT DO NOTHING""",
+                               SELECT FROM tombstones WHERE space = %s AND identity = ANY (%s))
+                                   ON CONFLICT DO NOTHING""",
                         (
                             space,
                             job.id,
@@ -87,7 +88,8 @@ class BatchReader(ChatReader):
                         ),
                     )
                     commit.connection.execute(
-                        """UPDATE queue q SET window_id = b.window_id FROM batched b WHERE b.space = %s AND b.window_id = %s
+                        """UPDATE queue q SET window_id = b.window_id FROM batched b WHERE b.space = %s
+                            AND b.window_id = %s
                            AND q.space = b.space AND q.run = b.run AND q.source = ANY (b.sources)""",
                         (space, job.id),
                     )
@@ -119,7 +121,8 @@ class BatchReader(ChatReader):
         free = self.extractor.concurrency - len(self._running)
         with self._store.database.connection() as connection:
             firsts = connection.execute(
-                f"""SELECT * FROM (SELECT DISTINCT ON (space, chat) space, run, chat, window_id, batch_id, n FROM batched l
+                f"""SELECT * FROM (SELECT DISTINCT ON (space, chat) space, run, chat, window_id, batch_id, n
+                    FROM batched l
                                    WHERE {self.remit.condition} ORDER BY space, chat, n) first
                     WHERE batch_id = ANY (%(ended)s) ORDER BY n LIMIT %(count)s""",
                 self.remit.parameters | {"ended": list(self._replies), "count": self.extractor.concurrency},

@@ -70,7 +70,8 @@ def take(connection: Connection, remit: Remit, chats: int, messages: int, window
             SELECT space, run, chat FROM leases JOIN first USING (space, run, chat)
             WHERE before < %(messages)s AND free_at <= now() FOR UPDATE OF leases SKIP LOCKED
         )
-        UPDATE leases l SET holder = %(holder)s, free_at = now() + make_interval(secs => {LEASE_SECONDS}), served_at = now()
+        UPDATE leases l SET holder = %(holder)s, free_at = now() + make_interval(secs => {LEASE_SECONDS}),
+            served_at = now()
         FROM free WHERE (l.space, l.run, l.chat) = (free.space, free.run, free.chat)
         RETURNING l.space, l.run, l.chat, l.holder"""
     limits = {"count": chats, "messages": messages, "window": window, "wait": wait, "holder": secrets.token_hex(8)}

@@ -90,7 +90,8 @@ def drop_orphans(connection: Connection) -> None:
         DELETE FROM batched WHERE space IN (SELECT space FROM erasures WHERE completed_at IS NULL);
         DELETE FROM queue q
         WHERE NOT EXISTS (SELECT FROM messages m WHERE m.space = q.space AND m.source = q.source)
-           OR run NOT IN ('', '{INITIAL_RUN}') AND NOT EXISTS (SELECT FROM runs r WHERE (r.space, r.run) = (q.space, q.run));
+           OR run NOT IN ('', '{INITIAL_RUN}') AND NOT EXISTS (SELECT FROM runs r
+               WHERE (r.space, r.run) = (q.space, q.run));
         UPDATE queue q SET window_id = NULL
         WHERE window_id IS NOT NULL AND NOT EXISTS (
             SELECT FROM batched b WHERE b.space = q.space AND b.window_id = q.window_id);

@@ -70,7 +70,8 @@ def record(commit: Commit, results: Sequence[Result], extractor: Extractor, pric
             """DELETE FROM queue WHERE ctid = ANY (ARRAY(
                    SELECT (SELECT ctid FROM queue q WHERE (q.space, q.run, q.source) = (s.space, s.run, s.source)
                                                       AND q.revision <= s.revision)
-                   FROM unnest(%b::text[], %b::text[], %b::text[], %b::bigint[]) AS s (space, run, source, revision)))""",
+                   FROM unnest(%b::text[], %b::text[], %b::text[], %b::bigint[]) AS s (space, run, source,
+                       revision)))""",
             [list(each) for each in zip(*finished, strict=True)],
         )
     for failed in (False, True):

@@ -91,7 +91,8 @@ def _queued(connection: Connection, lease: Lease, size: int, after: Stored | Non
         f"""SELECT (SELECT attempt FROM {queue} AND source = m.source), {_COLUMNS}
             FROM (SELECT source FROM {queue} AND chat = %(chat)s
                   AND (sent_at, seq) > (%(at)s::timestamptz, %(seq)s) ORDER BY sent_at, seq LIMIT 1) head,
-                 LATERAL (SELECT sent_at, seq FROM messages WHERE space = %(space)s AND source = head.source OFFSET 0) first,
+                 LATERAL (SELECT sent_at, seq FROM messages WHERE space = %(space)s
+                     AND source = head.source OFFSET 0) first,
                  LATERAL (SELECT * FROM messages m WHERE {_IN_CHAT} AND (m.sent_at, m.seq) >= (first.sent_at, first.seq)
                           ORDER BY m.sent_at, m.seq LIMIT %(size)s) m
             ORDER BY m.sent_at, m.seq""",

@@ -97,7 +97,7 @@ class KafkaLog:
         with self._lock:
             if self._relay is None:
                 self.prepare()
-                self._relay = Crew(self._database), Relay(self._database, self._loop, self.partition_of)
+                self._relay = Crew(self._database), Relay(self._database, self._loop, self)
                 self._relay[0].add("the relay", self._relay[1].step)
             return self._relay[0]
 

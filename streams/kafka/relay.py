@@ -1,7 +1,8 @@
 """Publishes the outbox: whole commits, in order, in Kafka transactions."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from typing import Any
 
 import psycopg
@@ -12,7 +13,7 @@ from retold.schemas.errors import Unavailable
 from retold.schemas.topics import Topic
 from retold.streams.kafka.loop import KafkaLoop
 from retold.streams.kafka.requirements import MAX_RECORD_BYTES
-from retold.streams.log import CHANNEL, Partition
+from retold.streams.log import CHANNEL, Log, Partition, Positions
 
 _PAGE = 5000
 _HEADERS = [("content-type", b"application/cloudevents+json")]
@@ -25,8 +26,8 @@ class Relay:
     outbox, the next one publishes those events again, and readers drop them by `seq`.
     """
 
-    def __init__(self, database: Database, loop: KafkaLoop, partition_of: Callable[[Topic, str], Partition]) -> None:
-        self._database, self._loop, self._partition_of = database, loop, partition_of
+    def __init__(self, database: Database, loop: KafkaLoop, log: Log) -> None:
+        self._database, self._loop, self._log = database, loop, log
         self._connection: Connection | None = None
         self._leading = False
         self._producer: AIOKafkaProducer | None = None
@@ -72,21 +73,33 @@ class Relay:
         page = f"""SELECT commit_id, n, topic, stream, event_id, body FROM outbox
                    WHERE commit_id = ANY (%s) AND (commit_id, n) > (%s, %s) ORDER BY commit_id, n LIMIT {_PAGE}"""
         after: Sequence[int] = (0, 0)
+        written: Positions = {}
         while rows := connection.execute(page, (commits, *after), binary=True).fetchall():
-            self._loop.call(self._send(producer, rows))
+            written |= self._loop.call(self._send(producer, rows))
             after = rows[-1][:2]
         self._loop.call(producer.commit_transaction())
+        self._await_markers(written)
         connection.execute("DELETE FROM outbox WHERE commit_id = ANY (%s)", (commits,))
         connection.execute(f"NOTIFY {CHANNEL}")
         return True
 
-    async def _send(self, producer: AIOKafkaProducer, rows: Sequence[tuple[Any, ...]]) -> None:
+    async def _send(self, producer: AIOKafkaProducer, rows: Sequence[tuple[Any, ...]]) -> Positions:
+        """Returns the last offset written to each partition."""
         cluster, sent = self._loop.cluster, []
         for _, _, name, stream, event_id, body in rows:
-            topic, number = self._partition_of(Topic(name), stream)
+            topic, number = self._log.partition_of(Topic(name), stream)
             key = event_id.encode()
             sent.append(await producer.send(cluster.topic(topic), body, key, number, headers=_HEADERS))
-        await asyncio.gather(*sent)
+        done = await asyncio.gather(*sent)
+        return {Partition(cluster.topic_named(each.topic), each.partition): each.offset for each in done}
+
+    def _await_markers(self, written: Positions) -> None:
+        """Kafka confirms a commit before readers can see it, and an empty outbox must mean that they can."""
+        deadline, topics = time.monotonic() + 20, {each.topic for each in written}
+        while any(end <= written.get(each, -1) for each, end in self._log.ends(topics).items()):
+            if time.monotonic() > deadline:
+                raise Unavailable("Kafka has not finished committing a transaction")
+            time.sleep(0.005)
 
     def close(self) -> None:
         if self._producer:

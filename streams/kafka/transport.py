@@ -20,6 +20,8 @@ StoredOffsets = Callable[[], Mapping[tuple[str, int], int]]
 
 def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
     class Thread(driver.AIOKafkaConsumerThread):
+        logger = driver.logger  # or Faust's chatter would count as ours
+
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             super().__init__(*args, **kwargs)
             self._fetched_to: dict[TP, int] = {}
@@ -58,6 +60,8 @@ def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
             """Its warnings are about those commits."""
 
     class Consumer(driver.Consumer):
+        logger = driver.logger
+
         def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
             return Thread(self, loop=self.loop, beacon=self.beacon)
 

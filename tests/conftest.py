@@ -1,0 +1,69 @@
+"""Real services for the tests: one Postgres and one Kafka a test process, and a new database for each test."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from infra.kafka import LocalKafka
+from tests.product import Server
+
+# No test may reach a hosted model, or the developer's own memory.
+for name in list(os.environ):
+    if name.startswith(("ANTHROPIC_", "OPENAI_", "RETOLD_")) and name != "RETOLD_CACHE":
+        del os.environ[name]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+def _open_folder():
+    folder = Path(tempfile.mkdtemp(prefix="retold-test-"))
+    folder.chmod(0o755)  # under root, Postgres runs as another user
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+open_folder = pytest.fixture(_open_folder, name="open_folder")
+session_folder = pytest.fixture(_open_folder, name="session_folder", scope="session")
+
+
+@pytest.fixture(scope="session")
+def postgres(session_folder):
+    with Server(session_folder / "postgres") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka(session_folder):
+    with LocalKafka(session_folder / "kafka", secure=True) as broker:
+        yield broker
+
+
+@pytest.fixture
+def new_product(postgres, tmp_path, request):
+    """Makes an empty Retold: `new_product()`, or `new_product("kafka")`."""
+    made = []
+
+    def make(log="embedded", **more):
+        broker = request.getfixturevalue("kafka") if log == "kafka" else None
+        made.append(postgres.product(tmp_path / f"product-{len(made)}", broker, **more))
+        return made[-1]
+
+    yield make
+    for product in made:
+        product.close()
+        postgres.drop(product)
+
+
+@pytest.fixture
+def retold(new_product):
+    return new_product()
+
+
+@pytest.fixture(params=["embedded", "kafka"])
+def on_either_log(new_product, request):
+    return new_product(request.param)
