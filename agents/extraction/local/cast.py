@@ -123,6 +123,10 @@ class Cast:
             return sender.mention() if sender.id != message.sender.id else None
         return None
 
+    def surely_addressed(self, line: int) -> bool:
+        sender = self._scene.lines[line].message.sender
+        return bool(self.addressed(line) or self._scene.roster.only_other(sender))
+
     def questions(self, line: int) -> list[tuple[int, Question]]:
         """The open questions that this line may answer, likeliest first."""
         scene = self._scene
@@ -178,7 +182,7 @@ class Cast:
         if turns and turns[0][1].id == me.id and (found := self.addressed(turns[0][0])):
             return found
         speakers = list({sender.id: sender for _, sender in turns[:3]}.values())
-        if len(speakers) == 2 and speakers[1].id == me.id and speakers[0].role == "user":
+        if len(speakers) > 1 and speakers[1].id == me.id and speakers[0].role == "user":
             return speakers[0].mention()  # these two are talking to each other
         others = {s.id: s.mention() for _, s in turns if s.id != me.id and s.role == "user"}
         return _one_of(list(others.values())[:4]) if len(others) > 1 else None
@@ -207,7 +211,8 @@ class Cast:
                 who = s.who.of if isinstance(s.who, Relative) and isinstance(s.who.of, Name) else s.who
                 return self.resolve(who, Spot(spot.line, s.start))
         for at, question in self.questions(spot.line)[:1]:
-            if isinstance(question.subject, Name) and question.topic == "kin":
+            told = "@kin" in self._scene.lines[spot.line].reader.cues
+            if isinstance(question.subject, Name) and question.topic == "kin" and not told:
                 return self.resolve(question.subject, Spot(at, question.start))
         return None
 

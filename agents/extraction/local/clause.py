@@ -161,7 +161,7 @@ class Clause:
         if "perfect" in flags and "PAST" in self.verb and predicate in (*_HAS_A_PAST, "hobby"):
             return Reading.PLAIN if flags & {"since", "now", "always"} else None
         passing = "brief" in flags or ("duration" in flags and not flags & {"settled", "perfect"})
-        return None if passing and predicate in ("city", "company", "hobby") else Reading.PLAIN
+        return None if passing and predicate in ("city", "company", "position", "hobby") else Reading.PLAIN
 
     def _facts(self, subject: Referent) -> Iterator[Fact]:
         for capture in self.captures:

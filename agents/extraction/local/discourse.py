@@ -66,7 +66,8 @@ class Discourse:
         subject = self._resolve(fact.subject, fact)
         if not subject or fact.predicate not in self._ontology.predicates:
             return
-        if subject.unclear and (fact.confidence <= GUESSED or fact.reading is Reading.DENIED):
+        unsure = subject.unclear or (fact.subject is Party.ADDRESSEE and not self._cast.surely_addressed(self._line))
+        if unsure and (fact.confidence <= GUESSED or fact.reading is Reading.DENIED):
             return  # not worth a person's review
         yield from self._introduction(fact.subject, fact)
         own = subject == self._message.sender.mention()

@@ -148,7 +148,8 @@ class Language(ABC):
             tags, entries = self._analyse(part)
             own = index == 0 and folded.startswith(part)
             if own and text[0].isupper():
-                tags |= {"TITLE"} if initial or "@stop" in tags else {"TITLE", "CAP"}
+                shouted = text.isupper() and "COMMON" in tags and len(text) > 3
+                tags |= {"TITLE"} if initial or shouted or "@stop" in tags else {"TITLE", "CAP"}
             words.append((text if parts == [folded] else text[: len(part)] if own else part, tags, entries))
         return words
 

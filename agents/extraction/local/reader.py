@@ -44,7 +44,7 @@ class Reader:
         self._vocative: Name | Handle | None = None
         self._subjects = Subjects()
         self._topics: set[str] = set()  # so "I'm in Oslo" can go on from "Kate lives in Rome"
-        self._explained: set[tuple[Sentence, int]] = set()
+        self._explained: dict[tuple[Sentence, int], str] = {}  # tokens, and the captures that took them
         for sentence in sentences:
             if len(self._statements) > MAX_STATEMENTS:
                 break
@@ -102,20 +102,31 @@ class Reader:
                     person_end, last_person = end, [self._vocative] if self._vocative else []
                 else:
                     clause_end = self._read_clause(sentence, at, just_named)
+                    if clause_end and (relative := self._relative_ending_at(sentence.tokens[clause_end - 1].end)):
+                        person_end, last_person = clause_end, [relative]
             if at >= aside_end and at in asides:
                 aside_end = self._read_aside(sentence, at)
             if at >= person_end and at in persons and (found := sentence.find("person", at)):
                 person_end, last_person = found.end, referents(sentence, found.captures)
                 self._note(sentence, at, found, last_person)
 
+    def _relative_ending_at(self, offset: int) -> Referent | None:
+        """The friend in "I have a friend who…"."""
+        last = self._statements[-1] if self._statements else None
+        return last.who if isinstance(last, Appearance) and last.end == offset else None
+
     def _note(self, sentence: Sentence, at: int, found: Parse, everyone: Sequence[Referent]) -> None:
         words = (at, *(kin.start for kin in named(found.captures, "kin")))
-        if any((sentence, word) in self._explained for word in words):
+        if everyone != [Party.NOBODY] and any((sentence, word) in self._explained for word in words):
             return
         start, end = sentence.span(at, found.end)
         for who in everyone:
-            if isinstance(who, Name) and not who.personal and sentence.has(at - 1, "@locative"):
-                continue  # a firm or a town
+            if (
+                isinstance(who, Name)
+                and not who.personal
+                and (sentence.has(at - 1, "@locative") or sentence.has(at, "COMMON"))
+            ):
+                continue  # a firm, a town or a title
             if isinstance(who, Name | Handle | Relative) or who is Party.NOBODY:
                 denied = any("not" in mark.parts for mark in sentence.marks_in(at, at))
                 # A bare "брат" is as often a way to address someone.
@@ -160,6 +171,8 @@ class Reader:
         for found in sentence.parses("aside", at):
             clause = Clause(sentence, at, found, self._today, self.cues | {"aside"})
             firm = "firm" in clause.flags
+            if any(self._explained.get((sentence, c.start)) == c.name for c in found.captures):
+                continue  # "I left my job at Norvik" has said what there is to say
             if clause.allowed() and not sentence.unreal(at, fiction_only=firm):
                 subjects = people(sentence, found.captures, "who")
                 for statement in clause.statements(subjects if named(found.captures, "who") else [Omitted()]):
@@ -171,8 +184,8 @@ class Reader:
     def _explain(self, clause: Clause) -> None:
         """The "my boss" of "Ann is my boss" is nobody new, and a company's name is not a person's."""
         for capture in clause.captures:
-            if capture.name in ("kin", "has", "called") or (capture.name[0] == "%" and capture.name != "%pet"):
-                self._explained.update((clause.sentence, at) for at in range(capture.start, capture.end))
+            if capture.name in ("kin", "has", "called") or capture.name[0] == "%":
+                self._explained |= {(clause.sentence, at): capture.name for at in range(capture.start, capture.end)}
 
     def _read_clause(self, sentence: Sentence, at: int, just_named: list[Referent]) -> int:
         if sentence.has(at - 1, "@preposition") and not sentence.has(at, "i"):

@@ -25,6 +25,7 @@ from retold.schemas.claims import Mention, Reading
 _REACH = 4
 _WHERE = {"@work": "company", "@moved": "city"}
 _CURT = 30
+_FRAGMENT = 120
 _TASTES = ("likes", "dislikes", "hobby")
 _ALIKE = {"city": ("city", "hometown"), "hometown": ("city", "hometown"), "allergy": ("likes", "dislikes")}
 _OFTEN_MISTYPED = ("company", "position", "city", "hometown", "birthday", "phone", "email", "school")
@@ -52,7 +53,7 @@ class Replies:
 
     def _implied(self, line: int, own: list[Statement]) -> Iterator[Statement]:
         stated = {s.predicate for s in own if isinstance(s, Fact) and not s.asked and s.value}
-        if any(isinstance(s, Tie) and not s.asked for s in own):
+        if any(isinstance(s, Tie) and not s.asked and s.holder is not Party.COMPANION for s in own):
             stated.add("kin")
         yield from self._answer(line, stated)
         for response in own:
@@ -167,7 +168,7 @@ class Replies:
             and (correction is Correction.STATED or fact.predicate in _OFTEN_MISTYPED or _names(text, fact))
             and (subject := self._cast.resolve(fact.subject, Spot(at, fact.start)))
         ]
-        answering = correction is Correction.HINTED and self._cast.questions(line)
+        answering = len(text) > _FRAGMENT or (correction is Correction.HINTED and self._cast.questions(line))
         if not answering and not any(isinstance(s, Fact) and s.reading is Reading.PLAIN for s in statements):
             answers = (_amended(reader, fact, subject) for fact, subject in earlier)
             statements = [*statements, *next(filter(None, answers), [])]

@@ -34,7 +34,9 @@ class Subjects:
             flags |= {"told", "subject"}
         else:
             subjects = self._omitted(clause)
-            if subjects is self._last and sentence is self._sentence:
+            if "FIRST" in clause.verb:
+                flags |= {"told", "subject"}
+            elif subjects is self._last and sentence is self._sentence:
                 flags.add("subject")
                 if self._chained(clause) or "THIRD" in clause.verb:
                     flags.add("told")

@@ -88,7 +88,7 @@ class English(Language):
     def features(self, word: str) -> set[str]:
         if word == "'s":
             return {"POSS", "is", "has", "~be", "~have", "VERB", "THIRD"}
-        tags = {f"~{word}"}
+        tags = {f"~{word}", "FIRST"} if word == "am" else {f"~{word}"}
         for reading in (_dictionary().get(word) or _dictionary().get(word.rpartition("-")[2], "")).split():
             part, _, lemmas = reading.partition(",")
             part = "VERB" if part == "aux" else part.upper()

@@ -34,10 +34,9 @@ LINES = [
     "переехала в Сочи",
     "ok",
 ]
-WORDS = sorted({word for line in LINES for word in line.split()} | {
-    *"not since 2019 31.02.2020 born birthday March 99 years ago team our wife 's at no ( ) , * ? \" @ann".split(),
-    *"у меня не в с мы жена брат Машин др 0 лет назад работаю аллергия на зовут ² İ -то ٣ --".split(),
-})  # fmt: skip
+AWKWARD = """not since 2019 31.02.2020 born birthday March 99 years ago team our wife 's at no ( ) , * ? " @ann
+у меня не в с мы жена брат Машин др 0 лет назад работаю аллергия на зовут ² İ -то ٣ -- 𗀀"""
+WORDS = sorted({word for line in (*LINES, AWKWARD) for word in line.split()})
 
 
 def in_windows(chat, size):
