@@ -50,6 +50,8 @@ class Clause:
         self._afterthought = self._start_told_later()
         if self._afterthought:
             self.flags |= {"since", "settled"}
+        if sentence.has(sentence.clause_end(parse.end), "since"):
+            self.flags.add("always")  # "I've lived here since I was ten"
         self.verb = self._verb()
         if "PAST" in self.verb and "perfect" not in self.flags:
             self.flags.add("past")

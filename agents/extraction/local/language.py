@@ -165,6 +165,8 @@ class Language(ABC):
             entries = self._listed(meant, tags)
         if entries and "TYPO" not in tags:
             tags.discard("UNK")
+        if "@kin" in self._lists.get((word,), ()) and "COMMON" not in tags:
+            tags.discard("PLURAL")  # "sis"
         if "@stop" in entries:
             tags -= {"NOUN", "ADJ", "UNK", "@given", "@place", "@town"}
             entries = {name: base for name, base in entries.items() if name not in ("@place", "@town")}

@@ -74,6 +74,9 @@ class Reader:
         homes = {s.subject for s in statements if _is_home(s) and s.confidence > LIKELY}
         # "A dentist in Perth" lives there, unless the message says where they do.
         statements = [s for s in statements if not (_is_home(s) and s.confidence <= LIKELY and s.subject in homes)]
+        # "Are you a doctor?" also asks what you are, and "no, a nurse" answers that.
+        doubts = [s for s in statements if isinstance(s, Fact) and s.asked]
+        statements += [Question(s.subject, s.predicate, start=s.start, end=s.end) for s in doubts]
         jokes = [s for s in statements if isinstance(s, Response) and s.stance is Stance.JOKE]
         if jokes and any(isinstance(s, Fact | Tie) and s.start < jokes[-1].start for s in statements):
             statements = [s for s in statements if s.start > jokes[-1].start]
