@@ -19,7 +19,7 @@ from retold.schemas import ids
 from retold.schemas.claims import Claim, NameClaim
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.events.calls import ModelCalled, Outcome, ToolCalled
-from retold.schemas.events.claims import ClaimsMade, Origin, Read, WindowFinished
+from retold.schemas.events.claims import INITIAL_RUN, ClaimsMade, Origin, Read, WindowFinished
 from retold.schemas.events.envelope import Draft
 from retold.streams.extraction import leases
 from retold.streams.extraction.queue import LIVE
@@ -57,10 +57,10 @@ def record(commit: Commit, results: Sequence[Result], extractor: Extractor, pric
     for result in results:
         job, lease = result.job, result.job.lease
         commit.emit(*_model_calls(result, prices))
-        if erased.intersection(job.sources):
+        if erased.intersection(job.sources) or lease not in held:  # an erasure also takes leases away
             continue
         commit.emit(*_tool_calls(result, commit.now))
-        if not result.error and lease in held and (lease.run != LIVE or job.run == settings[lease.space].chain[0]):
+        if not result.error and (lease.run != LIVE or job.run == settings[lease.space].chain[0]):
             commit.emit(*_claims(result, seen, extractor))
             if job.batched:
                 _leave_batch(connection, lease.space, job.batched)
@@ -107,7 +107,7 @@ def _claims(result: Result, seen: set[str], extractor: Extractor) -> Iterator[Dr
             yield _failure(job, stored, failed)
         claims = tuple(_checked(result.extraction.claims.get(message.id, ()), message, job))
         # With no claims, an event is still needed where it takes the place of an earlier reading.
-        if claims or message.revision or (job.lease.run != LIVE and not failed):
+        if claims or message.revision or (job.run != INITIAL_RUN and not failed):
             origin = _origin(job, stored, stored.source, run=job.run, forwarded=message.forwarded_from is not None)
             yield Draft(space, ids.digest(space, window_id, stored.source), ClaimsMade(origin=origin, claims=claims))
     reads = (Read(source=s.source, revision=s.message.revision, failed=s.message.id in failures) for s in job.stored)
