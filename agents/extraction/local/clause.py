@@ -35,7 +35,7 @@ class Where(TypedDict):
 
 
 class Clause:
-    """`flags` holds those of the rule and of its marks, the tags of its verb, and the message's cues."""
+    """`flags` holds those of the rule and of its marks, and the message's cues. `verb` is its verb's tags."""
 
     def __init__(self, sentence: Sentence, start: int, parse: Parse, today: date, cues: set[str]) -> None:
         self.sentence, self.start, self.end, self.captures = sentence, start, parse.end, parse.captures
@@ -166,9 +166,10 @@ class Clause:
         return None if passing and predicate in ("city", "company", "position", "hobby") else Reading.PLAIN
 
     def _facts(self, subject: Referent) -> Iterator[Fact]:
-        for capture in self.captures:
-            if not capture.name.startswith("%"):
-                continue
+        values = [capture for capture in self.captures if capture.name.startswith("%")]
+        if "not" in self.flags:  # "I'm not a manager at Norvik" leaves Norvik alone
+            values = named(values, "%position") or values
+        for capture in values:
             predicate = capture.name[1:]
             reading = Reading.ENDED if named(capture.inner, "ended") else self._reading(predicate)
             if reading is None or (self._ahead and not self._date("on", "since") and predicate != "birthday"):

@@ -175,8 +175,9 @@ class Discourse:
                 if mention and not mention.unclear and not any(m.entity == mention for m in members):
                     leaves = until if who is not Party.SPEAKER or len(part.members) == 1 else None
                     members.append(Member(entity=mention, role="member", valid_until=leaves))
-        quote = self._quote(replace(parts[0], end=parts[-1].end))
-        yield RelationClaim(relation_type="team", members=tuple(members), quote=quote, confidence=SURE)
+        if len(members) > 1:
+            quote = self._quote(replace(parts[0], end=parts[-1].end))
+            yield RelationClaim(relation_type="team", members=tuple(members), quote=quote, confidence=SURE)
 
     def _lead_named_before(self) -> list[Mention | None]:
         return [

@@ -32,6 +32,7 @@ def test_a_short_answer_takes_its_meaning_from_the_question(lines, claims):
         (["Ann> are you still at Norvik?", "yep"], ["Kim: company=Norvik"]),
         (["Ann> are you still at Norvik?", "not anymore"], ["Kim: company=Norvik [ended]"]),
         (["Ann> Kim works at Norvik", "no I don't"], ["Kim: company=Norvik [denied]"]),
+        (["Ann> are you a doctor?", "no, a nurse"], ["Kim: position=nurse", "Kim: position=doctor [denied]"]),
         (["Ann> who here speaks German?", "I do"], ["Kim: language=German"]),
         (["Ann> I live in Leeds", "me too"], ["Kim: city=Leeds"]),
         (["Ann> I live in Leeds. I'm so tired of this rain", "me too"], []),
