@@ -21,6 +21,9 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 VIEWS, STATE, LOG = "retold", "retold_state", "retold_log"
 """The schemas: public views; the tables behind them; and what a rebuild never drops."""
 
+# Errors that pass: connection, deadlock or serialisation, disk or memory, lock time-out, operator, I/O.
+_PASSING = ("08", "40", "53", "55P03", "57", "58")
+
 _SPACE_LOCKS = 64  # a batch may hold thousands of spaces, and Postgres has room for only so many locks
 
 
@@ -67,10 +70,13 @@ class Database:
         try:
             yield connection
         except psycopg.Error as error:
-            if connection.closed or isinstance(
-                error, psycopg.errors.TransactionRollback | psycopg.errors.DeadlockDetected
-            ):
+            # A server that has turned read-only has been replaced, and a new connection finds its successor.
+            if error.diag.severity_nonlocalized == "FATAL" or isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+                connection.close()
+            if connection.closed or (error.sqlstate or "").startswith(_PASSING):
                 raise Unavailable(f"Postgres: {first_line(error)}") from error
+            if isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.InvalidSchemaName):
+                raise Unavailable(f"the tables are missing ({first_line(error)}); run `retold rebuild`") from error
             raise
         finally:
             if connection.closed:

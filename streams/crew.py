@@ -10,7 +10,7 @@ from typing import Self
 
 import psycopg
 
-from retold.projections.database import Database, first_line
+from retold.projections.database import Database
 from retold.schemas.errors import RetoldError, Unavailable
 from retold.streams.log import CHANNEL
 from retold.streams.stage import Stage, step
@@ -68,7 +68,7 @@ class Crew:
             try:
                 more = chore()
                 self._outages.pop(name, None)
-            except (Unavailable, psycopg.errors.UndefinedTable, psycopg.errors.InvalidSchemaName) as error:
+            except Unavailable as error:
                 self._rest(name, error)
             except BaseException as error:
                 self._fatal = self._fatal or error
@@ -77,9 +77,7 @@ class Crew:
                 if not more and not self._stopping.is_set():
                     waker.wait(poll)
 
-    def _rest(self, name: str, error: Exception) -> None:
-        if not isinstance(error, Unavailable):
-            error = Unavailable(f"the tables are missing ({first_line(error)}); run `retold rebuild`")
+    def _rest(self, name: str, error: Unavailable) -> None:
         if name not in self._outages:
             log.warning("%s waits: %s", name.capitalize(), error)
         since, _ = self._outages.get(name, (time.monotonic(), error))

@@ -1,13 +1,12 @@
 """A worker process: the chosen stages, on either log, until it is told to stop."""
 
-import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from threading import Event
 from typing import TYPE_CHECKING
 
-from retold.schemas.errors import Unavailable
 from retold.streams.crew import Crew
 from retold.streams.erasure import finish_erasures
 from retold.streams.extraction.queue import NOTING
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_GRACE = 5.0  # seconds for which a model call that is under way may still finish
+_GRACE = 3.0  # seconds for which a commit, and then a model call, that is under way may still finish
 
 
 def all_stages() -> dict[str, Stage]:
@@ -38,7 +37,8 @@ def work(store: Store, names: Sequence[str], chats: ChatReader | None, stop: Eve
             stack.callback(chats.close, _GRACE)
         presence = Presence(store.database, names)
         stack.callback(presence.close)
-        crew = stack.enter_context(Crew(store.database))
+        crew = Crew(store.database)
+        stack.callback(crew.stop, _GRACE)
         crew.add("presence", presence.show, poll=2)
         if chats:
             crew.add("reading", chats.step)
@@ -47,30 +47,24 @@ def work(store: Store, names: Sequence[str], chats: ChatReader | None, stop: Eve
         if store.log.name == "embedded":
             for stage in stages:
                 crew.add(stage.name, crew.chore_of(store, stage))
-            log.info("Running %s", ", ".join(names))
-            while not stop.wait(0.2):
-                crew.check()
+            crews = [crew]
         else:
-            asyncio.run(_on_kafka(store, stages, crew, stop))
+            crews = [crew, _on_kafka(store, stages, crew, stack)]
+        log.info("Running %s", ", ".join(names))
+        while not stop.is_set():
+            for each in crews:
+                each.check()
+            time.sleep(0.1)  # not `stop.wait`: a signal's handler that set it in there could deadlock
 
 
-async def _on_kafka(store: Store, stages: Sequence[Stage], crew: Crew, stop: Event) -> None:
+def _on_kafka(store: Store, stages: Sequence[Stage], crew: Crew, stack: ExitStack) -> Crew:
+    """Returns the relay's crew."""
     from retold.streams.kafka.agents import Agent, running  # Faust is slow to import
 
     kafka: KafkaLog = store.log  # type: ignore[assignment]
-    relay = kafka.relay()
     agents = [Agent(store, kafka.cluster, stage) for stage in stages]
     for agent in agents:
         crew.add(agent.stage.name, agent.apply)
         crew.add(f"the watchdog of {agent.stage.name}", agent.watch, poll=2)
-    while not stop.is_set():
-        try:
-            async with running(agents) as apps:
-                log.info("Running %s", ", ".join(stage.name for stage in stages))
-                while not stop.is_set() and not any(app.crashed for app in apps):
-                    crew.check()
-                    relay.check()
-                    await asyncio.sleep(0.2)
-        except Unavailable as error:
-            log.warning("%s; trying again", error)
-            await asyncio.sleep(2)
+    stack.enter_context(running(agents))
+    return kafka.relay()

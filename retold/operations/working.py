@@ -1,8 +1,10 @@
 """Runs a worker."""
 
+import time
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack
-from threading import Event
+from threading import Event, Thread
 
 from retold.streams.extraction.leases import Remit
 from retold.streams.extraction.reader import ChatReader
@@ -16,15 +18,37 @@ HOSTED_WAIT = 2.0
 def run_worker(
     system: System, stages: Sequence[str], extractor_name: str | None, metrics: tuple[str, int] | None, stop: Event
 ) -> None:
-    reader = None
-    if "extraction" in stages:
-        extractor, wait = system.extractor(extractor_name), system.settings.window_wait
-        wait = (HOSTED_WAIT if extractor.model else 0) if wait is None else wait
-        reader = ChatReader(system.store, extractor, Remit(extractor.name), system.budget(), wait)
-    store = system.store
+    opened = _open_aside(system, stages, extractor_name)
+    while not (opened.done() or stop.is_set()):
+        time.sleep(0.05)
+    if stop.is_set():
+        return
+    reader = opened.result()
     with ExitStack() as stack:
         if metrics:
             from retold.operations.metrics import serving
 
             stack.enter_context(serving(system, *metrics))
-        work(store, stages, reader, stop)
+        work(system.store, stages, reader, stop)
+
+
+def _open_aside(system: System, stages: Sequence[str], extractor_name: str | None) -> Future[ChatReader | None]:
+    """Opening may rebuild the tables, or wait for a server. Stopping doesn't wait for that: it is safe to cut short."""
+    opened = Future[ChatReader | None]()
+
+    def open_() -> None:
+        try:
+            reader = _reader(system, extractor_name) if "extraction" in stages else None
+            assert system.store
+            opened.set_result(reader)
+        except BaseException as error:
+            opened.set_exception(error)
+
+    Thread(target=open_, name="opening", daemon=True).start()
+    return opened
+
+
+def _reader(system: System, extractor_name: str | None) -> ChatReader:
+    extractor, wait = system.extractor(extractor_name), system.settings.window_wait
+    wait = (HOSTED_WAIT if extractor.model else 0) if wait is None else wait
+    return ChatReader(system.store, extractor, Remit(extractor.name), system.budget(), wait)

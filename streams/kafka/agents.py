@@ -1,21 +1,24 @@
 """Runs a stage as a Faust agent. Kafka's consumer group shares out the partitions; Postgres has the offsets."""
 
 import asyncio
+import logging
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from queue import Empty, Full, Queue
+from threading import Event, Thread
 
 import faust
 from faust.contrib.asgi import faust_app_running
 from faust.types import StreamT
 
-from retold.schemas.errors import Unavailable
 from retold.streams.kafka.cluster import Cluster
 from retold.streams.kafka.transport import FOLLOWS, transport_for
-from retold.streams.log import Partition, Record, Slice
+from retold.streams.log import Partition, Positions, Record, Slice
 from retold.streams.stage import BATCH, Stage, advance, backlog, catch_up, offsets
 from retold.streams.store import Store
+
+log = logging.getLogger(__name__)
 
 STALL_SECONDS = 10.0
 
@@ -41,7 +44,7 @@ class Agent:
             topic_allow_declare=False,
             table_standby_replicas=0,
             consumer_auto_offset_reset="earliest",
-            broker_session_timeout=10,
+            broker_session_timeout=6,  # the least that a broker allows by default
             broker_heartbeat_interval=1,
             broker_rebalance_timeout=20,
             broker_request_timeout=30,
@@ -74,11 +77,9 @@ class Agent:
             await asyncio.sleep(0.02)
 
     def _stored_offsets(self) -> dict[tuple[str, int], int]:
-        while True:
-            with suppress(Exception), self._store.database.connection() as connection:
-                stored = offsets(connection, self.stage.name)
-                return {(self._cluster.topic(each.topic), each.number): at for each, at in stored.items()}
-            time.sleep(1)  # Postgres is away, and nothing could be applied anyway
+        with self._store.database.connection() as connection:
+            stored = offsets(connection, self.stage.name)
+        return {(self._cluster.topic(each.topic), each.number): at for each, at in stored.items()}
 
     def apply(self) -> bool:
         """Commits what has been handed over. After a failure, the next call tries the same records."""
@@ -100,9 +101,19 @@ class Agent:
             each: self._stalled[each] if self._stalled.get(each, (None,))[0] == position else (position, now)
             for each, position in left.items()
         }
-        if stalled := {each: ends[each] for each, (_, since) in self._stalled.items() if now - since > STALL_SECONDS}:
+        waited = {each: now - since for each, (_, since) in self._stalled.items()}
+        if stalled := {each: ends[each] for each in waited if waited[each] > STALL_SECONDS}:
+            log.warning("Partitions of %s have stalled: reading them directly", self.stage.name)
             catch_up(self._store, self.stage, stalled)
+        elif still := {each: left[each] for each in waited if waited[each]}:
+            self._pass_over_markers(still)
         return False
+
+    def _pass_over_markers(self, positions: Positions) -> None:
+        """No agent is given markers or aborted records, so at a partition's end they would stay as lag."""
+        with self._store.log.reader() as reader:
+            if empty := [each for each in reader.read(positions, BATCH) if not each.records]:
+                advance(self._store, self.stage, empty)
 
 
 def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:
@@ -114,20 +125,35 @@ def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentia
     return faust.SSLCredentials(tls) if tls else None
 
 
-@asynccontextmanager
-async def running(agents: Sequence[Agent]) -> AsyncIterator[list[faust.App]]:
-    """One app a stage, so that each has a consumer group of its own and a worker can take any of them."""
-    apps = [agent.app() for agent in agents]
-    stacks = [AsyncExitStack() for _ in apps]
+@contextmanager
+def running(agents: Sequence[Agent]) -> Iterator[None]:
+    """Faust has a thread of its own, which can be left behind: without a broker it neither starts nor stops."""
+    stop = Event()
+    thread = Thread(target=asyncio.run, args=(_keep_running(agents, stop),), name="faust", daemon=True)
+    thread.start()
     try:
-        starts = (
-            s.enter_async_context(faust_app_running(app, discover=False)) for s, app in zip(stacks, apps, strict=True)
-        )
-        try:
-            await asyncio.gather(*starts)
-        except Exception as error:
-            raise Unavailable(f"Faust could not start: {type(error).__name__}") from error
-        yield apps
+        yield
     finally:
-        with suppress(Exception):
-            await asyncio.wait_for(asyncio.gather(*(stack.aclose() for stack in stacks)), 5)
+        stop.set()
+        thread.join(3)  # time to leave the groups, so that the partitions move at once
+
+
+async def _keep_running(agents: Sequence[Agent], stop: Event) -> None:
+    """One app a stage, so that each has a consumer group of its own and a worker can take any of them."""
+    await asyncio.gather(*(_keep_app_running(agent, stop) for agent in agents))
+
+
+async def _keep_app_running(agent: Agent, stop: Event) -> None:
+    while not stop.is_set():
+        cause: BaseException | None = None
+        try:
+            app = agent.app()
+            async with faust_app_running(app, discover=False, stop_timeout=5):
+                while not stop.is_set() and not app.crashed:
+                    await asyncio.sleep(0.2)
+                cause = app.crash_reason
+        except Exception as error:
+            cause = cause or error
+        if not stop.is_set():
+            log.warning("The agent of %s failed with %s; starting it again", agent.stage.name, type(cause).__name__)
+            await asyncio.sleep(2)

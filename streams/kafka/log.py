@@ -22,7 +22,7 @@ from retold.streams.crew import Crew
 from retold.streams.kafka.cluster import Cluster
 from retold.streams.kafka.loop import KafkaLoop
 from retold.streams.kafka.reader import KafkaReader
-from retold.streams.kafka.relay import Relay
+from retold.streams.kafka.relay import FENCED, Relay
 from retold.streams.kafka.requirements import flaw
 from retold.streams.kafka.topics import TopicState, admin
 from retold.streams.log import CHANNEL, Forgetting, Partition, Positions, Record
@@ -55,15 +55,12 @@ class KafkaLog:
     def _checked_topics(self) -> dict[Topic, int]:
         with self._database.connection() as connection:
             recorded: dict[str, int] = json.loads(setting(connection, "partitions") or "{}")
-            written = {topic for (topic,) in connection.execute("SELECT DISTINCT topic FROM offsets WHERE next > 0")}
+            rows = connection.execute("SELECT topic, partition, max(next) FROM offsets WHERE next > 0 GROUP BY 1, 2")
+            read = {Partition(Topic(topic), number): position for topic, number, position in rows}
         with admin(self._loop) as broker:
             states = broker.describe()
             missing = [topic for topic in Topic if topic not in states]
-            if lost := written.intersection(missing):
-                name = self.cluster.topic(Topic(min(lost)))
-                raise Misconfigured(
-                    f"the topic {name} is gone, with its events; check RETOLD_KAFKA, or restore an export"
-                )
+            self._refuse_if_lost({each.topic for each in read}.intersection(missing))
             states = broker.create(missing) if missing else states
         for topic, state in states.items():
             problem = flaw(topic, state.settings)
@@ -76,10 +73,18 @@ class KafkaLog:
             if problem:
                 raise Misconfigured(f"the topic {self.cluster.topic(topic)} {problem}")
         counts = {topic: state.partitions for topic, state in states.items()}
+        ends = self._ends({each.topic: counts[each.topic] for each in read}) if read else {}
+        # A topic that was made anew starts again from 0, and a stage would skip all up to its old offset.
+        self._refuse_if_lost({each.topic for each, position in read.items() if position > ends.get(each, 0)})
         if counts != recorded:
             with self._database.connection() as connection:
                 set_setting(connection, "partitions", json.dumps(counts))
         return counts
+
+    def _refuse_if_lost(self, topics: Collection[Topic]) -> None:
+        if topics:
+            name = self.cluster.topic(min(topics))
+            raise Misconfigured(f"the topic {name} has lost its events; check RETOLD_KAFKA, or restore an export")
 
     def partition_of(self, topic: Topic, stream: str) -> Partition:
         return Partition(topic, crc32(stream.encode()) % self._counts[topic])
@@ -102,11 +107,16 @@ class KafkaLog:
             return self._relay[0]
 
     def flush(self) -> None:
-        relay = self.relay()
+        """In a new database it also waits for the fence: the lost one's relay might yet commit behind a replay."""
+        relay, asked_at = self.relay(), time.monotonic()
+        unsent = "SELECT true FROM outbox WHERE commit_id <= %s AND due <= now() LIMIT 1"
         with self._database.connection() as connection:
             last = scalar(connection, "SELECT max(commit_id) FROM outbox WHERE due <= now()")
-            while scalar(connection, "SELECT true FROM outbox WHERE commit_id <= %s AND due <= now() LIMIT 1", last):
+            while scalar(connection, unsent, last) or not setting(connection, FENCED):
                 relay.check(self._patience)
+                if time.monotonic() > asked_at + self._patience:
+                    self.ends([Topic.WORK])  # raises if Kafka is away, which only another process's relay may know
+                    asked_at = time.monotonic()
                 time.sleep(0.01)
 
     def publish(self, bodies: Sequence[bytes]) -> None:
@@ -122,14 +132,17 @@ class KafkaLog:
             self._loop.stop(producer.stop)
 
     def ends(self, topics: Collection[Topic]) -> Positions:
+        self.prepare()
+        return self._ends({topic: self._counts[topic] for topic in topics})
+
+    def _ends(self, counts: Mapping[Topic, int]) -> Positions:
         with self._lock:
-            self.prepare()
             # Not a reader's client: its fetches would keep this question waiting.
             watcher = self._watcher = self._watcher or KafkaReader.consumer(self._loop)
         names = {
             TopicPartition(self.cluster.topic(topic), number): Partition(topic, number)
-            for topic in topics
-            for number in range(self._counts[topic])
+            for topic, count in counts.items()
+            for number in range(count)
         }
         return {names[each]: end for each, end in self._loop.call(watcher.end_offsets(list(names))).items()}
 

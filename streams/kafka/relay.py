@@ -8,12 +8,15 @@ from typing import Any
 import psycopg
 from aiokafka import AIOKafkaProducer
 
-from retold.projections.database import Connection, Database, Lock, column, first_line, scalar
+from retold.projections.database import Connection, Database, Lock, column, first_line, scalar, set_setting
 from retold.schemas.errors import Unavailable
 from retold.schemas.topics import Topic
 from retold.streams.kafka.loop import KafkaLoop
 from retold.streams.kafka.requirements import MAX_RECORD_BYTES
 from retold.streams.log import CHANNEL, Log, Partition, Positions
+
+FENCED = "relay"
+"""A setting, made once a relay of this database has shut out those of any database before it."""
 
 _PAGE = 5000
 _HEADERS = [("content-type", b"application/cloudevents+json")]
@@ -48,6 +51,7 @@ class Relay:
         if not self._leading:
             self._leading = scalar(self._connection, f"SELECT pg_try_advisory_lock({Lock.RELAY:d}, 0)")
         if self._leading and self._producer is None:
+            self._connection.execute("SELECT FROM outbox LIMIT 0")  # with no tables, there is nothing to start for
             cluster = self._loop.cluster
             self._producer = self._loop.start(
                 lambda: AIOKafkaProducer(
@@ -60,6 +64,7 @@ class Relay:
                     retry_backoff_ms=20,
                 )
             )
+            set_setting(self._connection, FENCED, "started")
         return self._leading
 
     def _publish(self) -> bool:

@@ -2,11 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
+from mode.threads import WorkerThread
+
+from retold.schemas.errors import Unavailable
 
 FOLLOWS = "retold-follows"
 """A header put on each fetched record: the position from which this was the next record.
@@ -18,9 +22,22 @@ can tell a hole from a record that it was never given.
 StoredOffsets = Callable[[], Mapping[tuple[str, int], int]]
 
 
+class _Daemon(WorkerThread):
+    """A consumer that waits for a missing broker must not keep the process from ending."""
+
+    def run(self) -> None:
+        with suppress(Exception):  # its app has crashed with the same error, and is started again
+            super().run()
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
     class Thread(driver.AIOKafkaConsumerThread):
         logger = driver.logger  # or Faust's chatter would count as ours
+        Worker = _Daemon
 
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             super().__init__(*args, **kwargs)
@@ -33,9 +50,14 @@ def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
             return consumer
 
         async def seek_to_committed(self) -> Mapping[TP, int]:
-            stored = await asyncio.to_thread(stored_offsets)
-            await self.call_thread(self._seek_stored, stored)
-            return {}
+            while True:
+                try:
+                    stored = await asyncio.to_thread(stored_offsets)
+                except Unavailable:
+                    await asyncio.sleep(1)  # Postgres is away, and nothing could be applied anyway
+                else:
+                    await self.call_thread(self._seek_stored, stored)
+                    return {}
 
         async def _seek_stored(self, stored: Mapping[tuple[str, int], int]) -> None:
             consumer = self._ensure_consumer()
