@@ -74,6 +74,11 @@ def _ddl(statements: list[CreateTable] | list[CreateIndex]) -> str:
     return ";".join(str(statement.compile(dialect=dialect)) for statement in statements)
 
 
+def has_next(connection: Connection) -> bool:
+    """Whether a replay is under way, or was killed and left its tables."""
+    return bool(scalar(connection, "SELECT to_regnamespace(%s) IS NOT NULL", NEXT_STATE))
+
+
 def drop_next(connection: Connection) -> None:
     connection.execute(f"DROP SCHEMA IF EXISTS {NEXT_VIEWS}, {NEXT_STATE} CASCADE")
 

@@ -6,9 +6,9 @@ from retold.projections.database import Connection
 from retold.projections.writer import write
 from retold.schemas.rows import EntityRow
 
-_DEAD = "(SELECT identity FROM tombstones WHERE space = %(space)s AND erasure_id = %(erasure)s)"
-_ERASED = "USING erased_rows e WHERE t.space = %(space)s AND e.space = t.space AND e.erasure_id = %(erasure)s"
-_WHOLE = "USING erasures e WHERE t.space = %(space)s AND e.space = t.space AND e.erasure_id = %(erasure)s"
+_DEAD = "(SELECT identity FROM tombstones WHERE space = %(space)s AND erasure_id = ANY (%(erasures)s))"
+_ERASED = "USING erased_rows e WHERE t.space = %(space)s AND e.space = t.space AND e.erasure_id = ANY (%(erasures)s)"
+_WHOLE = "USING erasures e WHERE t.space = %(space)s AND e.space = t.space AND e.erasure_id = ANY (%(erasures)s)"
 
 _ROW_IDS = {
     "entities": "entity_id",
@@ -28,7 +28,7 @@ _STATEMENTS = [
     *(f"DELETE FROM {name} WHERE space = %(space)s AND {key} IN {_DEAD}" for name, key in _BY_SOURCE.items()),
     *(
         f"DELETE FROM {name} t WHERE space = %(space)s AND EXISTS (SELECT FROM tombstones d"
-        " WHERE d.space = t.space AND d.identity = ANY (t.identities) AND d.erasure_id = %(erasure)s)"
+        " WHERE d.space = t.space AND d.identity = ANY (t.identities) AND d.erasure_id = ANY (%(erasures)s))"
         for name in ("tool_calls", "dead_letters")
     ),
     # A source's claims stay until fusion has found what they support.
@@ -57,13 +57,14 @@ _STATEMENTS = [
 
 _SURVIVORS = """
     SELECT to_json(t)::text FROM entities t WHERE space = %(space)s AND (
-        entity_id IN (SELECT row_id FROM erased_rows WHERE space = %(space)s AND erasure_id = %(erasure)s)
-        OR EXISTS (SELECT FROM erasures WHERE space = %(space)s AND erasure_id = %(erasure)s AND version IS NOT NULL))
+        entity_id IN (SELECT row_id FROM erased_rows WHERE space = %(space)s AND erasure_id = ANY (%(erasures)s))
+        OR EXISTS (SELECT FROM erasures
+                   WHERE space = %(space)s AND erasure_id = ANY (%(erasures)s) AND version IS NOT NULL))
 """
 
 
-def sweep(connection: Connection, space: str, erasure_id: str) -> None:
-    parameters = {"space": space, "erasure": erasure_id}
+def sweep(connection: Connection, space: str, *erasure_ids: str) -> None:
+    parameters = {"space": space, "erasures": list(erasure_ids)}
     for statement in _STATEMENTS:
         connection.execute(statement, parameters)
     survivors = [EntityRow.model_validate_json(body) for (body,) in connection.execute(_SURVIVORS, parameters)]

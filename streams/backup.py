@@ -17,12 +17,12 @@ from retold.projections.space_settings import settings_of
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import InvalidInput, NotFound
-from retold.schemas.events.claims import OntologyChanged
+from retold.schemas.events.claims import ErasureRequested, OntologyChanged
 from retold.schemas.events.envelope import Draft, Event, UnreadableEvent, decode, encode
 from retold.schemas.ontology import Ontology
-from retold.schemas.topics import PERMANENT
+from retold.schemas.topics import ALL_SPACES, PERMANENT
 from retold.streams import sequences
-from retold.streams.erasure import finish_erasures
+from retold.streams.erasure import finish_erasures, owe_overwriting
 from retold.streams.intake import intake_stage
 from retold.streams.log import scan
 from retold.streams.replay import replaying
@@ -117,6 +117,7 @@ class ExportFile:
 
     @property
     def ontology(self) -> Ontology | None:
+        """What a space of the file followed if it logged none of its own. Known once the file has been read."""
         return Ontology.model_validate(self._ontology) if self._ontology else None
 
     def _line(self) -> bytes:
@@ -135,10 +136,21 @@ class ExportFile:
             if line.strip():
                 self._checksum.update(line)
                 try:
-                    yield decode(line)
+                    event = _checked(decode(line))
                 except UnreadableEvent:
                     raise InvalidInput(f"{self._name}:{number}: damaged or cut off; nothing was restored") from None
+                if event.space == ALL_SPACES and isinstance(event.data, OntologyChanged):
+                    self._ontology = event.data.ontology
+                yield event
         raise InvalidInput(f"{self._name}: cut off after line {number}; export it again. Nothing was restored")
+
+
+def _checked(event: Event) -> Event:
+    """The checksum comes last, and until then a changed line must do no harm."""
+    names_fit = all(isinstance(each, str) and "\0" not in each for each in (event.space, event.id, event.stream))
+    if not (names_fit and isinstance(event.seq, int) and 0 < event.seq < 2**62):
+        raise UnreadableEvent("its envelope is damaged")
+    return event
 
 
 def _data_of(line: bytes, kind: str) -> dict[str, Any] | None:
@@ -162,13 +174,20 @@ def restore(store: Store, source: ExportFile, space: str | None = None, report: 
             replay.switch()
     if space and not (restored.events or restored.already_there):
         raise NotFound(f"the file holds nothing of the space {space!r}")
-    if restored.events and source.space and (ontology := source.ontology):
-        with store.commit([source.space]) as commit:
-            if settings_of(commit.connection, [source.space])[source.space].ontology != ontology:
-                event_id = ids.digest(source.space, "ontology", commit.now.isoformat())
-                commit.emit(Draft(source.space, event_id, OntologyChanged(ontology=ontology)))
+    if restored.events and (alone := space or source.space) and (ontology := source.ontology):
+        _keep_ontology(store, alone, ontology)
     settle_decisions(store)
+    finish_erasures(store)
     return restored
+
+
+def _keep_ontology(store: Store, space: str, ontology: Ontology) -> None:
+    """A space that moves alone leaves behind the ontology for all spaces, so it is given a copy."""
+    with store.commit([space]) as commit:
+        has_own = commit.connection.execute("SELECT FROM ontologies WHERE space = %s", (space,)).rowcount
+        if not has_own and settings_of(commit.connection, [space])[space].ontology != ontology:
+            event_id = ids.digest(space, "ontology", commit.now.isoformat())
+            commit.emit(Draft(space, event_id, OntologyChanged(ontology=ontology)))
 
 
 def _append(store: Store, connection: Connection, events: Iterator[Event]) -> Restored:
@@ -185,6 +204,8 @@ def _append(store: Store, connection: Connection, events: Iterator[Event]) -> Re
             if event.seq > heads[stream]:
                 new.append(_redacted(event, redactions))
                 reached[stream] = max(reached[stream], event.seq)
+                if isinstance(event.data, ErasureRequested) and heads[stream]:  # what it erases may be here already
+                    owe_overwriting(connection, event.space)
             elif event.seq >= shared.get(stream, event).seq:
                 shared[stream] = event
         if new:

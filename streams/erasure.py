@@ -2,11 +2,12 @@
 
 import secrets
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 
 import orjson
 
-from retold.projections.database import Connection, Lock
+from retold.projections import read_models
+from retold.projections.database import Connection, Lock, scalar, set_setting
 from retold.projections.erasure_scope import Scope, Target, redaction_of
 from retold.projections.sweep import sweep
 from retold.schemas import ids
@@ -15,7 +16,7 @@ from retold.schemas.errors import NotFound
 from retold.schemas.events.claims import ErasureCompleted, ErasureRequested
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
 from retold.schemas.topics import PERMANENT, Topic
-from retold.streams.extraction.queue import drop_orphans
+from retold.streams.extraction.queue import LIVE, drop_orphans
 from retold.streams.intake import intake_stage
 from retold.streams.log import Forgetting, scan
 from retold.streams.settle import settle_decisions
@@ -24,6 +25,7 @@ from retold.streams.store import Store
 
 _IDENTITIES_AN_EVENT = 10_000
 _BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
+_OWED = "overwrite "  # with a space, the key of a setting
 
 
 class Receipt(Frozen):
@@ -34,6 +36,7 @@ class Receipt(Frozen):
     target: Target
     messages: int
     events_overwritten: int
+    unread: int  # the space's messages that no extractor has read, and that may speak of an erased entity
     log_dropped_by: datetime | None
     inbox_dropped_by: datetime | None
     bytes_dropped_by: datetime | None
@@ -42,12 +45,46 @@ class Receipt(Frozen):
 def erase(store: Store, space: str, find: Callable[[Connection], Scope], *, purge_inbox: bool = False) -> Receipt:
     catch_up(store, intake := intake_stage())  # what still lies in the inbox is erased too
     settle_decisions(store)
+    try:
+        erasure_id, scope = _request(store, space, find)
+    except NotFound as error:
+        # This may be the command that was interrupted, run again after its entity has gone.
+        if space not in finish_erasures(store):
+            raise
+        if purge_inbox:
+            _purge_inbox(store, intake.name)
+        raise NotFound(f"{error}. An interrupted erasure in this space has now been completed") from None
+    # If another process has completed it, the broker's time is counted from now.
+    own = [(space, topic, ids.digest(space, "stream", "")) for topic in _BY_SPACE]
+    log_by, inbox_by = finish_erasures(store).get(space) or store.log.forget(own)
+    if purge_inbox:
+        _purge_inbox(store, intake.name)
+        inbox_by = datetime.now(UTC)
+    with store.database.connection() as connection:
+        query = "SELECT overwritten FROM erasures WHERE space = %s AND erasure_id = %s"
+        overwritten = scalar(connection, query, space, erasure_id)
+        unread = scalar(connection, "SELECT count(*) FROM queue WHERE space = %s AND run = %s", space, LIVE)
+    return Receipt(
+        erasure_id=erasure_id,
+        space=space,
+        target=scope.target,
+        messages=scope.messages,
+        events_overwritten=overwritten,
+        unread=unread,
+        log_dropped_by=log_by,
+        inbox_dropped_by=inbox_by,
+        bytes_dropped_by=max(log_by, inbox_by) if log_by and inbox_by else None,
+    )
+
+
+def _request(store: Store, space: str, find: Callable[[Connection], Scope]) -> tuple[str, Scope]:
     erasure_id = secrets.token_hex(12)
     with store.commit([space]) as commit:
         commit.take_time()
         scope = find(commit.connection)
         if not scope.found:
             raise NotFound(f"the space {space!r} has no such {scope.target}; nothing was erased")
+        _recall_prompts(commit.connection, space)
         identities = sorted(scope.identities)
         for start in range(0, len(identities) or 1, _IDENTITIES_AN_EVENT):
             request = ErasureRequested(
@@ -59,27 +96,34 @@ def erase(store: Store, space: str, find: Callable[[Connection], Scope], *, purg
                 last=start + _IDENTITIES_AN_EVENT >= len(identities),
             )
             commit.emit(Draft(space, ids.digest(space, erasure_id, start), request))
-    overwritten, (log_by, inbox_by) = finish_erasures(store).get(space) or (0, store.log.forget(()))
-    if purge_inbox:
-        with store.database.connection() as connection:
-            store.log.trim_inbox(offsets(connection, intake.name))
-        inbox_by = log_by  # unreadable at once; the segment that held them goes as the log's do
-    return Receipt(
-        erasure_id=erasure_id,
-        space=space,
-        target=scope.target,
-        messages=scope.messages,
-        events_overwritten=overwritten,
-        log_dropped_by=log_by,
-        inbox_dropped_by=inbox_by,
-        bytes_dropped_by=max(log_by, inbox_by) if log_by and inbox_by else None,
-    )
+    return erasure_id, scope
 
 
-def finish_erasures(store: Store, older_than: float = 0) -> dict[str, tuple[int, Forgetting]]:
+def _recall_prompts(connection: Connection, space: str) -> None:
+    """Any prompt under way may show erased memory, which its answer would copy: those windows are read again."""
+    connection.execute("DELETE FROM batched WHERE space = %s", (space,))
+    connection.execute("UPDATE leases SET holder = NULL, free_at = now() WHERE space = %s", (space,))
+    drop_orphans(connection)
+
+
+def _purge_inbox(store: Store, intake: str) -> None:
+    with store.database.connection() as connection:
+        finished = offsets(connection, intake)
+    store.log.trim_inbox(finished)
+
+
+def owe_overwriting(connection: Connection, space: str) -> None:
+    """For erasures that were completed in another log, and have been copied into this one."""
+    set_setting(connection, _OWED + space, space)
+
+
+def finish_erasures(store: Store, older_than: float = 0) -> dict[str, Forgetting]:
     """Completes each erasure that has been logged, also one whose command died. Gives each space's outcome."""
-    unfinished = """SELECT space, array_agg(erasure_id ORDER BY seq) FROM erasures
-                    WHERE completed_at IS NULL AND requested_at <= now() - make_interval(secs => %s) GROUP BY space"""
+    unfinished = f"""
+        SELECT space, array_remove(array_agg(erasure_id), NULL) FROM (
+            SELECT space, erasure_id FROM erasures
+            WHERE completed_at IS NULL AND requested_at <= clock_timestamp() - make_interval(secs => %s)
+            UNION ALL SELECT value, NULL FROM settings WHERE starts_with(key, '{_OWED}')) owed GROUP BY space"""
     with store.database.connection() as connection:
         if not connection.execute(unfinished, (older_than,)).rowcount:
             return {}
@@ -87,15 +131,17 @@ def finish_erasures(store: Store, older_than: float = 0) -> dict[str, tuple[int,
     with store.database.holding(Lock.ERASURE) as connection:
         spaces = connection.execute(unfinished, (older_than,)).fetchall()
         settle_decisions(store)
+        if read_models.has_next(connection):  # a replay's tables hold copies, and a killed one leaves them behind
+            with store.database.holding(Lock.REPLAY) as replay:
+                read_models.drop_next(replay)
         return {space: _finish(store, space, erasure_ids) for space, erasure_ids in spaces}
 
 
-def _finish(store: Store, space: str, erasure_ids: list[str]) -> tuple[int, Forgetting]:
+def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
     with store.commit([space]) as commit:
         commit.take_time()
-        for erasure_id in erasure_ids:  # again, for what the projection stage has written since
-            sweep(commit.connection, space, erasure_id)
-        drop_orphans(commit.connection)
+        sweep(commit.connection, space, *erasure_ids)  # again, for what the projection stage has written since
+        _recall_prompts(commit.connection, space)
         redaction = redaction_of(commit.connection, space)
 
     log, mark = store.log, b'"space":' + orjson.dumps(space)
@@ -121,8 +167,9 @@ def _finish(store: Store, space: str, erasure_ids: list[str]) -> tuple[int, Forg
     log.flush()
     forgetting = log.forget(streams)
     with store.commit() as commit:
+        commit.connection.execute("DELETE FROM settings WHERE key = %s", (_OWED + space,))
         for erasure_id in erasure_ids:
             done = ErasureCompleted(erasure_id=erasure_id, overwritten=len(overwritten))
             commit.emit(Draft(space, ids.digest(space, erasure_id, "completed"), done))
     settle_decisions(store)
-    return len(overwritten), forgetting
+    return forgetting

@@ -61,11 +61,11 @@ class Replay:
     def read_rest(self) -> None:
         """With the gate closed."""
         self._read()
-        erasures = self.connection.execute("SELECT space, erasure_id FROM erasures ORDER BY seq").fetchall()
+        erasures = self.connection.execute("SELECT space, array_agg(erasure_id) FROM erasures GROUP BY 1").fetchall()
         if erasures or self.events > _SHORT_TAIL:
             self.connection.execute(f"ANALYZE {', '.join(tables.metadata.tables)}")
-        for space, erasure_id in erasures:  # Kafka may not have dropped the originals yet
-            sweep(self.connection, space, erasure_id)
+        for space, erasure_ids in erasures:  # Kafka may not have dropped the originals yet
+            sweep(self.connection, space, *erasure_ids)
         self.connection.execute("RESET synchronous_commit")
 
     def _read(self) -> int:

@@ -117,11 +117,21 @@ def promotion(connection: Connection, space: str, started: RunStarted) -> RunPro
     live = settings_of(connection, [space])[space].chain
     if live == started.chain:
         return None
-    ontology = started.ontology
-    brought = "SELECT p.seq FROM promotions p JOIN ontologies USING (space, seq) WHERE space = %s AND chain[1] = %s"
-    if ontology is None and live[0] not in started.chain and (seq := scalar(connection, brought, space, live[0])):
-        ontology = settings_at(connection, {space: seq - 1})[space].ontology  # it goes with the run that brought it
-    return RunPromoted(chain=started.chain, ontology=ontology)
+    return RunPromoted(
+        chain=started.chain, ontology=started.ontology or _ontology_with(connection, space, started, live)
+    )
+
+
+def _ontology_with(connection: Connection, space: str, started: RunStarted, live: Sequence[str]) -> Ontology | None:
+    """An ontology comes and goes with the run that brought it, also one that others were built on."""
+    for name in started.chain:
+        if name not in (*live, INITIAL_RUN) and (ontology := stored(connection, name, space)[space].ontology):
+            return ontology
+    first_brought = """SELECT min(seq) FROM (
+        SELECT max(seq) AS seq FROM promotions JOIN ontologies USING (space, seq)
+        WHERE space = %s AND chain[1] = ANY (%s) GROUP BY chain[1]) last_of_each"""
+    seq = scalar(connection, first_brought, space, [name for name in live if name not in started.chain])
+    return settings_at(connection, {space: seq - 1})[space].ontology if seq else None
 
 
 def switch(store: Store, run: Run) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from retold.agents.fusion import entities, standing
 from retold.agents.fusion.mirrors import mirror_id
+from retold.agents.fusion.state import mentions_of
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas.rows import ReviewKind
 
@@ -20,6 +21,8 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
     entries = [entry for source in sources for entry in work.of_source(source)]
     placed = [(entry, work.placements[entry.claim_id]) for entry in entries if entry.claim_id in work.placements]
     touched = {each for _, p in placed for each in (*p.entities, p.target_id, *p.former) if each}
+    work.load_entities(touched)
+    touched |= _named_after(work, touched & work.entities.keys())
     work.load_entities(touched)
     named = sorted(touched & work.entities.keys())
     work.load_mentions(named)
@@ -54,6 +57,20 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
             work.put_entity(entities.recomputed(work, work.entities[entity_id]), _REASON)
             work.unsupported[work.root(entity_id)] = None
     return gone | touched | {mirror_id(work.space, each) for each in touched.difference(named)}, vanished
+
+
+def _named_after(work: Workspace, entity_ids: set[str]) -> set[str]:
+    """Those whose name may have held one of these entities' names: "wife (Ivan)"."""
+    work.load_mentions(entity_ids)
+    found: set[str] = set()
+    for entity_id in entity_ids:
+        for entry, placement in work.mentioning(entity_id):
+            assert entry.claim
+            placed = dict(zip(mentions_of(entry.claim, work.ontology), placement.entities, strict=False))
+            for mention, each in placed.items():
+                if each and mention and mention.via and not mention.name and placed.get(mention.via.of) == entity_id:
+                    found.add(each)
+    return found
 
 
 def _unlink(work: Workspace, entity_id: str) -> None:

@@ -158,6 +158,9 @@ def erase(
         f"The log drops the bytes by {_deadline(receipt.log_dropped_by)}.",
         f"The inbox drops its copy by {_deadline(receipt.inbox_dropped_by)}.",
     )
+    if receipt.unread and entity is not None:
+        waiting = counted(receipt.unread, "message")
+        complain(f"warning: extraction has {waiting} left, which may speak of it; erase it again afterwards")
     if receipt.bytes_dropped_by is None:
         complain("warning: the topics' settings set no time for dropping erased bytes; see `retold topics`")
 

@@ -3,7 +3,6 @@
 from retold.projections import erasure_scope
 from retold.projections.database import Connection
 from retold.projections.erasure_scope import Scope
-from retold.projections.queries.entities import the_one
 from retold.streams import erasure
 from retold.system import System
 
@@ -20,7 +19,7 @@ def erase(
 ) -> erasure.Receipt:
     def find(connection: Connection) -> Scope:
         if entity is not None:
-            return erasure_scope.entity_scope(connection, space, the_one(connection, space, entity).entity_id)
+            return erasure_scope.entity_scope(connection, space, entity)
         if chat is not None and message_id is not None:
             return erasure_scope.message_scope(connection, space, chat, message_id)
         if chat is not None:
