@@ -81,7 +81,7 @@ class Rig:
             time.sleep(0.15)  # the conditions are costly, and share the cores with what they wait for
             return condition()
 
-        eventually(holds, 180)
+        eventually(holds, 300)
 
     def caught(self, site, *, committing=False):
         """A context that yields the name of a worker, and holds that worker at the site."""

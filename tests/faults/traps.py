@@ -51,7 +51,7 @@ def at_write(url, site, provoke, *, committing=False):
         holder.execute("SELECT pg_advisory_lock(%s, %s)", (_TRAP, _key(site, committing)))
         provoke()
         with psycopg.connect(url, autocommit=True) as watcher:
-            pid, name, _ = eventually(lambda: _blocked_by(watcher, holder))
+            pid, name, _ = eventually(lambda: _blocked_by(watcher, holder), 300)
         yield name
         if site == "relay":  # its DELETE would commit by itself, so it is made one that never arrived
             holder.execute("SELECT pg_terminate_backend(%s, 60000)", (pid,))
@@ -79,7 +79,7 @@ def in_kafka_transaction(url, provoke):
         provoke()
         pages = 0
         while True:
-            _, name, query = eventually(lambda: _blocked_by(watcher, holder, relay))  # noqa: B023
+            _, name, query = eventually(lambda: _blocked_by(watcher, holder, relay), 300)  # noqa: B023
             pages = pages + 1 if "(commit_id, n) >" in query else 0
             if pages == 2:
                 break
