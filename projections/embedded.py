@@ -112,16 +112,13 @@ class EmbeddedPostgres:
             self._give_away(sockets)
         if sockets.lstat().st_uid != self.data.stat().st_uid:
             raise Misconfigured(f"{sockets} belongs to another user; remove it, or choose a shorter RETOLD_HOME")
-        environment = {"PGHOST": str(sockets)}
+        # pg_ctl hands its arguments to a shell, which would expand what is in a path. So it is given no path of ours.
+        environment = {"PGHOST": str(sockets), "PGDATA": str(self.data), "SOCKETS": str(sockets).replace('"', '""')}
+        start = ("start", "-t", "300", "-l", server_log.name, "-o", r'-k "\"$SOCKETS\""')
         for _ in range(40):  # after kill -9, the old server's children take a moment to notice
-            if self._run("pg_isready", "-U", "retold", "-d", "postgres", **environment).returncode == 0:
+            if self._run("pg_isready", "-U", "retold", "-d", "postgres", environment=environment).returncode == 0:
                 return
-            quoted = str(sockets).replace('"', '""').replace("'", "'\\''")
-            options = f"-k '\"{quoted}\"'"
-            if (
-                self._run("pg_ctl", "start", "-t", "300", "-l", server_log, "-o", options, "-D", self.data).returncode
-                == 0
-            ):
+            if self._run("pg_ctl", *start, environment=environment, folder=self.data).returncode == 0:
                 return
             text = server_log.read_text(errors="replace")[-1000:] if server_log.exists() else ""
             if "already exists" not in text and "still in use" not in text:
@@ -143,7 +140,9 @@ class EmbeddedPostgres:
         finally:
             os.umask(mask)
 
-    def _run(self, program: str, *arguments: str | Path, **environment: str) -> subprocess.CompletedProcess[str]:
+    def _run(
+        self, program: str, *arguments: str | Path, environment: dict[str, str] | None = None, folder: Path = Path("/")
+    ) -> subprocess.CompletedProcess[str]:
         account = _account()
         return subprocess.run(
             [self._programs() / program, *arguments],
@@ -152,8 +151,8 @@ class EmbeddedPostgres:
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            cwd="/",
-            env={"PATH": os.defpath, "LC_ALL": "C", **environment},
+            cwd=folder,
+            env={"PATH": os.defpath, "LC_ALL": "C", **(environment or {})},
             start_new_session=True,
             user=account.pw_uid if account else None,
             group=account.pw_gid if account else None,
