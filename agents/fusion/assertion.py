@@ -40,6 +40,11 @@ class Assertion:
         return self.kind == "extracted" and not self.own
 
     @property
+    def decreed(self) -> bool:
+        """Whether an operator said it, looking at what was known."""
+        return self.kind == "manual" and self.entry.origin.statement_id is None
+
+    @property
     def begins(self) -> Moment:
         return self.start or Moment.observed(self.said)
 

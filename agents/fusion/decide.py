@@ -113,9 +113,8 @@ class _Batch:
     def _adopt(self, ontology: Ontology) -> None:
         work = self._work
         self._settle()
-        old, work.ontology = work.ontology, ontology
-        changed = {name for name, rule in ontology.predicates.items() if old.predicates.get(name) != rule}
-        changed |= {name for name, kind in ontology.relations.items() if old.relations.get(name) != kind}
+        # Every topic, since the state cannot say which of the ontologies for all spaces held until now.
+        work.ontology, changed = ontology, {*ontology.predicates, *ontology.relations}
         subjects = [*(work.state.subjects_under(changed) if work.state and changed else ())]
         subjects += [(e, p.topic) for p in work.placements.values() if p.topic in changed for e in p.entities if e]
         work.unsettled.update(dict.fromkeys(subjects))

@@ -56,7 +56,7 @@ def corrected(assertions: Sequence[Assertion], rule: Rule) -> set[Assertion]:
             struck.update(each for each in earlier if _denies(later, each))
             continue
         # An operator may correct anyone, a speaker only themselves.
-        theirs = [e for e in earlier if later.kind == "manual" or (e.speaker and e.speaker == later.speaker)]
+        theirs = [e for e in earlier if later.decreed or (e.speaker and e.speaker == later.speaker)]
         if later.replaces:
             wrong = [each for each in theirs if alike(each.value, later.replaces)]
         elif rule is Rule.LIFE:
@@ -109,6 +109,9 @@ def _against_authority(assertions: Sequence[Assertion]) -> Rivals:
         before, after = firm[index - 1] if index else None, firm[index] if index < len(firm) else None
         if before and before.kind == "manual" and _differs(before, rumour) and _covers(before, rumour):
             lost[rumour] = before
+        elif after and after.kind == "manual" and not after.decreed:
+            if _differs(after, rumour) and _covers(after, rumour):
+                lost[rumour] = after
         elif after and after.own and _differs(after, rumour) and not (before and before.key == rumour.key):
             undated = after.start is None and after.said - rumour.said <= RECENT
             if rumour.end is None and rumour.begins.at <= after.said and (undated or _covers(after, rumour)):

@@ -160,7 +160,9 @@ def _reroot(work: Workspace, members: set[str], root: str, reason: str) -> None:
     work.load_mentions(members)
     for member in sorted(members):
         for _, placement in work.mentioning(member):
-            subjects = [(each, placement.topic) for each in placement.entities if each and placement.topic]
+            # The old root's too: until now it held the rows of those who leave it.
+            bearers = [one for each in placement.entities if each for one in (each, work.root(each))]
+            subjects = [(each, placement.topic) for each in bearers if placement.topic]
             work.load_subjects(subjects)
             work.unsettled.update(dict.fromkeys(subjects))
     for member in sorted(members):

@@ -52,10 +52,12 @@ class Resolution:
             return None
         anchor_id = self._entity(mention.via.of, entry, -1) if mention.via else None
         known = self._known(mention, anchor_id)
+        if ruled := self._ruled_on(mention, entry, slot, known):
+            known = [ruled]
         if len(known) > 1:
             self.doubts = tuple(known)
             return None
-        entity_id = known[0] if known else self._merged_before(mention, entry, slot)
+        entity_id = known[0] if known else None
         met = entity_id is None
         if entity_id is None:
             ended = getattr(entry.item, "reading", None) in (Reading.ENDED, Reading.DENIED)
@@ -103,24 +105,33 @@ class Resolution:
             return entity_id
         return max(cluster, key=lambda each: (likeness_to(name, self._work.entities[each]), each == entity_id))
 
-    def _merged_before(self, mention: Mention, entry: Entry, slot: int) -> str | None:
-        """A merge holds when another run calls the same mention of the same message something else."""
+    def _ruled_on(self, mention: Mention, entry: Entry, slot: int, known: list[str]) -> str | None:
+        """Who this mention was in an earlier reading of the message, where a person's decision hangs on that.
+
+        So a merge holds when another run words the name differently, and so does telling two people apart.
+        """
         work, origin = self._work, entry.origin
-        if origin.run is None or slot < 0 or entry.claim is None:
+        if origin.run is None or slot < 0 or entry.claim is None or mention.id:
             return None
         topic = topic_of(entry.claim, work.ontology)
         earlier = {
-            placed.entities[slot]
+            placed.entities[slot]: other.origin.revision == origin.revision
             for other in work.of_source(origin.source)
-            if other.origin.run != origin.run and other.origin.revision == origin.revision
+            if (other.origin.run, other.origin.revision) != (origin.run, origin.revision)
             if (placed := work.placements.get(other.claim_id)) and placed.topic == topic
             if slot < len(placed.entities)
         }
-        row = work.entity(earlier.pop() or "") if len(earlier) == 1 else None
-        taken = row is not None and row.entity_id in self._resolved.values()
-        if row and not (taken or row.producer_id) and row.kind == mention.kind and len(work.cluster(row.entity_id)) > 1:
-            return row.entity_id
-        return None
+        rows = [row for each in sorted(filter(None, earlier)) if (row := work.entity(each))]
+        named = [row for row in rows if mention.name and likeness_to(mention.name, row)]
+        fitting = named or [row for row in rows if len(earlier) == 1 and earlier[row.entity_id]]
+        if len(fitting) != 1 or fitting[0].producer_id or fitting[0].kind != mention.kind:
+            return None
+        row = fitting[0]
+        if known:
+            parted = named and any(reviews.kept_apart(work, row.entity_id, each) for each in known)
+            return row.entity_id if parted else None
+        decided = len(work.cluster(row.entity_id)) > 1 or (row.kind == PERSON and row.status == "active")
+        return row.entity_id if decided and row.entity_id not in self._resolved.values() else None
 
     def _new_id(self, mention: Mention, entry: Entry) -> str:
         space = self._work.space

@@ -84,7 +84,10 @@ def _in_time(said: Sequence[Assertion]) -> list[tuple[datetime, Assertion]]:
         extracted = each.kind == "extracted"
         date = each.end if each.ends else each.start
         at = date.at if date else each.said
-        if date and (each.ends or each.end is None):
+        if date and each.decreed and not each.ends:
+            now = each.said + timedelta.resolution
+            at = max(at, _latest(observed, now) or at, _latest(dated, now) or at)
+        elif date and (each.ends or each.end is None):
             still_holds = extracted and not each.ends and each.reading is not Reading.ENDED
             limit = max(date.end, each.said + timedelta.resolution) if still_holds else date.end
             at = max(at, _latest(observed, limit) or at, (extracted and _latest(dated, date.end)) or at)

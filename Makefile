@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install demo test lint bench kafka kafka-stop schemas constraints
+
+install: .venv/.installed
+
+demo: install
+	@$(BIN)/retold demo
+
+test: lint
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p retold -p infra -p benchmarks
+	$(BIN)/lint-imports
+
+bench: .venv/.developing
+	$(BIN)/python -m benchmarks $(ARGS)
+
+kafka: install
+	@$(BIN)/python -m infra.kafka start
+
+kafka-stop: install
+	@$(BIN)/python -m infra.kafka stop
+
+schemas: install
+	$(BIN)/python -m retold.schemas.publish schemas/json
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	set -e; fresh=$$(mktemp -d); $(PYTHON) -m venv $$fresh; $$fresh/bin/pip install --quiet '.[dev,openai]'; \
+	$$fresh/bin/pip list --format freeze --exclude retold --exclude pip --exclude setuptools > constraints.txt; rm -r $$fresh
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retold needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.developing: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev,openai]'
+	@touch $@ .venv/.installed

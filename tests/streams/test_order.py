@@ -1,0 +1,77 @@
+"""Through the whole pipeline, neither order, duplication nor batching changes what is known."""
+
+import random
+
+import pytest
+
+from tests.events import delete, edit, entity, fact, post, relation, withdraw
+
+NAMES = ["Ann Lee", "Ben Ode", "Cat Roy", "Dan Ito"]
+VALUES = {
+    "city": ["Oslo", "OSLO", "Riga"],
+    "company": ["Alda", "alda", "Brio"],
+    "birthday": ["--03-15", "1985-03-15", "--04-01"],
+}
+ORDERS, ROUNDS = 5, 4
+
+
+def statements(chance):
+    def day():
+        return f"{chance.randint(2018, 2021)}-0{chance.randint(1, 2)}-01"
+
+    def period():
+        return chance.choice([{}, {}, {"valid_from": day()[: chance.choice([4, 7, 10])]}, {"valid_until": "2023-05"}])
+
+    for number in range(30):
+        if (kind := chance.random()) < 0.6:
+            predicate = chance.choice(sorted(VALUES))
+            source = chance.choice(["imported"] * 3 + ["manual"])
+            value = chance.choice(VALUES[predicate])
+            yield fact(number, chance.choice(NAMES[:2]), predicate, value, day(), source=source, **period())
+        elif kind < 0.7:
+            employer = {"entity": entity(chance.choice(["Alda", "Brio"]), "organization")}
+            yield relation(number, "employment", (NAMES[0], "employee", period()), ("", "employer", employer), at=day())
+        else:
+            name, role, most = chance.choice([("team", "member", 4), ("friendship", "friend", 2)])
+            members = [(each, role, period()) for each in chance.sample(NAMES, chance.randint(2, most))]
+            yield relation(number, name, *members, at=day())
+        if chance.random() < 0.15:
+            yield withdraw(number)
+
+
+def messages(chance):
+    def text():
+        return chance.choice([f"I live in {chance.choice(['Oslo', 'Riga'])}", "I work at Alda", "I left Alda", "hello"])
+
+    for number in range(20):
+        yield post(number, chance.choice(NAMES[:2]), text(), number * 100_000, chat=f"chat {number}")
+        if chance.random() < 0.3:
+            yield edit(number, text(), "2029-01-01", chat=f"chat {number}")
+        if chance.random() < 0.2:
+            yield delete(number, chat=f"chat {number}")
+
+
+@pytest.mark.parametrize("make", [statements, messages])
+@pytest.mark.parametrize("seed", range(3))
+def test_any_arrival_gives_the_same_views_and_a_rebuild_equals_them(retold, make, seed):
+    chance, rounds = random.Random(seed), [[] for _ in range(ROUNDS)]
+    for case in range(3):
+        events = list(make(chance))
+        rounds[0] += [event | {"space": f"{case}/0"} for event in events]
+        for order in range(1, ORDERS):
+            for event in events + chance.sample(events, 5):
+                chance.choice(rounds).append(event | {"space": f"{case}/{order}"})
+    for events in rounds:
+        chance.shuffle(events)
+        retold.ingest(*events)
+
+    known = retold.knowledge()
+    assert known["facts"]
+    for view, rows in known.items():
+        for case in range(3):
+            first, *others = ([row[1:] for row in rows if row[0] == f"{case}/{order}"] for order in range(ORDERS))
+            assert all(other == first for other in others), (view, case)
+    assert retold.sql("TABLE dead_letters") == []
+    live = retold.views()
+    retold.json("rebuild")
+    assert retold.views() == live
