@@ -12,6 +12,8 @@ from tests.agents.extraction.local.chats import said
         ("i wrok at fennwick now", ["Kim: company=Fennwick"]),
         ("originally from gdansk, living in new york these days", ["Kim: hometown=Gdansk", "Kim: city=New York"]),
         ("I live in Leeds and work in Manchester", ["Kim: city=Leeds"]),
+        ("I live on a farm in Utah", ["Kim: city=Utah"]),
+        ("I love being a teacher", ["Kim: position=teacher"]),
         ("I'm happily married", ["Kim: marital_status=married"]),
         ("been veggie for 10 years", ["Kim: diet=vegetarian from 2014"]),
         ("my birthday is on the 3rd of August", ["Kim: birthday=--08-03"]),
