@@ -61,8 +61,8 @@ class Story:
         assert outcome.code in (0, 1) and "Traceback" not in outcome.err, outcome.err
 
     def rule(self):
-        if ids := self.product.values("SELECT fact_id FROM current_facts"):
-            self.attempt("review", self.random.choice(["reject", "end"]), self.random.choice(ids))
+        if facts := self.product.values("SELECT entity_name, predicate, value, fact_id FROM current_facts"):
+            self.attempt("review", self.random.choice(["reject", "end"]), self.random.choice(facts)[-1])
 
     def merge(self):
         self.attempt("merge", *(f"crm:{name}" for name in self.random.sample(PEOPLE, 2)))
@@ -101,7 +101,7 @@ class Story:
         moves = [*[self.post] * 6, self.state, self.edit, self.edit, self.take_back, self.reprocess, self.promote]
         moves += [self.erase] * 2 + [self.rule, self.merge, self.merge, self.unmerge] * self.with_verdicts
         for self.clock in range(1, steps + 1):
-            move = self.random.choice(moves)
+            move = self.random.choice(moves) if self.sources else self.post
             print(self.clock, move.__name__)
             move()
 
