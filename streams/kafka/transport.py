@@ -1,6 +1,7 @@
 """Faust's Kafka transport, changed to read committed records only, from the offsets in Postgres."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -19,6 +20,9 @@ Faust drops records when it rebalances, and transactions leave holes between off
 can tell a hole from a record that it was never given.
 """
 
+# A service logs under its module's name unless told otherwise, and Faust's lines may hold records.
+_FAUST = logging.getLogger("faust.transport")
+
 StoredOffsets = Callable[[], Mapping[tuple[str, int], int]]
 
 
@@ -36,7 +40,7 @@ class _Daemon(WorkerThread):
 
 def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
     class Thread(driver.AIOKafkaConsumerThread):
-        logger = driver.logger  # or Faust's chatter would count as ours
+        logger = _FAUST
         Worker = _Daemon
 
         def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -82,7 +86,7 @@ def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
             """Its warnings are about those commits."""
 
     class Consumer(driver.Consumer):
-        logger = driver.logger
+        logger = _FAUST
 
         def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
             return Thread(self, loop=self.loop, beacon=self.beacon)

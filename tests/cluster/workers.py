@@ -34,4 +34,5 @@ def stop(worker):
     code, log = worker.wait(90), worker.log.read_text()
     assert code == 0, log
     assert "Traceback" not in log and 'File "' not in log
+    assert "[^" not in log, "Faust's own lines are in the log"
     return log

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 
 from confluent_kafka import Producer
 
+from retold.projections.database import column, scalar
+from retold.schemas.errors import Unavailable
 from retold.schemas.events.claims import WindowFinished
 from retold.schemas.events.envelope import decode
 from retold.schemas.events.messages import MessagePosted
@@ -76,15 +78,20 @@ class Ledger:
         }
 
     def is_applied(self):
-        return all(
-            self._product.sql(f"SELECT count(*) FROM ({q}) q")[0]["count"] >= len(expected)
-            for q, expected in self._views().items()
-        )
+        """A first, cheap sign, since it is polled."""
+        tables = {"decisions": self.values, "dead_letters": self.bad, "tool_calls WHERE session = 's'": self.calls}
+        try:
+            with self._product.system.unchecked_store.database.connection() as connection:
+                return all(scalar(connection, f"SELECT count(*) FROM {t}") >= len(sent) for t, sent in tables.items())
+        except Unavailable:  # a connection from before a restart
+            return False
 
     def check_views(self):
-        for query, expected in self._views().items():
-            found, wanted = Counter(self._product.values(query)), Counter(expected)
-            assert found == wanted, f"{query}: lost {wanted - found}, extra {found - wanted}"
+        with self._product.system.unchecked_store.database.connect() as connection:
+            connection.execute("SET search_path = retold")
+            for query, expected in self._views().items():
+                found, wanted = Counter(column(connection, query)), Counter(expected)
+                assert found == wanted, f"{query}: lost {wanted - found}, extra {found - wanted}"
 
     def read_log(self):
         """A record may come twice. Two events with one id, or with one place in a stream, may not."""

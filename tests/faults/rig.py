@@ -78,7 +78,7 @@ class Rig:
         def holds():
             for name, worker in self.workers.items():
                 assert worker.poll() is None, f"{name} has exited:\n{worker.log.read_text()}"
-            time.sleep(0.15)  # the conditions are costly, and share the cores with what they wait for
+            time.sleep(0.3)  # the conditions are costly, and share the cores with what they wait for
             return condition()
 
         eventually(holds, 300)
