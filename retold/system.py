@@ -1,10 +1,9 @@
 """The one place that wires settings to a database, a log and an extractor. Each is opened when first needed."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from retold.projections.conda import fetch
 from retold.projections.database import Database
 from retold.projections.embedded import EmbeddedPostgres
 from retold.settings import Settings
@@ -73,7 +72,7 @@ class System:
         if (name := name or settings.extractor) == "local":
             from retold.agents.extraction.local import LocalExtractor
 
-            return LocalExtractor(partial(fetch, settings.cache, dependencies=False))
+            return LocalExtractor()
         from retold.agents.extraction.hosted import HostedExtractor
 
         hosted = self.model(name, model)

@@ -17,9 +17,6 @@ class LocalExtractor:
     window_size = 200
     concurrency = 1
 
-    def __init__(self, fetch: object = None) -> None:
-        """Its dictionaries come with its dependencies, so there is nothing to fetch."""
-
     def extract(self, window: Window, memory: Memory, into: Extraction) -> None:
         # Imported here so that commands which extract nothing start quickly.
         from retold.agents.extraction.local.discourse import Discourse
