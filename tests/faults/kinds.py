@@ -39,6 +39,7 @@ def freeze(rig, sites=_SITES):
 
 
 def restart_broker(rig):
+    rig.await_started()
     with rig.caught(rig.random.choice(("Kafka transaction", *_SITES))):
         rig.random.choice((rig.kafka.kill, rig.kafka.stop))()
     rig.kafka.start()
@@ -46,6 +47,7 @@ def restart_broker(rig):
 
 
 def restart_postgres(rig):
+    rig.await_started()
     server = rig.postgres.embedded
     with rig.caught(rig.random.choice(_SITES)):
         if rig.random.random() < 0.5:
@@ -60,6 +62,7 @@ def restart_postgres(rig):
 
 
 def lose_postgres(rig):
+    rig.await_started()
     server = rig.postgres.embedded
     with rig.caught(rig.random.choice(_SITES)):
         rig.ledger.read_log()

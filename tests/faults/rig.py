@@ -70,6 +70,10 @@ class Rig:
         worker.kill()
         worker.wait()
 
+    def await_started(self):
+        """Before a server is taken away: a worker that finds none as it starts exits, as it should."""
+        self.until(lambda: all("Running" in worker.log.read_text() for worker in self.workers.values()))
+
     def await_members(self, count):
         """Until so many workers share the partitions of every stage."""
         self.until(lambda: set(members(self.product).values()) == {count})
