@@ -152,7 +152,7 @@ async def _keep_app_running(agent: Agent, stop: Event) -> None:
                 while not stop.is_set() and not app.crashed:
                     await asyncio.sleep(0.2)
                 cause = app.crash_reason
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:  # aiokafka lets its own cancellations out
             cause = cause or error
         if not stop.is_set():
             log.warning("The agent of %s failed with %s; starting it again", agent.stage.name, type(cause).__name__)

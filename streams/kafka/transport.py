@@ -30,7 +30,8 @@ class _Daemon(WorkerThread):
     """A consumer that waits for a missing broker must not keep the process from ending."""
 
     def run(self) -> None:
-        with suppress(Exception):  # its app has crashed with the same error, and is started again
+        # Its app has the same error, and is started again. Without a broker, aiokafka's stop raises CancelledError.
+        with suppress(Exception, asyncio.CancelledError):
             super().run()
 
     def start(self) -> None:

@@ -33,6 +33,6 @@ def stop(worker):
     worker.terminate()
     code, log = worker.wait(90), worker.log.read_text()
     assert code == 0, log
-    assert "Traceback" not in log and 'File "' not in log
+    assert "Traceback" not in log and 'File "' not in log, log
     assert "[^" not in log, "Faust's own lines are in the log"
     return log

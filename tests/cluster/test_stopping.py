@@ -1,0 +1,33 @@
+"""SIGTERM ends a worker with exit 0, whatever it is waiting for."""
+
+from infra.kafka import LocalKafka
+from retold.projections.database import Lock
+from tests.cluster.clients import members
+from tests.cluster.workers import start, stop, until
+from tests.events import fact
+from tests.product import Server
+
+
+def test_a_worker_stops_while_it_waits_to_start(retold):
+    with retold.system.unchecked_store.database.holding(Lock.REPLAY):
+        worker = retold.spawn("worker", "fusion")
+        waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()"
+        until(lambda: retold.sql(waiting), worker)
+        stop(worker)
+
+
+def test_workers_stop_while_the_broker_is_down_and_while_postgres_is_too(open_folder):
+    with LocalKafka(open_folder / "kafka") as kafka, Server(open_folder / "postgres") as postgres:
+        product = postgres.product(open_folder / "product", kafka, RETOLD_PATIENCE="1")
+        try:
+            first, second = start(product, "fusion"), start(product, "intake", "projection")
+            until(lambda: set(members(product, ["fusion", "intake"]).values()) == {1}, first, second)
+            kafka.kill()
+            outcome = product.run("ingest", product.write([fact(1, "Ann Lee", "city", "Oslo")]))
+            assert outcome.code == 1
+            stop(first)
+            postgres.embedded.stop()
+            until(lambda: "Postgres" in second.log.read_text(), second)
+            stop(second)
+        finally:
+            product.close()
