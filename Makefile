@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test lint bench kafka kafka-stop schemas constraints
+.PHONY: install demo test test-models lint bench kafka kafka-stop schemas constraints
 
 install: .venv/.installed
 
@@ -11,6 +11,12 @@ demo: install
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+# Several gigabytes of torch, so not part of `test`.
+test-models: .venv/.developing
+	$(BIN)/python -m venv .venv/models
+	.venv/models/bin/pip install --quiet --editable '.[dev,models]'
+	.venv/models/bin/python -m pytest tests/search/extra_models.py
 
 lint: .venv/.developing
 	$(BIN)/ruff check .

@@ -46,22 +46,22 @@ def profile_text(profile: Profile, ref_of: RefOf = lambda entity_id, _: entity_i
 def profile_lines(profile: Profile, ref_of: RefOf) -> list[str]:
     """An indented line for each fact and relation, up to the caps."""
     relations = sorted(profile.relations, key=lambda relation: not relation.current)
-    lines = [_fact(fact) for fact in profile.facts[:MAX_FACTS]]
+    lines = [fact_text(fact) for fact in profile.facts[:MAX_FACTS]]
     if len(profile.facts) > MAX_FACTS:
         lines.append("(more facts not shown)")
-    lines += [f"announced {_fact(fact)}" for fact in profile.announced[:MAX_ANNOUNCED]]
-    lines += [f"past {_fact(fact)}" for fact in profile.history[:MAX_PAST_FACTS]]
-    lines += [_relation(relation, profile.entity_id, ref_of) for relation in relations[:MAX_RELATIONS]]
+    lines += [f"announced {fact_text(fact)}" for fact in profile.announced[:MAX_ANNOUNCED]]
+    lines += [f"past {fact_text(fact)}" for fact in profile.history[:MAX_PAST_FACTS]]
+    lines += [relation_text(relation, profile.entity_id, ref_of) for relation in relations[:MAX_RELATIONS]]
     return [f"  {line}" for line in lines]
 
 
-def _fact(fact: KnownFact) -> str:
+def fact_text(fact: KnownFact) -> str:
     start = f"said {fact.valid_from[:10]}" if fact.observed else f"from {fact.valid_from}"
     end = f" until {fact.valid_until[:10]}" if fact.valid_until else ""
     return f"{fact.predicate} {literal(fact.value)} {start}{end}"
 
 
-def _relation(relation: KnownRelation, owner: str, ref_of: RefOf) -> str:
+def relation_text(relation: KnownRelation, owner: str, ref_of: RefOf) -> str:
     own_role = next((f" as {m.role}" for m in relation.members if m.entity_id == owner), "")
     others = sorted((m for m in relation.members if m.entity_id != owner), key=lambda m: not m.current)
     shown = [_member(member, ref_of) for member in others[:MAX_MEMBERS]]

@@ -36,6 +36,7 @@ class Lock(IntEnum):
     SPACE = 0x52540004
     RELAY = 0x52540005
     ERASURE = 0x52540006
+    EMBEDDING = 0x52540008
     WORKER = 0x52540007  # shared by the workers of a stage, to show that there are some
 
 
@@ -44,6 +45,10 @@ class Database:
         self._server = re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", server) if isinstance(server, str) else server
         # The pool calls DBAPI's methods only, which psycopg has.
         self._pool = QueuePool(cast(Any, lambda: self.connect()), pool_size=8, max_overflow=24, timeout=300)
+
+    @property
+    def address(self) -> str:
+        return self._server if isinstance(self._server, str) else self._server.conninfo
 
     def connect(self) -> Connection:
         """A connection of the caller's own, in autocommit mode, for what belongs to a session."""

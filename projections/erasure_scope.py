@@ -140,6 +140,14 @@ _REPEATING = f"""
     UNION SELECT identity FROM tool_calls, unnest(identities) one WHERE space = %(space)s AND one IN {_NAMED}
     UNION SELECT identities[1] FROM dead_letters, unnest(identities) one WHERE space = %(space)s AND one IN {_NAMED}"""
 
+# Every summary, standing or not, that was written from these messages, or names an entity that they speak of.
+_SUMMARISING = f"""
+    SELECT summary_id FROM summaries, jsonb_to_recordset(sources) AS listed (id text)
+    WHERE space = %(space)s AND listed.id IN (
+        SELECT * FROM {_NAMED} named
+        UNION ALL SELECT unnest(p.entities || p.former || p.target_id::text)
+        FROM claims c JOIN placements p USING (space, claim_id) WHERE space = %(space)s AND c.source IN {_SOURCES})"""
+
 _MARKED = """
     SELECT identities[1] FROM dead_letters WHERE space = %s AND (cardinality(identities) = 1 OR %s) AND NOT EXISTS (
         SELECT FROM unnest(%s::text[]) mark WHERE strpos(lower(payload), lower(mark)) = 0)"""
@@ -169,6 +177,7 @@ def _widened(
     while more := found_by(_REPEATING) - scope.identities:  # a verdict may repeat another verdict's words
         scope.identities |= more
     scope.found = bool(scope.messages or before or len(scope.identities) > known or scope.target == "entity")
+    scope.identities |= found_by(_SUMMARISING)
     return scope
 
 

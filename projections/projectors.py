@@ -11,7 +11,7 @@ from retold.agents.fusion.state import entries_of
 from retold.projections import tables
 from retold.projections.writer import Values, Write
 from retold.schemas import ids
-from retold.schemas.events import calls, claims, dead_letters, decisions, messages
+from retold.schemas.events import calls, claims, dead_letters, decisions, messages, work
 from retold.schemas.events.envelope import Event
 from retold.schemas.events.identities import call_identity, identities_of, receipts_of
 from retold.schemas.rows import Rows
@@ -38,6 +38,8 @@ def state_rows(event: Event) -> Iterator[Write]:
                 yield tables.erasures, _row(event, erasure_id=erasure_id, version=version)
             for row_id in data.row_ids:
                 yield tables.erased_rows, _row(event, erasure_id=erasure_id, row_id=row_id, version=version)
+        case work.SummaryWritten():
+            yield tables.summaries, _row(event, seq=event.seq, **vars(data))
         case calls.ModelCalled():
             yield tables.model_calls, _row(event, call_id=event.id, **vars(data), **vars(data.usage))
 

@@ -33,6 +33,7 @@ VIEW_NAMES = (
     "relation_evidence",
     "reviews",
     "people",
+    "summaries",
     "runs",
     "model_usage",
     "tool_calls",

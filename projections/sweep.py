@@ -3,6 +3,7 @@
 from retold.agents.fusion.keys import entity_keys
 from retold.projections import tables
 from retold.projections.database import Connection
+from retold.projections.search import index
 from retold.projections.writer import write
 from retold.schemas.rows import EntityRow
 
@@ -19,8 +20,14 @@ _ROW_IDS = {
     "reviews": "review_id",
     "placements": "claim_id",
 }
-_BY_SOURCE = {"messages": "source", "readings": "source", "receipts": "identity", "tool_calls": "identity"}
-_BY_TIME = ("receipts", "windows", "model_calls", "tool_calls", "dead_letters")
+_BY_SOURCE = {
+    "messages": "source",
+    "readings": "source",
+    "receipts": "identity",
+    "tool_calls": "identity",
+    "summaries": "summary_id",
+}
+_BY_TIME = ("summaries", "receipts", "windows", "model_calls", "tool_calls", "dead_letters")
 _BY_SEQ = ("claims", "readings", "runs", "promotions", "ontologies")
 _INDEXES = {"mentions": ("placements", "claim_id"), "seats": ("relation_versions", "relation_id")}
 
@@ -67,6 +74,7 @@ def sweep(connection: Connection, space: str, *erasure_ids: str) -> None:
     parameters = {"space": space, "erasures": list(erasure_ids)}
     for statement in _STATEMENTS:
         connection.execute(statement, parameters)
+    index.prune(connection, space)
     survivors = [EntityRow.model_validate_json(body) for (body,) in connection.execute(_SURVIVORS, parameters)]
     keys = ({"space": space, "key": key, "entity_id": row.entity_id} for row in survivors for key in entity_keys(row))
     write(connection, ((tables.entity_keys, each) for each in keys))

@@ -3,7 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, DateTime, Double, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 from sqlalchemy.types import TypeEngine
 
@@ -186,6 +199,7 @@ _FACT: dict[str, TypeEngine[Any]] = {
 }
 facts = _table("facts", "fact_id", _NEWEST, **_FACT)
 _index(facts, "entity_id predicate")
+_index(facts, "predicate value", "predicate IN ('phone', 'email', 'birthday') AND length(value) < 200")
 fact_versions = _table("fact_versions", "fact_id version", **_FACT, known_from=_TIME)
 _index(fact_versions, "entity_id")
 
@@ -321,3 +335,33 @@ dead_letters = _table(
     recorded_at=_TIME,
     closed_at=_TIME,
 )
+
+# Consolidation
+
+summaries = _table(
+    "summaries",
+    "summary_id",
+    summary_id=_HASH,
+    seq=_BIG,
+    kind=_TEXT,
+    subject=_TEXT,
+    text=_TEXT,
+    method=_TEXT,
+    model=_TEXT,
+    first_at=_TIME,
+    last_at=_TIME,
+    sources=JSONB(),
+    recorded_at=_TIME,
+)
+_index(summaries, "kind subject seq")
+
+# Search. These follow `messages` and `facts`, and number their texts in the order in which they meet them.
+
+shelves = _table("shelves", "corpus", corpus=_TEXT, next_n=_INT)
+documents = _table("documents", "corpus key", corpus=_TEXT, key=_HASH, n=_INT, mark=_TEXT, terms=_TEXTS, text_hash=_BIG)
+_index(documents, "corpus n")
+_index(documents, "corpus text_hash")
+postings = _table("postings", "corpus term block", corpus=_TEXT, term=_HASH, block=_INT, packed=LargeBinary())
+embedded = _table("embedded", "corpus model", Wins("next_n"), corpus=_TEXT, model=_TEXT, next_n=_INT)
+
+SEARCH = ("shelves", "documents", "postings", "embedded")

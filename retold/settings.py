@@ -15,6 +15,8 @@ from retold.schemas.errors import Misconfigured
 from retold.streams.kafka.cluster import Cluster
 
 EXTRACTORS = ("local", "claude", "openai")
+DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
+TASKS = ("EXTRACTION", "SUMMARY", "ASK")
 _KEYS = {"claude": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 
 
@@ -33,7 +35,11 @@ class Settings:
     kafka: Cluster | None
     topic_prefix: str
     extractor: str
-    models: Mapping[str, ModelChoice]  # by provider, for extraction
+    providers: tuple[str, ...]  # those that may be sent text other than for extraction; the first is the default
+    models: Mapping[tuple[str, str], ModelChoice]  # by provider and task
+    embeddings: str | None
+    reranker: str | None
+    summary_wait: float
     model_timeout: float
     model_concurrency: int
     window_size: int | None
@@ -49,6 +55,7 @@ class Settings:
         extractor = (values.text("EXTRACTOR") or "local").lower()
         if extractor not in EXTRACTORS:
             raise Misconfigured(f"RETOLD_EXTRACTOR is {extractor!r}; use one of {', '.join(EXTRACTORS)}")
+        embeddings = values.text("EMBEDDINGS") or DEFAULT_EMBEDDINGS
         return cls(
             home=values.path("HOME") or platformdirs.user_data_path("retold"),
             cache=values.path("CACHE") or platformdirs.user_cache_path("retold"),
@@ -56,7 +63,11 @@ class Settings:
             kafka=_cluster(values),
             topic_prefix=values.text("TOPIC_PREFIX") or "retold",
             extractor=extractor,
-            models={provider: _model(values, provider, "EXTRACTION") for provider in _KEYS},
+            providers=_providers(values, extractor),
+            models={(provider, task): _model(values, provider, task) for provider in _KEYS for task in TASKS},
+            embeddings=None if embeddings.lower() == "off" else embeddings,
+            reranker=values.text("RERANKER"),
+            summary_wait=10 if (wait := values.number("SUMMARY_WAIT")) is None else wait,
             model_timeout=values.number("MODEL_TIMEOUT") or 300,
             model_concurrency=values.count("MODEL_CONCURRENCY") or 16,
             window_size=values.count("WINDOW_SIZE"),
@@ -100,6 +111,14 @@ class _Values:
         if (text := self.text(name)) and not re.fullmatch(r"[1-9][0-9]{0,5}", text):
             raise Misconfigured(f"RETOLD_{name} is {text!r}; give a whole number from 1")
         return int(text) if text else None
+
+
+def _providers(values: _Values, extractor: str) -> tuple[str, ...]:
+    listed = (values.text("PROVIDERS") or (extractor if extractor in _KEYS else "none")).lower()
+    providers = tuple(_KEYS) if listed == "both" else tuple(dict.fromkeys(listed.replace(",", " ").split()))
+    if listed != "none" and not _KEYS.keys() >= set(providers):
+        raise Misconfigured(f"RETOLD_PROVIDERS is {listed!r}; list claude, openai or both, or say none")
+    return () if listed == "none" else providers
 
 
 def _model(values: _Values, provider: str, task: str) -> ModelChoice:

@@ -1,11 +1,15 @@
 """The one place that wires settings to a database, a log and an extractor. Each is opened when first needed."""
 
+import logging
+import time
 from functools import cached_property
+from threading import Lock
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from retold.projections.database import Database
 from retold.projections.embedded import EmbeddedPostgres
+from retold.schemas.errors import Misconfigured, Unavailable
 from retold.settings import Settings
 from retold.streams.embedded_log import EmbeddedLog
 from retold.streams.opening import bind, open_for_reading
@@ -14,12 +18,18 @@ from retold.streams.store import Store
 if TYPE_CHECKING:
     from retold.agents.extraction.window import Extractor
     from retold.agents.models.interface import Model
+    from retold.projections.search.encoders import Embedder, Reranker
+    from retold.streams.calling import Caller
     from retold.streams.extraction.budget import Budget
+
+log = logging.getLogger(__name__)
 
 
 class System:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self._embedder: Embedder | None = None
+        self._opening, self._retry_at = Lock(), 0.0
 
     @cached_property
     def unchecked_store(self) -> Store:
@@ -44,10 +54,10 @@ class System:
         bind(self.unchecked_store)
         return self.unchecked_store
 
-    def model(self, provider: str, model: str | None = None) -> "Model":
+    def model(self, provider: str, model: str | None = None, task: str = "EXTRACTION") -> "Model":
         from retold.agents.models.connect import open_model
 
-        choice = self.settings.models[provider]
+        choice = self.settings.models[provider, task]
         return open_model(
             "claude" if provider == "claude" else "openai",
             model=model or choice.model,
@@ -59,7 +69,7 @@ class System:
     def model_name(self, provider: str, model: str | None = None) -> str:
         from retold.agents.models.connect import DEFAULT_MODELS
 
-        return model or self.settings.models[provider].model or DEFAULT_MODELS[provider]
+        return model or self.settings.models[provider, "EXTRACTION"].model or DEFAULT_MODELS[provider]
 
     def window_size(self) -> int:
         """Of a hosted extractor."""
@@ -77,6 +87,32 @@ class System:
 
         hosted = self.model(name, model)
         return HostedExtractor(hosted, window_size=self.window_size(), concurrency=settings.model_concurrency)
+
+    def caller(self, task: str, limit: float | None = None) -> "Caller":
+        from retold.streams.calling import Caller
+
+        if not self.settings.providers:
+            raise Misconfigured("this needs a hosted model: set RETOLD_PROVIDERS to claude or openai, and its key")
+        return Caller(self.store, self.model(self.settings.providers[0], task=task), self.budget(limit))
+
+    def embedder(self) -> "Embedder | None":
+        """None, with a warning, if the model is not at hand. A long-lived process tries again now and then."""
+        with self._opening:
+            if self._embedder is None and self.settings.embeddings and time.monotonic() >= self._retry_at:
+                from retold.projections.search.encoders import open_embedder
+
+                try:
+                    self._embedder = open_embedder(self.settings.embeddings, self.settings.cache)
+                except Unavailable as error:
+                    self._retry_at = time.monotonic() + 600
+                    log.warning("Search goes by keywords alone: %s", error)
+            return self._embedder
+
+    @cached_property
+    def reranker(self) -> "Reranker | None":
+        from retold.projections.search.encoders import Reranker
+
+        return Reranker(self.settings.reranker, self.settings.cache) if self.settings.reranker else None
 
     def budget(self, limit: float | None = None) -> "Budget":
         from retold.streams.extraction.budget import Budget

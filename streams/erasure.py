@@ -9,6 +9,7 @@ import orjson
 from retold.projections import read_models
 from retold.projections.database import Connection, Lock, scalar, set_setting
 from retold.projections.erasure_scope import Scope, Target, redaction_of
+from retold.projections.search import index
 from retold.projections.sweep import sweep
 from retold.schemas import ids
 from retold.schemas.base import Frozen
@@ -16,6 +17,7 @@ from retold.schemas.errors import NotFound
 from retold.schemas.events.claims import ErasureCompleted, ErasureRequested
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
 from retold.schemas.topics import PERMANENT, Topic
+from retold.streams.consolidation.due import note_space
 from retold.streams.extraction.queue import LIVE, drop_orphans
 from retold.streams.intake import intake_stage
 from retold.streams.log import Forgetting, scan
@@ -142,6 +144,8 @@ def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
         commit.take_time()
         sweep(commit.connection, space, *erasure_ids)  # again, for what the projection stage has written since
         _recall_prompts(commit.connection, space)
+        index.drop_orphaned_vectors(commit.connection, space)
+        note_space(commit.connection, space)
         redaction = redaction_of(commit.connection, space)
 
     log, mark = store.log, b'"space":' + orjson.dumps(space)

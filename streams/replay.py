@@ -11,6 +11,7 @@ from retold.projections import read_models, tables
 from retold.projections.database import STATE, VIEWS, Connection, Lock, first_line
 from retold.projections.projectors import audit_rows, state_rows
 from retold.projections.read_models import NEXT_STATE, NEXT_VIEWS, VIEW_NAMES
+from retold.projections.search import index
 from retold.projections.sweep import sweep
 from retold.projections.writer import write
 from retold.schemas.errors import Misconfigured
@@ -31,7 +32,7 @@ _SHORT_TAIL = 5000  # how much may be left to read once writers are held back
 _ROUNDS = 10
 
 # Lookup aids, in which a live table may keep entries that lead nowhere.
-_UNCOMPARED = {"entity_keys", "mentions", "seats", "chat_senders"}
+_UNCOMPARED = {"entity_keys", "mentions", "seats", "chat_senders", *tables.SEARCH}
 
 
 class Difference(NamedTuple):
@@ -48,7 +49,7 @@ class Replay:
         self._claims: dict[str, tuple[str, int]] = {}  # each space's stream, and its last seq
         self.events = 0
 
-    def read_most(self) -> None:
+    def read_most(self, *, searchable: bool = True) -> None:
         read_models.begin_next(self.connection)
         # Half-built tables are thrown away after a crash, and the switch's own commit flushes all before it.
         self.connection.execute("SET synchronous_commit = off")
@@ -57,6 +58,8 @@ class Replay:
         for _ in range(_ROUNDS):
             if self._read() < _SHORT_TAIL:
                 break
+        if searchable:
+            index.catch_up(self.connection, lambda left: self._report("indexing", left))
 
     def read_rest(self) -> None:
         """With the gate closed."""
@@ -99,6 +102,7 @@ class Replay:
     def switch(self) -> None:
         """Leaves the stages able to go on from the log alone, with no logged window read again."""
         connection, log_ = self.connection, self._store.log
+        index.catch_up(connection)
         fused = dict[str, int](connection.execute("SELECT space, through_seq FROM fused").fetchall())
         unfused = {
             log_.partition_of(Topic.CLAIMS, stream)
@@ -144,7 +148,7 @@ def rebuild(store: Store, report: Report = unreported, *, only_if_stale: bool = 
 def verify(store: Store, report: Report = unreported) -> tuple[int, list[Difference]]:
     """Returns how many events were replayed, and where the result differs from the live views and tables."""
     with replaying(store, report) as replay:
-        replay.read_most()
+        replay.read_most(searchable=False)
         read_models.create_views(replay.connection, NEXT_VIEWS, NEXT_STATE)
         catch_up(store, PROJECTION)
         with store.database.snapshot() as snapshot:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from retold.projections.database import scalar
 from retold.schemas.errors import RetoldError, Unavailable
+from retold.streams.consolidation.due import CONSOLIDATION
 from retold.streams.crew import Chore, Crew
 from retold.streams.extraction import leases
 from retold.streams.extraction.batches import BatchReader
@@ -32,6 +33,7 @@ def settle_decisions(store: Store) -> None:
     """For a command, so that its caller reads its own write."""
     catch_up(store, FUSION)
     catch_up(store, PROJECTION)
+    catch_up(store, CONSOLIDATION)
 
 
 @dataclass
@@ -56,6 +58,7 @@ class Settling:
             pause = self._read(crew, began)
             for stage in (FUSION, PROJECTION):
                 self._await(crew, stage)
+        catch_up(store, CONSOLIDATION)
         return pause
 
     def _staffed(self, stage: str) -> bool:

@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from threading import Event
 from typing import TYPE_CHECKING
 
-from retold.streams.crew import Crew
+from retold.streams.consolidation.due import CONSOLIDATION
+from retold.streams.crew import Chore, Crew
 from retold.streams.erasure import finish_erasures
 from retold.streams.extraction.queue import NOTING
 from retold.streams.extraction.reader import ChatReader
@@ -27,10 +28,13 @@ _GRACE = 3.0  # seconds for which a commit, and then a model call, that is under
 
 
 def all_stages() -> dict[str, Stage]:
-    return {stage.name: stage for stage in (intake_stage(), NOTING, FUSION, PROJECTION)}
+    return {stage.name: stage for stage in (intake_stage(), NOTING, FUSION, PROJECTION, CONSOLIDATION)}
 
 
-def work(store: Store, names: Sequence[str], chats: ChatReader | None, stop: Event) -> None:
+def work(
+    store: Store, names: Sequence[str], chats: ChatReader | None, chores: Mapping[str, Chore], stop: Event
+) -> None:
+    """`chores` are the slow work that follows the stages, such as embedding."""
     stages = [stage for name, stage in all_stages().items() if name in names]
     with ExitStack() as stack:
         if chats:
@@ -42,6 +46,8 @@ def work(store: Store, names: Sequence[str], chats: ChatReader | None, stop: Eve
         crew.add("presence", presence.show, poll=2)
         if chats:
             crew.add("reading", chats.step)
+        for name, chore in chores.items():
+            crew.add(name, chore, poll=0.5)
         if PROJECTION in stages:
             crew.add("erasure", lambda: bool(finish_erasures(store, older_than=60)), poll=30)
         if store.log.name == "embedded":

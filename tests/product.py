@@ -46,7 +46,7 @@ def eventually(condition, seconds=90):
 class Product:
     def __init__(self, folder, **environment):
         folder.mkdir(parents=True, exist_ok=True)
-        cache = {"RETOLD_CACHE": str(Settings.load().cache), "RETOLD_EMBEDDINGS": "off"}
+        cache = {"RETOLD_CACHE": str(Settings.load().cache), "RETOLD_EMBEDDINGS": "off", "RETOLD_SUMMARY_WAIT": "3600"}
         self.folder, self.environment = folder, {"RETOLD_HOME": str(folder / "home"), **cache, **environment}
         self.processes = []
         self._system = None

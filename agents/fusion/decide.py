@@ -13,7 +13,14 @@ from retold.agents.fusion.state import Entry, Position, State, entries_of, ident
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas import ids
 from retold.schemas.claims import Reading
-from retold.schemas.events.claims import INITIAL_RUN, ErasureRequested, OntologyChanged, RunPromoted, VerdictGiven
+from retold.schemas.events.claims import (
+    INITIAL_RUN,
+    DuplicateProposed,
+    ErasureRequested,
+    OntologyChanged,
+    RunPromoted,
+    VerdictGiven,
+)
 from retold.schemas.events.decisions import ClaimsFused, DecisionKind, DecisionMade, DecisionsEvent, RowsErased
 from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.ontology import Ontology
@@ -47,6 +54,8 @@ class _Batch:
                     self._file(entries)
                 case VerdictGiven(verdict=verdict):
                     self._obey(verdict)
+                case DuplicateProposed(entity_id=one, other=other):
+                    reviews.propose(self._work, one, other, self._now)
                 case RunPromoted() as promotion:
                     self._promote(promotion)
                 case OntologyChanged(ontology=ontology):

@@ -34,7 +34,8 @@ def unify(assertions: Sequence[Assertion], predicate: Predicate) -> None:
         if later.reading is Reading.FULLER:
             earlier = (each for each in reversed(assertions[:index]) if each.key != later.key and each.value)
             loose = not later.replaces and predicate.rule is not Rule.MANY
-            if vague := next((e for e in earlier if loose or alike(e.value, later.replaces or later.value)), None):
+            meant = words(later.replaces or later.value)  # "dog Bo" is a fuller "dog", and no fuller "dog Rex"
+            if vague := next((each for each in earlier if loose or words(each.value) <= meant), None):
                 fuller.setdefault(vague.key, later.key)
     for each in assertions if fuller else ():
         path = [each.key]

@@ -38,6 +38,16 @@ def ask_if_same(work: Workspace, one: str, other: str, now: datetime) -> None:
         )
 
 
+def propose(work: Workspace, one: str, other: str, now: datetime) -> None:
+    rows = [work.entity(work.root(each)) for each in (one, other)]
+    if (
+        rows[0] is not rows[1]
+        and all(row and row.status != "gone" for row in rows)
+        and not kept_apart(work, one, other)
+    ):
+        ask_if_same(work, work.root(one), work.root(other), now)
+
+
 def kept_apart(work: Workspace, one: str, other: str) -> bool:
     others = work.cluster(other)
     rows = (work.entity(member) for member in work.cluster(one))

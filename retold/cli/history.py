@@ -18,16 +18,19 @@ from retold.schemas.errors import InvalidInput
 @json_option
 def rebuild(json: bool) -> None:
     """Project the log again, with no model call. Readers see the old tables until the new ones are whole."""
+    from retold.operations.consolidate import embed
     from retold.projections.migrations import migrate
     from retold.streams import opening, replay
     from retold.streams.settle import settle_decisions
 
-    store = open_system().unchecked_store
+    system = open_system()
+    store = system.unchecked_store
     migrate(store.database)
     opening.bind(store)
     with progress_bars() as bars:
         events = replay.rebuild(store, bars.report)
-    settle_decisions(store)
+        settle_decisions(store)
+        embed(system, bars.report)
     answer(json, {"events": events}, f"Rebuilt from {counted(events, 'event')}.")
 
 
@@ -102,6 +105,7 @@ def export(file: str, space: str | None, json: bool) -> None:
 @json_option
 def restore(file: str, space: str | None, json: bool) -> None:
     """Append an export to the log, and project it. A damaged file restores nothing."""
+    from retold.operations.consolidate import embed
     from retold.streams import backup
 
     try:
@@ -110,7 +114,9 @@ def restore(file: str, space: str | None, json: bool) -> None:
         raise InvalidInput(f"{file}: {error.strerror}") from None
     source = backup.ExportFile(opened, file)
     with progress_bars() as bars:
-        done = backup.restore(open_system().store, source, space, bars.report)
+        system = open_system()
+        done = backup.restore(system.store, source, space, bars.report)
+        embed(system, bars.report)
     answer(json, done, f"Restored {counted(done.events, 'event')}; {done.already_there:,} were already here.")
 
 

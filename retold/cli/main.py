@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from retold.cli import deciding, history, ingesting, operating, reading, reprocessing, tuning
+from retold.cli import deciding, history, ingesting, operating, reading, recalling, reprocessing, tuning
 from retold.cli.output import complain
 from retold.schemas.errors import RetoldError
 
@@ -16,7 +16,7 @@ def retold() -> None:
     """An event-sourced memory for chats and agents. Try `retold demo`."""
 
 
-for module in (ingesting, reading, deciding, history, reprocessing, tuning, operating):
+for module in (ingesting, reading, recalling, deciding, history, reprocessing, tuning, operating):
     for command in module.COMMANDS:
         retold.add_command(command)
 

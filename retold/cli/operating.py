@@ -10,7 +10,7 @@ import click
 from retold.cli.options import any_space_option, extractor_option, json_option, open_system
 from retold.cli.output import answer, complain, counted, progress_bars, table
 
-STAGES = ("intake", "extraction", "fusion", "projection")
+STAGES = ("intake", "extraction", "fusion", "projection", "consolidation")
 
 
 @click.command()
@@ -22,7 +22,7 @@ STAGES = ("intake", "extraction", "fusion", "projection")
 def worker(
     stages: Sequence[str], extractor: str | None, metrics_port: int | None, metrics_host: str, json: bool
 ) -> None:
-    """Run stages until SIGTERM: intake, extraction, fusion, projection. By default, all."""
+    """Run stages until SIGTERM: intake, extraction, fusion, projection, consolidation. By default, all."""
     stop = Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -53,6 +53,7 @@ def status(space: str | None, prometheus: bool, json: bool) -> None:
         ("log", f"{now.log}, {counted(now.events, 'event')}, {now.outbox:,} in the outbox"),
         ("messages", f"{now.messages:,}, {now.unread:,} unread{reserved}"),
         ("rate", f"{counted(now.messages_read_last_minute, 'message')} read in the last minute"),
+        ("to follow", f"{counted(now.unembedded, 'text')} to embed, {now.summaries_due:,} to consolidate"),
         ("dead letters", f"{now.dead_letters:,}"),
         ("open reviews", f"{now.open_reviews:,}"),
         ("model calls", f"{spend.calls:,}, with {read:,} tokens in and {spend.output_tokens:,} out"),

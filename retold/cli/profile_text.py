@@ -10,22 +10,22 @@ if TYPE_CHECKING:
 
 
 def profile_lines(profile: "Profile", *, ids: bool = False) -> Iterator[str]:
-    others = [alias for alias in profile.aliases if alias != profile.name]
+    aliases = [alias for alias in profile.aliases if alias != profile.name]
     yield f"{profile.name}  ({'pending ' * (profile.status == 'pending')}{profile.kind} {profile.entity_id})"
-    if others:
-        yield f"also called {', '.join(others)}"
+    if aliases:
+        yield f"also called {', '.join(aliases)}"
     for title, facts in (
         ("Current facts", profile.facts),
         ("Announced", profile.announced),
         ("History", profile.history),
     ):
         rows = [
-            (fact.predicate, fact.value, _period(fact), f"{fact.confidence:.0%}", fact.fact_id * ids) for fact in facts
+            (fact.predicate, fact.value, period(fact), f"{fact.confidence:.0%}", fact.fact_id * ids) for fact in facts
         ]
         yield from _section(title, rows, facts)
     for title, current in (("Relations", True), ("Past and announced relations", False)):
         relations = [each for each in profile.relations if each.current is current]
-        ties = [(each.relation_type, _others(each, profile.entity_id), each.relation_id * ids) for each in relations]
+        ties = [(each.relation_type, others(each, profile.entity_id), each.relation_id * ids) for each in relations]
         yield from _section(title, ties, relations)
     if not (profile.facts or profile.history or profile.announced or profile.relations):
         yield from ("", "Nothing is known of them.")
@@ -45,14 +45,14 @@ def quote_line(quote: "Quote") -> str:
     return f"“{quote.text}” — {quote.sender}, {quote.sent_at:%Y-%m-%d}"
 
 
-def _period(fact: "KnownFact") -> str:
+def period(fact: "KnownFact") -> str:
     if fact.valid_until:
         unknown_start = fact.observed and fact.valid_from >= fact.valid_until
         return f"until {fact.valid_until}" if unknown_start else f"{fact.valid_from} to {fact.valid_until}"
     return f"{'known since' if fact.observed else 'from'} {fact.valid_from}"
 
 
-def _others(relation: "KnownRelation", entity_id: str) -> str:
+def others(relation: "KnownRelation", entity_id: str) -> str:
     def seat(member: "KnownMember") -> str:
         dates = f", from {member.valid_from}" if member.valid_from else ""
         dates += f", until {member.valid_until}" if member.valid_until else ""

@@ -1,5 +1,6 @@
 """Erases a message, a chat, an entity or a whole space."""
 
+from retold.operations.consolidate import summarise_if_free
 from retold.projections import erasure_scope
 from retold.projections.database import Connection
 from retold.projections.erasure_scope import Scope
@@ -28,4 +29,6 @@ def erase(
             return erasure_scope.space_scope(connection, space)
         raise ValueError("name what to erase")
 
-    return erasure.erase(system.store, space, find, purge_inbox=purge_inbox)
+    receipt = erasure.erase(system.store, space, find, purge_inbox=purge_inbox)
+    summarise_if_free(system)
+    return receipt

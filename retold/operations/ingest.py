@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from retold.agents.extraction.window import Extractor
+from retold.operations.consolidate import follow_up
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Misconfigured
 from retold.schemas.events.messages import MessageEvent
@@ -93,6 +94,7 @@ def ingest(
     remit, budget = Remit(name, own=frozenset(chats) if reserving else None), system.budget(options.max_cost)
     reader = (BatchReader if options.batch else ChatReader)(store, extractor, remit, budget) if extractor else None
     pause = Settling(store, remit, reader, system.settings.patience, report).run()
+    follow_up(system, report)
     with store.database.connection() as connection:
         leases.unreserve_finished(connection, sorted(chats) if reserving else [])
         waiting = leases.waiting(connection, remit) if pause else 0

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from retold.operations.consolidate import follow_up
 from retold.operations.estimate import Estimate, estimate_run
 from retold.schemas.base import Frozen
 from retold.streams import runs
@@ -73,6 +74,7 @@ def promote(
     if left_to_us:
         reader = ChatReader(store, system.extractor(), remit, system.budget())
         Settling(store, remit, reader, system.settings.patience, report).run()
+    follow_up(system, report)
     return progress.model_copy(update={"promoted": True})
 
 

@@ -1,6 +1,7 @@
 """How the pipeline stands: lag, rate, dead letters and spend."""
 
 from retold.projections.database import scalar
+from retold.projections.search import vectors
 from retold.schemas.base import Frozen
 from retold.streams.extraction.budget import spent_today
 from retold.streams.presence import workers
@@ -35,12 +36,14 @@ class Status(Frozen):
     oldest_unread_seconds: float
     dead_letters: int
     open_reviews: int
+    unembedded: int
+    summaries_due: int  # entities and chats that consolidation has yet to look at
     unfinished_erasures: int
     spend: Spend
 
 
 def status(system: System, space: str | None = None) -> Status:
-    store, stages = system.store, all_stages()
+    store, stages, model = system.store, all_stages(), system.settings.embeddings
     lag = {name: sum(count for _, count in backlog(store, stage).values()) for name, stage in stages.items()}
     with store.database.snapshot() as connection:
 
@@ -73,6 +76,8 @@ def status(system: System, space: str | None = None) -> Status:
             ),
             dead_letters=count("retold.dead_letters"),
             open_reviews=count("reviews", "status = 'open'"),
+            unembedded=sum(map(len, vectors.behind(connection, model, space).values())) if model else 0,
+            summaries_due=count("due", "not_before <= now()"),
             unfinished_erasures=count("erasures", "completed_at IS NULL"),
             spend=Spend.model_validate(dict(zip(("calls", *tokens), (round(x, 6) for x in used), strict=True)) | today),
         )

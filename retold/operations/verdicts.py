@@ -7,6 +7,7 @@ from datetime import datetime
 from retold.agents.fusion.standing import principals, value_of
 from retold.agents.fusion.state import Filed
 from retold.agents.validation import validated
+from retold.operations.consolidate import summarise_if_free
 from retold.projections.database import Connection
 from retold.projections.queries import claims, entities
 from retold.projections.space_settings import settings_of
@@ -167,4 +168,5 @@ def give(system: System, space: str, ruling: Callable[[Bench], Iterable[Verdict 
             data: ClaimsEvent = each if isinstance(each, ClaimsMade) else VerdictGiven(verdict=each)
             commit.emit(Draft(space, ids.digest(space, "verdict", secrets.token_hex(12)), data))
     settle_decisions(store)
+    summarise_if_free(system)
     return [draft.id for draft in commit.drafts]

@@ -6,6 +6,9 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from threading import Event, Thread
 
+from retold.streams.consolidation.writer import Consolidator
+from retold.streams.crew import Chore
+from retold.streams.embedding import Embedding
 from retold.streams.extraction.leases import Remit
 from retold.streams.extraction.reader import ChatReader
 from retold.streams.worker import work
@@ -29,7 +32,17 @@ def run_worker(
             from retold.operations.metrics import serving
 
             stack.enter_context(serving(system, *metrics))
-        work(system.store, stages, reader, stop)
+        work(system.store, stages, reader, _chores(system, stages), stop)
+
+
+def _chores(system: System, stages: Sequence[str]) -> dict[str, Chore]:
+    settings, chores = system.settings, dict[str, Chore]()
+    if "projection" in stages and settings.embeddings:
+        chores["embedding"] = Embedding(system.store, settings.embeddings, system.embedder).step
+    if "consolidation" in stages:
+        caller = system.caller("SUMMARY") if settings.providers else None
+        chores["summarising"] = Consolidator(system.store, caller, settings.summary_wait).chore
+    return chores
 
 
 def _open_aside(system: System, stages: Sequence[str], extractor_name: str | None) -> Future[ChatReader | None]:

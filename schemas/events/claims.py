@@ -61,6 +61,15 @@ class VerdictGiven(ClaimsEvent):
     verdict: Verdict
 
 
+class DuplicateProposed(ClaimsEvent):
+    """Two entities may be one. Fusion opens a review, unless a person has already answered that."""
+
+    NAME = "duplicate.proposed"
+
+    entity_id: str
+    other: str
+
+
 class Read(Frozen):
     source: str
     revision: int = 0

@@ -9,13 +9,13 @@ import orjson
 
 from retold.schemas import ids
 from retold.schemas.errors import Misconfigured, RetoldError
-from retold.schemas.events import calls, claims, dead_letters, decisions, messages
+from retold.schemas.events import calls, claims, dead_letters, decisions, messages, work
 from retold.schemas.events.payload import Erased, Payload
 from retold.schemas.topics import Topic
 
 PAYLOADS: dict[str, type[Payload]] = {
     payload.event_type(): payload
-    for module in (messages, calls, claims, decisions, dead_letters)
+    for module in (messages, calls, claims, decisions, work, dead_letters)
     for payload in (Erased, *vars(module).values())
     if isinstance(payload, type) and issubclass(payload, Payload) and hasattr(payload, "NAME")
 }

@@ -11,6 +11,7 @@ from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn, VerdictGiv
 from retold.schemas.events.dead_letters import DeadLetterRecorded
 from retold.schemas.events.messages import MessageDeleted, MessageEdited, MessageEvent, MessagePosted
 from retold.schemas.events.payload import Payload
+from retold.schemas.events.work import SummaryWritten
 from retold.schemas.verdicts import Assignment, Rejection
 
 
@@ -69,6 +70,8 @@ def identities_of(space: str, data: Payload) -> tuple[str, ...]:
             return call_identity(space, data.session, data.call_id), *data.sources, *data.entity_ids
         case DeadLetterRecorded():
             return data.identities
+        case SummaryWritten():
+            return (data.summary_id,)
     return ()
 
 

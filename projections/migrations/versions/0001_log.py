@@ -58,6 +58,24 @@ def upgrade() -> None:
             PRIMARY KEY (space, chat)
         );
 
+        -- Entities and chats that consolidation should look at.
+        CREATE TABLE retold_log.due (
+            space text, kind text, subject text, since timestamptz NOT NULL,
+            noted_at timestamptz NOT NULL DEFAULT clock_timestamp(), not_before timestamptz NOT NULL DEFAULT now(),
+            PRIMARY KEY (space, kind, subject)
+        );
+        CREATE INDEX ON retold_log.due (not_before);
+
+        -- Embeddings by model and text, which a rebuild need not compute again. A shelf is a hash of
+        -- space, corpus and model. A large shelf is searched by the signs alone first, from the index.
+        CREATE TABLE retold_log.vectors (
+            shelf bigint, text_hash bigint, space text NOT NULL, corpus text NOT NULL,
+            signs varbit NOT NULL, vector halfvec NOT NULL,
+            PRIMARY KEY (shelf, text_hash) INCLUDE (signs)
+        ) WITH (autovacuum_vacuum_insert_scale_factor = 0.02);
+        ALTER TABLE retold_log.vectors ALTER vector SET STORAGE MAIN;
+        CREATE INDEX ON retold_log.vectors (space, text_hash);
+
         -- Windows that a provider is working on in a batch.
         CREATE TABLE retold_log.batched (
             space text, window_id text, run text NOT NULL, chat text NOT NULL, batch_id text NOT NULL,

@@ -1,0 +1,1 @@
+"""Answers a question from what recall found, with a hosted model."""

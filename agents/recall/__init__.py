@@ -1,0 +1,1 @@
+"""How a query and a text are compared, with no SQL."""

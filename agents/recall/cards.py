@@ -1,0 +1,70 @@
+"""What ranking needs to know of each text, packed so that a whole space's worth is read at once."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntFlag
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retold.agents.recall.terms import fold, pattern
+
+CARD = np.dtype(
+    [
+        ("n", "<u4"),
+        ("time", "<i8"),
+        ("seq", "<u4"),
+        ("chat", "<i8"),
+        ("owner", "<i8"),
+        ("text", "<i8"),
+        ("length", "<u2"),
+        ("traits", "u1"),
+    ]
+)
+POSTING = np.dtype([("n", "<u4"), ("count", "u1")])
+
+Cards = NDArray[np.void]
+Postings = NDArray[np.void]
+
+
+class Trait(IntFlag):
+    HAS_QUESTION = 1
+    ENDS_IN_QUESTION = 2
+    TELLS_WHEN = 4
+    FIRST_PERSON = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A message or a fact, as it is indexed. `owner` is its sender, or its subject."""
+
+    space: str
+    key: str
+    mark: str  # changes whenever it must be indexed again
+    text: str
+    owner: str
+    time: datetime
+    chat: str = ""
+    seq: int = 0
+    more: str = ""  # further words by which it is found
+
+
+def short_hash(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def microseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1e6)
+
+
+def card(document: Document, n: int, length: int) -> tuple[int, ...]:
+    text = fold(document.text[:4000])
+    traits = (
+        Trait.HAS_QUESTION.value * ("?" in text)
+        + Trait.ENDS_IN_QUESTION.value * text.rstrip().endswith("?")
+        + Trait.TELLS_WHEN.value * bool(pattern("tells_when").search(text))
+        + Trait.FIRST_PERSON.value * bool(pattern("first_person").search(text))
+    )
+    hashes = map(short_hash, (document.chat, document.owner, document.text))
+    return n, microseconds(document.time), document.seq, *hashes, length, traits

@@ -1,0 +1,148 @@
+"""Scores every text of a space against a query: by keywords, by meaning, and by its place in the conversation."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retold.agents.recall.cards import Cards, Postings, Trait
+from retold.agents.recall.query import Period, Query
+
+Scores = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+
+K1, B = 1.2, 0.5
+SITTING = 3600 * 10**6
+"""A longer silence starts a new sitting, and the messages on either side of it are no neighbours."""
+_DAY = 86400 * 10**6
+
+# A softmax ranking model's weights, rounded. docs/recall.md says how they were checked.
+KEYWORDS, ALL_KEYWORDS, WITH_PREVIOUS, WITH_NEIGHBOURS, MEANING = 1.0, 1.5, 1.0, 1.1, 0.42
+ANSWERS, NEAR, SAME_SITTING = 0.25, 0.08, 0.7
+SPEAKER, FIRST_SPEAKER, SPOKEN_OF = 2.3, 0.9, 1.6
+IN_PERIOD, SOON_AFTER, EXACT_DAY = 3.0, 0.8, 1.5
+LENGTH, ASKS, TELLS_WHEN, FIRST_PERSON = 0.75, -0.5, 1.8, 0.5
+_LONG = 30  # terms, beyond which length says no more
+
+
+class Ranking:
+    """Positions follow `cards`, which are in the order of the conversation. Statistics are of these cards alone."""
+
+    def __init__(self, cards: Cards, postings: Sequence[Postings], keyword_share: float) -> None:
+        self.cards = cards = cards[np.lexsort((cards["seq"], cards["time"], cards["chat"]))]
+        self._keywords, self._meaning = min(1, 2 * keyword_share), min(1, 2 - 2 * keyword_share)
+        self._numbers = np.full(int(cards["n"].max()) + 1, -1, dtype=np.int32)
+        self._numbers[cards["n"]] = np.arange(len(cards))
+        self._length = cards["length"].astype(np.float32)
+        norm = K1 * (1 - B + B * self._length / max(float(self._length.mean()), 1))
+        self._terms = [self._bm25(each, norm) for each in postings]
+
+        self.own = self._spread(reach=(0,))
+        self._top = float(self.own.max()) or 1.0
+        self.similarity: Scores = np.zeros(len(cards), np.float32)  # in standard deviations; 0 where unknown
+
+    def positions(self, numbers: NDArray[np.uint32]) -> NDArray[np.int32]:
+        """Of those that are among the cards."""
+        found = self._numbers[numbers[numbers < len(self._numbers)]]
+        return found[found >= 0]
+
+    def _bm25(self, postings: Postings, norm: Scores) -> tuple[NDArray[np.int32], Scores]:
+        postings = postings[postings["n"] < len(self._numbers)]
+        postings = postings[self._numbers[postings["n"]] >= 0]
+        at, count = self._numbers[postings["n"]], postings["count"].astype(np.float32)
+        idf = np.float32(np.log(1 + (len(self.cards) - len(at) + 0.5) / (len(at) + 0.5)))
+        return at, (idf * count * (K1 + 1) / (count + norm[at])).astype(np.float32)
+
+    @cached_property
+    def _sitting(self) -> NDArray[np.int64]:
+        breaks = (np.diff(self.cards["time"]) > SITTING) | (np.diff(self.cards["chat"]) != 0)
+        return np.concatenate([[0], np.cumsum(breaks)])
+
+    def _spread(self, reach: Sequence[int]) -> Scores:
+        """BM25 in which a text also has the terms of those so many places before it."""
+        total = np.zeros(len(self.cards), np.float32)
+        for at, score in self._terms:
+            best = np.zeros_like(total)
+            for step in reach:
+                to = np.clip(at + step, 0, len(total) - 1)
+                kept = (to - at == step) & (self._sitting[to] == self._sitting[at]) if step else slice(None)
+                best[to[kept]] = np.maximum(best[to[kept]], score[kept])
+            total += best
+        return total
+
+    def _shifted(self, values: Scores, step: int) -> Scores:
+        return np.where(np.roll(self._sitting, step) == self._sitting, np.roll(values, step), 0)
+
+    def _has(self, trait: Trait) -> Mask:
+        return np.asarray(self.cards["traits"] & trait.value, bool)
+
+    def owned_by(self, owners: Collection[int]) -> Mask:
+        return np.isin(self.cards["owner"], list(owners))
+
+    def match(self) -> Scores:
+        """How well each text itself fits."""
+        return np.asarray(self._keywords * 2 * self.own / self._top + self._meaning * 0.6 * self.similarity)
+
+    @cached_property
+    def by_keywords(self) -> Scores:
+        counts = np.zeros(len(self.cards), np.int16)
+        for at, _ in self._terms:
+            counts[at] += 1
+        spread = WITH_PREVIOUS * self._spread((0, 1)) + WITH_NEIGHBOURS * self._spread((0, 1, 2, -1, -2))
+        complete = ALL_KEYWORDS * (counts == max(1, len(self._terms))).astype(np.float32)
+        return np.asarray(self._keywords * ((KEYWORDS * self.own + spread) / self._top + complete))
+
+    def in_conversation(self) -> Scores:
+        """A message inherits from a question just before it, from its neighbours, and from its sitting."""
+        good = np.maximum(self.match(), 0)
+        starts = np.flatnonzero(np.diff(self._sitting, prepend=-1))
+        near = self._shifted(good, -1) + self._shifted(good, 2)
+        inherited = ANSWERS * self._shifted(good * self._has(Trait.HAS_QUESTION), 1) + NEAR * near
+        sitting = SAME_SITTING * np.maximum.reduceat(good, starts)[self._sitting]
+        return np.asarray(self.by_keywords + self._meaning * MEANING * self.similarity + inherited + sitting)
+
+    def by_circumstance(self, query: Query, speakers: Sequence[Collection[int]], naming: Postings) -> Scores:
+        """`speakers` are the senders whom the query names, in its order; `naming` the texts with their names."""
+        scores = np.zeros(len(self.cards), np.float32)
+        if len(speakers) == 1:
+            theirs = self.owned_by(speakers[0])
+            scores[self._in_groups(self.positions(naming["n"]))] = SPOKEN_OF
+            scores[theirs] = SPEAKER
+        elif speakers:
+            scores += (SPEAKER - FIRST_SPEAKER) * self.owned_by([each for one in speakers for each in one])
+            scores += FIRST_SPEAKER * self.owned_by(speakers[0])
+        if query.period:
+            scores += self._by_period(query.period)
+        return scores
+
+    def _in_groups(self, at: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Between two people a name is only a way to address the other. Among more, it may speak of them."""
+        around = np.clip(at[:, None] + np.arange(-6, 7), 0, len(self.cards) - 1)
+        same_chat = self.cards["chat"][around] == self.cards["chat"][at, None]
+        owners = np.sort(np.where(same_chat, self.cards["owner"][around], self.cards["owner"][at, None]), axis=1)
+        voices = 1 + np.count_nonzero(np.diff(owners, axis=1), axis=1)
+        return np.asarray(at[voices != 2])
+
+    def _by_period(self, period: Period) -> Scores:
+        days = self.cards["time"] // _DAY
+        first, last = int(days.min()), int(days.max())
+        after = period.days_since(np.arange(first, last + 1))[days - first]
+        fading = np.exp(-after / 7).astype(np.float32)  # things are told in the days after they happen
+        scores: Scores = np.where(after == 0, IN_PERIOD, SOON_AFTER * fading) + EXACT_DAY * bool(period.day) * fading
+        return scores
+
+    def by_substance(self, query: Query) -> Scores:
+        """Statements about oneself go before chatter. It counts for less when the query is just a word or two."""
+        scores: Scores = LENGTH * np.log1p(np.minimum(self._length, _LONG)) + ASKS * self._has(Trait.ENDS_IN_QUESTION)
+        scores += FIRST_PERSON * self._has(Trait.FIRST_PERSON)
+        scores *= 1 if len(query.text.split()) > 3 else 0.3
+        return scores + TELLS_WHEN * query.asks_when * self._has(Trait.TELLS_WHEN)
+
+
+def best(scores: Scores, among: Mask, count: int) -> NDArray[np.intp]:
+    """The positions of the highest scores, highest first. Of equals, the later."""
+    at = np.flatnonzero(among)
+    if len(at) > count:
+        at = at[scores[at] >= np.partition(scores[at], -count)[-count]]
+    return at[np.argsort(scores[at], kind="stable")][::-1][:count]

@@ -1,0 +1,95 @@
+"""The facts that a search found, shown by what had been said within its filters."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta, timezone
+
+from retold.agents.memory import Quote
+from retold.agents.recall.hits import FactHit, Filters, MessageHit
+from retold.projections.database import Connection, column
+from retold.projections.queries.profiles import date_text
+from retold.schemas import ids
+from retold.schemas.dates import Precision
+
+_QUOTES = 3
+_PAST = 0.5  # what a fact loses by no longer holding
+
+_WITHIN = """p.live AND (%(chats)s::text[] IS NULL OR c.chat = ANY (%(chats)s))
+    AND (c.origin ->> 'said_at')::timestamptz >= coalesce(%(since)s::timestamptz, '-infinity')
+    AND (c.origin ->> 'said_at')::timestamptz < coalesce(%(before)s::timestamptz, 'infinity')
+    AND (%(as_of)s::timestamptz IS NULL OR (c.origin ->> 'revision')::bigint <= %(revision)s)"""
+
+SAID_WITHIN = f"""SELECT p.target_id FROM placements p JOIN claims c USING (space, claim_id)
+                  WHERE space = %(space)s AND {_WITHIN}"""
+
+
+def parameters(space: str, filters: Filters) -> dict[str, object]:
+    lists = {
+        name: None if (given := getattr(filters, name)) is None else list(given) for name in ("chats", "identities")
+    }
+    return vars(filters) | lists | {"space": space, "before": filters.before, "revision": ids.revision(filters.as_of)}
+
+
+def read_from(connection: Connection, space: str, messages: Sequence[MessageHit]) -> list[int]:
+    """The index's numbers of the facts that these messages are evidence for."""
+    query = """SELECT d.n FROM unnest(%s::text[]) AS s (source),
+                   LATERAL (SELECT * FROM claims WHERE space = %s AND source = s.source OFFSET 0) c,
+                   LATERAL (SELECT * FROM placements WHERE space = c.space AND claim_id = c.claim_id
+                       AND live OFFSET 0) p,
+                   LATERAL (SELECT n FROM documents
+                            WHERE space = p.space AND corpus = 'facts' AND key = p.target_id OFFSET 0) d"""
+    return column(connection, query, [ids.message_source(space, each.chat, each.id) for each in messages], space)
+
+
+def described(connection: Connection, space: str, scores: Mapping[int, float], filters: Filters) -> list[FactHit]:
+    rows = connection.execute(
+        f"""SELECT d.n, f.fact_id, f.entity_id, (SELECT name FROM entities WHERE space = f.space
+            AND entity_id = f.entity_id),
+                   f.predicate, f.value, f.valid_from, f.from_precision, f.valid_until, f.until_precision, f.confidence,
+                   f.source, e.item ->> 'value', e.item ->> 'quote', m.chat, m.message_id, m.sender ->> 'name',
+                       m.sent_at,
+                   m.utc_offset
+            FROM unnest(%(numbers)b::int[]) AS s (n),
+                 LATERAL (SELECT * FROM documents WHERE space = %(space)s AND corpus = 'facts' AND n = s.n OFFSET 0) d,
+                 LATERAL (SELECT * FROM facts WHERE space = d.space AND fact_id = d.key
+                     AND status = 'accepted' OFFSET 0) f,
+                 LATERAL (SELECT c.* FROM (SELECT * FROM placements WHERE space = f.space
+                     AND target_id = f.fact_id OFFSET 0) p,
+                              LATERAL (SELECT * FROM claims WHERE space = p.space AND claim_id = p.claim_id OFFSET 0) c
+                          WHERE {_WITHIN} ORDER BY (c.origin ->> 'said_at')::timestamptz DESC LIMIT {_QUOTES}) e
+                 LEFT JOIN LATERAL (SELECT * FROM messages WHERE space = e.space
+                     AND source = e.source OFFSET 0) m ON true""",
+        parameters(space, filters) | {"numbers": list(scores)},
+    )
+    facts, said, quotes = {}, defaultdict[int, list[str]](list), defaultdict[int, list[Quote]](list)
+    for n, *fact, value, quote, chat, message_id, sender, sent_at, offset in rows:
+        facts[n] = fact
+        said[n] += filter(None, [value])
+        if quote and sent_at:
+            local = sent_at.astimezone(timezone(timedelta(seconds=offset)))
+            quotes[n].append(Quote(chat=chat, message_id=message_id, text=quote, sender=sender, sent_at=local))
+
+    hits, at = [], filters.as_of or datetime.now(UTC)
+    for n, fact in facts.items():
+        fact_id, entity_id, name, predicate, value, start, precision, end, end_precision, confidence, source = fact
+        if filters.as_of:  # neither a fuller value nor an end that was only told later
+            value, end = max(said[n], key=len, default=value), end if end and end <= at else None
+        current = start <= at and (end is None or end > at)
+        hits.append(
+            FactHit(
+                fact_id=fact_id,
+                entity_id=entity_id,
+                entity_name=name,
+                predicate=predicate,
+                value=value,
+                valid_from=date_text(start, precision) or "",
+                observed=precision == Precision.OBSERVED,
+                valid_until=date_text(end, end_precision),
+                current=current,
+                confidence=confidence,
+                source=source,
+                quotes=tuple(quotes[n]),
+                score=round(scores[n] - _PAST * (not current), 4),
+            )
+        )
+    return sorted(hits, key=lambda hit: (-hit.score, hit.entity_name, hit.predicate, hit.value))

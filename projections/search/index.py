@@ -1,0 +1,173 @@
+"""The keyword index: for each space, packed postings by term, and under the empty term the cards.
+
+A query then reads a few rows and scores them in one go, and a space's statistics are its own.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from struct import Struct
+
+import numpy as np
+
+from retold.agents.recall.cards import CARD, POSTING, Cards, Document, Postings, card, short_hash
+from retold.agents.recall.terms import terms
+from retold.projections import tables
+from retold.projections.database import Connection
+from retold.projections.search.corpora import Corpus, Key, documents, standing
+from retold.projections.writer import write
+
+CARDS = ""
+_PAGE = 5000
+_pack_posting = Struct("<IB").pack
+
+Block = tuple[str, str, int]  # space, term, number
+
+
+def _block(term: str, n: int) -> int:
+    """Rows stay small, since each new text rewrites the last one of each of its terms."""
+    return n // (256 if term == CARDS else 8192)
+
+
+def refresh(connection: Connection, changed: Mapping[Corpus, Collection[Key]]) -> None:
+    """Brings the index of these messages and facts in line with the tables. It must run in a transaction."""
+    shelves = sorted({(space, corpus.value) for corpus, keys in changed.items() for space, _ in keys})
+    if not shelves:
+        return
+    locked = connection.execute(
+        """INSERT INTO shelves SELECT *, 0 FROM unnest(%b::text[], %b::text[])
+           ON CONFLICT (space, corpus) DO UPDATE SET next_n = shelves.next_n RETURNING space, corpus, next_n""",
+        _columns(shelves),
+    )
+    next_n = {(space, corpus): n for space, corpus, n in locked}
+    for corpus, keys in changed.items():
+        if keys:
+            _refresh(connection, corpus, keys, next_n)
+    connection.execute(
+        """INSERT INTO shelves SELECT * FROM unnest(%b::text[], %b::text[], %b::int[])
+           ON CONFLICT (space, corpus) DO UPDATE SET next_n = excluded.next_n""",
+        _columns([(*shelf, n) for shelf, n in next_n.items()]),
+    )
+
+
+def _columns(rows: Collection[Sequence[object]]) -> list[list[object]]:
+    return [list(each) for each in zip(*rows, strict=True)]
+
+
+def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next_n: dict[tuple[str, str], int]) -> None:
+    wanted = {(each.space, each.key): each for each in documents(connection, corpus, keys)}
+    indexed = connection.execute(
+        """SELECT s.space, s.key, mark FROM unnest(%b::text[], %b::text[]) AS s (space, key),
+           LATERAL (SELECT mark FROM documents WHERE space = s.space AND corpus = %s AND key = s.key OFFSET 0) d""",
+        [*_columns(keys), corpus.value],
+    )
+    stale = []
+    for space, key, mark in indexed.fetchall():
+        if (space, key) in wanted and wanted[space, key].mark == mark:
+            del wanted[space, key]
+        else:
+            stale.append((space, key))
+    _remove(connection, corpus, stale)
+    _add(connection, corpus, sorted(wanted.values(), key=lambda each: (each.chat, each.time, each.seq)), next_n)
+
+
+def _add(connection: Connection, corpus: Corpus, new: Sequence[Document], next_n: dict[tuple[str, str], int]) -> None:
+    rows, packed = [], defaultdict[Block, bytearray](bytearray)
+    cards = defaultdict[Block, list[tuple[int, ...]]](list)
+    for document in new:
+        space, own = document.space, terms(document.text)
+        counts = Counter([*own, *set(terms(document.more)).difference(own)] if document.more else own)
+        n, next_n[space, corpus] = next_n[space, corpus], next_n[space, corpus] + 1
+        for term, count in counts.items():
+            packed[space, term, _block(term, n)] += _pack_posting(n, min(count, 255))
+        cards[space, CARDS, _block(CARDS, n)].append(card(document, n, len(own)))
+        row = {"space": space, "corpus": corpus.value, "key": document.key, "n": n, "mark": document.mark}
+        rows.append((tables.documents, row | {"terms": list(counts), "text_hash": short_hash(document.text)}))
+    write(connection, rows)
+    packed |= {block: bytearray(np.array(each, CARD).tobytes()) for block, each in cards.items()}
+    _put(connection, corpus, {block: bytes(each) for block, each in packed.items()})
+
+
+def _put(connection: Connection, corpus: Corpus, packed: Mapping[Block, bytes]) -> None:
+    if packed:
+        connection.execute(
+            """INSERT INTO postings AS p (corpus, space, term, block, packed)
+               SELECT %s, * FROM unnest(%b::text[], %b::text[], %b::int[], %b::bytea[])
+               ON CONFLICT (space, corpus, term, block) DO UPDATE SET packed = p.packed || excluded.packed""",
+            [corpus.value, *_columns(packed), list(packed.values())],
+        )
+
+
+def _remove(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> None:
+    """Leaves no trace of them: no term that only they had, and no vector."""
+    if not keys:
+        return
+    gone = connection.execute(
+        """DELETE FROM documents d USING unnest(%b::text[], %b::text[]) AS s (space, key)
+           WHERE d.space = s.space AND d.corpus = %s AND d.key = s.key RETURNING d.space, n, terms, text_hash""",
+        [*_columns(keys), corpus.value],
+    ).fetchall()
+    leaving = defaultdict[Block, list[int]](list)
+    for space, n, own_terms, _ in gone:
+        for term in (CARDS, *own_terms):
+            leaving[space, term, _block(term, n)].append(n)
+    blocks = connection.execute(
+        """DELETE FROM postings p USING unnest(%b::text[], %b::text[], %b::int[]) AS s (space, term, block)
+           WHERE (p.space, p.corpus, p.term, p.block) = (s.space, %s, s.term, s.block)
+           RETURNING p.space, p.term, p.block, packed""",
+        [*_columns(leaving), corpus.value],
+    )
+    left = {}
+    for space, term, block, packed in blocks.fetchall():
+        entries = np.frombuffer(packed, CARD if term == CARDS else POSTING)
+        if kept := entries[~np.isin(entries["n"], leaving[space, term, block])].tobytes():
+            left[space, term, block] = kept
+    _put(connection, corpus, left)
+    connection.execute(
+        f"DELETE FROM vectors v USING unnest(%b::text[], %b::bigint[]) AS s (space, text_hash) WHERE {_ORPHANED}"
+        " AND (v.space, v.text_hash) = (s.space, s.text_hash)",
+        _columns([(space, text_hash) for space, _, _, text_hash in gone]),
+    )
+
+
+_ORPHANED = """NOT EXISTS (SELECT FROM documents d
+                           WHERE (d.space, d.corpus, d.text_hash) = (v.space, v.corpus, v.text_hash) OFFSET 0)"""
+
+
+def prune(connection: Connection, space: str) -> None:
+    """Takes out what has left the tables, as after an erasure."""
+    with connection.transaction():
+        connection.execute("SELECT FROM shelves WHERE space = %s ORDER BY corpus FOR UPDATE", (space,))
+        for corpus in Corpus:
+            stale = f"""SELECT space, key FROM documents d WHERE space = %s AND corpus = %s AND NOT EXISTS (
+                        SELECT FROM {standing(corpus)} s WHERE (s.space, s.key, s.mark) = (d.space, d.key, d.mark))"""
+            _remove(connection, corpus, connection.execute(stale, (space, corpus.value)).fetchall())
+
+
+def drop_orphaned_vectors(connection: Connection, space: str) -> None:
+    """Those whose text left the index during a rebuild, when nothing was there to remove it from."""
+    connection.execute(f"DELETE FROM vectors v WHERE space = %s AND {_ORPHANED}", (space,))
+
+
+def catch_up(connection: Connection, report: Callable[[int], None] = lambda left: None) -> None:
+    """Indexes whatever differs from the tables, as after a replay."""
+    for corpus in Corpus:
+        differing = f"""SELECT space, key, count(*) OVER () FROM {standing(corpus)} s
+                        FULL JOIN (SELECT * FROM documents WHERE corpus = '{corpus}') d USING (space, key)
+                        WHERE s.mark IS DISTINCT FROM d.mark ORDER BY space"""
+        with connection.transaction(), connection.cursor("differing") as cursor:
+            cursor.execute(differing)
+            while page := cursor.fetchmany(_PAGE):
+                refresh(connection, {corpus: [row[:2] for row in page]})
+                report(page[0][2] - (cursor.rownumber or 0))
+
+
+def read(connection: Connection, space: str, corpus: Corpus, wanted: Sequence[str]) -> tuple[Cards, list[Postings]]:
+    """All of the space's cards, and the postings of each term."""
+    rows = connection.execute(
+        """SELECT (SELECT string_agg(packed, '') FROM postings WHERE space = %s AND corpus = %s AND term = s.term)
+           FROM unnest(%s::text[]) WITH ORDINALITY AS s (term, place) ORDER BY place""",
+        (space, corpus.value, [CARDS, *wanted]),
+        binary=True,
+    )
+    cards, *postings = (packed or b"" for (packed,) in rows)
+    return np.frombuffer(cards, CARD), [np.frombuffer(each, POSTING) for each in postings]

@@ -1,0 +1,179 @@
+"""Finds the messages and facts of a space that bear on a query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta, timezone
+from functools import cached_property
+
+import numpy as np
+
+from retold.agents.recall.cards import POSTING, Cards, microseconds, short_hash
+from retold.agents.recall.hits import FactHit, Filters, MessageHit, Recalled
+from retold.agents.recall.query import MAX_QUERY, read_query
+from retold.agents.recall.ranking import Mask, Ranking, Scores, best
+from retold.agents.recall.terms import terms
+from retold.projections.database import Connection, column
+from retold.projections.search import fact_hits, index, vectors
+from retold.projections.search.corpora import Corpus
+from retold.projections.search.encoders import Embedder, Reranker, Vector
+from retold.projections.search.naming import named_in
+from retold.projections.search.vectors import Shelf
+
+_EXACT_UP_TO = 6000  # texts, beyond which only likely ones are compared with the query
+_LIKELY, _SAMPLE = 200, 200
+_RERANKED = 40
+_SIMILAR_ENOUGH = 0.2  # the cosine below which a fact with no keyword and no name is not shown
+_OWNER, _EVIDENCE = 1.5, 1.0
+
+
+@dataclass(frozen=True)
+class Models:
+    embedder: Embedder | None = None
+    reranker: Reranker | None = None
+    keyword_share: float = 0.5
+
+
+class Search:
+    def __init__(self, connection: Connection, space: str, text: str, filters: Filters, models: Models) -> None:
+        self._connection, self._space, self._text = connection, space, text[:MAX_QUERY]
+        self._filters, self._models = filters, models
+        self._embedder = models.embedder if models.keyword_share < 1 else None
+        self._share = models.keyword_share if self._embedder else 1
+        self.named = named_in(connection, space, self._text)
+        senders = self._senders() if self.named else set()
+        self._speakers = [each for each in self.named if each.identities & senders]
+        self._query = read_query(self._text, [word for each in self._speakers for word in each.words])
+
+    def _senders(self) -> set[str]:
+        query = """SELECT id FROM unnest(%s::text[]) id
+                   WHERE EXISTS (SELECT FROM messages WHERE space = %s AND sender_id = id OFFSET 0)"""
+        return set(column(self._connection, query, [i for each in self.named for i in each.identities], self._space))
+
+    @cached_property
+    def _vector(self) -> Vector:
+        assert self._embedder
+        return self._embedder.embed(self._query.topic)
+
+    def run(self, count: int) -> Recalled:
+        messages = self.messages(count) if self._text.strip() else []
+        return Recalled(messages=messages, facts=self.facts(count, messages) if self._text.strip() else [])
+
+    def messages(self, count: int) -> list[MessageHit]:
+        query, names = self._query, terms(" ".join(word for each in self._speakers for word in each.words))
+        cards, postings = index.read(self._connection, self._space, Corpus.MESSAGES, [*query.terms, *names])
+        if not len(cards := self._in_time_and_chat(cards)):
+            return []
+        ranking = Ranking(cards, postings[: len(query.terms)], self._share)
+        speakers = [[short_hash(each) for each in one.identities] for one in self._speakers]
+        naming = np.concatenate([np.empty(0, POSTING), *postings[len(query.terms) :]])
+        circumstance = ranking.by_circumstance(query, speakers, naming)
+        prior, allowed = circumstance + ranking.by_substance(query), self._of_entity(ranking)
+        compared = self._compare(ranking, Corpus.MESSAGES, ranking.by_keywords + prior, allowed) > -1
+        scores = ranking.in_conversation() + prior
+        # With no word in common and no vector, only a query that is all names or a date finds anything.
+        related = compared | (ranking.by_keywords > 0) | ((circumstance > 1) & (query.topic == query.text))
+        reranker = self._models.reranker
+        top = best(scores, allowed & related, max(count, _RERANKED) if reranker else count)
+        hits = self._message_hits(ranking.cards["n"][top].tolist(), scores[top].tolist())
+        if reranker and hits:
+            extra = reranker.scores(query.text, [f"{hit.sender}: {hit.text}" for hit in hits]).tolist()
+            hits = [h.model_copy(update={"score": round(h.score + e / 3, 4)}) for h, e in zip(hits, extra, strict=True)]
+        return sorted(hits, key=lambda hit: -hit.score)[:count]
+
+    def _in_time_and_chat(self, cards: Cards) -> Cards:
+        """What is left out here is no neighbour either, so nothing said later sways an as-of search."""
+        filters = self._filters
+        if filters.chats is not None:
+            cards = cards[np.isin(cards["chat"], [short_hash(chat) for chat in filters.chats])]
+        if filters.since:
+            cards = cards[cards["time"] >= microseconds(filters.since)]
+        if filters.before:
+            cards = cards[cards["time"] < microseconds(filters.before)]
+        if filters.as_of:
+            edited = "SELECT source FROM messages WHERE space = %(space)s AND edited_at > %(as_of)s"
+            cards = cards[~np.isin(cards["n"], self._numbers(Corpus.MESSAGES, edited))]
+        return cards
+
+    def _numbers(self, corpus: Corpus, keys: str) -> list[int]:
+        query = f"SELECT n FROM documents WHERE space = %(space)s AND corpus = '{corpus}' AND key IN ({keys})"
+        return [n for (n,) in self._connection.execute(query, fact_hits.parameters(self._space, self._filters))]
+
+    def _of_entity(self, ranking: Ranking) -> Mask:
+        """What it sent, and what was quoted for facts and relations about it."""
+        if self._filters.identities is None:
+            return np.ones(len(ranking.cards), bool)
+        about = """SELECT c.source FROM mentions m JOIN placements p USING (space, claim_id)
+                   JOIN claims c USING (space, claim_id)
+                   WHERE space = %(space)s AND m.entity_id = ANY (%(identities)s) AND p.live"""
+        allowed = ranking.owned_by([short_hash(each) for each in self._filters.identities])
+        return allowed | np.isin(ranking.cards["n"], self._numbers(Corpus.MESSAGES, about))
+
+    def _compare(self, ranking: Ranking, corpus: Corpus, promise: Scores, allowed: Mask) -> Scores:
+        """Gives the ranking its similarities. Returns the cosines, with -1 where there is none."""
+        cosines, texts = np.full(len(ranking.cards), -1, np.float32), ranking.cards["text"]
+        if not self._embedder:
+            return cosines
+        shelf, typical = Shelf(self._space, corpus, self._embedder.name), np.arange(len(texts))
+        wanted: list[int] | None
+        if len(texts) > _EXACT_UP_TO:
+            typical = typical[:: len(texts) // _SAMPLE]
+            few = np.count_nonzero(allowed) <= _EXACT_UP_TO
+            likely = np.flatnonzero(allowed) if few else best(promise, allowed, _LIKELY)
+            hashes = {*texts[np.concatenate([typical, likely, np.maximum(likely - 1, 0)])].tolist()}
+            wanted = [*hashes.union(() if few else vectors.nearest(self._connection, shelf, self._vector))]
+        else:
+            filtered = self._filters != Filters()  # then the shelf may be far larger than what is left of it
+            wanted = np.unique(texts).tolist() if filtered else None
+        known, found = vectors.similarities(self._connection, shelf, self._vector, wanted)
+        if len(known):
+            at = np.minimum(np.searchsorted(known, texts), len(known) - 1)
+            has = known[at] == texts
+            cosines[has] = found[at[has]]
+            usual = cosines[typical][has[typical]]
+            if len(usual):
+                centre = usual.mean() if len(usual) > 2 else 0
+                ranking.similarity[has] = (cosines[has] - centre) / max(float(usual.std()), 0.05)
+        return cosines
+
+    def _message_hits(self, numbers: list[int], scores: list[float]) -> list[MessageHit]:
+        rows = self._connection.execute(
+            """SELECT m.chat, m.message_id, m.sender ->> 'name', m.sent_at, m.utc_offset, m.text, s.score
+               FROM unnest(%(numbers)b::int[], %(scores)b::float8[]) AS s (n, score),
+                    LATERAL (SELECT * FROM documents
+                             WHERE space = %(space)s AND corpus = 'messages' AND n = s.n OFFSET 0) d,
+                    LATERAL (SELECT * FROM messages WHERE space = d.space AND source = d.key OFFSET 0) m
+               WHERE m.deleted_at IS NULL""",
+            {"space": self._space, "numbers": numbers, "scores": scores},
+        )
+        return [
+            MessageHit(
+                chat=chat,
+                id=message_id,
+                sender=sender,
+                sent_at=sent_at.astimezone(timezone(timedelta(seconds=offset))),
+                text=text,
+                score=round(score, 4),
+            )
+            for chat, message_id, sender, sent_at, offset, text, score in rows
+        ]
+
+    def facts(self, count: int, messages: Sequence[MessageHit]) -> list[FactHit]:
+        """By their own words, by whom they are about, and by the messages that they were read from."""
+        query = read_query(self._text, [word for each in self.named for word in each.words])
+        cards, postings = index.read(self._connection, self._space, Corpus.FACTS, query.terms)
+        filters = self._filters
+        if filters.identities is not None:
+            cards = cards[np.isin(cards["owner"], [short_hash(each) for each in filters.identities])]
+        if filters.chats is not None or filters.since or filters.before:
+            cards = cards[np.isin(cards["n"], self._numbers(Corpus.FACTS, fact_hits.SAID_WITHIN))]
+        if not len(cards):
+            return []
+        ranking = Ranking(cards, postings, self._share)
+        theirs = ranking.owned_by([short_hash(each) for one in self.named for each in one.roots])
+        quoted = np.isin(ranking.cards["n"], fact_hits.read_from(self._connection, self._space, messages[:3]))
+        prior = (_OWNER * theirs + _EVIDENCE * quoted).astype(np.float32)
+        cosines = self._compare(ranking, Corpus.FACTS, ranking.match() + prior, np.ones(len(cards), bool))
+        scores = ranking.match() + prior
+        top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > _SIMILAR_ENOUGH), 2 * count)
+        scored = dict(zip(ranking.cards["n"][top].tolist(), scores[top].tolist(), strict=True))
+        return fact_hits.described(self._connection, self._space, scored, filters)[:count]

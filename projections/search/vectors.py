@@ -1,0 +1,99 @@
+"""Embeddings in pgvector, by model and text. Each search is exact within a space, or nearly so in a large one."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retold.agents.recall.cards import short_hash
+from retold.projections import tables
+from retold.projections.database import Connection, Lock, column, scalar
+from retold.projections.search.corpora import Corpus, documents
+from retold.projections.search.encoders import Vector
+from retold.projections.writer import write
+
+PAGE = 64
+_NEAREST = 300
+_SIMILARITY = np.dtype([("text", ">i8"), ("distance", ">f4")])
+
+
+class Shelf(NamedTuple):
+    space: str
+    corpus: Corpus
+    model: str
+
+    @property
+    def id(self) -> int:
+        return short_hash("\0".join(self))
+
+
+_BEHIND = """shelves s LEFT JOIN embedded e ON (e.space, e.corpus, e.model) = (s.space, s.corpus, %(model)s)
+             WHERE s.next_n > coalesce(e.next_n, 0) AND (%(space)s::text IS NULL OR s.space = %(space)s)"""
+
+
+def behind(connection: Connection, model: str, space: str | None = None) -> dict[Shelf, range]:
+    """For each shelf with texts that the model has not seen, their numbers."""
+    query = f"SELECT s.space, s.corpus, coalesce(e.next_n, 0), s.next_n FROM {_BEHIND}"
+    rows = connection.execute(query, {"model": model, "space": space})
+    return {Shelf(each, Corpus(corpus), model): range(start, end) for each, corpus, start, end in rows}
+
+
+def embed_page(connection: Connection, shelf: Shelf, embed: Callable[[Sequence[str]], Sequence[Vector]]) -> int | None:
+    """Embeds a shelf's next texts, in a transaction. Returns the number to go on from; None if another is at it."""
+    space, corpus, model = shelf
+    if not scalar(connection, "SELECT pg_try_advisory_xact_lock(%s, %s)", int(Lock.EMBEDDING), shelf.id >> 33):
+        return None
+    end = scalar(connection, "SELECT next_n FROM shelves WHERE space = %s AND corpus = %s", space, corpus.value) or 0
+    start = scalar(connection, "SELECT next_n FROM embedded WHERE (space, corpus, model) = (%s, %s, %s)", *shelf) or 0
+    missing = connection.execute(
+        f"""SELECT key, n FROM documents d WHERE space = %s AND corpus = %s AND n >= %s AND n < %s
+            AND NOT EXISTS (SELECT FROM vectors WHERE shelf = %s AND text_hash = d.text_hash OFFSET 0)
+            ORDER BY n LIMIT {PAGE}""",
+        (space, corpus.value, start, end, shelf.id),
+    ).fetchall()
+    if texts := list({each.text for each in documents(connection, corpus, [(space, key) for key, _ in missing])}):
+        vectors = embed(texts)
+        # Waits for an erasure that is under way, so that the check below sees it.
+        connection.execute("SELECT FROM shelves WHERE space = %s AND corpus = %s FOR SHARE", (space, corpus.value))
+        connection.execute(
+            """INSERT INTO vectors SELECT %(shelf)s, text_hash, %(space)s, %(corpus)s, binary_quantize(v::halfvec),
+                v::halfvec
+               FROM unnest(%(hashes)b::bigint[], %(vectors)b::text[]) AS s (text_hash, v) WHERE EXISTS (
+                   SELECT FROM documents d WHERE space = %(space)s AND corpus = %(corpus)s AND d.text_hash = s.text_hash
+                   OFFSET 0) ON CONFLICT DO NOTHING""",
+            {"shelf": shelf.id, "space": space, "corpus": corpus.value}
+            | {"hashes": list(map(short_hash, texts)), "vectors": list(map(literal, vectors))},
+        )
+    reached: int = missing[-1][1] + 1 if len(missing) == PAGE else end
+    write(connection, [(tables.embedded, {"space": space, "corpus": corpus.value, "model": model, "next_n": reached})])
+    return reached
+
+
+def literal(vector: Vector) -> str:
+    return f"[{','.join(map(str, np.rint(vector * 1e5).astype(int).tolist())).replace(',', 'e-5,')}e-5]"
+
+
+def nearest(connection: Connection, shelf: Shelf, query: Vector) -> list[int]:
+    """The hashes of the texts whose signs agree best with the query's."""
+    signs = "".join("01"[each] for each in (query > 0).tolist())
+    found = f'SELECT text_hash FROM vectors WHERE shelf = %s ORDER BY signs::"bit" <~> %s::"bit" LIMIT {_NEAREST}'
+    return column(connection, found, shelf.id, signs)
+
+
+def similarities(
+    connection: Connection, shelf: Shelf, query: Vector, hashes: Sequence[int] | None
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """Sorted text hashes, and the cosine of each. With no `hashes`, the whole shelf's."""
+    rows = "vectors WHERE shelf = %(shelf)s"
+    if hashes is not None:
+        rows = f"unnest(%(hashes)b::bigint[]) AS s (h), LATERAL (SELECT * FROM {rows} AND text_hash = s.h OFFSET 0) v"
+    [(packed,)] = connection.execute(
+        f"SELECT string_agg(int8send(text_hash) || float4send((vector <#> %(query)s::halfvec)::real), '') FROM {rows}",
+        {"shelf": shelf.id, "query": literal(query), "hashes": hashes},
+        binary=True,
+    )
+    found = np.frombuffer(packed or b"", _SIMILARITY)
+    texts = found["text"].astype(np.int64)
+    order = np.argsort(texts)
+    return texts[order], -found["distance"].astype(np.float32)[order]

@@ -1,0 +1,118 @@
+"""Search, and what is built on it: context for a prompt, and an answer by a hosted model."""
+
+import logging
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from retold.agents.answering.answer import UNKNOWN, Answer, answer_from, request_for
+from retold.agents.context import context_text, tokens
+from retold.agents.recall.hits import Filters, Recalled
+from retold.projections.database import Connection, Lock, column, scalar
+from retold.projections.memory import FOR_A_PROMPT
+from retold.projections.queries.entities import the_one
+from retold.projections.queries.profiles import profiles
+from retold.projections.search import vectors
+from retold.projections.search.recall import Models, Search
+from retold.schemas.base import Frozen
+from retold.schemas.errors import InvalidInput
+from retold.settings import DEFAULT_EMBEDDINGS
+from retold.streams.presence import workers
+from retold.system import System
+
+log = logging.getLogger(__name__)
+
+_NOTHING = Recalled(messages=[], facts=[])
+_FOREIGN_SHARE = 0.85  # the default model reads only English, and sees little but letters in other scripts
+
+
+class Context(Frozen):
+    entity_id: str
+    text: str
+    tokens: int
+    truncated: bool
+    unread: int  # how far extraction lags: the space's messages that no extractor has read yet
+
+
+def _search(
+    system: System, connection: Connection, space: str, query: str, filters: Filters, share: float | None
+) -> Search:
+    if share is None:
+        letters = [char for char in query if char.isalpha()]
+        foreign = 2 * sum(char > "\u024f" for char in letters) > len(letters)
+        share = _FOREIGN_SHARE if foreign and system.settings.embeddings == DEFAULT_EMBEDDINGS else 0.5
+    models = Models(system.embedder() if share < 1 else None, system.reranker, share)
+    return Search(connection, space, query.encode(errors="replace").decode().replace("\0", " "), filters, models)
+
+
+def recall(
+    system: System,
+    space: str,
+    query: str,
+    count: int = 10,
+    filters: Filters | None = None,
+    *,
+    entity: str | None = None,
+    keyword_share: float | None = None,
+) -> Recalled:
+    """`keyword_share` weighs keywords against meaning: 1 is keywords alone, and 0 meaning alone."""
+    filters = filters or Filters()
+    with system.database.snapshot() as connection:
+        if entity is not None:
+            cluster = "SELECT entity_id FROM entities WHERE space = %s AND root_id = %s"
+            identities = column(connection, cluster, space, the_one(connection, space, entity).entity_id)
+            filters = replace(filters, identities=identities)
+        return _search(system, connection, space, query, filters, keyword_share).run(count)
+
+
+def context(system: System, space: str, name: str, query: str | None = None, max_tokens: int = 1000) -> Context:
+    with system.database.snapshot() as connection:
+        entity_id = the_one(connection, space, name).entity_id
+        profile = profiles(connection, space, [entity_id], replace(FOR_A_PROMPT, quotes=True))[entity_id]
+        found = _search(system, connection, space, query, Filters(), None).run(10) if query else _NOTHING
+        unread = unread_messages(connection, space)
+    text, truncated = context_text(profile, found, unread, max_tokens)
+    return Context(entity_id=entity_id, text=text, tokens=tokens(text), truncated=truncated, unread=unread)
+
+
+def unread_messages(connection: Connection, space: str) -> int:
+    """Counted from the tables, since the queue doesn't hold what the extraction stage has yet to note."""
+    query = """SELECT count(*) FROM messages m WHERE space = %(space)s AND header_revision IS NOT NULL AND NOT EXISTS (
+                   SELECT FROM readings r WHERE r.space = %(space)s
+                       AND (r.source, r.revision) = (m.source, m.revision))"""
+    return int(connection.execute(query, {"space": space}).fetchall()[0][0])
+
+
+def ask(system: System, space: str, question: str, filters: Filters | None = None) -> Answer:
+    if not question.strip():
+        raise InvalidInput("the question is empty")
+    caller = system.caller("ASK")
+    found = recall(system, space, question, 20, filters)
+    if not (found.messages or found.facts):
+        return UNKNOWN
+    today = (filters and filters.as_of) or datetime.now(UTC)
+    return answer_from(caller.complete(space, "ask", request_for(question, found, today.date())), found)
+
+
+def mend_embeddings(system: System, space: str | None) -> None:
+    """Says if search is going by keywords for want of vectors, and has them made in the background."""
+    model = system.settings.embeddings
+    if model is None:
+        return log.info("Embeddings are off: searching by keywords alone")
+    if system.embedder() is None:
+        return None
+    with system.database.connection() as connection:
+        if not (left := sum(map(len, vectors.behind(connection, model, space).values()))):
+            return None
+        busy = scalar(connection, f"SELECT true FROM pg_locks WHERE classid = {Lock.EMBEDDING:d}")
+        if not (busy or workers(connection, ["projection"])["projection"]):
+            # By its address, so that it ends with an embedded database instead of starting that again.
+            own = {"RETOLD_DATABASE_URL": system.database.address, "RETOLD_EMBEDDINGS": model}
+            quiet = subprocess.DEVNULL
+            command = [sys.executable, "-m", "retold", "embed"]
+            subprocess.Popen(
+                command, env=os.environ | own, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+            )
+    return log.info("%s texts are being embedded in the background; until then, keywords alone find them", f"{left:,}")

@@ -1,0 +1,37 @@
+"""The `work` topic: what agents made of the memory."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, Field
+
+from retold.schemas.base import Frozen
+from retold.schemas.events.payload import Payload
+from retold.schemas.topics import Topic
+
+SummaryKind = Literal["entity", "chat"]
+
+
+class SummarySource(Frozen):
+    type: Literal["message", "fact", "relation", "entity"]
+    id: str
+    mark: str = Field(default="", description="A revision, or a hash of the row. The summary falls when it changes")
+
+
+class SummaryWritten(Payload):
+    """Takes the place of the entity's earlier summary, or of those of the chat that it overlaps."""
+
+    NAME = "summary.written"
+    TOPIC = Topic.WORK
+
+    summary_id: str
+    kind: SummaryKind
+    subject: str = Field(description="The entity's id, or the chat")
+    text: str
+    method: Literal["extractive", "model"]
+    model: str | None = None
+    first_at: AwareDatetime | None = None
+    last_at: AwareDatetime | None = None
+    sources: tuple[SummarySource, ...]
+
+    def stream_key(self) -> str:
+        return "summaries"
