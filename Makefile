@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SOURCE := schemas agents projections streams retold
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test test-models lint bench kafka kafka-stop schemas constraints
+.PHONY: install demo test test-models lint kafka kafka-stop schemas constraints
 
 install: .venv/.installed
 
@@ -24,9 +25,6 @@ lint: .venv/.developing
 	$(BIN)/mypy -p retold -p infra -p benchmarks
 	$(BIN)/lint-imports
 
-bench: .venv/.developing
-	$(BIN)/python -m benchmarks $(ARGS)
-
 kafka: install
 	@$(BIN)/python -m infra.kafka start
 
@@ -47,8 +45,10 @@ $(BIN)/python:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
+	@$(BIN)/python -m compileall -q $(SOURCE)
 	@touch $@
 
 .venv/.developing: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev,openai]'
+	@$(BIN)/python -m compileall -q $(SOURCE)
 	@touch $@ .venv/.installed

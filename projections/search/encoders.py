@@ -76,15 +76,16 @@ class _ModelFiles:
 class OnnxEmbedder:
     def __init__(self, name: str, weights: Path, files: _ModelFiles) -> None:
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
+        from tokenizers import Tokenizer
 
         if (vocabulary := files.first(["tokenizer.json"])) is None:
             raise Unavailable(f"{name} has no tokenizer.json")
-        tokenizer = Tokenizer.from_file(vocabulary)
-        tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+        tokenizer = Tokenizer.from_file(str(vocabulary))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
-        self.name, self._tokenizer = name, tokenizer.compile()
+        self.name, self._tokenizer = name, tokenizer
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
         pooling = files.first(["1_Pooling/config.json"], fetch=False)

@@ -12,7 +12,7 @@ from retold.schemas import ids
 from retold.schemas.dates import Precision
 
 _QUOTES = 3
-_PAST = 0.5  # what a fact loses by no longer holding
+_PAST = 1.5  # what a fact loses by no longer holding
 
 _WITHIN = """p.live AND (%(chats)s::text[] IS NULL OR c.chat = ANY (%(chats)s))
     AND (c.origin ->> 'said_at')::timestamptz >= coalesce(%(since)s::timestamptz, '-infinity')

@@ -78,7 +78,7 @@ def eval_(
     cases, own = read_cases(files or SHIPPED), read_ontology(ontology) if ontology else None
     settings = open_system().settings
     models = {name: replace(choice, model=model or choice.model) for name, choice in settings.models.items()}
-    settings = replace(settings, extractor=extractor or settings.extractor, models=models)
+    settings = replace(settings, extractor=extractor or settings.extractor, models=models, embeddings=None)
     with evaluate.scratch_system(settings) as system, progress_bars() as bars:
         if dry_run:
             estimate = evaluate.estimate(system, cases, own)

@@ -47,7 +47,7 @@ def scratch_system(settings: Settings) -> Iterator[System]:
     folder = Path(tempfile.mkdtemp(prefix="retold-eval-"))
     folder.chmod(0o711)  # under root, Postgres runs as another user
     try:
-        with System(replace(settings, home=folder, database_url=None, kafka=None, embeddings=None)) as system:
+        with System(replace(settings, home=folder, database_url=None, kafka=None)) as system:
             yield system
     finally:
         EmbeddedPostgres(folder, settings.cache).stop()
