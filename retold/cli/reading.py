@@ -4,6 +4,7 @@ from datetime import datetime
 
 import click
 
+from retold.cli.csv_output import write_csv
 from retold.cli.options import Instant, Text, json_option, open_system, space_option
 from retold.cli.output import answer, as_json, counted, say, table
 from retold.cli.profile_text import profile_lines
@@ -26,14 +27,19 @@ def show(name: str, as_of: datetime | None, known_at: datetime | None, ids: bool
 
 @click.command()
 @click.argument("query")
+@click.option("--csv", is_flag=True, help="Print CSV that a spreadsheet won't take for formulas.")
 @json_option
-def sql(query: str, json: bool) -> None:
+def sql(query: str, csv: bool, json: bool) -> None:
     """Run one read-only SQL statement on the views, across all spaces."""
     from retold.operations import sql as operation
 
+    if csv and json:
+        raise click.UsageError("--csv and --json are two forms of one answer; choose one")
     with operation.query(open_system(), query) as (columns, rows):
         if json:
             print("[" + ",\n".join(as_json(dict(zip(columns, row, strict=True))) for row in rows) + "]")
+        elif csv:
+            write_csv(columns, rows)
         else:
             cells = [[as_json(cell) if isinstance(cell, dict | list) else cell for cell in row] for row in rows]
             say(*table(columns, cells), f"({counted(len(cells), 'row')})")

@@ -3,7 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from retold.streams.intake import Arrival
 from retold.streams.letters import MAX_PAYLOAD_BYTES
@@ -13,10 +13,14 @@ def read_json_lines(file: BinaryIO, name: str) -> Iterator[Arrival]:
     buffered = io.BufferedReader(file)  # type: ignore[type-var]
     utf16 = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     text = io.TextIOWrapper(buffered, "utf-16" if utf16 else "utf-8-sig", "replace" if utf16 else "surrogateescape")
+    return arrivals_in(text, name)
+
+
+def arrivals_in(text: TextIO, name: str) -> Iterator[Arrival]:
     number = 0
     while line := text.readline(MAX_PAYLOAD_BYTES + 1):
         number, rest = number + 1, line
         while rest and not rest.endswith("\n"):  # a line past the limit is never held whole
             rest = text.readline(MAX_PAYLOAD_BYTES)
-        if line := line.strip(" \t\n\ufeff"):
+        if line := line.strip(" \t\n\ufeff\x1a\u00a0"):
             yield Arrival(f"{name}:{number}", line.encode(errors="surrogateescape"))

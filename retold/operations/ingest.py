@@ -5,7 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
+from pydantic import Field
+
 from retold.agents.extraction.window import Extractor
+from retold.importers.options import Tally
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Misconfigured
 from retold.schemas.events.messages import MessageEvent
@@ -40,6 +43,14 @@ class Ingested(Frozen):
     cost: float = 0
     waiting: int | None = None
     paused: str | None = None
+    skipped: dict[str, int] = Field(default_factory=dict)
+    failures: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def including(self, tally: Tally) -> "Ingested":
+        """With what the importers settled before intake."""
+        more = {"skipped": dict(tally.skipped), "failures": tuple(tally.failures), "warnings": tuple(tally.warnings)}
+        return self.model_copy(update=more | {"duplicates": self.duplicates + tally.repeated})
 
 
 def in_batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:

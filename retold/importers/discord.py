@@ -1,0 +1,60 @@
+"""Reads DiscordChatExporter's JSON: one channel or thread a file."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+
+from retold.importers.json_stream import Broken, cursor_on, read_header, read_messages
+from retold.importers.reading import Reading, guarded
+from retold.importers.records import Chat, Json, Kind, Person, Post, Record, Skip, objects
+from retold.importers.sources import Source
+from retold.schemas.errors import InvalidInput
+
+_SPOKEN = ("Default", "Reply", "0", "19", "20", "23", "ChatInputCommand", "ContextMenuCommand")
+_BROADCAST = ("GuildNews", "GuildAnnouncement")
+
+
+def read_discord(source: Source, reading: Reading) -> Iterator[Record]:
+    header: Json = {}
+    with cursor_on(source) as cursor, suppress(Broken):
+        read_header(cursor, header)
+    channel = header.get("channel")
+    if not isinstance(channel, dict) or not channel.get("id"):
+        raise InvalidInput(f"{source.name}: it names no Discord channel, or is cut off; export it again as JSON")
+    chat = Chat(f"discord:{channel['id']}", str(channel.get("name") or ""), channel.get("type") in _BROADCAST)
+    with cursor_on(source) as cursor:
+        for location, message in read_messages(cursor):
+            yield guarded(location, message, partial(_message, chat))
+
+
+def _person(user: Json) -> Person:
+    role = "assistant" if user.get("isBot") else None
+    return Person(f"discord:{user['id']}", user.get("nickname") or user.get("name"), user.get("name"), role)
+
+
+def _message(chat: Chat, location: str, message: Json) -> Record:
+    if str(message.get("type", "Default")) not in _SPOKEN:
+        return Skip(Kind.SERVICE, chat)
+    text, reference, origin = message.get("content") or "", message.get("reference") or {}, None
+    if not text.strip() and (forward := message.get("forwardedMessage")):
+        text, origin = forward.get("content") or "", Person(None, "Unknown author")
+    if not text.strip():
+        media = any(message.get(key) for key in ("attachments", "stickers", "embeds"))
+        return Skip(Kind.MEDIA if media else Kind.EMPTY, chat)
+    elsewhere = origin or (reference.get("channelId") and f"discord:{reference['channelId']}" != chat.id)
+    edited = message.get("timestampEdited")
+    return Post(
+        location,
+        chat,
+        str(message["id"]),
+        _person(message["author"]),
+        datetime.fromisoformat(message["timestamp"]),
+        text,
+        edited_at=datetime.fromisoformat(edited) if edited else None,
+        reply_to=None if elsewhere else reference.get("messageId"),
+        mentions=tuple(map(_person, objects(message.get("mentions")))),
+        forwarded_from=origin,
+        bot=bool(message["author"].get("isBot")),
+        rendered=True,  # the exporter spells out users, channels, roles and times
+    )

@@ -1,0 +1,38 @@
+"""What earlier imports stored. It is asked only where an export's own ids and times say too little."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+
+class Stored(NamedTuple):
+    id: str
+    sender_id: str
+    text: str
+    edited_at: datetime | None
+
+
+class Overlap(NamedTuple):
+    chat: str
+    first_id: str
+    last_id: str
+    shared: int
+
+
+class Earlier:
+    """Knows of nothing. A subclass answers from one space of the store."""
+
+    def messages(self, keys: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Stored]:
+        """By chat and id."""
+        return {}
+
+    def around(self, chat: str, time: datetime, id_prefix: str) -> list[Stored]:
+        """In order of arrival. `time` may be out by a day."""
+        return []
+
+    def overlaps(self, chat_prefix: str, ids: Sequence[str]) -> list[Overlap]:
+        """Each chat with that prefix, and how many of these messages it has."""
+        return []
+
+    def statements(self, statement_ids: Sequence[str]) -> set[str]:
+        return set()

@@ -1,0 +1,124 @@
+"""Turns rows and objects with other names and other date spellings into the contract's events."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime, time
+from functools import lru_cache
+from pathlib import PurePosixPath
+
+from retold.importers import columns
+from retold.importers.dates import DateOrders, dotted_is_day_first, written
+from retold.importers.reading import Reading, refused
+from retold.importers.records import Event, Json, Kind, Record, Repeats, Skip
+from retold.importers.sources import Source
+from retold.schemas.inbound import INBOUND_TYPES
+
+_TIMES = ("sent_at", "edited_at", "deleted_at", "stated_at", "at")
+_DAYS = ("valid_from", "valid_until")
+_STANDARD = re.compile(
+    r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}[0-9:.]*(Z|[+-][0-9:]+)?)?|[0-9]{9,13}(\.[0-9]+)?"
+)
+_REQUIRED = frozenset(("chat", "id", "sender", "sent_at", "text"))
+_OWN = frozenset(field for model in INBOUND_TYPES.values() for field in model.model_fields)
+_SPELLED = {name.replace("_", ""): name for name in _OWN}
+_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "bot": "assistant", "system": "system"}
+
+
+@lru_cache(maxsize=256)
+def _renames(keys: tuple[str, ...]) -> dict[str, str]:
+    spelled = {key: own for key in keys if (own := _SPELLED.get(re.sub(r"[\W_]", "", key.casefold())))}
+    return spelled | {key: field for field, key in columns.matched("messages", keys).items()}
+
+
+class Loose:
+    """`again` reads the file's records anew, for the one time that the order of day and month must be found."""
+
+    def __init__(
+        self, source: Source, reading: Reading, again: Callable[[], Iterator[tuple[str, Json]]], *, table: bool = False
+    ) -> None:
+        self._source, self._reading, self._again, self._table = source, reading, again, table
+        self._orders: DateOrders | None = None
+        self._repeats = Repeats()
+
+    def settle_dates(self) -> DateOrders:
+        if not self._orders:
+            self._orders = DateOrders(self._reading.options, self._reading.tally)
+            for location, record in self._again():
+                for _, value in _odd_dates(self._named(record)):
+                    if found := written(value):
+                        self._orders.see(found.shape, found.found, location, value)
+            self._orders.settle(dotted_is_day_first)
+        return self._orders
+
+    def event(self, location: str, record: Json, body: bytes | None = None) -> Record:
+        fields = self._named(record)
+        for key, value in list(_odd_dates(fields)):
+            found = written(value)
+            if found and found.year and (day := self.settle_dates().pick(found.shape, found.found)):
+                at = day if key in _DAYS else datetime.combine(day, found.clock or time())
+                fields = fields | {key: at.isoformat()}
+        foreign = self._table or not fields.keys() & {"sender", "sent_at", "text"} <= record.keys()
+        if foreign and fields.get("type", "message.posted") == "message.posted":
+            if self._table and "text" not in fields and fields.keys() >= {"sender", "sent_at"}:
+                return Skip(Kind.EMPTY)
+            fields = self._completed(fields, record)
+        if self._table and re.fullmatch(r"\d[.,]\d+E\+\d+", str(fields.get("id"))):
+            return refused(
+                location, fields, "a spreadsheet has rounded the id; format the column as text, and save again"
+            )
+        return Event(location, fields, body if fields is record else None)
+
+    def _named(self, record: Json) -> Json:
+        kind = record.get("type")
+        if not self._table and (record.keys() >= _REQUIRED or (kind and kind not in ("message", "message.posted"))):
+            return record
+        renames = _renames(tuple(record))
+        fields = {renames.get(key, key): value for key, value in record.items() if key in renames or key not in _OWN}
+        if self._table:
+            fields = {key: each if key == "text" else each.strip() for key, each in fields.items() if each.strip()}
+        if "." not in str(fields.get("type", ".")):  # "message" or "incoming" is some app's own type
+            del fields["type"]
+        if "sent_at" not in fields and fields.keys() & {"date", "time"}:
+            day, clock = fields.pop("date", None), fields.pop("time", None)
+            whole = day is None or clock is None
+            fields["sent_at"] = (day or clock) if whole else f"{re.sub(r'[T ]00:00(:00)?$', '', str(day))} {clock}"
+        if fields.keys() & {"sender_id", "handle", "role"} and not isinstance(fields.get("sender"), dict):
+            name, role = fields.get("sender"), _ROLES.get(str(fields.pop("role", "")).lower())
+            own_id = fields.pop("sender_id", None) or name or role
+            if own_id is not None:
+                fields["sender"] = {"id": own_id, "name": name, "handle": fields.pop("handle", None), "role": role}
+        if self._table:
+            _unflatten(fields)
+        return record if fields == record else fields
+
+    def _completed(self, fields: Json, record: Json) -> Json:
+        had = _renames(tuple(record)).values()
+        if "id" not in had:
+            sender = fields.get("sender")
+            own = sender.get("id") if isinstance(sender, dict) else sender
+            stamp = re.sub(r"\D", "", str(fields.get("sent_at")))[:14].ljust(14, "0")
+            fields = fields | {"id": self._repeats.id_of(stamp, own, fields.get("text"))}
+        if "chat" not in had and not self._reading.options.chat_id:
+            stem = re.sub(r" ?\(\d+\)$", "", PurePosixPath(self._source.name).stem)
+            self._reading.tally.warn(f"{self._source.name}: it names no chat, so that is {stem!r}; or give --chat-id")
+            fields = fields | {"chat": stem}
+        return fields
+
+
+def _unflatten(fields: Json) -> None:
+    if mentions := fields.get("mentions"):
+        fields["mentions"] = [name.strip() for name in re.split("[,;]", mentions) if name.strip()]
+    if "metadata" in fields:
+        fields["metadata"] = {"metadata": fields["metadata"]}
+    if str(fields.get("edited_at")).lower() in ("true", "false", "yes", "no", "0", "1"):
+        del fields["edited_at"]
+    for key in ("id", "reply_to"):  # a column of numbers with gaps comes back from pandas as floats
+        if re.fullmatch(r"\d+\.0", fields.get(key, "")):
+            fields[key] = fields[key][:-2]
+
+
+def _odd_dates(fields: Json) -> Iterator[tuple[str, str]]:
+    for key in (*_TIMES, *_DAYS):
+        value = fields.get(key)
+        if isinstance(value, str) and not _STANDARD.fullmatch(value) and not re.fullmatch(r"\d{4}(-\d\d)?", value):
+            yield key, value

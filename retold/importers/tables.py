@@ -1,0 +1,120 @@
+"""Reads CSV as spreadsheets and scripts save it: messages, other events, or contacts."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
+from typing import NamedTuple
+
+from retold.importers import columns
+from retold.importers.contacts import read_contacts
+from retold.importers.decoding import lines_of
+from retold.importers.limits import MAX_LINE, MIB
+from retold.importers.loose import Loose
+from retold.importers.reading import Reading, refused
+from retold.importers.records import Json, Record
+from retold.importers.sources import Source
+from retold.schemas.errors import InvalidInput
+from retold.streams.intake import Arrival
+
+_DELIMITERS = ",;\t|"
+_TITLE_LINES = 30
+
+
+class Layout(NamedTuple):
+    above: int  # lines before the header
+    delimiter: str
+    contacts: bool
+
+
+def layout_of(head: str) -> Layout | None:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    for above, line in enumerate(islice(io.StringIO(head), _TITLE_LINES)):
+        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+            names = next(csv.reader([line.strip("\n\ufeff")], delimiter=delimiter, skipinitialspace=True), [])[:500]
+            if columns.are_messages(names) or {"type", "id", "predicate"} <= {name.strip().lower() for name in names}:
+                return Layout(above, delimiter, contacts=False)
+            if columns.are_contacts(names):
+                return Layout(above, delimiter, contacts=True)
+    return None
+
+
+def read_table(source: Source, reading: Reading) -> Iterator[Record]:
+    with source.text() as text:
+        layout = layout_of(text.read(MIB // 4))
+    if not layout:
+        raise InvalidInput(
+            f"{source.name}: no header row that Retold knows; name the columns sender, sent_at and text for messages,"
+            " or name with any of company, position, city, phone, email and birthday for contacts"
+        )
+
+    def sound() -> Iterator[tuple[str, Json]]:
+        return (each for each in _rows(source, layout, reading) if not isinstance(each, Arrival))
+
+    if layout.contacts:
+        yield from read_contacts(sound, reading)
+        yield from (each for each in _rows(source, layout, reading) if isinstance(each, Arrival))
+        return
+    loose = Loose(source, reading, sound, table=True)
+    loose.settle_dates()
+    for row in _rows(source, layout, reading):
+        yield row if isinstance(row, Arrival) else loose.event(*row)
+
+
+class _Fed:
+    """The csv module takes a file that ends inside quotes for a whole one. This tells them apart."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._lines, self.ended, self.last = lines, False, ""
+
+    def __iter__(self) -> Iterator[str]:
+        for line in self._lines:
+            self.last = line
+            yield line.lstrip("\ufeff").removesuffix("\x1a")
+        self.ended = True
+
+
+def _rows(source: Source, layout: Layout, reading: Reading) -> Iterator[tuple[str, Json] | Arrival]:
+    fed = _Fed(islice(lines_of(source, reading.tally), layout.above, None))
+    rows = csv.reader(fed, delimiter=layout.delimiter)
+    header, read, padded = list[str](), 0, False
+    try:
+        first = next(rows)
+        if padded := len(first) > 1 and all(cell.startswith(" ") for cell in first[1:]):
+            first = [cell.strip().strip('"') for cell in first]
+        read, above = 0, layout.above + rows.line_num
+        rows = csv.reader(fed, delimiter=layout.delimiter, skipinitialspace=padded)
+        while not first[-1].strip():
+            first.pop()
+        for name in map(str.strip, first):
+            header.append(name if name not in header else f"{name} {len(header)}")
+        for cells in rows:
+            location, read = f"{source.name}:{above + read + 1}", rows.line_num
+            filled = [cell for cell in cells if cell.strip()]
+            if not filled or [cell.strip() for cell in cells[: len(first)]] == [name.strip() for name in first]:
+                continue
+            row = {name: _unguarded(cell) for name, cell in zip_longest(header, cells[: len(header)], fillvalue="")}
+            if fed.ended:
+                yield refused(
+                    location, row, "a quote is never closed; close it, or save the file again if it is cut off"
+                )
+            elif any(cell.strip() for cell in cells[len(header) :]):
+                problem = f"more cells than the header has; put quotes around text with {layout.delimiter!r} in it"
+                yield refused(location, row | {"": cells[len(header) :]}, problem)
+            elif len(filled) == 1 and cells[0].strip() and len(header) > 2 and not layout.contacts:
+                reading.tally.warn(f"{location}: a row with one cell was taken for a note, and left out")
+            else:
+                yield location, row
+    except csv.Error:
+        where = f"{source.name}:{layout.above + read + 2}"
+        raise InvalidInput(
+            f"{where}: a cell is longer than {MAX_LINE // MIB} MiB; look for an unclosed quote"
+        ) from None
+
+
+def _unguarded(cell: str) -> str:
+    """Undoes the two ways to keep a spreadsheet from computing a cell."""
+    if found := re.fullmatch(r'="([^"]*)"', cell):
+        return found[1]
+    return cell[1:] if re.match(r"'[-+=@]", cell) else cell

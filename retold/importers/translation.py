@@ -1,0 +1,197 @@
+"""Applies the user's choices to what a reader found, and writes the contract's inbound events."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from retold.importers.reading import Reading
+from retold.importers.records import Chat, Event, Json, Kind, Person, Post, Record, Skip, Statement
+from retold.schemas.errors import InvalidInput
+from retold.schemas.inbound import Leniency, Time
+from retold.streams.intake import Arrival
+
+_HELD, _HELD_CHARACTERS = 500, 2_000_000
+_NAMED_CHATS = 20
+_TIME = TypeAdapter[datetime](Time)
+
+
+class Translator:
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._options = reading, reading.options
+        self._chosen: dict[Chat, Kind | None] = {}
+        self._matched: set[str] = set()
+        self._met_me = False
+
+    def arrivals(self, records: Iterable[Record]) -> Iterator[Arrival]:
+        held: list[Record] = []
+        size = 0
+        try:
+            for record in records:
+                if kind := self._left_out(record):
+                    self._reading.tally.skipped[kind.value] += 1
+                    continue
+                held.append(self._renamed(record))
+                size += len(record.text) if isinstance(record, Post) else 0 if isinstance(record, Statement) else 20_000
+                if len(held) >= _HELD or size > _HELD_CHARACTERS:
+                    yield from self._written(held)
+                    held, size = [], 0
+        except (InvalidInput, OSError):
+            yield from self._written(held)
+            raise
+        yield from self._written(held)
+
+    def finish(self) -> None:
+        """Says which of the user's names matched nothing."""
+        tally = self._reading.tally
+        if missed := [each for each in self._options.chats if each not in self._matched]:
+            chats = [f"{chat.name} ({chat.id})" if chat.name else chat.id for chat in self._chosen]
+            known = ", ".join(chats[:_NAMED_CHATS]) + ", …" * (len(chats) > _NAMED_CHATS)
+            tally.fail(f"--chat {missed[0]!r} is no chat here; give a name or an id of: {known or 'none'}")
+        if self._options.me and not self._met_me:
+            tally.warn(f"--me {self._options.me[0]!r} is no sender here; add --me with the name that this export uses")
+
+    def _left_out(self, record: Record) -> Kind | None:
+        options = self._options
+        match record:
+            case Skip(kind, chat):
+                return (chat and self._unwanted(chat)) or kind
+            case Post():
+                bot = Kind.BOT if record.bot and not options.bots else None
+                return self._unwanted(record.chat) or self._untimely(record.sent_at) or bot
+            case Statement():
+                return Kind.OTHER_CHAT if options.chats else self._untimely(record.stated_at)
+            case Event(fields=fields):
+                if options.chats and self._unwanted(Chat(str(fields.get("chat", options.chat_id)))):
+                    return Kind.OTHER_CHAT
+                if options.since or options.until:
+                    # An edit or a deletion goes with its message, whenever it was made.
+                    time = fields.get("sent_at") or fields.get("stated_at") or fields.get("at")
+                    with suppress(ValidationError):
+                        return self._untimely(_TIME.validate_python(time, context=Leniency(options.zone)))
+        return None
+
+    def _unwanted(self, chat: Chat) -> Kind | None:
+        if chat not in self._chosen:
+            self._matched.update(choices := self._reading.choices_of(chat))
+            if self._options.chats:
+                self._chosen[chat] = None if choices else Kind.OTHER_CHAT
+            else:
+                self._chosen[chat] = Kind.CHANNEL if chat.broadcast and not self._options.channels else None
+        return self._chosen[chat]
+
+    def _untimely(self, time: datetime) -> Kind | None:
+        since, until, zone = self._options.since, self._options.until, self._options.zone
+
+        def as_for(bound: datetime) -> datetime:
+            if bound.tzinfo:
+                return time if time.tzinfo else time.replace(tzinfo=zone or UTC)
+            return (time.astimezone(zone) if zone and time.tzinfo else time).replace(tzinfo=None)
+
+        return Kind.OTHER_TIME if (since and as_for(since) < since) or (until and as_for(until) > until) else None
+
+    def _renamed(self, record: Record) -> Record:
+        chat_id = self._options.chat_id
+        if isinstance(record, Post) and chat_id:
+            return record._replace(chat=Chat(chat_id))
+        if not isinstance(record, Event):
+            return record
+        changes: Json = {}
+        if chat_id and str(record.fields.get("type") or "message.").startswith("message."):
+            # An event's own chat wins, as its own space does: its id means something only there.
+            changes |= {} if record.fields.get("chat") else {"chat": chat_id}
+        for key in ("sender", "entity") if self._options.me else ():
+            given = record.fields.get(key)
+            who = given if isinstance(given, dict) else {"name": given}
+            if self._reading.is_me(who.get("id"), who.get("name"), who.get("handle")):
+                changes[key] = who | self._me()
+        return Event(record.location, record.fields | changes) if changes else record
+
+    def _me(self) -> Json:
+        self._met_me = True
+        return {"id": self._reading.my_id, "name": self._options.me[0]}
+
+    def _who(self, person: Person) -> Json:
+        fields = {"id": person.id, "name": person.name, "handle": person.handle, "role": person.role}
+        if self._options.me and not person.role:
+            bare_id = person.id and person.id.partition(":")[2]
+            if person.owner or self._reading.is_me(person.id, bare_id, person.name, person.handle):
+                fields |= self._me()
+        return {key: value for key, value in fields.items() if value}
+
+    def _written(self, records: list[Record]) -> Iterator[Arrival]:
+        earlier = self._reading.earlier
+        drifting = [
+            (each.chat.id, each.id) for each in records if isinstance(each, Post) and (each.rendered or each.as_of)
+        ]
+        stored = earlier.messages(drifting) if drifting else {}
+        statements = [each.id for each in records if isinstance(each, Statement)]
+        stated = earlier.statements(statements) if statements else set()
+        for record in records:
+            match record:
+                case Post():
+                    if old := stored.get((record.chat.id, record.id)):
+                        record = _reconciled(record, old.text, old.edited_at)
+                    yield Arrival(record.location, _encoded(self._post(record)))
+                case Statement() if record.id in stated:  # its time would differ, and so make it a contradiction
+                    self._who(record.about)
+                    self._reading.tally.repeated += 1
+                case Statement():
+                    stated.add(record.id)
+                    yield Arrival(record.location, _encoded(self._statement(record)))
+                case Event():
+                    yield Arrival(record.location, record.body or _encoded(record.fields))
+                case Arrival():
+                    yield record
+
+    def _post(self, post: Post) -> Json:
+        fields = {
+            "chat": post.chat.id,
+            "id": post.id,
+            "sender": self._who(post.sender),
+            "sent_at": post.sent_at.isoformat(),
+            "text": post.text,
+            "edited_at": post.edited_at and post.edited_at.isoformat(),
+            "reply_to": post.reply_to,
+            "mentions": [self._who(each) for each in post.mentions],
+            "forwarded_from": post.forwarded_from and self._who(post.forwarded_from),
+            "metadata": post.thread and {"topic": post.thread},
+        }
+        if self._options.zone and post.as_of:  # assistants write UTC, and "yesterday" is the owner's
+            zoned = post.sent_at.astimezone(self._options.zone) if post.sent_at.tzinfo else post.sent_at
+            fields["sent_at"] = zoned.isoformat()
+        return {key: value for key, value in fields.items() if value}
+
+    def _statement(self, statement: Statement) -> Json:
+        return {
+            "type": "fact.stated",
+            "id": statement.id,
+            "entity": {key: value for key, value in self._who(statement.about).items() if key in ("id", "name")},
+            "predicate": statement.predicate,
+            "value": statement.value,
+            "stated_at": statement.stated_at.isoformat(),
+        }
+
+
+def _reconciled(post: Post, text: str, edited_at: datetime | None) -> Post:
+    """Keeps a text that changed with no edit time from contradicting the stored one."""
+    if not post.as_of:
+        return post._replace(text=text) if post.edited_at == edited_at else post
+    as_of = post.as_of if post.as_of.tzinfo else post.as_of.replace(tzinfo=UTC)
+    if not text.startswith(post.text) and (edited_at is None or as_of > edited_at) and not _same(post.text, text):
+        return post._replace(edited_at=as_of)
+    return post._replace(text=text, edited_at=edited_at)
+
+
+def _same(text: str, stored: str) -> bool:
+    return "".join("\ufffd" if each == "\0" or "\ud800" <= each <= "\udfff" else each for each in text) == stored
+
+
+def _encoded(fields: Json) -> bytes:
+    try:
+        return orjson.dumps(fields)
+    except orjson.JSONEncodeError:  # a lone surrogate, or a very long integer
+        return json.dumps(fields).encode()

@@ -1,0 +1,1 @@
+"""WhatsApp's text export, from iOS or Android, in any locale."""

@@ -1,0 +1,162 @@
+"""Reads a WhatsApp chat, and gives it and its messages the ids that the export lacks."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from typing import NamedTuple
+
+from retold.importers.dates import DateOrders
+from retold.importers.decoding import lines_of
+from retold.importers.limits import MAX_LINE, MIB
+from retold.importers.reading import Reading
+from retold.importers.records import Chat, Kind, Post, Record, Repeats, Skip, fingerprint
+from retold.importers.sources import Source
+from retold.importers.whatsapp import bodies
+from retold.importers.whatsapp.bodies import Said
+from retold.importers.whatsapp.headers import Header, header_of
+from retold.schemas.errors import InvalidInput
+from retold.streams.intake import Arrival
+
+_SAMPLED = 400
+_MINUTE = "%Y%m%dT%H%M"
+
+
+class _Entry(NamedTuple):
+    location: str
+    header: Header
+    written: str
+    body: str
+
+
+class _Line(NamedTuple):
+    entry: _Entry
+    at: datetime | None
+    content: Said | Kind
+    id: str = ""
+
+
+def read_whatsapp(source: Source, reading: Reading) -> Iterator[Record]:
+    export = _Export(source, reading)
+    chat = export.chat()
+    for _, group in groupby(export.lines(), lambda line: line.at and line.at.replace(second=0)):
+        yield from _minute(chat, list(group), reading)
+
+
+class _Export:
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self._source, self._reading = source, reading
+        self._styles = self._own_styles()
+        self._orders = DateOrders(reading.options, reading.tally, chronological=True)
+        self._listed, self._first_sender, self._count = False, None, 0
+        for location, header, written, body in self._entries():
+            self._orders.see(header.shape, header.dates, location, written)
+            self._listed = self._listed or bodies.in_a_listed_language(body)
+            parts = None if self._count else bodies.split_sender(body)
+            if parts and self._read(header, body) is Kind.SERVICE:
+                self._first_sender = bodies.unmarked(parts[0])  # iOS files its opening notice under the chat's name
+            self._count += 1
+        self._orders.settle()
+
+    def _own_styles(self) -> set[str]:
+        """A header in another style than the first is part of a message: someone pasted a chat."""
+        headers = (header_of(line) for line in lines_of(self._source, self._reading.tally))
+        shapes = Counter((header.style, header.mark) for header in headers if header and header.dates)
+        if not shapes:
+            raise InvalidInput(f"{self._source.name}: no line opens with a date and a time; export the chat again")
+        patchwork = len(shapes) > 3 and max(shapes.values()) * 2 < shapes.total()
+        return {style for style, _ in shapes} if patchwork else {next(iter(shapes))[0]}
+
+    def _entries(self) -> Iterator[_Entry]:
+        name, tally = self._source.name, self._reading.tally
+        entry, parts, size = None, list[str](), 0
+        for number, line in enumerate(lines_of(self._source, tally), 1):
+            header = header_of(line)
+            if header and header.style in self._styles:
+                if entry:
+                    yield entry._replace(body="".join(parts))
+                entry = _Entry(f"{name}:{number}", header, bodies.unmarked(line[: header.end]).strip("[] -:"), "")
+                parts, size = [line[header.end :]], len(line)
+            elif entry:
+                parts.append(line)
+                if (size := size + len(line)) > MAX_LINE:
+                    raise InvalidInput(f"{entry.location}: a message is longer than {MAX_LINE // MIB} MiB; shorten it")
+                if header and (header.mark, header.style) != (entry.header.mark, entry.header.style):
+                    tally.warn(f"{name}: lines dated in another style were read as text pasted into a message")
+            elif bodies.unmarked(line):
+                tally.warn(f"{name}: the text above the first dated line was left out")
+        if entry:
+            yield entry._replace(body="".join(parts))
+
+    def _read(self, header: Header, body: str) -> Said | Kind:
+        return bodies.read_body(body, ios=not header.style.startswith("dash"), listed=self._listed)
+
+    def lines(self) -> Iterator[_Line]:
+        repeats = Repeats()
+        for entry in self._entries():
+            day, clock = self._orders.pick(entry.header.shape, entry.header.dates), entry.header.clock
+            at = datetime.combine(day, clock) if day and clock else None
+            content = self._read(entry.header, entry.body)
+            # No seconds, which Android lacks, and no sender, whose name changes with the phone's contacts.
+            own_id = repeats.id_of(f"{at:{_MINUTE}}", content.text) if at and isinstance(content, Said) else ""
+            yield _Line(entry, at, content, own_id)
+
+    def chat(self) -> Chat:
+        title = next(filter(None, map(bodies.title_in, self._source.titles)), None) or self._first_sender
+        if chat_id := self._reading.options.chat_id:
+            return Chat(chat_id, title)
+        stride, sample, senders = self._count // _SAMPLED + 1, list[str](), set[str | None]()
+        for number, line in enumerate(self.lines()):
+            if isinstance(line.content, Said):
+                senders.add(line.content.sender.id)
+                sample += [line.id] * bool(line.id and (number % stride == 0 or number < _SAMPLED))
+        own = f"wa:{title[:200]}" if title else f"wa:~{fingerprint(*sorted(map(str, senders)))}"
+        overlaps = self._reading.earlier.overlaps("wa:", sample)
+        for each in sorted(overlaps, key=lambda each: (each.chat != own, -each.shared, each.chat)):
+            # A few forwards reach two chats in one minute. Only the same chat agrees all through the common period.
+            common = sum(each.first_id[:13] <= one[:13] <= each.last_id[:13] for one in sample)
+            enough = 1 if each.chat == own else 5 if title and not each.chat.startswith("wa:~") else 2
+            if each.shared >= max(enough, 0.6 * common):
+                if each.chat != own:
+                    self._reading.tally.warn(f"{self._source.name}: it continues {each.chat!r}; if not, give --chat-id")
+                return Chat(each.chat, title)
+        return Chat(own, title)
+
+
+def _minute(chat: Chat, lines: list[_Line], reading: Reading) -> Iterator[Record]:
+    edits = _edits(chat, lines, reading)
+    for entry, at, said, own_id in lines:
+        if isinstance(said, Kind):
+            yield Skip(said, chat)
+        elif at is None:
+            problem = (
+                f"{entry.written!r} is no date and time that Retold knows; mend it, or export with a 24-hour clock"
+            )
+            yield Arrival(entry.location, f"{entry.written} {entry.body}".encode(errors="replace"), problem)
+        else:
+            own_id, edited_at = edits.get(own_id, (own_id, None))
+            yield Post(entry.location, chat, own_id, said.sender, at, said.text, edited_at, mentions=said.mentions)
+
+
+def _edits(chat: Chat, lines: list[_Line], reading: Reading) -> dict[str, tuple[str, datetime | None]]:
+    """Pairs each edited line with the stored message of its minute and sender that this export no longer has."""
+    said = [(line.id, line.content) for line in lines if isinstance(line.content, Said)]
+    if not (at := lines[0].at) or not any(each.edited for _, each in said):
+        return {}
+    stored = reading.earlier.around(chat.id, at.replace(tzinfo=UTC), f"{at:{_MINUTE}}-")
+    present, known = {own_id for own_id, _ in said}, {each.id for each in stored}
+    sent_at = at.replace(tzinfo=reading.options.zone or UTC)
+    found: dict[str, tuple[str, datetime | None]] = {}
+    for sender in {each.sender for _, each in said if each.edited}:
+        ids = {sender.id, reading.my_id if reading.is_me(sender.name, sender.id) else None}
+        gone = [each for each in stored if each.sender_id in ids and each.id not in present]
+        changed = [(key, each) for key, each in said if each.edited and each.sender == sender and key not in known]
+        for own_id, line in list(changed):
+            if same := next((each for each in gone if each.text == line.text), None):
+                found[own_id] = same.id, same.edited_at
+                gone.remove(same)
+                changed.remove((own_id, line))
+        if len(gone) == len(changed):  # otherwise nothing says which was which, and the line is a new message
+            for (own_id, _), old in zip(changed, gone, strict=True):
+                found[own_id] = old.id, (old.edited_at or sent_at) + timedelta(minutes=1)
+    return found
