@@ -8,7 +8,9 @@ from typing import Any
 from pymorphy3 import MorphAnalyzer
 
 from retold.agents.extraction.local.language import HOBBY_LISTS, Language, Token, fold
+from retold.agents.extraction.local.patterns import ANY
 from retold.agents.extraction.local.statements import Kin, Name
+from retold.agents.extraction.local.words import Word
 from retold.schemas.claims import Gender
 
 _CASES = {"nomn": "NOM", "gent": "GEN", "gen2": "GEN", "datv": "DAT", "accs": "ACC", "ablt": "INS"}
@@ -29,7 +31,7 @@ _GOVERNS = {
 _ENDINGS = {
     "loct": (("ии", "ия"), ("ее", "ея"), ("тике", "тика"), ("нике", "ника"), ("е", ""), ("у", "а"), ("ю", "я")),
     "gent": (("ии", "ия"), ("а", ""), ("ы", "а"), ("ки", "ка"), ("ги", "га")),
-    "ablt": (("ом", ""), ("ой", "а"), ("ией", "ия"), ("а", ""), ("ы", "а")),
+    "ablt": (("ом", ""), ("ем", ""), ("ой", "а"), ("ией", "ия"), ("а", ""), ("ы", "а")),
     "datv": (("у", ""), ("е", "а")),
 }
 _BASE_FORMS = {
@@ -38,6 +40,7 @@ _BASE_FORMS = {
     "company": "@brand",
     "diet": "@diet",
     "language": "@language",
+    "likes": "@fond",
     "marital_status": "@status",
     "pet": "@pet",
     "position": "@job",
@@ -46,6 +49,10 @@ _BASE_FORMS = {
 _CYRILLIC = re.compile("[а-я]")
 _UNPARSABLE = re.compile("[^а-яёa-z0-9 -]")  # pymorphy3 raises on letters that Unicode gives no name
 _POSSESSIVE = re.compile("(.{2,})ин(а|у|ы|ой|ого|ому|ым)?")
+_TRADE = re.compile(".{2,}(олог|иатр|терапевт|инженер|техник|монтажник|дизайнер|менеджер|аналитик|оператор)")
+_TOWN = re.compile(".{3,}(ск|град|бург)(е|а|у|ом)?")
+_OWNED = frozenset({"@job", "~сотрудник", "~сотрудница", "~работник", "~выпускник", "~выпускница", "~уроженец"})
+_PRONOUNS = ("я", "ты", "он", "она", "мы", "вы", "сам", "сама", "меня", "мне")
 _PROPER = ("company", "school", "city", "hometown")
 
 
@@ -73,9 +80,26 @@ class Russian(Language):
 
     def split(self, word: str) -> list[str]:
         stem, _, particle = word.rpartition("-")
-        if particle == "то" and stem and not _parses(word)[0].is_known:
+        if particle == "то" and stem and (stem in _PRONOUNS or not _parses(word)[0].is_known):
             return [stem, "же"]
         return super().split(word)
+
+    def tokens(self, words: Sequence[Word]) -> list[Token]:
+        tokens = super().tokens(words)
+        for at, token in enumerate(tokens):
+            if "TYPO" in token.tags and ("CAP" in token.tags or (at and "@locative" in tokens[at - 1].tags)):
+                # A firm called Окулис is no mistyped окулист.
+                tags = (token.tags & {ANY, "WORD", "TITLE", "CAP"}) | self.features(fold(token.text))
+                tokens[at] = Token(token.text, token.start, token.end, tags)
+            elif "@brand" in token.entries:
+                tokens[at] = token._replace(tags=token.tags - {"@place"})  # the dictionary has stars among its places
+        return tokens
+
+    def cues(self, tokens: Sequence[Token]) -> set[str]:
+        """Many common words are also rare names, and those name nobody."""
+        cues = super().cues(tokens) - {"@given"}
+        named = (t for t in tokens if "@given" in t.tags and "@place" not in t.tags)
+        return cues | {"@given" for t in named if "CAP" in t.tags or "NAME" in t.tags}
 
     def features(self, word: str) -> set[str]:
         tags = {f"~{word}"}
@@ -100,13 +124,24 @@ class Russian(Language):
                 tags.add("COMMON")
         if any("pres" in parse.tag for parse in parses):
             tags.discard("FUTURE")  # "выношу" is far more often the present
+        if "FUTURE" in tags and "NOUN" in parses[0].tag:
+            tags -= {"VERB", *_VERB_TAGS.values()}  # nor is "почту" a promise to honour someone
+        if "Poss" in parses[0].tag and "Apro" not in parses[0].tag:
+            tags.add("OWNED")
         if not parses[0].is_known:
             tags |= {"UNK", f"~{re.sub('(ом|ем|ами|ов|[аеуы])$', '', word)}"}
-            tags.add(f"~{fold(_parses(word.rpartition('-')[2])[0].normal_form)}")
         elif "Name" in parses[0].tag:
             tags.add("NAME")
+        if "-" in word and ("UNK" in tags or any({"NOUN", "anim"} <= parse.tag.grammemes for parse in parses)):
+            tags.add(f"~{fold(_parses(word.rpartition('-')[2])[0].normal_form)}")  # арт-директор is a директор
         if any({"sing", "nomn"} <= parse.tag.grammemes for parse in parses):
             tags.add("ONE")
+        if _is_adverb(parses):
+            tags.add("ADVERB")
+        if _is_trade(word, parses):
+            tags.add("TRADE")
+        if "UNK" in tags and _TOWN.fullmatch(word):
+            tags.add("@place")
         if _possessor(word):
             tags.add("POSSESSIVE")
         if all("plur" in parse.tag for parse in parses):
@@ -122,17 +157,22 @@ class Russian(Language):
         """Puts the head noun and its adjectives in the nominative, and leaves what follows them."""
         if predicate == "phone":
             digits = re.sub(r"\D", "", text := tokens[0].text)
+            if text[0] == "+":
+                return f"+{digits}"
             return f"+7{digits[1:]}" if len(digits) == 11 and text[0] in "78" else text
         proper = predicate in _PROPER
         cases = _GOVERNS.get(fold(before.text), ()) if before else ()
         if predicate in ("likes", "dislikes", "allergy") and (not cases or "accs" in cases):
             cases = ("gent",) if before and "~непереносимость" in before.tags else ("accs",)
+        if proper and before and not cases and before.tags & _OWNED:
+            cases = ("gent",)
         at = next((i for i, token in enumerate(tokens) if not _is_modifier(token)), len(tokens) - 1)
         head = tokens[at]
         if "INF" in tokens[0].tags and "NOUN" not in tokens[0].tags and predicate != "hobby":
             return " ".join(token.text for token in tokens).lower()
         noun = _noun(head, cases, proper)
         lists = HOBBY_LISTS if predicate == "hobby" else (_BASE_FORMS.get(predicate, ""),)
+        lists = (*lists, "@townsman") if predicate in ("city", "hometown") else lists
         base = next((head.entries[name] for name in lists if name in head.entries), None)
         if base is None or ("-" in head.text and predicate == "position"):
             base = _like(head, _nominative(head, noun, cases, proper), proper)
@@ -173,6 +213,18 @@ def _possessor(word: str) -> str | None:
             if _parses(name)[0].is_known and {"Name", "nomn"} <= _parses(name)[0].tag.grammemes:
                 return name
     return None
+
+
+def _is_adverb(parses: Sequence[Any]) -> bool:
+    """Not "дома" or "утром", which a rule may want as nouns."""
+    return parses[0].is_known and "ADVB" in parses[0].tag and not any("NOUN" in parse.tag for parse in parses)
+
+
+def _is_trade(word: str, parses: Sequence[Any]) -> bool:
+    """A job that no list has, by its ending: нутрициолог."""
+    if any("inan" in parse.tag and parse.is_known for parse in parses):
+        return False  # каталог, некролог
+    return any(_TRADE.fullmatch(parse.normal_form) for parse in parses) or bool(_TRADE.fullmatch(word))
 
 
 def _is_modifier(token: Token) -> bool:
