@@ -19,6 +19,7 @@ from retold.agents.extraction.local.statements import (
     Relative,
     Tie,
 )
+from retold.agents.extraction.local.voices import Voices
 from retold.agents.names import gender_of_name, likeness
 from retold.schemas.claims import Gender, Mention, Via
 from retold.schemas.people import Sender
@@ -69,6 +70,7 @@ def related(of: Mention, kin: Kin, name: Name | None = None) -> Mention:
 class Cast:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
+        self.voices = Voices(scene)
         self._seen: dict[int, list[Seen]] = {}
 
     def resolve(self, who: Referent, spot: Spot) -> Mention | None:
@@ -84,12 +86,14 @@ class Cast:
             case Party.NOBODY:
                 return None
             case Name():
-                return Mention(name=who.name, gender=who.gender)
+                return self._voice(who, spot) or Mention(name=who.name, gender=who.gender)
             case Handle():
                 return self._handle(who.handle, spot.line)
             case Relative():
-                of = self.resolve(who.of, spot)
-                return related(of, who.kin, self._own_name(who, spot)) if of and not of.unclear else None
+                if not (of := self.resolve(who.of, spot)) or of.unclear:
+                    return None
+                present = self._voice(who.name, spot) if who.name else None
+                return present if present and present != of else related(of, who.kin, self._own_name(who, spot))
             case Pronoun():
                 return self._antecedent(who.gender, spot)
             case Omitted():
@@ -102,8 +106,12 @@ class Cast:
         return author.mention() if author.id or author.name or author.handle else None
 
     def participant(self, name: str) -> Mention | None:
-        sender = self._scene.roster.called(name)
+        sender = self._scene.roster.called(name) or self.voices.called(name)
         return sender.mention() if sender else None
+
+    def _voice(self, name: Name, spot: Spot) -> Mention | None:
+        sender = self.voices.called(name.name)
+        return sender.mention() if sender and sender != self._scene.lines[spot.line].message.sender else None
 
     def addressed(self, line: int) -> Mention | None:
         """Whom the message itself points at: by a vocative, a lone @mention or a reply."""
@@ -214,6 +222,14 @@ class Cast:
             told = "@kin" in self._scene.lines[spot.line].reader.cues
             if isinstance(question.subject, Name) and question.topic == "kin" and not told:
                 return self.resolve(question.subject, Spot(at, question.start))
+        return None
+
+    def only_third_party(self, spot: Spot) -> Mention | None:
+        """The one who makes "we" of "we were best friends": named in this line or the two before it."""
+        for at in (spot.line, *islice(self._scene.context(spot.line), 2)):
+            seen = [s.mention for s in self._mentions(at) if s.mention and (at != spot.line or s.offset < spot.offset)]
+            if named := {mention.name: mention for mention in seen if mention.name}:
+                return _one_of(list(named.values())[:4])
         return None
 
     def _antecedent(self, gender: Gender | None, spot: Spot) -> Mention | None:

@@ -53,8 +53,10 @@ class Clause:
         if sentence.has(sentence.clause_end(parse.end), "since"):
             self.flags.add("always")  # "I've lived here since I was ten"
         self.verb = self._verb()
-        if "PAST" in self.verb and "perfect" not in self.flags:
+        if "PAST" in self.verb and "perfect" not in self.flags and not self.verb & {"been", "based"}:
             self.flags.add("past")
+        elif "been" in self.verb:
+            self.flags.add("perfect")
         if (
             "MANY" in self.verb
             or len(subjects := named(self.captures, "who")) > 1
@@ -67,6 +69,8 @@ class Clause:
         self._where = Where(start=start, end=end, asked=sentence.asked(max(self.start, self.end - 1)))
         if self._where["asked"]:
             self.flags.add("asked")
+            if any("not" in mark.parts and mark.at <= start + 1 for mark in self._marks) and sentence.inverted:
+                self.flags.discard("not")  # "didn't you move?" asks whether you did
 
     def _start_told_later(self) -> str | None:
         """The date in "I'm at Norvik now, started in March"."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from retold.agents.extraction.local.cast import Cast, Spot, organization, related
-from retold.agents.extraction.local.clause import GUESSED, SURE
+from retold.agents.extraction.local.clause import GUESSED, LIKELY, SURE
 from retold.agents.extraction.local.replies import Replies
 from retold.agents.extraction.local.scene import Scene
 from retold.agents.extraction.local.statements import (
@@ -16,7 +16,9 @@ from retold.agents.extraction.local.statements import (
     Party,
     Referent,
     Relative,
+    Response,
     Said,
+    Stance,
     Statement,
     Team,
     Tie,
@@ -26,6 +28,7 @@ from retold.schemas.claims import Claim, FactClaim, Member, Mention, NameClaim, 
 from retold.schemas.ontology import Ontology
 
 _HEARSAY = 0.8
+_QUOTED = 80  # characters of a message that is evidence only by being an answer
 
 
 class Discourse:
@@ -39,6 +42,8 @@ class Discourse:
     def claims(self) -> list[Claim]:
         statements = [s for s in self._replies.statements(self._line) if not s.asked]
         claims = [claim for statement in statements for claim in self._claims(statement)]
+        claims += self._answered()
+        claims += self._recognised()
         claims += self._team([s for s in statements if isinstance(s, Team)])
         return _distinct(claims)
 
@@ -55,6 +60,47 @@ class Discourse:
                 definite = relation and relation.definite and who.of is not Party.ADDRESSEE
                 # "A friend" or "your mum", of whom nothing is said, would only be a nameless entity.
                 yield from self._introduction(who if who.name or definite else who.of, statement)
+
+    def _answered(self) -> Iterator[Claim]:
+        """Whoever answers "hi Dad" is the father, if the greeting itself could not say whom it was for."""
+        at = self._scene.answered(self._line)
+        if at is None or not self._cast.is_for(at, self._message.sender):
+            return
+        me = self._message.sender.mention()
+        refused = any(isinstance(s, Response) and s.stance is Stance.NO for s in self._replies.statements(self._line))
+        for tie in self._scene.lines[at].reader.utterance.statements if not refused else ():
+            if not isinstance(tie, Tie) or tie.asked or tie.reading is not Reading.PLAIN:
+                continue
+            if {tie.holder, tie.other} != {Party.SPEAKER, Party.ADDRESSEE} or self._was_sure(at, tie):
+                continue
+            holder, other = (self._cast.resolve(who, Spot(at, tie.start, me)) for who in (tie.holder, tie.other))
+            if holder and other and _may_be(holder, tie.kin):
+                yield from self._relation(replace(tie, confidence=GUESSED, start=0, end=_QUOTED), holder, other)
+
+    def _was_sure(self, line: int, tie: Tie) -> bool:
+        """Whether that line made the claim itself. Only those who had written by then could be its "you"."""
+        lines = self._scene.lines
+        spoke = any(each.message.sender.id == self._message.sender.id for each in lines[:line])
+        you = self._cast.resolve(Party.ADDRESSEE, Spot(line, tie.start))
+        return bool(you and you.id and (spoke or you.id != self._message.sender.id))
+
+    def _recognised(self) -> Iterator[Claim]:
+        """A nameless sender turns out to be the one who was just called or introduced."""
+        if not (voice := self._cast.voices.first_heard(self._line)):
+            return
+        me, said = voice.sender.mention(), Said(start=0, end=_QUOTED)
+        if voice.name:
+            yield NameClaim(subject=me.model_copy(update={"aliases": (voice.name,)}), quote=self._quote(said))
+        for s in self._scene.lines[voice.source].reader.utterance.statements:
+            if isinstance(s, Appearance) and isinstance(s.who, Relative) and s.who == voice.who:
+                kin, of = s.who.kin, s.who.of
+            elif isinstance(s, Tie) and not s.asked and s.reading is Reading.PLAIN and s.holder == voice.who:
+                kin, of = s.kin, s.other
+            else:
+                continue
+            other = self._cast.resolve(of, Spot(voice.source, s.start))
+            if other and other != me and not (other.unclear or kin.former):
+                yield from self._relation(Tie(me, kin, other, GUESSED, start=0, end=_QUOTED), me, other)
 
     def _resolve(self, who: Referent, said: Said) -> Mention | None:
         return self._cast.resolve(who, Spot(self._line, said.start))
@@ -102,7 +148,13 @@ class Discourse:
         holder, other = self._resolve(tie.holder, tie), self._resolve(tie.other, tie)
         if other and not holder and tie.holder is Party.COMPANION and tie.kin.relation == "marriage":
             holder = related(other, tie.kin)
-        if not holder or not other or holder.unclear or other.unclear or holder == other:
+        elif other and not holder and tie.holder is Party.COMPANION and tie.kin.role in ("friend", "acquaintance"):
+            holder = self._cast.only_third_party(Spot(self._line, tie.start))
+        if not holder or not other or holder == other or (holder.unclear and other.unclear):
+            return
+        if holder.unclear or other.unclear:
+            if tie.confidence > LIKELY and tie.reading is not Reading.DENIED:  # a hint is not worth a person's review
+                yield from self._relation(tie, holder, other)
             return
         if holder.id and tie.holder is Party.ADDRESSEE and not _may_be(holder, tie.kin):
             return
@@ -172,7 +224,8 @@ class Discourse:
             until = today if part.reading is Reading.ENDED else None
             for who in part.members if part.reading is not Reading.DENIED else ():
                 mention = self._resolve(who, part)
-                if mention and not mention.unclear and not any(m.entity == mention for m in members):
+                doubtful = mention and mention.unclear and any(m.entity.unclear for m in members)  # a review asks one
+                if mention and not doubtful and not any(m.entity == mention for m in members):
                     leaves = until if who is not Party.SPEAKER or len(part.members) == 1 else None
                     members.append(Member(entity=mention, role="member", valid_until=leaves))
         if len(members) > 1:

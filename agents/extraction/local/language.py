@@ -99,6 +99,10 @@ class Language(ABC):
     def name(self, tokens: Sequence[Token], before: Token | None) -> Name:
         """The base form of a person's name."""
 
+    def cues(self, tokens: Sequence[Token]) -> set[str]:
+        """The word lists that a sentence draws on."""
+        return {tag for token in tokens for tag in token.tags if tag[0] == "@"}
+
     def key(self, word: str) -> str:
         """How a word of a longer entry is filed."""
         return word

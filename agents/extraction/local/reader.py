@@ -15,6 +15,7 @@ from retold.agents.extraction.local.statements import (
     Correction,
     Fact,
     Handle,
+    Introduction,
     Name,
     Omitted,
     Party,
@@ -65,9 +66,28 @@ class Reader:
                     clause = Clause(sentence, at, found, self._today, self.cues | {"likely"})
                     if clause.allowed() and (statements := list(clause.statements([subject]))):
                         return statements
-            if starts[-1] < length and not self.utterance.correction:
+            if starts[-1] < length and not self.utterance.correction and topic != "position":
                 break
         return []
+
+    def knows(self, phrase: str) -> bool:
+        return any(phrase in sentence.grammar for sentence in self._sentences)
+
+    def mentioned(self, predicate: str, before: int | None = None) -> str | None:
+        """What "it" or "there" may mean: the last such value before an offset, or in the last sentence."""
+        phrase, value = f"mention_{predicate}", None
+        earlier = [s for s in self._sentences if s.tokens and (before is None or s.tokens[0].start < before)]
+        for sentence in earlier[-1:] if before is None else earlier[-2:]:
+            end = 0
+            for at in sentence.starts(phrase) if phrase in sentence.grammar else ():
+                if at < end or not (found := sentence.find(phrase, at)):
+                    continue
+                if before is not None and sentence.span(at, found.end)[1] > before:
+                    break
+                end = found.end
+                values = (sentence.tokens[c.start : c.end] for c in found.captures if c.name[0] == "%")
+                value = next((sentence.language.value(predicate, tokens, None) for tokens in values), None)
+        return value
 
     def _utterance(self) -> Utterance:
         statements = sorted(self._statements, key=lambda statement: statement.start)
@@ -112,6 +132,10 @@ class Reader:
             if at >= person_end and at in persons and (found := sentence.find("person", at)):
                 person_end, last_person = found.end, referents(sentence, found.captures)
                 self._note(sentence, at, found, last_person)
+        for found in sentence.finds("introduction") if "introduction" in sentence.grammar else ():
+            start, end = sentence.span(0, found.end)
+            everyone = people(sentence, found.captures, "who")
+            self._statements += [Introduction(who, start=start, end=end) for who in everyone]
 
     def _relative_ending_at(self, offset: int) -> Referent | None:
         """The friend in "I have a friend who…"."""

@@ -27,7 +27,12 @@ _WHERE = {"@work": "company", "@moved": "city"}
 _CURT = 30
 _FRAGMENT = 120
 _TASTES = ("likes", "dislikes", "hobby")
-_ALIKE = {"city": ("city", "hometown"), "hometown": ("city", "hometown"), "allergy": ("likes", "dislikes")}
+_LOOSELY_MEANT = (*_TASTES, "pet")
+_ALIKE = {
+    **dict.fromkeys(("city", "hometown"), ("city", "hometown")),
+    **dict.fromkeys(("likes", "dislikes"), ("likes", "dislikes")),
+    "allergy": ("likes", "dislikes", "allergy"),
+}
 _OFTEN_MISTYPED = ("company", "position", "city", "hometown", "birthday", "phone", "email", "school")
 
 
@@ -123,6 +128,9 @@ class Replies:
     def _echo(self, at: int, line: int, response: Response) -> Iterator[Fact]:
         """ "Me too" takes up the last thing said, if that was a fact."""
         facts = [fact for fact in self._facts(at) if fact.reading is Reading.PLAIN]
+        if not facts and response.who is not Party.SPEAKER:  # "who speaks Dutch?" "Tom does"
+            asked = (s for s in self.statements(at) if isinstance(s, Fact) and s.asked)
+            yield from (_shared(s, response.who) for s in asked if s.subject is Party.ADDRESSEE)
         text, who = self._scene.lines[at].message.text, self._cast.resolve(response.who, Spot(line, response.start))
         for fact in facts:
             last = fact.end == facts[-1].end and len(text[fact.end :].split()) <= 3
@@ -189,14 +197,25 @@ class Replies:
         for statement in statements:
             if isinstance(statement, Fact):
                 if statement.value is None:
-                    before = (f for at in islice(self._scene.context(line), 2) for f in self._said(at))
-                    alike = _ALIKE.get(statement.predicate, (statement.predicate,))
-                    values = (f.value for facts in (latest, before) for f in facts if f.predicate in alike)
-                    if not (value := next(filter(None, values), None)):
+                    if not (value := next(filter(None, self._meant(line, statement, latest)), None)):
                         continue
                     statement = replace(statement, value=value, confidence=LIKELY)
                 latest = [statement, *latest[:_REACH]]
             yield statement
+
+    def _meant(self, line: int, fact: Fact, latest: list[Fact]) -> Iterator[str | None]:
+        """Nearest first. "Love it" and "I have two" are said of anything, so they reach only what was just named."""
+        lines, alike = self._scene.lines, _ALIKE.get(fact.predicate, (fact.predicate,))
+        loose = fact.predicate in _LOOSELY_MEANT and lines[line].reader.knows(f"mention_{fact.predicate}")
+        if not loose:
+            yield from (f.value for f in latest if f.predicate in alike)
+        yield lines[line].reader.mentioned(fact.predicate, fact.start)
+        for distance, at in enumerate(islice(self._scene.context(line), 1 if loose else 2)):
+            if loose and fact.start > _CURT:
+                return
+            yield from (f.value for f in self._said(at) if f.predicate in alike and (f.asked or not loose))
+            if not distance:
+                yield lines[at].reader.mentioned(fact.predicate)
 
     def _said(self, line: int) -> list[Fact]:
         return [s for s in reversed(self.statements(line)) if isinstance(s, Fact)]

@@ -71,6 +71,17 @@ class Scene:
         wanted = self.lines[at].message.reply_to
         return next((i for i in range(at) if self.lines[i].message.id == wanted), None) if wanted else None
 
+    def answered(self, at: int) -> int | None:
+        """The line that this one answers: its target, or the one before unless that was another's exchange."""
+        me, before = self.lines[at].message.sender, next(self.context(at), None)
+        if before is None or (said := self.lines[before].message).sender.id == me.id:
+            return None
+        if said.forwarded_from or self.lines[at].message.forwarded_from or said.sender.role != "user":
+            return None
+        others = (self.lines[i].message.sender for i in self.recent(before))
+        partner = next((sender for sender in others if sender.id != said.sender.id), me)
+        return before if partner.id == me.id or self.reply_target(at) == before else None
+
     def recent(self, at: int) -> Iterator[int]:
         """The lines before this one in the same sitting, latest first."""
         now = self.lines[at].message.sent_at

@@ -28,9 +28,10 @@ class Sentence:
         self.tokens: list[Token] = []
         self.marks: list[Mark] = []
         every = language.tokens(words)
-        self.cues = {tag for token in every for tag in token.tags if tag[0] == "@"}
+        self.cues = language.cues(every)
         self._lift(every)
         self.chart = Chart([token.tags for token in self.tokens])
+        self.inverted = False
         self._asked = self._find_questions(question)
 
     def find(self, phrase: str, at: int) -> Parse | None:
@@ -117,7 +118,7 @@ class Sentence:
     def _restore_order(self, at: int) -> None:
         """Reads "are you a nurse" as "you are a nurse", so that one rule serves both."""
         if found := self.find("inversion", at):
-            verb = found.captures[0].start
+            verb, self.inverted = found.captures[0].start, True
             self.tokens.insert(found.end - 1, self.tokens.pop(verb))
             self.chart = Chart([token.tags for token in self.tokens])
 

@@ -114,6 +114,13 @@ class Appearance(Said):
 
 
 @dataclass(frozen=True, slots=True)
+class Introduction(Said):
+    """ "This is my sister Ann": she is here, and may speak next."""
+
+    who: Referent
+
+
+@dataclass(frozen=True, slots=True)
 class Question(Said):
     """`topic` is a predicate, `kin` or `name`; `same` for "and you?", `where` for "where?", or just `news`."""
 
@@ -136,7 +143,7 @@ class Response(Said):
     who: Referent = Party.SPEAKER
 
 
-Statement = Fact | Tie | Team | Naming | Appearance | Question | Response
+Statement = Fact | Tie | Team | Naming | Appearance | Introduction | Question | Response
 
 
 class Correction(Enum):

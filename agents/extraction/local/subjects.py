@@ -47,6 +47,7 @@ class Subjects:
     def _chained(self, clause: Clause) -> bool:
         """Whether "and" joins it straight to a clause that was understood."""
         near = self._understood_to is not None and clause.start - self._understood_to <= 2
+        near = near or (self._last == [Party.SPEAKER] and "BASE" in clause.verb and not _governed(clause))
         return near and clause.sentence is self._sentence and clause.sentence.has(clause.start - 1, "@joint")
 
     def _omitted(self, clause: Clause) -> list[Referent]:
@@ -65,7 +66,7 @@ class Subjects:
         if sentence is not self._sentence:
             carries_on = "THIRD" in verb or gender or not unknown
             last = last if carries_on and last not in ([Party.NOBODY], [Party.ADDRESSEE]) else []
-        elif unknown and ("apposition" in clause.flags or (joined and verb & {"BASE", "ING"} and "~have" not in verb)):
+        elif unknown and ("apposition" in clause.flags or (joined and _governed(clause) and "~have" not in verb)):
             return []  # "I need a plumber, a good one"; "I want to quit and work at Norvik"
         if last == [Party.NOBODY]:
             return [] if joined or verb & {"THIRD", "PAST"} else [Omitted()]
@@ -76,6 +77,14 @@ class Subjects:
         if last and ("BASE" not in verb or last == [Party.SPEAKER]) and _agrees_in_gender(last[0], gender):
             return last
         return [Party.ADDRESSEE if sentence.asked(clause.start) else Omitted(gender, continues=joined)]
+
+
+def _governed(clause: Clause) -> bool:
+    """Whether its verb may hang on an earlier "want to" or "could", and so assert nothing."""
+    sentence = clause.sentence
+    after = any(sentence.has(at, "to", "will", "@auxiliary", "@wish", "@governor") for at in range(clause.start))
+    negated = any("not" in mark.parts for mark in sentence.marks_in(0, clause.start - 1))
+    return "ING" in clause.verb or ("BASE" in clause.verb and (after or negated))
 
 
 def _agrees_in_number(clause: Clause) -> bool:

@@ -1,6 +1,7 @@
 """English words: lemmas and parts of speech from LemmInflect's dictionary, and places from GeoNames."""
 
 import gzip
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import distribution
@@ -35,7 +36,12 @@ _PLURAL_LISTS = (
     "@unit",
     "@weekday",
     "@hobby_verb",
+    "@food",
+    "@household",
+    "@trade",
 )
+_OCCUPATION = re.compile(r"[a-z]{2,}(olog(ist|er)|ographer|ician|iatrist|therapist|ometrist|onomist|odontist|monger)")
+_STUTTER = re.compile(r"^(\w+(?:'\w+)?)-(?:\1-)*(?=\1(?:'\w+)?$)")  # "I-I'm", "my-my"
 _CLITICS = {"s": "'s", "m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would"}
 
 
@@ -75,13 +81,14 @@ class English(Language):
                 self.learn("@town", [row[2]])
 
     def split(self, word: str) -> list[str]:
-        if len(parts := super().split(word)) > 1:
+        if len(parts := super().split(_STUTTER.sub("", word))) > 1:
             return parts
         word = parts[0]
         if word.endswith("n't") and len(word) > 3:
             return [word[:-3], "not"]
-        if word.endswith("-based") and word != "plant-based":
-            return [word.removesuffix("-based"), "based"]
+        stem, _, suffix = word.rpartition("-")
+        if stem and suffix in ("based", "born") and stem not in ("plant", "first", "new"):
+            return [stem, suffix]
         stem, _, clitic = word.rpartition("'")
         return [stem, _CLITICS[clitic]] if stem and clitic in _CLITICS else parts
 
@@ -105,7 +112,21 @@ class English(Language):
                 tags |= {f"~{word[:-1]}", "PLURAL"}
         if word.endswith(("er", "or", "ist", "ian", "ant", "man")) and not tags & {"ADJ", "ADV"}:
             tags.add("AGENT")
+        if _OCCUPATION.fullmatch(word):
+            tags = {*tags, "@job", "NOUN", "COMMON"} - {"UNK"}
+        if word.endswith("ly") and "ADV" in tags and not tags & {"ADJ", "NOUN", "VERB"}:
+            tags.add("MANNER")
         return tags
+
+    def cues(self, tokens: Sequence[Token]) -> set[str]:
+        """ "My teacher" is someone else, but "a teacher" may be the speaker."""
+        cues = super().cues(tokens)
+        if "@kin" in cues and not any(
+            "@kin" in token.tags and ("@job" not in token.tags or (at and tokens[at - 1].tags & {"my", "our", "the"}))
+            for at, token in enumerate(tokens)
+        ):
+            cues.discard("@kin")
+        return cues
 
     def inflected(self, listed: dict[str, str], tags: set[str]) -> dict[str, str]:
         if "PLURAL" not in tags:
@@ -117,6 +138,8 @@ class English(Language):
         word_list = _BASE_FORMS.get(predicate, "")
         if predicate == "hobby" and len(tokens) == 1:
             word_list = next((name for name in HOBBY_LISTS if name in tokens[0].entries), word_list)
+        if predicate == "position" and "@trade" in tokens[-1].entries and not (before and before.tags & {"in", "~do"}):
+            word_list = "@trade"
         proper = predicate in _PROPER and not all(
             "COMMON" in token.tags and "@workplace" in tokens[-1].tags for token in tokens
         )
