@@ -31,6 +31,7 @@ _SIGNS = {
     "+": "and @joint",
     "@": "at",
     "¶": "QUOTATION BREAK",
+    "🎂": "@cake BREAK",
     **dict.fromkeys("-–—", "DASH BREAK"),
     **dict.fromkeys(("🙃", "🙄", "🤡", "😒", "/s"), "@sarcasm BREAK"),
 }
@@ -230,7 +231,14 @@ def _joined(parts: Sequence[Token], entries: Mapping[str, str]) -> Token:
 
 
 def _load(package: str, name: str) -> dict[str, Any]:
-    return tomllib.loads(files(package).joinpath(f"{name}.toml").read_text("utf-8"))
+    """One file, or a folder of files whose tables are joined."""
+    folder = files(package) / name
+    paths = sorted(folder.iterdir(), key=str) if folder.is_dir() else [files(package) / f"{name}.toml"]
+    tables: dict[str, Any] = {}
+    for path in (path for path in paths if path.name.endswith(".toml")):
+        for key, table in tomllib.loads(path.read_text("utf-8")).items():
+            tables[key] = tables[key] | table if key in tables else table
+    return tables
 
 
 def _entries(text: str) -> Iterator[list[str]]:

@@ -64,7 +64,7 @@ class Replies:
         for response in own:
             if isinstance(response, Response):
                 for statement in self._responded(line, response):
-                    if response.stance is Stance.MINE:
+                    if response.stance in (Stance.MINE, Stance.INSTEAD):
                         yield statement
                     elif response.stance is not Stance.YES or getattr(statement, "predicate", "kin") not in stated:
                         yield replace(statement, start=response.start, end=response.end, asked=False)
@@ -119,6 +119,12 @@ class Replies:
             elif response.stance is Stance.MINE:
                 answers = (self._scene.lines[line].reader.answer(f.predicate, me) for f in reversed(self._facts(at)))
                 yield from (s for s in next(filter(None, answers), []) if isinstance(s, Fact))
+            elif response.stance is Stance.INSTEAD:
+                for fact in self._facts(at)[-1:]:
+                    subject = self._cast.resolve(fact.subject, Spot(at, fact.start))
+                    if subject and subject.id != self._scene.lines[at].message.sender.id:
+                        answer = self._scene.lines[line].reader.answer(fact.predicate, subject)
+                        yield from (s for s in answer if isinstance(s, Fact))
             elif self._cast.is_for(at, sender):
                 # Before a long message, "yeah" is as often a way to begin as an answer.
                 curt = len(self._scene.lines[line].message.text) <= _CURT
@@ -197,7 +203,9 @@ class Replies:
         for statement in statements:
             if isinstance(statement, Fact):
                 if statement.value is None:
-                    if not (value := next(filter(None, self._meant(line, statement, latest)), None)):
+                    value = next(filter(None, self._meant(line, statement, latest)), "")
+                    # "I don't work there anymore" ends whatever held, if no firm was just named.
+                    if not value and (statement.predicate, statement.reading) != ("company", Reading.ENDED):
                         continue
                     statement = replace(statement, value=value, confidence=LIKELY)
                 latest = [statement, *latest[:_REACH]]

@@ -133,6 +133,7 @@ class Stance(Enum):
     NO = "no"
     SAME = "same"  # "me too"
     MINE = "mine"  # "mine is in June"
+    INSTEAD = "instead"  # "no, in Leeds"
     OVER = "over"  # "not anymore"
     JOKE = "joke"
 
