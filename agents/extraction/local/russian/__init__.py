@@ -29,11 +29,22 @@ _GOVERNS = {
 }
 # The endings of names that no dictionary has. Most companies are masculine: в Норвике, из Норвика.
 _ENDINGS = {
-    "loct": (("ии", "ия"), ("ее", "ея"), ("тике", "тика"), ("нике", "ника"), ("е", ""), ("у", "а"), ("ю", "я")),
-    "gent": (("ии", "ия"), ("а", ""), ("ы", "а"), ("ки", "ка"), ("ги", "га")),
+    "loct": (
+        ("ии", "ия"),
+        ("ее", "ея"),
+        ("тике", "тика"),
+        ("нике", "ника"),
+        ("е", ""),
+        ("у", "а"),
+        ("ию", "ия"),
+        ("ю", "я"),
+    ),
+    "gent": (("ии", "ия"), ("а", ""), ("ы", "а"), ("ики", "ика"), ("ки", "ка"), ("ги", "га"), ("я", "ь")),
     "ablt": (("ом", ""), ("ем", ""), ("ой", "а"), ("ией", "ия"), ("а", ""), ("ы", "а")),
     "datv": (("у", ""), ("е", "а")),
 }
+_LAST_PARTS = {"сеть", "строй", "сфера", "система", "группа", "сталь", "нефть", "связь", "мебель", "печать", "линия"}
+_LAST_PARTS |= {"техника", "механика", "оптика", "логистика", "волна", "карта", "лента", "почта", "книга", "школа"}
 _BASE_FORMS = {
     "city": "@place",
     "hometown": "@place",
@@ -50,7 +61,7 @@ _CYRILLIC = re.compile("[а-я]")
 _UNPARSABLE = re.compile("[^а-яёa-z0-9 -]")  # pymorphy3 raises on letters that Unicode gives no name
 _POSSESSIVE = re.compile("(.{2,})ин(а|у|ы|ой|ого|ому|ым)?")
 _TRADE = re.compile(".{2,}(олог|иатр|терапевт|инженер|техник|монтажник|дизайнер|менеджер|аналитик|оператор)")
-_TOWN = re.compile(".{3,}(ск|град|бург)(е|а|у|ом)?")
+_TOWN = re.compile(".{3,}(ск|бург)(е|а|у|ом)?")
 _OWNED = frozenset({"@job", "~сотрудник", "~сотрудница", "~работник", "~выпускник", "~выпускница", "~уроженец"})
 _PRONOUNS = ("я", "ты", "он", "она", "мы", "вы", "сам", "сама", "меня", "мне")
 _PROPER = ("company", "school", "city", "hometown")
@@ -77,6 +88,11 @@ class Russian(Language):
 
     def key(self, word: str) -> str:
         return fold(_parses(word)[0].normal_form)
+
+    def learn(self, word_list: str, spellings: Sequence[str]) -> None:
+        """The other cases of a plural such as "барабаны" lead to its singular."""
+        singulars = [self.key(word) for word in spellings if word_list in HOBBY_LISTS and word.isalpha()]
+        super().learn(word_list, [*spellings, *singulars])
 
     def split(self, word: str) -> list[str]:
         stem, _, particle = word.rpartition("-")
@@ -122,6 +138,8 @@ class Russian(Language):
                 tags.add(_CASES[parse.tag.case])
             if parse.is_known and not grammemes & _PROPER_TAGS:
                 tags.add("COMMON")
+        if word == "плюс":
+            tags.discard("@preposition")  # it joins clauses
         if any("pres" in parse.tag for parse in parses):
             tags.discard("FUTURE")  # "выношу" is far more often the present
         if "FUTURE" in tags and "NOUN" in parses[0].tag:
@@ -249,12 +267,24 @@ def _nominative(token: Token, noun: Any, cases: Sequence[str], proper: bool) -> 
     word = token.text.lower()
     if "LATIN" in token.tags or (token.text.isupper() and len(word) < 6) or " " in word:
         return word
+    if noun and "NOM" in token.tags and fold(noun.normal_form) == word:
+        return word  # the мед that one graduates from is no мёд
     if noun:
         return str((noun.inflect({"nomn"}) or noun).word)
+    if cases and proper and (compound := _compound(word)):
+        return compound
     for ending, base in _ENDINGS.get(cases[0], ()) if cases and proper else ():
         if re.search(f"..[^аеиоуыэ]{ending}$", word):
             return word.removesuffix(ending) + base
     return word
+
+
+def _compound(word: str) -> str | None:
+    """A made-up name declines as its last part does, if that is one that firms favour: в Техносети."""
+    for at in range(2, len(word) - 3):
+        if last := next((p.normal_form for p in _parses(word[at:]) if p.normal_form in _LAST_PARTS), None):
+            return word[:at] + str(last)
+    return None
 
 
 def _agreeing(token: Token, noun: Any) -> str:
