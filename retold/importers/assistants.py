@@ -51,7 +51,7 @@ def _branch(parents: dict[str, str | None], leaf: str | None) -> list[str]:
 
 
 def _chatgpt(location: str, conversation: Json) -> Iterator[Record]:
-    nodes, title = conversation["mapping"], conversation.get("title")
+    nodes, title = conversation["mapping"], str(conversation.get("title") or "")
     own_id = conversation.get("conversation_id") or conversation.get("id")
     chat = Chat(f"chatgpt:{own_id or '~' + fingerprint(conversation.get('create_time') or title)}", title)
     parents = {key: node.get("parent") for key, node in nodes.items()}
@@ -92,7 +92,7 @@ def _chatgpt_message(chat: Chat, last: datetime | None, as_of: datetime | None, 
 
 
 def _claude(location: str, conversation: Json) -> Iterator[Record]:
-    chat = Chat(f"claude:{conversation['uuid']}", conversation.get("name"))
+    chat = Chat(f"claude:{conversation['uuid']}", str(conversation.get("name") or ""))
     messages = objects(conversation["chat_messages"])
     parents = {each["uuid"]: each.get("parent_message_uuid") for each in messages if "uuid" in each}
     shown = set(_branch(parents, conversation.get("current_leaf_message_uuid"))) if any(parents.values()) else None

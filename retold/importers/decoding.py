@@ -70,7 +70,9 @@ def _code_page(sample: bytes) -> str:
 
     runs = re.findall(rb"[\x80-\xff]+", sample)
     latin = sum(map(len, runs)) < 2 * len(runs)  # accents stand alone, and other scripts make whole words
-    # Statistics are weak on a short file, so the two commonest code pages win wherever they read well.
+    # Statistics are weak on a short file, so the commonest code pages win wherever they read well.
+    if latin and b"\xfd" in sample and re.search(rb"[\xf0\xfe\xdd]", sample) and not re.search(rb"[\xe1\xed]", sample):
+        return "cp1254"
     if latin and not re.search(
         rb"[\x81\x8d\x8f\x90\x9d]|[a-z][\x9c\x9f\xb3\xb9\xbf\xf0\xfd\xfe]|\xf8[\xed\xec]", sample
     ):
@@ -86,7 +88,8 @@ def _reads_as_cyrillic(text: str) -> bool:
     letters = re.findall("[\u0400-\u04ff]", text)
     vowels = sum(each in "аеёиоуыэюяіїє" for each in "".join(letters).lower())
     mixed_case = len(re.findall("[а-я][А-Я]", text))
-    return 0.3 <= vowels / max(len(letters), 1) <= 0.6 and mixed_case <= len(letters) / 100
+    signs = len(re.findall("[^\0-\x7fА-яЁёІіЇїЄєҐґЎўЈј«»„“”‘’–—…№\u00a0]", text))
+    return 0.3 <= vowels / max(len(letters), 1) <= 0.6 and mixed_case + signs <= len(letters) / 100
 
 
 def lines_of(source: Source, tally: Tally) -> Iterator[str]:

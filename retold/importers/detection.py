@@ -7,7 +7,7 @@ from itertools import islice
 
 from retold.importers import columns
 from retold.importers.json_events import WRAPPERS
-from retold.importers.json_stream import Cursor
+from retold.importers.json_stream import ASIDES, Cursor
 from retold.importers.limits import MIB
 from retold.importers.options import Format
 from retold.importers.records import Json
@@ -40,12 +40,15 @@ def refuse_binary(source: Source) -> None:
 def format_of(source: Source) -> Format | None:
     with source.text() as text:
         head = text.read(MIB // 4)
-    start = head.lstrip(" \t\n\ufeff")
+    aside = ASIDES.match(head)
+    start = head[aside.end() if aside else 0 :].lstrip(" \t\n\ufeff")
     lines = list(islice(filter(str.strip, start.split("\n")), 200))
-    if not lines:
+    if not head.strip(" \t\n\ufeff"):
         return "jsonl"
+    if not lines:
+        return None
     if re.match(
-        r"(?is)(<\?xml.{0,200}?>\s*|<!--.{0,500}?-->\s*)*<(!doctype html|html|head|body|div|meta)\b", start[:2000]
+        r"(?is)(?><\?xml.{0,200}?>\s*|<!--.{0,500}?-->\s*)*<(!doctype html|html|head|body|div|meta)\b", start[:2000]
     ):
         raise InvalidInput(f"{source.name}: {HTML}")
     if re.match(r"\{|\[\s*([{\[\]]|$)", start) and (found := _json_format(source, start, lines)):

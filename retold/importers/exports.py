@@ -100,7 +100,12 @@ def _file(source: Source, reading: Reading) -> Iterator[Record]:
         raise InvalidInput(f"{source.name}: unknown format. {detection.KNOWN}; if it is one of these, give --format")
     if chosen in ("chatgpt", "claude") and reading.options.chat_id:
         reading.tally.warn(f"{source.name}: --chat-id makes one chat of all the conversations that are read")
-    return _READERS[chosen](source, reading)
+    empty = True
+    for record in _READERS[chosen](source, reading):
+        empty = False
+        yield record
+    if empty:
+        reading.tally.warn(f"{source.name}: read as {chosen}, it holds no messages or events")
 
 
 def _exports_in(bundle: Bundle, reading: Reading) -> list[Source]:

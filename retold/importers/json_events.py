@@ -28,6 +28,8 @@ def _lines(source: Source) -> Iterator[tuple[Arrival, Json | None]]:
     """A line that is no JSON object goes on as it is, for intake to name its fault."""
     with source.text("surrogateescape" if source.encoding == "utf-8" else "replace") as text:
         for arrival in arrivals_in(text, source.name):
+            if arrival.body.startswith((b"```", b"//")):
+                continue
             if arrival.body.endswith(b"},"):
                 arrival = arrival._replace(body=arrival.body[:-1])
             try:

@@ -15,6 +15,7 @@ from retold.importers.sources import Source
 from retold.schemas.errors import InvalidInput
 
 _BLANK = re.compile(r"[ \t\r\n\ufeff\x1a]*")
+ASIDES = re.compile(r"(?:\s*(?:```|//)[^\n]*)+")  # code fences and comments, around JSON that was pasted
 _DECODER = json.JSONDecoder(strict=False)
 _LONGEST_TOKEN = 16  # an error this near the end of the buffer may only mean that more is to come
 
@@ -86,6 +87,9 @@ class Cursor:
     def documents(self) -> Iterator[None]:
         """Stops before each value at the top, since scripts append one document to another."""
         while self.peek():
+            if aside := ASIDES.match(self._buffer, self._at):
+                self._at = aside.end()
+                continue
             yield
             if self.peek() == ",":
                 self._take(",")

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator
-from datetime import datetime, time
+from datetime import date, datetime, time
 from functools import lru_cache
 from pathlib import PurePosixPath
 
 from retold.importers import columns
-from retold.importers.dates import DateOrders, dotted_is_day_first, written
+from retold.importers.dates import DateOrders, Written, dotted_is_day_first, written
 from retold.importers.reading import Reading, refused
 from retold.importers.records import Event, Json, Kind, Record, Repeats, Skip
 from retold.importers.sources import Source
+from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import INBOUND_TYPES
 
 _TIMES = ("sent_at", "edited_at", "deleted_at", "stated_at", "at")
@@ -38,6 +39,7 @@ class Loose:
     ) -> None:
         self._source, self._reading, self._again, self._table = source, reading, again, table
         self._orders: DateOrders | None = None
+        self._ambiguous = False
         self._repeats = Repeats()
 
     def settle_dates(self) -> DateOrders:
@@ -50,11 +52,30 @@ class Loose:
             self._orders.settle(dotted_is_day_first)
         return self._orders
 
+    def _day(self, found: Written) -> date | None:
+        """In JSON an ambiguous date costs only its own event, as any other fault does."""
+        days = {
+            day for order, day in found.found.items() if order != "ymd" or self._reading.options.date_order == order
+        }
+        if len(days) < 2:
+            return next(iter(days), None)
+        if not self._ambiguous:
+            try:
+                return self.settle_dates().pick(found.shape, found.found)
+            except InvalidInput:
+                self._ambiguous = True
+        raise InvalidInput("the order of day and month is unknown")
+
     def event(self, location: str, record: Json, body: bytes | None = None) -> Record:
         fields = self._named(record)
         for key, value in list(_odd_dates(fields)):
             found = written(value)
-            if found and found.year and (day := self.settle_dates().pick(found.shape, found.found)):
+            try:
+                day = self._day(found) if found and found.year else None
+            except InvalidInput:
+                problem = f"{key} {value!r} could be day-first or month-first; give --date-order dmy or mdy"
+                return refused(location, record, problem)
+            if found and day:
                 at = day if key in _DAYS else datetime.combine(day, found.clock or time())
                 fields = fields | {key: at.isoformat()}
         foreign = self._table or not fields.keys() & {"sender", "sent_at", "text"} <= record.keys()

@@ -7,7 +7,7 @@ from typing import Any
 
 from retold.importers.earlier import Earlier
 from retold.importers.options import ImportOptions, Tally
-from retold.importers.records import Chat, Json, Record, folded
+from retold.importers.records import Chat, Json, Post, Record, folded
 from retold.schemas.errors import InvalidInput
 from retold.streams.intake import Arrival
 
@@ -45,7 +45,12 @@ def refused(location: str, record: object, problem: str) -> Arrival:
 def guarded(location: str, record: Any, read: Callable[[str, Json], Record]) -> Record:
     """A record of an unexpected shape is one dead letter. Only its id and time are kept: the rest may hold tokens."""
     try:
-        return read(location, record)
+        found = read(location, record)
+        if isinstance(found, Post):
+            people = (found.sender, found.forwarded_from or found.sender, *found.mentions)
+            if not all(isinstance(each, str | None) for person in people for each in (person.name, person.handle)):
+                raise TypeError
+        return found
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError, OSError) as error:
         cause = f"{error.args[0]} is missing" if isinstance(error, KeyError) else "a field has an unexpected form"
         fields = record if isinstance(record, dict) else {}

@@ -37,7 +37,7 @@ class Post(NamedTuple):
     forwarded_from: Person | None = None
     thread: str | None = None
     bot: bool = False
-    rendered: bool = False  # the text spells out names, which can change with no edit
+    rendered: bool = False  # the text can differ between exports with no edit, as when it spells out a name
     as_of: datetime | None = None  # the text can change with no edit time, and was this by then
 
 

@@ -32,10 +32,6 @@ class Source:
     encoding: str = "utf-8"
 
     @classmethod
-    def of_bytes(cls, name: str, content: bytes) -> "Source":
-        return cls(name, len(content), partial(io.BytesIO, content), (name,))
-
-    @classmethod
     def of_path(cls, path: Path, name: str) -> "Source":
         return cls(name, path.stat().st_size, lambda: path.open("rb"), (path.name, path.absolute().parent.name))
 
@@ -161,7 +157,7 @@ def _folder(name: str, root: Path) -> Bundle:
             raise InvalidInput(f"{name}: more than {MAX_MEMBERS:,} files; name the export's own folder")
         inside = PurePosixPath(path.relative_to(root).as_posix())
         if _wanted(inside) and path.is_file():
-            files[inside] = Source.of_path(path, f"{name.rstrip('/')}/{inside}")
+            files[inside] = Source.of_path(path, f"{name.rstrip('/')}/{os.fsencode(inside).decode(errors='replace')}")
     return Bundle(name, dict(sorted(files.items())))
 
 

@@ -144,7 +144,7 @@ class _ChatReader:
             thread=str(target) if target in self._topics else None,
             mentions=() if isinstance(parts, str) else tuple(self._mentions(parts)),
             forwarded_from=self._origin(message),
-            bot=sender.id in self._bots or self._header.get("type") in _BOT_CHATS or "via_bot" in message,
+            bot=sender.id in self._bots or self._header.get("type") in _BOT_CHATS,
         )
 
     def _person(self, own_id: str | None, name: str | None) -> Person:
@@ -158,7 +158,8 @@ class _ChatReader:
 
     def _origin(self, message: Json) -> Person | None:
         if "forwarded_from" not in message:
-            return None
+            # What someone sends through an inline bot is the bot's wording.
+            return Person(None, str(message["via_bot"])) if message.get("via_bot") else None
         own_id, name = _peer(message.get("forwarded_from_id")), message["forwarded_from"]
         return self._person(own_id, name or (None if own_id else "Deleted Account"))
 

@@ -48,7 +48,7 @@ def _either(phrases: Iterable[str], wildcard: str = ".{0,400}") -> str:
 
 @cache
 def _words(key: str) -> re.Pattern[str]:
-    return re.compile(f"(?:{_either(_listed(key))})[.。]?", re.I)
+    return re.compile(f"(?:{_either(sorted(_listed(key), key=len, reverse=True))})[.。]?", re.I)
 
 
 def title_in(file_name: str) -> str | None:
@@ -150,9 +150,14 @@ def _without_media(raw: str, ios: bool, listed: bool) -> str:
     if "<" in plain and (found := _IOS_FILE.search(plain)) and "://" not in found[0]:
         return _caption(plain[: found.start()] + plain[found.end() :])
     if ios:
-        caption, mark, tail = raw.rpartition(_LRM)
+        caption, mark, tail = raw.replace("\u200f", _LRM).rpartition(_LRM)
         # With the mark lost, as some editors lose it, only the plainest placeholders are safe to drop.
-        bare = re.fullmatch(r"(?i)(image|video|audio|sticker|gif|document|contact card) omitted", plain)
+        noun = _words("media").match(plain)
+        bare = (
+            noun
+            and len(plain) < 40
+            and re.fullmatch(rf" (?:{_words('omitted').pattern})\w{{0,3}}", plain[noun.end() :])
+        )
         if bare or (mark and len(tail) < 40 and _words("omitted").search(tail)):
             return _caption(caption.translate(_UNMARKED))
     return raw

@@ -26,7 +26,7 @@ _STYLES = {
     "dash": rf"{_DATE}{_BEFORE}{_CLOCK}{_AFTER} \0*-(?: |$)",
     "bracket, time first": rf"\[{_BEFORE}?{_CLOCK}{_AFTER}{_DATE}{_GAP}\] ?",
     "dash, time first": rf"{_BEFORE}?{_CLOCK}{_AFTER}{_DATE}{_GAP} \0*-(?: |$)",
-    "colon": rf"{_DATE}{_BEFORE}{_CLOCK}{_AFTER}: ",
+    "colon": rf"{_DATE}{_BEFORE}{_CLOCK}(?! [A-Za-z]:){_AFTER}: ",  # one letter is a name, not a.m.
     "space": rf"{_DATE}{_BEFORE}{_CLOCK}(?P<after> [AaPp]\.? ?[Mm]\.?)? (?=[^:]{{1,60}}:)",
 }
 _PATTERNS = {style: re.compile(_GAP + pattern) for style, pattern in _STYLES.items()}
@@ -61,8 +61,8 @@ class Header(NamedTuple):
     end: int
 
     @property
-    def shape(self) -> tuple[str, str, bool, bool]:
-        return self.style, self.mark, len(self.digits[0]) > 2, len(self.digits[2]) > 2
+    def shape(self) -> tuple[str | bool, ...]:
+        return self.style, self.mark, *(len(each) > 2 for each in self.digits)
 
     @property
     def dates(self) -> dict[DateOrder, date]:

@@ -1,5 +1,6 @@
 """Reads a WhatsApp chat, and gives it and its messages the ids that the export lacks."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -19,6 +20,7 @@ from retold.schemas.errors import InvalidInput
 from retold.streams.intake import Arrival
 
 _SAMPLED = 400
+_NOTICE = 30
 _MINUTE = "%Y%m%dT%H%M"
 
 
@@ -53,8 +55,10 @@ class _Export:
             self._orders.see(header.shape, header.dates, location, written)
             self._listed = self._listed or bodies.in_a_listed_language(body)
             parts = None if self._count else bodies.split_sender(body)
-            if parts and self._read(header, body) is Kind.SERVICE:
-                self._first_sender = bodies.unmarked(parts[0])  # iOS files its opening notice under the chat's name
+            # iOS files its long opening notice, on encryption, under the chat's name.
+            if parts and len(parts[1]) > _NOTICE and self._read(header, body) is Kind.SERVICE:
+                name = bodies.unmarked(parts[0])
+                self._first_sender = None if header.style == "dash" or name in parts[1] else name
             self._count += 1
         self._orders.settle()
 
@@ -69,14 +73,18 @@ class _Export:
 
     def _entries(self) -> Iterator[_Entry]:
         name, tally = self._source.name, self._reading.tally
-        entry, parts, size = None, list[str](), 0
+        entry, parts, size, opening = None, list[str](), 0, ""
         for number, line in enumerate(lines_of(self._source, tally), 1):
             header = header_of(line)
             if header and header.style in self._styles:
                 if entry:
                     yield entry._replace(body="".join(parts))
                 entry = _Entry(f"{name}:{number}", header, bodies.unmarked(line[: header.end]).strip("[] -:"), "")
-                parts, size = [line[header.end :]], len(line)
+                parts, size, opening = [line[header.end :]], len(line), line[: header.end]
+            elif entry and _is_cut_header(line, opening):
+                cut = f"{name}:{number}: the file is cut off; export it again. What came before was read"
+                if cut not in tally.failures:
+                    tally.fail(cut)
             elif entry:
                 parts.append(line)
                 if (size := size + len(line)) > MAX_LINE:
@@ -98,7 +106,7 @@ class _Export:
             at = datetime.combine(day, clock) if day and clock else None
             content = self._read(entry.header, entry.body)
             # No seconds, which Android lacks, and no sender, whose name changes with the phone's contacts.
-            own_id = repeats.id_of(f"{at:{_MINUTE}}", content.text) if at and isinstance(content, Said) else ""
+            own_id = repeats.id_of(f"{at:{_MINUTE}}", *content.text.split()) if at and isinstance(content, Said) else ""
             yield _Line(entry, at, content, own_id)
 
     def chat(self) -> Chat:
@@ -123,6 +131,13 @@ class _Export:
         return Chat(own, title)
 
 
+def _is_cut_header(line: str, opening: str) -> bool:
+    """Whether the file ends within a date and time that are spelled as in `opening`."""
+    if line.endswith("\n") or not re.search(r"\d, ?$|\d,? \d|^\[\d", line[:40]):
+        return False
+    return re.sub(r"\d+", "0", opening).startswith(re.sub(r"\d+", "0", line))
+
+
 def _minute(chat: Chat, lines: list[_Line], reading: Reading) -> Iterator[Record]:
     edits = _edits(chat, lines, reading)
     for entry, at, said, own_id in lines:
@@ -135,7 +150,8 @@ def _minute(chat: Chat, lines: list[_Line], reading: Reading) -> Iterator[Record
             yield Arrival(entry.location, f"{entry.written} {entry.body}".encode(errors="replace"), problem)
         else:
             own_id, edited_at = edits.get(own_id, (own_id, None))
-            yield Post(entry.location, chat, own_id, said.sender, at, said.text, edited_at, mentions=said.mentions)
+            post = Post(entry.location, chat, own_id, said.sender, at, said.text, edited_at, mentions=said.mentions)
+            yield post._replace(rendered=True)  # an editor may have changed its spaces, which the id ignores
 
 
 def _edits(chat: Chat, lines: list[_Line], reading: Reading) -> dict[str, tuple[str, datetime | None]]:
@@ -152,7 +168,7 @@ def _edits(chat: Chat, lines: list[_Line], reading: Reading) -> dict[str, tuple[
         gone = [each for each in stored if each.sender_id in ids and each.id not in present]
         changed = [(key, each) for key, each in said if each.edited and each.sender == sender and key not in known]
         for own_id, line in list(changed):
-            if same := next((each for each in gone if each.text == line.text), None):
+            if same := next((each for each in gone if each.text.split() == line.text.split()), None):
                 found[own_id] = same.id, same.edited_at
                 gone.remove(same)
                 changed.remove((own_id, line))
