@@ -107,6 +107,8 @@ class Russian(Language):
                 # A firm called Окулис is no mistyped окулист.
                 tags = (token.tags & {ANY, "WORD", "TITLE", "CAP"}) | self.features(fold(token.text))
                 tokens[at] = Token(token.text, token.start, token.end, tags)
+            elif at and token.tags & {"бы", "б"} and "PAST" in tokens[at - 1].tags:
+                tokens[at - 1 : at + 1] = token, tokens[at - 1]  # a wish governs only what follows it
             elif "@brand" in token.entries:
                 tokens[at] = token._replace(tags=token.tags - {"@place"})  # the dictionary has stars among its places
         return tokens
