@@ -1,5 +1,6 @@
 """Picks the language of each sentence, and teaches it the phrases and labels of the user's ontology."""
 
+import gc
 import re
 from datetime import date
 from functools import lru_cache
@@ -62,7 +63,10 @@ def _load(russian: bool, own: OwnTerms) -> tuple[Language, Grammar]:
         if bool(_RUSSIAN.search(phrase)) == russian
     ]
     own_rules = {"clause": [*filter(None, rules), *language.phrases["clause"]]}
-    return language, Grammar(language.phrases | own_rules)
+    grammar = Grammar(language.phrases | own_rules)
+    grammar.compile()
+    gc.freeze()  # they last as long as the process, and walking them took a fifth of the time
+    return language, grammar
 
 
 def _rule(predicate: str, phrase: str, language: Language, grammar: Grammar) -> str | None:

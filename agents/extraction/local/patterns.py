@@ -19,9 +19,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from operator import itemgetter
 from typing import NamedTuple
 
+from retold.agents.extraction.local.sieve import Sieve
+
 MAX_REPEATS = 8
+_FEW = 12  # alternatives, for which sifting costs more than it saves
 ANY = "_"
 CONDITIONS = ("if", "unless")  # judged after matching, so parses that differ in them are all kept
 _FREQUENT = frozenset({ANY, "WORD", "NOUN", "VERB", "ADJ", "BREAK", "END", "OPENING"})
@@ -57,6 +61,7 @@ class Chart:
                 self.tags[at] |= _OPENING
         self.present = _END.union(*tags)
         self.found: dict[tuple[str, int], _Found] = {}
+        self.viable: dict[Sieve, int] = {}
 
     def opens(self, at: int) -> bool:
         return at == 0 or self.closes(at - 1)
@@ -77,8 +82,10 @@ class Pattern:
 
     def longest(self, chart: Chart, at: int) -> Parse | None:
         """Of equally long parses, the one that is written first wins."""
-        parses = self.parses(chart, at)
-        return parses[0] if parses else None
+        if not self.anywhere and self.first.isdisjoint(chart.tags[at]):
+            return None
+        found = self.match(chart, at)
+        return Parse._make(max(found, key=itemgetter(0))) if found else None
 
     def parses(self, chart: Chart, at: int) -> list[Parse]:
         """Longest first."""
@@ -88,6 +95,7 @@ class Pattern:
         return sorted(map(Parse._make, found), key=lambda parse: -parse.end) if found else []
 
 
+@cache
 def _token(spelled: str) -> Pattern:
     tags = spelled.split(".")
     wanted = [tag for tag in tags if not tag.startswith("!")]
@@ -99,7 +107,7 @@ def _token(spelled: str) -> Pattern:
             return [(at if "END" in here else at + 1, ())]
         return []
 
-    first = frozenset(wanted[:1])
+    first = frozenset(sorted(wanted, key=lambda tag: tag == "TITLE" or tag in _FREQUENT)[:1])
     return Pattern(match, first, anywhere=False, needs=(first,))
 
 
@@ -121,15 +129,16 @@ def _extend(chart: Chart, found: _Found, part: Pattern) -> _Found:
     return _distinct(longer) if len(found) > 1 else longer
 
 
-def _commonness(need: frozenset[str]) -> int:
+@cache
+def _commonness(need: frozenset[str]) -> tuple[int, list[str]]:
     """A guess at how many sentences have one of these tags: features and short words are everywhere."""
-    return sum(20 if tag.isupper() or len(tag) < 4 else 5 if len(tag) == 4 else 1 for tag in need)
+    return sum(20 if tag.isupper() or len(tag) < 4 else 5 if len(tag) == 4 else 1 for tag in need), sorted(need)
 
 
 def _rarest(parts: Sequence[Pattern]) -> tuple[frozenset[str], ...]:
     """What the parts need, without the features that nearly every sentence has."""
     needs = {need for part in parts for need in part.needs if need.isdisjoint(_FREQUENT)}
-    return tuple(sorted(needs, key=lambda need: (_commonness(need), sorted(need))))[:3]
+    return tuple(sorted(needs, key=_commonness))[:4]
 
 
 def _sequence(parts: Sequence[Pattern]) -> Pattern:
@@ -146,29 +155,36 @@ def _sequence(parts: Sequence[Pattern]) -> Pattern:
         return found
 
     first: frozenset[str] = frozenset()
-    for part in parts:
+    opens = bool(parts) and parts[0] is _START
+    for part in parts[opens:]:  # what follows `^` is rarer than `^` itself
         first |= part.first
         if not part.anywhere:
             return Pattern(match, first, False, needs)
-    return Pattern(match, first)
+    return Pattern(match, _OPENING, False, needs) if opens else Pattern(match, first)
 
 
 def _choice(options: Sequence[Pattern]) -> Pattern:
     first = frozenset[str]().union(*(option.first for option in options))
-
-    @cache
-    def beginning_with(tags: frozenset[str]) -> list[tuple[frozenset[str], Pattern]]:
-        likely = (option for option in options if option.anywhere or not option.first.isdisjoint(tags))
-        return [((*_rarest([option]), _END)[0], option) for option in likely]
+    needs = [_rarest([option]) for option in options]
+    sieve = Sieve([None if o.anywhere else o.first for o in options], needs) if len(options) > _FEW else None
 
     def match(chart: Chart, at: int) -> _Found:
         found: _Found = []
-        for need, option in beginning_with(first & chart.tags[at]):
-            if not need.isdisjoint(chart.present):
-                found += option.match(chart, at)
-        return _distinct(found) if found else found
+        here = chart.tags[at]
+        if sieve is None:
+            for option in options:
+                if option.anywhere or not option.first.isdisjoint(here):
+                    found += option.match(chart, at)
+        elif bits := sieve.beginning_with(here):
+            if sieve not in chart.viable:
+                chart.viable[sieve] = sieve.within(chart.present)
+            bits &= chart.viable[sieve]
+            while bits:
+                lowest = bits & -bits
+                found += options[lowest.bit_length() - 1].match(chart, at)
+                bits ^= lowest
+        return _distinct(found) if len(found) > 1 else found
 
-    needs = [_rarest([option]) for option in options]
     either = (frozenset[str]().union(*(need[0] for need in needs)),) if all(needs) else ()
     return Pattern(match, first, any(option.anywhere for option in options), either)
 
@@ -221,6 +237,9 @@ def _border(tags: frozenset[str]) -> Pattern:
     return Pattern(lambda chart, at: [] if tags.isdisjoint(chart.tags[at]) else [(at, ())], tags, False)
 
 
+_START = _border(_OPENING)
+
+
 def _ahead(part: Pattern, wanted: bool) -> Pattern:
     def match(chart: Chart, at: int) -> _Found:
         return [(at, ())] if bool(_extend(chart, [(at, ())], part)) == wanted else []
@@ -256,6 +275,10 @@ class Grammar:
             options = [self._compile(source) for source in self._sources[name]]
             self._compiled[name] = _remembered(name, options[0] if len(options) == 1 else _choice(options))
         return self._compiled[name]
+
+    def compile(self) -> None:
+        for name in self._sources:
+            self[name]
 
     def _compile(self, source: str) -> Pattern:
         symbols = _SYMBOL.findall(f"({source})")[::-1]
@@ -296,7 +319,7 @@ class Grammar:
             case ">" | "!":
                 return _ahead(self._primary(symbols), wanted=symbol == ">")
             case "^":
-                return _border(_OPENING)
+                return _START
             case "$":
                 return _border(_CLOSING)
             case _ if symbol.startswith("<"):

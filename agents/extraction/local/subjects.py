@@ -47,7 +47,8 @@ class Subjects:
     def _chained(self, clause: Clause) -> bool:
         """Whether "and" joins it straight to a clause that was understood."""
         near = self._understood_to is not None and clause.start - self._understood_to <= 2
-        near = near or (self._last == [Party.SPEAKER] and "BASE" in clause.verb and not _governed(clause))
+        plain = "BASE" in clause.verb and not clause.verb & {"love", "like"} and not _governed(clause)
+        near = near or (plain and self._last == [Party.SPEAKER])  # "peace and love songs" has no second verb
         return near and clause.sentence is self._sentence and clause.sentence.has(clause.start - 1, "@joint")
 
     def _omitted(self, clause: Clause) -> list[Referent]:
