@@ -63,6 +63,7 @@ _POSSESSIVE = re.compile("(.{2,})ин(а|у|ы|ой|ого|ому|ым)?")
 _TRADE = re.compile(".{2,}(олог|иатр|терапевт|инженер|техник|монтажник|дизайнер|менеджер|аналитик|оператор)")
 _TOWN = re.compile(".{3,}(ск|бург)(е|а|у|ом)?")
 _OWNED = frozenset({"@job", "~сотрудник", "~сотрудница", "~работник", "~выпускник", "~выпускница", "~уроженец"})
+_UNDECLINED = ("нелли", "элли", "мэри", "софи", "натали", "эмили", "али")
 _PRONOUNS = ("я", "ты", "он", "она", "мы", "вы", "сам", "сама", "меня", "мне")
 _PROPER = ("company", "school", "city", "hometown")
 
@@ -77,7 +78,7 @@ def _parses(word: str) -> list[Any]:
     """Without rare readings that fit every case: initials, abbreviations, and "Ани" as a name of its own."""
     parses = _analyzer().parse(_UNPARSABLE.sub("x", word))
     parses = [parse for parse in parses if not parse.tag.grammemes & {"Init", "Abbr", "Arch"}] or parses
-    if any("Name" in parse.tag and "Fixd" not in parse.tag for parse in parses):
+    if word not in _UNDECLINED and any("Name" in parse.tag and "Fixd" not in parse.tag for parse in parses):
         return [parse for parse in parses if not {"Name", "Fixd"} <= parse.tag.grammemes]
     return list(parses)
 
