@@ -224,13 +224,15 @@ class Cast:
                 return self.resolve(question.subject, Spot(at, question.start))
         return None
 
-    def only_third_party(self, spot: Spot) -> Mention | None:
-        """The one who makes "we" of "we were best friends": named in this line or the two before it."""
-        for at in (spot.line, *islice(self._scene.context(spot.line), 2)):
+    def other_friend(self, spot: Spot) -> Mention | None:
+        """The other half of "we are friends": named in this line or the two before it, or else "you"."""
+        lines = (spot.line, *islice(self._scene.context(spot.line), 2))
+        for at in lines:
             seen = [s.mention for s in self._mentions(at) if s.mention and (at != spot.line or s.offset < spot.offset)]
             if named := {mention.name: mention for mention in seen if mention.name}:
                 return _one_of(list(named.values())[:4])
-        return None
+        cues = {cue for at in lines for cue in self._scene.lines[at].reader.cues}
+        return self._addressee(spot.line) if "@you" in cues and not cues & {"@third", "@someone"} else None
 
     def _antecedent(self, gender: Gender | None, spot: Spot) -> Mention | None:
         message = self._scene.lines[spot.line].message

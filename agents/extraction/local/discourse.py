@@ -149,7 +149,7 @@ class Discourse:
         if other and not holder and tie.holder is Party.COMPANION and tie.kin.relation == "marriage":
             holder = related(other, tie.kin)
         elif other and not holder and tie.holder is Party.COMPANION and tie.kin.role in ("friend", "acquaintance"):
-            holder = self._cast.only_third_party(Spot(self._line, tie.start))
+            holder = self._cast.other_friend(Spot(self._line, tie.start))
         if not holder or not other or holder == other or (holder.unclear and other.unclear):
             return
         if holder.unclear or other.unclear:

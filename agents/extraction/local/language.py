@@ -56,7 +56,7 @@ def fold(word: str) -> str:
 
 
 class Language(ABC):
-    """Reads `words.toml` and `grammar.toml` from the folder of its subclass."""
+    """Reads `words` and `grammar` from the folder of its subclass."""
 
     def __init__(self, package: str, own_kin: Iterable[Kin]) -> None:
         words, grammar = (_load(package, name) for name in ("words", "grammar"))

@@ -10,6 +10,7 @@ from retold.agents.extraction.local.dates import number
 from retold.agents.extraction.local.reader import Reader
 from retold.agents.extraction.local.scene import Scene
 from retold.agents.extraction.local.statements import (
+    Appearance,
     Correction,
     Fact,
     Party,
@@ -75,19 +76,32 @@ class Replies:
             if question.subject is Party.SPEAKER:
                 continue
             subject = self._cast.resolve(question.subject, Spot(at, question.start, me))
+            if question.topic == "where":
+                subject = self._newsmaker(at, subject)
             for topic in self._topics(at, question) if subject else ():
-                if topic in stated:
+                if topic in stated and topic not in ("phone", "email"):
                     return []
                 if subject and (answer := self._scene.lines[line].reader.answer(topic, subject)):
                     return answer
         return []
+
+    def _newsmaker(self, line: int, asked: Mention | None) -> Mention | None:
+        """After "Tom got a new job", "where?" is about Tom."""
+        for at in islice(self._scene.context(line), 1):
+            news = self._scene.lines[at].reader
+            if others := [s for s in news.utterance.statements if isinstance(s, Appearance)]:
+                sole = len(others) == 1 and others[0].start == 0 and not isinstance(others[0].who, Party)
+                return self._cast.resolve(others[0].who, Spot(at, 0)) if sole else None
+            if "@kin" in news.cues:
+                return None
+        return asked
 
     def _topics(self, line: int, question: Question) -> list[str]:
         """A bare "where?" is about the news before it. "And you?" asks what the asker just told or was asked."""
         if question.topic == "where":
             news = next((self._scene.lines[at].reader.cues for at in self._scene.context(line)), set())
             told = [topic for cue, topic in _WHERE.items() if cue in news]
-            return [] if news & {"@third", "@kin", "@wish", "@not_yet"} else told[:1]
+            return [] if news & {"@third", "@wish", "@not_yet"} else told[:1]
         if question.topic != "same":
             return [question.topic]
         told = [fact.predicate for fact in reversed(self._facts(line))]
