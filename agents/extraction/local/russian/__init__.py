@@ -11,6 +11,8 @@ from retold.agents.extraction.local.language import HOBBY_LISTS, Language, Token
 from retold.agents.extraction.local.patterns import ANY
 from retold.agents.extraction.local.statements import Kin, Name
 from retold.agents.extraction.local.words import Word
+from retold.agents.names import gender_of_name
+from retold.agents.names.lexicon import lexicon
 from retold.schemas.claims import Gender
 
 _CASES = {"nomn": "NOM", "gent": "GEN", "gen2": "GEN", "datv": "DAT", "accs": "ACC", "ablt": "INS"}
@@ -64,6 +66,7 @@ _TRADE = re.compile(".{2,}(олог|иатр|терапевт|инженер|т�
 _TOWN = re.compile(".{3,}(ск|бург)(е|а|у|ом)?")
 _OWNED = frozenset({"@job", "~сотрудник", "~сотрудница", "~работник", "~выпускник", "~выпускница", "~уроженец"})
 _UNDECLINED = ("нелли", "элли", "мэри", "софи", "натали", "эмили", "али")
+_CASE_ENDING = re.compile("(ом|ой|ей|[аеиуыю])$")
 _PRONOUNS = ("я", "ты", "он", "она", "мы", "вы", "сам", "сама", "меня", "мне")
 _PROPER = ("company", "school", "city", "hometown")
 
@@ -163,6 +166,8 @@ class Russian(Language):
             tags.add("TRADE")
         if "UNK" in tags and _TOWN.fullmatch(word):
             tags.add("@place")
+        if _nickname(word):
+            tags = tags | {"@given"} if "COMMON" in tags else (tags - {"UNK"}) | {"@given", "NAME"}
         if _possessor(word):
             tags.add("POSSESSIVE")
         if all("plur" in parse.tag for parse in parses):
@@ -192,7 +197,7 @@ class Russian(Language):
         if "INF" in tokens[0].tags and "NOUN" not in tokens[0].tags and predicate != "hobby":
             return " ".join(token.text for token in tokens).lower()
         noun = _noun(head, cases, proper)
-        lists = HOBBY_LISTS if predicate == "hobby" else (_BASE_FORMS.get(predicate, ""),)
+        lists: tuple[str, ...] = HOBBY_LISTS if predicate == "hobby" else (_BASE_FORMS.get(predicate, ""),)
         lists = (*lists, "@townsman") if predicate in ("city", "hometown") else lists
         base = next((head.entries[name] for name in lists if name in head.entries), None)
         if base is None or ("-" in head.text and predicate == "position"):
@@ -210,6 +215,10 @@ class Russian(Language):
         words: list[str] = []
         gender: Gender | None = None
         for token in tokens:
+            if nickname := _nickname(fold(token.text)):
+                words.append(token.text if nickname == fold(token.text) else nickname)
+                gender = gender or gender_of_name(nickname)
+                continue
             parses = [p for p in _parses(fold(token.text)) if "sing" in p.tag and "NOUN" in p.tag]
             parses = [p for p in parses if p.tag.grammemes & {"Name", "Surn", "Patr"} and p.is_known] or (
                 parses if cases and "NOM" not in token.tags else []
@@ -225,6 +234,16 @@ class Russian(Language):
             words.append(token.text if best.tag.case == "nomn" else (best.inflect({"nomn"}) or best).word)
         name = " ".join(word.title() if word.islower() else word for word in words)
         return Name(name, gender, personal=bool(tokens[0].tags & {"@given", "@surname"}))
+
+
+def _nickname(word: str) -> str | None:
+    """The nominative of a pet name that the dictionary lacks: Ниночке, Колян."""
+    parses = _parses(word)
+    if not _CYRILLIC.search(word) or any(parse.is_known and "Name" in parse.tag for parse in parses):
+        return None
+    stem = _CASE_ENDING.sub("", word)
+    forms = (word,) if parses[0].is_known else (word, stem, f"{stem}а", f"{stem}я")
+    return next((form for form in forms if lexicon().nicknames.find(form)), None)
 
 
 def _possessor(word: str) -> str | None:

@@ -19,6 +19,7 @@ from tests.agents.extraction.local.chats import said
         ("от креветок меня раздувает", ["Kim: allergy=креветки"]),
         ("кот опять разбудил в пять утра", ["Kim: pet=кот"]),
         ("играю на барабанах", ["Kim: hobby=барабаны"]),
+        ("у Коляна аллергия на мёд", ["Колян: allergy=мёд"]),
         ("у меня днюха двадцать третьего августа", ["Kim: birthday=--08-23"]),
         ("в 2019 переехал в Прагу, в 2022 в Брно", ["Kim: city=Прага from 2019", "Kim: city=Брно from 2022"]),
         ("все думают, что я юрист, а я аналитик", ["Kim: position=аналитик"]),
@@ -26,7 +27,7 @@ from tests.agents.extraction.local.chats import said
         ("я там больше не работаю", ["Kim: company= [ended]"]),
         ("бумагу нам поставляет Целлюкс", ["client_vendor(Kim client, Целлюкс vendor)"]),
         ("знаю Эдика шапочно", ["acquaintance(Kim acquaintance, Эдик acquaintance)"]),
-        ("наша команда: Вадим (лид), Ира и я", ["team(Kim member, Вадим lead, Ира member)"]),
+        ("в команде Вадима я и Ира", ["team(Kim member, Вадим lead, Ира member)"]),
     ],
 )
 def test_loose_and_oblique_wordings_are_read(text, claims):
