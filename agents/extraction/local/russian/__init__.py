@@ -81,9 +81,16 @@ def _parses(word: str) -> list[Any]:
     """Without rare readings that fit every case: initials, abbreviations, and "Ани" as a name of its own."""
     parses = _analyzer().parse(_UNPARSABLE.sub("x", word))
     parses = [parse for parse in parses if not parse.tag.grammemes & {"Init", "Abbr", "Arch"}] or parses
+    if any("Name" in parse.tag and _is_listed(parse.normal_form) for parse in parses) and not _is_listed(word):
+        # Вадима is a form of Вадим, and not the rare woman's name.
+        parses = [parse for parse in parses if "Name" not in parse.tag or _is_listed(parse.normal_form)]
     if word not in _UNDECLINED and any("Name" in parse.tag and "Fixd" not in parse.tag for parse in parses):
         return [parse for parse in parses if not {"Name", "Fixd"} <= parse.tag.grammemes]
     return list(parses)
+
+
+def _is_listed(name: str) -> bool:
+    return any(table.find(fold(name)) for table in (lexicon().given_names, lexicon().nicknames))
 
 
 class Russian(Language):
@@ -150,6 +157,8 @@ class Russian(Language):
             tags.discard("FUTURE")  # "выношу" is far more often the present
         if "FUTURE" in tags and "NOUN" in parses[0].tag:
             tags -= {"VERB", *_VERB_TAGS.values()}  # nor is "почту" a promise to honour someone
+        if "impr" in parses[0].tag:
+            tags.add("@imperative")
         if "Poss" in parses[0].tag and "Apro" not in parses[0].tag:
             tags.add("OWNED")
         if not parses[0].is_known:
