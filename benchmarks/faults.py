@@ -25,7 +25,7 @@ class Outcome:
 def run_cluster(seed: str, names: list[str]) -> Outcome:
     """Stops at the first broken promise, since all later checks would fail with it."""
     outcome = Outcome()
-    with Rig(seed) as rig:
+    with Rig(seed) as rig:  # type: ignore[no-untyped-call]
         for name in names:
             try:
                 seconds = rig.survive(FAULTS[name])

@@ -23,7 +23,7 @@ CHATS = 3
 def template(chance: random.Random) -> str:
     """A message as Telegram Desktop writes it, with gaps for its id and times."""
     text, sender = " ".join(chance.choices(WORDS, k=chance.randint(2, 30))), chance.randint(1, 200)
-    message = {"id": "@id", "type": "message", "date": "@date", "date_unixtime": "@unix"}
+    message: dict[str, object] = {"id": "@id", "type": "message", "date": "@date", "date_unixtime": "@unix"}
     message |= {"from": f"Person {sender}", "from_id": f"user{sender}"}
     entities = [{"type": "plain", "text": text}]
     if chance.random() < 0.1:

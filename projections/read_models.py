@@ -62,6 +62,8 @@ def begin_next(connection: Connection) -> None:
     drop_next(connection)
     connection.execute(f"CREATE SCHEMA {NEXT_STATE}; SET search_path = {NEXT_STATE}, {LOG}, public")
     connection.execute(_ddl([CreateTable(table) for table in tables.metadata.tables.values()]))
+    # Statistics would call a newly imported space empty, and Postgres would then scan it for every lookup.
+    connection.execute(";".join(f"ALTER TABLE {name} ALTER space SET STATISTICS 0" for name in tables.metadata.tables))
 
 
 def index_next(connection: Connection) -> None:

@@ -48,6 +48,7 @@ def _table(name: str, key: str, /, *wins: Wins, **columns: TypeEngine[Any]) -> T
 
 
 def _index(table: Table, columns: str, where: str | None = None) -> None:
+    """Give it a `where` if it starts with a column of few values: Postgres then can't take it for the key's index."""
     names = columns.split()
     condition = text(where) if where else None
     Index("_".join([table.name, *names]), table.c.space, *(table.c[n] for n in names), postgresql_where=condition)
@@ -358,9 +359,9 @@ _index(summaries, "kind subject seq")
 # Search. These follow `messages` and `facts`, and number their texts in the order in which they meet them.
 
 shelves = _table("shelves", "corpus", corpus=_TEXT, next_n=_INT)
-documents = _table("documents", "corpus key", corpus=_TEXT, key=_HASH, n=_INT, mark=_TEXT, terms=_TEXTS, text_hash=_BIG)
-_index(documents, "corpus n")
-_index(documents, "corpus text_hash")
+documents = _table("documents", "key corpus", corpus=_TEXT, key=_HASH, n=_INT, mark=_TEXT, terms=_TEXTS, text_hash=_BIG)
+_index(documents, "corpus n", "n IS NOT NULL")
+_index(documents, "text_hash")
 postings = _table("postings", "corpus term block", corpus=_TEXT, term=_HASH, block=_INT, packed=LargeBinary())
 embedded = _table("embedded", "corpus model", Wins("next_n"), corpus=_TEXT, model=_TEXT, next_n=_INT)
 

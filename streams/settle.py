@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import inf
 
 from retold.projections.database import scalar
 from retold.schemas.errors import RetoldError, Unavailable
@@ -45,6 +46,7 @@ class Settling:
     reader: ChatReader | None  # None leaves all the reading to workers
     patience: float
     report: Report = unreported
+    _staffing: dict[str, tuple[float, bool]] = field(default_factory=dict)
 
     def run(self) -> OverBudget | None:
         """Returns why it left messages unread, if it did."""
@@ -62,8 +64,12 @@ class Settling:
         return pause
 
     def _staffed(self, stage: str) -> bool:
-        with self.store.database.connection() as connection:
-            return bool(workers(connection, [stage])[stage])
+        asked_at, staffed = self._staffing.get(stage, (-inf, False))
+        if time.monotonic() > asked_at + 1:
+            with self.store.database.connection() as connection:
+                staffed = bool(workers(connection, [stage])[stage])
+            self._staffing[stage] = time.monotonic(), staffed
+        return staffed
 
     def _unless_staffed(self, stage: str, chore: Chore) -> Chore:
         return lambda: not self._staffed(stage) and chore()
@@ -93,7 +99,7 @@ class Settling:
                     self._give_up_if_stuck(trouble, left)
                 crew.check(self.patience)
                 reading.check(self.patience)
-                time.sleep(0.02 + (10 * (time.monotonic() - asked_at) if left > 2000 else 0))
+                time.sleep(0.02 + min(left / 5000, 0.1 + 20 * (time.monotonic() - asked_at)))
 
     def _give_up_if_stuck(self, trouble: RetoldError | None, left: int) -> None:
         """Waits on as long as someone is reading, however slow their model is."""

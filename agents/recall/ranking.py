@@ -30,13 +30,13 @@ class Ranking:
     """Positions follow `cards`, which are in the order of the conversation. Statistics are of these cards alone."""
 
     def __init__(self, cards: Cards, postings: Sequence[Postings], keyword_share: float) -> None:
-        self.cards = cards = cards[np.lexsort((cards["seq"], cards["time"], cards["chat"]))]
+        self.cards = cards = _in_conversation_order(cards)
         self._keywords, self._meaning = min(1, 2 * keyword_share), min(1, 2 - 2 * keyword_share)
         self._numbers = np.full(int(cards["n"].max()) + 1, -1, dtype=np.int32)
         self._numbers[cards["n"]] = np.arange(len(cards))
         self._length = cards["length"].astype(np.float32)
         norm = K1 * (1 - B + B * self._length / max(float(self._length.mean()), 1))
-        self._terms = [self._bm25(each, norm) for each in postings]
+        self._terms = [self._bm25(each, norm.astype(np.float32)) for each in postings]
 
         self.own = self._spread(reach=(0,))
         self._top = float(self.own.max()) or 1.0
@@ -55,9 +55,9 @@ class Ranking:
         return at, (idf * count * (K1 + 1) / (count + norm[at])).astype(np.float32)
 
     @cached_property
-    def _sitting(self) -> NDArray[np.int64]:
+    def _sitting(self) -> NDArray[np.int32]:
         breaks = (np.diff(self.cards["time"]) > SITTING) | (np.diff(self.cards["chat"]) != 0)
-        return np.concatenate([[0], np.cumsum(breaks)])
+        return np.concatenate([[False], breaks]).cumsum(dtype=np.int32)
 
     def _spread(self, reach: Sequence[int]) -> Scores:
         """BM25 in which a text also has the terms of those so many places before it."""
@@ -72,7 +72,7 @@ class Ranking:
         return total
 
     def _shifted(self, values: Scores, step: int) -> Scores:
-        return np.where(np.roll(self._sitting, step) == self._sitting, np.roll(values, step), 0)
+        return np.asarray(np.roll(values, step) * (np.roll(self._sitting, step) == self._sitting))
 
     def _has(self, trait: Trait) -> Mask:
         return np.asarray(self.cards["traits"] & trait.value, bool)
@@ -138,6 +138,12 @@ class Ranking:
         scores += FIRST_PERSON * self._has(Trait.FIRST_PERSON)
         scores *= 1 if len(query.text.split()) > 3 else 0.3
         return scores + TELLS_WHEN * query.asks_when * self._has(Trait.TELLS_WHEN)
+
+
+def _in_conversation_order(cards: Cards) -> Cards:
+    """By chat, second and `seq`. Stable sorts are quick on cards that are in order for long runs, as these are."""
+    order = np.argsort(cards["time"] // 10**6 << 24 | cards["seq"] & 0xFFFFFF, kind="stable")
+    return cards.take(order[np.argsort(cards["chat"].take(order), kind="stable")])
 
 
 def best(scores: Scores, among: Mask, count: int) -> NDArray[np.intp]:

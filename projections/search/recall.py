@@ -126,9 +126,12 @@ class Search:
             wanted = np.unique(texts).tolist() if filtered else None
         known, found = vectors.similarities(self._connection, shelf, self._vector, wanted)
         if len(known):
-            at = np.minimum(np.searchsorted(known, texts), len(known) - 1)
-            has = known[at] == texts
-            cosines[has] = found[at[has]]
+            sieve = np.zeros(1 << 16, bool)  # spares most of a large space the binary search
+            sieve[known & 0xFFFF] = True
+            has = sieve[texts & 0xFFFF]
+            at = np.minimum(np.searchsorted(known, texts[has]), len(known) - 1)
+            cosines[has] = np.where(known[at] == texts[has], found[at], -1)
+            has = cosines > -1
             usual = cosines[typical][has[typical]]
             if len(usual):
                 centre = usual.mean() if len(usual) > 2 else 0

@@ -3,12 +3,12 @@
 from datetime import timedelta, timezone
 
 from retold.agents.memory import KnownFact, KnownRelation, Profile, Quote
-from retold.operations.recall import unread_messages
 from retold.projections.queries.entities import the_one
 from retold.projections.queries.profiles import Lens, profiles
 from retold.projections.queries.summaries import Summary, summaries_for
 from retold.projections.space_settings import settings_of
 from retold.schemas.base import Frozen
+from retold.streams.extraction.queue import unread_messages
 from retold.system import System
 
 _LATELY, _LAST = 5, 5

@@ -19,6 +19,7 @@ from retold.projections.search.recall import Models, Search
 from retold.schemas.base import Frozen
 from retold.schemas.errors import InvalidInput
 from retold.settings import DEFAULT_EMBEDDINGS
+from retold.streams.extraction.queue import unread_messages
 from retold.streams.presence import workers
 from retold.system import System
 
@@ -75,14 +76,6 @@ def context(system: System, space: str, name: str, query: str | None = None, max
         unread = unread_messages(connection, space)
     text, truncated = context_text(profile, found, unread, max_tokens)
     return Context(entity_id=entity_id, text=text, tokens=tokens(text), truncated=truncated, unread=unread)
-
-
-def unread_messages(connection: Connection, space: str) -> int:
-    """Counted from the tables, since the queue doesn't hold what the extraction stage has yet to note."""
-    query = """SELECT count(*) FROM messages m WHERE space = %(space)s AND header_revision IS NOT NULL AND NOT EXISTS (
-                   SELECT FROM readings r WHERE r.space = %(space)s
-                       AND (r.source, r.revision) = (m.source, m.revision))"""
-    return int(connection.execute(query, {"space": space}).fetchall()[0][0])
 
 
 def ask(system: System, space: str, question: str, filters: Filters | None = None) -> Answer:

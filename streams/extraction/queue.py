@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from retold.projections.database import Connection
+from retold.projections.database import Connection, scalar
 from retold.schemas.events.claims import INITIAL_RUN, RunStarted
 from retold.schemas.events.messages import MessageEvent
 from retold.schemas.topics import Topic
 from retold.streams.log import CHANNEL, Record
+from retold.streams.presence import workers
 from retold.streams.stage import Stage, events_in
 from retold.streams.store import Commit
 
@@ -82,6 +83,19 @@ def enqueue_for_run(connection: Connection, space: str, run: RunStarted, chats: 
 
 def enqueue_again(connection: Connection, space: str, source: str, attempt: int) -> int:
     return _enqueue(connection, _THESE, "true", spaces=[space], sources=[source], attempt=attempt)
+
+
+def unread_messages(connection: Connection, space: str) -> int:
+    """From the queue where that is up to date. Otherwise from the messages, which takes a scan of the space."""
+    noted = """SELECT (SELECT next FROM offsets WHERE stage = %s AND topic = %s AND partition = 0)
+                      >= (SELECT seq FROM streams WHERE topic = %s AND stream = '')"""
+    topic = Topic.MESSAGES.value
+    all_noted = scalar(connection, noted, NOTING.name, topic, topic)  # null on Kafka, where a worker will do
+    if all_noted or (all_noted is None and workers(connection, [NOTING.name])[NOTING.name]):
+        return int(scalar(connection, "SELECT count(*) FROM queue WHERE space = %s AND run = %s", space, LIVE))
+    unread = f"""SELECT count(*) FROM messages m
+                 WHERE space = %s AND header_revision IS NOT NULL AND {_unread_by("ARRAY[r.run]")}"""
+    return int(scalar(connection, unread, space))
 
 
 def drop_orphans(connection: Connection) -> None:

@@ -40,9 +40,11 @@ def upgrade() -> None:
             space text, run text, chat text, source text COLLATE "C", revision bigint NOT NULL,
             sent_at timestamptz NOT NULL, seq bigint NOT NULL, attempt integer NOT NULL DEFAULT 0,
             noted_at timestamptz NOT NULL DEFAULT now(), window_id text,
-            PRIMARY KEY (space, run, source)
+            PRIMARY KEY (space, source, run)
         );
-        CREATE INDEX ON retold_log.queue (space, run, chat, sent_at, seq);
+        -- The condition keeps Postgres from scanning this index for a lookup by source.
+        CREATE INDEX ON retold_log.queue (space, run, chat, sent_at, seq) WHERE chat IS NOT NULL;
+        ALTER TABLE retold_log.queue ALTER space SET STATISTICS 0;
 
         -- A row for each chat in the queue, and who is reading it.
         CREATE TABLE retold_log.leases (
