@@ -1,6 +1,7 @@
 """Holds a claim to the ontology, whoever made it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from retold.agents.values import normalise
 from retold.schemas.claims import Claim, FactClaim, Mention, NameClaim, Reading, RelationClaim
@@ -29,7 +30,11 @@ def _fact(claim: FactClaim, ontology: Ontology) -> FactClaim:
     _check_dates(claim.valid_from, claim.valid_until)
     if claim.reading is Reading.ENDED and not claim.value:
         return claim
-    value = normalise(claim.value, ontology.predicates[claim.predicate])
+    predicate = ontology.predicates[claim.predicate]
+    if claim.replaces:
+        with suppress(InvalidInput):  # what is corrected may well have been no valid value
+            claim = claim.model_copy(update={"replaces": normalise(claim.replaces, predicate)})
+    value = normalise(claim.value, predicate)
     return claim if value == claim.value else claim.model_copy(update={"value": value})
 
 

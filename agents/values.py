@@ -79,3 +79,11 @@ def is_fuller(full: str, part: str, predicate: Predicate) -> bool:
         national = part[1:] if part[0] in "08" else part  # without the trunk prefix
         return len(national) >= 7 and full.endswith(national)
     return False
+
+
+def base_forms(name: str) -> list[str]:
+    """The name, then what else it could have been: "в Фортелике" doesn't show if it is Фортелик or Фортелика."""
+    if not re.fullmatch(r"[А-ЯЁа-яё]{5,}", name):
+        return [name]
+    stem = name.rstrip("аяь")
+    return list(dict.fromkeys([name, stem, *(stem + ending for ending in "аяь")]))

@@ -1,7 +1,7 @@
 """Connections to Postgres, and its advisory locks."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import Any, cast
@@ -138,6 +138,11 @@ def scalar(connection: Connection, query: str, *parameters: object) -> Any:
 
 def column(connection: Connection, query: str, *parameters: object) -> list[Any]:
     return [row[0] for row in connection.execute(query, parameters or None)]
+
+
+def arrays(rows: Iterable[Sequence[object]]) -> list[list[object]]:
+    """Rows as one list a column, for `unnest`."""
+    return [list(each) for each in zip(*rows, strict=True)]
 
 
 def lock_spaces(connection: Connection, spaces: Iterable[str]) -> None:

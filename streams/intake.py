@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from retold.agents import intake
-from retold.projections.database import Connection
+from retold.projections.database import Connection, arrays
 from retold.projections.space_settings import settings_of
 from retold.schemas import ids
 from retold.schemas.errors import InvalidInput
@@ -150,8 +150,7 @@ class _Register:
         def rows(table: str, columns: str, asked: set[tuple[str, str]]) -> list[tuple[Any, ...]]:
             query = f"""SELECT found.* FROM unnest(%b::text[], %b::text[]) AS s (space, identity), LATERAL (
                 SELECT {columns} FROM {table} WHERE space = s.space AND identity = s.identity OFFSET 0) found"""
-            columns_asked = [list(each) for each in zip(*asked, strict=True)]
-            return self._connection.execute(query, columns_asked).fetchall() if asked else []
+            return self._connection.execute(query, arrays(asked)).fetchall() if asked else []
 
         identities = {(space, each) for space, data in payloads for each in identities_of(space, data)}
         for identity, key, content in rows("receipts", "identity, key, content", identities):

@@ -59,7 +59,7 @@ class Assertion:
 
 def alike(one: str, other: str) -> bool:
     """Whether two wordings can mean one value, as "Hollowbrook" and "Hollowbrook Media" do."""
-    first, second = words(one), words(other)
+    first, second = ({word.rstrip("аяь") for word in words(each)} for each in (one, other))  # see `base_forms`
     return value_key(one) == value_key(other) or bool(first and second and (first <= second or second <= first))
 
 

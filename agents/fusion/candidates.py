@@ -10,6 +10,7 @@ from retold.agents.fusion.likeness import fully_alike, gender_fits, is_full, lik
 from retold.agents.fusion.relations import ties_of
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.names import Likeness
+from retold.agents.values import base_forms
 from retold.schemas.claims import PERSON, Mention, Via
 from retold.schemas.events.claims import Origin
 from retold.schemas.rows import EntityRow
@@ -30,7 +31,11 @@ class Candidates:
         return self._best(self._work.find([keys.handle_key(handle)]), lambda row: (self._present in row.scopes,))
 
     def things(self, name: str, kind: str) -> list[EntityRow]:
-        found = [row for row in self._work.find([keys.exact_key(name, kind)]) if row.kind == kind]
+        forms = base_forms(name) if self._origin.kind == "extracted" else [name]
+        each_form = (
+            [row for row in self._work.find([keys.exact_key(each, kind)]) if row.kind == kind] for each in forms
+        )
+        found: list[EntityRow] = next(filter(None, each_form), [])
         return self._best(found, lambda row: (row.producer_id is not None,))[:1]
 
     def by_name(self, name: str, mention: Mention) -> list[EntityRow]:

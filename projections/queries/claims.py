@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta, timezone
 
 from retold.agents.fusion.state import Filed
 from retold.agents.memory import Quote
 from retold.projections.database import Connection, column
 from retold.projections.fusion_state import StoredState, positions
+from retold.projections.queries.messages import HEADER, quote_of
 from retold.projections.space_settings import LATEST
 
 
@@ -26,20 +26,11 @@ def supporting(connection: Connection, space: str, target_id: str) -> list[Filed
 
 def quotes_of_claims(connection: Connection, space: str, claim_ids: Sequence[str]) -> dict[str, Quote]:
     """In the order said. A stated or manual claim has none."""
-    query = """
-        SELECT c.claim_id, m.chat, m.message_id, c.item ->> 'quote', m.sender ->> 'name', m.sent_at, m.utc_offset
+    query = f"""
+        SELECT c.claim_id, c.item ->> 'quote', {HEADER}
         FROM unnest(%b::text[]) AS s (id),
              LATERAL (SELECT * FROM claims WHERE space = %s AND claim_id = s.id OFFSET 0) c,
              LATERAL (SELECT * FROM messages WHERE space = c.space AND source = c.source OFFSET 0) m
         WHERE c.item ->> 'quote' IS NOT NULL ORDER BY m.sent_at, m.seq, c.claim_id"""
     rows = connection.execute(query, (list(claim_ids), space)) if claim_ids else ()
-    return {
-        claim_id: Quote(
-            chat=chat,
-            message_id=message_id,
-            text=text,
-            sender=sender,
-            sent_at=sent_at.astimezone(timezone(timedelta(seconds=offset))),
-        )
-        for claim_id, chat, message_id, text, sender, sent_at, offset in rows
-    }
+    return {claim_id: quote_of(*said) for claim_id, *said in rows}

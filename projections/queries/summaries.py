@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 
 from retold.agents import names
 from retold.agents.memory import Profile, Quote
 from retold.projections.database import Connection, scalar
+from retold.projections.queries.messages import HEADER, quote_of
 from retold.projections.queries.profiles import Lens, profiles
 from retold.schemas.base import Frozen
 from retold.schemas.events.work import SummarySource
@@ -97,21 +98,12 @@ def stretches(connection: Connection, space: str, chat: str, since: datetime) ->
             yield ends_at
             continue
         rows = connection.execute(
-            """SELECT message_id, text, sender ->> 'name', sent_at, utc_offset FROM unnest(%b::text[]) AS s (source),
+            f"""SELECT m.text, {HEADER} FROM unnest(%b::text[]) AS s (source),
                LATERAL (SELECT * FROM messages WHERE space = %s AND source = s.source OFFSET 0) m
                    ORDER BY sent_at, seq""",
             ([each["id"] for each in sources], space),
         )
-        messages = tuple(
-            Quote(
-                chat=chat,
-                message_id=id_,
-                text=text,
-                sender=by,
-                sent_at=at.astimezone(timezone(timedelta(seconds=offset))),
-            )
-            for id_, text, by, at, offset in rows
-        )
+        messages = tuple(quote_of(*row) for row in rows)
         yield Material(tuple(map(SummarySource.model_validate, sources)), messages)
 
 

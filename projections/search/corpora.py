@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from retold.agents.recall.cards import Document
 from retold.agents.recall.terms import lexicons
-from retold.projections.database import Connection
+from retold.projections.database import Connection, arrays
 
 Key = tuple[str, str]
 """A space, and a message's source or a fact's id."""
@@ -33,7 +33,7 @@ def standing(corpus: Corpus) -> str:
 def documents(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> Iterator[Document]:
     query = f"""SELECT d.* FROM unnest(%b::text[], %b::text[]) AS s (space, key),
                 LATERAL (SELECT * FROM {standing(corpus)} d WHERE d.space = s.space AND d.key = s.key OFFSET 0) d"""
-    for row in connection.execute(query, [list(each) for each in zip(*keys, strict=True)]).fetchall() if keys else ():
+    for row in connection.execute(query, arrays(keys)).fetchall() if keys else ():
         space, key, mark, text, owner, time, chat, seq, predicate = row
         asked_as = " ".join(each.predicates.get(predicate, "") for each in lexicons()) if predicate else ""
         yield Document(space, key, mark, text, owner, time, chat, seq, asked_as)

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime
 
 from retold.agents.memory import Quote
 from retold.agents.recall.hits import FactHit, Filters, MessageHit
 from retold.projections.database import Connection, column
+from retold.projections.queries.messages import quote_of
 from retold.projections.queries.profiles import date_text
 from retold.schemas import ids
 from retold.schemas.dates import Precision
@@ -66,8 +67,7 @@ def described(connection: Connection, space: str, scores: Mapping[int, float], f
         facts[n] = fact
         said[n] += filter(None, [value])
         if quote and sent_at:
-            local = sent_at.astimezone(timezone(timedelta(seconds=offset)))
-            quotes[n].append(Quote(chat=chat, message_id=message_id, text=quote, sender=sender, sent_at=local))
+            quotes[n].append(quote_of(quote, chat, message_id, sender, sent_at, offset))
 
     hits, at = [], filters.as_of or datetime.now(UTC)
     for n, fact in facts.items():

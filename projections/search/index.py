@@ -12,7 +12,7 @@ import numpy as np
 from retold.agents.recall.cards import CARD, POSTING, Cards, Document, Postings, card, short_hash
 from retold.agents.recall.terms import terms
 from retold.projections import tables
-from retold.projections.database import Connection
+from retold.projections.database import Connection, arrays
 from retold.projections.search.corpora import Corpus, Key, documents, standing
 from retold.projections.writer import write
 
@@ -36,7 +36,7 @@ def refresh(connection: Connection, changed: Mapping[Corpus, Collection[Key]]) -
     locked = connection.execute(
         """INSERT INTO shelves SELECT *, 0 FROM unnest(%b::text[], %b::text[])
            ON CONFLICT (space, corpus) DO UPDATE SET next_n = shelves.next_n RETURNING space, corpus, next_n""",
-        _columns(shelves),
+        arrays(shelves),
     )
     next_n = {(space, corpus): n for space, corpus, n in locked}
     for corpus, keys in changed.items():
@@ -45,12 +45,8 @@ def refresh(connection: Connection, changed: Mapping[Corpus, Collection[Key]]) -
     connection.execute(
         """INSERT INTO shelves SELECT * FROM unnest(%b::text[], %b::text[], %b::int[])
            ON CONFLICT (space, corpus) DO UPDATE SET next_n = excluded.next_n""",
-        _columns([(*shelf, n) for shelf, n in next_n.items()]),
+        arrays([(*shelf, n) for shelf, n in next_n.items()]),
     )
-
-
-def _columns(rows: Collection[Sequence[object]]) -> list[list[object]]:
-    return [list(each) for each in zip(*rows, strict=True)]
 
 
 def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next_n: dict[tuple[str, str], int]) -> None:
@@ -58,7 +54,7 @@ def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next
     indexed = connection.execute(
         """SELECT s.space, s.key, mark FROM unnest(%b::text[], %b::text[]) AS s (space, key),
            LATERAL (SELECT mark FROM documents WHERE space = s.space AND corpus = %s AND key = s.key OFFSET 0) d""",
-        [*_columns(keys), corpus.value],
+        [*arrays(keys), corpus.value],
     )
     stale = []
     for space, key, mark in indexed.fetchall():
@@ -93,7 +89,7 @@ def _put(connection: Connection, corpus: Corpus, packed: Mapping[Block, bytes]) 
             """INSERT INTO postings AS p (corpus, space, term, block, packed)
                SELECT %s, * FROM unnest(%b::text[], %b::text[], %b::int[], %b::bytea[])
                ON CONFLICT (space, corpus, term, block) DO UPDATE SET packed = p.packed || excluded.packed""",
-            [corpus.value, *_columns(packed), list(packed.values())],
+            [corpus.value, *arrays(packed), list(packed.values())],
         )
 
 
@@ -104,7 +100,7 @@ def _remove(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> No
     gone = connection.execute(
         """DELETE FROM documents d USING unnest(%b::text[], %b::text[]) AS s (space, key)
            WHERE d.space = s.space AND d.corpus = %s AND d.key = s.key RETURNING d.space, n, terms, text_hash""",
-        [*_columns(keys), corpus.value],
+        [*arrays(keys), corpus.value],
     ).fetchall()
     leaving = defaultdict[Block, list[int]](list)
     for space, n, own_terms, _ in gone:
@@ -114,7 +110,7 @@ def _remove(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> No
         """DELETE FROM postings p USING unnest(%b::text[], %b::text[], %b::int[]) AS s (space, term, block)
            WHERE (p.space, p.corpus, p.term, p.block) = (s.space, %s, s.term, s.block)
            RETURNING p.space, p.term, p.block, packed""",
-        [*_columns(leaving), corpus.value],
+        [*arrays(leaving), corpus.value],
     )
     left = {}
     for space, term, block, packed in blocks.fetchall():
@@ -125,7 +121,7 @@ def _remove(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> No
     connection.execute(
         f"DELETE FROM vectors v USING unnest(%b::text[], %b::bigint[]) AS s (space, text_hash) WHERE {_ORPHANED}"
         " AND (v.space, v.text_hash) = (s.space, s.text_hash)",
-        _columns([(space, text_hash) for space, _, _, text_hash in gone]),
+        arrays([(space, text_hash) for space, _, _, text_hash in gone]),
     )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta, timezone
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +12,7 @@ from retold.agents.recall.query import MAX_QUERY, read_query
 from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.agents.recall.terms import terms
 from retold.projections.database import Connection, column
+from retold.projections.queries.messages import local_time
 from retold.projections.search import fact_hits, index, vectors
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Embedder, Reranker, Vector
@@ -153,7 +153,7 @@ class Search:
                 chat=chat,
                 id=message_id,
                 sender=sender,
-                sent_at=sent_at.astimezone(timezone(timedelta(seconds=offset))),
+                sent_at=local_time(sent_at, offset),
                 text=text,
                 score=round(score, 4),
             )

@@ -1,9 +1,8 @@
 """What to know of someone before a meeting."""
 
-from datetime import timedelta, timezone
-
 from retold.agents.memory import KnownFact, KnownRelation, Profile, Quote
 from retold.projections.queries.entities import the_one
+from retold.projections.queries.messages import HEADER, quote_of
 from retold.projections.queries.profiles import Lens, profiles
 from retold.projections.queries.summaries import Summary, summaries_for
 from retold.projections.space_settings import settings_of
@@ -39,23 +38,14 @@ def brief(system: System, space: str, name: str) -> Brief:
         entity_id = the_one(connection, space, name).entity_id
         profile = profiles(connection, space, [entity_id], Lens(facts=30, history=20, relations=30))[entity_id]
         rows = connection.execute(
-            f"""SELECT m.chat, m.message_id, m.text, m.sender ->> 'name', m.sent_at, m.utc_offset FROM entities e,
+            f"""SELECT m.text, {HEADER} FROM entities e,
                 LATERAL (
                     SELECT * FROM messages WHERE space = e.space AND sender_id = e.entity_id AND deleted_at IS NULL
                     ORDER BY sent_at DESC, seq DESC LIMIT {_LAST}) m
                 WHERE e.space = %s AND e.root_id = %s ORDER BY m.sent_at, m.seq""",
             (space, entity_id),
         )
-        sent = [
-            Quote(
-                chat=chat,
-                message_id=id_,
-                text=text,
-                sender=by,
-                sent_at=at.astimezone(timezone(timedelta(seconds=offset))),
-            )
-            for chat, id_, text, by, at, offset in rows
-        ]
+        sent = [quote_of(*row) for row in rows]
         said = {quote for fact in (*profile.facts, *profile.history) for quote in fact.quotes}
         last = (sent or sorted(said, key=lambda quote: quote.sent_at))[-_LAST:]
         summaries = summaries_for(connection, space, entity_id, sorted({each.chat for each in sent}), 2)

@@ -79,7 +79,7 @@ def _hand_back(commit: Commit, letter: Letter) -> str | None:
         source = letter.identities[-1]
         tries = "SELECT count(*) FROM dead_letters WHERE space = %s AND %s = ANY (identities)"
         queue.enqueue_again(
-            commit.connection, letter.space, source, scalar(commit.connection, tries, letter.space, source)
+            commit.connection, letter.space, source, letter.run, scalar(commit.connection, tries, letter.space, source)
         )
         return None
     try:

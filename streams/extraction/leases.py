@@ -62,6 +62,9 @@ def take(connection: Connection, remit: Remit, chats: int, messages: int, window
                    max(served_at) OVER (PARTITION BY space) AS space_served_at,
                    count(*) OVER (PARTITION BY space) AS space_chats
             FROM leases l WHERE {remit.condition} AND waiting > 0
+              -- Until fusion has applied an erasure, a prompt could still show what it erases.
+              AND space NOT IN (SELECT space FROM erasures e LEFT JOIN fused f USING (space)
+                                WHERE completed_at IS NULL AND e.seq > coalesce(f.through_seq, 0))
         ), first AS (
             SELECT *, sum(size) OVER (ORDER BY live DESC, turn, space_served_at NULLS FIRST, space_chats
                                       ROWS UNBOUNDED PRECEDING) - size AS before

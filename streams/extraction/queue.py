@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from retold.projections.database import Connection, scalar
+from retold.projections.space_settings import settings_of
 from retold.schemas.events.claims import INITIAL_RUN, RunStarted
 from retold.schemas.events.messages import MessageEvent
 from retold.schemas.topics import Topic
@@ -81,8 +82,16 @@ def enqueue_for_run(connection: Connection, space: str, run: RunStarted, chats: 
     )
 
 
-def enqueue_again(connection: Connection, space: str, source: str, attempt: int) -> int:
-    return _enqueue(connection, _THESE, "true", spaces=[space], sources=[source], attempt=attempt)
+def enqueue_again(connection: Connection, space: str, source: str, run: str, attempt: int) -> int:
+    """For a message that `run` failed on. It waits for the live run if that builds on this one."""
+    chain = settings_of(connection, [space])[space].chain
+    unread = """NOT EXISTS (SELECT FROM readings r WHERE (r.space, r.source, r.revision) = (m.space, m.source,
+        m.revision)
+                            AND NOT failed AND r.run = ANY (%(runs)s))"""
+    runs, queued_for = (chain[: chain.index(run) + 1], LIVE) if run in chain else ((run,), run)
+    return _enqueue(
+        connection, _THESE, unread, spaces=[space], sources=[source], runs=list(runs), run=queued_for, attempt=attempt
+    )
 
 
 def unread_messages(connection: Connection, space: str) -> int:

@@ -13,7 +13,7 @@ from retold.agents.extraction.checks import checked
 from retold.agents.extraction.window import Extraction, Extractor, Message
 from retold.agents.intake import storable
 from retold.agents.models.prices import Prices
-from retold.projections.database import Connection, column
+from retold.projections.database import Connection, arrays, column
 from retold.projections.space_settings import settings_of
 from retold.schemas import ids
 from retold.schemas.claims import Claim, NameClaim
@@ -72,7 +72,7 @@ def record(commit: Commit, results: Sequence[Result], extractor: Extractor, pric
                                                       AND q.revision <= s.revision)
                    FROM unnest(%b::text[], %b::text[], %b::text[], %b::bigint[]) AS s (space, run, source,
                        revision)))""",
-            [list(each) for each in zip(*finished, strict=True)],
+            arrays(finished),
         )
     for failed in (False, True):
         if done := [each.job.lease for each in results if bool(each.error) is failed]:
@@ -90,7 +90,7 @@ def _leave_batch(connection: Connection, space: str, window_id: str) -> None:
 def _known(connection: Connection, table: str, key: str, asked: Sequence[tuple[str, str]]) -> set[str]:
     query = f"""SELECT s.key FROM unnest(%b::text[], %b::text[]) AS s (space, key)
                 WHERE EXISTS (SELECT FROM {table} t WHERE t.space = s.space AND t.{key} = s.key OFFSET 0)"""
-    return set(column(connection, query, *map(list, zip(*set(asked), strict=True))))
+    return set(column(connection, query, *arrays(set(asked))))
 
 
 def _claims(result: Result, seen: set[str], extractor: Extractor) -> Iterator[Draft]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import datetime
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from retold.agents.extraction.window import LOOKBACK, Message, Window
 from retold.projections.database import Connection, scalar
+from retold.projections.queries.messages import local_time
 from retold.projections.space_settings import settings_of
 from retold.schemas import ids
 from retold.schemas.events.claims import RunStarted
@@ -61,7 +62,7 @@ def _stored(row: Sequence[Any]) -> Stored:
     message = Message(
         id=id_,
         sender=Sender(**sender),
-        sent_at=sent_at.astimezone(timezone(timedelta(seconds=offset))),
+        sent_at=local_time(sent_at, offset),
         text=text,
         reply_to=reply_to,
         mentions=tuple(Named(**each) for each in mentions or ()),

@@ -70,6 +70,15 @@ TABLE = {
         ["CREATE", "END"],
         [("Alda Media", "2020-01-01", "2021-01-01")],
     ),
+    "a Russian firm is one firm, whichever base form was guessed": (
+        [
+            own("2020-01-01", "company", "Фортелика"),
+            own("2021-01-01", "company", "Фортелик"),
+            own("2022-01-01", "company", "Фортелик", "ended"),
+        ],
+        ["CREATE", "CONFIRM", "END"],
+        [("Фортелика", "2020-01-01", "2022-01-01")],
+    ),
     "quitting ends whatever held": (
         [own("2020-01-01", "company", "Alda"), own("2021-01-01", "company", "", "ended")],
         ["CREATE", "END"],
