@@ -102,7 +102,7 @@ class Language(ABC):
 
     def cues(self, tokens: Sequence[Token]) -> set[str]:
         """The word lists that a sentence draws on."""
-        return {tag for token in tokens for tag in token.tags if tag[0] == "@"}
+        return {tag for tag in frozenset[str]().union(*(token.tags for token in tokens)) if tag[0] == "@"}
 
     def key(self, word: str) -> str:
         """How a word of a longer entry is filed."""

@@ -18,8 +18,8 @@ Phrases cannot recurse, and each keeps one parse for each end, so matching never
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from operator import itemgetter
+from functools import cache, lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from retold.agents.extraction.local.sieve import Sieve
@@ -51,14 +51,18 @@ class Parse(NamedTuple):
 _Found = list[tuple[int, tuple[Capture, ...]]]  # parses as plain tuples, which are quicker to make
 
 
+@lru_cache(maxsize=20_000)
+def _opening(tags: frozenset[str]) -> frozenset[str]:
+    return tags | _OPENING
+
+
 class Chart:
     """The tags of one sentence, and the phrases that were found in it so far."""
 
     def __init__(self, tags: Sequence[frozenset[str]]) -> None:
-        self.tags = [*tags, _END]
-        for at in range(len(self.tags)):
-            if self.opens(at):
-                self.tags[at] |= _OPENING
+        self.tags = [
+            here if _CLOSING.isdisjoint(before) else _opening(here) for before, here in pairwise([_END, *tags, _END])
+        ]
         self.present = _END.union(*tags)
         self.found: dict[tuple[str, int], _Found] = {}
         self.viable: dict[Sieve, int] = {}
@@ -85,7 +89,7 @@ class Pattern:
         if not self.anywhere and self.first.isdisjoint(chart.tags[at]):
             return None
         found = self.match(chart, at)
-        return Parse._make(max(found, key=itemgetter(0))) if found else None
+        return Parse._make(max(found, key=lambda parse: parse[0])) if found else None
 
     def parses(self, chart: Chart, at: int) -> list[Parse]:
         """Longest first."""

@@ -115,7 +115,7 @@ class Reader:
         talk = {*sentence.starts("question"), *sentence.starts("response")}
         clauses = {*sentence.starts("vocative"), *sentence.starts("clause")}
         asides, persons = set(sentence.starts("aside")), set(sentence.starts("person"))
-        for at in range(len(sentence.tokens) or 1):
+        for at in sorted(at for at in talk | clauses | asides | persons if at < (len(sentence.tokens) or 1)):
             free = at >= max(person_end, clause_end)
             if free and at in talk:
                 self._read_talk(sentence, at)

@@ -29,8 +29,10 @@ class Sentence:
         self.marks: list[Mark] = []
         every = language.tokens(words)
         self.cues = language.cues(every)
+        self.chart = Chart([token.tags for token in every])
         self._lift(every)
-        self.chart = Chart([token.tags for token in self.tokens])
+        if self.marks:
+            self.chart = Chart([token.tags for token in self.tokens])
         self.inverted = False
         self._asked = self._find_questions(question)
 
@@ -80,7 +82,7 @@ class Sentence:
         return any(found.end <= at for found in self.finds("reported"))
 
     def _lift(self, tokens: Sequence[Token]) -> None:
-        chart, at, mark = Chart([token.tags for token in tokens]), 0, self.grammar["mark"]
+        chart, at, mark = self.chart, 0, self.grammar["mark"]
         while at < len(tokens):
             found = mark.longest(chart, at)
             if found is None or found.end == at:
@@ -95,11 +97,9 @@ class Sentence:
     def _find_questions(self, question_mark: bool) -> set[int]:
         """The tokens that are asked about: in "I'm a nurse, and you?" the nurse is not in doubt."""
         length = len(self.tokens)
-        starts = [
-            at
-            for at in range(length)
-            if not self.has(at, "BREAK") and (at == 0 or self.has(at - 1, "BREAK") or self.find("run_on", at))
-        ]
+        breaks = {-1, *(at for at, token in enumerate(self.tokens) if "BREAK" in token.tags)}
+        run_ons = {at for at in self.starts("run_on") if self.find("run_on", at)}
+        starts = [at for at in range(length) if at not in breaks and (at - 1 in breaks or at in run_ons)]
         asked: set[int] = set()
         asking = False
         for at, end in pairwise([*starts, length + 1]):
