@@ -17,7 +17,10 @@ from retold.operations.ingest import IngestOptions, ingest
 from retold.projections.search.encoders import Vector
 from retold.settings import Settings
 from retold.streams.embedding import Embedding
+from retold.streams.extraction.queue import NOTING
 from retold.streams.intake import Arrival
+from retold.streams.projection import PROJECTION
+from retold.streams.stage import catch_up
 from retold.system import System
 
 NAMES = ("Ann Lee", "Ben Ode", "Cat Roy")
@@ -37,23 +40,27 @@ class RandomVectors:
         return np.asarray(vector / np.linalg.norm(vector))
 
 
-def talk(chance: random.Random, spaces: int, messages: int) -> Iterator[Arrival]:
+def talk(spaces: int, numbers: range) -> Iterator[Arrival]:
+    chance = random.Random(1)
     for space in range(spaces):
-        for n in range(messages):
-            said = " ".join(chance.choices(_WORDS, cum_weights=_ZIPF, k=chance.randint(3, 20)))
+        for n in numbers:
+            sender, text = (
+                chance.choice(NAMES),
+                " ".join(chance.choices(_WORDS, cum_weights=_ZIPF, k=chance.randint(3, 20))),
+            )
+            sender, text = (NAMES[0], _FACTS[n]) if n < len(_FACTS) else (sender, text)
             sent_at = datetime(2020, 1, 1, tzinfo=UTC) + timedelta(hours=8 * (n // 25), minutes=n % 25)
             event = {"space": str(space), "chat": f"chat {n // 500 % 10}", "id": n, "sent_at": sent_at}
-            said_by = (
-                {"sender": NAMES[0], "text": _FACTS[n]}
-                if n < len(_FACTS)
-                else {"sender": chance.choice(NAMES), "text": said}
-            )
-            yield Arrival("", orjson.dumps(event | said_by))
+            yield Arrival("", orjson.dumps(event | {"sender": sender, "text": text}))
 
 
 def fill(settings: Settings, system: System, spaces: int, messages: int) -> None:
+    """Only the first few messages of a space hold facts, so the others are indexed without being read."""
     with System(replace(system.settings, embeddings=None)) as keywords_only:
-        ingest(keywords_only, talk(random.Random(1), spaces, messages), IngestOptions())
+        ingest(keywords_only, talk(spaces, range(len(_FACTS))), IngestOptions())
+        ingest(keywords_only, talk(spaces, range(len(_FACTS), messages)), IngestOptions(wait=False))
+    catch_up(system.store, NOTING)
+    catch_up(system.store, PROJECTION)
     Embedding(system.store, settings.embeddings or "", RandomVectors).finish()
     with system.database.connection() as connection:
         connection.execute("VACUUM ANALYZE")  # as autovacuum would within a minute or so
@@ -85,7 +92,13 @@ def main() -> None:
         fill(settings, system, options.spaces, options.messages)
         assert recall.recall(system, "0", query()).messages
         assert system.embedder()
+
+        def uncached() -> object:
+            vars(system).pop("cards", None)
+            return recall.recall(system, space(), query())
+
         for name, call in {
+            "recall just after a change": uncached,
             "recall": lambda: recall.recall(system, space(), query()),
             "context": lambda: recall.context(system, space(), "Ann Lee"),
             "context with a query": lambda: recall.context(system, space(), "Ann Lee", query()),

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from retold.agents.extraction.window import Extractor
     from retold.agents.models.interface import Model
     from retold.projections.search.encoders import Embedder, Reranker
+    from retold.projections.search.lookup import CardCache
     from retold.streams.calling import Caller
     from retold.streams.extraction.budget import Budget
 
@@ -107,6 +108,12 @@ class System:
                     self._retry_at = time.monotonic() + 600
                     log.warning("Search goes by keywords alone: %s", error)
             return self._embedder
+
+    @cached_property
+    def cards(self) -> "CardCache":
+        from retold.projections.search.lookup import CardCache
+
+        return CardCache()
 
     @cached_property
     def reranker(self) -> "Reranker | None":

@@ -78,7 +78,8 @@ def _named_in(work: Workspace, newcomer: EntityRow, chat: str) -> list[EntityRow
 
 def _could_be_here(work: Workspace, pending: EntityRow, newcomer: EntityRow) -> bool:
     """Anyone's sister may be an Anna, so a relative takes more than a first name."""
-    if keys.FAMILY not in pending.scopes or names.likeness(pending.name, newcomer.name) is Likeness.SAME:
+    called_so = any(names.likeness(pending.name, alias) is Likeness.SAME for alias in newcomer.aliases)
+    if keys.FAMILY not in pending.scopes or called_so:
         return True
     relatives = {each for _, placed in work.mentioning(pending.entity_id) for each in placed.entities if each}
     rows = (work.entity(each) for each in relatives - {pending.entity_id, newcomer.entity_id})

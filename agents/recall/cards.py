@@ -68,3 +68,9 @@ def card(document: Document, n: int, length: int) -> tuple[int, ...]:
     )
     hashes = map(short_hash, (document.chat, document.owner, document.text))
     return n, microseconds(document.time), document.seq, *hashes, length, traits
+
+
+def in_conversation_order(cards: Cards) -> Cards:
+    """By chat, second and `seq`. Stable sorts are quick on cards that are in order for long runs, as these are."""
+    order = np.argsort(cards["time"] // 10**6 << 24 | cards["seq"] & 0xFFFFFF, kind="stable")
+    return cards.take(order[np.argsort(cards["chat"].take(order), kind="stable")])

@@ -30,7 +30,7 @@ class Ranking:
     """Positions follow `cards`, which are in the order of the conversation. Statistics are of these cards alone."""
 
     def __init__(self, cards: Cards, postings: Sequence[Postings], keyword_share: float) -> None:
-        self.cards = cards = _in_conversation_order(cards)
+        self.cards = cards
         self._keywords, self._meaning = min(1, 2 * keyword_share), min(1, 2 - 2 * keyword_share)
         self._numbers = np.full(int(cards["n"].max()) + 1, -1, dtype=np.int32)
         self._numbers[cards["n"]] = np.arange(len(cards))
@@ -67,7 +67,8 @@ class Ranking:
             for step in reach:
                 to = np.clip(at + step, 0, len(total) - 1)
                 kept = (to - at == step) & (self._sitting[to] == self._sitting[at]) if step else slice(None)
-                best[to[kept]] = np.maximum(best[to[kept]], score[kept])
+                to = to[kept]
+                best[to] = np.maximum(best[to], score[kept])
             total += best
         return total
 
@@ -78,7 +79,10 @@ class Ranking:
         return np.asarray(self.cards["traits"] & trait.value, bool)
 
     def owned_by(self, owners: Collection[int]) -> Mask:
-        return np.isin(self.cards["owner"], list(owners))
+        owned = np.zeros(len(self.cards), bool)
+        for owner in owners:
+            owned |= self.cards["owner"] == owner
+        return owned
 
     def match(self) -> Scores:
         """How well each text itself fits."""
@@ -138,12 +142,6 @@ class Ranking:
         scores += FIRST_PERSON * self._has(Trait.FIRST_PERSON)
         scores *= 1 if len(query.text.split()) > 3 else 0.3
         return scores + TELLS_WHEN * query.asks_when * self._has(Trait.TELLS_WHEN)
-
-
-def _in_conversation_order(cards: Cards) -> Cards:
-    """By chat, second and `seq`. Stable sorts are quick on cards that are in order for long runs, as these are."""
-    order = np.argsort(cards["time"] // 10**6 << 24 | cards["seq"] & 0xFFFFFF, kind="stable")
-    return cards.take(order[np.argsort(cards["chat"].take(order), kind="stable")])
 
 
 def best(scores: Scores, among: Mask, count: int) -> NDArray[np.intp]:

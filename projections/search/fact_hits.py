@@ -1,11 +1,12 @@
 """The facts that a search found, shown by what had been said within its filters."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 
 from retold.agents.memory import Quote
 from retold.agents.recall.hits import FactHit, Filters, MessageHit
+from retold.agents.recall.terms import terms
 from retold.projections.database import Connection, column
 from retold.projections.queries.messages import quote_of
 from retold.projections.queries.profiles import date_text
@@ -13,7 +14,7 @@ from retold.schemas import ids
 from retold.schemas.dates import Precision
 
 _QUOTES = 3
-_PAST = 1.5  # what a fact loses by no longer holding
+_PAST = 0.5  # what a fact loses by no longer holding
 
 _WITHIN = """p.live AND (%(chats)s::text[] IS NULL OR c.chat = ANY (%(chats)s))
     AND (c.origin ->> 'said_at')::timestamptz >= coalesce(%(since)s::timestamptz, '-infinity')
@@ -92,4 +93,17 @@ def described(connection: Connection, space: str, scores: Mapping[int, float], f
                 score=round(scores[n] - _PAST * (not current), 4),
             )
         )
-    return sorted(hits, key=lambda hit: (-hit.score, hit.entity_name, hit.predicate, hit.value))
+    return hits
+
+
+def in_order(hits: Sequence[FactHit], asked: Collection[str]) -> list[FactHit]:
+    """A past value comes after the current one, unless the query's terms ask for it."""
+    current = {(hit.entity_id, hit.predicate): hit.score for hit in sorted(hits, key=lambda h: h.score) if hit.current}
+
+    def placed(hit: FactHit) -> FactHit:
+        ceiling = current.get((hit.entity_id, hit.predicate))
+        if hit.current or ceiling is None or any(term in asked for term in terms(hit.value)):
+            return hit
+        return hit.model_copy(update={"score": round(min(hit.score, ceiling - _PAST), 4)})
+
+    return sorted(map(placed, hits), key=lambda hit: (-hit.score, hit.entity_name, hit.predicate, hit.value))

@@ -9,7 +9,7 @@ from struct import Struct
 
 import numpy as np
 
-from retold.agents.recall.cards import CARD, POSTING, Cards, Document, Postings, card, short_hash
+from retold.agents.recall.cards import CARD, POSTING, Document, card, short_hash
 from retold.agents.recall.terms import terms
 from retold.projections import tables
 from retold.projections.database import Connection, arrays
@@ -132,7 +132,10 @@ _ORPHANED = """NOT EXISTS (SELECT FROM documents d
 def prune(connection: Connection, space: str) -> None:
     """Takes out what has left the tables, as after an erasure."""
     with connection.transaction():
-        connection.execute("SELECT FROM shelves WHERE space = %s ORDER BY corpus FOR UPDATE", (space,))
+        for corpus in sorted(Corpus):  # a lock, and a new version of the row for `CardCache` to notice
+            connection.execute(
+                "UPDATE shelves SET next_n = next_n WHERE (space, corpus) = (%s, %s)", (space, corpus.value)
+            )
         for corpus in Corpus:
             stale = f"""SELECT space, key FROM documents d WHERE space = %s AND corpus = %s AND NOT EXISTS (
                         SELECT FROM {standing(corpus)} s WHERE (s.space, s.key, s.mark) = (d.space, d.key, d.mark))"""
@@ -155,15 +158,3 @@ def catch_up(connection: Connection, report: Callable[[int], None] = lambda left
             while page := cursor.fetchmany(_PAGE):
                 refresh(connection, {corpus: [row[:2] for row in page]})
                 report(page[0][2] - (cursor.rownumber or 0))
-
-
-def read(connection: Connection, space: str, corpus: Corpus, wanted: Sequence[str]) -> tuple[Cards, list[Postings]]:
-    """All of the space's cards, and the postings of each term."""
-    rows = connection.execute(
-        """SELECT (SELECT string_agg(packed, '') FROM postings WHERE space = %s AND corpus = %s AND term = s.term)
-           FROM unnest(%s::text[]) WITH ORDINALITY AS s (term, place) ORDER BY place""",
-        (space, corpus.value, [CARDS, *wanted]),
-        binary=True,
-    )
-    cards, *postings = (packed or b"" for (packed,) in rows)
-    return np.frombuffer(cards, CARD), [np.frombuffer(each, POSTING) for each in postings]

@@ -13,7 +13,7 @@ from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.agents.recall.terms import terms
 from retold.projections.database import Connection, column
 from retold.projections.queries.messages import local_time
-from retold.projections.search import fact_hits, index, vectors
+from retold.projections.search import fact_hits, lookup, vectors
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Embedder, Reranker, Vector
 from retold.projections.search.naming import named_in
@@ -27,18 +27,21 @@ _OWNER, _EVIDENCE = 1.5, 1.0
 
 
 @dataclass(frozen=True)
-class Models:
+class Means:
+    """What a search is made with."""
+
+    cache: lookup.CardCache
     embedder: Embedder | None = None
     reranker: Reranker | None = None
     keyword_share: float = 0.5
 
 
 class Search:
-    def __init__(self, connection: Connection, space: str, text: str, filters: Filters, models: Models) -> None:
+    def __init__(self, connection: Connection, space: str, text: str, filters: Filters, means: Means) -> None:
         self._connection, self._space, self._text = connection, space, text[:MAX_QUERY]
-        self._filters, self._models = filters, models
-        self._embedder = models.embedder if models.keyword_share < 1 else None
-        self._share = models.keyword_share if self._embedder else 1
+        self._filters, self._means = filters, means
+        self._embedder = means.embedder if means.keyword_share < 1 else None
+        self._share = means.keyword_share if self._embedder else 1
         self.named = named_in(connection, space, self._text)
         senders = self._senders() if self.named else set()
         self._speakers = [each for each in self.named if each.identities & senders]
@@ -60,7 +63,8 @@ class Search:
 
     def messages(self, count: int) -> list[MessageHit]:
         query, names = self._query, terms(" ".join(word for each in self._speakers for word in each.words))
-        cards, postings = index.read(self._connection, self._space, Corpus.MESSAGES, [*query.terms, *names])
+        cards = self._means.cache.cards(self._connection, self._space, Corpus.MESSAGES)
+        postings = lookup.postings(self._connection, self._space, Corpus.MESSAGES, [*query.terms, *names])
         if not len(cards := self._in_time_and_chat(cards)):
             return []
         ranking = Ranking(cards, postings[: len(query.terms)], self._share)
@@ -72,7 +76,7 @@ class Search:
         scores = ranking.in_conversation() + prior
         # With no word in common and no vector, only a query that is all names or a date finds anything.
         related = compared | (ranking.by_keywords > 0) | ((circumstance > 1) & (query.topic == query.text))
-        reranker = self._models.reranker
+        reranker = self._means.reranker
         top = best(scores, allowed & related, max(count, _RERANKED) if reranker else count)
         hits = self._message_hits(ranking.cards["n"][top].tolist(), scores[top].tolist())
         if reranker and hits:
@@ -163,7 +167,7 @@ class Search:
     def facts(self, count: int, messages: Sequence[MessageHit]) -> list[FactHit]:
         """By their own words, by whom they are about, and by the messages that they were read from."""
         query = read_query(self._text, [word for each in self.named for word in each.words])
-        cards, postings = index.read(self._connection, self._space, Corpus.FACTS, query.terms)
+        cards = self._means.cache.cards(self._connection, self._space, Corpus.FACTS)
         filters = self._filters
         if filters.identities is not None:
             cards = cards[np.isin(cards["owner"], [short_hash(each) for each in filters.identities])]
@@ -171,12 +175,14 @@ class Search:
             cards = cards[np.isin(cards["n"], self._numbers(Corpus.FACTS, fact_hits.SAID_WITHIN))]
         if not len(cards):
             return []
-        ranking = Ranking(cards, postings, self._share)
+        ranking = Ranking(cards, lookup.postings(self._connection, self._space, Corpus.FACTS, query.terms), self._share)
         theirs = ranking.owned_by([short_hash(each) for one in self.named for each in one.roots])
         quoted = np.isin(ranking.cards["n"], fact_hits.read_from(self._connection, self._space, messages[:3]))
         prior = (_OWNER * theirs + _EVIDENCE * quoted).astype(np.float32)
         cosines = self._compare(ranking, Corpus.FACTS, ranking.match() + prior, np.ones(len(cards), bool))
         scores = ranking.match() + prior
-        top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > _SIMILAR_ENOUGH), 2 * count)
+        top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > _SIMILAR_ENOUGH), 2 * count + 10)
         scored = dict(zip(ranking.cards["n"][top].tolist(), scores[top].tolist(), strict=True))
-        return fact_hits.described(self._connection, self._space, scored, filters)[:count]
+        return fact_hits.in_order(fact_hits.described(self._connection, self._space, scored, filters), query.terms)[
+            :count
+        ]

@@ -46,6 +46,7 @@ def embed_page(connection: Connection, shelf: Shelf, embed: Callable[[Sequence[s
         return None
     end = scalar(connection, "SELECT next_n FROM shelves WHERE space = %s AND corpus = %s", space, corpus.value) or 0
     start = scalar(connection, "SELECT next_n FROM embedded WHERE (space, corpus, model) = (%s, %s, %s)", *shelf) or 0
+    end = min(end, start + 8 * PAGE)
     missing = connection.execute(
         f"""SELECT key, n FROM documents d WHERE space = %s AND corpus = %s AND n >= %s AND n < %s
             AND NOT EXISTS (SELECT FROM vectors WHERE shelf = %s AND text_hash = d.text_hash OFFSET 0)

@@ -19,6 +19,10 @@ def _line(text: str) -> str:
     return line if len(line) <= _MAX_TEXT else line[:_MAX_TEXT] + "…"
 
 
+def _indented(text: str) -> list[str]:
+    return [f"    {line}" for line in text.split("\n")]
+
+
 def recalled_lines(found: "Recalled") -> Iterator[str]:
     if found.facts:
         yield "Facts"
@@ -44,8 +48,9 @@ def brief_lines(brief: "Brief") -> Iterator[str]:
             (), [(t.date, t.predicate, f"{t.before or ''} → {t.after or '(ended)'}".strip()) for t in brief.changes]
         ),
         "Last talks": [
-            f"{talk.last_sent_at:%Y-%m-%d} in {talk.chat} ({talk.method}): {_line(talk.text)}"
+            line
             for talk in brief.last_talks
+            for line in (f"{talk.last_sent_at:%Y-%m-%d} in {talk.chat} ({talk.method})", *_indented(talk.text))
         ],
         "Last messages": [f"{m.sent_at:%Y-%m-%d}  {m.sender}: {_line(m.text)}" for m in brief.last_messages],
     }

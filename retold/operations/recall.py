@@ -15,7 +15,7 @@ from retold.projections.memory import FOR_A_PROMPT
 from retold.projections.queries.entities import the_one
 from retold.projections.queries.profiles import profiles
 from retold.projections.search import vectors
-from retold.projections.search.recall import Models, Search
+from retold.projections.search.recall import Means, Search
 from retold.schemas.base import Frozen
 from retold.schemas.errors import InvalidInput
 from retold.settings import DEFAULT_EMBEDDINGS
@@ -44,8 +44,8 @@ def _search(
         letters = [char for char in query if char.isalpha()]
         foreign = 2 * sum(char > "\u024f" for char in letters) > len(letters)
         share = _FOREIGN_SHARE if foreign and system.settings.embeddings == DEFAULT_EMBEDDINGS else 0.5
-    models = Models(system.embedder() if share < 1 else None, system.reranker, share)
-    return Search(connection, space, query.encode(errors="replace").decode().replace("\0", " "), filters, models)
+    means = Means(system.cards, system.embedder() if share < 1 else None, system.reranker, share)
+    return Search(connection, space, query.encode(errors="replace").decode().replace("\0", " "), filters, means)
 
 
 def recall(

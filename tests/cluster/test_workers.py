@@ -87,7 +87,13 @@ def test_each_worker_runs_only_the_stages_that_it_was_given(cluster):
     first = start(cluster, "intake", "extraction")
     publish_with_confluent(cluster, CHAT[:1])
     until(lambda: cluster.json("status")["lag"]["fusion"], first)
-    assert cluster.json("status")["workers"] == {"intake": 1, "extraction": 1, "fusion": 0, "projection": 0}
+    assert cluster.json("status")["workers"] == {
+        "intake": 1,
+        "extraction": 1,
+        "fusion": 0,
+        "projection": 0,
+        "consolidation": 0,
+    }
     assert cluster.facts() == []
 
     second = start(cluster, "fusion", "projection")
@@ -156,7 +162,13 @@ def test_a_bad_record_is_named_by_partition_and_offset_and_kept(cluster):
 def test_a_worker_serves_metrics_that_agree_with_status_and_stops_cleanly(on_either_log):
     retold, port = on_either_log, free_port()
     retold.system.store.log.publish([body(each) for each in (*CHAT[:2], b"{")])
-    assert retold.json("status")["lag"] == {"intake": 3, "extraction": 0, "fusion": 0, "projection": 0}
+    assert retold.json("status")["lag"] == {
+        "intake": 3,
+        "extraction": 0,
+        "fusion": 0,
+        "projection": 0,
+        "consolidation": 0,
+    }
 
     worker = start(retold, "--metrics-port", port)
     until(lambda: len(retold.facts()) == 2 and is_idle(retold), worker)

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from retold.operations.recall import recall
 from retold.settings import DEFAULT_EMBEDDINGS, Settings
 from tests.events import chat, delete, edit, fact, post
 from tests.product import eventually
@@ -91,6 +92,19 @@ def test_edits_deletions_and_rejections_reach_the_index_and_a_rebuild_finds_the_
     before = talk.json("recall", "Ann's kitten and car")
     talk.json("rebuild")
     assert talk.json("recall", "Ann's kitten and car") == before
+
+
+def test_a_long_lived_process_sees_each_change_to_a_space_that_it_has_cached(talk, monkeypatch):
+    def found():
+        return {hit.id for hit in recall(talk.system, "default", "car").messages}
+
+    monkeypatch.setattr("retold.projections.search.lookup._CACHED_FROM", 1)
+    assert found() == {"4", "5"}
+    talk.ingest(post(10, "Ben Ode", "a new car", "2025-01-01"))
+    assert found() == {"4", "5", "10"}
+    talk.json("erase", "--chat", "other", "--yes")
+    talk.json("rebuild")
+    assert found() == {"4", "10"}
 
 
 def test_meaning_finds_what_shares_no_word_and_can_be_weighed_out(embedded_talk):

@@ -1,0 +1,52 @@
+"""Reads the keyword index for a query."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from threading import Lock
+
+import numpy as np
+
+from retold.agents.recall.cards import CARD, POSTING, Cards, Postings, in_conversation_order
+from retold.projections.database import Connection, scalar
+from retold.projections.search.corpora import Corpus
+from retold.projections.search.index import CARDS
+
+_CACHED_SHELVES, _CACHED_FROM = 8, 2000
+
+
+def postings(connection: Connection, space: str, corpus: Corpus, terms: Sequence[str]) -> list[Postings]:
+    return [np.frombuffer(each, POSTING) for each in _packed(connection, space, corpus, terms)]
+
+
+def _packed(connection: Connection, space: str, corpus: Corpus, terms: Sequence[str]) -> list[bytes]:
+    rows = connection.execute(
+        """SELECT (SELECT string_agg(packed, '') FROM postings WHERE space = %s AND corpus = %s AND term = s.term)
+           FROM unnest(%s::text[]) WITH ORDINALITY AS s (term, place) ORDER BY place""",
+        (space, corpus.value, list(terms)),
+        binary=True,
+    )
+    return [packed or b"" for (packed,) in rows]
+
+
+class CardCache:
+    """Keeps the cards of a few large spaces of one database, for as long as their index doesn't change."""
+
+    def __init__(self) -> None:
+        self._shelves: OrderedDict[tuple[str, Corpus], tuple[str, Cards]] = OrderedDict()
+        self._lock = Lock()
+
+    def cards(self, connection: Connection, space: str, corpus: Corpus) -> Cards:
+        """In the order of the conversation. The connection must be in a snapshot."""
+        query = "SELECT tableoid || ' ' || xmin FROM shelves WHERE space = %s AND corpus = %s"
+        version, shelf = scalar(connection, query, space, corpus.value), (space, corpus)
+        with self._lock:
+            known = self._shelves.pop(shelf, None)
+        if known is None or known[0] != version:
+            [packed] = _packed(connection, space, corpus, [CARDS])
+            known = version, in_conversation_order(np.frombuffer(packed, CARD))
+        if len(known[1]) >= _CACHED_FROM:
+            with self._lock:
+                self._shelves[shelf] = known
+                while len(self._shelves) > _CACHED_SHELVES:
+                    self._shelves.popitem(last=False)
+        return known[1]
