@@ -60,16 +60,18 @@ class _ModelFiles:
         return cached or (self._download(paths) if fetch else None)
 
     def _download(self, paths: Sequence[str]) -> Path | None:
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-        log.info("Fetching the model %s into %s (once)", self._name, self._cache)
         for path in paths:
             try:
-                return Path(hf_hub_download(self._name, path, cache_dir=self._cache))
-            except errors.LocalEntryNotFoundError:
-                return None  # the hub is out of reach, or refuses
+                # Asked first because it fails at once with no network, where a download keeps trying.
+                get_hf_file_metadata(hf_hub_url(self._name, path), timeout=10)
             except errors.EntryNotFoundError:
                 continue
+            except errors.HfHubHTTPError:
+                return None
+            log.info("Fetching %s of %s into %s (once)", path, self._name, self._cache)
+            return Path(hf_hub_download(self._name, path, cache_dir=self._cache))
         return None
 
 

@@ -1,5 +1,6 @@
 """The `retold` command: gathers the others, and turns each error into one line and an exit code."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -34,6 +35,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(50_000, 20, 100)  # batches make many objects and few cycles
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))
