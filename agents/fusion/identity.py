@@ -10,7 +10,7 @@ from retold.agents.fusion.likeness import likeness_to
 from retold.agents.fusion.state import Entry, identity_of, mentions_of, topic_of
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas import ids
-from retold.schemas.claims import PERSON, Claim, Mention, Reading, RelationClaim
+from retold.schemas.claims import PERSON, Claim, Mention, Reading, RelationClaim, Via
 from retold.schemas.rows import EntityRow
 
 
@@ -42,7 +42,28 @@ class Resolution:
                 row = work.entities[entity_id]
                 if (related := entities.relate(row, claim, tuple(found))) is not row:
                     work.put_entity(related, "found in a relation")
+            self._adopt_nameless(claim, found)
         return tuple(found)
+
+    def _adopt_nameless(self, claim: RelationClaim, found: list[str | None]) -> None:
+        """ "My wife" had no name, and now someone with an id turns out to be that wife."""
+        work, kind = self._work, self._work.ontology.relations.get(claim.relation_type)
+        if not (kind and kind.definite and len(claim.members) == 2 and claim.reading is Reading.PLAIN):
+            return
+        for member, own, other in zip(claim.members, found[:2], found[1::-1], strict=True):
+            if not (member.entity.id and own and other and self._origin.kind == "extracted"):
+                continue
+            row = work.entities[own]
+            gender = row.gender or names.gender_of_name(row.name)
+            via = Via(of=Mention(entity_id=other), label="", relation_type=claim.relation_type, role=member.role)
+            holders = self._candidates.by_relation(Mention(via=via, gender=gender), via, other)
+            sure = gender is not None or (len(kind.roles), kind.max_members) == (1, 2)  # there is only one spouse
+            if (
+                sure
+                and len(holders) == 1
+                and not (holders[0].aliases or reviews.kept_apart(work, holders[0].entity_id, own))
+            ):
+                entities.merge(work, holders[0].entity_id, own, "adopted by the one who holds that relation")
 
     def _entity(self, mention: Mention, entry: Entry, slot: int) -> str | None:
         if mention in self._resolved:

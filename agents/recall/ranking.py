@@ -13,7 +13,7 @@ Scores = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 K1, B = 1.2, 0.5
-SITTING = 3600 * 10**6
+SITTING = 6 * 3600 * 10**6
 """A longer silence starts a new sitting, and the messages on either side of it are no neighbours."""
 _DAY = 86400 * 10**6
 

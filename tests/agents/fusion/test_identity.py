@@ -71,6 +71,12 @@ def test_a_nameless_relative_gets_their_name_later():
     assert fused.current == [("Colin", "Oslo"), ("Colin", "cat")]
 
 
+def test_a_nameless_wife_is_adopted_by_the_sender_who_turns_out_to_be_her():
+    wedded = tied("marriage", (CAT, "spouse"), (BEN, "spouse"))
+    fused = Fused(says(BEN, 1, marries(BEN, None), lives(kin(BEN, "wife"))), says(CAT, 2, wedded))
+    assert (fused.current, fused.members) == ([("Cat Roy", "Oslo")], [["Ben Ode", "Cat Roy"]])
+
+
 def test_a_sister_is_not_the_nameless_brother():
     fused = Fused(says(BEN, 1, lives(kin(BEN, "brother"))), says(BEN, 2, lives(kin(BEN, "sister", "Ida"), "Riga")))
     assert fused.current == [("Ida", "Riga"), ("brother (Ben Ode)", "Oslo")]
