@@ -145,6 +145,13 @@ def arrays(rows: Iterable[Sequence[object]]) -> list[list[object]]:
     return [list(each) for each in zip(*rows, strict=True)]
 
 
+def insert(connection: Connection, table: str, types: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Not by COPY: no timeout ends that if the process freezes within it, and its locks would stay."""
+    query = f"INSERT INTO {table} SELECT * FROM unnest({', '.join(f'%b::{each}[]' for each in types)})"
+    for start in range(0, len(rows), 2000):
+        connection.execute(query, arrays(rows[start : start + 2000]))
+
+
 def lock_spaces(connection: Connection, spaces: Iterable[str]) -> None:
     """Keeps others from admitting, extracting or erasing in these spaces until the transaction ends."""
     if slots := sorted({crc32(space.encode()) % _SPACE_LOCKS for space in spaces}):

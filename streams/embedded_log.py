@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from retold.projections.database import Connection, Database
+from retold.projections.database import Connection, Database, insert
 from retold.schemas.events.envelope import Event, encode
 from retold.schemas.topics import Topic
 from retold.streams.log import CHANNEL, Forgetting, Partition, Positions, Record, Slice
@@ -32,11 +32,11 @@ class EmbeddedLog:
     def _insert(connection: Connection, records: Sequence[tuple[Topic, bytes]]) -> None:
         # The counter stays locked until the commit, so no reader can pass a slow writer.
         last = reserve(connection, Counter((topic, "") for topic, _ in records))
-        with connection.cursor().copy("COPY events FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(["text", "int8", "bytea"])
-            for topic, body in records:
-                copy.write_row((topic.value, last[topic, ""], body))
-                last[topic, ""] += 1
+        rows = []
+        for topic, body in records:
+            rows.append((topic.value, last[topic, ""], body))
+            last[topic, ""] += 1
+        insert(connection, "events", ("text", "bigint", "bytea"), rows)
         connection.execute(f"NOTIFY {CHANNEL}")
 
     def flush(self) -> None:

@@ -10,7 +10,7 @@ import psycopg
 
 from retold.agents.fusion.decide import decide
 from retold.projections.fusion_state import StoredState, positions
-from retold.schemas.events.claims import ClaimsMade, WindowFinished
+from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn, WindowFinished
 from retold.schemas.events.envelope import Draft, Event, encode
 from retold.schemas.events.identities import identities_of
 from retold.schemas.events.payload import Erased
@@ -29,7 +29,11 @@ def _fuse(commit: Commit, records: Sequence[Record]) -> None:
     by_space: dict[str, list[Event]] = defaultdict(list)
     for event in events_in(records, "fusion", commit):
         by_space[event.space].append(event)
-    if not all(isinstance(e.data, ClaimsMade | WindowFinished) for events in by_space.values() for e in events):
+    if not all(
+        isinstance(e.data, ClaimsMade | WindowFinished | SourceWithdrawn)
+        for events in by_space.values()
+        for e in events
+    ):
         commit.take_time()  # a promotion or an erasure may touch a whole space
     for space, position in positions(commit.connection, by_space).items():
         decider = partial(decide, position, StoredState(commit.connection, position), now=commit.now)

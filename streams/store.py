@@ -39,7 +39,7 @@ class Commit:
 
     def take_time(self) -> None:
         """For work that may compute for long between two statements."""
-        self.connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        self.connection.execute("SET LOCAL idle_in_transaction_session_timeout = '15min'")
 
     @cached_property
     def now(self) -> datetime:

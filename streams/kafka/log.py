@@ -12,7 +12,7 @@ from zlib import crc32
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
-from retold.projections.database import Connection, Database, scalar, set_setting, setting
+from retold.projections.database import Connection, Database, insert, scalar, set_setting, setting
 from retold.schemas import ids
 from retold.schemas.errors import Misconfigured
 from retold.schemas.events.envelope import Event, encode
@@ -91,10 +91,8 @@ class KafkaLog:
 
     def append(self, connection: Connection, events: Sequence[Event], due: datetime | None = None) -> None:
         commit_id, now = connection.execute("SELECT nextval('commits'), now()").fetchall()[0]
-        with connection.cursor().copy("COPY outbox FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(["int8", "int4", "text", "text", "text", "bytea", "timestamptz"])
-            for n, event in enumerate(events):
-                copy.write_row((commit_id, n, event.topic.value, event.stream, event.id, encode(event), due or now))
+        rows = [(commit_id, n, e.topic.value, e.stream, e.id, encode(e), due or now) for n, e in enumerate(events)]
+        insert(connection, "outbox", ("bigint", "int", "text", "text", "text", "bytea", "timestamptz"), rows)
         connection.execute(f"NOTIFY {CHANNEL}")
 
     def relay(self) -> Crew:
