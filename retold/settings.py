@@ -16,7 +16,7 @@ from retold.streams.kafka.cluster import Cluster
 
 EXTRACTORS = ("local", "claude", "openai")
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
-TASKS = ("EXTRACTION", "SUMMARY", "ASK")
+TASKS = ("EXTRACTION", "SUMMARY", "ASK", "CHAT", "AGENT")
 _KEYS = {"claude": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 
 
@@ -47,11 +47,12 @@ class Settings:
     prices: Prices
     daily_budget: float | None
     patience: float
+    values: "Values" = field(repr=False)  # for the parts that read settings of their own
 
     @classmethod
-    def load(cls, environment: Mapping[str, str] | None = None) -> "Settings":
+    def load(cls, environment: Mapping[str, str] | None = None, **overrides: str) -> "Settings":
         """A variable wins over the file. With an `environment`, neither the process's nor the file is read."""
-        values = _Values({**_dotenv(), **os.environ} if environment is None else environment)
+        values = Values({**({**_dotenv(), **os.environ} if environment is None else environment), **overrides})
         extractor = (values.text("EXTRACTOR") or "local").lower()
         if extractor not in EXTRACTORS:
             raise Misconfigured(f"RETOLD_EXTRACTOR is {extractor!r}; use one of {', '.join(EXTRACTORS)}")
@@ -75,6 +76,7 @@ class Settings:
             prices=Prices.parse(values.text("PRICES") or ""),
             daily_budget=values.number("DAILY_BUDGET"),
             patience=values.number("PATIENCE") or 45,
+            values=values,
         )
 
 
@@ -87,7 +89,7 @@ def _dotenv() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class _Values:
+class Values:
     environment: Mapping[str, str]
 
     def text(self, *names: str) -> str | None:
@@ -113,7 +115,7 @@ class _Values:
         return int(text) if text else None
 
 
-def _providers(values: _Values, extractor: str) -> tuple[str, ...]:
+def _providers(values: Values, extractor: str) -> tuple[str, ...]:
     listed = (values.text("PROVIDERS") or (extractor if extractor in _KEYS else "none")).lower()
     providers = tuple(_KEYS) if listed == "both" else tuple(dict.fromkeys(listed.replace(",", " ").split()))
     if listed != "none" and not _KEYS.keys() >= set(providers):
@@ -121,13 +123,13 @@ def _providers(values: _Values, extractor: str) -> tuple[str, ...]:
     return () if listed == "none" else providers
 
 
-def _model(values: _Values, provider: str, task: str) -> ModelChoice:
+def _model(values: Values, provider: str, task: str) -> ModelChoice:
     forms = [f"{provider.upper()}_{task}_MODEL", f"{task}_MODEL", f"{provider.upper()}_MODEL", "MODEL"]
     key = values.environment.get(_KEYS[provider])
     return ModelChoice(values.text(*forms), values.text(*(f"{form}_URL" for form in forms)), key)
 
 
-def _cluster(values: _Values) -> Cluster | None:
+def _cluster(values: Values) -> Cluster | None:
     servers, prefix = values.text("KAFKA"), values.text("TOPIC_PREFIX") or "retold"
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", prefix):
         raise Misconfigured(f"RETOLD_TOPIC_PREFIX is {prefix!r}; use letters, digits, dots, dashes and underscores")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from retold.projections.database import Database
 from retold.projections.embedded import EmbeddedPostgres
-from retold.schemas.errors import Misconfigured, Unavailable
+from retold.schemas.errors import InvalidInput, Misconfigured, Unavailable
 from retold.settings import Settings
 from retold.streams.embedded_log import EmbeddedLog
 from retold.streams.opening import bind, open_for_reading
@@ -89,12 +89,14 @@ class System:
         hosted = self.model(name, model)
         return HostedExtractor(hosted, window_size=self.window_size(), concurrency=settings.model_concurrency)
 
-    def caller(self, task: str, limit: float | None = None) -> "Caller":
+    def caller(self, task: str, limit: float | None = None, provider: str | None = None) -> "Caller":
         from retold.streams.calling import Caller
 
-        if not self.settings.providers:
+        if not (allowed := self.settings.providers):
             raise Misconfigured("this needs a hosted model: set RETOLD_PROVIDERS to claude or openai, and its key")
-        return Caller(self.store, self.model(self.settings.providers[0], task=task), self.budget(limit))
+        if provider and provider not in allowed:
+            raise InvalidInput(f"the provider {provider!r} is not allowed; RETOLD_PROVIDERS has {', '.join(allowed)}")
+        return Caller(self.store, self.model(provider or allowed[0], task=task), self.budget(limit))
 
     def embedder(self) -> "Embedder | None":
         """None, with a warning, if the model is not at hand. A long-lived process tries again now and then."""

@@ -1,5 +1,6 @@
 """Dates that keep the precision with which they were said."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Annotated, NamedTuple
@@ -46,6 +47,21 @@ class Moment(NamedTuple):
     def __str__(self) -> str:
         length = {Precision.YEAR: 4, Precision.MONTH: 7}.get(self.precision, 10)
         return self.at.astimezone(UTC).isoformat()[:length]
+
+
+def instant(text: str, *, closing: bool = False) -> datetime:
+    """A time, or a whole or partial date in UTC. A date stands for its first instant, or with `closing` its last."""
+    try:
+        if re.fullmatch(r"[0-9]{4}(-[0-9]{2}){0,2}", text):
+            period = Moment.of(text)
+            time = period.end - timedelta.resolution if closing else period.at
+        else:
+            time = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError("is not a date or a time; write 2025, 2025-03-04 or 2025-03-04T10:15:00Z") from None
+    # A day's margin keeps every offset, and the instant after, within the calendar.
+    within = min(max(time.replace(tzinfo=None), datetime(1, 1, 3)), datetime(9999, 12, 29))
+    return within.replace(tzinfo=time.tzinfo or UTC)
 
 
 def _real(date: str) -> str:

@@ -6,7 +6,20 @@ from collections.abc import Sequence
 
 import click
 
-from retold.cli import deciding, history, ingesting, operating, reading, recalling, reprocessing, tuning
+from retold.cli import (
+    calling,
+    conversing,
+    deciding,
+    history,
+    ingesting,
+    mcp,
+    operating,
+    reading,
+    recalling,
+    reprocessing,
+    serving,
+    tuning,
+)
 from retold.cli.output import complain
 from retold.schemas.errors import RetoldError
 
@@ -17,7 +30,8 @@ def retold() -> None:
     """An event-sourced memory for chats and agents. Try `retold demo`."""
 
 
-for module in (ingesting, reading, recalling, deciding, history, reprocessing, tuning, operating):
+_OF_MEMORY = (ingesting, reading, recalling, deciding, history, reprocessing, tuning, operating)
+for module in (*_OF_MEMORY, serving, calling, mcp, conversing):
     for command in module.COMMANDS:
         retold.add_command(command)
 

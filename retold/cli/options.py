@@ -1,9 +1,8 @@
 """The options that commands share, and the system that they run against."""
 
 import os
-import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -53,16 +52,12 @@ class Instant(click.ParamType):
         self._closing = closing
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
-        from retold.schemas.dates import Moment
+        from retold.schemas.dates import instant
 
         try:
-            if re.fullmatch(r"[0-9]{4}(-[0-9]{2}){0,2}", value):
-                period = Moment.of(value)
-                return period.end - timedelta.resolution if self._closing else period.at
-            time = datetime.fromisoformat(value)
-        except ValueError:
-            self.fail(f"{value!r} is not a date or a time; write 2025, 2025-03-04 or 2025-03-04T10:15:00Z", param, ctx)
-        return time if time.tzinfo else time.replace(tzinfo=UTC)
+            return instant(value, closing=self._closing)
+        except ValueError as error:
+            self.fail(f"{value!r} {error}", param, ctx)
 
 
 json_option = click.option("--json", is_flag=True, help="Print one JSON value.")

@@ -85,4 +85,10 @@ def upgrade() -> None:
             n bigint GENERATED ALWAYS AS IDENTITY,
             PRIMARY KEY (space, window_id)
         );
+
+        -- Secrets stay out of the log. A null space means all of them.
+        CREATE TABLE retold_log.api_keys (
+            key_id text PRIMARY KEY, hash text NOT NULL UNIQUE, name text NOT NULL, space text, scope text NOT NULL,
+            created_at timestamptz NOT NULL DEFAULT now(), revoked_at timestamptz
+        );
     """)

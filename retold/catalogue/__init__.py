@@ -1,0 +1,1 @@
+"""Every operation that the doors offer, each defined once."""

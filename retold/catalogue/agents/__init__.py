@@ -1,0 +1,5 @@
+"""The operations on the chat and the goal loop."""
+
+
+class AgentOperations:
+    pass

@@ -1,0 +1,75 @@
+"""The arguments of operations: how they are checked, and the kinds that many share."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
+from functools import partial
+from math import isfinite
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from retold.schemas.dates import instant
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_DEEPEST = 64
+
+
+def _storable(value: object, depth: int = 0) -> object:
+    if depth > _DEEPEST:
+        raise ValueError(f"is nested more than {_DEEPEST} deep")
+    match value:
+        case str() if _UNSTORABLE.search(value):
+            return _UNSTORABLE.sub("\ufffd", value)
+        case dict():
+            return {_storable(key): _storable(each, depth + 1) for key, each in value.items()}
+        case list() | tuple():
+            return [_storable(each, depth + 1) for each in value]
+        case float() if not isfinite(value):
+            raise ValueError("holds a number that is not finite")
+        case int() if not -(2**63) <= value < 2**64:
+            raise ValueError("holds a whole number of more than 64 bits; send it as a string")
+    return value
+
+
+class Arguments(BaseModel):
+    """A misspelt argument is an error. NUL and lone surrogates become U+FFFD, as in events."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _make_storable(cls, data: object) -> object:
+        return _storable(data)
+
+
+def explained(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's errors in one line, without the input, which may be people's text."""
+
+    def line(error: Mapping[str, Any]) -> str:
+        where = ".".join(str(step) for step in error["loc"]).encode(errors="replace").decode() or "the input"
+        plain = {"missing": "is missing", "extra_forbidden": "is not an argument"}.get(error["type"])
+        own = error["msg"].removeprefix("Value error, ") if error["type"] == "value_error" else None
+        return f"{where} {plain or own}" if plain or own else f"{where}: {error['msg'][0].lower()}{error['msg'][1:]}"
+
+    return "; ".join(line(error) for error in list(errors)[:5])
+
+
+def _instant(value: object, *, closing: bool) -> object:
+    return instant(value.isoformat() if isinstance(value, date) else str(value), closing=closing)
+
+
+Since = Annotated[
+    datetime,
+    BeforeValidator(partial(_instant, closing=False), json_schema_input_type=str),
+    Field(description="A time, or a whole or partial date, which stands for its first instant in UTC"),
+]
+AsOf = Annotated[
+    datetime,
+    BeforeValidator(partial(_instant, closing=True), json_schema_input_type=str),
+    Field(description="A time, or a whole or partial date, which stands for its last instant in UTC"),
+]
+Key = Annotated[str, Field(min_length=1, max_length=256)]
+EntityName = Annotated[str, Field(min_length=1, max_length=1000, description="An entity's id, name or @handle")]
+Query = Annotated[str, Field(min_length=1, max_length=10_000)]
+Share = Annotated[float, Field(ge=0, le=1)]

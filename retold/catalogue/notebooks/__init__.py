@@ -1,0 +1,5 @@
+"""The operations on notebooks."""
+
+
+class NotebookOperations:
+    pass

@@ -1,0 +1,5 @@
+"""The operations on thinking sessions."""
+
+
+class ThinkingOperations:
+    pass

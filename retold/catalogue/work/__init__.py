@@ -1,0 +1,5 @@
+"""The operations on an agent's own work."""
+
+
+class WorkOperations:
+    pass

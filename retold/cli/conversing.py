@@ -1,0 +1,5 @@
+"""Chat and the goal loop."""
+
+import click
+
+COMMANDS: list[click.Command] = []

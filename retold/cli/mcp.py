@@ -1,0 +1,5 @@
+"""The MCP server on stdio."""
+
+import click
+
+COMMANDS: list[click.Command] = []
