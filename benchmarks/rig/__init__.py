@@ -1,0 +1,1 @@
+"""What the benchmarks share: figures, made-up chats, and throwaway services."""
