@@ -9,10 +9,13 @@ from typing import Literal
 from retold.agents.redaction import Redaction, Wipe
 from retold.projections.database import Connection, column, scalar
 from retold.projections.queries.entities import the_one
+from retold.projections.work import erasure as work
+from retold.projections.work.records import Reader
 from retold.schemas import ids
 from retold.schemas.errors import Ambiguous, NotFound
+from retold.schemas.work.record import Record
 
-Target = Literal["message", "chat", "entity", "space"]
+Target = Literal["message", "chat", "entity", "space", "record"]
 
 
 @dataclass
@@ -119,8 +122,14 @@ def space_scope(connection: Connection, space: str) -> Scope:
     scope = Scope("space", {identity for (identity,) in connection.execute(query, {"space": space})})
     scope.messages = scalar(connection, "SELECT count(*) FROM messages WHERE space = %s", space)
     known = "SELECT EXISTS (SELECT FROM fused WHERE space = %s)"
-    scope.found = bool(scope.identities) or scalar(connection, known, space)
+    scope.found = bool(scope.identities) or scalar(connection, known, space) or work.any_in(connection, space)
     return scope
+
+
+def record_scope(connection: Connection, space: str, kind: type[Record], record_id: str) -> Scope:
+    """A record of work memory, and the stream that it heads, if any."""
+    Reader(connection, space).get(kind, record_id)
+    return _widened(connection, space, Scope("record", {record_id}), marks=[])
 
 
 def _quoted(text: str) -> str:
@@ -178,6 +187,10 @@ def _widened(
         scope.identities |= more
     scope.found = bool(scope.messages or before or len(scope.identities) > known or scope.target == "entity")
     scope.identities |= found_by(_SUMMARISING)
+    fresh = scope.identities | scope.barred
+    while fresh := work.following(connection, space, fresh) - scope.identities:
+        scope.identities |= fresh
+    scope.identities |= found_by(_REPEATING)  # the tool calls of those records
     return scope
 
 

@@ -15,6 +15,8 @@ from retold.schemas.events import calls, claims, dead_letters, decisions, messag
 from retold.schemas.events.envelope import Event
 from retold.schemas.events.identities import call_identity, identities_of, receipts_of
 from retold.schemas.rows import Rows
+from retold.schemas.work.memories import MemoriesUsed, Memory
+from retold.schemas.work.record import Change
 
 _UNAUDITED = (decisions.DecisionKind.IDENTIFY, decisions.DecisionKind.RESTATE)
 
@@ -40,6 +42,10 @@ def state_rows(event: Event) -> Iterator[Write]:
                 yield tables.erased_rows, _row(event, erasure_id=erasure_id, row_id=row_id, version=version)
         case work.SummaryWritten():
             yield tables.summaries, _row(event, seq=event.seq, **vars(data))
+        case Change(record=record):
+            yield tables.records[type(record)], {"space": space, **vars(record)}
+        case MemoriesUsed():
+            yield from ((tables.records[Memory], {"space": space, **vars(use)}) for use in data.uses)
         case calls.ModelCalled():
             yield tables.model_calls, _row(event, call_id=event.id, **vars(data), **vars(data.usage))
 

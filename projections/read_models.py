@@ -11,12 +11,13 @@ from sqlalchemy.schema import CreateIndex, CreateTable
 
 from retold.projections import tables
 from retold.projections.database import LOG, STATE, VIEWS, Connection, scalar, set_setting, setting
+from retold.projections.work import views as work_views
 from retold.schemas.errors import Misconfigured, Unavailable
 
 NEXT_STATE, NEXT_VIEWS = "retold_next_state", "retold_next"
 VERSION_KEY = "read_models"
 
-VIEW_NAMES = (
+_WRITTEN = (
     "entities",
     "entity_aliases",
     "entity_identifiers",
@@ -40,6 +41,8 @@ VIEW_NAMES = (
     "dead_letters",
 )
 """Each has a file in `views/`, and comes after those that it reads."""
+
+VIEW_NAMES = (*_WRITTEN, *work_views.NAMES)
 
 _SWITCH_TRIES = 300
 
@@ -89,14 +92,14 @@ def drop_next(connection: Connection) -> None:
 def create_views(connection: Connection, views: str, state: str) -> None:
     """Replaces them in place, so that grants on them and an analyst's own views over them last."""
     folder = files(__package__) / "views"
-    script = "".join((folder / f"{name}.sql").read_text("utf-8") for name in (*VIEW_NAMES, "facts_as_of"))
+    script = "".join((folder / f"{name}.sql").read_text("utf-8") for name in (*_WRITTEN, "facts_as_of"))
     connection.execute(f"CREATE SCHEMA IF NOT EXISTS {views}")
     connection.execute(script.replace(f"{STATE}.", f"{state}.").replace(f"{VIEWS}.", f"{views}."))
     glossary = tomllib.loads((folder / "columns.toml").read_text("utf-8"))
     columns = connection.execute(
         """SELECT table_name, column_name FROM information_schema.columns
            WHERE table_schema = %s AND table_name = ANY (%s)""",
-        (views, list(VIEW_NAMES)),
+        (views, list(_WRITTEN)),
     )
     comments = (
         sql.SQL("COMMENT ON COLUMN {} IS {}").format(
@@ -105,6 +108,7 @@ def create_views(connection: Connection, views: str, state: str) -> None:
         for view, name in columns.fetchall()
     )
     connection.execute(sql.SQL(";").join(comments))
+    connection.execute(work_views.script(views, state))
 
 
 def switch(connection: Connection) -> None:

@@ -4,6 +4,7 @@ from retold.agents.fusion.keys import entity_keys
 from retold.projections import tables
 from retold.projections.database import Connection
 from retold.projections.search import index
+from retold.projections.work.erasure import deletions
 from retold.projections.writer import write
 from retold.schemas.rows import EntityRow
 
@@ -38,6 +39,7 @@ _STATEMENTS = [
         " WHERE d.space = t.space AND d.identity = ANY (t.identities) AND d.erasure_id = ANY (%(erasures)s))"
         for name in ("tool_calls", "dead_letters")
     ),
+    deletions(_DEAD, _WHOLE),
     # A source's claims stay until fusion has found what they support.
     f"DELETE FROM claims t {_ERASED} AND e.row_id = t.claim_id",
     *(

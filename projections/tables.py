@@ -20,7 +20,11 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB
 from sqlalchemy.types import TypeEngine
 
-VERSION = "1"
+from retold.projections.work.columns import columns_of
+from retold.schemas.work.kinds import KINDS
+from retold.schemas.work.record import Record
+
+VERSION = "2"
 """Raise it with any change to these tables, the views or the projectors: the next start then rebuilds."""
 
 metadata = MetaData()
@@ -355,6 +359,21 @@ summaries = _table(
     recorded_at=_TIME,
 )
 _index(summaries, "kind subject seq")
+
+# Work memory
+
+
+def _record_table(kind: type[Record]) -> Table:
+    columns = columns_of(kind)
+    versioned = tuple(name for name in columns if name not in (kind.KEY, "version", *kind.TALLY))
+    tally = [Wins(kind.TALLY[0], kind.TALLY[1:])] if kind.TALLY else []
+    table = _table(kind.TABLE, kind.KEY, Wins("version", versioned), *tally, **columns)
+    for index in kind.INDEXES:
+        _index(table, *index.split(" WHERE "))
+    return table
+
+
+records = {kind: _record_table(kind) for kind in KINDS}
 
 # Search. These follow `messages` and `facts`, and number their texts in the order in which they meet them.
 

@@ -11,6 +11,7 @@ from retold.projections.database import Connection, Lock, scalar, set_setting
 from retold.projections.erasure_scope import Scope, Target, redaction_of
 from retold.projections.search import index
 from retold.projections.sweep import sweep
+from retold.projections.work.locks import keep_commands_out
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
@@ -83,6 +84,7 @@ def _request(store: Store, space: str, find: Callable[[Connection], Scope]) -> t
     erasure_id = secrets.token_hex(12)
     with store.commit([space]) as commit:
         commit.take_time()
+        keep_commands_out(commit.connection, space)
         scope = find(commit.connection)
         if not scope.found:
             raise NotFound(f"the space {space!r} has no such {scope.target}; nothing was erased")

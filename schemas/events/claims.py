@@ -124,7 +124,7 @@ class ErasureRequested(ClaimsEvent):
     NAME = "erasure.requested"
 
     erasure_id: str
-    target: Literal["message", "chat", "entity", "space"]
+    target: Literal["message", "chat", "entity", "space", "record"]
     identities: tuple[str, ...] = Field(description="Sources, events and payloads that never come back")
     barred: tuple[str, ...] = Field(default=(), description="Chats and entities whose earlier events stay out")
     barred_until: AwareDatetime | None = None

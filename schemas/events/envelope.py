@@ -12,10 +12,11 @@ from retold.schemas.errors import Misconfigured, RetoldError
 from retold.schemas.events import calls, claims, dead_letters, decisions, messages, work
 from retold.schemas.events.payload import Erased, Payload
 from retold.schemas.topics import Topic
+from retold.schemas.work import kinds
 
 PAYLOADS: dict[str, type[Payload]] = {
     payload.event_type(): payload
-    for module in (messages, calls, claims, decisions, work, dead_letters)
+    for module in (messages, calls, claims, decisions, work, dead_letters, *kinds.MODULES)
     for payload in (Erased, *vars(module).values())
     if isinstance(payload, type) and issubclass(payload, Payload) and hasattr(payload, "NAME")
 }

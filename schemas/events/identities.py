@@ -13,6 +13,7 @@ from retold.schemas.events.messages import MessageDeleted, MessageEdited, Messag
 from retold.schemas.events.payload import Payload
 from retold.schemas.events.work import SummaryWritten
 from retold.schemas.verdicts import Assignment, Rejection
+from retold.schemas.work.record import Change
 
 
 class Receipt(NamedTuple):
@@ -72,6 +73,8 @@ def identities_of(space: str, data: Payload) -> tuple[str, ...]:
             return data.identities
         case SummaryWritten():
             return (data.summary_id,)
+        case Change():
+            return (data.record.id,)
     return ()
 
 

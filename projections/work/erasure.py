@@ -1,0 +1,34 @@
+"""Finds the records that go with what is erased, and says how to delete them."""
+
+from collections.abc import Collection
+
+from retold.projections.database import Connection
+from retold.schemas.work.kinds import KINDS
+
+_NAMED = "(SELECT unnest(%(named)b::text[]))"
+
+_FOLLOWING = " UNION ".join(
+    f"""SELECT {kind.KEY} FROM {kind.TABLE} WHERE space = %(space)s AND stream_id IN {_NAMED}
+        UNION SELECT {kind.KEY} FROM {kind.TABLE}, unnest(erased_with) one WHERE space = %(space)s AND one IN {_NAMED}"""
+    for kind in KINDS
+)
+
+
+def following(connection: Connection, space: str, named: Collection[str]) -> set[str]:
+    """The records in these streams, and those that are erased with one of these ids."""
+    return {each for (each,) in connection.execute(_FOLLOWING, {"space": space, "named": list(named)})}
+
+
+def any_in(connection: Connection, space: str) -> bool:
+    query = " UNION ALL ".join(f"(SELECT FROM {kind.TABLE} WHERE space = %(space)s LIMIT 1)" for kind in KINDS)
+    return bool(connection.execute(query, {"space": space}).rowcount)
+
+
+def deletions(dead: str, whole: str) -> str:
+    """One statement. A row with no time is a tally whose record has already left the log."""
+    by_id = (f"{kind.TABLE} WHERE space = %(space)s AND {kind.KEY} IN {dead}" for kind in KINDS)
+    by_time = (
+        f"{kind.TABLE} t {whole} AND e.target = 'space' AND coalesce(t.created_at <= e.requested_at, true)"
+        for kind in KINDS
+    )
+    return "WITH " + ", ".join(f"d{n} AS (DELETE FROM {rows})" for n, rows in enumerate([*by_id, *by_time])) + " SELECT"

@@ -1,0 +1,1 @@
+"""What the operations on work memory do beyond a single command."""

@@ -1,0 +1,1 @@
+"""Commands on work memory, and what follows them in the background."""

@@ -1,0 +1,139 @@
+"""Runs a command: decides it under its locks, then logs and projects it in one commit."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import psycopg
+from pydantic import BaseModel
+
+from retold.agents.work.desk import Desk, joined
+from retold.projections.database import Connection, column
+from retold.projections.projectors import audit_rows
+from retold.projections.work import locks
+from retold.projections.work.records import Reader
+from retold.projections.writer import write
+from retold.schemas import ids
+from retold.schemas.errors import Conflict, NotFound, TooLarge, Unavailable
+from retold.schemas.events.calls import ToolEvent
+from retold.schemas.events.envelope import Draft, Event
+from retold.schemas.events.payload import Payload
+from retold.schemas.work.commands import Answer, CommandAnswered
+from retold.schemas.work.record import Change, Record
+from retold.streams.store import Commit, Store
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+MAX_EVENT_BYTES = 1024 * 1024
+_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Once(Generic[M]):
+    """An idempotency key, what was asked under it, and the type of the answer."""
+
+    key: str
+    request: str
+    result: type[M]
+
+    def command_id(self, space: str) -> str:
+        return ids.digest(space, "command", self.key)
+
+    def answered(self, reader: Reader) -> M | None:
+        if (answer := reader.peek(Answer, self.command_id(reader.space))) is None:
+            return None
+        if answer.request != ids.digest(reader.space, self.request):
+            raise Conflict("this idempotency key was used for another request; give each request a key of its own")
+        return self.result.model_validate_json(answer.result)
+
+
+class _Locking(Reader):
+    def lock(self, name: str) -> None:
+        locks.lock_name(self.connection, self.space, name)
+
+
+def execute(store: Store, space: str, decide: Callable[[Desk], T]) -> T:
+    """`decide` may run more than once, so it must do nothing but use the desk."""
+    for _ in range(_TRIES - 1):
+        try:
+            return _attempt(store, space, decide)
+        except Unavailable as error:  # two commands may lock the same streams in opposite order
+            if not isinstance(error.__cause__, psycopg.errors.DeadlockDetected):
+                raise
+    return _attempt(store, space, decide)
+
+
+def execute_once(store: Store, space: str, decide: Callable[[Desk], M], once: Once[M]) -> M:
+    """A retry gets the first answer and writes nothing, also after a rebuild."""
+    command_id, request = once.command_id(space), ids.digest(space, once.request)
+
+    def decide_once(desk: Desk) -> M:
+        desk.lock(command_id)
+        if earlier := desk.peek(Answer, command_id):
+            if earlier.request != request:
+                raise Conflict("this idempotency key was used for another request; give each request a key of its own")
+            return once.result.model_validate_json(earlier.result)
+        result = decide(desk)
+        shown = [*desk.changed.values(), *_records_in(result)]
+        answer = Answer(
+            stream_id=shown[0].stream_id if shown else "commands",
+            command_id=command_id,
+            request=request,
+            result=result.model_dump_json(),
+            erased_with=joined([each.id for each in shown]),
+        )
+        desk.put(CommandAnswered, answer)
+        return result
+
+    return execute(store, space, decide_once)
+
+
+def _records_in(value: object) -> list[Record]:
+    if isinstance(value, Record):
+        return [value]
+    parts = vars(value).values() if isinstance(value, BaseModel) else value if isinstance(value, list | tuple) else ()
+    return [record for part in parts for record in _records_in(part)]
+
+
+def _attempt(store: Store, space: str, decide: Callable[[Desk], T]) -> T:
+    with store.commit() as commit:
+        locks.keep_erasure_out(commit.connection, space)
+        desk = Desk(space, _Locking(commit.connection, space), secrets.token_hex(12))
+        result = decide(desk)
+        if desk.events:
+            _refuse_erased(commit.connection, desk)
+            _log(commit, desk)
+    return result
+
+
+def _refuse_erased(connection: Connection, desk: Desk) -> None:
+    """An id that was not drawn by chance may be one that an erasure has taken for good."""
+    chosen = {each.id: each for each in desk.changed.values() if each.version == 1 and each.id not in desk.minted}
+    query = "SELECT identity FROM tombstones WHERE space = %s AND identity = ANY (%s)"
+    for erased in column(connection, query, desk.space, list(chosen)) if chosen else ():
+        raise NotFound(f"this {chosen[erased].NOUN} was erased, and what is erased does not come back")
+
+
+def _log(commit: Commit, desk: Desk) -> None:
+    drafts = [
+        Draft(
+            desk.space, desk.new_id(), _bounded(data), data.record.updated_at if isinstance(data, Change) else desk.now
+        )
+        for data in desk.events
+    ]
+    commit.emit(*drafts)
+    # These rows are otherwise left to the projection stage, and a caller reads its own writes.
+    calls = [each for each in drafts if isinstance(each.data, ToolEvent)]
+    events = (Event(each.space, each.id, each.data.TOPIC, each.stream, 0, desk.now, each.data) for each in calls)
+    if calls:
+        write(commit.connection, (row for event in events for row in audit_rows(event)))
+
+
+def _bounded(data: Payload) -> Payload:
+    # An answer repeats records that have passed this check, with their quotes escaped once more.
+    limit = MAX_EVENT_BYTES * (3 if isinstance(data, CommandAnswered) else 1)
+    if len(data.__pydantic_serializer__.to_json(data)) > limit:
+        raise TooLarge("a record holds at most 1 MiB; keep a large content in a file, and record its path")
+    return data
