@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import ExitStack
 from functools import cached_property
 from threading import Lock
 from types import TracebackType
@@ -31,10 +32,18 @@ class System:
         self.settings = settings
         self._embedder: Embedder | None = None
         self._opening, self._retry_at = Lock(), 0.0
+        self.exits = ExitStack()  # what must be flushed or ended while the store is still open
+        self._store: Store | None = None
+        self._connecting = Lock()
 
-    @cached_property
+    @property
     def unchecked_store(self) -> Store:
         """For a rebuild, which must work when the read models don't."""
+        with self._connecting:
+            self._store = self._store or self._connect()
+            return self._store
+
+    def _connect(self) -> Store:
         settings = self.settings
         database = Database(settings.database_url or EmbeddedPostgres(settings.home, settings.cache))
         if settings.kafka is None:
@@ -132,5 +141,8 @@ class System:
         return self
 
     def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
-        if "unchecked_store" in vars(self):
-            self.unchecked_store.close()
+        try:
+            self.exits.close()
+        finally:
+            if self._store:
+                self._store.close()

@@ -1,5 +1,6 @@
 """What producers send: the inbound events of the public contract."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
@@ -16,9 +17,11 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_core import to_jsonable_python
 
 from retold.schemas.base import Frozen
 from retold.schemas.dates import PartialDate
+from retold.schemas.errors import InvalidInput
 from retold.schemas.topics import ALL_SPACES
 
 MAX_EVENT_BYTES = 512 * 1024
@@ -81,6 +84,20 @@ def _space(name: str) -> str:
     if name == ALL_SPACES:
         raise ValueError(f"cannot be {ALL_SPACES!r}")
     return name
+
+
+def checked_space(name: str) -> str:
+    if not (isinstance(name, str) and 0 < len(name) <= 128) or name == ALL_SPACES:
+        raise InvalidInput(f"a space has 1 to 128 characters, and is not {ALL_SPACES}")
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", name)
+
+
+def event_bytes(event: object) -> bytes:
+    """Keeps what is wrong with an event, such as NaN or a lone surrogate, for intake to name or mend."""
+    try:
+        return json.dumps(event, ensure_ascii=False, default=to_jsonable_python).encode(errors="backslashreplace")
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"an event is not JSON: {error}") from None
 
 
 # Keys go into indexes, whose entries Postgres limits to 2,700 bytes.

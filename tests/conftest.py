@@ -1,6 +1,7 @@
 """Real services for the tests: one Postgres and one Kafka a test process, and a new database for each test."""
 
 import os
+import secrets
 import shutil
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from infra.kafka import LocalKafka
 from tests.product import Server
+from tests.served import Served
 
 # No test may reach a hosted model, or the developer's own memory.
 for name in list(os.environ):
@@ -67,3 +69,25 @@ def retold(new_product):
 @pytest.fixture(params=["embedded", "kafka"])
 def on_either_log(new_product, request):
     return new_product(request.param)
+
+
+@pytest.fixture(scope="session")
+def served(postgres, tmp_path_factory):
+    """One server without keys, shared by all tests. Each keeps to its own `space`, and makes no key."""
+    product = postgres.product(tmp_path_factory.mktemp("served"))
+    with Served(product) as server:
+        yield server
+    product.close()
+
+
+@pytest.fixture
+def space():
+    return f"s{secrets.token_hex(4)}"
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from tests.browser import chromium
+
+    with chromium() as launched:
+        yield launched

@@ -62,6 +62,23 @@ def date_text(at: datetime | None, precision: str | None) -> str | None:
     return str(Moment(at, Precision(precision or "day"))) if at else None
 
 
+def _present(member: MemberRow, at: datetime) -> bool:
+    return member.valid_from <= at and (member.valid_until is None or member.valid_until > at)
+
+
+def member_at(member: MemberRow, name: str, at: datetime) -> KnownMember:
+    dated = member.from_precision is not Precision.OBSERVED
+    return KnownMember(
+        entity_id=member.entity_id,
+        name=name,
+        role=member.role,
+        label=member.label,
+        valid_from=date_text(member.valid_from, member.from_precision) if dated else None,
+        valid_until=date_text(member.valid_until, member.until_precision),
+        current=_present(member, at),
+    )
+
+
 class _Reader:
     def __init__(self, connection: Connection, space: str, cluster: list[str], lens: Lens) -> None:
         self._connection, self._space, self._cluster, self._lens = connection, space, cluster, lens
@@ -151,7 +168,7 @@ class _Reader:
             KnownRelation(
                 relation_id=relation_id,
                 relation_type=relation_type,
-                members=tuple(self._member(member, names.get(member.entity_id, "")) for member in members),
+                members=tuple(member_at(member, names.get(member.entity_id, ""), self._at) for member in members),
                 current=self._holds(members),
                 source=source,
                 quotes=tuple(quotes[target_id]),
@@ -163,24 +180,9 @@ class _Reader:
         rows = map(MemberRow.model_validate, members)
         return [row for row in rows if self._lens.as_of is None or row.valid_from <= self._at]
 
-    def _present(self, member: MemberRow) -> bool:
-        return member.valid_from <= self._at and (member.valid_until is None or member.valid_until > self._at)
-
     def _holds(self, members: list[MemberRow]) -> bool:
-        present = {member.entity_id for member in members if self._present(member)}
+        present = {member.entity_id for member in members if _present(member, self._at)}
         return len(present) > 1 and not present.isdisjoint(self._cluster)
-
-    def _member(self, member: MemberRow, name: str) -> KnownMember:
-        dated = member.from_precision is not Precision.OBSERVED
-        return KnownMember(
-            entity_id=member.entity_id,
-            name=name,
-            role=member.role,
-            label=member.label,
-            valid_from=date_text(member.valid_from, member.from_precision) if dated else None,
-            valid_until=date_text(member.valid_until, member.until_precision),
-            current=self._present(member),
-        )
 
     def _quotes(self, target_ids: list[str]) -> dict[str, list[Quote]]:
         return quotes_of(self._connection, self._space, target_ids if self._lens.quotes else [])

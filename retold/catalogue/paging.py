@@ -1,7 +1,7 @@
 """Lists that come a page at a time. A cursor holds the last item's sort key, so a write between pages skips nothing."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Generic, TypeVar
 
 import orjson
@@ -39,3 +39,11 @@ def page(items: Sequence[Item], limit: int, key: Callable[[Item], Sequence[objec
         return Page(items=list(items))
     cursor = urlsafe_b64encode(orjson.dumps([str(each) for each in key(items[limit - 1])]))
     return Page(items=list(items[:limit]), next_cursor=cursor.decode().rstrip("="))
+
+
+def page_of(items: Iterable[Item], cursor: str | None, limit: int, key: Callable[[Item], Sequence[str]]) -> Page[Item]:
+    """Sorts and pages a list that is at hand whole."""
+    ordered = sorted(items, key=lambda each: list(key(each)))
+    if ordered and (last := after(cursor, len(key(ordered[0])))):
+        ordered = [each for each in ordered if list(key(each)) > last]
+    return page(ordered, limit, key)

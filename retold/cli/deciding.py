@@ -1,7 +1,7 @@
 """Commands for a person's decisions: `review`, `set`, `merge` and `unmerge`."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,9 +12,7 @@ from retold.cli.profile_text import quote_line
 
 if TYPE_CHECKING:
     from retold.operations.reviews import Review
-    from retold.operations.verdicts import Bench
-    from retold.schemas.events.claims import ClaimsMade
-    from retold.schemas.verdicts import Verdict
+    from retold.operations.verdicts import Ruling
 
 KINDS = ("conflict", "pending_entity", "duplicate", "unclear_subject", "unplaced_verdict")
 
@@ -30,7 +28,7 @@ def _date(context: click.Context, parameter: click.Parameter, value: str | None)
     raise click.BadParameter(f"{value!r} is not a date; write 2025, 2025-03 or 2025-03-04")
 
 
-def _give(space: str, json: bool, ruling: "Callable[[Bench], Iterable[Verdict | ClaimsMade]]", done: str) -> None:
+def _give(space: str, json: bool, ruling: "Ruling", done: str) -> None:
     from retold.operations.verdicts import give
 
     answer(json, {"events": give(open_system(), space, ruling)}, done)

@@ -1,13 +1,11 @@
 """Commands for the operator: `worker`, `status`, `stop`, `topics` and `dead-letters`."""
 
-import signal
 import sys
 from collections.abc import Sequence
-from threading import Event
 
 import click
 
-from retold.cli.options import any_space_option, extractor_option, json_option, open_system
+from retold.cli.options import any_space_option, extractor_option, json_option, open_system, stop_on_signal
 from retold.cli.output import answer, complain, counted, progress_bars, table
 
 STAGES = ("intake", "extraction", "fusion", "projection", "consolidation")
@@ -23,9 +21,7 @@ def worker(
     stages: Sequence[str], extractor: str | None, metrics_port: int | None, metrics_host: str, json: bool
 ) -> None:
     """Run stages until SIGTERM: intake, extraction, fusion, projection, consolidation. By default, all."""
-    stop = Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_on_signal()
     from retold.operations.working import run_worker
 
     metrics = (metrics_host, metrics_port) if metrics_port else None

@@ -1,9 +1,11 @@
 """The options that commands share, and the system that they run against."""
 
 import os
+import signal
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -23,6 +25,14 @@ def open_system(*, stamped: bool = False) -> "System":
 
     log_to_stderr(stamped=stamped)
     return click.get_current_context().with_resource(System(Settings.load()))
+
+
+def stop_on_signal() -> Event:
+    """Called before the slow imports, so that an early SIGTERM is a clean stop too."""
+    stop = Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
 
 
 class Text(click.ParamType):

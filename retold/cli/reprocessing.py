@@ -123,11 +123,10 @@ def _side_lines(sign: str, side: "Side") -> Iterator[str]:
 @json_option
 def runs(space: str | None, json: bool) -> None:
     """List the extraction runs."""
-    names = ("space", "run", "status", "extractor", "model", "messages", "started_at")
-    query = f"SELECT {', '.join(names)} FROM retold.runs WHERE space = coalesce(%s, space) ORDER BY space, started_at"
-    with open_system().database.connection() as connection:
-        rows = connection.execute(query, (space,)).fetchall()
-    answer(json, [dict(zip(names, row, strict=True)) for row in rows], *table(names, rows))
+    from retold.operations.runs import RunSummary, listed
+
+    found = listed(open_system(), space)
+    answer(json, found, *table(list(RunSummary.model_fields), [list(vars(each).values()) for each in found]))
 
 
 COMMANDS = (reprocess, diff, promote, runs)

@@ -86,15 +86,23 @@ def revoke(system: System, key_id: str) -> Key:
     return found[0]
 
 
-def any_made(system: System) -> bool:
-    """Revoked keys count, so that revoking the last one does not open the server."""
-    with system.database.connection() as connection:
-        return bool(scalar(connection, "SELECT true FROM api_keys LIMIT 1"))
-
-
 def authenticate(system: System, key: str) -> Access:
+    return _access(system, "hash", _hash(key))
+
+
+def access_by_id(system: System, key_id: str | None) -> Access:
+    """With no id: everything, until a key is made. Revoked ones count, so revoking the last opens nothing."""
+    if key_id is not None:
+        return _access(system, "key_id", key_id)
     with system.database.connection() as connection:
-        query = "SELECT scope, space, key_id FROM api_keys WHERE hash = %s AND revoked_at IS NULL"
-        if (row := connection.execute(query, (_hash(key),)).fetchone()) is None:
+        if scalar(connection, "SELECT true FROM api_keys LIMIT 1"):
+            raise Unauthorized("this server needs a key; send it as `Authorization: Bearer KEY`")
+    return OPERATOR
+
+
+def _access(system: System, by: str, value: str) -> Access:
+    with system.database.connection() as connection:
+        query = f"SELECT scope, space, key_id FROM api_keys WHERE {by} = %s AND revoked_at IS NULL"
+        if (row := connection.execute(query, (value,)).fetchone()) is None:
             raise Unauthorized("the key is unknown or revoked")
     return Access(Scope(row[0]), row[1], row[2])

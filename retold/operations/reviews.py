@@ -1,6 +1,6 @@
 """The questions that wait for a person, and their answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -64,12 +64,21 @@ class Answer:
     dismiss: bool = False
 
 
-def reviews(system: System, space: str, kind: str | None = None, limit: int = 50) -> tuple[list[Review], int]:
-    """The first open ones, those that hold facts back before the others; and how many are open."""
+def place_of(review: Review) -> tuple[object, ...]:
+    """Its sort key: those that hold facts back come before the others."""
+    return review.kind is ReviewKind.PENDING_ENTITY, review.kind, review.opened_at, review.review_id
+
+
+def reviews(
+    system: System, space: str, kind: str | None = None, limit: int = 50, after: Sequence[str] | None = None
+) -> tuple[list[Review], int]:
+    """The first open ones, or those after a `place_of`; and how many are open."""
     chosen = "FROM reviews t WHERE space = %s AND status = 'open' AND kind = coalesce(%s, kind)"
-    order = "ORDER BY kind = 'pending_entity', kind, opened_at, review_id LIMIT %s"
+    place = "kind = 'pending_entity', kind, opened_at, review_id"
+    later = f"AND ({place}) > (%s::boolean, %s, %s::timestamptz, %s)" if after else ""
     with system.database.snapshot() as connection:
-        rows = connection.execute(f"SELECT to_json(t)::text {chosen} {order}", (space, kind, limit)).fetchall()
+        query = f"SELECT to_json(t)::text {chosen} {later} ORDER BY {place} LIMIT %s"
+        rows = connection.execute(query, (space, kind, *(after or ()), limit)).fetchall()
         found = [_described(connection, space, ReviewRow.model_validate_json(body)) for (body,) in rows]
         return found, scalar(connection, f"SELECT count(*) {chosen}", space, kind)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from datetime import datetime
 
 from retold.operations.consolidate import follow_up
 from retold.operations.estimate import Estimate, estimate_run
@@ -26,6 +27,22 @@ class Progress(Frozen):
     paused: str | None = None
     resumed: bool = False
     promoted: bool = False
+
+
+class RunSummary(Frozen):
+    space: str
+    run: str
+    status: str
+    extractor: str | None
+    model: str | None
+    messages: int
+    started_at: datetime
+
+
+def listed(system: System, space: str | None) -> list[RunSummary]:
+    query = "SELECT to_json(r)::text FROM retold.runs r WHERE space = coalesce(%s, space) ORDER BY space, started_at"
+    with system.database.connection() as connection:
+        return [RunSummary.model_validate_json(body) for (body,) in connection.execute(query, (space,))]
 
 
 def _complete(system: System, plan: Plan) -> Plan:

@@ -13,7 +13,7 @@ from retold.projections.queries import claims, entities
 from retold.projections.space_settings import settings_of
 from retold.schemas import ids
 from retold.schemas.claims import Claim, FactClaim, Member, Mention, NameClaim, Reading, RelationClaim
-from retold.schemas.errors import Ambiguous, InvalidInput, NotFound
+from retold.schemas.errors import Ambiguous, Conflict, InvalidInput, NotFound
 from retold.schemas.events.claims import ClaimsEvent, ClaimsMade, Origin, VerdictGiven
 from retold.schemas.events.envelope import Draft
 from retold.schemas.ontology import Rule
@@ -159,14 +159,32 @@ class Bench:
             raise Ambiguous(f"several entities are merged into {root.name}; give the id of the one to part: {listed}")
 
 
-def give(system: System, space: str, ruling: Callable[[Bench], Iterable[Verdict | ClaimsMade]]) -> list[str]:
-    """Logs the events that `ruling` makes, in one commit, and returns their ids."""
+Ruling = Callable[[Bench], Iterable[Verdict | ClaimsMade]]
+
+
+def give(system: System, space: str, ruling: Ruling, key: str | None = None, request: str = "") -> list[str]:
+    """Logs the events that `ruling` makes, in one commit, and returns their ids.
+
+    With an idempotency `key` that has been used for the same `request`, it returns the ids of that time.
+    """
     store = system.store
     catch_up(store, FUSION)
     with store.commit([space]) as commit:
-        for each in ruling(Bench(commit.connection, space, commit.now)):
-            data: ClaimsEvent = each if isinstance(each, ClaimsMade) else VerdictGiven(verdict=each)
-            commit.emit(Draft(space, ids.digest(space, "verdict", secrets.token_hex(12)), data))
+        asked = (ids.digest(space, "key", key), ids.digest(space, key, request)) if key else None
+        if (made := asked and _answered(commit.connection, *asked)) is None:
+            for each in ruling(Bench(commit.connection, space, commit.now)):
+                data: ClaimsEvent = each if isinstance(each, ClaimsMade) else VerdictGiven(verdict=each)
+                commit.emit(Draft(space, ids.digest(space, "verdict", secrets.token_hex(12)), data))
+            made = [draft.id for draft in commit.drafts]
+            if asked:
+                commit.connection.execute("INSERT INTO answered VALUES (%s, %s, %s)", (*asked, made))
     settle_decisions(store)
     summarise_if_free(system)
-    return [draft.id for draft in commit.drafts]
+    return made
+
+
+def _answered(connection: Connection, key: str, request: str) -> list[str] | None:
+    row = connection.execute("SELECT request, event_ids FROM answered WHERE key = %s", (key,)).fetchone()
+    if row and row[0] != request:
+        raise Conflict("this idempotency key was used for another request; give each request its own")
+    return list(row[1]) if row else None

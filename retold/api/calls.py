@@ -1,0 +1,39 @@
+"""Gives a route or a socket its caller's access, and the space that it asks for."""
+
+from typing import Annotated
+
+from fastapi import Query
+from starlette.requests import HTTPConnection
+
+from retold.catalogue.operation import Call
+from retold.operations import keys
+from retold.operations.keys import Access, Scope
+from retold.schemas.inbound import DEFAULT_SPACE, checked_space
+from retold.system import System
+
+SPACE_HELP = "The memory to use. By default, the key's own, or `default`"
+SpaceQuery = Annotated[str | None, Query(min_length=1, max_length=128, description=SPACE_HELP)]
+
+
+def system_of(connection: HTTPConnection) -> System:
+    system: System = connection.state.system
+    return system
+
+
+def access_of(connection: HTTPConnection) -> Access:
+    """As the guard found it."""
+    access: Access = connection.state.access
+    return access
+
+
+def call_of(connection: HTTPConnection, space: str | None, scope: Scope = Scope.READ) -> Call:
+    """Raises unless the caller has this scope in that space."""
+    access = access_of(connection)
+    space = checked_space(space or access.space or DEFAULT_SPACE)
+    access.check(space, scope)
+    return Call(system_of(connection), space, access)
+
+
+def check_again(connection: HTTPConnection) -> None:
+    """For a socket or a stream, which outlives its check: raises if its key is revoked, or keys have come in."""
+    keys.access_by_id(system_of(connection), access_of(connection).key_id)

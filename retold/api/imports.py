@@ -1,0 +1,133 @@
+"""`POST /v1/imports`: an uploaded export, with its progress as JSON Lines."""
+
+import logging
+import shutil
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from threading import Thread
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import anyio
+from fastapi import APIRouter, Query, Request
+from pydantic import Field
+from starlette.responses import StreamingResponse
+
+from retold.api.calls import SPACE_HELP, call_of
+from retold.catalogue.arguments import Arguments, Key
+from retold.catalogue.operation import Call
+from retold.importers.exports import read_exports
+from retold.importers.options import DateOrder, Format, ImportOptions, Tally
+from retold.importers.reading import Reading
+from retold.operations.earlier import StoredEarlier
+from retold.operations.ingest import Ingested, IngestOptions, ingest
+from retold.operations.keys import Scope
+from retold.operations.publish import confined
+from retold.schemas.base import Frozen
+from retold.schemas.errors import InvalidInput, RetoldError
+from retold.schemas.problems import Problem, problem_of
+
+log = logging.getLogger(__name__)
+router = APIRouter()
+
+_LINES = "application/x-ndjson"
+_FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+class Choices(Arguments):
+    filename: Annotated[Key, Field(description="WhatsApp's chats are named after their file")] = "upload"
+    format: Format | None = None
+    tz: Key | None = None
+    date_order: DateOrder | None = None
+    me: Annotated[str | None, Field(pattern=r"\S", max_length=100, description="The owner's name")] = None
+    chat_id: Annotated[Key | None, Field(pattern=r"\S")] = None
+    space: Annotated[str | None, Field(description=SPACE_HELP)] = None
+
+
+class ImportLine(Frozen):
+    """A stage with what it has left; or, as the last line, the summary or the error."""
+
+    stage: str | None = None
+    left: int | None = None
+    done: Ingested | None = None
+    error: Problem | None = None
+
+
+@dataclass
+class _Import:
+    """It runs on a thread of its own, so it goes on if the browser leaves."""
+
+    call: Call
+    path: Path
+    options: ImportOptions
+    zone: ZoneInfo | None
+    latest: ImportLine
+
+    def report(self, stage: str, left: int) -> None:
+        self.latest = ImportLine(stage=stage, left=left)
+
+    def run(self) -> None:
+        call, tally = self.call, Tally()
+        try:
+            reading = Reading(self.options, tally, StoredEarlier(call.system.database, call.space))
+            read = read_exports([(self.path.name, self.path)], reading, lambda left: self.report("bytes to read", left))
+            arrivals = confined(read, call.access.space)
+            done = ingest(call.system, arrivals, IngestOptions(call.space, self.zone), report=self.report)
+            last = ImportLine(done=done.including(tally))
+        except RetoldError as error:
+            last = ImportLine(error=problem_of(error))
+        except Exception as error:
+            log.exception("An import failed")
+            last = ImportLine(error=problem_of(RetoldError(f"the import failed with {type(error).__name__}")))
+        shutil.rmtree(self.path.parent, ignore_errors=True)
+        self.latest = last
+
+    async def lines(self) -> AsyncIterator[str]:
+        told, told_at = None, 0.0
+        while told is None or told.stage:
+            if self.latest != told or time.monotonic() > told_at + 10:
+                told, told_at = self.latest, time.monotonic()
+                yield told.model_dump_json(exclude_none=True) + "\n"
+            await anyio.sleep(0.05)
+
+
+@router.post(
+    "/v1/imports",
+    operation_id="import_export",
+    tags=["Messages"],
+    response_class=StreamingResponse,
+    responses={200: {"model": ImportLine, "content": {_LINES: {}}, "description": "A JSON object a line"}},
+    openapi_extra={"requestBody": _FILE},
+)
+async def import_export(request: Request, choices: Annotated[Choices, Query()]) -> StreamingResponse:
+    """The body is a chat export, in any format that `retold ingest` reads. Scope: write."""
+    call, zone = call_of(request, choices.space, Scope.WRITE), _zone(choices.tz)
+    me = (choices.me,) if choices.me else ()
+    options = ImportOptions(choices.format, zone=zone, date_order=choices.date_order, me=me, chat_id=choices.chat_id)
+    path = await _saved(request, choices.filename)
+    running = _Import(call, path, options, zone, ImportLine(stage="bytes to read", left=path.stat().st_size))
+    Thread(target=running.run, name="import", daemon=True).start()
+    return StreamingResponse(running.lines(), media_type=_LINES)
+
+
+def _zone(name: str | None) -> ZoneInfo | None:
+    try:
+        return ZoneInfo(name) if name else None
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InvalidInput(f"tz is {name!r}; use a name such as Europe/Berlin") from None
+
+
+async def _saved(request: Request, filename: str) -> Path:
+    name = PurePosixPath(filename).name.encode()[-200:].decode(errors="ignore").lstrip(".") or "upload"
+    path = Path(tempfile.mkdtemp(prefix="retold-upload-"), name)
+    try:
+        async with await anyio.open_file(path, "wb") as file:
+            async for chunk in request.stream():
+                await file.write(chunk)
+    except BaseException:
+        shutil.rmtree(path.parent, ignore_errors=True)
+        raise
+    return path

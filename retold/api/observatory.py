@@ -1,0 +1,5 @@
+"""The observatory's WebSocket."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,47 @@
+"""The routes for whoever runs the server: liveness, readiness and metrics."""
+
+from fastapi import APIRouter, Request
+from starlette.responses import PlainTextResponse
+
+from retold.api.calls import access_of, system_of
+from retold.operations.keys import Scope
+from retold.operations.metrics import exposition
+from retold.projections import read_models
+from retold.schemas.base import Frozen
+from retold.schemas.errors import RetoldError, Unavailable
+from retold.schemas.topics import Topic
+
+router = APIRouter(tags=["Status"])
+
+
+class Health(Frozen):
+    status: str
+
+
+@router.get("/healthz", operation_id="healthz", openapi_extra={"security": []})
+async def healthz() -> Health:
+    """The process answers. It needs no key."""
+    return Health(status="ok")
+
+
+@router.get("/readyz", operation_id="readyz", openapi_extra={"security": []})
+def readyz(request: Request) -> Health:
+    """Postgres and the log answer, and the views are current. It needs no key, so it names no address."""
+    system, part = system_of(request), "Postgres"
+    try:
+        with system.database.connection() as connection:
+            current = read_models.are_current(connection)
+        part = "the log"
+        system.store.log.ends([Topic.MESSAGES])
+    except RetoldError:
+        raise Unavailable(f"{part} does not answer; `retold status` says why") from None
+    if not current:
+        raise Unavailable("the views are behind the log; run `retold rebuild`")
+    return Health(status="ready")
+
+
+@router.get("/metrics", operation_id="metrics", response_class=PlainTextResponse)
+def metrics(request: Request) -> str:
+    """Prometheus metrics. They count all spaces, so they need a key for all."""
+    access_of(request).check(None, Scope.READ)
+    return exposition(system_of(request))

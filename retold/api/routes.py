@@ -1,0 +1,97 @@
+"""Makes a documented route of each operation in the catalogue."""
+
+import re
+from collections.abc import Iterable
+from inspect import Parameter, Signature
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
+from pydantic import ConfigDict, Field, create_model
+
+from retold.api.calls import SPACE_HELP, SpaceQuery, call_of
+from retold.catalogue.arguments import Arguments
+from retold.catalogue.operation import Operation
+from retold.schemas.errors import InvalidInput
+
+_SPACE_FIELD: Any = (Annotated[str | None, Field(min_length=1, max_length=128, description=SPACE_HELP)], None)
+_KEY_HEADER = Annotated[str | None, Header(alias="Idempotency-Key", max_length=256)]
+
+
+def router_of(operations: Iterable[Operation[..., Any]]) -> APIRouter:
+    router = APIRouter(prefix="/v1")
+    for operation in sorted(operations, key=_precedence):
+        route = _Route(operation)
+        router.add_api_route(
+            operation.path.replace("{entity}", "{entity:path}"),  # a name may hold a slash
+            route.endpoint(),
+            methods=[operation.method],
+            response_model=operation.result,
+            **documented(operation),
+        )
+    return router
+
+
+def documented(operation: Operation[..., Any]) -> dict[str, Any]:
+    """The keywords that describe its route."""
+    more = operation.description.removeprefix(operation.summary).strip()
+    return {
+        "operation_id": operation.name,
+        "summary": operation.summary.removesuffix("."),
+        "description": f"{more}\n\nScope: {operation.scope}.".strip(),
+        "tags": [operation.part],
+    }
+
+
+def _precedence(operation: Operation[..., Any]) -> tuple[bool, int]:
+    """A fixed word is matched before a parameter that would take it too."""
+    return operation.path.endswith("{entity}"), operation.path.count("{")
+
+
+class _Route:
+    def __init__(self, operation: Operation[..., Any]) -> None:
+        self._operation = operation
+        self._in_path = re.findall(r"{(\w+)}", operation.path)
+        self._others = {
+            name: each for name, each in operation.signature.parameters.items() if name not in self._in_path
+        }
+        self._in_body = operation.method not in ("GET", "DELETE")
+
+    def endpoint(self) -> Any:
+        def answer(request: Request, rest: Arguments | None, **given: Any) -> Response:
+            operation, named = self._operation, {given.pop("space", None), getattr(rest, "space", None)} - {None}
+            if len(named) > 1:
+                raise InvalidInput("the query and the body name different spaces; name one")
+            call = call_of(request, named.pop() if named else None, operation.scope)
+            given |= {name: getattr(rest, name) for name in (rest.model_fields_set - {"space"} if rest else ())}
+            result = operation.perform(call, operation.parse(given))
+            return Response(result.model_dump_json(), media_type="application/json")
+
+        vars(answer)["__signature__"] = Signature(list(self._parameters()))
+        return answer
+
+    def _parameters(self) -> Iterable[Parameter]:
+        def parameter(name: str, annotation: object, default: object = Parameter.empty) -> Parameter:
+            return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+        yield parameter("request", Request)
+        for name in self._in_path:
+            yield parameter(name, Annotated[self._operation.signature.parameters[name].annotation, Path()])
+        if "idempotency_key" in self._others:
+            yield parameter("idempotency_key", _KEY_HEADER, None)
+        model = self._model()
+        if not self._in_body:
+            yield parameter("rest", Annotated[model, Query()])
+            return
+        yield parameter("space", SpaceQuery, None)
+        needed = any(each.default is each.empty for each in self._others.values())
+        yield parameter("rest", Annotated[model, Body()], Parameter.empty if needed else None)
+
+    def _model(self) -> Any:
+        fields: dict[str, Any] = {
+            name: (each.annotation, ... if each.default is each.empty else each.default)
+            for name, each in self._others.items()
+        }
+        example = {name: value for name, value in self._operation.example.items() if name in fields}
+        config = ConfigDict(defer_build=False, json_schema_extra={"examples": [example]} if example else None)
+        name = self._operation.arguments.__name__.removesuffix("Arguments") + "Request"
+        return create_model(name, __base__=Arguments, __cls_kwargs__=dict(config), **fields, space=_SPACE_FIELD)

@@ -1,0 +1,66 @@
+"""Runs the HTTP door on a socket, with the stages beside it when the log is embedded."""
+
+import logging
+import socket
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import uvicorn
+
+from retold.api.app import create_app
+from retold.api.limits import Limits
+from retold.api.origins import Hosts, is_loopback
+from retold.operations import keys
+from retold.operations.working import run_worker
+from retold.schemas.errors import Misconfigured
+from retold.streams.worker import all_stages
+from retold.system import System
+
+_GRACE = 5
+
+
+def serve(
+    system: System, host: str, port: int, allowed: Sequence[str], stop: Event, on_ready: Callable[[str], None]
+) -> None:
+    """Returns once `stop` is set. Port 0 takes a free one; `on_ready` is told the URL."""
+    hosts = Hosts([name.lower() for name in (host, *allowed)], any_address=not is_loopback(host))
+    if not hosts.are_local and all(key.revoked_at for key in keys.listed(system)):
+        raise Misconfigured("beyond loopback, the server needs keys; make one with `retold keys create`")
+    assert system.store
+    app = create_app(system, hosts)
+    limits = Limits.of(system.settings.values)
+    # Requests are not logged: their queries hold people's names and words.
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, timeout_graceful_shutdown=_GRACE, ws_max_size=limits.body
+    )
+    server, errors = uvicorn.Server(config), logging.getLogger("uvicorn.error")
+    errors.handlers, errors.propagate = logging.getLogger("retold").handlers, False
+    errors.setLevel(logging.ERROR)
+    with _listening(host, port) as listener, ThreadPoolExecutor(2, "server") as pool:
+        parts, stages_stop, told = [pool.submit(server.run, [listener])], Event(), False
+        if system.settings.kafka is None:
+            parts.append(pool.submit(run_worker, system, list(all_stages()), None, None, stages_stop))
+        try:
+            while not (stop.is_set() or any(each.done() for each in parts)):
+                if server.started and not told:
+                    on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+                    told = True
+                time.sleep(0.05)
+        finally:
+            server.should_exit = True
+            parts[0].exception()  # requests that wait for the projection still need the stages
+            stages_stop.set()
+    for each in parts:
+        each.result()
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise Misconfigured(f"cannot listen on {host}:{port}: {cause}; choose another --port or --host") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio leaves it off on a socket made so
+    return listener

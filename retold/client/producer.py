@@ -1,0 +1,97 @@
+"""`Producer`: publishes inbound events, and loads nothing that reading needs."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Self
+
+from retold.agents import intake
+from retold.schemas.errors import InvalidInput, Misconfigured
+from retold.schemas.inbound import DEFAULT_SPACE, Leniency, checked_space, event_bytes
+from retold.schemas.topics import Topic
+from retold.settings import Settings
+from retold.streams.kafka.cluster import Cluster
+
+Send = Callable[[Sequence[bytes]], object]
+_EVENTS_AT_ONCE, _BYTES_AT_ONCE = 1000, 512 * 1024
+
+
+class Producer:
+    """Sends to a server's `url`, or else to the inbox of the log that the settings choose.
+
+    With RETOLD_KAFKA it needs no Postgres. A worker or a server takes the events from the inbox.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        key: str | None = None,
+        space: str | None = None,
+        settings: Settings | None = None,
+    ) -> None:
+        if (url is not None and settings) or (key and url is None):
+            raise Misconfigured("give a url with its key, or settings, and not both")
+        self._space, self._exits = None if space is None else checked_space(space), ExitStack()
+        if url is not None:
+            self._send = self._to_server(url, key)
+        elif (settings := settings or Settings.load()).kafka:
+            self._send = self._to_kafka(settings.kafka)
+        else:
+            from retold.system import System
+
+            self._send = self._exits.enter_context(System(settings)).store.log.publish
+
+    def publish(self, events: Sequence[Mapping[str, Any]]) -> None:
+        """Returns once all are kept. If one breaks the contract, it raises before any is sent. Repeats are harmless."""
+        bodies = [self._checked(n, event) for n, event in enumerate(events)]
+        start = size = 0
+        for end, body in enumerate(bodies, 1):
+            size += len(body)
+            if end == len(bodies) or end - start >= _EVENTS_AT_ONCE or size >= _BYTES_AT_ONCE:
+                self._send(bodies[start:end])
+                start, size = end, 0
+
+    def _checked(self, n: int, event: Mapping[str, Any]) -> bytes:
+        try:
+            if not isinstance(event, Mapping):
+                raise InvalidInput("the event is not a mapping; pass a list of dicts")
+            body = event_bytes({**event, "space": self._space} if event.get("space") is None else dict(event))
+            intake.parse(intake.read_json(body), DEFAULT_SPACE, Leniency())
+        except InvalidInput as error:
+            raise InvalidInput(f"events[{n}]: {error}") from None
+        return body
+
+    def _to_server(self, url: str, key: str | None) -> Send:
+        from retold.client.http import Server
+
+        server = Server(url, key)
+        self._exits.callback(server.close)
+        return lambda bodies: server.request("POST", "/events", {}, b"[%b]" % b",".join(bodies))
+
+    def _to_kafka(self, cluster: Cluster) -> Send:
+        from aiokafka import AIOKafkaProducer
+
+        from retold.streams.kafka.loop import KafkaLoop
+
+        with ExitStack() as opening:
+            loop = KafkaLoop(cluster)
+            opening.callback(loop.close)
+            options = cluster.client_options()
+            producer = loop.start(lambda: AIOKafkaProducer(**options, enable_idempotence=True, acks="all"))
+            opening.callback(loop.stop, producer.stop)
+            self._exits = opening.pop_all()
+
+        async def send(bodies: Sequence[bytes]) -> None:
+            await asyncio.gather(*[await producer.send(cluster.topic(Topic.INBOX), body) for body in bodies])
+
+        return lambda bodies: loop.call(send(bodies))
+
+    def close(self) -> None:
+        self._exits.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
