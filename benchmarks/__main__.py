@@ -32,7 +32,8 @@ def _options() -> tuple[list[str], Run, bool]:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(names())}")
     if options.data and not options.data.is_file():
         parser.error(f"{options.data} is not a file; give --data a file of inbound events, one a line")
-    return options.names or names(), Run(options.quick, options.peer, options.data), options.json
+    data = options.data.absolute() if options.data else None
+    return options.names or names(), Run(options.quick, options.peer, data), options.json
 
 
 def main() -> int:

@@ -1,39 +1,28 @@
-"""Times a whole `retold ingest` with the local extractor: `python -m benchmarks.extraction FILE`."""
+"""A whole `retold ingest` with the local extractor, the process's start included."""
 
-import argparse
-import os
-import subprocess
-import sys
-import time
-from pathlib import Path
+from collections.abc import Iterator
 
-import orjson
+from benchmarks import Figure, Run
+from benchmarks.rig import talk
+from benchmarks.rig.scratch import scratch
 
-from retold.operations.evaluate import scratch_system
-from retold.settings import Settings
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path, help="chat messages in any format that ingest reads")
-    file = parser.parse_args().file
-    others = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC_", "OPENAI_"))}
-    with scratch_system(Settings.load()) as system:
-        own = {
-            "DATABASE_URL": system.database.address,
-            "KAFKA": "",
-            "EXTRACTOR": "local",
-            "PROVIDERS": "none",
-            "EMBEDDINGS": "off",
-        }
-        environment = others | {f"RETOLD_{name}": value for name, value in own.items()}
-        began = time.perf_counter()
-        command = [sys.executable, "-m", "retold", "ingest", str(file), "--json"]
-        done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
-        seconds = time.perf_counter() - began
-    messages = orjson.loads(done.stdout)["accepted"]
-    print(f"{messages:,} messages in {seconds:.1f} s, the process's start included: {messages / seconds:.0f} a second")
+_SENTENCES = (
+    "Hey, good to see you! How have you been since we last talked? It feels like it has been ages.",
+    "I started at Norvik last month, and the team has been really kind to me so far.",
+    "That sounds great. Did you take any pictures? I would love to see how it turned out in the end.",
+    "My sister Anna moved to Lisbon in 2019, so we go there most summers with the kids.",
+    "Thanks, that means a lot. It was a hard week, but things are slowly getting better now.",
+    "I love hiking, and I have a dog named Rex who comes along whenever the weather allows it.",
+    "We should do that again soon. Let me know when you are free, and I will book a table for us.",
+)
 
 
-if __name__ == "__main__":
-    main()
+def measure(run: Run) -> Iterator[Figure]:
+    made_up = (
+        each | {"text": f"{_SENTENCES[n % len(_SENTENCES)]} See you at gate {n}."}
+        for n, each in enumerate(talk.chat(run.size(3_000, 300)))
+    )
+    with scratch() as retold:
+        done = retold.command("ingest", run.data or talk.written(made_up, retold.folder / "chat.jsonl"), "--json")
+    messages = done.json["accepted"]
+    yield Figure(f"Local extraction of {messages:,} messages", messages / done.seconds, "messages/s", at_least=300)

@@ -1,7 +1,6 @@
 """The long fault suite: `python -m benchmarks.faults --faults 100 --seed 1`. Exits 1 if a promise was broken."""
 
 import argparse
-import os
 import sys
 import time
 import traceback
@@ -12,6 +11,7 @@ from multiprocessing import get_context
 from random import Random
 from statistics import median
 
+from benchmarks.rig.apart import forget_settings
 from tests.faults.kinds import FAULTS
 from tests.faults.rig import Rig
 
@@ -52,9 +52,7 @@ def main() -> int:
     parser.add_argument("--clusters", type=int, default=4, help="run at once, since recovery is mostly waiting")
     parser.add_argument("--only", action="append", choices=FAULTS, help="this kind of fault; may be repeated")
     options = parser.parse_args()
-    for name in list(os.environ):  # it must not reach a hosted model, or the developer's own memory
-        if name.startswith(("ANTHROPIC_", "OPENAI_", "RETOLD_")) and name != "RETOLD_CACHE":
-            del os.environ[name]
+    forget_settings()
 
     kinds, began = options.only or list(FAULTS), time.monotonic()
     plan = [kinds[n % len(kinds)] for n in range(options.faults)]

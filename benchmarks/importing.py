@@ -1,18 +1,16 @@
-"""Makes a Telegram export of a given size, and measures the memory and CPU that parsing it takes.
+"""Makes a Telegram export, and measures the memory and CPU that parsing it takes."""
 
-python -m benchmarks.importing --megabytes 1000
-"""
-
-import argparse
 import json
 import random
 import resource
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from benchmarks import Figure, Run
 from retold.importers.exports import read_exports
 from retold.importers.reading import Reading
 
@@ -55,21 +53,16 @@ def write_export(path: Path, size: int) -> None:
             file.write(b"]}," if chat < CHATS else b"]}]}}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=100)
-    size = parser.parse_args().megabytes * 1_000_000
+def measure(run: Run) -> Iterator[Figure]:
+    megabytes = run.size(200, 5)
     with tempfile.TemporaryDirectory() as folder:
         path, reading = Path(folder) / "result.json", Reading()
-        write_export(path, size)
+        write_export(path, megabytes * 1_000_000)
         began = time.process_time()
         events = sum(1 for _ in read_exports([(path.name, path)], reading))
         seconds = time.process_time() - began
     if reading.tally.failures:
-        sys.exit(reading.tally.failures[0])
+        raise RuntimeError(reading.tally.failures[0])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"{size / 1e6:,.0f} MB, {events:,} events: {seconds:.1f} CPU seconds, {peak / 1e6:.0f} MB at peak")
-
-
-if __name__ == "__main__":
-    main()
+    yield Figure(f"Parsing a {megabytes} MB Telegram export", events / seconds, "events/s")
+    yield Figure(f"Parsing a {megabytes} MB Telegram export, peak memory", peak / 1e6, "MB")

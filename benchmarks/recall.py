@@ -1,33 +1,28 @@
-"""Times recall and context, the query's embedding included: `python -m benchmarks.recall --messages 3000`."""
+"""Times recall and context in a warm process, the query's embedding included."""
 
-import argparse
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from itertools import accumulate
 
 import numpy as np
-import orjson
 
+from benchmarks import Figure, Run
+from benchmarks.rig import talk
+from benchmarks.rig.scratch import scratch
 from retold.operations import recall
-from retold.operations.evaluate import scratch_system
 from retold.operations.ingest import IngestOptions, ingest
 from retold.projections.search.encoders import Vector
-from retold.settings import Settings
 from retold.streams.embedding import Embedding
 from retold.streams.extraction.queue import NOTING
-from retold.streams.intake import Arrival
 from retold.streams.projection import PROJECTION
 from retold.streams.stage import catch_up
 from retold.system import System
 
 NAMES = ("Ann Lee", "Ben Ode", "Cat Roy")
-_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
-_WORDS = [first + second + "n" for first in _SYLLABLES for second in _SYLLABLES]
-_ZIPF = list(accumulate(1 / (rank + 10) for rank in range(len(_WORDS))))
-_FACTS = ("I live in Oslo", "I work at Norvik", "I am allergic to peanuts", "My wife Masha is a nurse")
+_FACTS = {"city": "Oslo", "company": "Norvik", "allergy": "peanuts"}
+_CHANCE = random.Random(1)
 
 
 class RandomVectors:
@@ -40,73 +35,75 @@ class RandomVectors:
         return np.asarray(vector / np.linalg.norm(vector))
 
 
-def talk(spaces: int, numbers: range) -> Iterator[Arrival]:
-    chance = random.Random(1)
+def measure(run: Run) -> Iterator[Figure]:
+    times = run.size(300, 30)
+    for messages, limit in ((run.size(3_000, 300), 25), (run.size(100_000, 3_000), 80)):
+        yield from _recall(messages, limit, times)
+    spaces = run.size(10_000, 100)
+    with _filled(spaces, 5) as system:
+
+        def context(query: str | None) -> object:
+            return recall.context(system, str(_CHANCE.randrange(spaces)), NAMES[0], query)
+
+        for what, call in (("Context", lambda: context(None)), ("Context with a query", lambda: context(_query()))):
+            yield Figure(f"{what} among {spaces:,} spaces, p99", _percentile(call, times, 99), "ms", at_most=50)
+
+
+def _recall(messages: int, limit: float, times: int) -> Iterator[Figure]:
+    with _filled(1, messages) as system:
+
+        def warm() -> object:
+            return recall.recall(system, "0", _query())
+
+        def changed() -> object:
+            vars(system).pop("cards", None)
+            return warm()
+
+        what = f"Recall in {messages:,} messages"
+        yield Figure(f"{what}, p95", _percentile(warm, times, 95), "ms", at_most=limit)
+        yield Figure(f"{what}, just after a change, p95", _percentile(changed, times // 3, 95), "ms")
+
+
+def _query() -> str:
+    return f"What did Ann say about the {talk.words(_CHANCE, 4)}?"
+
+
+@contextmanager
+def _filled(spaces: int, messages: int) -> Iterator[System]:
+    """Facts are stated, and messages are indexed without being read."""
+    with scratch(RETOLD_EMBEDDINGS="") as retold:
+        system = retold.system
+        with System(replace(system.settings, embeddings=None)) as keywords_only:
+            ingest(keywords_only, talk.arrivals(_stated(spaces)), IngestOptions())
+            ingest(keywords_only, talk.arrivals(_said(spaces, messages)), IngestOptions(wait=False))
+        catch_up(system.store, NOTING)
+        catch_up(system.store, PROJECTION)
+        Embedding(system.store, system.settings.embeddings or "", RandomVectors).finish()
+        retold.execute("VACUUM ANALYZE")  # as autovacuum would within a minute or so
+        retold.expect_facts(spaces * len(_FACTS))
+        if not (system.embedder() and recall.recall(system, str(spaces - 1), _query()).messages):
+            raise RuntimeError("the embedding model is not at hand, or the last space was not indexed")
+        yield system
+
+
+def _stated(spaces: int) -> Iterator[talk.Message]:
+    common = {"type": "fact.stated", "entity": {"id": NAMES[0], "name": NAMES[0]}, "stated_at": talk.sent_at(0)}
     for space in range(spaces):
-        for n in numbers:
-            sender, text = (
-                chance.choice(NAMES),
-                " ".join(chance.choices(_WORDS, cum_weights=_ZIPF, k=chance.randint(3, 20))),
-            )
-            sender, text = (NAMES[0], _FACTS[n]) if n < len(_FACTS) else (sender, text)
-            sent_at = datetime(2020, 1, 1, tzinfo=UTC) + timedelta(hours=8 * (n // 25), minutes=n % 25)
-            event = {"space": str(space), "chat": f"chat {n // 500 % 10}", "id": n, "sent_at": sent_at}
-            yield Arrival("", orjson.dumps(event | {"sender": sender, "text": text}))
+        for predicate, value in _FACTS.items():
+            yield common | {"space": str(space), "id": predicate, "predicate": predicate, "value": value}
 
 
-def fill(settings: Settings, system: System, spaces: int, messages: int) -> None:
-    """Only the first few messages of a space hold facts, so the others are indexed without being read."""
-    with System(replace(system.settings, embeddings=None)) as keywords_only:
-        ingest(keywords_only, talk(spaces, range(len(_FACTS))), IngestOptions())
-        ingest(keywords_only, talk(spaces, range(len(_FACTS), messages)), IngestOptions(wait=False))
-    catch_up(system.store, NOTING)
-    catch_up(system.store, PROJECTION)
-    Embedding(system.store, settings.embeddings or "", RandomVectors).finish()
-    with system.database.connection() as connection:
-        connection.execute("VACUUM ANALYZE")  # as autovacuum would within a minute or so
+def _said(spaces: int, messages: int) -> Iterator[talk.Message]:
+    for space in range(spaces):
+        for n in range(messages):
+            where = {"space": str(space), "chat": f"chat {n // 500 % 10}", "id": n, "sent_at": talk.sent_at(n)}
+            yield where | {"sender": _CHANCE.choice(NAMES), "text": talk.words(_CHANCE, _CHANCE.randint(3, 20))}
 
 
-def milliseconds(call: Callable[[], object], times: int) -> Sequence[float]:
+def _percentile(call: Callable[[], object], times: int, percent: int) -> float:
     taken = []
     for _ in range(20 + times):
         began = time.perf_counter()
         call()
         taken.append(1000 * (time.perf_counter() - began))
-    return taken[20:]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--messages", type=int, default=3000, help="in each space")
-    parser.add_argument("--spaces", type=int, default=1)
-    options, settings, chance = parser.parse_args(), Settings.load(), random.Random(2)
-    settings = replace(settings, extractor="local", providers=())
-
-    def query() -> str:
-        return f"What did Ann say about the {' '.join(chance.choices(_WORDS, cum_weights=_ZIPF, k=4))}?"
-
-    def space() -> str:
-        return str(chance.randrange(options.spaces))
-
-    with scratch_system(settings) as system:
-        fill(settings, system, options.spaces, options.messages)
-        assert recall.recall(system, "0", query()).messages
-        assert system.embedder()
-
-        def uncached() -> object:
-            vars(system).pop("cards", None)
-            return recall.recall(system, space(), query())
-
-        for name, call in {
-            "recall just after a change": uncached,
-            "recall": lambda: recall.recall(system, space(), query()),
-            "context": lambda: recall.context(system, space(), "Ann Lee"),
-            "context with a query": lambda: recall.context(system, space(), "Ann Lee", query()),
-        }.items():
-            p50, p95, p99 = np.percentile(milliseconds(call, 300), [50, 95, 99])
-            size = f"{options.spaces:,} x {options.messages:,} messages"
-            print(f"{name}, {size}: p50 {p50:.1f} ms, p95 {p95:.1f} ms, p99 {p99:.1f} ms")
-
-
-if __name__ == "__main__":
-    main()
+    return float(np.percentile(taken[20:], percent))

@@ -14,12 +14,15 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from benchmarks.rig import talk
 from infra.kafka import LocalKafka
 from retold.operations.evaluate import scratch_system
 from retold.projections.database import scalar
 from retold.settings import Settings
 from retold.streams.presence import workers
 from retold.system import System
+
+_JOINING = 6  # seconds
 
 
 class Done(NamedTuple):
@@ -48,6 +51,20 @@ class Scratch:
     def execute(self, statement: str) -> None:
         with self.system.database.connection() as connection:
             connection.execute(statement)
+
+    def facts(self) -> int:
+        return int(self.scalar("SELECT count(*) FROM retold.fact_history"))
+
+    def expect_facts(self, count: int) -> None:
+        if (found := self.facts()) != count:
+            raise RuntimeError(f"there are {found:,} facts where there should be {count:,}")
+
+    def warm_up(self, space: str) -> None:
+        """Until the workers have shared out the partitions, and loaded what they load on first use."""
+        time.sleep(_JOINING)
+        before, said = self.facts(), ({"text": "I live in Oslo", "space": f"{space} {n}"} for n in range(16))
+        self.system.store.log.publish([orjson.dumps(next(talk.chat(1)) | each) for each in said])
+        wait_until(lambda: self.facts() == before + 16, "the workers read nothing")
 
     @contextmanager
     def worker(self) -> Iterator[None]:

@@ -12,14 +12,21 @@ from retold.streams.intake import Arrival
 
 Message = dict[str, object]
 
-SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
-_WORDS = [first + second + "n" for first in SYLLABLES for second in SYLLABLES]
+_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+_WORDS = [first + second + "n" for first in _SYLLABLES for second in _SYLLABLES]
 _ZIPF = list(accumulate(1 / (rank + 10) for rank in range(len(_WORDS))))
+_FIRST_NAMES = ("Anna", "Peter", "Maria", "John", "Laura", "David", "Emma", "Thomas", "Julia", "Robert", "Helen")
 _SITTING = 22
 
 
 def words(chance: random.Random, count: int) -> str:
     return " ".join(chance.choices(_WORDS, cum_weights=_ZIPF, k=count))
+
+
+def name(n: int) -> str:
+    """Many people share a first name, and no two a surname."""
+    surname = "".join(_SYLLABLES[n // len(_SYLLABLES) ** place % len(_SYLLABLES)] for place in range(3))
+    return f"{_FIRST_NAMES[n % len(_FIRST_NAMES)]} {surname.capitalize()}nd"
 
 
 def sent_at(n: int) -> datetime:
