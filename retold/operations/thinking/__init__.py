@@ -1,0 +1,1 @@
+"""What thinking sessions need of the world: roots, a critic, and their records."""
