@@ -85,8 +85,9 @@ def space():
     return f"s{secrets.token_hex(4)}"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the session: while it lives, no other event loop can run in the main thread."""
     from tests.browser import chromium
 
     with chromium() as launched:

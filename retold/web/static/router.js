@@ -1,0 +1,72 @@
+// Shows the page that the address names. `#/people/ID?as_of=2024` is pages/profile.js, with that id and query.
+
+import { queryString } from "./api.js";
+import { fill } from "./dom.js";
+import { SECTIONS } from "./shell/sections.js";
+import { empty, failure, loading } from "./ui/states.js";
+
+let main;
+let visit = new AbortController();
+
+/** The address of a page: `href("people", id, { as_of })`. */
+export function href(section, id, query = {}) {
+  const search = queryString(query);
+  return `#/${section}${id ? `/${encodeURIComponent(id)}` : ""}${search && `?${search}`}`;
+}
+
+export function currentRoute() {
+  const [, name, id, search] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/);
+  return { name: name || "people", id: decoded(id), query: Object.fromEntries(new URLSearchParams(search)) };
+}
+
+function decoded(id) {
+  try {
+    return decodeURIComponent(id) || null;
+  } catch {
+    return id;
+  }
+}
+
+/** Keeps a page's filters in the address, without drawing it again. */
+export function remember(changes) {
+  const { name, id, query } = currentRoute();
+  history.replaceState(null, "", href(name, id, { ...query, ...changes }));
+}
+
+export function go(address) {
+  if (location.hash === address) refresh();
+  else location.hash = address;
+}
+
+async function contentOf({ name, id, query }, signal) {
+  const section = SECTIONS.find((each) => each.name === name);
+  if (!section) return empty("There is no such page", "Choose one from the menu.");
+  const page = await import(`./pages/${(id && section.detail) || name}.js`);
+  return page.default({ id, query, signal });
+}
+
+/** Draws the page again, and keeps the old one in view until the new one is ready. */
+export async function refresh() {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  const content = await contentOf(currentRoute(), signal).catch((error) => !signal.aborted && failure(error, refresh));
+  if (signal.aborted) return;
+  fill(main, content);
+  document.title = [main.querySelector("h1")?.textContent, "Retold"].filter(Boolean).join(" · ");
+  if (document.activeElement === document.body) main.focus({ preventScroll: true });
+  dispatchEvent(new Event("pageshown"));
+}
+
+function navigate() {
+  document.querySelectorAll("dialog[open]").forEach((dialog) => dialog.close());
+  fill(main, loading());
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  refresh();
+}
+
+export function startRouter(element) {
+  main = element;
+  addEventListener("hashchange", navigate);
+  navigate();
+}

@@ -1,0 +1,41 @@
+// Modal dialogs. The browser's own element traps the focus, closes on Escape and gives the focus back.
+
+import { fill, h } from "../dom.js";
+import { button, valuesOf, whileBusy } from "./forms.js";
+import { icon } from "./icons.js";
+import { explanation } from "./states.js";
+
+/** `kind` "drawer" puts it at the side. */
+export function openDialog(title, content, kind) {
+  const close = h("button.button.quiet", { "aria-label": "Close", onclick: () => dialog.close() }, icon("close"));
+  const attributes = { class: kind, "aria-label": title, closedby: "any", onclose: () => dialog.remove() };
+  const dialog = h("dialog", attributes, h("header", h("h2", title), close), content);
+  document.body.append(dialog);
+  dialog.showModal();
+  dialog.querySelector("input, select, textarea")?.focus();
+  return dialog;
+}
+
+/** Closes when `act(values)` succeeds. If it throws, the dialog says why and keeps what was typed. */
+export function formDialog({ title, text, fields, submit, danger, act }) {
+  const problem = h("p.notice.danger", { role: "alert", hidden: true });
+  const send = h("button.button", { class: danger ? "danger solid" : "primary" }, submit);
+
+  async function attempt() {
+    problem.hidden = true;
+    try {
+      await act(valuesOf(form));
+      dialog.close();
+    } catch (error) {
+      fill(problem, explanation(error)).hidden = false;
+    }
+  }
+
+  const onsubmit = (event) => {
+    event.preventDefault();
+    whileBusy(send, attempt);
+  };
+  const buttons = h("div.row.end", button("Cancel", () => dialog.close()), send);
+  const form = h("form.stack", { onsubmit }, text && h("p.muted", text), fields, problem, buttons);
+  const dialog = openDialog(title, form);
+}

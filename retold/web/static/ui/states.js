@@ -1,0 +1,32 @@
+// What stands in for content: while it loads, when there is none, and when it fails.
+
+import { ApiError } from "../api.js";
+import { h } from "../dom.js";
+import { capitalised } from "../format.js";
+import { icon } from "./icons.js";
+
+const TOAST_SECONDS = 6;
+
+export const loading = () => h("div.loading", { role: "status", "aria-label": "Loading" }, h("span.spinner"));
+
+export const empty = (title, text, ...actions) =>
+  h("div.empty", h("h2", title), text && h("p", text), actions.some(Boolean) && h("div.row", actions));
+
+/** The server's sentences set commands in backticks. */
+export function explanation(error) {
+  if (!(error instanceof ApiError)) console.error(error);
+  return capitalised(error.message).split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+}
+
+export function failure(error, retry) {
+  const title = error.status === 404 ? "Not found" : "That did not work";
+  const again = retry && h("button.button", { onclick: () => retry() }, "Try again");
+  return h("div.empty.failure", { role: "alert" }, icon("warning"), h("h2", title), h("p", explanation(error)), again);
+}
+
+/** Tells of an outcome, and goes away. */
+export function toast(message, tone) {
+  const note = h("p.toast", { class: tone }, message);
+  document.getElementById("toasts").append(note);
+  setTimeout(() => note.remove(), TOAST_SECONDS * (tone ? 2000 : 1000));
+}
