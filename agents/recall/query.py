@@ -74,6 +74,12 @@ def read_query(text: str, speakers: Collection[str] = ()) -> Query:
     return Query(text, topic, terms, period, bool(pattern("asks_when").search(fold(text))))
 
 
+def is_foreign(text: str) -> bool:
+    """Whether most of its letters are not Latin ones."""
+    letters = [char for char in text[:MAX_QUERY] if char.isalpha()]
+    return 2 * sum(char > "\u024f" for char in letters) > len(letters)
+
+
 def _period(text: str) -> tuple[Period | None, set[str]]:
     """The first date that it names, and the words that do."""
     if found := _ISO.search(text):

@@ -75,11 +75,13 @@ class Desk:
         """Locks the record's stream, and gives the record as it then stands. It comes before any change."""
         self.lock(self.get(kind, record_id).stream_id)
         record = self.get(kind, record_id)
-        if expected_version not in (None, record.version):
-            raise StaleVersion(
-                f"the {kind.NOUN} {record_id} is at version {record.version}, not {expected_version}; read it again"
-            )
+        self.expect(record, expected_version)
         return record
+
+    @staticmethod
+    def expect(record: Record, version: int | None) -> None:
+        if version not in (None, record.version):
+            raise StaleVersion(f"the {record.NOUN} is at version {record.version}, not {version}; read it again")
 
     def find(self, kind: type[R], order: str = "created_at", limit: int | None = None, **equal: object) -> list[R]:
         """Those whose fields have these values, or one of a list. `order` is a field, with `-` for descending."""

@@ -37,12 +37,10 @@ class Learning:
 
 def store(desk: Desk, given: Learning) -> Memory:
     workflow_id = given.workflow_id
-    if given.action_id:
-        workflow_id = workflow_id or desk.get(Action, given.action_id).workflow_id
-        desk.get(Action, given.action_id)
-    if given.artifact_id:
-        workflow_id = workflow_id or desk.get(Artifact, given.artifact_id).workflow_id
-        desk.get(Artifact, given.artifact_id)
+    action = desk.get(Action, given.action_id) if given.action_id else None
+    artifact = desk.get(Artifact, given.artifact_id) if given.artifact_id else None
+    if tied := action or artifact:
+        workflow_id = workflow_id or tied.workflow_id
     if given.workflow_id:
         desk.get(Workflow, given.workflow_id)
     ties = joined(given.action_id, given.artifact_id, given.thought_id)

@@ -1,4 +1,4 @@
-"""What is searched: messages and facts, each as documents."""
+"""What is searched: messages, facts and memories, each as documents."""
 
 from collections.abc import Collection, Iterator
 from enum import StrEnum
@@ -8,12 +8,13 @@ from retold.agents.recall.terms import lexicons
 from retold.projections.database import Connection, arrays
 
 Key = tuple[str, str]
-"""A space, and a message's source or a fact's id."""
+"""A space, and a message's source or the id of a fact or a memory."""
 
 
 class Corpus(StrEnum):
     MESSAGES = "messages"
     FACTS = "facts"
+    MEMORIES = "memories"
 
 
 _COLUMNS = {
@@ -22,6 +23,9 @@ _COLUMNS = {
     Corpus.FACTS: """space, fact_id AS key, md5(entity_id || value) AS mark, replace(predicate, '_',
         ' ') || ': ' || value,
                      entity_id, recorded_at, '', 0, predicate FROM facts WHERE status = 'accepted'""",
+    # A memory's card has its level for an owner, and its workflow for a chat.
+    Corpus.MEMORIES: """space, memory_id AS key, md5(level || tags::text || content) AS mark, content, level, created_at,
+                        coalesce(workflow_id, ''), 0, array_to_string(tags, ' ') FROM memories WHERE status = 'active'""",
 }
 
 
@@ -34,6 +38,7 @@ def documents(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> 
     query = f"""SELECT d.* FROM unnest(%b::text[], %b::text[]) AS s (space, key),
                 LATERAL (SELECT * FROM {standing(corpus)} d WHERE d.space = s.space AND d.key = s.key OFFSET 0) d"""
     for row in connection.execute(query, arrays(keys)).fetchall() if keys else ():
-        space, key, mark, text, owner, time, chat, seq, predicate = row
-        asked_as = " ".join(each.predicates.get(predicate, "") for each in lexicons()) if predicate else ""
-        yield Document(space, key, mark, text, owner, time, chat, seq, asked_as)
+        space, key, mark, text, owner, time, chat, seq, more = row
+        if corpus is Corpus.FACTS:  # the words in which its predicate is asked for
+            more = " ".join(each.predicates.get(more, "") for each in lexicons())
+        yield Document(space, key, mark, text, owner, time, chat, seq, more)

@@ -29,7 +29,7 @@ def _block(term: str, n: int) -> int:
 
 
 def refresh(connection: Connection, changed: Mapping[Corpus, Collection[Key]]) -> None:
-    """Brings the index of these messages and facts in line with the tables. It must run in a transaction."""
+    """Brings the index of these texts in line with the tables. It must run in a transaction."""
     shelves = sorted({(space, corpus.value) for corpus, keys in changed.items() for space, _ in keys})
     if not shelves:
         return
@@ -62,7 +62,7 @@ def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next
             del wanted[space, key]
         else:
             stale.append((space, key))
-    _remove(connection, corpus, stale)
+    _remove(connection, corpus, stale, {(each.space, short_hash(each.text)) for each in wanted.values() if stale})
     _add(connection, corpus, sorted(wanted.values(), key=lambda each: (each.chat, each.time, each.seq)), next_n)
 
 
@@ -93,8 +93,10 @@ def _put(connection: Connection, corpus: Corpus, packed: Mapping[Block, bytes]) 
         )
 
 
-def _remove(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> None:
-    """Leaves no trace of them: no term that only they had, and no vector."""
+def _remove(
+    connection: Connection, corpus: Corpus, keys: Collection[Key], returning: Collection[tuple[str, int]] = ()
+) -> None:
+    """Leaves no trace of them: no term that only they had, and no vector, but for texts that are `returning`."""
     if not keys:
         return
     gone = connection.execute(
@@ -118,11 +120,12 @@ def _remove(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> No
         if kept := entries[~np.isin(entries["n"], leaving[space, term, block])].tobytes():
             left[space, term, block] = kept
     _put(connection, corpus, left)
-    connection.execute(
-        f"DELETE FROM vectors v USING unnest(%b::text[], %b::bigint[]) AS s (space, text_hash) WHERE {_ORPHANED}"
-        " AND (v.space, v.text_hash) = (s.space, s.text_hash)",
-        arrays([(space, text_hash) for space, _, _, text_hash in gone]),
-    )
+    if texts := {(space, text_hash) for space, _, _, text_hash in gone}.difference(returning):
+        connection.execute(
+            f"DELETE FROM vectors v USING unnest(%b::text[], %b::bigint[]) AS s (space, text_hash) WHERE {_ORPHANED}"
+            " AND (v.space, v.text_hash) = (s.space, s.text_hash)",
+            arrays(texts),
+        )
 
 
 _ORPHANED = """NOT EXISTS (SELECT FROM documents d

@@ -13,14 +13,13 @@ from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.agents.recall.terms import terms
 from retold.projections.database import Connection, column
 from retold.projections.queries.messages import local_time
-from retold.projections.search import fact_hits, lookup, vectors
+from retold.projections.search import fact_hits, lookup
+from retold.projections.search.comparison import compare
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Embedder, Reranker, Vector
 from retold.projections.search.naming import named_in
 from retold.projections.search.vectors import Shelf
 
-_EXACT_UP_TO = 6000  # texts, beyond which only likely ones are compared with the query
-_LIKELY, _SAMPLE = 200, 200
 _RERANKED = 40
 _SIMILAR_ENOUGH = 0.2  # the cosine below which a fact with no keyword and no name is not shown
 _OWNER, _EVIDENCE = 1.5, 1.0
@@ -113,34 +112,10 @@ class Search:
         return allowed | np.isin(ranking.cards["n"], self._numbers(Corpus.MESSAGES, about))
 
     def _compare(self, ranking: Ranking, corpus: Corpus, promise: Scores, allowed: Mask) -> Scores:
-        """Gives the ranking its similarities. Returns the cosines, with -1 where there is none."""
-        cosines, texts = np.full(len(ranking.cards), -1, np.float32), ranking.cards["text"]
         if not self._embedder:
-            return cosines
-        shelf, typical = Shelf(self._space, corpus, self._embedder.name), np.arange(len(texts))
-        wanted: list[int] | None
-        if len(texts) > _EXACT_UP_TO:
-            typical = typical[:: len(texts) // _SAMPLE]
-            few = np.count_nonzero(allowed) <= _EXACT_UP_TO
-            likely = np.flatnonzero(allowed) if few else best(promise, allowed, _LIKELY)
-            hashes = {*texts[np.concatenate([typical, likely, np.maximum(likely - 1, 0)])].tolist()}
-            wanted = [*hashes.union(() if few else vectors.nearest(self._connection, shelf, self._vector))]
-        else:
-            filtered = self._filters != Filters()  # then the shelf may be far larger than what is left of it
-            wanted = np.unique(texts).tolist() if filtered else None
-        known, found = vectors.similarities(self._connection, shelf, self._vector, wanted)
-        if len(known):
-            sieve = np.zeros(1 << 16, bool)  # spares most of a large space the binary search
-            sieve[known & 0xFFFF] = True
-            has = sieve[texts & 0xFFFF]
-            at = np.minimum(np.searchsorted(known, texts[has]), len(known) - 1)
-            cosines[has] = np.where(known[at] == texts[has], found[at], -1)
-            has = cosines > -1
-            usual = cosines[typical][has[typical]]
-            if len(usual):
-                centre = usual.mean() if len(usual) > 2 else 0
-                ranking.similarity[has] = (cosines[has] - centre) / max(float(usual.std()), 0.05)
-        return cosines
+            return np.full(len(ranking.cards), -1, np.float32)
+        shelf, filtered = Shelf(self._space, corpus, self._embedder.name), self._filters != Filters()
+        return compare(self._connection, shelf, self._vector, ranking, promise, allowed, filtered=filtered)
 
     def _message_hits(self, numbers: list[int], scores: list[float]) -> list[MessageHit]:
         rows = self._connection.execute(

@@ -13,6 +13,8 @@ from retold.projections.search.corpora import Corpus, documents
 from retold.projections.search.encoders import Vector
 from retold.projections.writer import write
 
+Embed = Callable[[Sequence[str]], Sequence[Vector]]
+
 PAGE = 64
 _NEAREST = 300
 _SIMILARITY = np.dtype([("text", ">i8"), ("distance", ">f4")])
@@ -30,6 +32,8 @@ class Shelf(NamedTuple):
 
 _BEHIND = """shelves s LEFT JOIN embedded e ON (e.space, e.corpus, e.model) = (s.space, s.corpus, %(model)s)
              WHERE s.next_n > coalesce(e.next_n, 0) AND (%(space)s::text IS NULL OR s.space = %(space)s)"""
+_MISSING = """documents d WHERE space = %s AND corpus = %s AND n >= %s AND n < %s
+              AND NOT EXISTS (SELECT FROM vectors WHERE shelf = %s AND text_hash = d.text_hash OFFSET 0)"""
 
 
 def behind(connection: Connection, model: str, space: str | None = None) -> dict[Shelf, range]:
@@ -39,7 +43,7 @@ def behind(connection: Connection, model: str, space: str | None = None) -> dict
     return {Shelf(each, Corpus(corpus), model): range(start, end) for each, corpus, start, end in rows}
 
 
-def embed_page(connection: Connection, shelf: Shelf, embed: Callable[[Sequence[str]], Sequence[Vector]]) -> int | None:
+def embed_page(connection: Connection, shelf: Shelf, embed: Embed) -> int | None:
     """Embeds a shelf's next texts, in a transaction. Returns the number to go on from; None if another is at it."""
     space, corpus, model = shelf
     if not scalar(connection, "SELECT pg_try_advisory_xact_lock(%s, %s)", int(Lock.EMBEDDING), shelf.id >> 33):
@@ -48,12 +52,31 @@ def embed_page(connection: Connection, shelf: Shelf, embed: Callable[[Sequence[s
     start = scalar(connection, "SELECT next_n FROM embedded WHERE (space, corpus, model) = (%s, %s, %s)", *shelf) or 0
     end = min(end, start + 8 * PAGE)
     missing = connection.execute(
-        f"""SELECT key, n FROM documents d WHERE space = %s AND corpus = %s AND n >= %s AND n < %s
-            AND NOT EXISTS (SELECT FROM vectors WHERE shelf = %s AND text_hash = d.text_hash OFFSET 0)
-            ORDER BY n LIMIT {PAGE}""",
+        f"SELECT key, n FROM {_MISSING} ORDER BY n LIMIT {PAGE}",
         (space, corpus.value, start, end, shelf.id),
     ).fetchall()
-    if texts := list({each.text for each in documents(connection, corpus, [(space, key) for key, _ in missing])}):
+    _embed(connection, shelf, [key for key, _ in missing], embed)
+    reached: int = missing[-1][1] + 1 if len(missing) == PAGE else end
+    write(connection, [(tables.embedded, {"space": space, "corpus": corpus.value, "model": model, "next_n": reached})])
+    return reached
+
+
+def embed_latest(connection: Connection, shelf: Shelf, embed: Embed, limit: int) -> None:
+    """Embeds a shelf's newest texts, in a transaction, for a caller who is about to search them."""
+    space, corpus, model = shelf
+    if not (numbers := behind(connection, model, space).get(shelf)):
+        return
+    query = f"SELECT key FROM {_MISSING} ORDER BY n DESC LIMIT {limit}"
+    missing = column(connection, query, space, corpus.value, numbers.start, numbers.stop, shelf.id)
+    _embed(connection, shelf, missing, embed)
+    if len(missing) < limit:
+        reached = {"space": space, "corpus": corpus.value, "model": model, "next_n": numbers.stop}
+        write(connection, [(tables.embedded, reached)])
+
+
+def _embed(connection: Connection, shelf: Shelf, keys: Sequence[str], embed: Embed) -> None:
+    space, corpus, _ = shelf
+    if texts := sorted({each.text for each in documents(connection, corpus, [(space, key) for key in keys])}):
         vectors = embed(texts)
         # Waits for an erasure that is under way, so that the check below sees it.
         connection.execute("SELECT FROM shelves WHERE space = %s AND corpus = %s FOR SHARE", (space, corpus.value))
@@ -66,9 +89,6 @@ def embed_page(connection: Connection, shelf: Shelf, embed: Callable[[Sequence[s
             {"shelf": shelf.id, "space": space, "corpus": corpus.value}
             | {"hashes": list(map(short_hash, texts)), "vectors": list(map(literal, vectors))},
         )
-    reached: int = missing[-1][1] + 1 if len(missing) == PAGE else end
-    write(connection, [(tables.embedded, {"space": space, "corpus": corpus.value, "model": model, "next_n": reached})])
-    return reached
 
 
 def literal(vector: Vector) -> str:

@@ -1,10 +1,21 @@
 """Reads a record together with what belongs to it."""
 
-from retold.agents.work import goals
+from collections.abc import Sequence
+
+from retold.agents.work import actions, attention, goals
 from retold.agents.work.desk import R
 from retold.projections.work.records import Reader
 from retold.schemas.work.actions import Action, Artifact, Dependency
-from retold.schemas.work.details import ActionDetails, ChainDetails, GoalDetails, WorkflowDetails
+from retold.schemas.work.attention import WorkingSet
+from retold.schemas.work.details import (
+    ActionDetails,
+    ChainDetails,
+    Dependencies,
+    GoalDetails,
+    Neighbour,
+    WorkflowDetails,
+    WorkingMemory,
+)
 from retold.schemas.work.memories import Memory
 from retold.schemas.work.thoughts import Thought, ThoughtChain
 from retold.schemas.work.workflows import Goal, Workflow
@@ -20,12 +31,12 @@ def of_workflow(reader: Reader, workflow_id: str, limit: int | None) -> Workflow
         counts[kind.TABLE] = reader.count(kind, (f"{field} = ANY (%s)", values)) if len(found) == limit else len(found)
         return found[::-1]
 
-    actions = latest(Action, "workflow_id", [workflow_id])
+    done = latest(Action, "workflow_id", [workflow_id])
     return WorkflowDetails(
         workflow=workflow,
         goals=[goal for _, goal in goals.outline(tree)],
-        actions=actions,
-        dependencies=reader.find(Dependency, {"action_id": [each.id for each in actions]}),
+        actions=done,
+        dependencies=reader.find(Dependency, {"action_id": [each.id for each in done]}),
         artifacts=latest(Artifact, "workflow_id", [workflow_id]),
         thought_chains=chains,
         thoughts=latest(Thought, "chain_id", [each.id for each in chains]),
@@ -63,3 +74,25 @@ def of_action(reader: Reader, action_id: str) -> ActionDetails:
         thoughts=reader.find(Thought, own),
         memories=reader.find(Memory, own),
     )
+
+
+def of_context(reader: Reader, context_id: str) -> WorkingMemory:
+    """A workflow has one from the start."""
+    found = reader.find(WorkingSet, {"context_id": context_id})
+    if not found and not reader.peek(Workflow, context_id):
+        raise attention.unknown(context_id)
+    working = found[0] if found else WorkingSet(stream_id="", working_set_id="", context_id=context_id)
+    return attention.shown(working, reader.several(Memory, working.memory_ids), reader.now())
+
+
+def dependencies_of(reader: Reader, action_id: str, ways: Sequence[actions.Way], depth: int | None) -> Dependencies:
+    known = reader.find(Dependency, {"workflow_id": reader.get(Action, action_id).workflow_id})
+
+    def lying(way: actions.Way) -> list[Neighbour]:
+        found = actions.reached(known, action_id, way) if way in ways else {}
+        near = reader.several(
+            Action, [each for each, (distance, _) in found.items() if distance <= (depth or distance)]
+        )
+        return [Neighbour(action=each, distance=found[each.id][0], type=found[each.id][1].type) for each in near]
+
+    return Dependencies(upstream=lying("upstream"), downstream=lying("downstream"))

@@ -9,7 +9,8 @@ _NAMED = "(SELECT unnest(%(named)b::text[]))"
 
 _FOLLOWING = " UNION ".join(
     f"""SELECT {kind.KEY} FROM {kind.TABLE} WHERE space = %(space)s AND stream_id IN {_NAMED}
-        UNION SELECT {kind.KEY} FROM {kind.TABLE}, unnest(erased_with) one WHERE space = %(space)s AND one IN {_NAMED}"""
+        UNION SELECT {kind.KEY} FROM {kind.TABLE}, unnest(erased_with) one
+        WHERE space = %(space)s AND one IN {_NAMED}"""
     for kind in KINDS
 )
 

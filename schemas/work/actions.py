@@ -55,7 +55,7 @@ class Dependency(Record):
     """Which action depends on which. They never form a cycle."""
 
     NOUN, TABLE, KEY = "dependency", "action_dependencies", "dependency_id"
-    INDEXES = ("action_id", "depends_on_id")
+    INDEXES = ("workflow_id", "action_id", "depends_on_id")
 
     dependency_id: str = Field(description="The dependency")
     workflow_id: str = Field(description="The workflow of both actions")

@@ -1,10 +1,13 @@
 """Records together with what belongs to them."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from retold.schemas.base import Frozen
-from retold.schemas.work.actions import Action, Artifact, Dependency
-from retold.schemas.work.memories import Memory
+from retold.schemas.work.actions import Action, Artifact, Dependency, DependencyType
+from retold.schemas.work.attention import CognitiveState
+from retold.schemas.work.memories import Link, Memory
 from retold.schemas.work.thoughts import Thought, ThoughtChain
 from retold.schemas.work.workflows import Goal, Workflow
 
@@ -46,3 +49,54 @@ class ActionDetails(Frozen):
     artifacts: list[Artifact]
     thoughts: list[Thought]
     memories: list[Memory]
+
+
+class Neighbour(Frozen):
+    action: Action
+    type: DependencyType
+    distance: int = Field(description="1 for a direct dependency")
+
+
+class Dependencies(Frozen):
+    upstream: list[Neighbour] = Field(description="What the action depends on, nearest first")
+    downstream: list[Neighbour] = Field(description="What depends on it, nearest first")
+
+
+class RankedMemory(Memory):
+    relevance: float = Field(description="From 0 to 1: by importance, confidence, age, use count and last use")
+
+
+class MemoryHit(RankedMemory):
+    score: float = Field(description="Orders the hits of one search")
+    similarity: float | None = Field(default=None, description="The cosine with the query, if both have a vector")
+
+
+class MemoryHits(Frozen):
+    items: list[MemoryHit] = Field(description="The best first")
+    mode: Literal["hybrid", "semantic", "keyword"] = Field(description="keyword also if no embedding model is at hand")
+
+
+class LinkedMemory(Frozen):
+    link: Link
+    direction: Literal["outgoing", "incoming"]
+    memory: RankedMemory = Field(description="The one at the other end")
+
+
+class LinkedMemories(Frozen):
+    items: list[LinkedMemory] = Field(description="The heaviest link first")
+
+
+class WorkingMemory(Frozen):
+    context_id: str
+    version: int = Field(description="0 until it first holds something")
+    capacity: int
+    focus_id: str | None = None
+    memories: list[RankedMemory] = Field(description="The most relevant first")
+    evicted_ids: list[str] = Field(description="What this change took out. They stay in memory")
+
+
+class LoadedState(Frozen):
+    state: CognitiveState
+    working_memory: WorkingMemory = Field(description="Without what has expired or was erased since")
+    goals: list[Goal] = Field(description="The saved goal stack, as those goals stand now")
+    actions: list[Action]

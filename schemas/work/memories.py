@@ -10,7 +10,7 @@ from retold.schemas.topics import Topic
 from retold.schemas.work.record import Change, Record
 
 LOOSE = "memories"
-"""The stream of the memories that have no workflow, and of all links."""
+"""The stream of the memories that have no workflow."""
 
 Level = Literal["working", "episodic", "semantic", "procedural"]
 MemoryStatus = Literal["active", "archived", "expired"]

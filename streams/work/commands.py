@@ -8,10 +8,14 @@ from typing import Generic, TypeVar
 import psycopg
 from pydantic import BaseModel
 
+from retold.agents.work import actions
 from retold.agents.work.desk import Desk, joined
+from retold.projections import tables
 from retold.projections.database import Connection, column
 from retold.projections.projectors import audit_rows
-from retold.projections.work import locks
+from retold.projections.search import index
+from retold.projections.search.corpora import Corpus
+from retold.projections.work import locks, pending
 from retold.projections.work.records import Reader
 from retold.projections.writer import write
 from retold.schemas import ids
@@ -20,7 +24,9 @@ from retold.schemas.events.calls import ToolEvent
 from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.events.payload import Payload
 from retold.schemas.work.commands import Answer, CommandAnswered
+from retold.schemas.work.memories import Memory, MemoryChanged, MemoryStored
 from retold.schemas.work.record import Change, Record
+from retold.schemas.work.workflows import ENDED, WorkflowChanged
 from retold.streams.store import Commit, Store
 
 T = TypeVar("T")
@@ -41,7 +47,7 @@ class Once(Generic[M]):
     def command_id(self, space: str) -> str:
         return ids.digest(space, "command", self.key)
 
-    def answered(self, reader: Reader) -> M | None:
+    def answered(self, reader: Reader | Desk) -> M | None:
         if (answer := reader.peek(Answer, self.command_id(reader.space))) is None:
             return None
         if answer.request != ids.digest(reader.space, self.request):
@@ -71,10 +77,8 @@ def execute_once(store: Store, space: str, decide: Callable[[Desk], M], once: On
 
     def decide_once(desk: Desk) -> M:
         desk.lock(command_id)
-        if earlier := desk.peek(Answer, command_id):
-            if earlier.request != request:
-                raise Conflict("this idempotency key was used for another request; give each request a key of its own")
-            return once.result.model_validate_json(earlier.result)
+        if (earlier := once.answered(desk)) is not None:
+            return earlier
         result = decide(desk)
         shown = [*desk.changed.values(), *_records_in(result)]
         answer = Answer(
@@ -105,6 +109,7 @@ def _attempt(store: Store, space: str, decide: Callable[[Desk], T]) -> T:
         if desk.events:
             _refuse_erased(commit.connection, desk)
             _log(commit, desk)
+            _follow(commit.connection, desk)
     return result
 
 
@@ -129,6 +134,19 @@ def _log(commit: Commit, desk: Desk) -> None:
     events = (Event(each.space, each.id, each.data.TOPIC, each.stream, 0, desk.now, each.data) for each in calls)
     if calls:
         write(commit.connection, (row for event in events for row in audit_rows(event)))
+
+
+def _follow(connection: Connection, desk: Desk) -> None:
+    """Indexes the memories at once, and notes what is left to do in the background."""
+    if memories := [each for each in desk.changed.values() if isinstance(each, Memory)]:
+        # The index reads the table, which the commit would write only at its end.
+        write(connection, ((tables.records[Memory], {"space": desk.space, **vars(each)}) for each in memories))
+        index.refresh(connection, {Corpus.MEMORIES: [(desk.space, each.id) for each in memories]})
+    worded = [each.record for each in desk.events if isinstance(each, MemoryStored | MemoryChanged)]
+    # What actions leave is all alike in form, and would link to little but itself.
+    pending.note(connection, desk.space, "memory", {each.id for each in worded if each.source != actions.SOURCE})
+    changed = [each.record for each in desk.events if isinstance(each, WorkflowChanged)]
+    pending.note(connection, desk.space, "workflow", {each.id for each in changed if each.status in ENDED})
 
 
 def _bounded(data: Payload) -> Payload:

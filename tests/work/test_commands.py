@@ -1,16 +1,21 @@
 def test_smoke(work):
-    w = work.create_workflow("T", goal="G", idempotency_key="a", metadata={"b": None, "a": 1e100})
-    assert w == work.create_workflow("T", goal="G", idempotency_key="a", metadata={"b": None, "a": 1e100})
-    g = work.create_goal(w.id, "sub")
-    work.record_thought("x", workflow_id=w.id)
-    work.record_thought("y", workflow_id=w.id, branch_id="b", branch_from=1, type="decision")
-    work.record_thought("y", workflow_id=w.id, branch_id="b", revises=1)
-    assert not work.change_goal_status(g.id, "completed").root_finished
-    assert work.get_workflow(w.id).workflow == w
-    w2 = work.create_workflow("other")
-    p = work.list_workflows(limit=1)
-    assert work.list_workflows(cursor=p.next_cursor).items == [w]
+    w = work.create_workflow("T", goal="Pick a database")
+    a = work.start_action(w.id, tool="search", arguments={"q": 1}, reasoning="why")
+    b = work.start_action(w.id, title="b", depends_on=[a.id])
+    work.complete_action(a.id, result={"x": 1})
+    print(work.get_action_dependencies(b.id), work.get_action(a.id))
+    work.record_artifact(w.id, "x", content="y")
+    m = work.store_memory("The database is reset on Mondays", workflow_id=w.id, level="working")
+    work.store_memory("The database is reset on Mondays at noon", level="procedural")
+    assert work.search_memories("reset").items
+    assert work.get_linked_memories(m.id).items
+    assert work.get_memory(m.id).use_count == 2
+    p = work.query_memories(limit=2)
+    assert work.query_memories(limit=2, cursor=p.next_cursor).items
+    work.optimize_working_memory(w.id, strategy="diversity", refill=True, size=3)
+    work.auto_focus(w.id)
+    work.load_cognitive_state(work.save_cognitive_state(w.id, "s").id)
+    print(work.get_context_package(w.id).text)
     assert work.product.json("verify")["ok"]
-    print(work.delete_workflow(w.id))
-    assert work.product.values("select count(*) from thoughts") == [1]
+    work.delete_workflow(w.id)
     assert work.product.json("verify")["ok"]

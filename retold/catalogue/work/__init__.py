@@ -1,7 +1,14 @@
 """The operations on an agent's own work."""
 
 from retold.catalogue.work import (
+    actions,
+    artifacts,
+    attention,
+    context,
     goals,
+    links,
+    memories,
+    search,
     thoughts,
     workflows,
 )
@@ -22,6 +29,17 @@ class WorkOperations:
     get_goal = goals.get_goal
     get_goal_stack = goals.get_goal_stack
 
+    start_action = actions.start_action
+    complete_action = actions.complete_action
+    add_action_dependency = actions.add_action_dependency
+    get_action_dependencies = actions.get_action_dependencies
+    list_actions = actions.list_actions
+    get_action = actions.get_action
+
+    record_artifact = artifacts.record_artifact
+    list_artifacts = artifacts.list_artifacts
+    get_artifact = artifacts.get_artifact
+
     create_thought_chain = thoughts.create_thought_chain
     update_thought_chain = thoughts.update_thought_chain
     list_thought_chains = thoughts.list_thought_chains
@@ -29,3 +47,27 @@ class WorkOperations:
     record_thought = thoughts.record_thought
     list_thoughts = thoughts.list_thoughts
     get_thought = thoughts.get_thought
+
+    store_memory = memories.store_memory
+    get_memory = memories.get_memory
+    update_memory = memories.update_memory
+    delete_memory = memories.delete_memory
+
+    query_memories = search.query_memories
+    search_memories = search.search_memories
+
+    link_memories = links.link_memories
+    get_linked_memories = links.get_linked_memories
+    remove_link = links.remove_link
+
+    get_working_memory = attention.get_working_memory
+    add_to_working_memory = attention.add_to_working_memory
+    remove_from_working_memory = attention.remove_from_working_memory
+    focus_memory = attention.focus_memory
+    auto_focus = attention.auto_focus
+    optimize_working_memory = attention.optimize_working_memory
+    save_cognitive_state = attention.save_cognitive_state
+    load_cognitive_state = attention.load_cognitive_state
+    list_cognitive_states = attention.list_cognitive_states
+
+    get_context_package = context.get_context_package

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, JsonValue
 
+from retold.catalogue.arguments import EntityName
+
 
 def _not_blank(text: str) -> str:
     if not text.strip():
@@ -17,6 +19,8 @@ Title = Annotated[str, Field(min_length=1, max_length=2000), _SAID]
 Label = Annotated[str, Field(min_length=1, max_length=200), _SAID]
 Text = Annotated[str, Field(min_length=1, max_length=100_000), _SAID]
 Tags = Annotated[tuple[Label, ...], Field(max_length=50)]
+Entities = Annotated[tuple[EntityName, ...], Field(max_length=50)]
+ContextId = Annotated[str, Field(min_length=1, max_length=256, description="A workflow's id, or a name of your own")]
 Metadata = Annotated[dict[str, JsonValue], Field(description="Your own data")]
 Number = Annotated[int, Field(ge=1, le=1_000_000)]
 Priority = Annotated[int, Field(ge=1, le=5, description="1 is the most urgent")]

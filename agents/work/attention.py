@@ -1,0 +1,162 @@
+"""Keeps a context's working memory within its bounds, moves its focus, and saves and loads it."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from retold.agents.recall.terms import terms
+from retold.agents.work import goals
+from retold.agents.work.desk import Desk, joined
+from retold.agents.work.links import overlap
+from retold.agents.work.memories import is_live
+from retold.agents.work.relevance import last_touched, ranked, relevance
+from retold.schemas.errors import IllegalChange, NotFound
+from retold.schemas.work.actions import Action
+from retold.schemas.work.attention import CognitiveState, StateSaved, WorkingSet, WorkingSetChanged
+from retold.schemas.work.details import WorkingMemory
+from retold.schemas.work.memories import Memory
+from retold.schemas.work.workflows import Goal, Workflow
+
+Strategy = Literal["relevance", "importance", "recency", "diversity"]
+_RECENT_ACTIONS, _CANDIDATES = 5, 200
+_ON_GOAL, _JUST_DONE = 0.5, 0.1  # what raises a memory's claim to the focus
+
+
+def shown(working: WorkingSet, held: Sequence[Memory], now: datetime, left: Sequence[str] = ()) -> WorkingMemory:
+    live = sorted((ranked(each, now) for each in held if is_live(each, now)), key=lambda each: -each.relevance)
+    return WorkingMemory(
+        context_id=working.context_id,
+        version=working.version,
+        capacity=working.capacity,
+        focus_id=working.focus_id if any(each.id == working.focus_id for each in live) else None,
+        memories=live,
+        evicted_ids=list(left),
+    )
+
+
+def unknown(context_id: str) -> NotFound:
+    return NotFound(f"no context is called {context_id!r:.80}; name a workflow's id, or add a memory to it first")
+
+
+class Context:
+    """A context's working memory, locked. Each change gives what it has become."""
+
+    def __init__(self, desk: Desk, context_id: str, expected_version: int | None = None, *, new: bool = False) -> None:
+        self._desk = desk
+        desk.lock(context_id)
+        if found := desk.find(WorkingSet, context_id=context_id):
+            self._set = found[0]
+        elif (workflow := desk.peek(Workflow, context_id)) or new:
+            own, workflow_id = desk.new_id(), workflow.id if workflow else None
+            self._set = WorkingSet(
+                stream_id=workflow_id or own, working_set_id=own, context_id=context_id, workflow_id=workflow_id
+            )
+        else:
+            raise unknown(context_id)
+        desk.expect(self._set, expected_version)
+        self._held = self._live(self._set.memory_ids)
+
+    def _live(self, memory_ids: Sequence[str]) -> list[Memory]:
+        found = {each.id: each for each in self._desk.find(Memory, memory_id=list(memory_ids))}
+        return [found[each] for each in memory_ids if each in found and is_live(found[each], self._desk.now)]
+
+    def _become(self, kept: Sequence[Memory], focus_id: str | None, capacity: int | None = None) -> WorkingMemory:
+        memory_ids = joined([each.id for each in kept])
+        changed = self._set.but(
+            memory_ids=memory_ids,
+            focus_id=focus_id if focus_id in memory_ids else None,
+            capacity=capacity or self._set.capacity,
+        )
+        left = [each for each in self._set.memory_ids if each not in memory_ids]
+        if changed != self._set:
+            self._set = self._desk.put(WorkingSetChanged, changed)
+        self._held = list(kept)
+        return shown(self._set, kept, self._desk.now, left)
+
+    def add(self, memory_id: str, *, focus: bool = False, capacity: int | None = None) -> WorkingMemory:
+        """The newcomer always gets in, and the least relevant of the others make room."""
+        if not is_live(memory := self._desk.get(Memory, memory_id), self._desk.now):
+            raise IllegalChange(f"the memory {memory_id} is archived or has expired; update it to make it active")
+        among = self._held if memory_id in self._set.memory_ids else [*self._held, memory]
+        focus_id = memory_id if focus else self._set.focus_id
+        size = capacity or self._set.capacity
+        return self._become(_best(among, size, "relevance", self._desk.now, memory_id, focus_id), focus_id, capacity)
+
+    def remove(self, memory_id: str) -> WorkingMemory:
+        if memory_id not in self._set.memory_ids:
+            raise NotFound(f"this working memory holds no memory with the id {memory_id!r:.80}")
+        return self._become([each for each in self._held if each.id != memory_id], self._set.focus_id)
+
+    def optimize(self, strategy: Strategy, size: int | None, capacity: int | None, *, refill: bool) -> WorkingMemory:
+        among, focus_id = self._held, self._set.focus_id
+        if refill and self._set.workflow_id:
+            latest = self._desk.find(Memory, "-created_at", _CANDIDATES, workflow_id=self._set.workflow_id)
+            among = [*among, *(m for m in latest if m.id not in self._set.memory_ids and is_live(m, self._desk.now))]
+        bound = capacity or self._set.capacity
+        kept = _best(among, min(size or bound, bound), strategy, self._desk.now, focus_id)
+        return self._become(kept, focus_id, capacity)
+
+    def auto_focus(self, step: str | None = None) -> WorkingMemory:
+        """On what is relevant, bears on the step or else the current goal, and came of the latest actions."""
+        stack, action_ids = self._where_it_stands()
+        topic = set(terms(step or (stack[-1].title if stack else "")))
+
+        def claim(memory: Memory) -> float:
+            on_goal = overlap(topic, set(terms(memory.content)))
+            return (
+                relevance(memory, self._desk.now) + _ON_GOAL * on_goal + _JUST_DONE * (memory.action_id in action_ids)
+            )
+
+        return self._become(self._held, max(self._held, key=claim).id if self._held else None)
+
+    def _where_it_stands(self) -> tuple[list[Goal], list[str]]:
+        if not (workflow_id := self._set.workflow_id):
+            return [], []
+        latest = self._desk.find(Action, "-number", _RECENT_ACTIONS, workflow_id=workflow_id)
+        return goals.stack(self._desk.find(Goal, workflow_id=workflow_id)), [each.id for each in latest]
+
+    def save(self, title: str, metadata: dict[str, JsonValue] | None = None) -> CognitiveState:
+        stack, action_ids = self._where_it_stands()
+        state = CognitiveState(
+            stream_id=self._set.stream_id,
+            state_id=self._desk.new_id(),
+            context_id=self._set.context_id,
+            workflow_id=self._set.workflow_id,
+            title=title,
+            capacity=self._set.capacity,
+            memory_ids=tuple(each.id for each in self._held),
+            focus_id=self._set.focus_id,
+            goal_ids=tuple(each.id for each in stack),
+            action_ids=tuple(action_ids),
+            metadata=metadata,
+        )
+        return self._desk.put(StateSaved, state)
+
+    def load(self, state: CognitiveState) -> WorkingMemory:
+        return self._become(self._live(state.memory_ids), state.focus_id, state.capacity)
+
+
+def _best(among: Sequence[Memory], size: int, strategy: Strategy, now: datetime, *sure: str | None) -> list[Memory]:
+    """They keep their order. The `sure` ones are chosen first."""
+    worth = {each.id: relevance(each, now) for each in among}
+    chosen = [each for each in dict.fromkeys(sure) if each in worth][:size]
+    left = {each.id: each for each in among if each.id not in chosen}
+    own = {each.id: set(terms(each.content)) for each in among} if strategy == "diversity" else {}
+    likeness = dict.fromkeys(left, 0.0)  # to the nearest of those chosen
+    keys: dict[Strategy, Callable[[Memory], tuple[float, float]]] = {
+        "relevance": lambda each: (worth[each.id], 0),
+        "importance": lambda each: (each.importance, worth[each.id]),
+        "recency": lambda each: (last_touched(each).timestamp(), 0),
+        "diversity": lambda each: (worth[each.id] - likeness[each.id], 0),
+    }
+    by_id, compared = {each.id: each for each in among}, 0
+    while left and len(chosen) < size:
+        for taken in (by_id[str(each)] for each in chosen[compared:] if own):
+            for each in left.values():
+                alike = 0.8 * overlap(own[taken.id], own[each.id]) + 0.2 * (taken.type == each.type)
+                likeness[each.id] = max(likeness[each.id], alike)
+        compared = len(chosen)
+        chosen.append(left.pop(max(left.values(), key=keys[strategy]).id).id)
+    return [each for each in among if each.id in chosen]

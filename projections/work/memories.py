@@ -1,0 +1,100 @@
+"""Selects memories by their fields, and orders them by relevance in the database."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from retold.agents.work import relevance as weights
+from retold.agents.work.memories import is_live
+from retold.agents.work.relevance import ranked
+from retold.projections.work.records import Condition, Reader
+from retold.schemas.work.details import LinkedMemory
+from retold.schemas.work.memories import Level, Link, LinkType, Memory, MemoryStatus, MemoryType
+
+Order = Literal["relevance", "importance", "recency", "use"]
+
+STATUS = "CASE WHEN status = 'active' AND expires_at <= now() THEN 'expired' ELSE status END"
+"""A memory is out of use when its time is up, also before the event that says so."""
+LIVE: Condition = ("status = 'active' AND (expires_at IS NULL OR expires_at > now())",)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    workflow_id: str | None = None
+    level: Level | None = None
+    type: MemoryType | None = None
+    tags: Sequence[str] = ()
+    source: str | None = None
+    entity_ids: Sequence[str] | None = None
+    min_importance: float | None = None
+    min_confidence: float | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    contains: str | None = None
+    status: MemoryStatus = "active"
+
+    def conditions(self) -> list[Condition]:
+        return [
+            LIVE if self.status == "active" else (f"{STATUS} = %s", self.status),
+            ("workflow_id = %s", self.workflow_id),
+            ("level = %s", self.level),
+            ("type = %s", self.type),
+            ("tags @> %s::text[]", list(self.tags) or None),
+            ("source = %s", self.source),
+            ("entity_ids && %s::text[]", None if self.entity_ids is None else list(self.entity_ids)),
+            ("importance >= %s", self.min_importance),
+            ("confidence >= %s", self.min_confidence),
+            ("created_at >= %s", self.since),
+            ("created_at <= %s", self.until),
+            ("strpos(lower(content), lower(%s)) > 0", self.contains),
+        ]
+
+
+def _relevance(now: datetime) -> str:
+    """As `agents.work.relevance`."""
+
+    def days_since(time: str) -> str:
+        return f"greatest(0, date_part('epoch', '{now.isoformat()}'::timestamptz - {time})) / 86400"
+
+    half = f"CASE level {' '.join(f'WHEN {level!r} THEN {days}' for level, days in weights.HALVED_AFTER.items())} END"
+    return f"""({weights.IMPORTANCE} * importance / 10
+        + {weights.YOUTH} / (1 + {days_since("created_at")} / ({half})::float8)
+        + {weights.USE} * use_count::float8 / (use_count + {weights.HALF_USES})
+        + {weights.RECENCY} / (1 + {days_since("coalesce(last_used_at, created_at)")} / {weights.IDLE_DAYS})
+        ) * ({weights.DOUBTED} + (1 - {weights.DOUBTED}) * confidence)"""
+
+
+def in_order(
+    reader: Reader, criteria: Criteria, order: Order, now: datetime, after: Sequence[str] | None, limit: int
+) -> list[tuple[Memory, str]]:
+    """Each with its sort key. `after` is such a key and its memory's id."""
+    by = {"relevance": _relevance(now), "importance": "importance", "recency": "created_at", "use": "use_count"}[order]
+    beyond: list[Condition] = [(f"({by}, memory_id) < (%s, %s)", *after)] if after else []
+    where, values = reader.where([*criteria.conditions(), *beyond])
+    query = f"SELECT memory_id, {by} FROM memories t WHERE {where} ORDER BY 2 DESC, 1 DESC LIMIT %s"
+    keys = {memory_id: str(key) for memory_id, key in reader.connection.execute(query, [*values, limit])}
+    return [(memory, keys[memory.id]) for memory in reader.several(Memory, list(keys))]
+
+
+def linked(
+    reader: Reader,
+    memory_id: str,
+    direction: Literal["outgoing", "incoming", "both"] = "both",
+    kind: LinkType | None = None,
+    min_weight: float | None = None,
+    limit: int = 50,
+) -> list[LinkedMemory]:
+    ends = {"outgoing": ["source_id"], "incoming": ["target_id"], "both": ["source_id", "target_id"]}[direction]
+    conditions = ("status = 'active'",), ("type = %s", kind), ("weight >= %s", min_weight)
+    links = [link for end in ends for link in reader.select(Link, (f"{end} = %s", memory_id), *conditions)]
+    links.sort(key=lambda link: (-link.weight, link.created_at))
+    far_ends = [link.target_id if link.source_id == memory_id else link.source_id for link in links]
+    now, far = reader.now(), {each.id: each for each in reader.several(Memory, far_ends)}
+    return [
+        LinkedMemory(
+            link=link, direction="outgoing" if end == link.target_id else "incoming", memory=ranked(far[end], now)
+        )
+        for link, end in zip(links, far_ends, strict=True)
+        if end in far and is_live(far[end], now)
+    ][:limit]
