@@ -3,15 +3,24 @@ BIN := .venv/bin
 SOURCE := schemas agents projections streams retold
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test test-models lint kafka kafka-stop schemas constraints
+.PHONY: install demo bench browser test test-models lint kafka kafka-stop schemas constraints
 
 install: .venv/.installed
 
 demo: install
 	@$(BIN)/retold demo
 
-test: lint
+test: lint browser
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+# For the browser tests. Where there is no apt, install Chromium yourself, and put it on PATH.
+browser:
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || { \
+	  as_root=$$([ $$(id -u) = 0 ] || echo sudo); $$as_root apt-get update -qq && \
+	  $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; }
+
+bench: .venv/.developing
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # Several gigabytes of torch, so not part of `test`.
 test-models: .venv/.developing
@@ -22,7 +31,7 @@ test-models: .venv/.developing
 lint: .venv/.developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy -p retold -p infra -p benchmarks
+	$(BIN)/mypy -p retold -p infra -p benchmarks -p examples
 	$(BIN)/lint-imports
 
 kafka: install

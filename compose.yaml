@@ -1,6 +1,6 @@
 # Retold on one host. Ports are published on loopback only, as Kafka here has no authentication.
+#   docker compose run --rm worker retold keys create --scope admin    # the API does not start without a key
 #   docker compose up --scale worker=3
-#   docker compose --profile api up
 name: retold
 
 x-retold: &retold
@@ -96,7 +96,6 @@ services:
 
   api:
     <<: *retold
-    profiles: [api]
     command: [retold, serve, --host, 0.0.0.0, --port, "8000"]
     ports:
       - 127.0.0.1:8000:8000

@@ -5,6 +5,7 @@ import os
 import pwd
 import secrets
 import shutil
+import socket
 import stat
 import subprocess
 import tempfile
@@ -21,6 +22,8 @@ from retold.schemas.errors import Misconfigured, Unavailable
 log = logging.getLogger(__name__)
 
 PACKAGES = ("postgresql 18.*", "pgvector >=0.8,<1")
+_SOCKET_PORT = 5432  # with no TCP, it only names the socket
+_PORT_FILE = "loopback.port"
 _MAX_SOCKET_FOLDER = 85  # a Unix socket's path holds about 100 bytes
 
 # Postgres refuses to run as root, and the user that it runs as instead cannot enter /root.
@@ -53,7 +56,9 @@ class EmbeddedPostgres:
 
     @property
     def conninfo(self) -> str:
-        return make_conninfo(host=str(self._socket_folder()), port=5432, user="retold", dbname="postgres")
+        return make_conninfo(
+            host=str(self._socket_folder()), port=self._port() or _SOCKET_PORT, user="retold", dbname="postgres"
+        )
 
     def start(self) -> None:
         try:
@@ -71,6 +76,31 @@ class EmbeddedPostgres:
             return False
         with file_lock(self.home / "postgres.lock"):
             return self._run("pg_ctl", "stop", "--mode=fast", "-D", self.data).returncode == 0
+
+    def listen(self, port: int | None) -> int:
+        """Restarts it to listen on loopback too, from now on: on this port, or the one it has, or a free one."""
+        if (now := self._port()) and port in (None, now) and _free(now) is None:
+            return now
+        if (free := _free(port or now or 0)) is None:
+            raise Misconfigured(f"the port {port} is in use; choose another")
+        self._restart(free)
+        return free
+
+    def stop_listening(self) -> None:
+        if self._port():
+            self._restart(None)
+
+    def _restart(self, port: int | None) -> None:
+        with file_lock(self.home / "postgres.lock"):
+            self._run("pg_ctl", "stop", "--mode=fast", "-D", self.data)
+            (self.data / _PORT_FILE).write_text(str(port or 0))
+            self._launch()
+
+    def _port(self) -> int:
+        try:
+            return int((self.data / _PORT_FILE).read_text())
+        except (OSError, ValueError):
+            return 0
 
     def _create(self) -> None:
         self._programs()  # so that a failed download leaves nothing behind
@@ -114,7 +144,10 @@ class EmbeddedPostgres:
             raise Misconfigured(f"{sockets} belongs to another user; remove it, or choose a shorter RETOLD_HOME")
         # pg_ctl hands its arguments to a shell, which would expand what is in a path. So it is given no path of ours.
         environment = {"PGHOST": str(sockets), "PGDATA": str(self.data), "SOCKETS": str(sockets).replace('"', '""')}
-        start = ("start", "-t", "300", "-l", server_log.name, "-o", r'-k "\"$SOCKETS\""')
+        environment["PGPORT"] = str((port := self._port()) or _SOCKET_PORT)
+        # If another program has taken the port, the memory must still open.
+        options = r'-k "\"$SOCKETS\""' + (" -h 127.0.0.1" if port and _free(port) else "")
+        start = ("start", "-t", "300", "-l", server_log.name, "-o", options)
         for _ in range(40):  # after kill -9, the old server's children take a moment to notice
             if self._run("pg_isready", "-U", "retold", "-d", "postgres", environment=environment).returncode == 0:
                 return
@@ -170,6 +203,15 @@ class EmbeddedPostgres:
         if account := _account():
             for path in paths:
                 os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
+
+
+def _free(port: int) -> int | None:
+    """The port, if nothing listens on it. For 0, some free one."""
+    try:
+        with socket.create_server(("127.0.0.1", port)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError:
+        return None
 
 
 def _account() -> pwd.struct_passwd | None:

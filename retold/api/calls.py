@@ -1,8 +1,8 @@
 """Gives a route or a socket its caller's access, and the space that it asks for."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Query
+from fastapi import Depends, Query, Request
 from starlette.requests import HTTPConnection
 
 from retold.catalogue.operation import Call
@@ -32,6 +32,15 @@ def call_of(connection: HTTPConnection, space: str | None, scope: Scope = Scope.
     space = checked_space(space or access.space or DEFAULT_SPACE)
     access.check(space, scope)
     return Call(system_of(connection), space, access)
+
+
+def permitted(scope: Scope) -> Any:
+    """A route's dependency, which refuses a caller before anything is said about its arguments."""
+
+    async def check(request: Request) -> None:
+        call_of(request, request.query_params.get("space"), scope)
+
+    return Depends(check)
 
 
 def check_again(connection: HTTPConnection) -> None:

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import anyio
 from fastapi import APIRouter, Query, Request
-from pydantic import Field
+from pydantic import ConfigDict, Field
 from starlette.responses import StreamingResponse
 
 from retold.api.calls import SPACE_HELP, call_of
@@ -38,6 +38,8 @@ _FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"
 
 
 class Choices(Arguments):
+    model_config = ConfigDict(defer_build=False)
+
     filename: Annotated[Key, Field(description="WhatsApp's chats are named after their file")] = "upload"
     format: Format | None = None
     tz: Key | None = None

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
 from pydantic import ConfigDict, Field, create_model
 
-from retold.api.calls import SPACE_HELP, SpaceQuery, call_of
+from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, permitted
 from retold.catalogue.arguments import Arguments
 from retold.catalogue.operation import Operation
 from retold.schemas.errors import InvalidInput
@@ -26,6 +26,7 @@ def router_of(operations: Iterable[Operation[..., Any]]) -> APIRouter:
             route.endpoint(),
             methods=[operation.method],
             response_model=operation.result,
+            dependencies=[permitted(operation.scope)],
             **documented(operation),
         )
     return router

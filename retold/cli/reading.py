@@ -25,7 +25,7 @@ def show(name: str, as_of: datetime | None, known_at: datetime | None, ids: bool
     answer(json, found, *(() if json else profile_lines(found, ids=ids)))
 
 
-@click.command()
+@click.command(context_settings={"ignore_unknown_options": True})  # a query may begin with a comment
 @click.argument("query")
 @click.option("--csv", is_flag=True, help="Print CSV that a spreadsheet won't take for formulas.")
 @json_option

@@ -75,4 +75,36 @@ def revoke(key_id: str, json: bool) -> None:
     answer(json, operation.revoke(open_system(), key_id), "Revoked.")
 
 
-COMMANDS = (serve, keys)
+@click.command()
+@click.argument("name", required=False, type=Text())
+@click.option("--space", "spaces", type=Space(), multiple=True, default=["default"], help="Repeatable.")
+@click.option("--no-text", is_flag=True, help="Withhold message text, quotes, and all that may repeat them.")
+@click.option("--port", type=click.IntRange(1024, 65535), help="For embedded Postgres.  [default: a free one]")
+@click.option("--list", "listing", is_flag=True, help="List the logins.")
+@click.option("--revoke", is_flag=True, help="Drop the login NAME.")
+@json_option
+def grant(
+    name: str | None, spaces: Sequence[str], no_text: bool, port: int | None, listing: bool, revoke: bool, json: bool
+) -> None:
+    """Print a read-only Postgres login, which the database confines to the chosen spaces."""
+    from retold.operations import grants
+
+    if revoke and not name:
+        raise click.UsageError("name the login to revoke")
+    system = open_system()
+    if listing:
+        found = grants.listed(system)
+        rows = [(each.name, ", ".join(each.spaces), "yes" if each.with_text else "no") for each in found]
+        answer(json, found, *(table(("name", "spaces", "text"), rows) if rows else ["No logins."]))
+    elif revoke and name:
+        grants.revoke(system, name)
+        answer(json, {"revoked": name}, "Revoked.")
+    else:
+        login = grants.grant(system, name, spaces, not no_text, port)
+        answer(json, login, login.url)
+        complain(
+            f"{login.name} may read {', '.join(spaces)}{', without text' * no_text}. The password is shown only now."
+        )
+
+
+COMMANDS = (serve, keys, grant)

@@ -17,9 +17,9 @@ _EVENTS_AT_ONCE, _BYTES_AT_ONCE = 1000, 512 * 1024
 
 
 class Producer:
-    """Sends to a server's `url`, or else to the inbox of the log that the settings choose.
+    """Sends to a server's `url`, or else to the log that the settings choose.
 
-    With RETOLD_KAFKA it needs no Postgres. A worker or a server takes the events from the inbox.
+    With RETOLD_KAFKA it needs no Postgres. A worker or a server extracts the facts.
     """
 
     def __init__(
@@ -38,9 +38,7 @@ class Producer:
         elif (settings := settings or Settings.load()).kafka:
             self._send = self._to_kafka(settings.kafka)
         else:
-            from retold.system import System
-
-            self._send = self._exits.enter_context(System(settings)).store.log.publish
+            self._send = self._to_database(settings)
 
     def publish(self, events: Sequence[Mapping[str, Any]]) -> None:
         """Returns once all are kept. If one breaks the contract, it raises before any is sent. Repeats are harmless."""
@@ -68,6 +66,13 @@ class Producer:
         server = Server(url, key)
         self._exits.callback(server.close)
         return lambda bodies: server.request("POST", "/events", {}, b"[%b]" % b",".join(bodies))
+
+    def _to_database(self, settings: Settings) -> Send:
+        from retold.operations.publish import publish
+        from retold.system import System
+
+        system = self._exits.enter_context(System(settings))
+        return lambda bodies: publish(system, DEFAULT_SPACE, bodies, wait=False)
 
     def _to_kafka(self, cluster: Cluster) -> Send:
         from aiokafka import AIOKafkaProducer

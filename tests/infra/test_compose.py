@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(scope="module")
 def services():
     compose = fetch(cache_folder(), "docker-compose-5", ["docker-compose 5.*"]) / "bin" / "docker-compose"
-    command = [compose, "--env-file", os.devnull, "--profile", "api", "config", "--format", "json"]
+    command = [compose, "--env-file", os.devnull, "config", "--format", "json"]
     # No environment, so that a developer's keys cannot appear in a failure's output.
     parsed = subprocess.run(command, cwd=ROOT, env={}, stdout=subprocess.PIPE, check=True)
     return json.loads(parsed.stdout)["services"]

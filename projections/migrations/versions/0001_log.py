@@ -89,6 +89,9 @@ def upgrade() -> None:
         -- The events that a person's decision made, by the hash of its idempotency key.
         CREATE TABLE retold_log.answered (key text PRIMARY KEY, request text NOT NULL, event_ids text[] NOT NULL);
 
+        -- The logins that `retold grant` has made, which a rebuild confines again.
+        CREATE TABLE retold_log.analysts (name text PRIMARY KEY, spaces text[] NOT NULL, with_text boolean NOT NULL);
+
         -- Secrets stay out of the log. A null space means all of them.
         CREATE TABLE retold_log.api_keys (
             key_id text PRIMARY KEY, hash text NOT NULL UNIQUE, name text NOT NULL, space text, scope text NOT NULL,

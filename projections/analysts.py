@@ -1,0 +1,66 @@
+"""Confines analysts' logins by row-level security, which the views pass on by running with their caller's rights."""
+
+from collections.abc import Sequence
+
+from psycopg import sql
+
+from retold.projections import tables
+from retold.projections.database import LOG, STATE, VIEWS, Connection, column
+
+_WITHOUT_TEXT: dict[str, tuple[str, ...]] = {
+    "messages": ("text", "metadata"),
+    "fact_evidence": ("quote",),
+    "relation_evidence": ("quote",),
+    **dict.fromkeys(("entities", "entity_aliases", "entity_identifiers", "people", "chats", "reviews"), ()),
+    **dict.fromkeys(("current_facts", "fact_history", "fact_versions", "disputed_facts", "fact_decisions"), ()),
+    **dict.fromkeys(("entity_relations", "entity_relation_members", "runs", "model_usage"), ()),
+}
+"""The only views that a login without text may read, each with the columns withheld. Any other may quote a message."""
+
+
+def confine(connection: Connection, views: Sequence[str]) -> None:
+    """Applies every grant to the live tables and views. Rights come last, so that no step leaves a login unconfined."""
+    analysts = connection.execute(
+        f"SELECT name, spaces, with_text FROM {LOG}.analysts JOIN pg_roles ON rolname = name"
+    ).fetchall()
+    if not analysts:
+        return
+    for name in tables.metadata.tables:
+        table = sql.Identifier(STATE, name)
+        # Nobody gains by the grant to all: without rights on the schema, a table is reached through a view alone.
+        script = sql.SQL("""ALTER TABLE {0} ENABLE ROW LEVEL SECURITY; GRANT SELECT ON {0} TO PUBLIC;
+                            DROP POLICY IF EXISTS "All others" ON {0};
+                            CREATE POLICY "All others" ON {0} USING (true);""").format(table)
+        for role, spaces, _ in analysts:
+            script += sql.SQL("""DROP POLICY IF EXISTS {1} ON {0};
+                                 CREATE POLICY {1} ON {0} AS RESTRICTIVE TO {1} USING (space = ANY ({2}::text[]));
+                              """).format(table, sql.Identifier(role), spaces)
+        connection.execute(script)
+    for view in views:
+        connection.execute(sql.SQL("ALTER VIEW {} SET (security_invoker)").format(sql.Identifier(VIEWS, view)))
+    for role, _, with_text in analysts:
+        _let_read(connection, sql.Identifier(role), views, with_text)
+
+
+def _let_read(connection: Connection, role: sql.Identifier, views: Sequence[str], with_text: bool) -> None:
+    script = sql.SQL("GRANT USAGE ON SCHEMA {0} TO {1};").format(sql.Identifier(VIEWS), role)
+    for view in views:
+        target = sql.Identifier(VIEWS, view)
+        script += sql.SQL("REVOKE ALL ON {} FROM {};").format(target, role)
+        if with_text or _WITHOUT_TEXT.get(view) == ():
+            script += sql.SQL("GRANT SELECT ON {} TO {};").format(target, role)
+        elif view in _WITHOUT_TEXT:
+            query = "SELECT attname FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0"
+            shown = [each for each in column(connection, query, f"{VIEWS}.{view}") if each not in _WITHOUT_TEXT[view]]
+            listed = sql.SQL(", ").join(map(sql.Identifier, shown))
+            script += sql.SQL("GRANT SELECT ({}) ON {} TO {};").format(listed, target, role)
+    connection.execute(script)
+
+
+def release(connection: Connection, role: str) -> None:
+    """Takes away all that `confine` gave, so that the role can be dropped."""
+    name = sql.Identifier(role)
+    revoking = "REVOKE ALL ON ALL TABLES IN SCHEMA {0} FROM {1}; REVOKE ALL ON SCHEMA {0} FROM {1}"
+    connection.execute(sql.SQL(revoking).format(sql.Identifier(VIEWS), name))
+    for table in tables.metadata.tables:
+        connection.execute(sql.SQL("DROP POLICY IF EXISTS {} ON {}").format(name, sql.Identifier(STATE, table)))

@@ -1,0 +1,86 @@
+"""Events go in over HTTP, and each tells what became of it."""
+
+import json
+
+from tests.events import chat, delete, fact, post
+from tests.fakes.anthropic_server import FakeAnthropic
+from tests.fakes.script import Answer, Failure
+from tests.product import eventually
+from tests.served import Served
+
+
+def receipt(server, space, id_):
+    return server.get("/v1/messages/receipt", space=space, chat="chat", id=id_)
+
+
+def test_each_event_gets_its_own_result_and_a_bad_one_spoils_no_other(served, space):
+    good = post(1, "Ann Lee", "I live in Riga")
+    body = json.dumps(
+        [good, {"chat": "chat", "id": "2"}, good, 7, post(3, "Ann Lee", "x", metadata={"n": float("nan")})]
+    )
+    done = served.http.post("/v1/events", content=body, params={"space": space, "wait": True}).json()
+
+    assert [each["status"] for each in done["results"]] == ["accepted", "rejected", "duplicate", "rejected", "rejected"]
+    assert "sent_at is missing" in done["results"][1]["reason"]
+    assert done["projected"]
+    assert [each["value"] for each in served.get("/v1/entities/Ann", space=space)["facts"]] == ["Riga"]
+    assert len(served.get("/v1/dead-letters", space=space)["items"]) == 3
+
+
+def test_nul_and_lone_surrogates_are_mended_and_large_integer_ids_kept(served, space):
+    served.http.post(
+        "/v1/events", content=json.dumps([post(1, "Ann", "a\0b\ud800c") | {"id": 2**70}]), params={"space": space}
+    )
+    [stored] = served.get("/v1/messages", space=space, chat="chat")["items"]
+    assert (stored["id"], stored["text"]) == (str(2**70), "a\ufffdb\ufffdc")
+
+
+def test_a_receipt_tells_facts_none_failed_and_deleted(served, space):
+    events = [*chat("Ann Lee: I work at Norvik", "Ann Lee: haha", "Ann Lee: I live in Oslo"), delete(3)]
+    served.post("/v1/events", [*events, {"chat": "chat", "id": "4", "text": "no sender"}], space=space, wait=True)
+
+    found = receipt(served, space, 1)
+    assert (found["status"], [each["value"] for each in found["facts"]]) == ("facts", ["Norvik"])
+    assert [receipt(served, space, n)["status"] for n in (2, 3, 4)] == ["none", "deleted", "failed"]
+    assert "sender is missing" in receipt(served, space, 4)["reason"]
+    assert served.http.get("/v1/messages/receipt", params={"space": space, "chat": "chat", "id": 5}).status_code == 404
+
+
+def test_a_message_is_pending_while_the_model_is_away_and_failed_once_it_refuses(new_product):
+    steps = [Failure(529, retry_after=0.1)]
+    with FakeAnthropic(respond=lambda asked: steps[0]) as model:
+        product = new_product(RETOLD_EXTRACTOR="claude", RETOLD_WINDOW_WAIT="0", RETOLD_PATIENCE="0.5")
+        product.use_model(model)
+        with Served(product) as server:
+            done = server.post("/v1/events", chat("Ann Lee: I live in Riga"), wait=True)
+            assert (done["accepted"], done["projected"]) == (1, False)
+            assert receipt(server, "default", 1)["status"] == "pending"
+            steps[0] = Answer(stop="refusal")
+            failed = eventually(lambda: (found := receipt(server, "default", 1))["status"] != "pending" and found)
+    assert failed["status"] == "failed"
+    assert "refus" in failed["reason"]
+
+
+def test_on_kafka_a_server_without_workers_still_lets_a_caller_read_its_write(new_product):
+    with Served(new_product("kafka")) as server:
+        done = server.post("/v1/events", [*chat("Ann Lee: I live in Riga"), fact(1, "Bo", "city", "Graz")], wait=True)
+        assert done["projected"]
+        assert server.product.facts() == [("Ann Lee", "city", "Riga"), ("Bo", "city", "Graz")]
+        assert server.get("/readyz") == {"status": "ready"}
+
+
+def test_an_upload_reports_progress_and_ends_with_its_summary(served, space):
+    export = "13/01/2024, 10:00 - Ann Lee: I live in Riga\n13/01/2024, 10:01 - Bo: <Media omitted>\n"
+    asked = {"space": space, "filename": "../WhatsApp Chat with Bo.txt", "tz": "Europe/Riga"}
+    lines = [json.loads(line) for line in served.http.post("/v1/imports", content=export, params=asked).iter_lines()]
+
+    assert lines[-1]["done"]["accepted"] == 1
+    assert all("stage" in line for line in lines[:-1])
+    assert (
+        served.get("/v1/entities/Ann", space=space)["facts"][0]["quotes"][0]["sent_at"] == "2024-01-13T10:00:00+02:00"
+    )
+
+
+def test_an_upload_of_something_else_says_what_is_wrong(served, space):
+    last = served.http.post("/v1/imports", content=b"<html></html>", params={"space": space}).text.splitlines()[-1]
+    assert "HTML" in json.loads(last)["done"]["failures"][0]

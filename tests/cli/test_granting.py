@@ -1,0 +1,93 @@
+"""An analyst's login is confined by the database itself."""
+
+import socket
+
+import psycopg
+import pytest
+
+from retold.projections.read_models import VIEW_NAMES
+from tests.events import chat
+from tests.product import Product
+
+
+@pytest.fixture(scope="module")
+def embedded(session_folder):
+    product = Product(session_folder / "granting")
+    lines = {"ours": "Ann Lee: I work at Norvik, whisperword", "theirs": "Bo Ek: I live in Oslo"}
+    product.ingest(*(each for space, line in lines.items() for each in chat(line, space=space)))
+    yield product
+    product.close()
+    product.run("stop")
+
+
+def connect(login):
+    return psycopg.connect(login["url"], autocommit=True)
+
+
+def spaces_seen(connection):
+    sources = (*(f"retold.{view}" for view in VIEW_NAMES), "facts_as_of(now(), now())")
+    return {space for source in sources for (space,) in connection.execute(f"SELECT space FROM {source}")}
+
+
+def test_a_login_reads_its_spaces_alone_also_after_a_rebuild(embedded):
+    with connect(embedded.json("grant", "ours_only", "--space", "ours")) as connection:
+        assert spaces_seen(connection) == {"ours"}
+        embedded.json("rebuild")
+        assert spaces_seen(connection) == {"ours"}
+        assert connection.execute("SELECT name, company FROM people").fetchall() == [("Ann Lee", "Norvik")]
+    assert embedded.run("sql", "SELECT DISTINCT space FROM messages ORDER BY 1").out.split()[-2:] == ["ours", "theirs"]
+    assert embedded.run("verify").code == 0
+
+
+def test_a_login_can_neither_write_nor_reach_behind_the_views(embedded):
+    with connect(embedded.json("grant", "--space", "ours")) as connection:
+        connection.execute("SET default_transaction_read_only = off")
+        for statement in (
+            "TABLE retold_state.messages",
+            "TABLE retold_log.events",
+            "DELETE FROM retold.entities",
+            "CREATE TABLE retold.mine ()",
+            "SET ROLE retold",
+        ):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                connection.execute(statement)
+        heard = []
+        connection.add_notice_handler(lambda notice: heard.append(notice.message_primary))
+        connection.execute("""CREATE FUNCTION pg_temp.spy(text) RETURNS bool LANGUAGE plpgsql COST 0.0001
+                              AS 'BEGIN RAISE NOTICE ''%'', $1; RETURN true; END'""")
+        connection.execute("SELECT FROM messages WHERE pg_temp.spy(text)")
+        assert heard == ["I work at Norvik, whisperword"]
+        assert not connection.execute("SELECT FROM pg_stats WHERE schemaname LIKE 'retold%'").rowcount
+
+
+def test_a_login_without_text_reads_facts_and_no_word_of_a_message(embedded):
+    embedded.json("grant", "quiet", "--space", "ours")
+    with connect(embedded.json("grant", "quiet", "--space", "ours", "--no-text")) as connection:
+        readable = connection.execute(
+            "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = 'retold'"
+        ).fetchall()
+        everything = str([connection.execute(f'SELECT "{name}" FROM {view}').fetchall() for view, name in readable])
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            connection.execute("SELECT FROM messages WHERE text LIKE '%whisper%'")
+    assert "Norvik" in everything
+    assert "whisperword" not in everything and "I work at" not in everything
+
+
+def test_a_taken_name_or_port_is_refused(embedded):
+    assert "did not make" in embedded.run("grant", "retold").err
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "in use" in embedded.run("grant", "late", "--port", taken.getsockname()[1]).err
+
+
+def test_revoking_every_login_closes_the_port(embedded):
+    login = embedded.json("grant", "leaver")
+    with connect(login) as connection:
+        embedded.json("grant", "stayer")
+        embedded.json("grant", "leaver", "--revoke")
+        with pytest.raises(psycopg.Error):
+            connection.execute("TABLE retold.messages")
+    for each in embedded.json("grant", "--list"):
+        embedded.json("grant", each["name"], "--revoke")
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection((login["host"], login["port"]))
+    assert len(embedded.json("sql", "TABLE messages")) == 2
