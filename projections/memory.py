@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import BoundedSemaphore
 
 from pydantic import TypeAdapter
 
@@ -15,6 +16,8 @@ FOR_A_PROMPT = Lens(facts=30, history=10, relations=20, quotes=False)
 LATEST_CLAIMS = 10
 
 _CLAIM: TypeAdapter[Claim] = TypeAdapter(Claim)
+# Many readers start at once. Beyond what the pool keeps, each would open a connection for one short query.
+_TURNS = BoundedSemaphore(3)
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class StoredMemory:
     space: str
 
     def profiles(self, entity_ids: Sequence[str]) -> dict[str, Profile]:
-        with self.database.connection() as connection:
+        with _TURNS, self.database.connection() as connection:
             return profiles(connection, self.space, entity_ids, FOR_A_PROMPT)
 
     def find(self, name: str) -> Sequence[KnownEntity]:
@@ -40,5 +43,5 @@ class StoredMemory:
             WHERE c.item IS NOT NULL AND m.deleted_at IS NULL AND m.revision = (c.origin ->> 'revision')::bigint
               AND coalesce((SELECT live FROM placements WHERE space = c.space AND claim_id = c.claim_id), true)
             ORDER BY c.seq DESC, c.claim_id DESC LIMIT {LATEST_CLAIMS}"""
-        with self.database.connection() as connection:
+        with _TURNS, self.database.connection() as connection:
             return [_CLAIM.validate_json(body) for body in reversed(column(connection, query, self.space, chat))]

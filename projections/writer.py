@@ -1,7 +1,7 @@
 """Writes rows in bulk, such that writing one again, or out of order, changes nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from operator import itemgetter
 from typing import Any
@@ -14,20 +14,26 @@ from retold.projections.tables import Wins, metadata
 
 Values = dict[str, Any]
 Write = tuple[Table, Values]
+Statement = tuple[str, tuple[str]]
 _ROWS_A_STATEMENT = 5000
 
 
 def write(connection: Connection, writes: Iterable[Write]) -> None:
+    for statement in statements(writes):
+        connection.execute(*statement)
+
+
+def statements(writes: Iterable[Write]) -> Iterator[Statement]:
+    """Takes the tables always in one order, against deadlocks."""
     rows: dict[Table, dict[object, Values]] = defaultdict(dict)
     for table, values in writes:
         known = rows[table].setdefault(_key(table)(values), values)
         if known is not values:
             _fold(table, known, values)
-    for table in metadata.tables.values():  # always in one order, against deadlocks
+    for table in filter(rows.__contains__, metadata.tables.values()):
         ordered = list(rows[table].values())
         for start in range(0, len(ordered), _ROWS_A_STATEMENT):
-            body = orjson.dumps(ordered[start : start + _ROWS_A_STATEMENT], default=vars).decode()
-            connection.execute(_upsert(table), (body,))
+            yield _upsert(table), (orjson.dumps(ordered[start : start + _ROWS_A_STATEMENT], default=vars).decode(),)
 
 
 @cache

@@ -28,7 +28,8 @@ class Crew:
     def __init__(self, database: Database, poll: float = 0.25) -> None:
         self._database, self._poll = database, poll
         self._stopping = Event()
-        self._bells: list[Event] = []
+        self._wakers: dict[str, Event] = {}
+        self._bells: list[Event] = []  # those that a commit rings
         self._threads: list[Thread] = []
         self._resources = ExitStack()
         self._fatal: BaseException | None = None
@@ -39,19 +40,22 @@ class Crew:
 
     def add(self, name: str, chore: Chore, poll: float | None = None) -> None:
         """With a `poll` of its own, the chore runs at that interval and not on each commit."""
-        bell = Event()
+        bell = self._wakers[name] = Event()
         if poll is None:
             if not self._bells:
                 Thread(target=self._listen, name="listener", daemon=True).start()
             self._bells.append(bell)
-        waker = bell if poll is None else self._stopping
-        thread = Thread(target=self._work, args=(name, chore, waker, poll or self._poll), name=name, daemon=True)
+        thread = Thread(target=self._work, args=(name, chore, bell, poll or self._poll), name=name, daemon=True)
         self._threads.append(thread)
         thread.start()
 
-    def chore_of(self, store: Store, stage: Stage) -> Chore:
+    def chore_of(self, store: Store, stage: Stage, least: int = 1) -> Chore:
+        """It asks to go on at once only after a step that had at least so many records before it."""
         reader = self._resources.enter_context(store.log.reader())
-        return lambda: step(store, stage, reader)
+        return lambda: step(store, stage, reader) >= least
+
+    def wake(self, name: str) -> None:
+        self._wakers[name].set()
 
     def check(self, patience: float | None = None) -> None:
         """Raises what stopped the crew, or a failure that has lasted longer than `patience`."""
@@ -63,8 +67,7 @@ class Crew:
 
     def _work(self, name: str, chore: Chore, waker: Event, poll: float) -> None:
         while not self._stopping.is_set():
-            if waker is not self._stopping:
-                waker.clear()
+            waker.clear()
             try:
                 more = chore()
                 self._outages.pop(name, None)
@@ -97,8 +100,8 @@ class Crew:
     def stop(self, patience: float = 20) -> None:
         """Lets each chore finish its step. What is cut short was never committed, and is done again."""
         self._stopping.set()
-        for bell in self._bells:
-            bell.set()
+        for waker in self._wakers.values():
+            waker.set()
         deadline = time.monotonic() + patience
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))

@@ -20,6 +20,7 @@ from retold.schemas.topics import PERMANENT, Topic
 from retold.streams import sequences
 from retold.streams.extraction import queue
 from retold.streams.fusion import FUSION
+from retold.streams.garbage import collect_less_often
 from retold.streams.log import Positions, scan
 from retold.streams.projection import PROJECTION
 from retold.streams.settle import Report, unreported
@@ -122,6 +123,7 @@ class Replay:
 @contextmanager
 def replaying(store: Store, report: Report = unreported) -> Iterator[Replay]:
     """One replay at a time. If it is interrupted, the live tables are as they were."""
+    collect_less_often()
     with store.database.holding(Lock.REPLAY) as connection:
         try:
             yield Replay(store, connection, report)

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from math import inf
+from threading import Event
 
 from retold.projections.database import scalar
 from retold.schemas.errors import RetoldError, Unavailable
 from retold.streams.consolidation.due import CONSOLIDATION
-from retold.streams.crew import Chore, Crew
+from retold.streams.crew import Crew
 from retold.streams.extraction import leases
 from retold.streams.extraction.batches import BatchReader
 from retold.streams.extraction.budget import OverBudget
@@ -19,8 +20,10 @@ from retold.streams.extraction.reader import ChatReader
 from retold.streams.fusion import FUSION
 from retold.streams.presence import workers
 from retold.streams.projection import PROJECTION
-from retold.streams.stage import Stage, backlog, catch_up
+from retold.streams.stage import BATCH, Stage, backlog, catch_up
 from retold.streams.store import Store
+
+_PACE = 0.5  # seconds
 
 Report = Callable[[str, int], None]
 """Is told a stage's name and how much it has left."""
@@ -47,16 +50,17 @@ class Settling:
     patience: float
     report: Report = unreported
     _staffing: dict[str, tuple[float, bool]] = field(default_factory=dict)
+    _stepped: dict[str, Event] = field(default_factory=lambda: {FUSION.name: Event(), PROJECTION.name: Event()})
 
     def run(self) -> OverBudget | None:
         """Returns why it left messages unread, if it did."""
         store = self.store
-        with Crew(store.database, poll=0.1) as crew:
+        with Crew(store.database) as crew:
+            self._follow(crew, PROJECTION)  # it can index the messages meanwhile
             catch_up(store, NOTING)  # all of it first, so that windows are full
             with store.database.connection() as connection:
                 began = scalar(connection, "SELECT clock_timestamp()")
-            for stage in (FUSION, PROJECTION):
-                crew.add(stage.name, self._unless_staffed(stage.name, crew.chore_of(store, stage)))
+            self._follow(crew, FUSION)
             pause = self._read(crew, began)
             for stage in (FUSION, PROJECTION):
                 self._await(crew, stage)
@@ -71,18 +75,37 @@ class Settling:
             self._staffing[stage] = time.monotonic(), staffed
         return staffed
 
-    def _unless_staffed(self, stage: str, chore: Chore) -> Chore:
-        return lambda: not self._staffed(stage) and chore()
+    def _follow(self, crew: Crew, stage: Stage) -> None:
+        """Runs the stage unless it has a worker, and not on each commit: few large steps cost less than many small."""
+        chore = crew.chore_of(self.store, stage, least=BATCH)
+
+        def unless_staffed() -> bool:
+            if self._staffed(stage.name):
+                return False
+            more = chore()
+            self._stepped[stage.name].set()
+            return more
+
+        crew.add(stage.name, unless_staffed, poll=_PACE)
 
     def _read(self, crew: Crew, began: object) -> OverBudget | None:
         reader, remit = self.reader, self.remit
-        ours = remit.own is not None or remit.run != LIVE
+        ours, idle = remit.own is not None or remit.run != LIVE, Event()
+
+        def read() -> bool:
+            assert reader
+            was_busy = reader.busy
+            more = reader.step(start=ours or not self._staffed("extraction"))
+            if was_busy and not more:
+                idle.set()
+            return more
+
         with ExitStack() as stack:
             if reader:
                 stack.callback(reader.close, patience=2)
-            reading = stack.enter_context(Crew(self.store.database, poll=0.05))
+            reading = stack.enter_context(Crew(self.store.database))
             if reader:
-                reading.add("extraction", lambda: reader.step(start=ours or not self._staffed("extraction")))
+                reading.add("extraction", read, poll=0.05)
             progress_at, last = time.monotonic(), -1
             while True:
                 asked_at, trouble = time.monotonic(), reader.trouble if reader else None
@@ -99,7 +122,8 @@ class Settling:
                     self._give_up_if_stuck(trouble, left)
                 crew.check(self.patience)
                 reading.check(self.patience)
-                time.sleep(0.02 + min(left / 5000, 0.1 + 20 * (time.monotonic() - asked_at)))
+                idle.wait(0.05 + min(left / 5000, 0.1 + 20 * (time.monotonic() - asked_at)))
+                idle.clear()
 
     def _give_up_if_stuck(self, trouble: RetoldError | None, left: int) -> None:
         """Waits on as long as someone is reading, however slow their model is."""
@@ -111,9 +135,11 @@ class Settling:
 
     def _await(self, crew: Crew, stage: Stage) -> None:
         self.store.log.flush()
-        ends = self.store.log.ends(stage.topics)
+        ends, stepped = self.store.log.ends(stage.topics), self._stepped[stage.name]
         while left := sum(count for _, count in backlog(self.store, stage, ends).values()):
             self.report(stage.name, left)
             crew.check(self.patience)
-            time.sleep(0.02)
+            stepped.clear()
+            crew.wake(stage.name)
+            stepped.wait(0.02 if self._staffed(stage.name) else 0.25)
         self.report(stage.name, 0)

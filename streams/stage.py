@@ -69,12 +69,12 @@ def backlog(store: Store, stage: Stage, ends: Positions | None = None) -> dict[P
 
 def step(
     store: Store, stage: Stage, reader: Reader, ends: Positions | None = None, *, through_gate: bool = False
-) -> bool:
-    """Applies the next batch. False if there was nothing left, up to `ends` if they are given."""
+) -> int:
+    """Applies the next batch. Returns how many records were left before it, up to `ends` if they are given."""
     left = backlog(store, stage, ends)
     if left and (slices := reader.read({each: position for each, (position, _) in left.items()}, BATCH)):
         advance(store, stage, slices, through_gate=through_gate)
-    return bool(left)
+    return sum(count for _, count in left.values())
 
 
 def catch_up(store: Store, stage: Stage, ends: Positions | None = None, *, through_gate: bool = False) -> None:

@@ -11,7 +11,7 @@ from typing import cast
 import psycopg
 
 from retold.projections import tables
-from retold.projections.database import Connection, Database, Lock, lock_spaces, scalar, setting
+from retold.projections.database import LOG, Connection, Database, Lock, lock_spaces, scalar
 from retold.projections.projectors import state_rows
 from retold.projections.read_models import VERSION_KEY
 from retold.projections.sweep import sweep
@@ -25,7 +25,8 @@ from retold.streams.log import Log
 
 # A process that freezes inside a commit holds its locks no longer than this.
 _OPEN = f"""SET LOCAL idle_in_transaction_session_timeout = '30s';
-            SELECT pg_advisory_xact_lock_shared({Lock.GATE:d}, 0)"""
+            SELECT pg_advisory_xact_lock_shared({Lock.GATE:d}, 0);
+            SELECT value FROM {LOG}.settings WHERE key = '{VERSION_KEY}'"""
 
 
 @dataclass
@@ -89,9 +90,8 @@ class Store:
 
 
 def _pass_gate(connection: Connection) -> None:
-    connection.execute(_OPEN)
     try:
-        version = setting(connection, VERSION_KEY)
+        (version,) = connection.execute(_OPEN).set_result(-1).fetchone() or (None,)
     except psycopg.errors.UndefinedTable:
         version = None
     if version and int(version) > int(tables.VERSION):

@@ -13,6 +13,7 @@ from retold.streams.erasure import finish_erasures
 from retold.streams.extraction.queue import NOTING
 from retold.streams.extraction.reader import ChatReader
 from retold.streams.fusion import FUSION
+from retold.streams.garbage import collect_less_often
 from retold.streams.intake import intake_stage
 from retold.streams.presence import Presence
 from retold.streams.projection import PROJECTION
@@ -35,6 +36,7 @@ def work(
     store: Store, names: Sequence[str], chats: ChatReader | None, chores: Mapping[str, Chore], stop: Event
 ) -> None:
     """`chores` are the slow work that follows the stages, such as embedding."""
+    collect_less_often()
     stages = [stage for name, stage in all_stages().items() if name in names]
     with ExitStack() as stack:
         if chats:

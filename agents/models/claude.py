@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, cast
 
 import anthropic
@@ -30,13 +31,18 @@ _STOPS = {
 
 Block = dict[str, Any]
 
+_trusted = cache(httpx2.create_ssl_context)  # reading the certificates takes as long as ten calls
+
 
 class ClaudeModel:
     provider = PROVIDER
 
     def __init__(self, name: str, *, url: str | None, api_key: str, timeout: float) -> None:
         self.name = name
-        self._client = anthropic.Anthropic(api_key=api_key, base_url=url, timeout=timeout, max_retries=0)
+        http = anthropic.DefaultHttpxClient(verify=_trusted())
+        self._client = anthropic.Anthropic(
+            api_key=api_key, base_url=url, timeout=timeout, max_retries=0, http_client=http
+        )
         # Raw bodies keep blocks that the SDK doesn't know, and are much quicker to read than its objects.
         self._messages = self._client.messages.with_raw_response
 

@@ -1,13 +1,14 @@
 """Reads a leased chat's next window, with what came before it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from itertools import takewhile
+from functools import cached_property
+from itertools import groupby, takewhile
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from retold.agents.extraction.window import LOOKBACK, Message, Window
-from retold.projections.database import Connection, scalar
+from retold.projections.database import Connection, arrays, scalar
 from retold.projections.queries.messages import local_time
 from retold.projections.space_settings import settings_of
 from retold.schemas import ids
@@ -21,7 +22,7 @@ ROSTER = 100
 
 _COLUMNS = """m.source, m.sighting, m.deleted_at IS NOT NULL, m.seq, m.message_id, m.sender, m.sent_at, m.utc_offset,
               m.text, m.reply_to, m.mentions, m.forwarded_from, m.revision"""
-_IN_CHAT = "m.space = %(space)s AND m.chat = %(chat)s AND m.header_revision IS NOT NULL"
+_IN_CHAT = "m.space = s.space AND m.chat = s.chat AND m.header_revision IS NOT NULL"
 
 
 class Stored(NamedTuple):
@@ -30,6 +31,11 @@ class Stored(NamedTuple):
     deleted: bool
     seq: int
     message: Message
+
+
+class _Past(NamedTuple):
+    earlier: list[Message]
+    senders: dict[str, Sender]
 
 
 @dataclass(frozen=True)
@@ -43,12 +49,12 @@ class Job:
     attempt: int = 0
     batched: str | None = None  # the id under which it was sent in a batch
 
-    @property
+    @cached_property
     def id(self) -> str:
         revisions = (f"{each.source} {each.message.revision}" for each in self.stored)
         return ids.digest(self.lease.space, "window", self.run, self.attempt, *revisions)
 
-    @property
+    @cached_property
     def sources(self) -> list[str]:
         """Of all the messages that the extractor sees."""
         window = self.window
@@ -75,33 +81,74 @@ def _stored(row: Sequence[Any]) -> Stored:
 def next_jobs(connection: Connection, leases: Sequence[Lease], size: int, after: Stored | None = None) -> Iterator[Job]:
     """A job for each lease that has something left to read."""
     settings = settings_of(connection, {lease.space for lease in leases})
-    for lease in leases:
+    queued = _queued(connection, leases, size, after)
+    pasts = _pasts(connection, {lease: stored[0] for lease, (stored, _) in queued.items()})
+    for lease, (stored, attempt) in queued.items():
         ontology, chain = settings[lease.space]
         if lease.run != LIVE:
             body = scalar(connection, "SELECT body::text FROM runs WHERE space = %s AND run = %s", *lease[:2])
             ontology = (body and RunStarted.model_validate_json(body).ontology) or ontology
-        stored, attempt = _queued(connection, lease, size, after)
-        if stored:
-            yield job_of(connection, lease, lease.run or chain[0], stored, ontology, attempt)
+        window = _window(connection, lease, stored, ontology, pasts[lease])
+        yield Job(lease, lease.run or chain[0], tuple(stored), window, attempt)
 
 
-def _queued(connection: Connection, lease: Lease, size: int, after: Stored | None) -> tuple[list[Stored], int]:
-    """The oldest stretch of the chat in which every message waits."""
-    queue = "queue WHERE space = %(space)s AND run = %(run)s AND window_id IS NULL"
+def job_of(connection: Connection, lease: Lease, run: str, stored: Sequence[Stored], ontology: Ontology) -> Job:
+    past = _pasts(connection, {lease: stored[0]})[lease]
+    return Job(lease, run, tuple(stored), _window(connection, lease, stored, ontology, past))
+
+
+def _queued(
+    connection: Connection, leases: Sequence[Lease], size: int, after: Stored | None
+) -> dict[Lease, tuple[list[Stored], int]]:
+    """The oldest stretch of each chat in which every message waits, and the attempt at it."""
+    queue = "queue WHERE space = s.space AND run = s.run AND window_id IS NULL"
     rows = connection.execute(
-        f"""SELECT (SELECT attempt FROM {queue} AND source = m.source), {_COLUMNS}
-            FROM (SELECT source FROM {queue} AND chat = %(chat)s
-                  AND (sent_at, seq) > (%(at)s::timestamptz, %(seq)s) ORDER BY sent_at, seq LIMIT 1) head,
-                 LATERAL (SELECT sent_at, seq FROM messages WHERE space = %(space)s
+        f"""SELECT s.n - 1, (SELECT attempt FROM {queue} AND source = m.source), {_COLUMNS}
+            FROM unnest(%b::text[], %b::text[], %b::text[]) WITH ORDINALITY AS s (space, run, chat, n),
+                 LATERAL (SELECT source FROM {queue} AND chat = s.chat
+                          AND (sent_at, seq) > (%s::timestamptz, %s) ORDER BY sent_at, seq LIMIT 1) head,
+                 LATERAL (SELECT sent_at, seq FROM messages WHERE space = s.space
                      AND source = head.source OFFSET 0) first,
                  LATERAL (SELECT * FROM messages m WHERE {_IN_CHAT} AND (m.sent_at, m.seq) >= (first.sent_at, first.seq)
-                          ORDER BY m.sent_at, m.seq LIMIT %(size)s) m
-            ORDER BY m.sent_at, m.seq""",
-        lease._asdict()
-        | {"size": size, "at": after.message.sent_at if after else "-infinity", "seq": after.seq if after else 0},
+                          ORDER BY m.sent_at, m.seq LIMIT %s) m
+            ORDER BY s.n, m.sent_at, m.seq""",
+        [
+            *arrays(each[:3] for each in leases),
+            *((after.message.sent_at, after.seq) if after else ("-infinity", 0)),
+            size,
+        ],
     ).fetchall()
-    stretch = [row for row in takewhile(lambda row: row[0] is not None or row[3], rows) if row[0] is not None]
-    return [_stored(row[1:]) for row in stretch], max((row[0] for row in stretch), default=0)
+    found = {}
+    for n, own in groupby(rows, itemgetter(0)):
+        unbroken = takewhile(lambda row: row[1] is not None or row[4], own)
+        if stretch := [row for row in unbroken if row[1] is not None]:
+            found[leases[n]] = [_stored(row[2:]) for row in stretch], max(row[1] for row in stretch)
+    return found
+
+
+def _pasts(connection: Connection, firsts: Mapping[Lease, Stored]) -> dict[Lease, _Past]:
+    """What came before these messages, each in its chat."""
+    if not firsts:
+        return {}
+    starts = (
+        "unnest(%b::text[], %b::text[], %b::timestamptz[], %b::bigint[]) WITH ORDINALITY s (space, chat, at, seq, n)"
+    )
+    asked = arrays((lease.space, lease.chat, first.message.sent_at, first.seq) for lease, first in firsts.items())
+    earlier = f"""SELECT s.n - 1, {_COLUMNS} FROM {starts}, LATERAL (
+            SELECT * FROM messages m WHERE {_IN_CHAT} AND (m.sent_at, m.seq) < (s.at, s.seq) AND m.deleted_at IS NULL
+            ORDER BY m.sent_at DESC, m.seq DESC LIMIT {LOOKBACK}) m
+        ORDER BY m.sent_at, m.seq"""
+    roster = f"""SELECT s.n - 1, sender FROM {starts}, LATERAL (
+            SELECT * FROM chat_senders WHERE space = s.space AND chat = s.chat
+            AND (first_sent_at, first_seq) < (s.at, s.seq) ORDER BY first_sent_at, first_seq LIMIT {ROSTER}) c
+        ORDER BY first_sent_at, first_seq"""
+    pasts = [_Past([], {}) for _ in firsts]
+    for n, *row in (rows := connection.execute(earlier, asked).fetchall()):
+        pasts[n].earlier.append(_stored(row).message)
+    for n, sender in connection.execute(roster, asked).fetchall() if rows else ():
+        if pasts[n].earlier:
+            pasts[n].senders[sender["id"]] = Sender(**sender)
+    return dict(zip(firsts, pasts, strict=True))
 
 
 def stored_messages(connection: Connection, space: str, sources: Sequence[str]) -> list[Stored]:
@@ -111,31 +158,11 @@ def stored_messages(connection: Connection, space: str, sources: Sequence[str]) 
     return [_stored(row) for row in connection.execute(query, (list(sources), space))] if sources else []
 
 
-def job_of(
-    connection: Connection, lease: Lease, run: str, stored: Sequence[Stored], ontology: Ontology, attempt: int = 0
-) -> Job:
+def _window(connection: Connection, lease: Lease, stored: Sequence[Stored], ontology: Ontology, past: _Past) -> Window:
     space, chat = lease.space, lease.chat
     messages = tuple(each.message for each in stored if not each.deleted)
-    start: dict[str, str | int | datetime] = {"at": stored[0].message.sent_at, "seq": stored[0].seq}
-    before = {"space": space, "chat": chat} | start
-    rows = connection.execute(
-        f"""SELECT {_COLUMNS} FROM messages m
-            WHERE {_IN_CHAT} AND (m.sent_at, m.seq) < (%(at)s, %(seq)s) AND m.deleted_at IS NULL
-            ORDER BY m.sent_at DESC, m.seq DESC LIMIT {LOOKBACK}""",
-        before,
-    ).fetchall()
-    earlier = tuple(_stored(row).message for row in reversed(rows))
-    roster = connection.execute(
-        f"""SELECT sender FROM chat_senders
-            WHERE space = %(space)s AND chat = %(chat)s AND (first_sent_at, first_seq) < (%(at)s, %(seq)s)
-            ORDER BY first_sent_at, first_seq LIMIT {ROSTER}""",
-        before,
-    )
-    senders = {sender["id"]: Sender(**sender) for (sender,) in (roster if earlier else ())}
-
-    near = (*earlier, *messages)
+    near = (*past.earlier, *messages)
     far = {message.reply_to for message in near if message.reply_to} - {message.id for message in near}
     targets = stored_messages(connection, space, [ids.message_source(space, chat, each) for each in far])
     replied_to = {each.message.id: each.message for each in targets if not each.deleted}
-    window = Window(space, chat, ontology, messages, earlier, replied_to, tuple(senders.values()))
-    return Job(lease, run, tuple(stored), window, attempt)
+    return Window(space, chat, ontology, messages, tuple(past.earlier), replied_to, tuple(past.senders.values()))

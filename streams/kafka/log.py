@@ -38,6 +38,7 @@ class KafkaLog:
         self._counts: dict[Topic, int] = {}
         self._relay: tuple[Crew, Relay] | None = None
         self._watcher: AIOKafkaConsumer | None = None
+        self._spare: list[KafkaReader] = []
 
     @property
     def name(self) -> str:
@@ -150,11 +151,17 @@ class KafkaLog:
 
     @contextmanager
     def reader(self) -> Iterator[KafkaReader]:
-        reader = KafkaReader(self._loop)
+        """Its consumer is kept for the next, since connecting takes longer than most reads."""
+        with self._lock:
+            reader = self._spare.pop() if self._spare else KafkaReader(self._loop)
         try:
             yield reader
-        finally:
+        except BaseException:
             reader.close()
+            raise
+        reader.rest()
+        with self._lock:
+            self._spare.append(reader)
 
     def overwrite(self, connection: Connection, replacements: Sequence[tuple[Record, Event]]) -> None:
         self.append(connection, [event for _, event in replacements])  # compaction keeps a key's last record
@@ -184,6 +191,8 @@ class KafkaLog:
         if self._relay:
             self._relay[0].stop(patience=3)
             self._relay[1].close()
+        while self._spare:
+            self._spare.pop().close()
         if self._watcher:
             self._loop.stop(self._watcher.stop)
         if "_loop" in vars(self):

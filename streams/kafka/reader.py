@@ -62,6 +62,17 @@ class KafkaReader:
                 slices.append(Slice(partition, positions[partition], reached, records))
         return slices
 
+    def rest(self) -> None:
+        """Stops fetching until the next read, which seeks anew and so drops what was fetched ahead."""
+
+        async def pause(consumer: AIOKafkaConsumer) -> None:
+            consumer.pause(*consumer.assignment())
+
+        if self._consumer:
+            self._loop.call(pause(self._consumer))
+        self._waited = 0
+        self._reached.clear()
+
     def close(self) -> None:
         if self._consumer:
             self._loop.stop(self._consumer.stop)
