@@ -3,6 +3,7 @@
 import { queryString } from "./api.js";
 import { fill } from "./dom.js";
 import { SECTIONS } from "./shell/sections.js";
+import { closeDialogs } from "./ui/dialogs.js";
 import { empty, failure, loading } from "./ui/states.js";
 
 let main;
@@ -34,7 +35,7 @@ export function remember(changes) {
 }
 
 export function go(address) {
-  if (location.hash === address) refresh();
+  if (location.hash === address) navigate();
   else location.hash = address;
 }
 
@@ -53,12 +54,13 @@ export async function refresh() {
   if (signal.aborted) return;
   fill(main, content);
   document.title = [main.querySelector("h1")?.textContent, "Retold"].filter(Boolean).join(" · ");
-  if (document.activeElement === document.body) main.focus({ preventScroll: true });
+  const unplaced = [document.body, main].includes(document.activeElement);
+  if (unplaced) (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
   dispatchEvent(new Event("pageshown"));
 }
 
 function navigate() {
-  document.querySelectorAll("dialog[open]").forEach((dialog) => dialog.close());
+  closeDialogs();
   fill(main, loading());
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
@@ -68,5 +70,7 @@ function navigate() {
 export function startRouter(element) {
   main = element;
   addEventListener("hashchange", navigate);
+  // A link to the page that is open changes no address, and should still close the drawer that it is in.
+  addEventListener("click", ({ target }) => target.closest("dialog a")?.hash === location.hash && closeDialogs());
   navigate();
 }

@@ -3,7 +3,7 @@
 import { fill, h } from "../dom.js";
 import { button, valuesOf, whileBusy } from "./forms.js";
 import { icon } from "./icons.js";
-import { explanation } from "./states.js";
+import { explanation, tell } from "./states.js";
 
 /** `kind` "drawer" puts it at the side. */
 export function openDialog(title, content, kind) {
@@ -12,9 +12,11 @@ export function openDialog(title, content, kind) {
   const dialog = h("dialog", attributes, h("header", h("h2", title), close), content);
   document.body.append(dialog);
   dialog.showModal();
-  dialog.querySelector("input, select, textarea")?.focus();
+  (dialog.querySelector("input") ?? dialog.querySelector("select, textarea"))?.focus();
   return dialog;
 }
+
+export const closeDialogs = () => document.querySelectorAll("dialog[open]").forEach((dialog) => dialog.close());
 
 /** Closes when `act(values)` succeeds. If it throws, the dialog says why and keeps what was typed. */
 export function formDialog({ title, text, fields, submit, danger, act }) {
@@ -27,7 +29,8 @@ export function formDialog({ title, text, fields, submit, danger, act }) {
       await act(valuesOf(form));
       dialog.close();
     } catch (error) {
-      fill(problem, explanation(error)).hidden = false;
+      if (dialog.open) fill(problem, explanation(error)).hidden = false;
+      else tell(error);
     }
   }
 

@@ -1,7 +1,7 @@
 // Buttons and labelled controls.
 
 import { h } from "../dom.js";
-import { explanation, toast } from "./states.js";
+import { tell } from "./states.js";
 
 /** Marks a control as busy while `act` runs. It is not disabled, because that would drop the keyboard's focus. */
 export async function whileBusy(control, act) {
@@ -16,7 +16,6 @@ export async function whileBusy(control, act) {
 
 /** `act` may be slow, and may throw. `kind` is any of primary, danger, quiet and small. */
 export function button(label, act, kind) {
-  const tell = (error) => error.name === "AbortError" || toast(explanation(error), "danger");
   const onclick = ({ currentTarget }) => whileBusy(currentTarget, act).catch(tell);
   return h("button.button", { type: "button", class: kind, onclick }, label);
 }

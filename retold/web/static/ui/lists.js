@@ -24,7 +24,7 @@ export async function pagedList({ route, query, signal, container, item, none })
 }
 
 /** `update()` fills `element` with what `draw(signal)` gives. A later update cancels an earlier one. */
-export function region(draw, pageSignal) {
+export function region(draw, pageSignal = new AbortController().signal) {
   const element = h("div.region");
   let latest = new AbortController();
 
@@ -39,4 +39,20 @@ export function region(draw, pageSignal) {
   }
 
   return { element, update };
+}
+
+/** Draws a list that is at hand whole, `size` items at a time. */
+export function longList(all, container, item, size = 50) {
+  let shown = 0;
+  const more = h("div.more", button("Show more", () => extend()?.querySelector("a, button, summary")?.focus()));
+
+  function extend() {
+    const drawn = all.slice(shown, (shown += size)).map((each) => item(each));
+    container.append(...drawn);
+    more.hidden = shown >= all.length;
+    return drawn[0];
+  }
+
+  extend();
+  return [container, more];
 }

@@ -19,7 +19,7 @@ export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 export const figure = (label, value, note) =>
   h("div.card.figure", h("span.muted", label), h("strong", value), note && h("small.muted", note));
 
-export const hueOf = (name) => HUES[[...name].reduce((sum, each) => sum * 31 + each.codePointAt(0) & 0xffff, 0) % 8];
+export const hueOf = (name) => HUES[[...name].reduce((sum, each) => sum + each.codePointAt(0), 0) % HUES.length];
 
 export const initials = (name) =>
   (name.match(/(?<![\p{L}\p{M}'’])\p{L}/gu) ?? ["#"]).slice(0, 2).join("").toUpperCase();
@@ -34,5 +34,5 @@ export function avatar(name, kind = "person") {
 export const tableRow = (headings, cells) =>
   h("tr", cells.map((cell, index) => h("td", { "data-label": headings[index] }, cell)));
 
-export const table = (headings, rows) =>
-  h("table", h("thead", h("tr", headings.map((each) => h("th", { scope: "col" }, each)))), h("tbody", rows));
+export const table = (headings, rows, kind) =>
+  h("table", { class: kind }, h("thead", h("tr", headings.map((each) => h("th", { scope: "col" }, each)))), h("tbody", rows));

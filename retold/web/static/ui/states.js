@@ -27,6 +27,12 @@ export function failure(error, retry) {
 /** Tells of an outcome, and goes away. */
 export function toast(message, tone) {
   const note = h("p.toast", { class: tone }, message);
-  document.getElementById("toasts").append(note);
+  const toasts = document.getElementById("toasts");
+  toasts.append(note);
+  toasts.togglePopover(false); // shown anew, it lies above a dialog that has opened since
+  toasts.togglePopover(true);
   setTimeout(() => note.remove(), TOAST_SECONDS * (tone ? 2000 : 1000));
 }
+
+/** Tells of a failure that has no place on the page. */
+export const tell = (error) => error.name === "AbortError" || toast(explanation(error), "danger");

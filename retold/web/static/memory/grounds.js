@@ -1,0 +1,75 @@
+// The drawer that tells why a fact or a relation is believed, and offers to correct it.
+
+import { get, path } from "../api.js";
+import { h, stylesheet } from "../dom.js";
+import { capitalised, moment, percent, words } from "../format.js";
+import { href } from "../router.js";
+import { may } from "../session.js";
+import { openDialog } from "../ui/dialogs.js";
+import { button } from "../ui/forms.js";
+import { badge } from "../ui/parts.js";
+import { tell } from "../ui/states.js";
+import { attribution, conversation } from "./conversation.js";
+import { end, reject, setFact } from "./corrections.js";
+import { periodText, relationTitle, roleText, sourceText, valueText } from "./wording.js";
+
+const TONES = { CREATE: "good", CONFIRM: "good", ENRICH: "good", CONFLICT: "warn", RETRACT: "danger" };
+
+function evidence(quote, open) {
+  const view = conversation({ chat: quote.chat, id: quote.message_id, quoted: quote.text });
+  const ontoggle = () => view.element.hasChildNodes() || view.update();
+  const summary = h("summary", h("q", { dir: "auto" }, quote.text), " ", attribution(quote));
+  return h("details.evidence", { open, ontoggle }, summary, view.element);
+}
+
+const decision = ({ kind, reason, decided_at }) =>
+  h("li.decision", badge(words(kind.toLowerCase()), TONES[kind]), h("span", capitalised(reason)), h("small.muted", moment(decided_at)));
+
+function show(grounds, title, about, corrections) {
+  const { status, confidence, source, quotes, decisions } = grounds;
+  const standing = h(
+    "div.row",
+    badge(`${percent(confidence)} confident`, "accent"),
+    sourceText(source) && badge(sourceText(source)),
+    status !== "accepted" && badge(words(status), "warn"),
+  );
+  const correctable = may("write") && status !== "retracted";
+  const said = quotes.toReversed().map((quote, index) => evidence(quote, index === 0));
+  const content = h(
+    "div.stack.grounds",
+    h("div.stack.tight", about, standing),
+    correctable && h("div.row", corrections, button("Never true…", () => reject(grounds, title), "danger")),
+    h("section.stack.tight", h("h3.eyebrow", "What was said"), said.length ? said : h("p.muted", "No message stands behind it.")),
+    h("section.stack.tight", h("h3.eyebrow", "Decisions"), h("ol.plain.stack.tight", decisions.map(decision))),
+  );
+  openDialog(title, content, "drawer");
+}
+
+function loaded(route, draw) {
+  return Promise.all([get(route), stylesheet("memory")]).then(([grounds]) => draw(grounds)).catch(tell);
+}
+
+export const showFact = (id) =>
+  loaded(path`/facts/${id}`, (fact) => {
+    const title = `${words(fact.topic)}: ${valueText(fact.value)}`;
+    const about = h("p.muted", h("a", { href: href("people", fact.entity_id) }, fact.entity_name), " · ", periodText(fact));
+    const holds = fact.status === "accepted" && !(Date.parse(fact.valid_until) <= Date.now());
+    show(fact, title, about, [
+      button("Set a new value…", () => setFact({ entity_id: fact.entity_id, name: fact.entity_name }, fact.topic)),
+      holds && button("No longer true…", () => end(fact, title)),
+    ]);
+  });
+
+const seat = (member) =>
+  h(
+    "li",
+    h("a", { href: href("people", member.entity_id) }, member.name),
+    h("span.muted", [" ", roleText(member), periodText(member)].filter(Boolean).join(" · ")),
+  );
+
+export const showRelation = (relation) =>
+  loaded(path`/relations/${relation.relation_id}`, (grounds) => {
+    const title = relationTitle(relation);
+    const ending = relation.current && button("No longer true…", () => end(grounds, title, relation.members));
+    show(grounds, title, h("ul.plain", relation.members.map(seat)), ending);
+  });
