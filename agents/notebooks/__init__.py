@@ -1,0 +1,1 @@
+"""Notebooks: what may be done to them, and the files that they travel in."""

@@ -1,0 +1,121 @@
+"""Decides changes to notebooks and their cells."""
+
+from retold.agents.notebooks import packages
+from retold.agents.notebooks.document import Block, Document
+from retold.agents.work.desk import Desk, joined, missing
+from retold.schemas.errors import InvalidInput, TooLarge
+from retold.schemas.work.notebooks import (
+    Cell,
+    CellAdded,
+    CellChanged,
+    CellRan,
+    CellRemoved,
+    CellStatus,
+    CellType,
+    Notebook,
+    NotebookChanged,
+    NotebookCreated,
+    Output,
+)
+from retold.schemas.work.thoughts import ThoughtChain
+
+MAX_CELLS = 2000
+_CELL_BYTES = 1000 * 1024
+_UNRUN = {"status": "idle", "outputs": (), "execution_count": None, "ran_at": None, "seconds": None}
+
+
+def create(desk: Desk, title: str, document: Document, session_id: str | None) -> tuple[Notebook, list[Cell]]:
+    if session_id:
+        desk.hold(ThoughtChain, session_id)
+    _check_count(len(document.blocks))
+    notebook_id = desk.new_id()
+    cells = [_cell(desk, notebook_id, number, block) for number, block in enumerate(document.blocks, 1)]
+    notebook = Notebook(
+        stream_id=notebook_id,
+        notebook_id=notebook_id,
+        title=title,
+        session_id=session_id,
+        cell_ids=tuple(each.id for each in cells),
+        dependencies=document.dependencies,
+        execution_count=max((each.execution_count or 0 for each in cells), default=0),
+        metadata=document.metadata,
+        erased_with=joined(session_id),
+    )
+    return desk.put(NotebookCreated, notebook), [desk.put(CellAdded, each) for each in cells]
+
+
+def _check_count(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise TooLarge(f"a notebook has at most {MAX_CELLS:,} cells; split it")
+
+
+def _cell(desk: Desk, notebook_id: str, number: int, block: Block) -> Cell:
+    cell = Cell(stream_id=notebook_id, cell_id=desk.new_id(), notebook_id=notebook_id, **vars(block))
+    if len(cell.model_dump_json().encode()) > _CELL_BYTES:
+        raise TooLarge(f"cell {number} is over 1,000 KiB; keep its images or data in files of their own")
+    return cell
+
+
+def _placed(order: tuple[str, ...], cell_id: str, position: int | None) -> tuple[str, ...]:
+    others = [each for each in order if each != cell_id]
+    if position is not None and position > len(others) + 1:
+        raise InvalidInput(f"position is {position}, and the last place is {len(others) + 1}")
+    others.insert(len(others) if position is None else position - 1, cell_id)
+    return tuple(others)
+
+
+def add_cell(desk: Desk, notebook_id: str, type: CellType, source: str, position: int | None) -> Cell:
+    notebook = desk.hold(Notebook, notebook_id)
+    _check_count(len(notebook.cell_ids) + 1)
+    cell = _cell(desk, notebook_id, position or len(notebook.cell_ids) + 1, Block(type, source))
+    desk.put(NotebookChanged, notebook.but(cell_ids=_placed(notebook.cell_ids, cell.id, position)))
+    return desk.put(CellAdded, cell)
+
+
+def check_in(notebook: Notebook, cell_id: str) -> None:
+    if cell_id not in notebook.cell_ids:
+        raise missing(Cell, cell_id)
+
+
+def _held(desk: Desk, notebook_id: str, cell_id: str, expected_version: int | None) -> tuple[Notebook, Cell]:
+    check_in(notebook := desk.hold(Notebook, notebook_id), cell_id)
+    return notebook, desk.hold(Cell, cell_id, expected_version)
+
+
+def update_cell(
+    desk: Desk,
+    notebook_id: str,
+    cell_id: str,
+    type: CellType | None,
+    source: str | None,
+    position: int | None,
+    expected_version: int | None,
+) -> Cell:
+    """Outputs belong to the source that gave them, and go with it."""
+    notebook, cell = _held(desk, notebook_id, cell_id, expected_version)
+    if position and (order := _placed(notebook.cell_ids, cell_id, position)) != notebook.cell_ids:
+        desk.put(NotebookChanged, notebook.but(cell_ids=order))
+    changed = cell.amended(type=type, source=source)
+    return cell if changed == cell else desk.put(CellChanged, changed.but(**_UNRUN))
+
+
+def remove_cell(desk: Desk, notebook_id: str, cell_id: str, expected_version: int | None) -> Cell:
+    notebook, cell = _held(desk, notebook_id, cell_id, expected_version)
+    desk.put(NotebookChanged, notebook.but(cell_ids=tuple(each for each in notebook.cell_ids if each != cell_id)))
+    return desk.put(CellRemoved, cell.but(removed=True))
+
+
+def record_run(desk: Desk, ran: Cell, status: CellStatus, outputs: tuple[Output, ...], seconds: float) -> Cell:
+    """If the cell was edited while it ran, the edit stands, and only the caller gets the outputs."""
+    notebook, cell = _held(desk, ran.notebook_id, ran.id, None)
+    count = desk.put(NotebookChanged, notebook.but(execution_count=notebook.execution_count + 1)).execution_count
+    outcome = {"status": status, "outputs": outputs, "execution_count": count, "ran_at": desk.now, "seconds": seconds}
+    if (cell.type, cell.source) != (ran.type, ran.source):
+        return ran.but(**outcome)
+    return desk.put(CellRan, cell.but(**outcome))
+
+
+def record_install(desk: Desk, notebook_id: str, specs: tuple[str, ...]) -> Notebook:
+    notebook = desk.hold(Notebook, notebook_id)
+    needs = packages.merged(notebook.dependencies, specs)
+    return notebook if needs == notebook.dependencies else desk.put(NotebookChanged, notebook.but(dependencies=needs))

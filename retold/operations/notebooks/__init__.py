@@ -1,0 +1,1 @@
+"""What notebooks do outside the log: running, installing, and files."""
