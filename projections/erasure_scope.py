@@ -24,6 +24,7 @@ class Scope:
     identities: set[str] = field(default_factory=set)
     barred: set[str] = field(default_factory=set)
     barred_until: datetime | None = None
+    names: set[str] = field(default_factory=set)  # whatever work memory holds one of these goes too
     messages: int = 0
     found: bool = False  # whether anything of it is or was known
 
@@ -68,6 +69,7 @@ def entity_scope(connection: Connection, space: str, name: str) -> Scope:
     }
     said = connection.execute(_OF_ENTITY, parameters).fetchall()
     scope = Scope("entity", {source for source, _ in said}, set(cluster), max((time for _, time in said), default=None))
+    scope.names = full_names
     return _widened(connection, space, scope, marks=[[each] for each in producer_ids], names=full_names)
 
 
@@ -137,6 +139,7 @@ def _quoted(text: str) -> str:
 
 
 _SOURCES, _NAMED = "(SELECT unnest(%(sources)b::text[]))", "(SELECT unnest(%(named)b::text[]))"
+_CALLING = f"SELECT identity FROM tool_calls, unnest(identities) one WHERE space = %(space)s AND one IN {_NAMED}"
 _REPEATING = f"""
     SELECT source FROM claims, json_array_elements_text(origin -> 'cites') cited
     WHERE space = %(space)s AND run IS NULL AND cited IN {_SOURCES}
@@ -146,7 +149,7 @@ _REPEATING = f"""
             SELECT chat, sender_id FROM messages WHERE space = %(space)s AND source IN {_SOURCES})
         AND NOT EXISTS (SELECT FROM messages m WHERE m.space = %(space)s AND m.sighting = c.sighting
                         AND NOT EXISTS (SELECT FROM {_SOURCES} erased (source) WHERE erased.source = m.source))
-    UNION SELECT identity FROM tool_calls, unnest(identities) one WHERE space = %(space)s AND one IN {_NAMED}
+    UNION {_CALLING}
     UNION SELECT identities[1] FROM dead_letters, unnest(identities) one WHERE space = %(space)s AND one IN {_NAMED}"""
 
 # Every summary, standing or not, that was written from these messages, or names an entity that they speak of.
@@ -187,11 +190,17 @@ def _widened(
         scope.identities |= more
     scope.found = bool(scope.messages or before or len(scope.identities) > known or scope.target == "entity")
     scope.identities |= found_by(_SUMMARISING)
-    fresh = scope.identities | scope.barred
-    while fresh := work.following(connection, space, fresh) - scope.identities:
-        scope.identities |= fresh
-    scope.identities |= found_by(_REPEATING)  # the tool calls of those records
+    take_records(connection, space, scope, scope.identities | scope.barred)
     return scope
+
+
+def take_records(connection: Connection, space: str, scope: Scope, fresh: set[str]) -> None:
+    """Adds the records of work memory that go with these ids, and the tool calls that hold their words."""
+    taken = set(fresh)
+    while fresh := work.following(connection, space, fresh) - taken:
+        taken |= fresh
+    calls = connection.execute(_CALLING, {"space": space, "named": list(taken)})
+    scope.identities |= (taken - scope.barred) | {identity for (identity,) in calls}
 
 
 def redaction_of(connection: Connection, space: str) -> Redaction:

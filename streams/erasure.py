@@ -8,7 +8,7 @@ import orjson
 
 from retold.projections import read_models
 from retold.projections.database import Connection, Lock, scalar, set_setting
-from retold.projections.erasure_scope import Scope, Target, redaction_of
+from retold.projections.erasure_scope import Scope, Target, redaction_of, take_records
 from retold.projections.search import index
 from retold.projections.sweep import sweep
 from retold.projections.work.locks import keep_commands_out
@@ -25,6 +25,7 @@ from retold.streams.log import Forgetting, scan
 from retold.streams.settle import settle_decisions
 from retold.streams.stage import catch_up, offsets
 from retold.streams.store import Store
+from retold.streams.work.naming import records_naming
 
 _IDENTITIES_AN_EVENT = 10_000
 _BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
@@ -88,6 +89,8 @@ def _request(store: Store, space: str, find: Callable[[Connection], Scope]) -> t
         scope = find(commit.connection)
         if not scope.found:
             raise NotFound(f"the space {space!r} has no such {scope.target}; nothing was erased")
+        if naming := records_naming(store.log, space, scope.names):
+            take_records(commit.connection, space, scope, naming)
         _recall_prompts(commit.connection, space)
         identities = sorted(scope.identities)
         for start in range(0, len(identities) or 1, _IDENTITIES_AN_EVENT):

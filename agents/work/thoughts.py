@@ -43,6 +43,7 @@ class Thinking:
     action_id: str | None = None
     artifact_id: str | None = None
     memory_id: str | None = None
+    repeats: tuple[str, ...] = ()  # records whose words it holds, and with which it is erased
 
 
 def add(desk: Desk, chain_id: str, given: Thinking, expected_version: int | None = None) -> Thought:
@@ -83,7 +84,7 @@ def add(desk: Desk, chain_id: str, given: Thinking, expected_version: int | None
         action_id=given.action_id,
         artifact_id=given.artifact_id,
         memory_id=given.memory_id,
-        erased_with=(chain_id,),
+        erased_with=(chain_id, *given.repeats),
     )
     event: type[Change] = ThoughtBranched if forks else ThoughtRevised if revised else ThoughtAdded
     thought = desk.put(event, _remembered(desk, thought))

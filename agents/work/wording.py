@@ -21,6 +21,11 @@ def clipped(text: str, length: int) -> str:
     return line if len(line) <= length and len(text) <= 4 * length else line[: length - 1].rstrip() + "…"
 
 
+def sentence(text: str, length: int = 600) -> str:
+    line = clipped(text, length)
+    return line if not line or line[-1] in ".!?…。！？" else f"{line}."
+
+
 def plain(value: JsonValue) -> str:
     return value if isinstance(value, str) else "" if value is None else orjson.dumps(value).decode()
 

@@ -24,8 +24,9 @@ _COLUMNS = {
         ' ') || ': ' || value,
                      entity_id, recorded_at, '', 0, predicate FROM facts WHERE status = 'accepted'""",
     # A memory's card has its level for an owner, and its workflow for a chat.
-    Corpus.MEMORIES: """space, memory_id AS key, md5(level || tags::text || content) AS mark, content, level, created_at,
-                        coalesce(workflow_id, ''), 0, array_to_string(tags, ' ') FROM memories WHERE status = 'active'""",
+    Corpus.MEMORIES: """space, memory_id AS key, md5(level || tags::text || content) AS mark, content, level,
+                        created_at, coalesce(workflow_id, ''), 0, array_to_string(tags, ' ')
+                        FROM memories WHERE status = 'active'""",
 }
 
 

@@ -33,6 +33,7 @@ class CardCache:
 
     def __init__(self) -> None:
         self._shelves: OrderedDict[tuple[str, Corpus], tuple[str, Cards]] = OrderedDict()
+        self._blocks: OrderedDict[str, dict[str, bytes]] = OrderedDict()  # of memories, by the version of each row
         self._lock = Lock()
 
     def cards(self, connection: Connection, space: str, corpus: Corpus) -> Cards:
@@ -41,7 +42,9 @@ class CardCache:
         version, shelf = scalar(connection, query, space, corpus.value), (space, corpus)
         with self._lock:
             known = self._shelves.pop(shelf, None)
-        if known is None or known[0] != version:
+        if corpus is Corpus.MEMORIES and (known is None or known[0] != version):
+            known = version, self._of_memories(connection, space)
+        elif known is None or known[0] != version:
             [packed] = _packed(connection, space, corpus, [CARDS])
             known = version, in_conversation_order(np.frombuffer(packed, CARD))
         if len(known[1]) >= _CACHED_FROM:
@@ -50,3 +53,21 @@ class CardCache:
                 while len(self._shelves) > _CACHED_SHELVES:
                     self._shelves.popitem(last=False)
         return known[1]
+
+    def _of_memories(self, connection: Connection, space: str) -> Cards:
+        """An agent stores one between any two searches. They need no order, so only changed blocks are read."""
+        with self._lock:
+            known = self._blocks.pop(space, {})
+        rows = connection.execute(
+            """SELECT version, CASE WHEN version NOT IN (SELECT unnest(%b::text[])) THEN packed END
+               FROM postings, concat_ws(' ', tableoid, block, xmin) version
+               WHERE space = %s AND corpus = %s AND term = %s ORDER BY block""",
+            (list(known), space, Corpus.MEMORIES.value, CARDS),
+            binary=True,
+        )
+        blocks = {version: packed or known[version] for version, packed in rows}
+        with self._lock:
+            self._blocks[space] = blocks
+            while len(self._blocks) > _CACHED_SHELVES:
+                self._blocks.popitem(last=False)
+        return np.frombuffer(b"".join(blocks.values()), CARD)

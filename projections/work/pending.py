@@ -48,6 +48,11 @@ def take_workflow(connection: Connection, wait: float) -> Pending | None:
     return Pending(*row) if row else None
 
 
+def release(connection: Connection, pending: Pending) -> None:
+    query = "UPDATE pending_work SET not_before = now() WHERE (space, kind, subject) = (%s, %s, %s)"
+    connection.execute(query, pending[:3])
+
+
 def done(connection: Connection, pending: Pending) -> None:
     """Unless it was noted again meanwhile."""
     connection.execute("DELETE FROM pending_work WHERE (space, kind, subject, noted_at) = (%s, %s, %s, %s)", pending)

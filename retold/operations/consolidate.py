@@ -1,5 +1,6 @@
 """The work that follows the facts: embeddings and summaries."""
 
+from retold.operations.work.upkeep import Upkeep
 from retold.schemas.base import Frozen
 from retold.streams.consolidation.due import CONSOLIDATION
 from retold.streams.consolidation.writer import Consolidator
@@ -14,6 +15,8 @@ _THREADS = 4
 class Consolidated(Frozen):
     summaries: int
     duplicates_proposed: int
+    memories_promoted: int
+    memories_expired: int
     cost: float
 
 
@@ -26,8 +29,15 @@ def consolidate(system: System, max_cost: float | None = None, report: Report = 
     caller = system.caller("SUMMARY", max_cost) if system.settings.providers else None
     consolidator = Consolidator(system.store, caller)
     consolidator.finish(report)
-    cost = round(caller.budget.spent, 6) if caller else 0
-    return Consolidated(summaries=consolidator.written, duplicates_proposed=consolidator.proposed, cost=cost)
+    upkeep = Upkeep(system, caller)
+    upkeep.finish()
+    return Consolidated(
+        summaries=consolidator.written + upkeep.summarised,
+        duplicates_proposed=consolidator.proposed,
+        memories_promoted=upkeep.promoted,
+        memories_expired=upkeep.expired,
+        cost=round(caller.budget.spent, 6) if caller else 0,
+    )
 
 
 def summarise_if_free(system: System, report: Report = unreported) -> None:
@@ -35,7 +45,7 @@ def summarise_if_free(system: System, report: Report = unreported) -> None:
     with system.database.connection() as connection:
         staffed = workers(connection, [CONSOLIDATION.name])[CONSOLIDATION.name]
     if not (staffed or system.settings.providers):
-        consolidate(system, report=report)
+        Consolidator(system.store, None).finish(report)
 
 
 def follow_up(system: System, report: Report = unreported) -> None:

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from threading import Event, Thread
 
+from retold.operations.work.upkeep import Upkeep
 from retold.streams.consolidation.writer import Consolidator
 from retold.streams.crew import Chore
 from retold.streams.embedding import Embedding
@@ -42,6 +43,7 @@ def _chores(system: System, stages: Sequence[str]) -> dict[str, Chore]:
     if "consolidation" in stages:
         caller = system.caller("SUMMARY") if settings.providers else None
         chores["summarising"] = Consolidator(system.store, caller, settings.summary_wait).chore
+        chores["upkeep"] = Upkeep(system, caller, settings.summary_wait).chore
     return chores
 
 

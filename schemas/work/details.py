@@ -100,3 +100,40 @@ class LoadedState(Frozen):
     working_memory: WorkingMemory = Field(description="Without what has expired or was erased since")
     goals: list[Goal] = Field(description="The saved goal stack, as those goals stand now")
     actions: list[Action]
+
+
+class Changed(Frozen):
+    memory_ids: list[str]
+
+
+class TextSummary(Frozen):
+    text: str
+    method: Literal["model", "extractive"]
+    model: str | None = None
+
+
+class Statistics(Frozen):
+    memories: int = Field(description="The active ones, of which all figures but `by_status` tell")
+    by_level: dict[str, int]
+    by_type: dict[str, int]
+    by_status: dict[str, int]
+    top_tags: dict[str, int]
+    mean_importance: float | None = None
+    mean_confidence: float | None = None
+    uses: int
+    unconsolidated: int = Field(description="Episodic memories from which nothing is derived yet")
+    links: dict[str, int] = Field(description="By type")
+    workflows: dict[str, int] = Field(description="By status")
+    actions: dict[str, int] = Field(description="By status")
+
+
+class Network(Frozen):
+    memories: list[Memory] = Field(description="The nearest first, or else the most important")
+    links: list[Link]
+    left_out: int
+
+
+class Report(Frozen):
+    format: Literal["markdown", "html", "json", "mermaid"]
+    media_type: str
+    content: str

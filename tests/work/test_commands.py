@@ -3,7 +3,6 @@ def test_smoke(work):
     a = work.start_action(w.id, tool="search", arguments={"q": 1}, reasoning="why")
     b = work.start_action(w.id, title="b", depends_on=[a.id])
     work.complete_action(a.id, result={"x": 1})
-    print(work.get_action_dependencies(b.id), work.get_action(a.id))
     work.record_artifact(w.id, "x", content="y")
     m = work.store_memory("The database is reset on Mondays", workflow_id=w.id, level="working")
     work.store_memory("The database is reset on Mondays at noon", level="procedural")
@@ -15,7 +14,11 @@ def test_smoke(work):
     work.optimize_working_memory(w.id, strategy="diversity", refill=True, size=3)
     work.auto_focus(w.id)
     work.load_cognitive_state(work.save_cognitive_state(w.id, "s").id)
-    print(work.get_context_package(w.id).text)
+    work.change_workflow_status(w.id, "completed")
+    print(work.product.json("consolidate"), work.get_memory_statistics())
+    for s in ["professional", "concise", "narrative", "technical"]:
+        print(work.get_workflow_report(w.id, style=s).content)
+    print(work.get_workflow_report(w.id, format="mermaid").content, work.get_memory_network().content)
     assert work.product.json("verify")["ok"]
     work.delete_workflow(w.id)
     assert work.product.json("verify")["ok"]

@@ -4,10 +4,12 @@ from retold.catalogue.work import (
     actions,
     artifacts,
     attention,
+    consolidation,
     context,
     goals,
     links,
     memories,
+    reports,
     search,
     thoughts,
     workflows,
@@ -71,3 +73,14 @@ class WorkOperations:
     list_cognitive_states = attention.list_cognitive_states
 
     get_context_package = context.get_context_package
+
+    consolidate_memories = consolidation.consolidate_memories
+    reflect = consolidation.reflect
+    summarize_text = consolidation.summarize_text
+    promote_memories = consolidation.promote_memories
+    expire_memories = consolidation.expire_memories
+    get_memory_statistics = consolidation.get_memory_statistics
+
+    get_workflow_report = reports.get_workflow_report
+    get_thought_chain_diagram = reports.get_thought_chain_diagram
+    get_memory_network = reports.get_memory_network

@@ -1,0 +1,156 @@
+"""Makes one memory out of several, reflects on recent work, and promotes and expires memories."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Literal
+
+from retold.agents.memory_text import literal
+from retold.agents.models.interface import Reply, Request, Stop, UserTurn
+from retold.agents.work import actions, links, memories, package, thoughts
+from retold.agents.work.desk import Desk, joined
+from retold.agents.work.wording import outcome_of, sentence, shortened
+from retold.schemas.errors import Unavailable
+from retold.schemas.work.actions import Action, Artifact
+from retold.schemas.work.memories import Level, Memory, MemoryExpired, MemoryPromoted
+from retold.schemas.work.record import Record
+from retold.schemas.work.thoughts import Thought, ThoughtChain
+from retold.schemas.work.workflows import Goal, Workflow
+
+Kind = Literal["summary", "insight", "procedure"]
+Angle = Literal["progress", "gaps", "next_steps", "all"]
+Step = Goal | Action | Artifact | Thought | Memory
+
+SOURCE, REFLECTION = "consolidation", "reflection"
+PROMOTIONS: dict[Level, tuple[Level, int, float]] = {
+    "episodic": ("semantic", 5, 0.8),
+    "semantic": ("procedural", 10, 0.9),
+}
+"""The next level, and the uses and the confidence that it takes."""
+
+_ANGLES = {
+    "progress": "Progress: what is achieved, and how far each open goal is.",
+    "gaps": "Gaps: what is unknown, unchecked, contradictory or failing.",
+    "next_steps": "Next steps: at most three, the most useful first.",
+}
+_PROMPT_CHARACTERS, _LONGEST_ANSWER, _EXTRACT = 60_000, 100_000, 1200
+
+
+def _request(name: str, prompt: str, *more: str, max_tokens: int = 4000) -> Request:
+    system = (files(__package__) / f"{name}.txt").read_text("utf-8") + "\n".join(more)
+    return Request(system, (UserTurn(prompt),), max_tokens=max_tokens)
+
+
+def request_for(kind: Kind, sources: Sequence[Memory]) -> Request:
+    room = _PROMPT_CHARACTERS // len(sources)
+    return _request(kind, "\n".join(_told(each, room) for each in sorted(sources, key=lambda each: each.created_at)))
+
+
+def reflection_request(workflow: Workflow, tree: Sequence[Goal], steps: Sequence[Step], angle: Angle) -> Request:
+    room = _PROMPT_CHARACTERS // (len(tree) + len(steps) + 1)
+    goals = (package.goal_line(goal).text(room, set()) for goal in tree)
+    lines = [f"Workflow {literal(workflow.title, room)}, {workflow.status}.", "Goals:", *goals, "Lately:"]
+    wanted = (text for name, text in _ANGLES.items() if angle in (name, "all"))
+    return _request("reflection", "\n".join([*lines, *(_told(each, room) for each in steps)]), *wanted)
+
+
+def text_request(text: str, max_tokens: int) -> Request:
+    # The reply's own limit leaves room for a model that thinks first.
+    length = f"Write at most {max(5, max_tokens * 2 // 5)} words."
+    return _request("text", literal(text, None), length, max_tokens=2 * max_tokens + 2000)
+
+
+def _told(step: Step, room: int) -> str:
+    match step:
+        case Action():
+            said = f"action {step.status}", step.title, outcome_of(step)
+        case Goal():
+            said = f"goal {step.status}", step.title, step.reason or ""
+        case Artifact():
+            said = f"artifact {step.type}", step.name, step.description or ""
+        case Thought():
+            said = f"thought {step.type}", step.content, ""
+        case Memory():
+            said = f"memory {step.type}, confidence {step.confidence:.1f}", step.content, ""
+    words = " ".join(literal(shortened(each, room), None) for each in said[1:] if each)
+    return f"{step.updated_at:%Y-%m-%d %H:%M} {said[0]}: {words}"
+
+
+def text_of(reply: Reply) -> str:
+    text = reply.text.encode(errors="replace").decode().replace("\0", "").strip()[:_LONGEST_ANSWER]
+    if not text or reply.stop is not Stop.END_TURN:
+        raise Unavailable(f"the model gave no whole answer ({reply.stop}), and nothing was stored; try again with less")
+    return text
+
+
+def extract(sources: Sequence[Memory]) -> str:
+    """A summary out of the sources' own sentences. That an action began is not worth telling once it has ended."""
+    ended = {each.action_id for each in sources if each.source == actions.SOURCE and each.type != "action"}
+    told = sorted((m for m in sources if m.type != "action" or m.action_id not in ended), key=lambda m: m.created_at)
+    lines = (sentence(each.content.replace("\n", " – ") if each.action_id else each.content, _EXTRACT) for each in told)
+    return shortened(" ".join(dict.fromkeys(lines)), _EXTRACT)
+
+
+def consolidate(desk: Desk, kind: Kind, source_ids: Sequence[str], text: str, model: str | None) -> Memory:
+    """It is as sure as its sources are on average, and goes if any of them is erased."""
+    sources = [desk.get(Memory, each) for each in source_ids]
+    workflow_ids = {each.workflow_id for each in sources}
+    learned = memories.Learning(
+        content=text,
+        workflow_id=workflow_ids.pop() if len(workflow_ids) == 1 else None,
+        level="procedural" if kind == "procedure" else "semantic",
+        type=kind,
+        importance=min(10, 1 + max(each.importance for each in sources)),
+        confidence=round(sum(each.confidence for each in sources) / len(sources), 3),
+        tags=joined(*(each.tags for each in sources))[:50],
+        source=SOURCE,
+        entity_ids=joined(*(each.entity_ids for each in sources)),
+        metadata={"method": "model", "model": model} if model else {"method": "extractive"},
+        erased_with=source_ids,
+    )
+    memory = memories.store(desk, learned)
+    for source_id in source_ids:
+        links.make(desk, memory.id, source_id, "derived_from")
+    return memory
+
+
+def reflect(desk: Desk, workflow_id: str, shown: Sequence[Record], angle: Angle, text: str, model: str) -> Memory:
+    """The reflection becomes a memory, and a thought of the main chain."""
+    workflow = desk.hold(Workflow, workflow_id)
+    learned = memories.Learning(
+        content=text,
+        workflow_id=workflow_id,
+        type="reflection",
+        importance=7,
+        source=REFLECTION,
+        metadata={"method": "model", "model": model, "kind": angle},
+        erased_with=[desk.get(type(each), each.id).id for each in shown],  # one may have been erased meanwhile
+    )
+    memory = memories.store(desk, learned)
+    if (chain := desk.peek(ThoughtChain, workflow.main_chain_id)) and chain.status == "active":
+        thinking = thoughts.Thinking(text, "reflection", direction="forward", memory_id=memory.id, repeats=(memory.id,))
+        thoughts.add(desk, chain.id, thinking)
+    return memory
+
+
+def promote(desk: Desk, memory_ids: Sequence[str]) -> list[str]:
+    """One level at a time. Gives those that rose."""
+    risen = []
+    for memory in _held(desk, memory_ids):
+        if memory.level in PROMOTIONS and memories.is_live(memory, desk.now):
+            level, uses, confidence = PROMOTIONS[memory.level]
+            if memory.use_count >= uses and memory.confidence >= confidence:
+                risen.append(desk.put(MemoryPromoted, memory.but(level=level)).id)
+    return risen
+
+
+def expire(desk: Desk, memory_ids: Sequence[str]) -> list[str]:
+    over = [
+        each for each in _held(desk, memory_ids) if each.status == "active" and not memories.is_live(each, desk.now)
+    ]
+    return [desk.put(MemoryExpired, each.but(status="expired")).id for each in over]
+
+
+def _held(desk: Desk, memory_ids: Sequence[str]) -> list[Memory]:
+    for stream_id in sorted({each.stream_id for each in desk.find(Memory, memory_id=list(memory_ids))}):
+        desk.lock(stream_id)
+    return desk.find(Memory, memory_id=list(memory_ids))

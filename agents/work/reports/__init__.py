@@ -1,0 +1,1 @@
+"""Reports and diagrams of work memory, in which any text stays text."""

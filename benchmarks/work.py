@@ -1,0 +1,95 @@
+"""Times the commands of work memory, and the search among many memories, in a warm process."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from benchmarks import Figure, Run
+from benchmarks.recall import RandomVectors
+from benchmarks.rig import talk
+from benchmarks.rig.scratch import Scratch, scratch
+from retold.agents.work import memories
+from retold.agents.work.desk import Desk
+from retold.catalogue.operation import Call
+from retold.catalogue.work import WorkOperations as work
+from retold.streams.embedding import Embedding
+from retold.streams.work.commands import execute
+
+_CHANCE = random.Random(1)
+_WARM_UP, _A_COMMIT = 20, 1000
+
+
+def measure(run: Run) -> Iterator[Figure]:
+    size, times = run.size(100_000, 2_000), run.size(300, 30)
+    with scratch(RETOLD_EMBEDDINGS="") as retold:
+        call = _filled(retold, size)
+        among = f"among {size:,} memories"
+
+        def search() -> None:
+            found = work.search_memories(call, f"What did we learn about the {_words(4)}?")
+            if not found.items or found.mode != "hybrid":
+                raise RuntimeError("the search found nothing, or the embedding model is not at hand")
+
+        yield Figure(f"Hybrid search {among}, p95", _p95(search, times), "ms", at_most=80)
+        stored = partial(work.store_memory, call)
+        after = _p95(search, times // 3, before=lambda: stored(_words(15)))
+        yield Figure(f"Hybrid search {among}, just after storing one, p95", after, "ms")
+        workflow_id = work.create_workflow(call, _words(5)).id
+        for name, command in _commands(call, workflow_id).items():
+            yield Figure(f"{name} {among}, p95", _p95(command, times), "ms", at_most=20)
+        package = _p95(lambda: work.get_context_package(call, workflow_id, step=_words(6)), times // 3)
+        yield Figure(f"Context package {among}, p95", package, "ms")
+
+
+def _commands(call: Call, workflow_id: str) -> dict[str, Callable[[], object]]:
+    started: list[str] = []
+    keys = map(str, count())
+
+    def start() -> None:
+        started.append(
+            work.start_action(call, workflow_id, reasoning=_words(12), tool="search", arguments=_words(4)).id
+        )
+
+    return {
+        "create_workflow": lambda: work.create_workflow(call, _words(5)),
+        "create_goal": lambda: work.create_goal(call, workflow_id, _words(6)),
+        "start_action": start,
+        "complete_action": lambda: work.complete_action(call, started.pop(), result={"text": _words(30)}),
+        "record_artifact": lambda: work.record_artifact(call, workflow_id, "notes.md", content=_words(200)),
+        "record_thought": lambda: work.record_thought(call, _words(20), workflow_id=workflow_id),
+        "store_memory": lambda: work.store_memory(call, _words(15), workflow_id=workflow_id),
+        "store_memory with a key": lambda: work.store_memory(call, _words(15), idempotency_key=next(keys)),
+    }
+
+
+def _words(number: int) -> str:
+    return talk.words(_CHANCE, number)
+
+
+def _filled(retold: Scratch, size: int) -> Call:
+    """Through the log, as any memory is stored, but a thousand to a commit, and with random vectors."""
+    system = retold.system
+
+    def store(desk: Desk) -> None:
+        for _ in range(_A_COMMIT):
+            memories.store(desk, memories.Learning(_words(_CHANCE.randint(5, 25)), importance=_CHANCE.randint(1, 10)))
+
+    for _ in range(size // _A_COMMIT):
+        execute(system.store, "default", store)
+    Embedding(system.store, system.settings.embeddings or "", RandomVectors).finish()
+    retold.execute("VACUUM ANALYZE")  # as autovacuum would within a minute or so
+    return Call(system, "default")
+
+
+def _p95(call: Callable[[], object], times: int, before: Callable[[], object] = lambda: None) -> float:
+    taken = []
+    for _ in range(_WARM_UP + times):
+        before()
+        began = time.perf_counter()
+        call()
+        taken.append(1000 * (time.perf_counter() - began))
+    return float(np.percentile(taken[_WARM_UP:], 95))

@@ -1,0 +1,110 @@
+"""Work memory's part of the consolidation stage: expiry, promotion, links, and the summaries of ended workflows."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from retold.agents.work import consolidation
+from retold.agents.work.desk import Desk
+from retold.operations.work.searching import link_waiting
+from retold.operations.work.uses import uses_of
+from retold.projections.work import pending, upkeep
+from retold.projections.work.records import Reader
+from retold.schemas.errors import NotFound, Unavailable
+from retold.schemas.work.workflows import ENDED, Workflow
+from retold.streams.calling import Caller
+from retold.streams.extraction.budget import OverBudget
+from retold.streams.work.commands import execute
+from retold.system import System
+
+MOST_SOURCES = 50
+_A_COMMIT = 50  # memories, each of which may need a lock of its own
+_EVERY = 5  # seconds between looks for what has expired or may rise
+
+
+def expire(system: System, space: str | None, workflow_id: str | None = None) -> list[str]:
+    return _change(system, upkeep.EXPIRING, consolidation.expire, space, workflow_id)
+
+
+def promote(system: System, space: str | None, workflow_id: str | None = None) -> list[str]:
+    uses_of(system).flush(space)
+    return _change(system, upkeep.RISING, consolidation.promote, space, workflow_id)
+
+
+def _change(
+    system: System,
+    condition: str,
+    decide: Callable[[Desk, Sequence[str]], list[str]],
+    space: str | None,
+    within: str | None,
+) -> list[str]:
+    with system.database.connection() as connection:
+        found = upkeep.due(connection, condition, space, within)
+
+    def change(of: str, memory_ids: Sequence[str]) -> list[str]:
+        return execute(system.store, of, lambda desk: decide(desk, memory_ids))
+
+    return [
+        each
+        for of, memory_ids in found.items()
+        for start in range(0, len(memory_ids), _A_COMMIT)
+        for each in change(of, memory_ids[start : start + _A_COMMIT])
+    ]
+
+
+class Upkeep:
+    """`wait` is for how many seconds a workflow must have been over before it is summarised."""
+
+    def __init__(self, system: System, caller: Caller | None, wait: float = 0) -> None:
+        self._system, self._caller, self._wait = system, caller, wait
+        self._next_look = 0.0
+        self.expired = self.promoted = self.summarised = 0
+
+    def chore(self) -> bool:
+        try:
+            return self.step()
+        except OverBudget as error:
+            raise Unavailable(str(error)) from None
+
+    def step(self) -> bool:
+        if time.monotonic() >= self._next_look:
+            self.expired += len(expire(self._system, None))
+            self.promoted += len(promote(self._system, None))
+            self._next_look = time.monotonic() + _EVERY
+        linked = link_waiting(self._system, None)
+        return self._summarise_one() or bool(linked)
+
+    def finish(self) -> None:
+        while self.step():
+            pass
+
+    def _summarise_one(self) -> bool:
+        with self._system.database.connection() as connection:
+            if not (ended := pending.take_workflow(connection, self._wait)):
+                return False
+        settle = pending.release
+        try:
+            with suppress(NotFound):  # the workflow or a source was erased meanwhile
+                self._summarise(ended.space, ended.subject)
+            settle = pending.done
+        finally:
+            with self._system.database.connection() as connection:
+                settle(connection, ended)
+        return True
+
+    def _summarise(self, space: str, workflow_id: str) -> None:
+        with self._system.database.snapshot() as connection:
+            reader = Reader(connection, space)
+            over = reader.get(Workflow, workflow_id).status in ENDED
+            sources = upkeep.unconsolidated(reader, workflow_id, MOST_SOURCES)
+        if not over or len(sources) < 2:
+            return
+        text, model, source_ids = consolidation.extract(sources), None, [each.id for each in sources]
+        if caller := self._caller:
+            reply = caller.complete(space, "consolidation", consolidation.request_for("summary", sources))
+            with suppress(Unavailable):  # it refused, and would do so again
+                text, model = consolidation.text_of(reply), caller.model.name
+        execute(
+            self._system.store, space, lambda desk: consolidation.consolidate(desk, "summary", source_ids, text, model)
+        )
+        self.summarised += 1
