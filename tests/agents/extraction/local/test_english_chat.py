@@ -9,6 +9,12 @@ from tests.agents.extraction.local.chats import said
     ("text", "claims"),
     [
         ("I'm a hydrologist", ["Kim: position=hydrologist"]),
+        ("I'm a health and safety officer", ["Kim: position=health and safety officer"]),
+        ("I am a student and shop assistant", ["Kim: position=shop assistant"]),
+        ("I live in Leeds working as a vet", ["Kim: city=Leeds", "Kim: position=vet"]),
+        ("just got home from work at Quill", ["Kim: company=Quill"]),
+        ("civil engineering is my day job", ["Kim: position=civil engineering"]),
+        ("I live on a farm with a total of 3 cats", ["Kim: pet=cat"]),
         ("I-I'm a sonographer", ["Kim: position=sonographer"]),
         ("i bartend on the weekends", ["Kim: position=bartender"]),
         ("speaking as a dentist, please floss", ["Kim: position=dentist"]),
