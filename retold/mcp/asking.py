@@ -1,0 +1,98 @@
+"""Reads a tool call: which operation it asks for, with what, and in which space."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Self
+
+import orjson
+
+from retold.catalogue.operation import Call
+from retold.mcp.offering import DEFAULTS, GATEWAY, HELP, HUBS, OPERATIONS, PLAIN, Offered, tool_for
+from retold.operations.keys import Access, Scope
+from retold.schemas.errors import InvalidInput
+from retold.schemas.inbound import checked_space
+from retold.system import System
+
+TOOLS = (*PLAIN, GATEWAY, *HUBS)
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`space` is the one that a call uses if it names none."""
+
+    system: System
+    access: Access
+    space: str
+
+    def call(self, space: object = None) -> Call:
+        if not isinstance(space, str | None):
+            raise InvalidInput("space is a name; leave it out for the default")
+        name = checked_space(space or self.space)
+        self.access.check(name, Scope.READ)
+        return Call(self.system, name, self.access)
+
+
+class WrongCall(InvalidInput):
+    """With the operation that was probably meant, if there is one."""
+
+    def __init__(self, message: str, meant: Offered | None = None) -> None:
+        super().__init__(message)
+        self.meant = meant
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Models put an argument beside `args` or inside it, and send `args` as JSON text. All of these are read."""
+
+    tool: str
+    name: object
+    arguments: dict[str, object]
+    space: object
+    unreadable: bool = False
+
+    @classmethod
+    def of(cls, tool: str, given: Mapping[str, object]) -> Self:
+        outer = {name: each for name, each in given.items() if each is not None}
+        if tool in PLAIN or tool not in TOOLS:
+            return cls(tool, tool, outer, outer.pop("space", None))
+        name, inner = outer.pop("operation", DEFAULTS.get(tool)), _object(outer.pop("args", None) or {})
+        arguments = outer | (inner or {})
+        return cls(tool, name, arguments, arguments.pop("space", None), unreadable=inner is None)
+
+    @property
+    def known(self) -> Offered | None:
+        return OPERATIONS.get(self.name) if isinstance(self.name, str) else None
+
+    @property
+    def for_help(self) -> bool:
+        return self.name == HELP and self.tool in TOOLS
+
+    def operation(self) -> Offered:
+        known = self.known
+        if self.tool not in TOOLS:
+            raise WrongCall(f"no tool is called {self.tool!r:.80}; the tools are {', '.join(TOOLS)}", known)
+        if known is None:
+            raise unknown(self.name, self.tool)
+        if self.tool in HUBS and known.name not in HUBS[self.tool]:
+            raise WrongCall(f"{known.name} belongs to the tool {tool_for(known.name)}, not to {self.tool}", known)
+        if self.unreadable:
+            raise WrongCall("args is an object, with the operation's arguments by name", known)
+        return known
+
+
+def _object(args: object) -> dict[str, object] | None:
+    try:
+        read = orjson.loads(args) if isinstance(args, str) else args
+    except ValueError:
+        return None
+    return read if isinstance(read, dict) else None
+
+
+def unknown(name: object, tool: str) -> WrongCall:
+    offered = HUBS.get(tool, OPERATIONS)
+    close = get_close_matches(name[:80], offered, 3, 0.6) if isinstance(name, str) else []
+    said = "operation is missing" if name is None else f"no operation is called {name!r:.80}"
+    guess = f"; did you mean {' or '.join(close)}?" if close else "."
+    listed = f"The tool {tool} has: {', '.join(offered)}" if tool in HUBS else "The operation help lists them all"
+    return WrongCall(f"{said}{guess} {listed}", OPERATIONS[close[0]] if close else None)

@@ -1,0 +1,69 @@
+"""Turns a result or an error into a tool's reply, with the resource that helps next."""
+
+import orjson
+from mcp.types import CallToolResult, EmbeddedResource, TextContent
+from pydantic import BaseModel
+
+from retold.agents.thinking.library import MentalModel
+from retold.agents.thinking.stages import REVEALS
+from retold.catalogue.thinking.results import ThinkingState
+from retold.mcp import resources
+from retold.mcp.asking import Asked, Caller, WrongCall
+from retold.mcp.descriptions import Json, example_of, schema_of
+from retold.mcp.offering import HUBS
+from retold.mcp.resources import CATALOGUE, CIPHER, GUIDE, MODEL, OPERATION
+from retold.schemas.errors import InvalidInput, RetoldError
+from retold.schemas.problems import problem_of
+
+_BOOKKEEPING = {"stream_id", "erased_with"}
+
+
+def _text(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+def _embedded(caller: Caller, uris: list[str]) -> list[EmbeddedResource]:
+    return [EmbeddedResource(resource=resources.read(caller, each)) for each in uris]
+
+
+def _documents(asked: Asked, result: BaseModel) -> dict[str, str]:
+    """The result's fields that are the text of a resource, and its URI."""
+    if isinstance(result, MentalModel):
+        return {"text": f"{MODEL}/{result.name}"}
+    held = {"guide": GUIDE, "primer": CIPHER} if asked.name in (*HUBS["session"], *HUBS["think"]) else {}
+    return {field: uri for field, uri in held.items() if vars(result).get(field)}
+
+
+def _unlocked(asked: Asked, result: BaseModel) -> list[str]:
+    """The descriptions of what this call has opened."""
+    uris = [f"{OPERATION}/{each}" for each in REVEALS.get(str(asked.name), ())]
+    if asked.name == "cipher":
+        uris.append(f"{CATALOGUE}/think")
+    at_domain = isinstance(result, ThinkingState) and result.stage == "domain"
+    if at_domain and (asked.name == "cipher" or "domain" in asked.arguments):
+        uris.append(f"{CATALOGUE}/mental_models")
+    return uris
+
+
+def success(caller: Caller, asked: Asked, result: BaseModel) -> CallToolResult:
+    """The structured form is the HTTP API's. The text, which a model reads, leaves out what is null."""
+    documents = _documents(asked, result)
+    shown = result.model_dump(mode="json", exclude_none=True, exclude=_BOOKKEEPING) | documents
+    embedded = _embedded(caller, [*documents.values(), *_unlocked(asked, result)])
+    return CallToolResult(
+        content=[TextContent(text=_text(shown)), *embedded], structured_content=result.model_dump(mode="json")
+    )
+
+
+def failure(caller: Caller, asked: Asked, error: RetoldError) -> CallToolResult:
+    problem = problem_of(error)
+    lines, uris = [problem.detail], []
+    structured: Json = {"error": problem.model_dump(mode="json")}
+    meant = error.meant if isinstance(error, WrongCall) else asked.known if isinstance(error, InvalidInput) else None
+    if meant:
+        structured |= {"example": example_of(meant, asked.tool), "input_schema": schema_of(meant)}
+        lines += [f"A right call: {_text(structured['example'])}", f"Its arguments: {_text(schema_of(meant))}"]
+    elif isinstance(error, WrongCall):
+        uris.append(f"{CATALOGUE}/{asked.tool}" if asked.tool in HUBS else CATALOGUE)
+    said = TextContent(text="\n".join(lines))
+    return CallToolResult(content=[said, *_embedded(caller, uris)], structured_content=structured, is_error=True)
