@@ -41,8 +41,7 @@ export default async function people({ query, signal }) {
   const list = region((signal) => {
     const filters = valuesOf(form);
     remember({ search: filters.search, kind: filters.kind });
-    const container = table(HEADINGS, []);
-    container.classList.add("card");
+    const container = table(HEADINGS, [], "card");
     return pagedList({ route: "/entities", query: filters, signal, container, item: row, none: nobody(filters) });
   }, signal);
 

@@ -1,0 +1,63 @@
+// One entity: its timeline, and its facts and relations on any day.
+
+import { get, path } from "../api.js";
+import { h, stylesheet } from "../dom.js";
+import { date, words } from "../format.js";
+import { factList } from "../memory/facts.js";
+import { href, remember } from "../router.js";
+import { debounced } from "../ui/forms.js";
+import { region } from "../ui/lists.js";
+import { avatar, badge, card } from "../ui/parts.js";
+import { actions } from "./profile/actions.js";
+import { relationGroups } from "./profile/relations.js";
+import { timeline } from "./profile/timeline.js";
+
+function headline({ facts, kind }) {
+  const value = (predicate) => facts.find((fact) => fact.predicate === predicate)?.value;
+  const work = [value("position"), value("company")].filter(Boolean).join(" at ");
+  return [work, value("city")].filter(Boolean).join(" · ") || words(kind);
+}
+
+function header(profile) {
+  const { name, kind, status, aliases } = profile;
+  const otherNames = aliases.filter((alias) => alias !== name);
+  const unconfirmed = h("a", { href: href("reviews", null, { kind: "pending_entity" }) }, badge("Unconfirmed", "warn"));
+  const named = h(
+    "div",
+    h("div.row", h("h1", name), status === "pending" && unconfirmed),
+    h("p.muted", headline(profile), otherNames.length > 0 && ` · also called ${otherNames.join(", ")}`),
+  );
+  return h("header.page-header", h("div.identity", avatar(name, kind), named), h("div.row", actions(profile)));
+}
+
+function holdings(profile, ontology, day) {
+  const nothing = h("p.muted", day ? "Nothing is known of that day." : "Nothing is known yet.");
+  const title = (text) => (day ? `${text} on ${date(day)}` : text);
+  const more = (heading, facts) => facts.length > 0 && [h("h3.eyebrow", heading), factList(facts)];
+  const facts = [
+    profile.facts.length ? factList(profile.facts) : nothing,
+    more("Announced", profile.announced),
+    more("Earlier", profile.history),
+  ];
+  const relations = profile.relations.length ? relationGroups(profile, ontology) : nothing.cloneNode(true);
+  return h("div.holdings", card(title("Facts"), facts), card(title("Relations"), relations));
+}
+
+export default async function profile({ id, query, signal }) {
+  const route = path`/entities/${id}`;
+  const loads = [get(route, {}, signal), get("/ontology", {}, signal), stylesheet("memory"), stylesheet("profile")];
+  const [present, ontology] = await Promise.all(loads);
+  let day = query.as_of ?? null;
+
+  const view = region(async (signal) => {
+    remember({ as_of: day });
+    return holdings(day ? await get(route, { as_of: day }, signal) : present, ontology, day);
+  }, signal);
+  const follow = debounced(view.update, 120);
+  const chosen = (value) => {
+    day = value;
+    follow();
+  };
+  await view.update();
+  return [header(present), timeline(present, ontology, day, chosen), view.element];
+}
