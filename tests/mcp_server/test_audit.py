@@ -1,0 +1,69 @@
+"""Every call is logged before its reply, and the log keeps nothing that an erasure takes."""
+
+from unittest import mock
+
+from retold.schemas.errors import Unavailable
+from tests.history.traces import MARKER, traces, verified
+from tests.mcp_server.clients import over_http
+from tests.served import Served
+
+
+def test_each_call_is_in_the_log_when_its_reply_comes(served, space, talk):
+    def last():
+        query = (
+            "SELECT session, tool, arguments, result, error FROM tool_calls WHERE space = %s ORDER BY called_at DESC"
+        )
+        return tuple(served.product.sql(query, space)[0].values())
+
+    talk.ok("recall", query="Lisbon", k=3)
+    assert last() == ("mcp:", "recall", {"query": {"characters": 6}, "k": 3}, {"ids": []}, None)
+    session_id = talk.ok("session", operation="start_new", args={"domain": "design"})["session_id"]
+    asked = {"operation": "start_new", "args": {"domain": "design"}}
+    assert last() == (f"mcp:{session_id}", "session", asked, {"ids": [session_id]}, None)
+    talk.refused("think", session_id=session_id, content="x")
+    asked = {"operation": "add_thought", "args": {"session_id": session_id, "content": {"characters": 1}}}
+    assert last() == (f"mcp:{session_id}", "think", asked, None, "Locked")
+    talk.refused("nonsense")
+    assert last()[1::3] == ("unknown", "WrongCall")
+
+
+def test_a_call_that_cannot_be_logged_is_not_answered_as_a_success(talk):
+    with mock.patch("retold.mcp.audit.execute", side_effect=Unavailable("the database is away")):
+        assert "was carried out, but the call could not be logged" in talk.cannot("start_new")
+
+
+def test_no_call_keeps_what_was_erased_and_the_rest_outlives_a_rebuild(retold):
+    def slips(talk):
+        talk.ok("recall", query=f"Where is {MARKER}?")
+        talk.refused("recall", **{MARKER: MARKER})
+        talk.refused(MARKER)
+        talk.cannot(MARKER, session_id=MARKER)
+        talk.cannot("add_thought", session_id=MARKER, content=MARKER, type=MARKER, number=MARKER)
+
+    with Served(retold) as server, over_http(server) as talk:
+        kept = {"session_id": talk.primed(title="Kept", domain="design", root=str(retold.folder))}
+        talk.do("analyze_session", **kept)
+        message = talk.ok("remember", text=f"I live in {MARKER}", sender="Ivan")
+        talk.ok("remember", entity=f"Olga {MARKER}", predicate="city", value="Riga")
+        talk.ok("profile", entity=f"Olga {MARKER}")
+        session = {"session_id": talk.primed(title=MARKER, project=MARKER)}
+        talk.do("add_thought", **session, content=f"D: ask {MARKER}", idempotency_key="a")
+        talk.do("add_thought", **session, content="Or not", branch_id=MARKER, branch_from=1)
+        talk.do("update_session", **session, idempotency_key="changes nothing")
+        talk.do("create_notebook", **session, title=MARKER)
+        talk.do("analyze_session", **session)
+        talk.do("extract_learnings", **session, learnings=[f"{MARKER} knows"])
+        talk.do("export_session", **session)
+        slips(talk)
+        assert traces(retold)
+        talk.do("erase", chat=message["chat"], id=message["id"])
+        talk.do("erase", entity=f"Olga {MARKER}")
+        talk.do("delete_session", **session)
+        slips(talk)
+        assert "no thinking session" in talk.cannot("load_context", **session)
+        assert traces(retold) == []
+        before = talk.do("get_state", **kept)
+    assert verified(retold)
+    retold.json("rebuild")
+    assert retold.json("call", "get-state", "--session-id", kept["session_id"]) == before
+    assert "session_metrics" in before["available"]
