@@ -41,7 +41,7 @@ def install(folder: Folder, specs: Sequence[str], limits: Limits, environment: M
 def _for_pip(environment: Mapping[str, str]) -> dict[str, str]:
     """The user's own pip.conf is named, since HOME no longer leads to it."""
     files = platformdirs.user_config_path("pip") / "pip.conf", Path.home() / ".pip" / "pip.conf"
-    own = {"PIP_CONFIG_FILE": str(each) for each in reversed(files) if each.is_file()}
+    own = next(({"PIP_CONFIG_FILE": str(each)} for each in files if each.is_file()), {})
     return own | {name: value for name, value in environment.items() if _TO_REACH_THE_INDEX.fullmatch(name)}
 
 

@@ -1,0 +1,1 @@
+"""The observatory: what happens in a space, as it happens."""
