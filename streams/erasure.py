@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import orjson
 
 from retold.projections import read_models
-from retold.projections.database import Connection, Lock, scalar, set_setting
+from retold.projections.database import Connection, Lock, scalar, set_setting, setting
 from retold.projections.erasure_scope import Scope, Target, redaction_of, take_records
 from retold.projections.search import index
 from retold.projections.sweep import sweep
@@ -91,7 +91,8 @@ def _request(store: Store, space: str, find: Callable[[Connection], Scope]) -> t
             raise NotFound(f"the space {space!r} has no such {scope.target}; nothing was erased")
         if naming := records_naming(store.log, space, scope.names):
             take_records(commit.connection, space, scope, naming)
-        _recall_prompts(commit.connection, space)
+        if scope.target != "record":
+            _recall_prompts(commit.connection, space)
         identities = sorted(scope.identities)
         for start in range(0, len(identities) or 1, _IDENTITIES_AN_EVENT):
             request = ErasureRequested(
@@ -144,19 +145,27 @@ def finish_erasures(store: Store, older_than: float = 0) -> dict[str, Forgetting
         return {space: _finish(store, space, erasure_ids) for space, erasure_ids in spaces}
 
 
+def _only_work(connection: Connection, space: str, erasure_ids: list[str]) -> bool:
+    """Whether they are all of records of work memory, which no extraction or summary of a chat has seen."""
+    query = "SELECT bool_and(target = 'record') FROM erasures WHERE space = %s AND erasure_id = ANY (%s)"
+    return bool(scalar(connection, query, space, erasure_ids)) and not setting(connection, _OWED + space)
+
+
 def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
     with store.commit([space]) as commit:
         commit.take_time()
         sweep(commit.connection, space, *erasure_ids)  # again, for what the projection stage has written since
-        _recall_prompts(commit.connection, space)
         index.drop_orphaned_vectors(commit.connection, space)
-        note_space(commit.connection, space)
+        if not (only_work := _only_work(commit.connection, space, erasure_ids)):
+            _recall_prompts(commit.connection, space)
+            note_space(commit.connection, space)
         redaction = redaction_of(commit.connection, space)
 
     log, mark = store.log, b'"space":' + orjson.dumps(space)
     log.flush()
     own = {log.partition_of(topic, ids.digest(space, "stream", "")) for topic in _BY_SPACE}
-    ends = {each: end for each, end in log.ends(PERMANENT).items() if each.topic not in _BY_SPACE or each in own}
+    topics = (Topic.WORK, Topic.TOOL_CALLS) if only_work else PERMANENT
+    ends = {each: end for each, end in log.ends(topics).items() if each.topic not in _BY_SPACE or each in own}
     overwritten, streams = set(), set()
     for records in scan(log, {}, ends):
         replacements = []

@@ -14,7 +14,7 @@ from retold.schemas.work.actions import Action, Artifact
 from retold.schemas.work.memories import Level, Memory, MemoryExpired, MemoryPromoted
 from retold.schemas.work.record import Record
 from retold.schemas.work.thoughts import Thought, ThoughtChain
-from retold.schemas.work.workflows import Goal, Workflow
+from retold.schemas.work.workflows import Goal, Workflow, WorkflowStatus
 
 Kind = Literal["summary", "insight", "procedure"]
 Angle = Literal["progress", "gaps", "next_steps", "all"]
@@ -32,6 +32,7 @@ _ANGLES = {
     "gaps": "Gaps: what is unknown, unchecked, contradictory or failing.",
     "next_steps": "Next steps: at most three, the most useful first.",
 }
+_STEPS_OF_A_PROCEDURE = 3
 _PROMPT_CHARACTERS, _LONGEST_ANSWER, _EXTRACT = 60_000, 100_000, 1200
 
 
@@ -88,6 +89,13 @@ def extract(sources: Sequence[Memory]) -> str:
     told = sorted((m for m in sources if m.type != "action" or m.action_id not in ended), key=lambda m: m.created_at)
     lines = (sentence(each.content.replace("\n", " – ") if each.action_id else each.content, _EXTRACT) for each in told)
     return shortened(" ".join(dict.fromkeys(lines)), _EXTRACT)
+
+
+def kinds_after(status: WorkflowStatus, sources: Sequence[Memory]) -> list[Kind]:
+    """What is worth writing once a workflow has ended: how to do it again, or why it failed."""
+    if status == "completed" and sum(each.type == "result" for each in sources) >= _STEPS_OF_A_PROCEDURE:
+        return ["summary", "procedure"]
+    return ["summary", "insight"] if status == "failed" else ["summary"]
 
 
 def consolidate(desk: Desk, kind: Kind, source_ids: Sequence[str], text: str, model: str | None) -> Memory:

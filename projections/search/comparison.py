@@ -6,6 +6,7 @@ from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.projections.database import Connection
 from retold.projections.search import vectors
 from retold.projections.search.encoders import Vector
+from retold.projections.search.signs import SignCache
 from retold.projections.search.vectors import Shelf
 
 _EXACT_UP_TO = 6000  # texts, beyond which only likely ones are compared with the query
@@ -21,6 +22,7 @@ def compare(
     allowed: Mask,
     *,
     filtered: bool = False,
+    signs: SignCache | None = None,
 ) -> Scores:
     """Gives the ranking its similarities. Returns the cosines, with -1 where there is none.
 
@@ -34,7 +36,11 @@ def compare(
         few = np.count_nonzero(allowed) <= _EXACT_UP_TO
         likely = np.flatnonzero(allowed) if few else best(promise, allowed, _LIKELY)
         hashes = {*texts[np.concatenate([typical, likely, np.maximum(likely - 1, 0)])].tolist()}
-        wanted = [*hashes.union(() if few else vectors.nearest(connection, shelf, query))]
+        if not few and signs:
+            hashes.update(signs.nearest(connection, shelf, query, ranking.cards, allowed))
+        elif not few:
+            hashes.update(vectors.nearest(connection, shelf, query))
+        wanted = list(hashes)
     else:
         wanted = np.unique(texts).tolist() if filtered else None
     known, found = vectors.similarities(connection, shelf, query, wanted)

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from enum import StrEnum
+from hashlib import md5
 
 from retold.agents.recall.cards import Document
 from retold.agents.recall.terms import lexicons
 from retold.projections.database import Connection, arrays
+from retold.schemas.work.memories import Memory
 
 Key = tuple[str, str]
 """A space, and a message's source or the id of a fact or a memory."""
@@ -24,8 +26,8 @@ _COLUMNS = {
         ' ') || ': ' || value,
                      entity_id, recorded_at, '', 0, predicate FROM facts WHERE status = 'accepted'""",
     # A memory's card has its level for an owner, and its workflow for a chat.
-    Corpus.MEMORIES: """space, memory_id AS key, md5(level || tags::text || content) AS mark, content, level,
-                        created_at, coalesce(workflow_id, ''), 0, array_to_string(tags, ' ')
+    Corpus.MEMORIES: """space, memory_id AS key, md5(level || array_to_string(tags, ' ') || content) AS mark,
+                        content, level, created_at, coalesce(workflow_id, ''), 0, array_to_string(tags, ' ')
                         FROM memories WHERE status = 'active'""",
 }
 
@@ -33,6 +35,15 @@ _COLUMNS = {
 def standing(corpus: Corpus) -> str:
     """A subquery of all that should be indexed, with at least `space`, `key` and `mark`."""
     return f"(SELECT {_COLUMNS[corpus]})"
+
+
+def document_of(space: str, memory: Memory) -> Document:
+    """What `documents` will give, once the memory is in its table."""
+    tags = " ".join(memory.tags)
+    mark = md5(f"{memory.level}{tags}{memory.content}".encode(), usedforsecurity=False).hexdigest()
+    return Document(
+        space, memory.id, mark, memory.content, memory.level, memory.created_at, memory.workflow_id or "", 0, tags
+    )
 
 
 def documents(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> Iterator[Document]:

@@ -49,6 +49,16 @@ def refresh(connection: Connection, changed: Mapping[Corpus, Collection[Key]]) -
     )
 
 
+def add(connection: Connection, space: str, corpus: Corpus, new: Sequence[Document]) -> None:
+    """The short way, for texts that cannot be in the index yet. It must run in a transaction."""
+    [(end,)] = connection.execute(
+        """INSERT INTO shelves VALUES (%s, %s, %s) ON CONFLICT (space, corpus)
+           DO UPDATE SET next_n = shelves.next_n + excluded.next_n RETURNING next_n""",
+        (space, corpus.value, len(new)),
+    )
+    _add(connection, corpus, new, {(space, corpus): end - len(new)})
+
+
 def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next_n: dict[tuple[str, str], int]) -> None:
     wanted = {(each.space, each.key): each for each in documents(connection, corpus, keys)}
     indexed = connection.execute(

@@ -10,6 +10,7 @@ from retold.agents.recall.cards import CARD, POSTING, Cards, Postings, in_conver
 from retold.projections.database import Connection, scalar
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.index import CARDS
+from retold.projections.search.signs import SignCache
 
 _CACHED_SHELVES, _CACHED_FROM = 8, 2000
 
@@ -35,6 +36,7 @@ class CardCache:
         self._shelves: OrderedDict[tuple[str, Corpus], tuple[str, Cards]] = OrderedDict()
         self._blocks: OrderedDict[str, dict[str, bytes]] = OrderedDict()  # of memories, by the version of each row
         self._lock = Lock()
+        self.signs = SignCache()
 
     def cards(self, connection: Connection, space: str, corpus: Corpus) -> Cards:
         """In the order of the conversation. The connection must be in a snapshot."""

@@ -23,13 +23,14 @@ from retold.schemas.work.memories import Memory
 _SIMILAR_ENOUGH = 0.2  # the cosine below which a memory with no keyword is not shown
 _RELEVANCE = 1.0  # against a fit of about 2 for the best keywords, and 0.6 for each deviation of meaning
 _SPARE = 20  # further candidates, which relevance may lift
+_FILTERED = 400  # and yet more, if some will not pass a filter
 
 
 class MemorySearch:
     """One query, which can be run with several criteria. The reader must be in a snapshot."""
 
     def __init__(self, reader: Reader, text: str, means: Means) -> None:
-        self._reader = reader
+        self._reader, self._signs = reader, means.cache.signs
         self._embedder = means.embedder if means.keyword_share < 1 else None
         self._share = means.keyword_share if self._embedder else 1
         self._cards = means.cache.cards(reader.connection, reader.space, Corpus.MEMORIES)
@@ -44,9 +45,9 @@ class MemorySearch:
         for field, value in (("chat", criteria.workflow_id), ("owner", criteria.level)):
             if value:
                 allowed &= self._cards[field] == short_hash(value)
-        hits, all_passed = self._among(allowed, criteria, count)
-        # Asking the table for all that fits is slow, so it is done only if the cards could not tell enough.
         narrower = replace(criteria, workflow_id=None, level=None) != Criteria()
+        hits, all_passed = self._among(allowed, criteria, count, _FILTERED * narrower)
+        # Asking the table for all that fits is slow, so it is done only if the cards could not tell enough.
         if len(hits) < count and (narrower or not all_passed):
             hits, _ = self._among(np.isin(self._cards["n"], self._numbers(criteria)), criteria, count)
         return sorted(hits, key=lambda hit: -hit.score)[:count]
@@ -57,22 +58,24 @@ class MemorySearch:
                     AND key IN (SELECT memory_id FROM memories t WHERE {where})"""
         return column(self._reader.connection, query, self._reader.space, *values)
 
-    def _among(self, allowed: Mask, criteria: Criteria, count: int) -> tuple[list[MemoryHit], bool]:
+    def _among(self, allowed: Mask, criteria: Criteria, count: int, more: int = 0) -> tuple[list[MemoryHit], bool]:
         if not allowed.any():
             return [], True
         reader, ranking = self._reader, Ranking(self._cards, self._postings, self._share)
         cosines = np.full(len(self._cards), -1, np.float32)
         if self._embedder and self._vector is not None:
             shelf = Shelf(reader.space, Corpus.MEMORIES, self._embedder.name)
-            cosines = compare(reader.connection, shelf, self._vector, ranking, ranking.own, allowed)
+            cosines = compare(reader.connection, shelf, self._vector, ranking, ranking.own, allowed, signs=self._signs)
         scores = ranking.match()
-        top = best(scores, allowed & ((ranking.own > 0) | (cosines > _SIMILAR_ENOUGH)), 2 * count + _SPARE)
+        wanted = 2 * count + _SPARE
+        top = best(scores, allowed & ((ranking.own > 0) | (cosines > _SIMILAR_ENOUGH)), wanted + more)
         where, values = reader.where(criteria.conditions())
         rows = reader.connection.execute(
             f"""SELECT s.at, to_json(t)::text, now() FROM unnest(%b::int[], %b::int[]) AS s (at, n),
                 LATERAL (SELECT key FROM documents
                          WHERE space = %s AND corpus = '{Corpus.MEMORIES}' AND n = s.n OFFSET 0) d,
-                LATERAL (SELECT * FROM memories t WHERE memory_id = d.key AND space = %s OFFSET 0) t WHERE {where}""",
+                LATERAL (SELECT * FROM memories t WHERE memory_id = d.key AND space = %s OFFSET 0) t
+                WHERE {where} LIMIT {wanted}""",
             [top.tolist(), self._cards["n"][top].tolist(), reader.space, reader.space, *values],
         )
         hits = []

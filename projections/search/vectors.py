@@ -16,7 +16,7 @@ from retold.projections.writer import write
 Embed = Callable[[Sequence[str]], Sequence[Vector]]
 
 PAGE = 64
-_NEAREST = 300
+NEAREST = 300
 _SIMILARITY = np.dtype([("text", ">i8"), ("distance", ">f4")])
 
 
@@ -98,7 +98,7 @@ def literal(vector: Vector) -> str:
 def nearest(connection: Connection, shelf: Shelf, query: Vector) -> list[int]:
     """The hashes of the texts whose signs agree best with the query's."""
     signs = "".join("01"[each] for each in (query > 0).tolist())
-    found = f'SELECT text_hash FROM vectors WHERE shelf = %s ORDER BY signs::"bit" <~> %s::"bit" LIMIT {_NEAREST}'
+    found = f'SELECT text_hash FROM vectors WHERE shelf = %s ORDER BY signs::"bit" <~> %s::"bit" LIMIT {NEAREST}'
     return column(connection, found, shelf.id, signs)
 
 

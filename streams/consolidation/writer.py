@@ -27,7 +27,7 @@ from retold.streams.store import Store
 log = logging.getLogger(__name__)
 
 _ERASED_SINCE = """SELECT DISTINCT space FROM erasures
-                   WHERE space = ANY (%s) AND (completed_at IS NULL OR completed_at >= %s)"""
+                   WHERE space = ANY (%s) AND target <> 'record' AND (completed_at IS NULL OR completed_at >= %s)"""
 
 
 class Due(NamedTuple):

@@ -14,7 +14,7 @@ from retold.projections import tables
 from retold.projections.database import Connection, column
 from retold.projections.projectors import audit_rows
 from retold.projections.search import index
-from retold.projections.search.corpora import Corpus
+from retold.projections.search.corpora import Corpus, document_of
 from retold.projections.work import locks, pending
 from retold.projections.work.records import Reader
 from retold.projections.writer import write
@@ -138,15 +138,18 @@ def _log(commit: Commit, desk: Desk) -> None:
 
 def _follow(connection: Connection, desk: Desk) -> None:
     """Indexes the memories at once, and notes what is left to do in the background."""
-    if memories := [each for each in desk.changed.values() if isinstance(each, Memory)]:
+    space, memories = desk.space, [each for each in desk.changed.values() if isinstance(each, Memory)]
+    if changed := [each for each in memories if each.version > 1]:
         # The index reads the table, which the commit would write only at its end.
-        write(connection, ((tables.records[Memory], {"space": desk.space, **vars(each)}) for each in memories))
-        index.refresh(connection, {Corpus.MEMORIES: [(desk.space, each.id) for each in memories]})
+        write(connection, ((tables.records[Memory], {"space": space, **vars(each)}) for each in changed))
+        index.refresh(connection, {Corpus.MEMORIES: [(space, each.id) for each in changed]})
+    if new := [document_of(space, each) for each in memories if each.version == 1]:
+        index.add(connection, space, Corpus.MEMORIES, new)
     worded = [each.record for each in desk.events if isinstance(each, MemoryStored | MemoryChanged)]
     # What actions leave is all alike in form, and would link to little but itself.
-    pending.note(connection, desk.space, "memory", {each.id for each in worded if each.source != actions.SOURCE})
-    changed = [each.record for each in desk.events if isinstance(each, WorkflowChanged)]
-    pending.note(connection, desk.space, "workflow", {each.id for each in changed if each.status in ENDED})
+    pending.note(connection, space, "memory", {each.id for each in worded if each.source != actions.SOURCE})
+    workflows = [each.record for each in desk.events if isinstance(each, WorkflowChanged)]
+    pending.note(connection, space, "workflow", {each.id for each in workflows if each.status in ENDED})
 
 
 def _bounded(data: Payload) -> Payload:

@@ -1,22 +1,14 @@
-"""One product for a module's tests, and a space of its own for each."""
-
-import secrets
+"""One product for all these tests, and a space of its own for each."""
 
 import pytest
 
-from retold.catalogue.operation import Blocking, Call
-from retold.catalogue.work import WorkOperations
+from retold.settings import DEFAULT_EMBEDDINGS, Settings
+from retold.system import System
+from tests.fakes.anthropic_server import FakeAnthropic
+from tests.work.door import Work
 
 
-class Work(WorkOperations, Blocking):
-    def __init__(self, product, space=None):
-        self.product, self.space = product, space or f"s{secrets.token_hex(4)}"
-
-    def _perform(self, operation, arguments):
-        return operation.perform(Call(self.product.system, self.space), arguments)
-
-
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def product(postgres, tmp_path_factory):
     made = postgres.product(tmp_path_factory.mktemp("work"))
     yield made
@@ -27,3 +19,30 @@ def product(postgres, tmp_path_factory):
 @pytest.fixture
 def work(product):
     return Work(product)
+
+
+@pytest.fixture(scope="session")
+def embedding_system(product):
+    with System(Settings.load(product.environment | {"RETOLD_EMBEDDINGS": DEFAULT_EMBEDDINGS})) as system:
+        yield system
+
+
+@pytest.fixture
+def embedded(product, embedding_system):
+    """With the real embedding model."""
+    return Work(product, embedding_system)
+
+
+@pytest.fixture
+def model():
+    with FakeAnthropic() as server:
+        yield server
+    assert not server.violations
+
+
+@pytest.fixture
+def hosted(product, model):
+    """With a language model chosen."""
+    chosen = {"RETOLD_PROVIDERS": "claude", "ANTHROPIC_API_KEY": model.key, "RETOLD_MODEL_URL": model.url}
+    with System(Settings.load(product.environment | chosen)) as system:
+        yield Work(product, system)

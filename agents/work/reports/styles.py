@@ -78,11 +78,9 @@ def _professional(details: WorkflowDetails) -> Iterator[Block]:
     yield from _section("Decisions and findings", (Paragraph(t.content, f"{t.type.capitalize()}:") for t in weighty))
     yield from _section("Artifacts", (_made(each) for each in details.artifacts if not each.is_output))
     for output in (each for each in details.artifacts if each.is_output):
-        yield from (
-            Heading(2, f"Output: {output.name}"),
-            _made(output),
-            *([Code(output.content)] if output.content else []),
-        )
+        yield from (Heading(2, f"Output: {output.name}"), _made(output))
+        if output.content:
+            yield Code(output.content)
     lasting = [m for m in details.memories if m.level in ("semantic", "procedural") and m.status == "active"]
     lessons = sorted((each for each in lasting if not each.thought_id), key=lambda each: -each.importance)[:_LESSONS]
     yield from _section("What was learned", (Paragraph(clipped(each.content, _LONG)) for each in lessons))
@@ -162,10 +160,9 @@ def _technical(details: WorkflowDetails) -> Iterator[Block]:
                 yield from (Paragraph("", lead), Code(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode(), "json"))
     for artifact in details.artifacts:
         yield Heading(2, f"{'Output' if artifact.is_output else 'Artifact'}: {artifact.name}")
-        yield from (
-            Paragraph(_made(artifact).text, artifact.id),
-            *([Code(artifact.content)] if artifact.content else []),
-        )
+        yield Paragraph(_made(artifact).text, artifact.id)
+        if artifact.content:
+            yield Code(artifact.content)
     for chain in details.thought_chains:
         own = (each for each in details.thoughts if each.chain_id == chain.id)
         yield from _section(f"Thoughts: {chain.title}", (Paragraph(each.content, _place(each)) for each in own))

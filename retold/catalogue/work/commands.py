@@ -22,7 +22,8 @@ class Command(Call):
     def run(self, decide: Callable[[Desk], R]) -> R:
         """Once in an operation, and what it returns is the operation's result."""
         if self.once:
-            return execute_once(self.system.store, self.space, decide, self.once)
+            once: Once[R] = self.once
+            return execute_once(self.system.store, self.space, decide, once)
         return execute(self.system.store, self.space, decide)
 
 

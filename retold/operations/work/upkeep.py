@@ -95,16 +95,20 @@ class Upkeep:
     def _summarise(self, space: str, workflow_id: str) -> None:
         with self._system.database.snapshot() as connection:
             reader = Reader(connection, space)
-            over = reader.get(Workflow, workflow_id).status in ENDED
+            status = reader.get(Workflow, workflow_id).status
             sources = upkeep.unconsolidated(reader, workflow_id, MOST_SOURCES)
-        if not over or len(sources) < 2:
+        if status not in ENDED or len(sources) < 2:
             return
-        text, model, source_ids = consolidation.extract(sources), None, [each.id for each in sources]
+        written: dict[consolidation.Kind, tuple[str, str | None]] = {"summary": (consolidation.extract(sources), None)}
         if caller := self._caller:
-            reply = caller.complete(space, "consolidation", consolidation.request_for("summary", sources))
-            with suppress(Unavailable):  # it refused, and would do so again
-                text, model = consolidation.text_of(reply), caller.model.name
-        execute(
-            self._system.store, space, lambda desk: consolidation.consolidate(desk, "summary", source_ids, text, model)
-        )
+            for kind in consolidation.kinds_after(status, sources):
+                reply = caller.complete(space, "consolidation", consolidation.request_for(kind, sources))
+                with suppress(Unavailable):  # it refused, and would do so again
+                    written[kind] = consolidation.text_of(reply), caller.model.name
+
+        def decide(desk: Desk) -> None:
+            for kind, (text, model) in written.items():
+                consolidation.consolidate(desk, kind, [each.id for each in sources], text, model)
+
+        execute(self._system.store, space, decide)
         self.summarised += 1
