@@ -42,7 +42,7 @@ def _front_matter(text: str) -> tuple[dict[str, object], str]:
         if name == "title":
             fields[name] = _json(value) if isinstance(_json(value), str) else " ".join(value.strip("'").split())
         elif name == "dependencies":
-            listed = re.findall(r"(?m)^\s*- +(.*)", value) or value.strip("[]").split(", ")
+            listed = re.findall(r"(?m)^[ \t]*- +(.*)", value) or value.strip("[]").split(", ")
             plain = [each.strip("'\" ") for each in listed if each]
             fields[name] = _json(value) if isinstance(_json(value), list) else plain
         elif name not in ("jupyter", "jupytext", "kernelspec"):
@@ -82,14 +82,18 @@ def _blocks(lines: list[str], first_line: int, warnings: list[str]) -> list[Bloc
         if region or _PYTHON.fullmatch(info):
             end_prose()
             blocks.append(Block("code" if not region else "raw" if region[1] == "raw" else "markdown", inner))
-        elif info == "output" and blocks and blocks[-1].type == "code" and not "".join(prose).strip():
-            printed = (*blocks[-1].outputs, outputs.stream("stdout", f"{inner}\n"))
-            blocks[-1] = replace(blocks[-1], outputs=printed)
+        elif info == "output" and _awaits_output(blocks, prose):
+            blocks[-1] = replace(blocks[-1], outputs=(outputs.stream("stdout", f"{inner}\n"),))
         else:  # another language, or an example within a list
             prose += lines[at : end + 1]
         at = end + 1
     end_prose()
     return blocks
+
+
+def _awaits_output(blocks: list[Block], prose: list[str]) -> bool:
+    after_code = bool(blocks) and blocks[-1].type == "code" and not blocks[-1].outputs
+    return after_code and not any(line.strip() for line in reversed(prose))
 
 
 def write(document: Document) -> str:

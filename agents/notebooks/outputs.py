@@ -20,13 +20,19 @@ def failure(name: str, value: str) -> Output:
 
 
 def _size(output: Output) -> int:
-    return len(output.model_dump_json().encode())
+    return len(output.model_dump_json(exclude_none=True).encode())
 
 
 def fitted(outputs: Iterable[Output], limit: int, *, cut: bool = False) -> tuple[tuple[Output, ...], bool]:
-    """Also says whether anything was left out. The small go first, so that a flood hides no result and no error."""
+    """Also says whether anything was left out."""
+
+    def rank(output: Output) -> tuple[bool, int]:
+        """A flood must hide no result and no error."""
+        ending = output.output_type in ("error", "execute_result") and _size(output) <= limit // 2
+        return not ending, _size(output)
+
     kept, room = dict[int, Output](), limit
-    for place, output in sorted(enumerate(outputs), key=lambda each: _size(each[1])):
+    for place, output in sorted(enumerate(outputs), key=lambda each: rank(each[1])):
         left = output if _size(output) <= room else _shortened(output, room)
         cut |= left is not output
         if left:

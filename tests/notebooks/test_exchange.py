@@ -113,7 +113,8 @@ def test_a_flood_of_output_hides_no_error():
     kept, cut = fitted([stream("stdout", "\x01é" * 9000), error], 1024)
     assert cut
     assert [kept[0].text[:2], kept[1]] == ["\x01é", error]
-    assert sum(len(each.model_dump_json().encode()) for each in kept[:-1]) <= 1024
+    assert sum(len(each.model_dump_json(exclude_none=True).encode()) for each in kept[:-1]) <= 1024
+    assert error in fitted([*[stream("stdout", "a")] * 100, error], 1024)[0]
 
 
 @pytest.mark.parametrize("spec", ["numpy", "ruamel.yaml", "a[b,c]>=1.0, <2", "torch==2.1.*", "x ~= 1.2"])

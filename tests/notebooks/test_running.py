@@ -54,7 +54,10 @@ def test_variables_functions_classes_and_imports_carry_on_after_a_restart(client
         client,
         book,
         """
-import xml.dom.minidom, enum
+import xml.dom.minidom, enum, functools, typing
+@functools.cache
+def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
+Id = typing.NewType("Id", int)
 from dataclasses import dataclass
 @dataclass
 class Point:
@@ -68,10 +71,10 @@ print("Привет")
 p.scaled()""",
     )
     assert (first.cell.status, first.cell.execution_count, said(first)) == ("ok", 1, "Привет\n10\n")
-    assert first.notes == ("later cells will not have numbers, which cannot be pickled",)
+    assert first.notes == ("later cells will not have Id, numbers, which cannot be pickled",)
     checks = "isinstance(p, Point), side is Side.left, alias is shared, bool(xml.dom.minidom), open('kept.txt').read()"
-    second = run(client_with(), book, f"rate = 3\n_, p.scaled(), {checks}")
-    assert said(second) == "(10, 15, True, True, True, True, 'on disk')\n"
+    second = run(client_with(), book, f"rate = 3\n_, fib(50), p.scaled(), {checks}")
+    assert said(second) == "(10, 12586269025, 15, True, True, True, True, 'on disk')\n"
     assert client.get_cell(book, second.cell.id) == second.cell
     assert "NameError" in said(run(client, book, "rate", fresh=True))
     assert client.update_cell(book, first.cell.id, source="pass").outputs == ()

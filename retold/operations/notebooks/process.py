@@ -12,11 +12,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from threading import BoundedSemaphore
 
 from retold.operations.notebooks.limits import Limits
 
 INSIDE = Path(__file__).with_name("inside")
 _APART = ("--user", "--map-current-user", "--pid", "--fork", "--kill-child", "--mount-proc")
+_AT_ONCE = BoundedSemaphore(8)  # each may take all the memory that a cell is allowed
 
 
 @dataclass
@@ -53,6 +55,7 @@ def run(command: Sequence[str | Path], folder: Path, environment: Mapping[str, s
     keeper = [sys.executable, "-I", "-S", str(INSIDE / "keeper.py"), str(limits.memory), str(limits.file_size)]
     ended, pipe = Ended(), subprocess.PIPE
     with (
+        _AT_ONCE,
         subprocess.Popen(
             [*namespaces(), *keeper, *command],
             cwd=folder,

@@ -59,6 +59,7 @@ class Observatory:
 
     def join(self, viewer: Viewer) -> None:
         with self._lock:
+            self.check()  # or viewers that reconnect in turn would keep a stopped follower for ever
             self._follower = self._follower or Follower(self.store, news.TOPICS, self._take)
             self._viewers |= {viewer}
 

@@ -1,5 +1,6 @@
 """Carries a notebook's variables from one cell's process to the next, in a file."""
 
+import functools
 import importlib
 import io
 import os
@@ -12,6 +13,8 @@ from typing import IO, Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+_CACHED = type(functools.cache(len))
+
 
 class _Namespace:
     """Stands for the globals of whichever cell loads it."""
@@ -21,14 +24,24 @@ class _Namespace:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: object) -> Any:
+    def __init__(self, file: IO[bytes], namespace: dict[str, Any]) -> None:
+        super().__init__(file)
+        self._namespace = namespace
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is _CACHED and value.__module__ == "__main__":
+            return _cached, (value.__wrapped__, value.cache_parameters())
         reduced = super().reducer_override(value)
-        ours = isinstance(value, FunctionType) and value.__globals__ is vars(sys.modules["__main__"])
+        ours = isinstance(value, FunctionType) and value.__globals__ is self._namespace
         if not ours or reduced is NotImplemented:
             return reduced
         # cloudpickle would give the function a copy of its globals, and it would miss what later cells assign.
         make, (code, _, *arguments), (state, slots), *rest = reduced
         return make, (code, _Namespace(), *arguments), (state, slots | {"__globals__": {}}), *rest
+
+
+def _cached(function: FunctionType, parameters: dict[str, Any]) -> object:
+    return functools.lru_cache(**parameters)(function)
 
 
 def load(path: Path, namespace: dict[str, Any]) -> None:
@@ -49,24 +62,25 @@ def save(path: Path, namespace: dict[str, Any]) -> tuple[list[str], list[str]]:
             with suppress(Exception):
                 value.flush()
             del values[name]
-    draft = path.with_suffix(".new")
+    # What pickles as a mere name in `__main__` could not be loaded, and would take all the rest with it.
+    sys.modules["__main__"], draft = ModuleType("__main__"), path.with_suffix(".new")
     with draft.open("wb") as file:
         pickle.dump((sys.path, _submodules(values)), file)
         start = file.tell()
-        if not _dumped(values, file):
+        if not _dumped(values, file, namespace):
             with Path(os.devnull).open("wb") as nowhere:
-                lost += [name for name, value in values.items() if not _dumped(value, nowhere)]
+                lost += [name for name, value in values.items() if not _dumped(value, nowhere, namespace)]
             values = {name: value for name, value in values.items() if name not in lost}
             file.seek(start)
             file.truncate()
-            _Pickler(file).dump(values)
+            _Pickler(file, namespace).dump(values)
     draft.replace(path)
     return [name for name in values if name != "_"], [name for name in lost if name != "_"]
 
 
-def _dumped(value: object, file: IO[bytes]) -> bool:
+def _dumped(value: object, file: IO[bytes], namespace: dict[str, Any]) -> bool:
     try:
-        _Pickler(file).dump(value)
+        _Pickler(file, namespace).dump(value)
     except Exception:
         return False
     return True
