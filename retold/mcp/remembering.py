@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from retold.agents.validation import validated
-from retold.catalogue.arguments import EntityName, Key
+from retold.catalogue.arguments import Key
 from retold.catalogue.memory.corrections import Value, set_fact
 from retold.catalogue.memory.messages import add_message, publish
 from retold.catalogue.memory.operating import get_ontology
 from retold.catalogue.memory.people import profile
 from retold.catalogue.operation import Call, Operation
-from retold.catalogue.work.arguments import Text
+from retold.catalogue.work.arguments import Label, Text
 from retold.operations.keys import Scope
 from retold.projections.queries.entities import find
 from retold.projections.queries.receipts import Finding
@@ -42,11 +42,11 @@ def remember(
     call: Call,
     text: Annotated[Text | None, Field(description="What was said, in the sender's words")] = None,
     *,
-    sender: Annotated[Key | None, Field(description='Who "I" is in the text. By default the user')] = None,
+    sender: Annotated[Label | None, Field(description='Who "I" is in the text. By default the user')] = None,
     role: Literal["user", "assistant"] = "user",
     chat: Key = "default",
     id: Annotated[Key | None, Field(description="Of the message. Makes a retry safe")] = None,
-    entity: Annotated[EntityName | None, Field(description="Whom a fact is about. By default the sender")] = None,
+    entity: Annotated[Label | None, Field(description="Whom a fact is about. By default the sender")] = None,
     predicate: Annotated[Key | None, Field(description="Such as city, company, birthday, likes")] = None,
     value: Value | None = None,
     valid_from: Annotated[PartialDate | None, Field(description="Such as 2025 or 2025-03")] = None,
@@ -75,11 +75,11 @@ def _state(call: Call, entity: str, predicate: str, value: str, valid_from: str 
         claim = FactClaim(subject=Mention(name=entity, kind=PERSON), predicate=predicate, value=value, confidence=1)
         validated(claim, get_ontology(call))
         event = {"type": "fact.stated", "id": secrets.token_hex(12), "source": "manual", "stated_at": datetime.now(UTC)}
-        fact = {"entity": {"id": entity[:256], "name": entity}, "predicate": predicate, "value": value}
+        fact = {"entity": {"id": entity, "name": entity}, "predicate": predicate, "value": value}
         [result] = publish.function(call, [event | fact | {"valid_from": valid_from}], wait=True).results
         if result.status is not Status.ACCEPTED:
             raise Conflict(f"the fact was not stored: {result.reason or result.status}")
-        entity = ids.entity_id(call.space, entity[:256])
+        entity = ids.entity_id(call.space, entity)
     known = profile(call, entity)
     about = {"type": "fact", "topic": predicate, "entity_id": known.entity_id, "entity_name": known.name}
     facts = [each for each in (*known.facts, *known.announced) if each.predicate == predicate]

@@ -15,8 +15,6 @@ from retold.mcp.resources import CATALOGUE, CIPHER, GUIDE, MODEL, OPERATION
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.problems import problem_of
 
-_BOOKKEEPING = {"stream_id", "erased_with"}
-
 
 def _text(value: object) -> str:
     return orjson.dumps(value).decode()
@@ -48,7 +46,7 @@ def _unlocked(asked: Asked, result: BaseModel) -> list[str]:
 def success(caller: Caller, asked: Asked, result: BaseModel) -> CallToolResult:
     """The structured form is the HTTP API's. The text, which a model reads, leaves out what is null."""
     documents = _documents(asked, result)
-    shown = result.model_dump(mode="json", exclude_none=True, exclude=_BOOKKEEPING) | documents
+    shown = result.model_dump(mode="json", exclude_none=True) | documents
     embedded = _embedded(caller, [*documents.values(), *_unlocked(asked, result)])
     return CallToolResult(
         content=[TextContent(text=_text(shown)), *embedded], structured_content=result.model_dump(mode="json")

@@ -19,8 +19,8 @@ _ABOUT = {
     "session, and get_state tells what is open. delete_session erases for good.",
     "think": "Reason in numbered steps, after cipher. add_thought (the default) takes {content, total, next_needed}; "
     "{branch_id, branch_from} to branch, {revises} to correct, {direction: backward}, {critique: true}.",
-    "notebook": "Python notebooks, after cipher. Running and installing work only if the operator has turned them on. "
-    "`help` gives the arguments.",
+    "notebook": "Python notebooks, after cipher: create_notebook {title}, add_cell {notebook_id, source}, run_cell "
+    "{notebook_id, cell_id}; `help` gives the rest. Running and installing work only if the operator allows them.",
     "mental_models": "Methods for the session's domain: debugging, design, planning, decisions or research. "
     "get_mental_model takes {name}.",
 }

@@ -1,6 +1,10 @@
 """Thinking sessions: filing, thoughts, the guide, analysis, export, roots and critiques."""
 
 import json
+import os
+import re
+from pathlib import Path
+from unittest import mock
 
 import pytest
 from mcp import types
@@ -156,3 +160,10 @@ def test_the_chosen_model_comes_before_the_clients(retold):
             assert talk.do("critique_thought", **session)["critique"] == "Check the cache"
     assert (sampled, model.violations) == ([], [])
     assert retold.values("SELECT critique FROM thoughts") == ["Check the cache"]
+
+
+def test_the_example_in_the_docs_runs(served, space, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "thinking.md").read_text("utf-8")
+    with mock.patch.dict(os.environ, served.product.environment):
+        exec(re.search("```python\n(.*?)```", page, re.S)[1].replace('"me"', repr(space)), {})
+    assert "## Thought 3 of 3 (conclusion; revises 2)" in capsys.readouterr().out

@@ -44,6 +44,7 @@ def test_a_stated_fact_goes_to_the_one_who_is_known_or_to_someone_new(talk):
     assert {each["value"] for each in talk.ok("profile", entity="Anna")["facts"]} == {"Lisbon", "chess"}
     assert talk.ok("profile", entity="Ivan")["facts"] == []
     assert "use one of" in talk.refused("remember", entity="Zed", predicate="colour", value="red")
+    assert "entity is blank" in talk.refused("remember", entity=" ", predicate="city", value="Oslo")
     assert "either text" in talk.refused("remember")
     assert talk.do("list_dead_letters")["items"] == []
 
