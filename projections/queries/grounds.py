@@ -8,6 +8,7 @@ from retold.projections.database import Connection, column
 from retold.projections.queries.claims import quotes_of_claims
 from retold.projections.queries.profiles import date_text
 from retold.schemas.base import Frozen
+from retold.schemas.dates import Precision
 from retold.schemas.errors import NotFound
 
 _LATEST = 200
@@ -21,7 +22,10 @@ class Decision(Frozen):
 
 
 class Grounds(Frozen):
-    """`topic` is the predicate, or the relation's type. Of quotes and decisions it has the latest 200."""
+    """`topic` is the predicate, or the relation's type. Of quotes and decisions it has the latest 200.
+
+    `observed` says that `valid_from` is only when it was said.
+    """
 
     id: str
     type: Literal["fact", "relation"]
@@ -33,6 +37,7 @@ class Grounds(Frozen):
     entity_name: str | None = None
     value: str | None = None
     valid_from: str | None = None
+    observed: bool = False
     valid_until: str | None = None
     quotes: tuple[Quote, ...]
     decisions: tuple[Decision, ...]
@@ -61,6 +66,7 @@ def grounds(connection: Connection, space: str, row_id: str, kind: Literal["fact
         topic=row.get("predicate") or row["relation_type"],
         entity_name=next(iter(column(connection, names, space, row.get("entity_id"))), None),
         valid_from=date("from"),
+        observed=row.get("from_precision") == Precision.OBSERVED,
         valid_until=date("until"),
         quotes=tuple(dict.fromkeys(quotes.values()))[-_LATEST:],
         decisions=tuple(map(Decision.model_validate, column(connection, decided, space, target)[::-1])),

@@ -41,7 +41,9 @@ export function fill(element, ...children) {
 /** Loads `css/NAME.css` once. */
 export function stylesheet(name) {
   const load = (done) => {
-    document.head.append(h("link", { rel: "stylesheet", href: `/static/css/${name}.css`, onload: done, onerror: done }));
+    document.head.append(
+      h("link", { rel: "stylesheet", href: `/static/css/${name}.css`, onload: done, onerror: done }),
+    );
   };
   if (!stylesheets.has(name)) stylesheets.set(name, new Promise(load));
   return stylesheets.get(name);

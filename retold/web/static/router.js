@@ -1,6 +1,6 @@
 // Shows the page that the address names. `#/people/ID?as_of=2024` is pages/profile.js, with that id and query.
 
-import { queryString } from "./api.js";
+import { get, queryString } from "./api.js";
 import { fill } from "./dom.js";
 import { SECTIONS } from "./shell/sections.js";
 import { closeDialogs } from "./ui/dialogs.js";
@@ -8,6 +8,7 @@ import { empty, failure, loading } from "./ui/states.js";
 
 let main;
 let visit = new AbortController();
+let retry = refresh;
 
 /** The address of a page: `href("people", id, { as_of })`. */
 export function href(section, id, query = {}) {
@@ -42,7 +43,11 @@ export function go(address) {
 async function contentOf({ name, id, query }, signal) {
   const section = SECTIONS.find((each) => each.name === name);
   if (!section) return empty("There is no such page", "Choose one from the menu.");
-  const page = await import(`./pages/${(id && section.detail) || name}.js`);
+  const page = await import(`./pages/${(id && section.detail) || name}.js`).catch(async (error) => {
+    retry = () => location.reload(); // a browser never fetches a module again that has failed once
+    await get("/session"); // this tells a lapsed session from a server that is down
+    throw error;
+  });
   return page.default({ id, query, signal });
 }
 
@@ -50,13 +55,13 @@ async function contentOf({ name, id, query }, signal) {
 export async function refresh() {
   visit.abort();
   const { signal } = (visit = new AbortController());
-  const content = await contentOf(currentRoute(), signal).catch((error) => !signal.aborted && failure(error, refresh));
+  const content = await contentOf(currentRoute(), signal).catch((error) => !signal.aborted && failure(error, retry));
   if (signal.aborted) return;
   fill(main, content);
   document.title = [main.querySelector("h1")?.textContent, "Retold"].filter(Boolean).join(" · ");
   const unplaced = [document.body, main].includes(document.activeElement);
   if (unplaced) (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
-  dispatchEvent(new Event("pageshown"));
+  dispatchEvent(new Event("memoryread")); // the sidebar counts the reviews again
 }
 
 function navigate() {

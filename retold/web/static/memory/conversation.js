@@ -19,10 +19,16 @@ function marked(text, quoted) {
 }
 
 function bubble({ sender, sender_entity_id, sent_at, text, edited }, chosen, quoted) {
-  const said = text === null ? h("i.muted", "This message was deleted.") : chosen && quoted ? marked(text, quoted) : text;
+  const said =
+    text === null ? h("i.muted", "This message was deleted.") : chosen && quoted ? marked(text, quoted) : text;
   const when = `${date(sent_at)}, ${sent_at.slice(11, 16)}${edited ? " · edited" : ""}`;
   const heading = h("div.row", h("a", { href: href("people", sender_entity_id) }, sender), h("small.muted", when));
-  return h("li.message", { "aria-current": chosen }, avatar(sender), h("div", heading, h("p.prose", { dir: "auto" }, said)));
+  return h(
+    "li.message",
+    { "aria-current": chosen },
+    avatar(sender),
+    h("div", heading, h("p.prose", { dir: "auto" }, said)),
+  );
 }
 
 /** A region: call its `update` to load it. */
@@ -42,8 +48,18 @@ export function conversation({ chat, id, quoted }) {
     const { items } = await get("/messages/around", { chat, id, reach }, signal);
     const place = items.findIndex((message) => message.id === id);
     const goesOn = reach < REACHES.at(-1) && Math.max(place, items.length - 1 - place) === reach;
-    const heading = h("div.row.apart", h("small.muted", `In ${chat}`), goesOn && button("Show more", widen, "quiet small"));
-    return [heading, h("ol.plain", items.map((message, index) => bubble(message, index === place, quoted)))];
+    const heading = h(
+      "div.row.apart",
+      h("small.muted", `In ${chat}`),
+      goesOn && button("Show more", widen, "quiet small"),
+    );
+    return [
+      heading,
+      h(
+        "ol.plain",
+        items.map((message, index) => bubble(message, index === place, quoted)),
+      ),
+    ];
   });
   view.element.classList.add("conversation");
   return view;

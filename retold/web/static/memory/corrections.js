@@ -23,7 +23,11 @@ export async function setFact({ entity_id, name }, chosen) {
   const { predicates } = await get("/ontology");
   const also = checkbox("Keep the current value too", { name: "also" });
   const onchange = () => (also.hidden = predicates[predicate.value]?.rule !== "one");
-  const predicate = select({ name: "predicate", onchange }, Object.keys(predicates).map((each) => [each, words(each)]), chosen);
+  const predicate = select(
+    { name: "predicate", onchange },
+    Object.keys(predicates).map((each) => [each, words(each)]),
+    chosen,
+  );
   onchange();
   formDialog({
     title: `Set a fact about ${name}`,
@@ -35,7 +39,8 @@ export async function setFact({ entity_id, name }, chosen) {
       also,
     ],
     submit: "Save",
-    act: (values) => corrected("/facts", { ...values, entity: entity_id, also: !also.hidden && !!values.also }, "Saved."),
+    act: (values) =>
+      corrected("/facts", { ...values, entity: entity_id, also: !also.hidden && !!values.also }, "Saved."),
   });
 }
 

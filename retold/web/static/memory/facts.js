@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { words } from "../format.js";
+import { longList } from "../ui/lists.js";
 import { showFact } from "./grounds.js";
 import { periodText, sourceText, valueText } from "./wording.js";
 
@@ -17,4 +18,4 @@ export function factRow(fact, label = words(fact.predicate)) {
   );
 }
 
-export const factList = (facts) => h("div.facts", facts.map((fact) => factRow(fact)));
+export const factList = (facts) => longList(facts, h("div.facts"), factRow, 30);

@@ -23,7 +23,12 @@ function evidence(quote, open) {
 }
 
 const decision = ({ kind, reason, decided_at }) =>
-  h("li.decision", badge(words(kind.toLowerCase()), TONES[kind]), h("span", capitalised(reason)), h("small.muted", moment(decided_at)));
+  h(
+    "li.decision",
+    badge(words(kind.toLowerCase()), TONES[kind]),
+    h("span", capitalised(reason)),
+    h("small.muted", moment(decided_at)),
+  );
 
 function show(grounds, title, about, corrections) {
   const { status, confidence, source, quotes, decisions } = grounds;
@@ -38,21 +43,37 @@ function show(grounds, title, about, corrections) {
   const content = h(
     "div.stack.grounds",
     h("div.stack.tight", about, standing),
-    correctable && h("div.row", corrections, button("Never true…", () => reject(grounds, title), "danger")),
-    h("section.stack.tight", h("h3.eyebrow", "What was said"), said.length ? said : h("p.muted", "No message stands behind it.")),
+    correctable &&
+      h(
+        "div.row",
+        corrections,
+        button("Never true…", () => reject(grounds, title), "danger"),
+      ),
+    h(
+      "section.stack.tight",
+      h("h3.eyebrow", "What was said"),
+      said.length ? said : h("p.muted", "No message stands behind it."),
+    ),
     h("section.stack.tight", h("h3.eyebrow", "Decisions"), h("ol.plain.stack.tight", decisions.map(decision))),
   );
   openDialog(title, content, "drawer");
 }
 
 function loaded(route, draw) {
-  return Promise.all([get(route), stylesheet("memory")]).then(([grounds]) => draw(grounds)).catch(tell);
+  return Promise.all([get(route), stylesheet("memory")])
+    .then(([grounds]) => draw(grounds))
+    .catch(tell);
 }
 
 export const showFact = (id) =>
   loaded(path`/facts/${id}`, (fact) => {
     const title = `${words(fact.topic)}: ${valueText(fact.value)}`;
-    const about = h("p.muted", h("a", { href: href("people", fact.entity_id) }, fact.entity_name), " · ", periodText(fact));
+    const about = h(
+      "p.muted",
+      h("a", { href: href("people", fact.entity_id) }, fact.entity_name),
+      " · ",
+      periodText(fact),
+    );
     const holds = fact.status === "accepted" && !(Date.parse(fact.valid_until) <= Date.now());
     show(fact, title, about, [
       button("Set a new value…", () => setFact({ entity_id: fact.entity_id, name: fact.entity_name }, fact.topic)),

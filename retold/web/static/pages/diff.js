@@ -16,12 +16,17 @@ import { costField } from "./runs.js";
 
 function side(entry, mark) {
   const { about, topic, value, disputed, quotes } = entry;
-  const what = [topic && h("span.muted", words(topic)), value && h("strong", valueText(value)), h("small.muted", periodText(entry))];
+  const what = [
+    topic && h("span.muted", words(topic)),
+    value && h("strong", valueText(value)),
+    h("small.muted", periodText(entry)),
+  ];
   const heading = h("div.row", mark, h("strong", about), what, disputed && badge("Disputed", "warn"));
   return h("div.stack.tight", heading, quotes.slice(0, 2).map(quoteButton));
 }
 
-const change = ({ before, after }) => h("div.contenders", side(before, badge("Now")), side(after, badge("Would be", "accent")));
+const change = ({ before, after }) =>
+  h("div.contenders", side(before, badge("Now")), side(after, badge("Would be", "accent")));
 
 const PARTS = [
   ["added", "Added", (each) => side(each, badge("+", "good"))],
@@ -33,7 +38,7 @@ const PARTS = [
 function promote(run) {
   formDialog({
     title: `Promote ${run}`,
-    text: "It reads what it has missed, and becomes the live run. People's decisions stay. To go back, promote the old run.",
+    text: "It reads what it has missed, and goes live. Your decisions stay. To go back, promote the old run.",
     fields: costField(),
     submit: "Promote",
     act: async (limit) => {
@@ -50,14 +55,22 @@ export default async function diff({ id, signal }) {
   const [found, { items: runs }] = await Promise.all(loads);
   const back = backLink("Runs", href("runs"));
   if (runs.some(({ run, status }) => run === id && status === "live")) {
-    return [back, pageHeader(`Run ${id}`), empty("This run is live", "The memory shows what it found.")];
+    return [back, pageHeader(`Compare ${id}`), empty("This run is live", "The memory shows what it found.")];
   }
   const parts = PARTS.filter(([key]) => found[key].length);
   return [
     back,
-    pageHeader(`Run ${id}`, "What would change if it were live.", may("admin") && button("Promote…", () => promote(id), "primary")),
-    found.unread > 0 && h("p.notice.warn", `It has yet to read ${count(found.unread, "message")}, so this is not the whole difference.`),
-    h("div.figures", PARTS.map(([key, title]) => figure(title, number(found[key].length)))),
+    pageHeader(
+      `Compare ${id}`,
+      "What would change if it were live.",
+      may("admin") && button("Promote…", () => promote(id), "primary"),
+    ),
+    found.unread > 0 &&
+      h("p.notice.warn", `It has yet to read ${count(found.unread, "message")}, so this is not the whole difference.`),
+    h(
+      "div.figures",
+      PARTS.map(([key, title]) => figure(title, number(found[key].length))),
+    ),
     parts.map(([key, title, item]) => card(title, longList(found[key], h("div.divided"), item))),
     !parts.length && empty("No difference", "This run found the same facts and relations as the live one."),
   ];

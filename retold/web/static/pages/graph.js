@@ -15,7 +15,11 @@ import { arrange } from "./graph/layout.js";
 import { graphOf, near, withinBudget } from "./graph/model.js";
 
 const MOST_ENTITIES = 400;
-const STEPS = [["1", "1 step away"], ["2", "2 steps away"], ["3", "3 steps away"]];
+const STEPS = [
+  ["1", "1 step away"],
+  ["2", "2 steps away"],
+  ["3", "3 steps away"],
+];
 
 async function load(focus, ontology, signal) {
   const kinds = ontology.kinds.filter((kind) => kind !== "person");
@@ -37,7 +41,11 @@ async function chooseFocus() {
 }
 
 const legend = () =>
-  h("div.row.small.muted.graph-legend", CIRCLES.map((circle) => h("span", { class: circle }, words(circle))), h("span.past", "Past"));
+  h(
+    "div.row.small.muted.graph-legend",
+    CIRCLES.map((circle) => h("span", { class: circle }, words(circle))),
+    h("span.past", "Past"),
+  );
 
 export default async function graph({ id, query, signal }) {
   const loads = [id && get(path`/entities/${id}`, {}, signal), get("/ontology", {}, signal), stylesheet("graph")];
@@ -48,13 +56,20 @@ export default async function graph({ id, query, signal }) {
   function draw() {
     const { steps, circle, past } = valuesOf(form);
     remember({ steps, circle, past });
-    const wanted = relations.filter((each) => (past || each.current) && (!circle || circleOf(each.relation_type, ontology) === circle));
+    const wanted = relations.filter(
+      (each) => (past || each.current) && (!circle || circleOf(each.relation_type, ontology) === circle),
+    );
     const chosen = focus ? near(wanted, focus.entity_id, Number(steps)) : wanted;
-    if (!chosen.length) return fill(canvas, empty("No relations to draw", "They appear when people speak of family, friends and work."));
+    if (!chosen.length)
+      return fill(canvas, empty("No relations to draw", "They appear when people speak of family, friends and work."));
     const shown = withinBudget(chosen, MOST_ENTITIES, !focus);
     const drawn = arrange(graphOf(shown, { ontology, things, focusId: focus?.entity_id }));
     const partial = (cutShort || shown.length < chosen.length) && ". There are more: focus on someone to see theirs";
-    const size = h("small.muted", `${count(drawn.entities, "entity", "entities")}, ${count(shown.length, "relation")}`, partial);
+    const size = h(
+      "small.muted",
+      `${count(drawn.entities, "entity", "entities")}, ${count(shown.length, "relation")}`,
+      partial,
+    );
     return fill(canvas, drawing(drawn), h("div.row.apart", size, legend()));
   }
 
@@ -63,11 +78,18 @@ export default async function graph({ id, query, signal }) {
     { onchange: draw },
     button("Focus on someone…", chooseFocus),
     focus && select({ name: "steps", "aria-label": "How far" }, STEPS, query.steps ?? "2"),
-    select({ name: "circle", "aria-label": "Which relations" }, [["", "All relations"], ...CIRCLES.map((each) => [each, words(each)])], query.circle),
+    select(
+      { name: "circle", "aria-label": "Which relations" },
+      [["", "All relations"], ...CIRCLES.map((each) => [each, words(each)])],
+      query.circle,
+    ),
     checkbox("Past ones too", { name: "past", checked: !!query.past }),
   );
   const header = focus
-    ? [backLink("The whole graph", href("graph")), pageHeader(`Around ${focus.name}`, null, h("a.button", { href: href("people", id) }, "Open the profile"))]
+    ? [
+        backLink("The whole graph", href("graph")),
+        pageHeader(`Around ${focus.name}`, null, h("a.button", { href: href("people", id) }, "Open the profile")),
+      ]
     : pageHeader("Graph", "Choose a person to focus on them, or a relation to see its quotes.");
   return [header, form, draw()];
 }

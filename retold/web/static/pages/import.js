@@ -41,7 +41,11 @@ function summary({ accepted, duplicates, rejected, erased, cost, waiting, paused
     failures.map((text) => h("p.notice.danger", text)),
     [paused, ...warnings].filter(Boolean).map((text) => h("p.notice.warn", text)),
     left.length > 0 && h("p.small.muted", `Skipped: ${left.join(", ")}`),
-    h("div.row", h("a.button", { href: href("people") }, "See the people"), rejected > 0 && h("a.button", { href: href("status") }, "See what was rejected")),
+    h(
+      "div.row",
+      h("a.button", { href: href("people") }, "See the people"),
+      rejected > 0 && h("a.button", { href: href("status") }, "See what was rejected"),
+    ),
   ];
 }
 
@@ -59,7 +63,7 @@ async function importFile(file, choices, results) {
   }
 
   fill(outcome, await upload(file, choices, report).then(summary, (error) => h("p.notice.danger", explanation(error))));
-  if (outcome.isConnected) dispatchEvent(new Event("pageshown"));
+  if (outcome.isConnected) dispatchEvent(new Event("memoryread"));
   else toast(`${file.name}: ${outcome.firstChild.textContent}`);
 }
 
@@ -68,7 +72,8 @@ export default async function importPage() {
   await stylesheet("pipeline");
   const results = h("div.stack");
   const chosen = h("strong");
-  const onchange = () => fill(chosen, [...files.files].map((file) => file.name).join(", ") || "Drop an export here, or choose one");
+  const onchange = () =>
+    fill(chosen, [...files.files].map((file) => file.name).join(", ") || "Drop an export here, or choose one");
   const files = h("input", { type: "file", multiple: true, required: true, "aria-label": "Export files", onchange });
   const send = h("button.button.primary", "Import");
 

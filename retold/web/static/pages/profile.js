@@ -2,7 +2,7 @@
 
 import { get, path } from "../api.js";
 import { h, stylesheet } from "../dom.js";
-import { date, words } from "../format.js";
+import { capitalised, date, words } from "../format.js";
 import { factList } from "../memory/facts.js";
 import { href, remember } from "../router.js";
 import { debounced } from "../ui/forms.js";
@@ -15,7 +15,7 @@ import { timeline } from "./profile/timeline.js";
 function headline({ facts, kind }) {
   const value = (predicate) => facts.find((fact) => fact.predicate === predicate)?.value;
   const work = [value("position"), value("company")].filter(Boolean).join(" at ");
-  return [work, value("city")].filter(Boolean).join(" · ") || words(kind);
+  return capitalised([work, value("city")].filter(Boolean).join(" · ")) || words(kind);
 }
 
 function header(profile) {

@@ -11,11 +11,20 @@ import { pagedList } from "../ui/lists.js";
 import { badge, pageHeader, table, tableRow } from "../ui/parts.js";
 import { empty, toast } from "../ui/states.js";
 
-const HEADINGS = ["Run", "Extractor", "Messages", "Started", ""];
-const EXTRACTORS = [["", "The server's own"], ["local", "Local, at no cost"], ["claude", "Claude"], ["openai", "OpenAI-compatible"]];
+const HEADINGS = ["Run", "Extractor", "Messages", "Started", "Changes"];
+const EXTRACTORS = [
+  ["", "The server's own"],
+  ["local", "Local, at no cost"],
+  ["claude", "Claude"],
+  ["openai", "OpenAI-compatible"],
+];
 
 export const costField = () =>
-  field("Most to spend, in dollars", h("input", { name: "max_cost", type: "number", min: 0, step: "any" }), "With a hosted model, it pauses there.");
+  field(
+    "Most to spend, in dollars",
+    h("input", { name: "max_cost", type: "number", min: 0, step: "any" }),
+    "With a hosted model, it pauses there.",
+  );
 
 function start(signal) {
   formDialog({
@@ -50,5 +59,8 @@ export default async function runs({ signal }) {
   const none = empty("No runs yet", "The first run begins when the first message is read.");
   const list = await pagedList({ route: "/runs", signal, container: table(HEADINGS, [], "card"), item: row, none });
   const starter = may("admin") && list !== none && button("Start a run…", () => start(signal), "primary");
-  return [pageHeader("Runs", "Read history again, see what would change, and switch when it is better.", starter), list];
+  return [
+    pageHeader("Runs", "Read history again, see what would change, and switch when it is better.", starter),
+    list,
+  ];
 }

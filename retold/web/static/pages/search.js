@@ -18,7 +18,11 @@ const message = ({ chat, id, sender, sent_at, text }) =>
     "button.message",
     { onclick: () => showMessage({ chat, id }) },
     avatar(sender),
-    h("span", h("span.row", h("strong", sender), h("small.muted", `${date(sent_at)} · ${chat}`)), h("span.prose", text)),
+    h(
+      "span",
+      h("span.row", h("strong", sender), h("small.muted", `${date(sent_at)} · ${chat}`)),
+      h("span.prose", text),
+    ),
   );
 
 const fact = (hit) => factRow(hit, [hit.entity_name, h("br"), h("small", words(hit.predicate))]);
@@ -37,7 +41,8 @@ export default async function search({ query: initial, signal }) {
   const results = region(async (signal) => {
     const { query, as_of } = valuesOf(form);
     remember({ query, as_of });
-    if (!query) return empty("Ask in your own words", "For example: where did we stay in Lisbon, or who is allergic to nuts.");
+    if (!query)
+      return empty("Ask in your own words", "For example: where did we stay in Lisbon, or who is allergic to nuts.");
     const [{ facts, messages }, { items: named }] = await Promise.all([
       get("/recall", { query, as_of, k: SIZES[size] }, signal),
       get("/entities", { search: query, limit: 8 }, signal),
@@ -45,10 +50,15 @@ export default async function search({ query: initial, signal }) {
     if (!facts.length && !messages.length && !named.length) return empty("Nothing was found", "Try other words.");
     const more = SIZES[size + 1] && Math.max(facts.length, messages.length) === SIZES[size];
     const found = [
-      messages.length > 0 && card("Messages", h("div.facts", messages.map(message))),
       facts.length > 0 && card("Facts", h("div.facts", facts.map(fact))),
+      messages.length > 0 && card("Messages", h("div.facts", messages.map(message))),
     ];
-    return h("div.stack", h("div.row", named.map(entity)), h("div.columns", found), more && h("div.more", button("Show more", widen)));
+    return h(
+      "div.stack",
+      h("div.row", named.map(entity)),
+      h("div.columns", found),
+      more && h("div.more", button("Show more", widen)),
+    );
   }, signal);
 
   const onsubmit = (event) => {

@@ -13,7 +13,11 @@ import { empty, toast } from "../ui/states.js";
 
 const EVERY_SECONDS = 5;
 
-const readings = (pairs) => h("dl.readings", pairs.filter(Boolean).map(([name, ...value]) => h("div", h("dt", name), h("dd", value))));
+const readings = (pairs) =>
+  h(
+    "dl.readings",
+    pairs.filter(Boolean).map(([name, ...value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 function stage([name, lag], workers) {
   const state = lag ? badge(`${number(lag)} behind`, workers[name] ? "warn" : "danger") : badge("Up to date", "good");
@@ -24,7 +28,11 @@ function standing(status) {
   const { spend, unread } = status;
   const figures = [
     figure("Messages", number(status.messages), `${number(status.messages_read_last_minute)} read in the last minute`),
-    figure("Unread", number(unread), unread ? `The oldest for ${duration(status.oldest_unread_seconds)}` : "All have been read"),
+    figure(
+      "Unread",
+      number(unread),
+      unread ? `The oldest for ${duration(status.oldest_unread_seconds)}` : "All have been read",
+    ),
     figure("Open reviews", number(status.open_reviews)),
     figure("Dead letters", number(status.dead_letters)),
   ];
@@ -40,13 +48,21 @@ function standing(status) {
   ];
   const spent = [
     ["In this space", dollars(spend.cost)],
-    ["Today, in all spaces", dollars(spend.cost_today), spend.daily_budget !== null && ` of ${dollars(spend.daily_budget)}`],
+    [
+      "Today, in all spaces",
+      dollars(spend.cost_today),
+      spend.daily_budget !== null && ` of ${dollars(spend.daily_budget)}`,
+    ],
     ["Model calls", number(spend.calls)],
     ["Tokens in, and out", `${number(spend.input_tokens)} · ${number(spend.output_tokens)}`],
     ["Cache read, and written", `${number(spend.cache_read_tokens)} · ${number(spend.cache_write_tokens)}`],
   ];
   const log = h("small.muted", `All spaces · ${status.log} log · ${count(status.events, "event")}`);
-  return h("div.stack", h("div.figures", figures), h("div.columns", card("Lag", readings(lag), log), card("Spend", readings(spent))));
+  return h(
+    "div.stack",
+    h("div.figures", figures),
+    h("div.columns", card("Lag", readings(lag), log), card("Spend", readings(spent))),
+  );
 }
 
 async function retry(id) {
@@ -58,15 +74,28 @@ async function retry(id) {
 
 function discard(id) {
   const act = () => post(path`/dead-letters/${id}/discard`).then(refresh);
-  formDialog({ title: "Discard this dead letter", text: "It leaves this list, and stays in the log.", submit: "Discard it", danger: true, act });
+  formDialog({
+    title: "Discard this dead letter",
+    text: "It leaves this list, and stays in the log.",
+    submit: "Discard it",
+    danger: true,
+    act,
+  });
 }
 
 function deadLetter({ dead_letter_id: id, stage, location, reason, payload, failed_at }) {
-  const actions = may("admin") && [button("Retry", () => retry(id), "small"), button("Discard…", () => discard(id), "quiet small")];
+  const actions = may("admin") && [
+    button("Retry", () => retry(id), "small"),
+    button("Discard…", () => discard(id), "quiet small"),
+  ];
   return h(
     "article.stack.tight",
-    h("div.row.apart", h("strong", capitalised(reason)), h("div.row", actions)),
-    h("details", h("summary.small.muted", [words(stage), location, moment(failed_at)].filter(Boolean).join(" · ")), h("pre", payload)),
+    h("div.row.letter", h("p", capitalised(reason)), h("div.row", actions)),
+    h(
+      "details",
+      h("summary.small.muted", [words(stage), location, moment(failed_at)].filter(Boolean).join(" · ")),
+      h("pre", payload),
+    ),
   );
 }
 
@@ -79,5 +108,9 @@ export default async function status({ signal }) {
     if (signal.aborted) clearInterval(timer);
     else if (!document.hidden && !live.element.ariaBusy) live.update();
   }, EVERY_SECONDS * 1000);
-  return [pageHeader("Status", `The figures are read every ${EVERY_SECONDS} seconds.`), live.element, card("Dead letters", letters)];
+  return [
+    pageHeader("Status", `The figures are read every ${EVERY_SECONDS} seconds.`),
+    live.element,
+    card("Dead letters", letters),
+  ];
 }

@@ -49,6 +49,7 @@ export default async function workflow({ id, signal }) {
     listed("Artifacts", "artifacts", artifact),
     found.sub_workflows.length > 0 && listed("Sub-workflows", "sub_workflows", subWorkflow),
   ];
+  found.memories.sort((a, b) => b.importance - a.importance);
   const thinking = [part("Thoughts", "thoughts", () => thoughtChains(found)), listed("Memories", "memories", memory)];
   return [
     backLink(parent ? "The workflow above" : "Workflows", href("workflows", parent)),

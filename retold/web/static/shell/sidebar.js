@@ -12,9 +12,16 @@ import { spaceChooser } from "./spaces.js";
 const COUNTED = 99;
 
 function menu() {
-  const groups = Map.groupBy(SECTIONS.filter(({ scope = "read" }) => may(scope)), ({ group }) => group);
+  const groups = Map.groupBy(
+    SECTIONS.filter(({ scope = "read" }) => may(scope)),
+    ({ group }) => group,
+  );
   const link = ({ name, title }) => h("a", { href: href(name), "data-section": name }, icon(name), title, h("b"));
-  return h("nav", { "aria-label": "Pages" }, [...groups].map(([title, all]) => [h("p.eyebrow", title), all.map(link)]));
+  return h(
+    "nav",
+    { "aria-label": "Pages" },
+    [...groups].map(([title, all]) => [h("p.eyebrow", title), all.map(link)]),
+  );
 }
 
 function markCurrent(nav) {
@@ -49,7 +56,7 @@ export function drawSidebar(sidebar, spaces, main) {
   const nav = menu();
   const unfold = (open) => (toggle.ariaExpanded = sidebar.classList.toggle("open", open));
   const toggle = h("button.button.quiet.menu-toggle", { onclick: () => unfold() }, icon("menu"), "Menu");
-  const foot = h("footer", themeChooser(), session.signedIn && button("Sign out", signOut, "quiet"));
+  const foot = h("div.foot", themeChooser(), session.signedIn && button("Sign out", signOut, "quiet"));
   fill(
     sidebar,
     h("button.button.skip", { onclick: () => main.focus() }, "Skip to the content"),
@@ -61,5 +68,5 @@ export function drawSidebar(sidebar, spaces, main) {
   markCurrent(nav);
   nav.addEventListener("click", () => unfold(false));
   addEventListener("hashchange", () => markCurrent(nav));
-  addEventListener("pageshown", () => countReviews(nav));
+  addEventListener("memoryread", () => countReviews(nav));
 }

@@ -38,7 +38,11 @@ export function formDialog({ title, text, fields, submit, danger, act }) {
     event.preventDefault();
     whileBusy(send, attempt);
   };
-  const buttons = h("div.row.end", button("Cancel", () => dialog.close()), send);
+  const buttons = h(
+    "div.row.end",
+    button("Cancel", () => dialog.close()),
+    send,
+  );
   const form = h("form.stack", { onsubmit }, text && h("p.muted", text), fields, problem, buttons);
   const dialog = openDialog(title, form);
 }

@@ -26,7 +26,11 @@ export const checkbox = (label, attributes) => h("label.check", h("input", { typ
 
 /** `options` are pairs of a value and its label. */
 export const select = (attributes, options, chosen) =>
-  h("select", attributes, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  h(
+    "select",
+    attributes,
+    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 
 /** A form's values by name, without the empty ones. */
 export function valuesOf(form) {

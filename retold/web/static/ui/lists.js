@@ -8,7 +8,10 @@ import { failure } from "./states.js";
 /** `item` draws each one into `container`, or into its tbody. `none` stands in for an empty list. */
 export async function pagedList({ route, query, signal, container, item, none }) {
   const items = container.querySelector("tbody") ?? container;
-  const more = h("div.more", button("Show more", async () => (await load())?.querySelector("a, button")?.focus()));
+  const more = h(
+    "div.more",
+    button("Show more", async () => (await load())?.querySelector("a, button")?.focus()),
+  );
   let cursor = null;
 
   async function load() {
@@ -44,7 +47,10 @@ export function region(draw, pageSignal = new AbortController().signal) {
 /** Draws a list that is at hand whole, `size` items at a time. */
 export function longList(all, container, item, size = 50) {
   let shown = 0;
-  const more = h("div.more", button("Show more", () => extend()?.querySelector("a, button, summary")?.focus()));
+  const more = h(
+    "div.more",
+    button("Show more", () => extend()?.querySelector("a, button, summary")?.focus()),
+  );
 
   function extend() {
     const drawn = all.slice(shown, (shown += size)).map((each) => item(each));

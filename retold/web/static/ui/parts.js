@@ -32,7 +32,21 @@ export function avatar(name, kind = "person") {
 
 /** On a phone each row becomes a block, and its cells take their headings from `data-label`. */
 export const tableRow = (headings, cells) =>
-  h("tr", cells.map((cell, index) => h("td", { "data-label": headings[index] }, cell)));
+  h(
+    "tr",
+    cells.map((cell, index) => h("td", { "data-label": headings[index] }, cell)),
+  );
 
 export const table = (headings, rows, kind) =>
-  h("table", { class: kind }, h("thead", h("tr", headings.map((each) => h("th", { scope: "col" }, each)))), h("tbody", rows));
+  h(
+    "table",
+    { class: kind },
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((each) => h("th", { scope: "col" }, each)),
+      ),
+    ),
+    h("tbody", rows),
+  );

@@ -15,7 +15,9 @@ export const empty = (title, text, ...actions) =>
 /** The server's sentences set commands in backticks. */
 export function explanation(error) {
   if (!(error instanceof ApiError)) console.error(error);
-  return capitalised(error.message).split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+  return capitalised(error.message)
+    .split("`")
+    .map((part, index) => (index % 2 ? h("code", part) : part));
 }
 
 export function failure(error, retry) {

@@ -1,4 +1,4 @@
-// Places nodes: edges pull, nodes push, and a weak pull keeps the islands together. The same graph gives the same places.
+// Places nodes, the same way each time: edges pull, nodes push, and a weak pull keeps the islands together.
 
 const ROUNDS = 260;
 const EDGE_LENGTH = 135;
@@ -19,7 +19,9 @@ function seed(nodes) {
     islands += 1;
     const queue = [[root, angle, 2 * Math.PI]];
     for (const [node, from, sector] of queue) {
-      const next = [...new Set(node.edges.flatMap(({ source, target }) => [source, target]))].filter((each) => !placed.has(each));
+      const next = [...new Set(node.edges.flatMap(({ source, target }) => [source, target]))].filter(
+        (each) => !placed.has(each),
+      );
       next.forEach((child, index) => {
         const share = sector / next.length;
         const toward = from + share * (index + 0.5);
@@ -50,7 +52,8 @@ function pull({ source, target }, heat) {
   const [dx, dy] = [target.x - source.x, target.y - source.y];
   const [ofSource, ofTarget] = [source.edges.length, target.edges.length];
   const length = source.relation ? EDGE_LENGTH * 0.7 : EDGE_LENGTH;
-  const force = ((1 - length / (Math.hypot(dx, dy) || 1)) * heat) / Math.min(ofSource, ofTarget) / (ofSource + ofTarget);
+  const force =
+    ((1 - length / (Math.hypot(dx, dy) || 1)) * heat) / Math.min(ofSource, ofTarget) / (ofSource + ofTarget);
   source.vx += dx * force * ofTarget; // the better connected end moves less
   source.vy += dy * force * ofTarget;
   target.vx -= dx * force * ofSource;

@@ -54,7 +54,14 @@ export function graphOf(relations, { ontology, things, focusId }) {
     if (members.length === 2) {
       const [one, other] = members.toSorted((a, b) => roles.indexOf(a.role) - roles.indexOf(b.role));
       const directed = one.role !== other.role;
-      join({ ...shared, source: entity(one), target: entity(other), label: other.role, directed, past: !relation.current });
+      join({
+        ...shared,
+        source: entity(one),
+        target: entity(other),
+        label: other.role,
+        directed,
+        past: !relation.current,
+      });
       continue;
     }
     const hub = node(relation.relation_id, { ...shared, name: words(relation.relation_type) });

@@ -22,7 +22,8 @@ export function viewport(scene, points) {
   }
 
   const pan = (dx, dy) => show({ x: view.x + dx, y: view.y + dy });
-  const centre = ({ x, y }, scale) => show({ x: frame.clientWidth / 2 - x * scale, y: frame.clientHeight / 2 - y * scale, scale });
+  const centre = ({ x, y }, scale) =>
+    show({ x: frame.clientWidth / 2 - x * scale, y: frame.clientHeight / 2 - y * scale, scale });
 
   function zoom(factor, x = frame.clientWidth / 2, y = frame.clientHeight / 2) {
     const scale = Math.min(3, Math.max(0.04, view.scale * factor));
@@ -33,7 +34,11 @@ export function viewport(scene, points) {
   function fit() {
     const [xs, ys] = [points.map(({ x }) => x), points.map(({ y }) => y)];
     const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
-    const scale = Math.min(1.15, frame.clientWidth / (right - left + 2 * MARGIN), frame.clientHeight / (bottom - top + 2 * MARGIN));
+    const scale = Math.min(
+      1.15,
+      frame.clientWidth / (right - left + 2 * MARGIN),
+      frame.clientHeight / (bottom - top + 2 * MARGIN),
+    );
     if (scale) centre({ x: (left + right) / 2, y: (top + bottom) / 2 }, scale);
   }
 
@@ -76,6 +81,10 @@ export function viewport(scene, points) {
   new ResizeObserver(fit).observe(frame);
 
   const control = (label, content, onclick) => h("button.button.small", { "aria-label": label, onclick }, content);
-  const controls = [control("Zoom in", icon("plus"), () => zoom(1.5)), control("Zoom out", icon("minus"), () => zoom(1 / 1.5)), control("Fit", "Fit", fit)];
+  const controls = [
+    control("Zoom in", icon("plus"), () => zoom(1.5)),
+    control("Zoom out", icon("minus"), () => zoom(1 / 1.5)),
+    control("Fit", "Fit", fit),
+  ];
   return { element: h("div.card.graph-frame", h("div.row", controls), frame), reveal };
 }

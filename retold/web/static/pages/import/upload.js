@@ -2,7 +2,9 @@
 
 import { ApiError, csrfHeader, refusal, unreachable, url } from "../../api.js";
 
-const CUT_OFF = { detail: "The connection ended before the import did. Import the file again: nothing is stored twice." };
+const CUT_OFF = {
+  detail: "The connection ended before the import did. Import the file again: nothing is stored twice.",
+};
 
 function lastLine(text) {
   const line = text.split("\n").at(-2); // what follows the last break is empty, or only a part

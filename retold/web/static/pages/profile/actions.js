@@ -14,7 +14,10 @@ import { toast } from "../../ui/states.js";
 
 async function merge(profile) {
   const { entity_id, name, kind } = profile;
-  const undo = h("div", button("Undo an earlier merge…", () => unmerge(profile), "quiet small"));
+  const undo = h(
+    "div",
+    button("Undo an earlier merge…", () => unmerge(profile), "quiet small"),
+  );
   formDialog({
     title: `Merge ${name}`,
     text: "Say that two entities are one. Their facts come together, and you can part them again.",

@@ -7,6 +7,7 @@ import { showRelation } from "../../memory/grounds.js";
 import { periodText, relationTitle, roleText } from "../../memory/wording.js";
 import { href } from "../../router.js";
 import { icon } from "../../ui/icons.js";
+import { longList } from "../../ui/lists.js";
 import { avatar } from "../../ui/parts.js";
 
 /** The members besides this entity, each once, by their latest seat. */
@@ -27,18 +28,28 @@ function row(relation, entityId) {
   const others = othersIn(relation, entityId);
   const single = others.length === 1 ? others[0] : null;
   const role = single ? roleText(single) : words(relation.relation_type);
-  const note = (member) => (member.current || !relation.current ? member.label ?? member.role : "left");
+  const note = (member) => (member.current || !relation.current ? (member.label ?? member.role) : "left");
   const link = (member, index) => [
     index > 0 && ", ",
     h("a", { href: href("people", member.entity_id) }, member.name),
     !single && !["member", "sibling", "partner"].includes(note(member)) && h("span.muted", ` (${note(member)})`),
   ];
-  const why = { "aria-label": relationTitle(relation), title: "Quotes and corrections", onclick: () => showRelation(relation) };
+  const why = {
+    "aria-label": relationTitle(relation),
+    title: "Quotes and corrections",
+    onclick: () => showRelation(relation),
+  };
   return h(
     "li.relation",
     { class: !relation.current && "past" },
-    single ? avatar(single.name, single.role === "employer" ? "organization" : "person") : h("span.avatar.group", icon("people")),
-    h("div", h("div", others.map(link)), h("small.muted", [role, periodText(datesOf(relation, entityId))].filter(Boolean).join(" · "))),
+    single
+      ? avatar(single.name, single.role === "employer" ? "organization" : "person")
+      : h("span.avatar.group", icon("people")),
+    h(
+      "div",
+      h("div", others.map(link)),
+      h("small.muted", [role, periodText(datesOf(relation, entityId))].filter(Boolean).join(" · ")),
+    ),
     h("button.button.quiet", why, icon("chat")),
   );
 }
@@ -47,6 +58,6 @@ export function relationGroups({ relations, entity_id }, ontology) {
   const groups = Map.groupBy(relations, (relation) => circleOf(relation.relation_type, ontology));
   return CIRCLES.filter((circle) => groups.has(circle)).map((circle) => [
     h("h3.eyebrow", words(circle)),
-    h("ul.plain", groups.get(circle).map((relation) => row(relation, entity_id))),
+    longList(groups.get(circle), h("ul.plain"), (relation) => row(relation, entity_id), 20),
   ]);
 }

@@ -43,7 +43,7 @@ function bar(span, scale) {
 
 /** `onDay` gets the chosen day, or null for the present. */
 export function timeline(profile, ontology, initial, onDay) {
-  const today = Date.parse(isoDay(Date.now()));
+  const today = Date.parse(isoDay(Date.now() - new Date().getTimezoneOffset() * 60_000));
   const lanes = lanesOf(profile, ontology);
   const scale = scaleOf(lanes, today);
   const bars = new Map(lanes.flatMap(({ spans }) => spans.map((span) => [span, bar(span, scale)])));
@@ -51,7 +51,8 @@ export function timeline(profile, ontology, initial, onDay) {
   function point(day, typed) {
     const time = Date.parse(day) || today;
     chart.style.setProperty("--cursor", scale.at(time));
-    for (const [{ start, end }, element] of bars) element.classList.toggle("holds", start <= time && time < end);
+    const instant = time === today ? Date.now() : time;
+    for (const [{ start, end }, element] of bars) element.classList.toggle("holds", start <= instant && instant < end);
     Object.assign(slider, { value: time / DAY, ariaValueText: date(isoDay(time)) });
     if (!typed) picker.value = isoDay(time);
   }
@@ -65,7 +66,15 @@ export function timeline(profile, ontology, initial, onDay) {
   const range = { type: "range", min: scale.from / DAY, max: scale.to / DAY, "aria-label": "Move through time" };
   const slider = h("input", { ...range, oninput: () => choose(isoDay(slider.value * DAY)) });
   const rows = lanes.map(({ topic, spans }, index) =>
-    h("div.lane", { hidden: index >= FIRST_LANES }, h("span.muted", topic), h("div", spans.map((span) => bars.get(span)))),
+    h(
+      "div.lane",
+      { hidden: index >= FIRST_LANES },
+      h("span.muted", topic),
+      h(
+        "div",
+        spans.map((span) => bars.get(span)),
+      ),
+    ),
   );
   const ticks = ticksOf(scale).map(({ time, label }) => h("small", { style: { left: scale.at(time) } }, label));
   const chart = h("div.timeline", h("div.axis", { "aria-hidden": true }, ticks), rows, h("div.cursor"), slider);
@@ -76,8 +85,15 @@ export function timeline(profile, ontology, initial, onDay) {
     more.remove();
   }
 
-  const more = rows.length > FIRST_LANES && button(`Show ${count(rows.length - FIRST_LANES, "more line")}`, showAll, "quiet small");
+  const more =
+    rows.length > FIRST_LANES &&
+    button(`Show ${count(rows.length - FIRST_LANES, "more line")}`, showAll, "quiet small");
   point(initial);
   const content = rows.length ? [chart, more] : h("p.muted", "Nothing that is known has a date to draw.");
-  return card("Timeline", content, h("label.check", h("span.muted", "As of"), picker), button("Today", () => choose(null)));
+  return card(
+    "Timeline",
+    content,
+    h("label.check", h("span.muted", "As of"), picker),
+    button("Today", () => choose(null)),
+  );
 }

@@ -23,15 +23,22 @@ const profileLink = (entity) => entity && h("a.button", { href: href("people", e
 /** Enough of a profile to tell who it is. */
 function sketch({ entity_id, name, kind }, action) {
   const known = region(async (signal) => {
-    const { facts, relations } = await get(path`/entities/${entity_id}`, {}, signal);
+    const { profile, last_messages: said } = await get(path`/entities/${entity_id}/brief`, {}, signal);
+    const { facts, relations } = profile;
     const others = relations.flatMap(({ members }) => members).filter((member) => member.entity_id !== entity_id);
     return [
       facts.length ? factList(facts.slice(0, 4)) : h("p.muted", "No facts are known."),
       others.length > 0 && h("p.small.muted", `Related to ${namesText(others.slice(0, 6))}`),
+      said.length > 0 && h("p.small.muted", `Chats: ${[...new Set(said.map(({ chat }) => chat))].join(", ")}`),
     ];
   });
   known.update();
-  return h("div.contender", h("a.entity", { href: href("people", entity_id) }, avatar(name, kind), name), known.element, action);
+  return h(
+    "div.contender",
+    h("a.entity", { href: href("people", entity_id) }, avatar(name, kind), name),
+    known.element,
+    action,
+  );
 }
 
 function someoneKnown(label, { entity }, answer, except) {
@@ -42,11 +49,22 @@ function someoneKnown(label, { entity }, answer, except) {
 }
 
 const candidates = (review, answer) =>
-  sideBySide(review.candidates.map((each) => sketch(each, choice(`It is ${each.name}`, () => answer({ entity: each.entity_id })))));
+  sideBySide(
+    review.candidates.map((each) =>
+      sketch(
+        each,
+        choice(`It is ${each.name}`, () => answer({ entity: each.entity_id })),
+      ),
+    ),
+  );
 
 function drop(text, answer) {
   const act = () => answer({ reject: true });
-  return button("Reject…", () => formDialog({ title: "Reject what was said", text, submit: "Reject it", danger: true, act }), "danger");
+  return button(
+    "Reject…",
+    () => formDialog({ title: "Reject what was said", text, submit: "Reject it", danger: true, act }),
+    "danger",
+  );
 }
 
 function conflict(review, answer) {
@@ -100,16 +118,23 @@ function duplicate(review, answer) {
 const unclearSubject = (review, answer) => ({
   question: review.value ? `Whose ${topicOf(review)} is ${valueText(review.value)}?` : "Whom was this said of?",
   content: [quotesOf(review), candidates(review, answer)],
-  answers: [someoneKnown("Someone else…", review, answer), drop("It is dropped from the memory. The message stays.", answer)],
+  answers: [
+    someoneKnown("Someone else…", review, answer),
+    drop("It is dropped from the memory. The message stays.", answer),
+  ],
 });
 
 const unplacedVerdict = (review) => ({
   question: "A new reading does not match your earlier decision",
   content: [
-    h("p.muted", "Your decision still holds. If the memory is wrong now, set or merge on the profile; then dismiss this."),
+    h(
+      "p.muted",
+      "Your decision still holds. If the memory is wrong now, set or merge on the profile; then dismiss this.",
+    ),
     review.value && h("p", `${words(topicOf(review))}: `, h("strong", valueText(review.value))),
     quotesOf(review),
-    sideBySide([review.entity, ...review.candidates].filter(Boolean).map((each) => sketch(each))),
+    review.entity && h("p", `You merged ${namesText(review.candidates)}, whom the live run does not mention, into:`),
+    sideBySide((review.entity ? [review.entity] : review.candidates).map((each) => sketch(each))),
   ],
 });
 

@@ -36,16 +36,27 @@ export function actionList({ actions, dependencies, goals }) {
     const ofType = (type) => (upstream.get(id) ?? []).filter((each) => each.type === type);
     return h(
       "div.row.small.muted.action-ties",
-      links("Requires", ofType("requires").map((each) => each.depends_on_id)),
-      links("Informed by", ofType("informs").map((each) => each.depends_on_id)),
-      links("Feeds", (downstream.get(id) ?? []).map((each) => each.action_id)),
+      links(
+        "Requires",
+        ofType("requires").map((each) => each.depends_on_id),
+      ),
+      links(
+        "Informed by",
+        ofType("informs").map((each) => each.depends_on_id),
+      ),
+      links(
+        "Feeds",
+        (downstream.get(id) ?? []).map((each) => each.action_id),
+      ),
     );
   }
 
   function item(action) {
     const { action_id: id, number, title, type, tool, status, created_at, ended_at } = action;
     const took = ended_at && duration((Date.parse(ended_at) - Date.parse(created_at)) / 1000);
-    const outcome = [tool ?? (type !== "other" && words(type)), took, action.summary].filter(Boolean).join(" · ");
+    const outcome = [tool ?? (type !== "other" && words(type)), took, action.summary ?? action.error?.slice(0, 120)]
+      .filter(Boolean)
+      .join(" · ");
     const named = h("span", h("span.action-title", title), h("small.muted", outcome));
     const details = h(
       "details",

@@ -3,7 +3,14 @@
 import { words } from "../../format.js";
 import { badge } from "../../ui/parts.js";
 
-const TONES = { active: "accent", in_progress: "accent", completed: "good", failed: "danger", paused: "warn", unknown: "warn" };
+const TONES = {
+  active: "accent",
+  in_progress: "accent",
+  completed: "good",
+  failed: "danger",
+  paused: "warn",
+  unknown: "warn",
+};
 
 export const statusBadge = (status) => badge(words(status), TONES[status]);
 

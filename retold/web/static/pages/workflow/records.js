@@ -25,7 +25,11 @@ function thought({ number, type, content, branch_id, revises, critique }) {
 export function thoughtChains({ thoughts, thought_chains: chains }) {
   const byChain = Map.groupBy(thoughts, (each) => each.chain_id);
   const chain = ({ chain_id, title }) =>
-    h("div.stack.tight", byChain.size > 1 && h("h3.eyebrow", title), longList(byChain.get(chain_id), h("div.divided"), thought, 20));
+    h(
+      "div.stack.tight",
+      byChain.size > 1 && h("h3.eyebrow", title),
+      longList(byChain.get(chain_id), h("div.divided"), thought, 20),
+    );
   return h("div.stack", chains.filter(({ chain_id }) => byChain.has(chain_id)).map(chain));
 }
 
@@ -38,13 +42,20 @@ export function artifact({ name, type, description, content, path, is_output }) 
       "div.stack.tight.artifact-body",
       description && h("p.muted", description),
       path && h("p", h("code", path)),
-      content && [h("pre", { tabindex: 0 }, preview), h("div", button("Download", () => saveFile(name, content), "small"))],
+      content && [
+        h("pre", { tabindex: 0 }, preview),
+        h(
+          "div",
+          button("Download", () => saveFile(name, content), "small"),
+        ),
+      ],
     ),
   );
 }
 
 export function memory({ content, level, type, importance, confidence, status, tags }) {
-  const weight = `${words(type)} · importance ${importance}${confidence < 1 ? ` · ${percent(confidence)} confident` : ""}`;
+  const doubt = confidence < 1 ? ` · ${percent(confidence)} confident` : "";
+  const weight = `${words(type)} · importance ${importance}${doubt}`;
   const kind = badge(words(level), ["semantic", "procedural"].includes(level) && "accent");
   return h(
     "div.work-record",

@@ -15,7 +15,13 @@ export function askForReport({ workflow_id, title }) {
     title: "Download a report",
     fields: [
       field("Format", select({ name: "format" }, Object.entries(FORMATS))),
-      field("Style", select({ name: "style" }, STYLES.map((style) => [style, words(style)]))),
+      field(
+        "Style",
+        select(
+          { name: "style" },
+          STYLES.map((style) => [style, words(style)]),
+        ),
+      ),
     ],
     submit: "Download",
     act: async (choices) => {
