@@ -24,7 +24,7 @@ class Scope:
     identities: set[str] = field(default_factory=set)
     barred: set[str] = field(default_factory=set)
     barred_until: datetime | None = None
-    names: set[str] = field(default_factory=set)  # whatever work memory holds one of these goes too
+    names: set[str] = field(default_factory=set)  # the records and tool calls that hold one go too
     messages: int = 0
     found: bool = False  # whether anything of it is or was known
 

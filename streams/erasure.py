@@ -25,7 +25,7 @@ from retold.streams.log import Forgetting, scan
 from retold.streams.settle import settle_decisions
 from retold.streams.stage import catch_up, offsets
 from retold.streams.store import Store
-from retold.streams.work.naming import records_naming
+from retold.streams.work.naming import identities_naming
 
 _IDENTITIES_AN_EVENT = 10_000
 _BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
@@ -89,7 +89,7 @@ def _request(store: Store, space: str, find: Callable[[Connection], Scope]) -> t
         scope = find(commit.connection)
         if not scope.found:
             raise NotFound(f"the space {space!r} has no such {scope.target}; nothing was erased")
-        if naming := records_naming(store.log, space, scope.names):
+        if naming := identities_naming(store.log, space, scope.names):
             take_records(commit.connection, space, scope, naming)
         if scope.target != "record":
             _recall_prompts(commit.connection, space)

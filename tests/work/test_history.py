@@ -4,7 +4,7 @@ from retold.schemas.errors import NotFound
 from retold.schemas.work.kinds import KINDS
 from retold.settings import Settings
 from retold.system import System
-from tests.events import chat, fact
+from tests.events import chat, fact, when
 from tests.fakes.script import Answer
 from tests.history.traces import MARKER, traces, verified
 from tests.work.door import Work
@@ -88,6 +88,7 @@ def test_an_erased_entity_takes_what_concerns_it_names_it_or_was_made_from_those
     action = work.start_action(workflow.id, tool="mail", arguments={"to": [f"Dear\n{name}"], "about": "Quuxberries"})
     work.complete_action(action.id)
     work.record_thought(f"Ask {name}", workflow_id=workflow.id, type="decision")
+    work.ingest({"type": "tool.called", "id": "1", "session": "s", "tool": "t", "arguments": [name], "at": when(0)})
     work.use(tied, 2)
     work.flush()
 
