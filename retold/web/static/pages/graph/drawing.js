@@ -89,11 +89,15 @@ export function drawing({ nodes, edges }) {
 
   for (const node of nodes) {
     const around = node.edges.flatMap((edge) => [edge, edge.source, edge.target]).map((each) => shapes.get(each));
-    const light = (on) => () => [scene, ...around].forEach((shape) => shape.classList.toggle("lit", on));
+    const light = (on) => [scene, ...around].forEach((shape) => shape.classList.toggle("lit", on));
     const shape = shapes.get(node);
-    ["pointerenter", "focusin"].forEach((type) => shape.addEventListener(type, light(true)));
-    ["pointerleave", "focusout"].forEach((type) => shape.addEventListener(type, light(false)));
-    shape.addEventListener("focusin", () => shape.matches(":focus-visible") && view.reveal(node));
+    shape.addEventListener("pointerenter", () => light(true));
+    ["pointerleave", "focusout"].forEach((type) => shape.addEventListener(type, () => light(false)));
+    shape.addEventListener("focusin", () => {
+      if (!shape.matches(":focus-visible")) return;
+      light(true);
+      view.reveal(node);
+    });
   }
   return view.element;
 }

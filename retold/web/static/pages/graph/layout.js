@@ -2,6 +2,7 @@
 
 const ROUNDS = 260;
 const EDGE_LENGTH = 135;
+const ELBOW_ROOM = 85;
 const REPULSION = 620;
 const GRAVITY = { x: 0.035, y: 0.075 }; // screens are wider than they are tall
 const FRICTION = 0.6;
@@ -39,7 +40,9 @@ function push(nodes, heat) {
       const b = nodes[j];
       const dx = a.x - b.x || 1;
       const dy = a.y - b.y;
-      const force = (REPULSION * heat) / Math.max(400, dx * dx + dy * dy);
+      const distance = Math.sqrt(dx * dx + dy * dy);
+      const crowding = Math.max(0, ELBOW_ROOM / distance - 1) / 3; // it doesn't cool, so names end up apart
+      const force = (REPULSION * heat) / Math.max(400, distance * distance) + crowding;
       a.vx += dx * force;
       a.vy += dy * force;
       b.vx -= dx * force;
