@@ -17,6 +17,7 @@ from retold.operations.ingest import IngestOptions, ingest
 
 CHARACTERS_A_TOKEN = 4
 _WARM_UPS = 2
+_THINKING = 1  # seconds: fusion keeps up with such a model, so that its prompts hold all the memory that they can
 
 
 def measure(run: Run) -> Iterator[Figure]:
@@ -24,11 +25,11 @@ def measure(run: Run) -> Iterator[Figure]:
     with fake_model() as model:
         with scratch(None, **model.settings) as retold:
             yield _in_turn("Ingest to facts, embedded", retold, chat, run, 5)
-            before = model.counts()
-            rate(retold, chat, "counted")
-            calls, characters = (now - then for now, then in zip(model.counts(), before, strict=True))
         with broker() as kafka, scratch(kafka, **model.settings) as retold:
             yield _in_turn("Ingest to facts, on Kafka", retold, chat, run, 2.5)
+    with fake_model(_THINKING) as model, scratch(None, **model.settings) as retold:
+        rate(retold, chat, "counted")
+        calls, characters = model.counts()
     yield Figure("Input a message", characters / CHARACTERS_A_TOKEN / len(chat), "tokens", at_most=120)
     yield Figure("Model calls a message", calls / len(chat), "calls", at_most=0.03)
 

@@ -122,7 +122,7 @@ class Settling:
                     self._give_up_if_stuck(trouble, left)
                 crew.check(self.patience)
                 reading.check(self.patience)
-                idle.wait(0.05 + min(left / 5000, 0.1 + 20 * (time.monotonic() - asked_at)))
+                idle.wait(0.05 + min(left / 5000, 0.1 + 50 * (time.monotonic() - asked_at)))
                 idle.clear()
 
     def _give_up_if_stuck(self, trouble: RetoldError | None, left: int) -> None:

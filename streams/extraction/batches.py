@@ -60,7 +60,7 @@ class BatchReader(ChatReader):
     def _submit(self, committed: float) -> bool:
         """Sends the next windows as one batch. A crash between sending and noting it costs that batch."""
         with self._store.database.connection() as connection:
-            taken = leases.take(connection, self.remit, WINDOWS_A_BATCH, 10**9, self.extractor.window_size, 0)
+            taken = self._turns.take(connection, WINDOWS_A_BATCH, 10**9)
         try:
             jobs = self._affordable(taken, committed)
             prepared = {job.id: self._hosted.prepare(job.window, self.memory_of(job)) for job, _ in jobs}

@@ -1,4 +1,4 @@
-"""Gives each waiting chat to one reader at a time, in an order that starves nobody."""
+"""Gives each waiting chat to one reader at a time."""
 
 import secrets
 from collections.abc import Collection, Sequence
@@ -45,40 +45,6 @@ class Remit:
         return """l.run = %(run)s AND NOT EXISTS (
             SELECT FROM reservations r
             WHERE r.space = l.space AND r.chat = l.chat AND (r.exclusive OR r.extractor <> %(extractor)s))"""
-
-
-def take(connection: Connection, remit: Remit, chats: int, messages: int, window: int, wait: float) -> list[Lease]:
-    """Leases up to so many chats, and no more once their windows hold so many messages.
-
-    Chats with fresh messages go first. Then spaces take turns, and a space's chats take turns, short ones first.
-    """
-    query = f"""
-        WITH ranked AS (
-            SELECT space, run, chat, live, least(waiting, %(window)s) AS size,
-                   holder IS NULL AND waiting < %(window)s AND since > now() - make_interval(secs => %(wait)s)
-                       OR free_at > now() AS resting,
-                   row_number() OVER (PARTITION BY space ORDER BY holder IS NULL, live DESC, waiting >= %(window)s,
-                                      served_at NULLS FIRST, since DESC) AS turn,
-                   max(served_at) OVER (PARTITION BY space) AS space_served_at,
-                   count(*) OVER (PARTITION BY space) AS space_chats
-            FROM leases l WHERE {remit.condition} AND waiting > 0
-              -- Until fusion has applied an erasure, a prompt could still show what it erases.
-              AND space NOT IN (SELECT space FROM erasures e LEFT JOIN fused f USING (space)
-                                WHERE completed_at IS NULL AND e.seq > coalesce(f.through_seq, 0))
-        ), first AS (
-            SELECT *, sum(size) OVER (ORDER BY live DESC, turn, space_served_at NULLS FIRST, space_chats
-                                      ROWS UNBOUNDED PRECEDING) - size AS before
-            FROM ranked WHERE NOT resting ORDER BY before LIMIT %(count)s
-        ), free AS (
-            SELECT space, run, chat FROM leases JOIN first USING (space, run, chat)
-            WHERE before < %(messages)s AND free_at <= now() FOR UPDATE OF leases SKIP LOCKED
-        )
-        UPDATE leases l SET holder = %(holder)s, free_at = now() + make_interval(secs => {LEASE_SECONDS}),
-            served_at = now()
-        FROM free WHERE (l.space, l.run, l.chat) = (free.space, free.run, free.chat)
-        RETURNING l.space, l.run, l.chat, l.holder"""
-    limits = {"count": chats, "messages": messages, "window": window, "wait": wait, "holder": secrets.token_hex(8)}
-    return [Lease(*row) for row in connection.execute(query, remit.parameters | limits)]
 
 
 def take_one(connection: Connection, space: str, run: str, chat: str) -> Lease | None:

@@ -11,12 +11,13 @@ from threading import Thread
 from retold.agents.extraction.hosted import HostedExtractor
 from retold.agents.extraction.window import LOOKBACK, Extraction, Extractor, Window
 from retold.agents.memory import Memory
-from retold.projections.memory import StoredMemory
+from retold.projections.memory import RecentProfiles, StoredMemory
 from retold.schemas.errors import RetoldError, Unavailable
 from retold.streams.extraction import leases
 from retold.streams.extraction.budget import Budget, OverBudget
 from retold.streams.extraction.leases import LEASE_SECONDS, Lease, Remit
 from retold.streams.extraction.results import Result, record
+from retold.streams.extraction.turns import Turns
 from retold.streams.extraction.windows import Job, next_jobs
 from retold.streams.store import Store
 
@@ -34,11 +35,12 @@ class ChatReader:
     def __init__(self, store: Store, extractor: Extractor, remit: Remit, budget: Budget, wait: float = 0) -> None:
         self.remit, self.budget, self.extractor = remit, budget, extractor
         self.trouble: RetoldError | None = None  # why it cannot go on just now
-        self._store, self._wait = store, wait
+        self._store, self._turns = store, Turns(remit, extractor.window_size, wait)
         self._running: dict[Lease, float] = {}  # with the estimate of its cost
         self._tasks: SimpleQueue[tuple[Task, Result] | None] = SimpleQueue()
         self._done: SimpleQueue[Result] = SimpleQueue()
         self._unrecorded: list[Result] = []
+        self._profiles = RecentProfiles()
         self._threads = 0
         self._renewed_at = self._paused_until = 0.0
         self._failures = 0
@@ -106,7 +108,7 @@ class ChatReader:
         if chats <= 0:
             return
         with self._store.database.connection() as connection:
-            taken = leases.take(connection, self.remit, chats, messages, size, self._wait)
+            taken = self._turns.take(connection, chats, messages)
         if taken:
             self.release(self._dispatch(taken))
 
@@ -138,7 +140,7 @@ class ChatReader:
         return estimate
 
     def memory_of(self, job: Job) -> Memory:
-        return StoredMemory(self._store.database, job.lease.space)
+        return StoredMemory(self._store.database, job.lease.space, self._profiles)
 
     def run(self, job: Job, task: Task, estimate: float = 0) -> None:
         if isinstance(self.trouble, OverBudget):

@@ -5,6 +5,10 @@ import pytest
 from retold.agents.extraction.local import LocalExtractor
 from retold.agents.fusion import facts
 from retold.schemas.claims import FactClaim
+from retold.streams.extraction.leases import Remit
+from retold.streams.extraction.queue import NOTING
+from retold.streams.extraction.turns import LONG_LINE, Turns
+from retold.streams.stage import catch_up
 from tests.events import chat, fact, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.openai_server import FakeOpenAI
@@ -190,3 +194,16 @@ def test_a_backfill_starves_neither_a_short_chat_nor_another_space(retold, model
     first = " ".join(asked.messages[0].text for asked in model.requests[:2])
     assert "live" in first
     assert "theirs" in first
+
+
+def test_readers_who_keep_a_long_line_take_each_chat_once(retold):
+    chats = LONG_LINE + 30
+    retold.ingest(*(event for n in range(chats) for event in lines(1, space=str(n))), flags=["--no-wait"])
+    catch_up(retold.system.store, NOTING)
+    readers, taken = [Turns(Remit("local"), window=10) for _ in range(2)], []
+
+    with retold.system.database.transaction() as connection:  # so that no lease runs out
+        for turns in readers * 40:
+            taken += turns.take(connection, chats=16, messages=1000)
+
+    assert sorted(int(lease.space) for lease in taken) == list(range(chats))

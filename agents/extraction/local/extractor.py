@@ -1,12 +1,19 @@
 """The `Extractor` that needs no key: gives each message its scene, and checks what comes of it."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from retold.agents.extraction.checks import checked
-from retold.agents.extraction.window import LOOKBACK, Extraction, Window
+from retold.agents.extraction.window import LOOKBACK, Extraction, Message, Window
 from retold.agents.memory import Memory
 from retold.schemas.claims import Claim
 from retold.schemas.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from retold.agents.extraction.local.languages import Languages
+    from retold.agents.extraction.local.scene import Line
+
+_LINES_KEPT, _LONGEST_KEPT = 1000, 400
 
 
 class LocalExtractor:
@@ -17,15 +24,18 @@ class LocalExtractor:
     window_size = 200
     concurrency = 1
 
+    def __init__(self) -> None:
+        self._lines: dict[tuple[str, str, str], Line] = {}  # the latest, oldest first
+
     def extract(self, window: Window, memory: Memory, into: Extraction) -> None:
         # Imported here so that commands which extract nothing start quickly.
         from retold.agents.extraction.local.discourse import Discourse
         from retold.agents.extraction.local.languages import Languages
-        from retold.agents.extraction.local.scene import Line, Roster, Scene
+        from retold.agents.extraction.local.scene import Roster, Scene
 
         languages = Languages(window.ontology)
-        lines = [Line(message, languages) for message in (*window.earlier, *window.messages)]
-        targets = {message.id: Line(message, languages) for message in window.replied_to.values()}
+        lines = [self._line(window, message, languages) for message in (*window.earlier, *window.messages)]
+        targets = {message.id: self._line(window, message, languages) for message in window.replied_to.values()}
         targets |= {line.message.id: line for line in lines}
         roster = Roster((*window.roster, *(message.sender for message in window.earlier)))
         for at, message in enumerate(window.messages, len(window.earlier)):
@@ -41,3 +51,16 @@ class LocalExtractor:
                     with suppress(InvalidInput):  # not in this ontology, or no real date or number
                         claims.append(checked(claim, message, window.ontology))
             into.claims[message.id] = claims
+
+    def _line(self, window: Window, message: Message, languages: "Languages") -> "Line":
+        """In a live chat each new message is a window, and would have those before it read all over again."""
+        from retold.agents.extraction.local.scene import Line
+
+        line = self._lines.pop(key := (window.space, window.chat, message.id), None)
+        if not (line and line.message == message and line.languages.own == languages.own):
+            line = Line(message, languages)
+        if len(window.messages) <= LOOKBACK and len(message.text) <= _LONGEST_KEPT:
+            self._lines[key] = line
+        if len(self._lines) > _LINES_KEPT:
+            del self._lines[next(iter(self._lines))]
+        return line

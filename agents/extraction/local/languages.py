@@ -26,7 +26,7 @@ class OwnTerms(NamedTuple):
 
 class Languages:
     def __init__(self, ontology: Ontology) -> None:
-        self._own = OwnTerms(
+        self.own = OwnTerms(
             tuple((name, phrase) for name, p in ontology.predicates.items() for phrase in p.phrases),
             tuple(
                 Kin(label, name, role)
@@ -41,7 +41,7 @@ class Languages:
         for words, question in sentences(text):
             spelled = "".join(word.text for word in words)
             if not _OTHER_CYRILLIC.search(spelled):
-                read.append(Sentence(words, question, *_load(bool(_RUSSIAN.search(spelled)), self._own)))
+                read.append(Sentence(words, question, *_load(bool(_RUSSIAN.search(spelled)), self.own)))
         return Reader(read, today)
 
 
