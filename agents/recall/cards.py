@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntFlag
+from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
@@ -54,19 +55,23 @@ def short_hash(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
+_recurring_hash = lru_cache(maxsize=1024)(short_hash)
+
+
 def microseconds(time: datetime) -> int:
     return round(time.timestamp() * 1e6)
 
 
 def card(document: Document, n: int, length: int) -> tuple[int, ...]:
     text = fold(document.text[:4000])
-    traits = (
-        Trait.HAS_QUESTION.value * ("?" in text)
-        + Trait.ENDS_IN_QUESTION.value * text.rstrip().endswith("?")
-        + Trait.TELLS_WHEN.value * bool(pattern("tells_when").search(text))
-        + Trait.FIRST_PERSON.value * bool(pattern("first_person").search(text))
-    )
-    hashes = map(short_hash, (document.chat, document.owner, document.text))
+    traits = 0
+    if "?" in text:
+        traits = Trait.HAS_QUESTION.value + Trait.ENDS_IN_QUESTION.value * text.rstrip().endswith("?")
+    if pattern("tells_when", only_ascii=text.isascii()).search(text):
+        traits += Trait.TELLS_WHEN.value
+    if pattern("first_person", only_ascii=text.isascii()).search(text):
+        traits += Trait.FIRST_PERSON.value
+    hashes = _recurring_hash(document.chat), _recurring_hash(document.owner), short_hash(document.text)
     return n, microseconds(document.time), document.seq, *hashes, length, traits
 
 

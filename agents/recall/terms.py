@@ -18,6 +18,7 @@ _MAX_WORD = 40
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002ffff"
 _MARKS = "\u0900-\u0963\u0966-\u0dff"  # Indic vowel signs, which \w leaves out
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_MARKS}])+)")
+_ASCII_WORD = re.compile(f"([a-z0-9]{{1,{_MAX_WORD}}})[a-z0-9]*")
 _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+|\u0301|[\u0591-\u05c7\u064b-\u065f]")
 _STEMMERS = {"en": Stemmer.Stemmer("english", 0), "ru": Stemmer.Stemmer("russian", 0)}
 _STEMMING = threading.Lock()  # a stemmer keeps state
@@ -49,8 +50,10 @@ def listed(name: str) -> frozenset[str]:
 
 
 @cache
-def pattern(name: str) -> re.Pattern[str]:
-    """One of the patterns, of all languages. It is for folded text."""
+def pattern(name: str, *, only_ascii: bool = False) -> re.Pattern[str]:
+    """One of the patterns, of all languages. It is for folded text, and twice as quick if that is known to be ASCII."""
+    if only_ascii:
+        return re.compile(getattr(lexicons()[0], name), re.VERBOSE | re.ASCII)
     return re.compile("|".join(getattr(lexicon, name) for lexicon in lexicons()), re.VERBOSE)
 
 
@@ -67,6 +70,8 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
     found: list[str] = []
     for run, word in _WORD.findall(fold(text)):
         found += [word[:_MAX_WORD]] if word else [*run, *(run[at : at + 2] for at in range(len(run) - 1))]
