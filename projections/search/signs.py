@@ -61,7 +61,8 @@ class SignCache:
         """The hashes of the allowed texts whose signs agree best with the query's."""
         wanted = np.packbits(np.pad(query > 0, (0, -len(query) % 64))).view(np.uint64)
         with self._lock:
-            signs = self._shelves[shelf] = self._shelves.pop(shelf, None) or _Signs(len(wanted))
+            signs = self._shelves.setdefault(shelf, _Signs(len(wanted)))
+            self._shelves.move_to_end(shelf)
             while len(self._shelves) > _SHELVES:
                 self._shelves.popitem(last=False)
         numbers, texts = cards["n"].astype(np.intp), np.ascontiguousarray(cards["text"])

@@ -127,7 +127,7 @@ def test_another_spaces_content_changes_no_result_and_no_score(embedded_talk):
 
 def test_a_large_space_is_searched_by_signs_first_and_finds_the_same(embedded_talk, monkeypatch):
     for name, size in (("_EXACT_UP_TO", 4), ("_LIKELY", 1), ("_SAMPLE", 2)):
-        monkeypatch.setattr(f"retold.projections.search.recall.{name}", size)
+        monkeypatch.setattr(f"retold.projections.search.comparison.{name}", size)
     assert ids(embedded_talk, "new dog")[0] == "1"
 
 
