@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from retold.agents.extraction.hosted.instructions import last_turn_notice
 from retold.agents.extraction.hosted.toolbox import READS, Toolbox
 from retold.agents.extraction.window import ModelCall
-from retold.agents.models.interface import Model, Reply, Request, Stop, Turn, UserTurn
+from retold.agents.models.interface import Model, Reply, Request, Stop
+from retold.agents.tool_loop import continued, run_loop
 
 MAX_TURNS = 5
-_USABLE = (Stop.END_TURN, Stop.TOOL_USE, Stop.PAUSE_TURN)
 _CALL_AS_TEXT = re.compile(
     r"""\A\s*(```\w*\s*)?[\[{]\s*["{]|<tool_call|\bcreate_(fact|relation|pending_entity)["']?\s*[(,{>]"""
 )
@@ -22,25 +22,25 @@ class Dialogue:
     log: list[ModelCall]
     may_retry: bool = True
     _may_mend: bool = field(default=True, init=False)
+    _given: Reply | None = field(default=None, init=False)  # a batch's answer to the first request
 
     def hold(self, request: Request, first_reply: Reply | None = None) -> Stop:
-        """`END_TURN` when the model is done, `PAUSE_TURN` if it ran out of turns, or else what went wrong."""
-        for left in reversed(range(MAX_TURNS)):
-            reply, first_reply = self._reply(request, first_reply), None
-            if reply.stop not in _USABLE:
-                return reply.stop
-            results = self.toolbox.run(reply.tool_uses)
-            read = any(use.name in READS for use in reply.tool_uses)
-            unfinished = read or reply.stop is Stop.PAUSE_TURN
-            bad = any(r.is_error and u.name not in READS for u, r in zip(reply.tool_uses, results, strict=True))
-            if not (unfinished or (bad and self._may_mend and left)):
-                return Stop.END_TURN
-            self._may_mend &= not bad
-            turns: tuple[Turn, ...] = (*request.turns, reply)
-            if results:
-                turns += (UserTurn(last_turn_notice() if left == 1 else "", results),)
-            request = replace(request, turns=turns)
-        return Stop.PAUSE_TURN
+        self._given = first_reply
+        return run_loop(self, request, MAX_TURNS)
+
+    def ask(self, request: Request) -> Reply:
+        given, self._given = self._given, None
+        return self._reply(request, given)
+
+    def follow(self, request: Request, reply: Reply, left: int) -> Request | None:
+        results = self.toolbox.run(reply.tool_uses)
+        read = any(use.name in READS for use in reply.tool_uses)
+        unfinished = read or reply.stop is Stop.PAUSE_TURN
+        bad = any(r.is_error and u.name not in READS for u, r in zip(reply.tool_uses, results, strict=True))
+        if not (unfinished or (bad and self._may_mend and left)):
+            return None
+        self._may_mend &= not bad
+        return continued(request, reply, results, last_turn_notice() if left == 1 else "")
 
     def _reply(self, request: Request, given: Reply | None) -> Reply:
         reply = given or self.model.complete(request)

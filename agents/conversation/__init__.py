@@ -1,0 +1,1 @@
+"""The chat: a model that answers with memory and tools."""

@@ -1,0 +1,1 @@
+"""The goal loop: what an agent may do in a turn, and what follows from it."""

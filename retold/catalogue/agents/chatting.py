@@ -1,0 +1,63 @@
+"""The chat."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import Field
+
+from retold.agents.conversation.shapes import ChatReply, ChatSender, ChatStep, HistoryMessage
+from retold.catalogue.agents.own_tools import own_tools
+from retold.catalogue.arguments import Arguments, Key
+from retold.catalogue.operation import Call, Part
+from retold.catalogue.work.arguments import Text
+from retold.operations.chat.answering import Question, answer
+from retold.operations.keys import Scope
+from retold.operations.tool_servers.servers import servers_of
+from retold.schemas.base import Frozen
+
+CHAT = Part("Chat")
+Provider = Annotated[Key | None, Field(description="One of RETOLD_PROVIDERS. By default, the first")]
+Blocked = Annotated[
+    tuple[Key, ...],
+    Field(max_length=200, description="Tool servers that may not be used. `retold` is the memory's own"),
+]
+
+
+class ChatOptions(Frozen):
+    providers: list[str] = Field(description="The first is the default. With none, there is no chat")
+    servers: list[str] = Field(description="The names that `blocked_servers` takes")
+
+
+@CHAT.route("POST /chat", example={"message": "What should I cook tonight?", "sender": "Ivan"})
+def chat(
+    call: Call,
+    message: Text,
+    history: Annotated[
+        tuple[HistoryMessage, ...], Field(max_length=2000, description="The turns so far. They are not logged again")
+    ] = (),
+    *,
+    model_provider: Provider = None,
+    blocked_servers: Blocked = (),
+    chat: Key = "chat",
+    sender: Annotated[Key | ChatSender, Field(description="The user's id, or an object with id and name")] = "user",
+    message_id: Annotated[Key | None, Field(description="Give one, and a retry does not log the message twice")] = None,
+    wait: Annotated[bool, Field(description="Answer only once the facts in the message are known")] = True,
+) -> ChatReply:
+    """Have the hosted model answer a message, with the sender's memory and the operator's tools.
+
+    The message, the tool calls and the reply are appended to the log.
+    """
+    asked = Question(message, history, model_provider, blocked_servers, chat, sender, message_id, wait)
+    return answer(call.system, call.space, asked, own_tools(call), lambda step: None)
+
+
+def chat_in_steps(call: Call, arguments: Arguments, on_step: Callable[[ChatStep], None]) -> ChatReply:
+    """`chat`, for a door that shows each step as it happens. If `on_step` raises, the turn ends."""
+    call.access.check(call.space, Scope.WRITE)
+    return answer(call.system, call.space, Question(**dict(arguments)), own_tools(call), on_step)
+
+
+@CHAT.route("GET /chat/options")
+def get_chat_options(call: Call) -> ChatOptions:
+    """List the providers that a chat may ask for, and the tool servers that it may block."""
+    return ChatOptions(providers=list(call.system.settings.providers), servers=servers_of(call.system).names)

@@ -1,0 +1,40 @@
+"""The operations that a model may call as tools. They only read, so its words never become a fact about anyone."""
+
+from functools import cache, partial
+from typing import Any
+
+from retold.agents.conversation.tools import OWN_SERVER, Arguments, Offer, Returned
+from retold.agents.conversation.traces import trace_of
+from retold.agents.models.interface import Tool
+from retold.catalogue.memory import messages, people, search
+from retold.catalogue.operation import Call, Operation
+from retold.catalogue.work.search import search_memories
+from retold.schemas.errors import RetoldError, Unavailable
+
+OFFERED: tuple[Operation[..., Any], ...] = (
+    search.recall,
+    people.profile,
+    people.list_entities,
+    people.list_relations,
+    messages.get_conversation,
+    search_memories,
+)
+
+
+def own_tools(call: Call) -> list[Offer]:
+    """Confined to the call's space and key. No argument names another."""
+    return [Offer(OWN_SERVER, _tool(each), partial(_run, call, each)) for each in OFFERED]
+
+
+@cache
+def _tool(operation: Operation[..., Any]) -> Tool:
+    return Tool(operation.name, operation.description, operation.arguments.model_json_schema())
+
+
+def _run(call: Call, operation: Operation[..., Any], arguments: Arguments) -> Returned:
+    try:
+        result = operation.perform(call, operation.parse(arguments))
+    except RetoldError as error:
+        return Returned(str(error), True, may_retry=isinstance(error, Unavailable))
+    trace = trace_of(call.space, result.model_dump(mode="json"))
+    return Returned(result.model_dump_json(exclude_none=True), trace=trace)

@@ -1,0 +1,1 @@
+"""Runs the goal loop on work memory."""
