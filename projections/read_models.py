@@ -9,7 +9,7 @@ from psycopg import sql
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.schema import CreateIndex, CreateTable
 
-from retold.projections import tables
+from retold.projections import analysts, tables
 from retold.projections.database import LOG, STATE, VIEWS, Connection, scalar, set_setting, setting
 from retold.projections.work import views as work_views
 from retold.schemas.errors import Misconfigured, Unavailable
@@ -122,6 +122,7 @@ def switch(connection: Connection) -> None:
                     connection.execute(f"ALTER SCHEMA {STATE} RENAME TO retold_old")
                 connection.execute(f"ALTER SCHEMA {NEXT_STATE} RENAME TO {STATE}")
                 create_views(connection, VIEWS, STATE)
+                analysts.confine(connection, VIEW_NAMES)
                 connection.execute("DROP SCHEMA IF EXISTS retold_old CASCADE")
                 set_setting(connection, VERSION_KEY, tables.VERSION)
                 connection.execute(f"SET search_path = {STATE}, {LOG}, public")

@@ -37,6 +37,8 @@ async def post_events(request: Request, space: SpaceQuery = None, wait: Wait = F
 def _publish(call: Call, body: bytes, wait: bool) -> Published:
     try:
         events = json.loads(body)
+        if isinstance(events, dict) and events.keys() <= {"events", "space", "wait"}:
+            raise ValueError("send the array itself, with space and wait in the query")
         bodies = [event_bytes(each) for each in (events if isinstance(events, list) else [events])]
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"the body is not a JSON array of events: {error}") from None

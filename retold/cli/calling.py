@@ -33,6 +33,7 @@ class _Operations(click.Group):
 def _command(operation: "Operation[..., Any]") -> click.Command:
     """What is required may come in order without its flag."""
     schema = operation.arguments.model_json_schema()
+    erases = "erasure_id" in operation.result.model_fields
     required = schema.get("required", [])
     shapes = {name: _shape(each, schema) for name, each in schema["properties"].items()}
 
@@ -43,6 +44,8 @@ def _command(operation: "Operation[..., Any]") -> click.Command:
         from retold.catalogue.operation import Call
         from retold.schemas.errors import InvalidInput
 
+        if erases and not flags.pop("yes"):
+            raise click.UsageError("an erasure cannot be undone; add --yes")
         given = {name: value for name, value in flags.items() if value not in (None, ())}
         unnamed = [name for name in required if name not in given]
         if len(in_order) > len(unnamed):
@@ -53,8 +56,12 @@ def _command(operation: "Operation[..., Any]") -> click.Command:
         except InvalidInput as error:
             raise click.UsageError(str(error)) from None
         result = operation.perform(Call(open_system(), space), arguments)
-        answer(json, result, *_lines(result.model_dump(mode="json", exclude_none=True)))
+        shown = result.model_dump(mode="json", exclude_none=True)
+        is_document = shown.keys() >= {"format", "content"}  # a report or an export, to be saved by redirection
+        answer(json, result, *_lines(shown["content"] if is_document else shown))
 
+    if erases:
+        click.option("--yes", is_flag=True, help="Confirm: an erasure cannot be undone.")(run)
     for name, shape in reversed(shapes.items()):
         _option(name, shape, schema)(run)
     return click.command(operation.name.replace("_", "-"), help=operation.description)(run)

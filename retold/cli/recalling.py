@@ -141,12 +141,17 @@ def embed(json: bool) -> None:
 @max_cost_option
 @json_option
 def consolidate(max_cost: float | None, json: bool) -> None:
-    """Write the summaries that are due, and propose duplicates. Workers do so by themselves."""
+    """Write due summaries, propose duplicates, and promote and expire memories. Workers do so by themselves."""
     from retold.operations import consolidate as operation
 
     with progress_bars() as bars:
         done = operation.consolidate(open_system(), max_cost, bars.report)
-    answer(json, done, f"Summaries written: {done.summaries:,}. Duplicates proposed: {done.duplicates_proposed:,}.")
+    answer(
+        json,
+        done,
+        f"Summaries written: {done.summaries:,}. Duplicates proposed: {done.duplicates_proposed:,}.",
+        f"Work memories promoted: {done.memories_promoted:,}. Expired: {done.memories_expired:,}.",
+    )
 
 
 COMMANDS = (recall, context, brief, ask, embed, consolidate)

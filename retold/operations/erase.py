@@ -1,6 +1,7 @@
 """Erases a message, a chat, an entity or a whole space."""
 
 from retold.operations.consolidate import summarise_if_free
+from retold.operations.notebooks.folders import drop_erased
 from retold.projections import erasure_scope
 from retold.projections.database import Connection
 from retold.projections.erasure_scope import Scope
@@ -29,6 +30,9 @@ def erase(
             return erasure_scope.space_scope(connection, space)
         raise ValueError("name what to erase")
 
-    receipt = erasure.erase(system.store, space, find, purge_inbox=purge_inbox)
+    try:
+        receipt = erasure.erase(system.store, space, find, purge_inbox=purge_inbox)
+    finally:  # a second try finds nothing to erase, and must still finish the first
+        drop_erased(system, space)
     summarise_if_free(system)
     return receipt

@@ -124,6 +124,7 @@ def test_a_run_is_made_compared_and_promoted_and_a_message_erased(served, space)
         ("PUT", "/v1/events", None, 405, "method"),
         ("POST", "/v1/events", "[{", 422, "not a JSON array"),
         ("POST", "/v1/events", "[" * 100_000, 422, "not a JSON array"),
+        ("POST", "/v1/events", '{"events": []}', 422, "the array itself"),
         ("POST", "/v1/merge", "{", 422, "not JSON"),
         ("POST", "/v1/erase", "{}", 422, "name one thing"),
         ("POST", "/v1/erase?space=a", '{"all": true, "space": "b"}', 422, "different spaces"),

@@ -35,7 +35,7 @@ def test_a_login_reads_its_spaces_alone_also_after_a_rebuild(embedded):
         embedded.json("rebuild")
         assert spaces_seen(connection) == {"ours"}
         assert connection.execute("SELECT name, company FROM people").fetchall() == [("Ann Lee", "Norvik")]
-    assert embedded.run("sql", "SELECT DISTINCT space FROM messages ORDER BY 1").out.split()[-2:] == ["ours", "theirs"]
+    assert {row["space"] for row in embedded.json("sql", "TABLE messages")} == {"ours", "theirs"}
     assert embedded.run("verify").code == 0
 
 

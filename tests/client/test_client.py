@@ -100,5 +100,7 @@ def test_any_operation_runs_from_the_command_line(retold):
     assert (added["chat"], added["facts"][0]["value"]) == ("7", "Riga")
     assert retold.json("call", "publish", "--events", '{"id": 1}')["rejected"] == 1
     assert "value: Riga" in retold.run("call", "timeline", "Ivan", "--limit", "1").out
+    assert "--yes" in retold.run("call", "erase", "--all").err
+    assert retold.json("call", "erase", "--all", "--yes")["messages"] == 1
     wrong = retold.run("call", "recall", "Riga", "--k", "0")
     assert (wrong.code, "k: input should be" in wrong.err) == (2, True)

@@ -9,8 +9,8 @@ import pytest
 
 from retold.agents.notebooks.outputs import plain
 from retold.operations.notebooks import process
-from retold.operations.notebooks.folders import drop_erased
 from retold.schemas.errors import Conflict, Forbidden, InvalidInput, NotFound
+from tests.events import fact
 from tests.product import eventually
 
 
@@ -199,8 +199,22 @@ def test_outputs_are_rebuilt_and_deleting_leaves_nothing(product, client, book):
     assert product.run("verify").code == 0
 
 
-def test_the_folders_of_an_erased_space_are_dropped(product, client, space, book):
+def test_the_folders_of_an_erased_space_are_dropped(product, client, book):
     run(client, book, "import os\nos.makedirs('locked/in')\nos.chmod('locked', 0)")
     client.erase(all=True)
-    drop_erased(product.system, space)
     assert folder_of(product, book) is None
+
+
+def test_erasing_a_person_takes_the_cells_that_name_them_and_the_variables(product, client, book):
+    client.publish([fact(1, "Ann Lee", "city", "Oslo")], wait=True)
+    run(client, book, "who = 'Ann Lee'")
+    stays = run(client, book, "n = 1").cell
+    client.erase(entity="Ann Lee")
+    assert (client.list_cells(book).items, folder_of(product, book)) == ([stays], None)
+
+
+def test_deleting_a_session_takes_its_notebooks_and_their_folders(product, client):
+    session_id = client.start_new(title="Brief").session.session_id
+    run(client, book := client.create_notebook("Its own", session_id=session_id).id, "1")
+    client.delete_session(session_id=session_id)
+    assert (client.list_notebooks().items, folder_of(product, book)) == ([], None)

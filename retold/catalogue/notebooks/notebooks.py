@@ -26,7 +26,7 @@ from retold.catalogue.work.arguments import ExpectedVersion, IdempotencyKey, Tit
 from retold.catalogue.work.commands import Command, command, reading
 from retold.catalogue.work.pages import page_of
 from retold.operations.keys import Scope
-from retold.operations.notebooks import files, folders
+from retold.operations.notebooks import files
 from retold.operations.thinking.roots import folder_of
 from retold.operations.work.erasing import erase_record
 from retold.schemas.errors import InvalidInput
@@ -155,7 +155,4 @@ def export_notebook(
 @NOTEBOOKS.route("DELETE /notebooks/{notebook_id}", destructive=True, example={"notebook_id": "…"})
 def delete_notebook(call: Call, notebook_id: Key) -> Receipt:
     """Erase a notebook for good: its cells and outputs, in the log too, and its folder."""
-    try:
-        return erase_record(call.system, call.space, Notebook, notebook_id)
-    finally:
-        folders.drop_erased(call.system, call.space)
+    return erase_record(call.system, call.space, Notebook, notebook_id)

@@ -1,5 +1,6 @@
 """Erases a record for good, with its stream if it has one, and all that repeats its words."""
 
+from retold.operations.notebooks.folders import drop_erased
 from retold.projections.database import Connection
 from retold.projections.erasure_scope import Scope, record_scope
 from retold.schemas.work.record import Record
@@ -11,4 +12,7 @@ def erase_record(system: System, space: str, kind: type[Record], record_id: str)
     def find(connection: Connection) -> Scope:
         return record_scope(connection, space, kind, record_id)
 
-    return erasure.erase(system.store, space, find)
+    try:
+        return erasure.erase(system.store, space, find)
+    finally:
+        drop_erased(system, space)

@@ -10,7 +10,7 @@ import { marksOf } from "./tree.js";
 const STATUS_TONES = { active: "accent", completed: "good" };
 const DECISION_TONES = { CREATE: "good", SUPERSEDE: "accent", ENRICH: "accent", CONFLICT: "warn", RETRACT: "danger" };
 
-export const statusOf = (session) => badge(session.status, STATUS_TONES[session.status]);
+export const statusOf = (session) => badge(words(session.status), STATUS_TONES[session.status]);
 
 export const summaryOf = (session) =>
   [
@@ -66,7 +66,7 @@ export function decisionItem(decision) {
   return h(
     "li.observatory-decision",
     h("strong", decision.entity_name && factId ? decision.entity_name : members.join(", ")),
-    badge(decision.kind.toLowerCase(), DECISION_TONES[decision.kind]),
+    badge(words(decision.kind.toLowerCase()), DECISION_TONES[decision.kind]),
     factId ? h("button.observatory-fact", { onclick: () => showFact(factId) }, what) : h("span", what),
     h("small.muted", { title: moment(decision.decided_at) }, decision.reason),
   );
