@@ -44,8 +44,8 @@ def signed_in_key(connection: HTTPConnection) -> str | None:
     return key_id if time.time() < int(until) else None
 
 
-@router.get("", operation_id="get_session")
-def get_session(request: Request) -> Session:
+@router.get("", operation_id="get_access")
+def get_access(request: Request) -> Session:
     """Tell what the caller's key allows."""
     return Session.model_validate(vars(access_of(request)))
 
@@ -56,7 +56,7 @@ def sign_in(request: Request, response: Response) -> Session:
     if key_id := access_of(request).key_id:
         token, secure = _signed(f"{key_id}.{int(time.time()) + _SECONDS}"), request.url.scheme == "https"
         response.set_cookie(_cookie(request), token, _SECONDS, httponly=True, samesite="strict", secure=secure)
-    return get_session(request)
+    return get_access(request)
 
 
 @router.delete("", operation_id="sign_out", status_code=204)
