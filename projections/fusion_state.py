@@ -5,9 +5,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from retold.agents.fusion.foresight import Foresight
 from retold.agents.fusion.mirrors import mirror_id
 from retold.agents.fusion.state import Entry, Filed, Position, Ruling, Subject
 from retold.projections.database import Connection, column
+from retold.projections.lookups import Found, Key, Lookup, Lookups
 from retold.projections.space_settings import settings_at, shared_ontology
 from retold.schemas.claims import Claim, FactClaim, NameClaim, RelationClaim
 from retold.schemas.events.claims import Origin, SourceWithdrawn
@@ -26,14 +28,57 @@ ITEM_TYPES: dict[str, type[Claim | Ruling]] = {
 }
 _ENTITIES_A_KEY = 50
 
+
+def _filed(claim_id: str, seq: int, kind: str, origin: str, item: str | None, placement: str | None) -> Filed:
+    said = ITEM_TYPES[kind].model_validate_json(item) if item else None
+    entry = Entry(claim_id, seq, Origin.model_validate_json(origin), said)
+    return Filed(entry, Placement.model_validate_json(placement) if placement else None)
+
+
 # Each query is a chain of index lookups. OFFSET 0 keeps it one, whatever the planner's statistics say.
-_FILED = "SELECT c.claim_id, c.seq, c.type, c.origin::text, c.item::text, to_json(p)::text"
-_BEHIND_MENTION = """
-    LATERAL (SELECT * FROM placements WHERE space = m.space AND claim_id = m.claim_id OFFSET 0) p,
-    LATERAL (SELECT * FROM claims WHERE space = m.space AND claim_id = m.claim_id OFFSET 0) c
-    WHERE p.live AND p.topic = m.topic AND m.entity_id = ANY (p.entities)"""
-_SUBJECTS = "unnest(%(ids)b::text[], %(topics)b::text[]) AS s (entity_id, topic)"
-_IDS = "unnest(%(ids)b::text[]) AS s (id)"
+def _row(table: str, condition: str, alias: str = "t") -> str:
+    return f"LATERAL (SELECT * FROM {table} WHERE space = s.space AND {condition} OFFSET 0) {alias}"
+
+
+def _claims(key: str, rest: str) -> Lookup[Filed]:
+    return Lookup(key, "c.claim_id, c.seq, c.type, c.origin::text, c.item::text, to_json(p)::text", rest, _filed)
+
+
+def _claims_by(name: str) -> Lookup[Filed]:
+    claims, placements = _row("claims", f"{name} = s.id", "c"), _row("placements", "claim_id = c.claim_id", "p")
+    return _claims("id, through", f"{claims} LEFT JOIN {placements} ON true WHERE c.seq <= s.through")
+
+
+def _mentioned(*key: str) -> Lookup[Filed]:
+    mentions = _row("mentions", " AND ".join(f"{name} = s.{name}" for name in key), "m")
+    behind = (_row(table, "claim_id = m.claim_id", table[0]) for table in ("placements", "claims"))
+    live = "p.live AND p.topic = m.topic AND m.entity_id = ANY (p.entities)"
+    return _claims(", ".join(key), f"{mentions}, {', '.join(behind)} WHERE {live}")
+
+
+def _models(model: type[Model], key: str, rest: str) -> Lookup[Model]:
+    return Lookup(key, "to_json(t)::text", rest, lambda body: model.model_validate_json(body))
+
+
+_OF_SOURCE, _CLAIM = _claims_by("source"), _claims_by("claim_id")
+_MENTIONING, _ON_SUBJECT = _mentioned("entity_id"), _mentioned("entity_id", "topic")
+_ON_STRAND = _mentioned("entity_id", "topic", "strand")
+_CLUSTER = _models(
+    EntityRow, "id", f"{_row('entities', 'entity_id = s.id', 'e')}, {_row('entities', 'root_id = e.root_id')}"
+)
+_FACT = _models(FactRow, "id", _row("facts", "fact_id = s.id"))
+_FACTS = _models(
+    FactRow, "id, topic", _row("facts", "entity_id = s.id AND predicate = s.topic") + " WHERE t.status <> 'retracted'"
+)
+_RELATION = _models(RelationRow, "id", _row("relations", "relation_id = s.id"))
+_RELATIONS = _models(
+    RelationRow,
+    "id, topic",
+    f"""{_row("seats", "entity_id = s.id", "seat")}, {_row("relations", "relation_id = seat.relation_id")}
+        WHERE t.relation_type = s.topic AND t.status = 'accepted' AND t.fact_id IS NULL""",
+)
+_REVIEW = _models(ReviewRow, "id", _row("reviews", "review_id = s.id"))
+_REVIEWS_OF = _models(ReviewRow, "id", _row("reviews", "entity_id = s.id"))
 
 
 def positions(connection: Connection, spaces: Collection[str]) -> dict[str, Position]:
@@ -48,68 +93,55 @@ def positions(connection: Connection, spaces: Collection[str]) -> dict[str, Posi
     }
 
 
+def read_ahead(connection: Connection, sights: Sequence[Foresight]) -> Lookups:
+    """A live batch holds a few claims each of many spaces, which would otherwise take several queries a space."""
+    ahead = Lookups(connection)
+    ahead.read_ahead(_OF_SOURCE, ((s.space, one, s.through_seq) for s in sights for one in s.sources))
+    ahead.read_ahead(_CLUSTER, ((s.space, one) for s in sights for one in s.entities))
+    ahead.read_ahead(_ON_SUBJECT, timelines := [(s.space, *one) for s in sights for one in s.timelines])
+    ahead.read_ahead(_FACTS, timelines)
+    found = ahead.read_ahead(_ON_STRAND, ((s.space, *one) for s in sights for one in s.strands))
+    placed = ((key[0], placement) for key, filed in found.items() for _, placement in filed)
+    ahead.read_ahead(_FACT, ((space, one.target_id) for space, one in placed if one and one.target_id))
+    return ahead
+
+
 class StoredState:
-    def __init__(self, connection: Connection, position: Position) -> None:
+    def __init__(self, connection: Connection, position: Position, lookups: Lookups | None = None) -> None:
         self._connection, self._space, self._through = connection, position.space, position.through_seq
+        self._lookups = lookups or Lookups(connection)
 
-    def _parameters(self, ids: Iterable[str], more: dict[str, object]) -> dict[str, object]:
-        return {"space": self._space, "through": self._through, "ids": list(ids), **more}
+    def _by_id(self, lookup: Lookup[Found], ids: Iterable[str]) -> list[Found]:
+        return self._lookups.get(lookup, ((self._space, each) for each in ids))
 
-    def _models(self, model: type[Model], query: str, ids: Iterable[str], **more: object) -> list[Model]:
-        rows = self._connection.execute(f"SELECT to_json(t)::text FROM {query}", self._parameters(ids, more))
-        return [model.model_validate_json(body) for (body,) in rows.fetchall()]
+    def _by_key(self, lookup: Lookup[Found], keys: Iterable[Key]) -> list[Found]:
+        return self._lookups.get(lookup, ((self._space, *each) for each in keys))
 
-    def _filed(self, query: str, ids: Iterable[str], **more: object) -> list[Filed]:
-        rows = self._connection.execute(f"{_FILED} FROM {query}", self._parameters(ids, more)).fetchall()
-        return [
-            Filed(
-                Entry(
-                    claim_id,
-                    seq,
-                    Origin.model_validate_json(origin),
-                    ITEM_TYPES[kind].model_validate_json(item) if item else None,
-                ),
-                Placement.model_validate_json(placement) if placement else None,
-            )
-            for claim_id, seq, kind, origin, item, placement in rows
-        ]
+    def _fused(self, lookup: Lookup[Filed], ids: Iterable[str]) -> list[Filed]:
+        return sorted(self._by_key(lookup, ((each, self._through) for each in ids)), key=lambda one: one.entry.seq)
 
     def of_sources(self, sources: Collection[str]) -> Sequence[Filed]:
-        return self._claims_by("source", sources)
-
-    def _claims_by(self, key: str, wanted: Collection[str]) -> list[Filed]:
-        query = f"""{_IDS},
-            LATERAL (SELECT * FROM claims WHERE space = %(space)s AND {key} = s.id OFFSET 0) c
-            LEFT JOIN LATERAL (SELECT * FROM placements WHERE space = c.space AND claim_id = c.claim_id OFFSET 0) p
-                ON true
-            WHERE c.seq <= %(through)s ORDER BY c.seq"""
-        return self._filed(query, wanted)
+        return self._fused(_OF_SOURCE, sources)
 
     def claims(self, claim_ids: Collection[str]) -> list[Filed]:
-        return self._claims_by("claim_id", claim_ids)
+        return self._fused(_CLAIM, claim_ids)
 
     def rows(self, row_ids: Collection[str]) -> dict[str, FactRow | RelationRow]:
         """Facts and relations, retracted ones included."""
-        query = _IDS + ", LATERAL (SELECT * FROM {0}s WHERE space = %(space)s AND {0}_id = s.id OFFSET 0) t"
-        facts = {row.fact_id: row for row in self._models(FactRow, query.format("fact"), row_ids)}
-        return facts | {row.relation_id: row for row in self._models(RelationRow, query.format("relation"), row_ids)}
+        facts = {row.fact_id: row for row in self.facts_by_id(row_ids)}
+        return facts | {row.relation_id: row for row in self._by_id(_RELATION, row_ids)}
 
     def on_subjects(self, subjects: Collection[Subject]) -> Sequence[Filed]:
-        query = f"""{_SUBJECTS},
-            LATERAL (SELECT * FROM mentions
-                     WHERE space = %(space)s AND entity_id = s.entity_id AND topic = s.topic OFFSET 0) m,
-            {_BEHIND_MENTION}"""
-        return self._filed(query, (each for each, _ in subjects), topics=[topic for _, topic in subjects])
+        return self._by_key(_ON_SUBJECT, subjects)
+
+    def on_strands(self, strands: Collection[tuple[str, str, str]]) -> Sequence[Filed]:
+        return self._by_key(_ON_STRAND, strands)
 
     def mentioning(self, entity_ids: Collection[str]) -> Sequence[Filed]:
-        mentions = "LATERAL (SELECT * FROM mentions WHERE space = %(space)s AND entity_id = s.id OFFSET 0) m"
-        return self._filed(f"{_IDS}, {mentions}, {_BEHIND_MENTION}", entity_ids)
+        return self._by_id(_MENTIONING, entity_ids)
 
     def entities(self, entity_ids: Collection[str]) -> Sequence[EntityRow]:
-        query = f"""{_IDS},
-            LATERAL (SELECT root_id FROM entities WHERE space = %(space)s AND entity_id = s.id OFFSET 0) e,
-            LATERAL (SELECT * FROM entities WHERE space = %(space)s AND root_id = e.root_id OFFSET 0) t"""
-        return self._models(EntityRow, query, entity_ids)
+        return self._by_id(_CLUSTER, entity_ids)
 
     def by_keys(self, keys: Collection[str], scopes: Collection[str] | None) -> Sequence[str]:
         found = "SELECT entity_id FROM entity_keys k WHERE space = %(space)s AND key = s.id"
@@ -118,37 +150,30 @@ class StoredState:
         else:
             found += """ AND (SELECT scopes && %(scopes)b::text[] FROM entities e
                               WHERE e.space = k.space AND e.entity_id = k.entity_id) OFFSET 0"""
-        query = f"SELECT DISTINCT entity_id FROM {_IDS}, LATERAL ({found}) found"
-        rows = self._connection.execute(query, self._parameters(keys, {"scopes": list(scopes or ())}))
-        return [entity_id for (entity_id,) in rows]
+        query = f"SELECT DISTINCT entity_id FROM unnest(%(keys)b::text[]) AS s (id), LATERAL ({found}) found"
+        asked = {"space": self._space, "keys": list(keys), "scopes": list(scopes or ())}
+        return [entity_id for (entity_id,) in self._connection.execute(query, asked)]
 
     def facts(self, subjects: Collection[Subject]) -> Sequence[FactRow]:
-        query = f"""{_SUBJECTS}, LATERAL (
-            SELECT * FROM facts WHERE space = %(space)s AND entity_id = s.entity_id AND predicate = s.topic OFFSET 0) t
-            WHERE t.status <> 'retracted'"""
-        return self._models(FactRow, query, (each for each, _ in subjects), topics=[topic for _, topic in subjects])
+        return self._by_key(_FACTS, subjects)
+
+    def facts_by_id(self, fact_ids: Collection[str]) -> Sequence[FactRow]:
+        return self._by_id(_FACT, fact_ids)
 
     def relations(self, subjects: Collection[Subject]) -> Sequence[RelationRow]:
-        query = f"""{_SUBJECTS},
-            LATERAL (SELECT * FROM seats WHERE space = %(space)s AND entity_id = s.entity_id OFFSET 0) seat,
-            LATERAL (SELECT * FROM relations WHERE space = seat.space AND relation_id = seat.relation_id OFFSET 0) t
-            WHERE t.relation_type = s.topic AND t.status = 'accepted' AND t.fact_id IS NULL"""
-        return self._models(RelationRow, query, (each for each, _ in subjects), topics=[t for _, t in subjects])
+        return self._by_key(_RELATIONS, subjects)
 
     def mirrors(self, fact_ids: Collection[str]) -> Sequence[RelationRow]:
-        query = f"{_IDS}, LATERAL (SELECT * FROM relations WHERE space = %(space)s AND relation_id = s.id OFFSET 0) t"
-        return self._models(RelationRow, query, (mirror_id(self._space, each) for each in fact_ids))
+        return self._by_id(_RELATION, (mirror_id(self._space, each) for each in fact_ids))
 
     def reviews(self, review_ids: Collection[str], entity_ids: Collection[str]) -> Sequence[ReviewRow]:
-        query = _IDS + ", LATERAL (SELECT * FROM reviews WHERE space = %(space)s AND {} = s.id OFFSET 0) t"
-        asked = (("review_id", review_ids), ("entity_id", entity_ids))
-        return [row for key, ids in asked if ids for row in self._models(ReviewRow, query.format(key), ids)]
+        return self._by_id(_REVIEW, review_ids) + self._by_id(_REVIEWS_OF, entity_ids)
 
     def subjects_of(self, row_ids: Collection[str]) -> Sequence[Subject]:
         query = """SELECT entity_id, predicate FROM facts WHERE space = %(space)s AND fact_id = ANY (%(ids)b)
                    UNION SELECT members -> 0 ->> 'entity_id', relation_type FROM relations
                    WHERE space = %(space)s AND relation_id = ANY (%(ids)b) AND fact_id IS NULL"""
-        return sorted(self._connection.execute(query, self._parameters(row_ids, {})))
+        return sorted(self._connection.execute(query, {"space": self._space, "ids": list(row_ids)}))
 
     def sources_read_by(self, runs: Collection[str]) -> Sequence[str]:
         query = "SELECT DISTINCT source FROM claims WHERE space = %s AND run = ANY (%b) AND seq <= %s"

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from retold.agents.fusion.keys import entity_keys
 from retold.agents.fusion.state import entries_of
+from retold.agents.fusion.strands import TIED
 from retold.projections import tables
 from retold.projections.writer import Values, Write
 from retold.schemas import ids
@@ -159,7 +160,7 @@ def _decided(space: str, rows: Rows, time: datetime) -> Iterator[Write]:
         yield tables.placements, {"space": space, **vars(placement)}
         for entity_id in filter(None, placement.entities):
             mention = {"entity_id": entity_id, "topic": placement.topic, "claim_id": placement.claim_id}
-            yield tables.mentions, {"space": space, **mention}
+            yield tables.mentions, {"space": space, "strand": placement.strand or TIED, **mention}
     for fact in rows.facts:
         yield tables.facts, {"space": space, **vars(fact)}
         yield tables.fact_versions, {"space": space, "known_from": time, **vars(fact)}

@@ -24,7 +24,7 @@ from retold.projections.work.columns import columns_of
 from retold.schemas.work.kinds import KINDS
 from retold.schemas.work.record import Record
 
-VERSION = "2"
+VERSION = "3"
 """Raise it with any change to these tables, the views or the projectors: the next start then rebuilds."""
 
 metadata = MetaData()
@@ -160,6 +160,7 @@ placements = _table(
     live=_FLAG,
     target_id=_HASH,
     former=_HASHES,
+    strand=_HASH,
 )
 _index(placements, "target_id")
 
@@ -241,7 +242,9 @@ _index(reviews, "entity_id")
 
 # These three only grow, so a reader checks what they lead to.
 entity_keys = _table("entity_keys", "key entity_id", key=_HASH, entity_id=_HASH)
-mentions = _table("mentions", "entity_id topic claim_id", entity_id=_HASH, topic=_TEXT, claim_id=_HASH)
+mentions = _table(
+    "mentions", "entity_id topic strand claim_id", entity_id=_HASH, topic=_TEXT, strand=_HASH, claim_id=_HASH
+)
 seats = _table("seats", "entity_id relation_id", entity_id=_HASH, relation_id=_HASH)
 _index(seats, "relation_id")
 

@@ -104,6 +104,7 @@ class Placement(Row):
     live: bool = True
     target_id: str | None = Field(default=None, description="The fact or the relation that it supports")
     former: tuple[str, ...] = Field(default=(), description="Rows that once held its words, for erasure to find")
+    strand: str | None = Field(default=None, description="A hash of its value, if it bears on no other value")
 
 
 class Rows(Frozen):

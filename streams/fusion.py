@@ -9,7 +9,8 @@ from functools import partial
 import psycopg
 
 from retold.agents.fusion.decide import decide
-from retold.projections.fusion_state import StoredState, positions
+from retold.agents.fusion.foresight import foresee
+from retold.projections.fusion_state import StoredState, positions, read_ahead
 from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn, WindowFinished
 from retold.schemas.events.envelope import Draft, Event, encode
 from retold.schemas.events.identities import identities_of
@@ -35,8 +36,11 @@ def _fuse(commit: Commit, records: Sequence[Record]) -> None:
         for e in events
     ):
         commit.take_time()  # a promotion or an erasure may touch a whole space
-    for space, position in positions(commit.connection, by_space).items():
-        decider = partial(decide, position, StoredState(commit.connection, position), now=commit.now)
+    reached = positions(commit.connection, by_space)
+    known = [position for position in reached.values() if position.through_seq]  # an empty space is asked nothing
+    ahead = read_ahead(commit.connection, [foresee(p, by_space[p.space]) for p in known] if len(known) > 1 else [])
+    for space, position in reached.items():
+        decider = partial(decide, position, StoredState(commit.connection, position, ahead), now=commit.now)
         commit.emit(*_survive(decider, by_space[space]))
 
 

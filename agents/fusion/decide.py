@@ -7,7 +7,7 @@ from itertools import islice
 
 from retold.agents.fusion import entities, erasure, keys, reviews, standing, support
 from retold.agents.fusion.facts import Settling
-from retold.agents.fusion.outcome import Step, take_placements
+from retold.agents.fusion.outcome import Step, take_placements, take_unsettled
 from retold.agents.fusion.relations import settle_relations
 from retold.agents.fusion.state import Entry, Position, State, entries_of, identity_of, mentions_of
 from retold.agents.fusion.workspace import Workspace
@@ -162,7 +162,7 @@ class _Batch:
         for entity_id in vanished:
             work.forget(entity_id)
         for decision in (*decisions, *self._on_the_rest(step)):
-            self._emit(decision.model_copy(update={"version": step.version}))
+            self._emit(decision if decision.version else decision.model_copy(update={"version": step.version}))
         self._now += timedelta.resolution
 
     def _on_entities(self, step: Step) -> Iterator[DecisionMade]:
@@ -176,16 +176,12 @@ class _Batch:
 
     def _on_subjects(self, step: Step) -> Iterator[DecisionMade]:
         work = self._work
-        work.load_entities(entity_id for entity_id, _ in work.unsettled)
-        subjects = dict.fromkeys((work.root(entity_id), topic) for entity_id, topic in work.unsettled if topic)
-        work.unsettled.clear()
-        work.load_subjects(subjects)
         related: dict[str, list[str]] = defaultdict(list)
-        for root, topic in subjects:
+        for (root, topic), strands in take_unsettled(work).items():
             if topic in work.ontology.relations:
                 related[topic].append(root)
             else:
-                yield from Settling(work, step, root, topic).decisions()
+                yield from Settling(work, step, root, topic, strands).decisions()
         for relation_type, roots in related.items():
             yield from settle_relations(work, step, relation_type, roots)
 

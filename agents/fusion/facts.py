@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from retold.agents.fusion import mirrors, reviews
 from retold.agents.fusion.assertion import Assertion, best_source, confidence_in
 from retold.agents.fusion.outcome import Step, lasting_ids, retarget, take_placements
+from retold.agents.fusion.state import Entry
 from retold.agents.fusion.timeline import Span, fullness, timeline
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.values import value_key
 from retold.schemas.dates import Moment
 from retold.schemas.events.decisions import DecisionKind, DecisionMade
 from retold.schemas.ontology import Predicate, Rule
-from retold.schemas.rows import FactRow, RelationRow, ReviewKind, ReviewRow, Rows
+from retold.schemas.rows import FactRow, Placement, RelationRow, ReviewKind, ReviewRow, Rows
 
 _RETIRED = Predicate(rule=Rule.MANY)  # a predicate that left the ontology loses no value
 
@@ -19,21 +20,25 @@ Why = tuple[DecisionKind, str]
 
 
 class Settling:
-    """One entity and predicate, from the rows that it had to those that it has now."""
+    """One entity and predicate, or some strands of it, from the rows that it had to those that it has now."""
 
-    def __init__(self, work: Workspace, step: Step, root: str, predicate: str) -> None:
+    def __init__(self, work: Workspace, step: Step, root: str, predicate: str, strands: set[str] | None) -> None:
         self._work, self._step, self._root, self._predicate = work, step, root, predicate
-        self._assertions = list(self._read())
+        placed = work.on_subject(root, predicate, strands)
+        self._assertions = list(self._read(placed))
         self._spans = timeline(self._assertions, work.ontology.predicates.get(predicate, _RETIRED))
         self._old = {row.fact_id: row for row in work.facts_on(root, predicate)}
+        if strands is not None:
+            supported = {placement.target_id for _, placement in placed}
+            self._old = {fact_id: row for fact_id, row in self._old.items() if fact_id in supported}
         supports = [(value_key(s.wording.value), [a.entry.claim_id for a in s.assertions]) for s in self._spans]
         known = {fact_id: value_key(row.value) for fact_id, row in self._old.items()}
         self._ids = dict(zip(self._spans, lasting_ids(work, step, supports, known), strict=True))
         self._unlogged: dict[str, tuple[RelationRow, ...]] = {}  # changed facts, each with its changed mirror
 
-    def _read(self) -> Iterator[Assertion]:
+    def _read(self, placed: list[tuple[Entry, Placement]]) -> Iterator[Assertion]:
         work = self._work
-        for entry, placement in work.on_subject(self._root, self._predicate):
+        for entry, placement in placed:
             claim, subject, value_id = mirrors.as_fact(work, entry, placement) or (None, None, None)
             if claim is None or subject is None or work.root(subject) != self._root:
                 continue
@@ -173,6 +178,7 @@ class Settling:
         kind, reason = why
         return DecisionMade(
             kind=kind,
+            version=self._step.version,
             reason=reason,
             entity_id=self._root,
             predicate=self._predicate,

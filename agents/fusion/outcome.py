@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
+from retold.agents.fusion.state import Subject
+from retold.agents.fusion.strands import TIED, splits
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas import ids
 from retold.schemas.rows import Placement, Row
@@ -25,6 +27,22 @@ class Step:
         if new == old and row_id not in self.restated:
             return None
         return new if new.version == self.version else new.model_copy(update={"version": self.version})
+
+
+def take_unsettled(work: Workspace) -> dict[Subject, set[str] | None]:
+    """What to settle, read in: each subject under its root, with its strands if those alone will do."""
+    work.load_entities(entity_id for entity_id, _ in work.unsettled)
+    subjects: dict[Subject, set[str] | None] = {}
+    for (entity_id, topic), strands in work.unsettled.items():
+        if topic:
+            known = subjects.setdefault(subject := (work.root(entity_id), topic), set())
+            whole = known is None or strands is None or not splits(work.ontology, topic)
+            subjects[subject] = None if whole else {*(known or ()), *(strands or ())}
+    work.unsettled.clear()
+    work.load_strands(apart := {subject: strands for subject, strands in subjects.items() if strands})
+    subjects.update({subject: None for subject in apart if work.on_subject(*subject, [TIED])})
+    work.load_subjects(subject for subject, strands in subjects.items() if strands is None)
+    return subjects
 
 
 def lasting_ids(

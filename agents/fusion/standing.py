@@ -8,6 +8,7 @@ from retold.agents.fusion import reviews
 from retold.agents.fusion.assertion import alike
 from retold.agents.fusion.identity import Resolution
 from retold.agents.fusion.state import Entry, topic_of
+from retold.agents.fusion.strands import strand_of
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.values import value_key
 from retold.schemas.claims import Claim, FactClaim, NameClaim, RelationClaim
@@ -77,10 +78,17 @@ def _put(work: Workspace, entry: Entry, topic: str, placed: tuple[str | None, ..
         return
     former = tuple(sorted({*old.former, *filter(None, old.entities)} - set(placed))) if old else ()
     target = old.target_id if old else None
-    new = Placement(claim_id=entry.claim_id, topic=topic, entities=placed, live=live, target_id=target, former=former)
+    strand = old.strand if old else strand_of(work.space, entry.claim, work.ontology)
+    new = Placement(
+        claim_id=entry.claim_id, topic=topic, entities=placed, live=live, target_id=target, former=former, strand=strand
+    )
     work.place(new)
-    for placement in filter(None, (old, new)):
-        unsettle(work, entry, placement)
+    if strand and placed[0] and not old:
+        if (strands := work.unsettled.setdefault((placed[0], topic), set())) is not None:
+            strands.add(strand)
+    else:
+        for placement in filter(None, (old, new)):
+            unsettle(work, entry, placement)
     lifted = (*(old.entities if old and old.live else ()), *(() if live else placed))
     work.unsupported.update(dict.fromkeys(filter(None, lifted)))
 

@@ -107,6 +107,9 @@ class State(Protocol):
     def on_subjects(self, subjects: Collection[Subject]) -> Sequence[Filed]:
         """The live claims that mention the entity under the topic."""
 
+    def on_strands(self, strands: Collection[tuple[str, str, str]]) -> Sequence[Filed]:
+        """Those among them that lie in the strand, for each (entity, topic, strand)."""
+
     def mentioning(self, entity_ids: Collection[str]) -> Sequence[Filed]:
         """The live claims that mention these entities."""
 
@@ -119,6 +122,7 @@ class State(Protocol):
     def facts(self, subjects: Collection[Subject]) -> Sequence[FactRow]:
         """Those that are not retracted."""
 
+    def facts_by_id(self, fact_ids: Collection[str]) -> Sequence[FactRow]: ...
     def relations(self, subjects: Collection[Subject]) -> Sequence[RelationRow]: ...
     def mirrors(self, fact_ids: Collection[str]) -> Sequence[RelationRow]: ...
     def reviews(self, review_ids: Collection[str], entity_ids: Collection[str]) -> Sequence[ReviewRow]: ...

@@ -1,11 +1,12 @@
 """One batch's view of a space: what was read from the state, under what the batch has changed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from retold.agents.fusion.keys import entity_keys
 from retold.agents.fusion.state import Entry, Filed, Position, State, Subject
+from retold.agents.fusion.strands import TIED
 from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
 
 Key = TypeVar("Key", bound=Hashable)
@@ -39,7 +40,7 @@ class Workspace:
         self.changed_placements: dict[str, None] = {}
         self.changed_entities: dict[str, str] = {}  # with the reason
         self.changed_reviews: dict[str, None] = {}
-        self.unsettled: dict[Subject, None] = {}
+        self.unsettled: dict[Subject, set[str] | None] = {}  # with its strands; None for the whole
         self.unsupported: dict[str, None] = {}  # entities that have lost a claim
 
     def _unasked(self, question: str, keys: Iterable[Key]) -> list[Key]:
@@ -84,27 +85,54 @@ class Workspace:
         wanted = ((member, topic) for entity_id, topic in subjects for member in self.cluster(entity_id))
         if not ((new := self._unasked("subject", wanted)) and self.state):
             return
-        filed = self.state.on_subjects(new)
-        self._take(filed)
-        self.load_entities(each for _, placed in filed if placed for each in placed.entities if each)
-        self.load_entities(entry.origin.speaker_id for entry, _ in filed if entry.origin.speaker_id)
+        self._take_with_entities(self.state.on_subjects(new))
         types = self.ontology.relations
         facts = self.state.facts(on) if (on := [each for each in new if each[1] not in types]) else []
         relations = [*self.state.relations(on)] if (on := [each for each in new if each[1] in types]) else []
         if mirrored := [fact.fact_id for fact in facts if fact.value_entity_id]:
             relations += self.state.mirrors(mirrored)
-        for fact in facts:
-            if fact.fact_id not in self.facts and fact.fact_id not in self._erased:
-                self.put_fact(fact)
+        self._take_facts(facts)
         for relation in relations:
             if relation.relation_id not in self.relations and relation.relation_id not in self._erased:
                 self.put_relation(relation)
 
-    def on_subject(self, entity_id: str, topic: str) -> list[tuple[Entry, Placement]]:
+    def load_strands(self, strands: Mapping[Subject, Collection[str]]) -> None:
+        """Reads these strands' claims and facts, and any claims that tie them to the other strands."""
+        wanted = (
+            (member, topic, strand)
+            for (entity_id, topic), own in strands.items()
+            for member in self.cluster(entity_id)
+            for strand in (TIED, *own)
+        )
+        if not ((new := self._unasked("strand", wanted)) and self.state):
+            return
+        self._take_with_entities(filed := self.state.on_strands(new))
+        if fact_ids := {placed.target_id for _, placed in filed if placed and placed.target_id}:
+            self._take_facts(self.state.facts_by_id(fact_ids))
+
+    def _take_with_entities(self, filed: Collection[Filed]) -> None:
+        self._take(filed)
+        self.load_entities(each for _, placed in filed if placed for each in placed.entities if each)
+        self.load_entities(entry.origin.speaker_id for entry, _ in filed if entry.origin.speaker_id)
+
+    def _take_facts(self, facts: Iterable[FactRow]) -> None:
+        for fact in facts:
+            if fact.fact_id not in self.facts and fact.fact_id not in self._erased:
+                self.put_fact(fact)
+
+    def on_subject(
+        self, entity_id: str, topic: str, strands: Collection[str] | None = None
+    ) -> list[tuple[Entry, Placement]]:
         """The live claims under a topic that mention the entity, or one that is merged with it."""
-        self.load_subjects([(entity_id, topic)])
+        if strands is None:
+            self.load_subjects([(entity_id, topic)])
+        else:
+            self.load_strands({(entity_id, topic): strands})
         cluster = self.cluster(entity_id)
-        return self._live({each for member in cluster for each in self._by_entity[member][topic]}, cluster)
+        found = {each for member in cluster for each in self._by_entity[member][topic]}
+        if strands is not None:
+            found = {each for each in found if (p := self.placements.get(each)) and (p.strand or TIED) in strands}
+        return self._live(found, cluster)
 
     def load_mentions(self, entity_ids: Iterable[str]) -> None:
         if (new := self._unasked("mentioning", entity_ids)) and self.state:
