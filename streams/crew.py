@@ -38,14 +38,17 @@ class Crew:
     def __enter__(self) -> Self:
         return self
 
-    def add(self, name: str, chore: Chore, poll: float | None = None) -> None:
-        """With a `poll` of its own, the chore runs at that interval and not on each commit."""
+    def add(self, name: str, chore: Chore, poll: float | None = None, pace: float = 0) -> None:
+        """With a `poll` of its own, the chore runs at that interval and not on each commit.
+
+        Its steps begin at least `pace` seconds apart.
+        """
         bell = self._wakers[name] = Event()
         if poll is None:
             if not self._bells:
                 Thread(target=self._listen, name="listener", daemon=True).start()
             self._bells.append(bell)
-        thread = Thread(target=self._work, args=(name, chore, bell, poll or self._poll), name=name, daemon=True)
+        thread = Thread(target=self._work, args=(name, chore, bell, poll or self._poll, pace), name=name, daemon=True)
         self._threads.append(thread)
         thread.start()
 
@@ -65,9 +68,10 @@ class Crew:
             if patience is not None and time.monotonic() - since > patience:
                 raise error
 
-    def _work(self, name: str, chore: Chore, waker: Event, poll: float) -> None:
+    def _work(self, name: str, chore: Chore, waker: Event, poll: float, pace: float) -> None:
         while not self._stopping.is_set():
             waker.clear()
+            next_at = time.monotonic() + pace
             try:
                 more = chore()
                 self._outages.pop(name, None)
@@ -79,6 +83,8 @@ class Crew:
             else:
                 if not more and not self._stopping.is_set():
                     waker.wait(poll)
+                if (early := next_at - time.monotonic()) > 0:
+                    self._stopping.wait(early)
 
     def _rest(self, name: str, error: Unavailable) -> None:
         if name not in self._outages:

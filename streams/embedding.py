@@ -46,7 +46,8 @@ class Embedding:
 
     def step(self) -> bool:
         try:
-            return self._round(self._behind())
+            behind = self._behind()
+            return self._round(behind) and any(behind.values())  # what came meanwhile can wait for the next poll
         except _NoModel:
             return False
 

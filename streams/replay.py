@@ -1,27 +1,30 @@
 """Projects the whole log again beside the live tables: to switch to them, or to compare."""
 
 import logging
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import psycopg
 
 from retold.projections import read_models, tables
-from retold.projections.database import STATE, VIEWS, Connection, Lock, first_line
+from retold.projections.database import LOG, STATE, VIEWS, Connection, Lock, first_line
 from retold.projections.projectors import audit_rows, state_rows
 from retold.projections.read_models import NEXT_STATE, NEXT_VIEWS, VIEW_NAMES
 from retold.projections.search import index
+from retold.projections.search.corpora import Corpus
 from retold.projections.sweep import sweep
-from retold.projections.writer import write
+from retold.projections.writer import Statement, statements
 from retold.schemas.errors import Misconfigured
 from retold.schemas.events.envelope import Event
 from retold.schemas.topics import PERMANENT, Topic
 from retold.streams import sequences
 from retold.streams.extraction import queue
 from retold.streams.fusion import FUSION
-from retold.streams.garbage import collect_less_often
-from retold.streams.log import Positions, scan
+from retold.streams.interpreter import tune_interpreter
+from retold.streams.log import Positions, Record, scan
 from retold.streams.projection import PROJECTION
 from retold.streams.settle import Report, unreported
 from retold.streams.stage import catch_up, events_in, move_offsets
@@ -31,6 +34,7 @@ log = logging.getLogger(__name__)
 
 _SHORT_TAIL = 5000  # how much may be left to read once writers are held back
 _ROUNDS = 10
+_BATCH = 2500  # of each topic
 
 # Lookup aids, in which a live table may keep entries that lead nowhere.
 _UNCOMPARED = {"entity_keys", "mentions", "seats", "chat_senders", *tables.SEARCH}
@@ -60,7 +64,24 @@ class Replay:
             if self._read() < _SHORT_TAIL:
                 break
         if searchable:
-            index.catch_up(self.connection, lambda left: self._report("indexing", left))
+            self._index()
+
+    def _index(self) -> None:
+        """Messages on one connection and the rest on another, so that Postgres and Python each have work."""
+        others, interrupted = [each for each in Corpus if each is not Corpus.MESSAGES], threading.Event()
+
+        def go_on(left: int) -> None:
+            if interrupted.is_set():
+                raise CancelledError
+
+        with self._store.database.connect() as second, ThreadPoolExecutor(1) as aside:
+            second.execute(f"SET search_path = {NEXT_STATE}, {LOG}, public; SET synchronous_commit = off")
+            indexing = aside.submit(index.catch_up, second, go_on, others)
+            try:
+                index.catch_up(self.connection, lambda left: self._report("indexing", left), [Corpus.MESSAGES])
+                indexing.result()
+            finally:
+                interrupted.set()
 
     def read_rest(self) -> None:
         """With the gate closed."""
@@ -76,17 +97,28 @@ class Replay:
         log_ = self._store.log
         log_.flush()
         ends, before = log_.ends(PERMANENT), self.events
-        for records in scan(log_, self._positions, ends):
-            self._report("replay", sum(max(0, end - self._positions.get(each, 0)) for each, end in ends.items()))
-            events = events_in(records, "replay", None)
-            if events and len(events) == len(records):
-                self._check_partition(events[0], records[0].partition.number)
-            for event in events:
-                self._note(event)
-            with self.connection.transaction():
-                write(self.connection, (row for e in events for rows in (state_rows(e), audit_rows(e)) for row in rows))
+        with ThreadPoolExecutor(1) as aside:  # Postgres writes one batch while the next is decoded
+            writing = aside.submit(self._write, [])
+            for records in scan(log_, self._positions, ends, _BATCH):
+                self._report("replay", sum(max(0, end - self._positions.get(p, 0)) for p, end in ends.items()))
+                batch = self._statements(records)
+                writing.result()
+                writing = aside.submit(self._write, batch)
+            writing.result()
         self._report("replay", 0)
         return self.events - before
+
+    def _statements(self, records: Sequence[Record]) -> list[Statement]:
+        events = events_in(records, "replay", None)
+        if events and len(events) == len(records):
+            self._check_partition(events[0], records[0].partition.number)
+        for event in events:
+            self._note(event)
+        return list(statements(row for e in events for rows in (state_rows(e), audit_rows(e)) for row in rows))
+
+    def _write(self, batch: Sequence[Statement]) -> None:
+        for statement in batch:
+            self.connection.execute(*statement)
 
     def _check_partition(self, event: Event, number: int) -> None:
         if self._store.log.partition_of(event.topic, event.stream).number != number:
@@ -123,7 +155,7 @@ class Replay:
 @contextmanager
 def replaying(store: Store, report: Report = unreported) -> Iterator[Replay]:
     """One replay at a time. If it is interrupted, the live tables are as they were."""
-    collect_less_often()
+    tune_interpreter()
     with store.database.holding(Lock.REPLAY) as connection:
         try:
             yield Replay(store, connection, report)

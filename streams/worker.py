@@ -13,8 +13,8 @@ from retold.streams.erasure import finish_erasures
 from retold.streams.extraction.queue import NOTING
 from retold.streams.extraction.reader import ChatReader
 from retold.streams.fusion import FUSION
-from retold.streams.garbage import collect_less_often
 from retold.streams.intake import intake_stage
+from retold.streams.interpreter import tune_interpreter
 from retold.streams.presence import Presence
 from retold.streams.projection import PROJECTION
 from retold.streams.stage import Stage
@@ -27,6 +27,10 @@ log = logging.getLogger(__name__)
 
 _GRACE = 3.0  # seconds for which a commit, and then a model call, that is under way may still finish
 
+# Seconds between a stage's commits. Under a steady flow, a commit for every few records would fill a core and slow
+# them all; the stages that facts do not wait for can rest longest.
+_PACES = {"intake": 0.1, "extraction": 0.05, "fusion": 0.05, "projection": 0.25, "consolidation": 0.5}
+
 
 def all_stages() -> dict[str, Stage]:
     return {stage.name: stage for stage in (intake_stage(), NOTING, FUSION, PROJECTION, CONSOLIDATION)}
@@ -36,7 +40,7 @@ def work(
     store: Store, names: Sequence[str], chats: ChatReader | None, chores: Mapping[str, Chore], stop: Event
 ) -> None:
     """`chores` are the slow work that follows the stages, such as embedding."""
-    collect_less_often()
+    tune_interpreter()
     stages = [stage for name, stage in all_stages().items() if name in names]
     with ExitStack() as stack:
         if chats:
@@ -54,7 +58,7 @@ def work(
             crew.add("erasure", lambda: bool(finish_erasures(store, older_than=60)), poll=30)
         if store.log.name == "embedded":
             for stage in stages:
-                crew.add(stage.name, crew.chore_of(store, stage))
+                crew.add(stage.name, crew.chore_of(store, stage), pace=_PACES[stage.name])
             crews = [crew]
         else:
             crews = [crew, _on_kafka(store, stages, crew, stack)]
@@ -72,7 +76,7 @@ def _on_kafka(store: Store, stages: Sequence[Stage], crew: Crew, stack: ExitStac
     kafka: KafkaLog = store.log  # type: ignore[assignment]
     agents = [Agent(store, kafka.cluster, stage) for stage in stages]
     for agent in agents:
-        crew.add(agent.stage.name, agent.apply)
+        crew.add(agent.stage.name, agent.apply, pace=_PACES[agent.stage.name])
         crew.add(f"the watchdog of {agent.stage.name}", agent.watch, poll=2)
     stack.enter_context(running(agents))
     return kafka.relay()

@@ -4,7 +4,8 @@ A query then reads a few rows and scores them in one go, and a space's statistic
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from struct import Struct
 
 import numpy as np
@@ -18,6 +19,7 @@ from retold.projections.writer import write
 
 CARDS = ""
 _PAGE = 5000
+_CARDS_A_BLOCK, _POSTINGS_A_BLOCK = 256, 8192
 _pack_posting = Struct("<IB").pack
 
 Block = tuple[str, str, int]  # space, term, number
@@ -25,7 +27,7 @@ Block = tuple[str, str, int]  # space, term, number
 
 def _block(term: str, n: int) -> int:
     """Rows stay small, since each new text rewrites the last one of each of its terms."""
-    return n // (256 if term == CARDS else 8192)
+    return n // (_CARDS_A_BLOCK if term == CARDS else _POSTINGS_A_BLOCK)
 
 
 def refresh(connection: Connection, changed: Mapping[Corpus, Collection[Key]]) -> None:
@@ -77,20 +79,26 @@ def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next
 
 
 def _add(connection: Connection, corpus: Corpus, new: Sequence[Document], next_n: dict[tuple[str, str], int]) -> None:
-    rows, packed = [], defaultdict[Block, bytearray](bytearray)
-    cards = defaultdict[Block, list[tuple[int, ...]]](list)
+    rows, postings = [], defaultdict[tuple[str, int], defaultdict[str, bytearray]](lambda: defaultdict(bytearray))
+    cards, name = defaultdict[Block, list[tuple[int, ...]]](list), corpus.value
     for document in new:
         space, own = document.space, terms(document.text)
-        counts = Counter([*own, *set(terms(document.more)).difference(own)] if document.more else own)
-        n, next_n[space, corpus] = next_n[space, corpus], next_n[space, corpus] + 1
+        counts = Counter([*own, *_further_terms(document.more).difference(own)] if document.more else own)
+        n, next_n[space, name] = next_n[space, name], next_n[space, name] + 1
+        by_term, once = postings[space, n // _POSTINGS_A_BLOCK], _pack_posting(n, 1)
         for term, count in counts.items():
-            packed[space, term, _block(term, n)] += _pack_posting(n, min(count, 255))
+            by_term[term] += once if count == 1 else _pack_posting(n, min(count, 255))
         cards[space, CARDS, _block(CARDS, n)].append(card(document, n, len(own)))
-        row = {"space": space, "corpus": corpus.value, "key": document.key, "n": n, "mark": document.mark}
+        row = {"space": space, "corpus": name, "key": document.key, "n": n, "mark": document.mark}
         rows.append((tables.documents, row | {"terms": list(counts), "text_hash": short_hash(document.text)}))
     write(connection, rows)
-    packed |= {block: bytearray(np.array(each, CARD).tobytes()) for block, each in cards.items()}
-    _put(connection, corpus, {block: bytes(each) for block, each in packed.items()})
+    packed = {(space, t, block): bytes(each) for (space, block), of in postings.items() for t, each in of.items()}
+    _put(connection, corpus, packed | {block: np.array(each, CARD).tobytes() for block, each in cards.items()})
+
+
+@lru_cache(maxsize=256)
+def _further_terms(more: str) -> frozenset[str]:
+    return frozenset(terms(more))
 
 
 def _put(connection: Connection, corpus: Corpus, packed: Mapping[Block, bytes]) -> None:
@@ -160,9 +168,11 @@ def drop_orphaned_vectors(connection: Connection, space: str) -> None:
     connection.execute(f"DELETE FROM vectors v WHERE space = %s AND {_ORPHANED}", (space,))
 
 
-def catch_up(connection: Connection, report: Callable[[int], None] = lambda left: None) -> None:
+def catch_up(
+    connection: Connection, report: Callable[[int], None] = lambda left: None, corpora: Iterable[Corpus] = Corpus
+) -> None:
     """Indexes whatever differs from the tables, as after a replay."""
-    for corpus in Corpus:
+    for corpus in corpora:
         differing = f"""SELECT space, key, count(*) OVER () FROM {standing(corpus)} s
                         FULL JOIN (SELECT * FROM documents WHERE corpus = '{corpus}') d USING (space, key)
                         WHERE s.mark IS DISTINCT FROM d.mark ORDER BY space"""

@@ -18,8 +18,8 @@ from retold.streams.extraction import leases
 from retold.streams.extraction.batches import BatchReader
 from retold.streams.extraction.leases import Remit
 from retold.streams.extraction.reader import ChatReader
-from retold.streams.garbage import collect_less_often
 from retold.streams.intake import Arrival, Intake, Status
+from retold.streams.interpreter import tune_interpreter
 from retold.streams.presence import workers
 from retold.streams.settle import Report, Settling, unreported
 from retold.system import System
@@ -75,7 +75,7 @@ def ingest(
     on_rejected: Callable[[str, str], None] = lambda location, reason: None,
     report: Report = unreported,
 ) -> Ingested:
-    collect_less_often()
+    tune_interpreter()
     store, name = system.store, options.extractor or system.settings.extractor
     exclusive = options.batch or options.max_cost is not None
     # What this command was told to do in its own way is kept from workers, and from other commands.
