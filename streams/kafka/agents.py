@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from queue import Empty, Full, Queue
+from queue import Empty, SimpleQueue
 from threading import Event, Thread
 
 import faust
@@ -13,7 +13,7 @@ from faust.contrib.asgi import faust_app_running
 from faust.types import StreamT
 
 from retold.streams.kafka.cluster import Cluster
-from retold.streams.kafka.transport import FOLLOWS, transport_for
+from retold.streams.kafka.transport import fetched_in, transport_for
 from retold.streams.log import Partition, Positions, Record, Slice
 from retold.streams.stage import BATCH, Stage, advance, backlog, catch_up, offsets
 from retold.streams.store import Store
@@ -28,7 +28,8 @@ class Agent:
 
     def __init__(self, store: Store, cluster: Cluster, stage: Stage) -> None:
         self._store, self._cluster, self.stage = store, cluster, stage
-        self._handed: Queue[Slice] = Queue(maxsize=2 * BATCH)
+        self._handed: SimpleQueue[list[Slice]] = SimpleQueue()
+        self._records_in = self._records_out = 0  # each is counted by one thread
         self._taken: list[Slice] = []
         self._stalled: dict[Partition, tuple[int, float]] = {}
 
@@ -50,6 +51,7 @@ class Agent:
             broker_request_timeout=30,
             broker_max_poll_interval=7 * 24 * 3600,  # past it, a worker with a full buffer doesn't rejoin
             broker_max_poll_records=BATCH,
+            stream_buffer_maxsize=16,  # fetches
             stream_recovery_delay=0,
             stream_wait_empty=False,
         )
@@ -61,20 +63,21 @@ class Agent:
 
         @app.agent(source, name=self.stage.name)
         async def hand_over(stream: StreamT[bytes]) -> None:
-            async for event in stream.events():
-                message = event.message
-                partition = Partition(cluster.topic_named(message.topic), message.partition)
-                follows = int(dict(message.headers or ())[FOLLOWS])
-                record = Record(partition, message.offset, message.value or b"")
-                await self._hand(Slice(partition, follows, message.offset + 1, [record]))
+            async for value in stream:
+                slices = []
+                for topic, number, follows, found in fetched_in(value):
+                    partition = Partition(cluster.topic_named(topic), number)
+                    records = [Record(partition, *each) for each in found]
+                    slices.append(Slice(partition, follows, records[-1].offset + 1, records))
+                await self._hand(slices)
 
         return app
 
-    async def _hand(self, one: Slice) -> None:
-        while True:
-            with suppress(Full):
-                return self._handed.put_nowait(one)
+    async def _hand(self, slices: list[Slice]) -> None:
+        while self._records_in - self._records_out >= BATCH:
             await asyncio.sleep(0.02)
+        self._records_in += _size(slices)
+        self._handed.put(slices)
 
     def _stored_offsets(self) -> dict[tuple[str, int], int]:
         with self._store.database.connection() as connection:
@@ -84,8 +87,10 @@ class Agent:
     def apply(self) -> bool:
         """Commits what has been handed over. After a failure, the next call tries the same records."""
         with suppress(Empty):
-            while len(self._taken) < BATCH:
-                self._taken.append(self._handed.get(timeout=0.003 if self._taken else 0.25))
+            while _size(self._taken) < BATCH:
+                slices = self._handed.get(timeout=0 if self._taken else 0.25)
+                self._taken += slices
+                self._records_out += _size(slices)
         if self._taken and (ahead := advance(self._store, self.stage, self._taken)):
             # Records before these never arrived here, so they are read directly, and these with them.
             ends = self._store.log.ends(self.stage.topics)
@@ -114,6 +119,10 @@ class Agent:
         with self._store.log.reader() as reader:
             if empty := [each for each in reader.read(positions, BATCH) if not each.records]:
                 advance(self._store, self.stage, empty)
+
+
+def _size(slices: Sequence[Slice]) -> int:
+    return sum(len(each.records) for each in slices)
 
 
 def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:

@@ -1,9 +1,12 @@
-"""Faust's Kafka transport, changed to read committed records only, from the offsets in Postgres."""
+"""Faust's Kafka transport, changed to read committed records only, a fetch at a time, from the offsets in Postgres."""
 
 import asyncio
 import logging
+import marshal
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer
@@ -13,10 +16,10 @@ from mode.threads import WorkerThread
 
 from retold.schemas.errors import Unavailable
 
-FOLLOWS = "retold-follows"
-"""A header put on each fetched record: the position from which this was the next record.
+Fetched = list[tuple[str, int, int, list[tuple[int, bytes]]]]
+"""For each topic and partition, the position from which these were the next records, and their offsets and values.
 
-Faust drops records when it rebalances, and transactions leave holes between offsets. With this, a stage
+Faust drops records when it rebalances, and transactions leave holes between offsets. With that position, a stage
 can tell a hole from a record that it was never given.
 """
 
@@ -39,6 +42,12 @@ class _Daemon(WorkerThread):
         super().start()
 
 
+def fetched_in(value: bytes) -> Fetched:
+    """The value of a record that this transport gave to an agent."""
+    fetched: Fetched = marshal.loads(value)
+    return fetched
+
+
 def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
     class Thread(driver.AIOKafkaConsumerThread):
         logger = _FAUST
@@ -47,6 +56,7 @@ def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             super().__init__(*args, **kwargs)
             self._fetched_to: dict[TP, int] = {}
+            self._carried = Counter[TP]()
 
         def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
             consumer = super()._create_worker_consumer(transport)
@@ -71,13 +81,17 @@ def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
                 consumer.seek(partition, self._fetched_to[partition])
 
         async def _fetch_records(self, *args: Any, **kwargs: Any) -> Any:
-            fetched = await super()._fetch_records(*args, **kwargs)
-            for partition, records in fetched.items():
-                for record in records:
-                    follows = min(record.offset, self._fetched_to.get(partition, record.offset))
-                    record.headers = [(FOLLOWS, b"%d" % follows)]
-                    self._fetched_to[partition] = record.offset + 1
-            return fetched
+            """A whole fetch goes on as one record: Faust takes several turns of its loop for each."""
+            found = {tp: each for tp, each in (await super()._fetch_records(*args, **kwargs)).items() if each}
+            fetched: Fetched = []
+            for partition, records in found.items():
+                follows = min(records[0].offset, self._fetched_to.get(partition, records[0].offset))
+                fetched.append((*partition, follows, [(each.offset, each.value or b"") for each in records]))
+                self._fetched_to[partition] = records[-1].offset + 1
+            for partition, records in found.items():
+                self._carried[partition] += 1  # as its offset, since Faust drops a record whose offset goes back
+                return {partition: [replace(records[0], offset=self._carried[partition], value=marshal.dumps(fetched))]}
+            return {}
 
         async def commit(self, offsets: Mapping[TP, int]) -> bool:
             """Nothing goes to Kafka: Faust acknowledges records before they are applied."""
@@ -88,6 +102,9 @@ def transport_for(stored_offsets: StoredOffsets) -> type[driver.Transport]:
 
     class Consumer(driver.Consumer):
         logger = _FAUST
+
+        def on_buffer_full(self, tp: TP) -> None:
+            """A full buffer holds up the fetching by itself, and one partition is no more to blame than another."""
 
         def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
             return Thread(self, loop=self.loop, beacon=self.beacon)
