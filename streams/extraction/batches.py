@@ -37,6 +37,9 @@ class BatchReader(ChatReader):
         self._replies: dict[str, dict[str, Reply | None]] = {}  # of the batches that have ended
         self._poll, self._poll_at = 0.2, 0.0
 
+    def _may_start_first(self) -> bool:
+        return False
+
     def _start(self) -> None:
         with self._store.database.connection() as connection:
             query = f"SELECT batch_id, sum(estimate) FROM batched l WHERE {self.remit.condition} GROUP BY batch_id"

@@ -51,7 +51,10 @@ class ChatReader:
 
     def step(self, *, start: bool = True) -> bool:
         """Logs finished windows and starts new ones. False if there was nothing to do."""
+        owed = bool(self._unrecorded)
         self._collect()
+        if start and not owed and self._may_start_first():
+            self._start()
         self._record()
         if start and time.monotonic() >= self._paused_until:
             self._start()
@@ -60,6 +63,12 @@ class ChatReader:
                 leases.renew(connection, self._running)
             self._renewed_at = time.monotonic()
         return self.busy
+
+    def _may_start_first(self) -> bool:
+        """While chats wait for the model, a place that has come free need not stay empty until the commit."""
+        full = bool(self.extractor.model) and len(self._running) >= self.extractor.concurrency
+        smooth = not (self.trouble or any(each.error for each in self._unrecorded))
+        return full and smooth and not self.budget.binds
 
     def _collect(self) -> None:
         """Waits a moment for a window, and a moment more for others to share its commit."""
@@ -101,7 +110,7 @@ class ChatReader:
     def _start(self) -> None:
         extractor, size = self.extractor, self.extractor.window_size
         if extractor.model:
-            chats = extractor.concurrency - len(self._running)
+            chats = extractor.concurrency - len(self._running) + len(self._unrecorded)
             messages = chats * size
         else:
             chats, messages = 0 if self._running else _LOCAL_CHATS, size
