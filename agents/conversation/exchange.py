@@ -73,7 +73,7 @@ class Exchange:
         if reply.thinking.strip():
             self._note(ChatStep(type="thinking", text=reply.thinking))
         if reply.text.strip():
-            self._note(ChatStep(type="text", text=reply.text))
+            self._note(ChatStep(type="text", text=str(storable(reply.text))))
         return reply
 
     def follow(self, request: Request, reply: Reply, left: int) -> Request | None:

@@ -71,7 +71,7 @@ def status_lines(agent: AgentStatus) -> Iterator[str]:
                 ("Now on", " > ".join(clipped(each, 100) for each in agent.goal_stack[1:])),
                 ("Turns", f"{agent.turns} of {agent.max_turns}"),
                 ("Cost", f"${agent.cost:.4f} of ${agent.max_cost:g}"),
-                ("Last error", clipped(agent.last_error or "", 300)),
+                ("Last error", agent.status != "completed" and clipped(agent.last_error or "", 300)),
                 ("Advice waiting", agent.advice_waiting),
             )
             if value

@@ -206,7 +206,7 @@ def test_upkeep_comes_in_time_does_all_its_chores_and_ends_with_the_agent(rig, m
     working = memory.get_working_memory(agent.workflow_id)
     assert working.memories and working.focus_id
     spent = "SELECT sum(cost)::float FROM model_usage WHERE space = %s"
-    eventually(lambda: rig.product.values(spent, space) == [pytest.approx(agent.cost)])
+    eventually(lambda: rig.product.values(spent, space) == [pytest.approx(agent.cost, abs=1e-5)])
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from retold.agents.conversation.tools import public_name
 from retold.agents.models.interface import ToolUse
 from retold.operations.tool_servers.listing import listed_servers
 from retold.operations.tool_servers.servers import ToolServers
-from retold.schemas.errors import Misconfigured
+from retold.schemas.errors import Misconfigured, Unavailable
 from retold.settings import Values
 from tests.conversing.rig import EXAMPLES, LITERATURE, ODD, calling, last_said, servers_file
 from tests.fakes.anthropic_rules import NAME
@@ -57,6 +57,8 @@ def test_a_server_that_died_while_idle_is_started_again_and_ends_with_us(tmp_pat
         second = int(toolkit.call(ToolUse("2", "odd__pid", {})).text)
         assert second != first and is_alive(second)
     assert not is_alive(second)
+    with pytest.raises(Unavailable, match="shutting down"):
+        use(servers, "odd__pid")
 
 
 def test_a_tool_that_hangs_times_out_and_its_server_is_replaced(tmp_path):

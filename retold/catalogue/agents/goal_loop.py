@@ -59,7 +59,9 @@ def resume_agent(
 
 
 def _runner(call: Call) -> Runner:
-    return Runner(call.system, call.space, own_tools(call))
+    runner = Runner(call.system, call.space, own_tools(call))
+    runner.stop_with_system()
+    return runner
 
 
 def run_in_view(call: Call, arguments: Arguments, stop: Event, tell: Callable[[str], None]) -> AgentStatus:

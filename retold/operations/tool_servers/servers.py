@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from retold.agents.conversation.tools import OWN_SERVER, Bounds, Offer, Toolkit
 from retold.operations.tool_servers.listing import listed_servers
-from retold.schemas.errors import InvalidInput
+from retold.schemas.errors import InvalidInput, Unavailable
 from retold.settings import Values
 from retold.system import System
 
@@ -24,7 +24,7 @@ class ToolServers:
         self._timeouts = values.number("TOOL_TIMEOUT") or 60, values.number("TOOL_START_TIMEOUT") or 30
         self._max_text = values.count("TOOL_RESULT_LIMIT") or 50_000
         self._pool: Pool | None = None
-        self._opening = Lock()
+        self._opening, self._closed = Lock(), False
         self.names = [OWN_SERVER, *self._entries]
 
     def check(self, blocked: Collection[str]) -> None:
@@ -42,11 +42,14 @@ class ToolServers:
         from retold.operations.tool_servers.pool import Pool  # the SDK takes a second to import
 
         with self._opening:
+            if self._closed:  # a turn that is still under way must not start them again
+                raise Unavailable("Retold is shutting down")
             self._pool = self._pool or Pool(self._entries, *self._timeouts)
             return self._pool
 
     def close(self) -> None:
         with self._opening:
+            self._closed = True
             if pool := self._pool:
                 self._pool = None
                 pool.close()

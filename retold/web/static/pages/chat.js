@@ -76,7 +76,10 @@ export default async function chatPage({ id, signal }) {
     submit();
   });
   send.addEventListener("click", () => (running ? running.abort() : submit()));
-  requestAnimationFrame(() => input.focus());
+  requestAnimationFrame(() => {
+    input.focus();
+    if (earlier.length) scrollTo(0, document.documentElement.scrollHeight);
+  });
   return [
     pageHeader("Chat", HELP, h("a.button", { href: href("chat", newChat()) }, "New chat")),
     h("div.chat-page", chosen.element, !earlier.length && welcome, turns, h("div.chat-composer", input, send)),

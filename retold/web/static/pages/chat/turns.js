@@ -34,7 +34,7 @@ export function assistantTurn() {
     memory: (step) => folded("Memory shown to the model", h("pre", step.text)),
     thinking: (step) => folded("Thinking", h("p.prose.muted", step.text)),
     text: (step) => prose(step.text),
-    notice: (step) => h("p.notice.warn", step.text),
+    notice: (step) => h(step.is_error ? "p.notice.warn" : "p.muted.small", step.text),
     tool_call: (step) => calls.set(step.call_id, toolCall(step)).get(step.call_id).element,
     tool_result: (step) => calls.get(step.call_id).settle(step),
   };
