@@ -8,6 +8,7 @@ from starlette.requests import HTTPConnection
 from retold.catalogue.operation import Call
 from retold.operations import keys
 from retold.operations.keys import Access, Scope
+from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import DEFAULT_SPACE, checked_space
 from retold.system import System
 
@@ -41,6 +42,11 @@ def permitted(scope: Scope) -> Any:
         call_of(request, request.query_params.get("space"), scope)
 
     return Depends(check)
+
+
+def check_query(request: Request, *known: str) -> None:
+    for name in sorted(request.query_params.keys() - known):
+        raise InvalidInput(f"the query takes only {' and '.join(known)}, not {name!r:.80}; the rest goes in the body")
 
 
 def check_again(connection: HTTPConnection) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from fastapi import APIRouter, Request
 from starlette.concurrency import run_in_threadpool
 
-from retold.api.calls import SpaceQuery, call_of
+from retold.api.calls import SpaceQuery, call_of, check_query
 from retold.api.routes import documented
 from retold.catalogue.memory import messages
 from retold.catalogue.memory.messages import Wait
@@ -31,6 +31,7 @@ _BODY = {
 @router.post("/v1/events", openapi_extra={"requestBody": _BODY}, **documented(messages.publish))
 async def post_events(request: Request, space: SpaceQuery = None, wait: Wait = False) -> Published:
     call = call_of(request, space, Scope.WRITE)
+    check_query(request, "space", "wait")
     return await run_in_threadpool(partial(_publish, call, await request.body(), wait))
 
 

@@ -18,12 +18,14 @@ class Health(Frozen):
     status: str
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", operation_id="healthz", openapi_extra={"security": []})
 async def healthz() -> Health:
     """The process answers. It needs no key."""
     return Health(status="ok")
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", operation_id="readyz", openapi_extra={"security": []})
 def readyz(request: Request) -> Health:
     """Postgres and the log answer, and the views are current. It needs no key, so it names no address."""

@@ -50,6 +50,8 @@ def explain_errors(app: FastAPI) -> None:
     async def of_http(request: Request, error: HTTPException) -> Response:
         if isinstance(error.__cause__, RetoldError):  # FastAPI wraps what is raised while it reads a body
             return refusal(error.__cause__)
+        if isinstance(error.__cause__, ValueError | RecursionError):
+            return refusal(InvalidInput("the body is not JSON in UTF-8, or its nesting or a number is beyond reason"))
         known = {404: "no such route; /openapi.json lists them", 405: "this route does not take that method"}
         return _plain(error.status_code, known.get(error.status_code, error.detail), dict(error.headers or {}))
 

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
 from pydantic import ConfigDict, Field, create_model
 
-from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, permitted
+from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_query, permitted
+from retold.api.paths import EscapedRoute
 from retold.catalogue.arguments import Arguments
 from retold.catalogue.operation import Operation
 from retold.schemas.errors import InvalidInput
@@ -18,7 +19,7 @@ _KEY_HEADER = Annotated[str | None, Header(alias="Idempotency-Key", max_length=2
 
 
 def router_of(operations: Iterable[Operation[..., Any]]) -> APIRouter:
-    router = APIRouter(prefix="/v1")
+    router = APIRouter(prefix="/v1", route_class=EscapedRoute)
     for operation in sorted(operations, key=_precedence):
         route = _Route(operation)
         router.add_api_route(
@@ -63,12 +64,25 @@ class _Route:
             if len(named) > 1:
                 raise InvalidInput("the query and the body name different spaces; name one")
             call = call_of(request, named.pop() if named else None, operation.scope)
+            self._refuse_misplaced(request)
+            key = given.pop("idempotency_key", None)
             given |= {name: getattr(rest, name) for name in (rest.model_fields_set - {"space"} if rest else ())}
+            if key is not None:
+                if given.get("idempotency_key") not in (None, key):
+                    raise InvalidInput("the Idempotency-Key header and idempotency_key differ; give one")
+                given["idempotency_key"] = key
             result = operation.perform(call, operation.parse(given))
             return Response(result.model_dump_json(), media_type="application/json")
 
         vars(answer)["__signature__"] = Signature(list(self._parameters()))
         return answer
+
+    def _refuse_misplaced(self, request: Request) -> None:
+        """An argument that was passed over could widen an erasure, or send a write to another space."""
+        if self._in_body:
+            check_query(request, "space")
+        elif int(request.headers.get("content-length", 0)) > len("null"):  # some clients send that, or {}, for none
+            raise InvalidInput(f"a {request.method} takes no body; give its arguments in the query")
 
     def _parameters(self) -> Iterable[Parameter]:
         def parameter(name: str, annotation: object, default: object = Parameter.empty) -> Parameter:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from retold.schemas.dates import instant
+from retold.schemas.dates import PartialDate, instant
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _DEEPEST = 64
@@ -59,6 +59,10 @@ def _instant(value: object, *, closing: bool) -> object:
     return instant(value.isoformat() if isinstance(value, date) else str(value), closing=closing)
 
 
+def _day(value: object) -> object:
+    return value.isoformat()[:10] if isinstance(value, date) else value
+
+
 Since = Annotated[
     datetime,
     BeforeValidator(partial(_instant, closing=False), json_schema_input_type=str),
@@ -69,6 +73,7 @@ AsOf = Annotated[
     BeforeValidator(partial(_instant, closing=True), json_schema_input_type=str),
     Field(description="A time, or a whole or partial date, which stands for its last instant in UTC"),
 ]
+Day = Annotated[PartialDate, BeforeValidator(_day)]
 Key = Annotated[str, Field(min_length=1, max_length=256)]
 EntityName = Annotated[str, Field(min_length=1, max_length=1000, description="An entity's id, name or @handle")]
 Query = Annotated[str, Field(min_length=1, max_length=10_000)]

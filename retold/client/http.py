@@ -6,7 +6,7 @@ from typing import Any
 import httpx2
 from pydantic import ValidationError
 
-from retold.schemas.errors import Misconfigured, RetoldError, Unavailable
+from retold.schemas.errors import Misconfigured, RetoldError, TooLarge, Unavailable
 from retold.schemas.problems import Problem, error_of
 
 
@@ -14,6 +14,8 @@ class Server:
     def __init__(self, url: str, key: str | None) -> None:
         if not url.startswith(("http://", "https://")):
             raise Misconfigured(f"{url!r} is not a server's URL; give one such as http://127.0.0.1:8765")
+        if key and not (key.isascii() and key.strip().isprintable()):
+            raise Misconfigured("the key holds a character that no key has; copy it as `retold keys create` printed it")
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key.strip()}"} if key else {})
         # No limit on reading: a run or an erasure takes as long as it takes.
         self._client = httpx2.Client(base_url=url, headers=headers, timeout=httpx2.Timeout(30, read=None))
@@ -22,6 +24,8 @@ class Server:
         given = {name: value for name, value in query.items() if value is not None}
         try:
             response = self._client.request(method, f"/v1{path}", params=given, content=body)
+        except httpx2.InvalidURL:
+            raise TooLarge("these arguments go in a URL, which holds at most 64 KiB; shorten them") from None
         except httpx2.HTTPError as error:
             raise Unavailable(f"cannot reach Retold at {self._client.base_url}: {error}") from None
         if response.is_success:

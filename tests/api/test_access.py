@@ -58,6 +58,7 @@ def test_every_route_refuses_a_caller_without_a_key(keyed):
             else:
                 assert keyed.http.request(method, path, headers=headers).status_code == 401, path
     assert keyed.get("/healthz") == {"status": "ok"}
+    assert keyed.http.head("/healthz").status_code == keyed.http.head("/readyz").status_code == 200
 
 
 def test_no_route_serves_another_spaces_key(keyed):

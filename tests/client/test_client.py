@@ -10,7 +10,7 @@ import pytest
 import retold as package
 from infra.kafka.ports import free_port
 from retold import AsyncRetold, Producer, Retold, RetoldError
-from retold.schemas.errors import Ambiguous, InvalidInput, Misconfigured, NotFound, Unavailable
+from retold.schemas.errors import Ambiguous, InvalidInput, Misconfigured, NotFound, TooLarge, Unavailable
 from retold.settings import Settings
 from tests.events import fact, post
 from tests.product import eventually
@@ -39,6 +39,8 @@ def test_the_same_calls_give_the_same_results_and_errors_everywhere(opening):
         assert memory.recall("Riga", chats=["default"]).messages[0].id == added.id
         assert memory.list_entities(limit=2).next_cursor
         assert memory.in_space("elsewhere").recall("Riga").messages == []
+        memory.set_fact("Ivan", "city", "Porto", valid_from=date(2024, 6, 1))
+        assert memory.profile("Ivan").facts[0].valid_from == "2024-06-01"
         with pytest.raises(NotFound, match="Nobody"):
             memory.profile("Nobody")
         with pytest.raises(Ambiguous):
@@ -58,7 +60,21 @@ def test_the_async_client_serves_many_calls_at_once(served, space):
     assert asyncio.run(main(AsyncRetold(settings=served.product.system.settings, space=f"{space}2"))) == ["Riga"] * 4
 
 
-def test_a_wrong_address_is_explained(served):
+@pytest.mark.parametrize("name", ["user/42", "a%2Fb/", "two\nlines", "Иван/brief"])
+def test_a_name_in_a_path_may_hold_any_character(served, space, name):
+    with Retold(served.url, space=space) as memory:
+        stored = memory.store_memory("Tea at five", context_id=name)
+        assert memory.focus_memory(name, stored.id).context_id == name
+        assert memory.get_working_memory(name).focus_id == stored.id
+        with pytest.raises(NotFound, match="nobody"):
+            memory.profile(name)
+
+
+def test_a_wrong_address_a_broken_key_and_an_overlong_url_are_explained(served):
+    with pytest.raises(Misconfigured, match="a character that no key has"):
+        Retold(served.url, key="retold_a\nb")
+    with pytest.raises(TooLarge, match="64 KiB"), Retold(served.url) as memory:
+        memory.recall("語" * 9000)
     with pytest.raises(Misconfigured, match="not a server's URL"):
         Retold("localhost")
     with pytest.raises(Unavailable, match="cannot reach"):

@@ -27,6 +27,8 @@ def test_http_takes_the_key_as_a_header_and_maps_the_errors(served, space):
 
     first, again = (post("/workflows", {"title": "w"}, **{"Idempotency-Key": "k"}).json() for _ in range(2))
     assert first == again
+    assert post("/workflows", {"title": "w", "idempotency_key": None}, **{"Idempotency-Key": "k"}).json() == first
+    assert post("/workflows", {"title": "w", "idempotency_key": "j"}, **{"Idempotency-Key": "k"}).status_code == 422
     status = f"/workflows/{first['workflow_id']}/status"
     assert post(status, {"status": "paused", "expected_version": 9}).status_code == 409
     assert post(status, {"status": "active"}).status_code == 409

@@ -4,14 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from retold.catalogue.arguments import EntityName, Key
+from retold.catalogue.arguments import Day, EntityName, Key
 from retold.catalogue.operation import Call, Part
 from retold.catalogue.paging import Cursor, Limit, Page, after, page
 from retold.operations import reviews
 from retold.operations.reviews import Review
 from retold.operations.verdicts import Ruling, give
 from retold.schemas.base import Frozen
-from retold.schemas.dates import PartialDate
 from retold.schemas.errors import InvalidInput
 from retold.schemas.rows import ReviewKind
 
@@ -68,7 +67,7 @@ def set_fact(
     predicate: Key,
     value: Value,
     *,
-    valid_from: PartialDate | None = None,
+    valid_from: Day | None = None,
     also: Annotated[bool, Field(description="Add it beside the current value")] = False,
     idempotency_key: Once = None,
 ) -> Decided:
@@ -78,7 +77,7 @@ def set_fact(
 
 
 @CORRECTIONS.route("POST /facts/{fact_id}/end")
-def end_fact(call: Call, fact_id: Key, *, on: PartialDate | None = None, idempotency_key: Once = None) -> Decided:
+def end_fact(call: Call, fact_id: Key, *, on: Day | None = None, idempotency_key: Once = None) -> Decided:
     """End a fact that was true once."""
     return _give(call, idempotency_key, ("end", fact_id, on), lambda bench: bench.end(fact_id, on, None))
 
@@ -88,7 +87,7 @@ def end_relation(
     call: Call,
     relation_id: Key,
     *,
-    on: PartialDate | None = None,
+    on: Day | None = None,
     member: Annotated[EntityName | None, Field(description="Only this member leaves")] = None,
     idempotency_key: Once = None,
 ) -> Decided:
