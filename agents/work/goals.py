@@ -10,7 +10,7 @@ from retold.agents.work import statuses, workflows
 from retold.agents.work.desk import Desk, joined
 from retold.schemas.base import Frozen
 from retold.schemas.errors import IllegalChange, InvalidInput
-from retold.schemas.work.workflows import ENDED, Goal, GoalChanged, GoalCreated, GoalStatus
+from retold.schemas.work.workflows import ENDED, Goal, GoalChanged, GoalCreated, GoalStatus, WorkflowChanged
 
 
 class GoalOutcome(Frozen):
@@ -48,6 +48,8 @@ def create(
         status=status,
         erased_with=joined(parent.id if parent else None),
     )
+    if not parent:
+        desk.put(WorkflowChanged, workflow.but(root_goal_id=goal.id))
     return desk.put(GoalCreated, goal)
 
 

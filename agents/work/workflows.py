@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from retold.agents.work import statuses, thoughts
+from retold.agents.work import chains, statuses, thoughts
 from retold.agents.work.desk import Desk, joined
 from retold.schemas.errors import IllegalChange
 from retold.schemas.work.thoughts import ChainStarted, ThoughtChain
@@ -17,6 +17,8 @@ from retold.schemas.work.workflows import (
     WorkflowCreated,
     WorkflowStatus,
 )
+
+_MAIN = "Main reasoning"
 
 
 def create(
@@ -47,7 +49,7 @@ def create(
     )
     workflow = desk.put(WorkflowCreated, workflow)
     desk.put(GoalCreated, Goal(stream_id=own, goal_id=goal_id, workflow_id=own, title=goal or title, priority=1))
-    desk.put(ChainStarted, ThoughtChain(stream_id=own, chain_id=chain_id, workflow_id=own, title="Main reasoning"))
+    desk.put(ChainStarted, ThoughtChain(stream_id=own, chain_id=chain_id, workflow_id=own, title=_MAIN))
     thoughts.add(desk, chain_id, thoughts.Thinking(content=goal or title, type="goal"))
     return workflow
 
@@ -59,6 +61,16 @@ def change_status(
     statuses.check(statuses.WORKFLOW, workflow, workflow.status, status)
     ended_at = desk.now if status in ENDED else None
     return desk.put(WorkflowChanged, workflow.but(status=status, reason=reason, ended_at=ended_at))
+
+
+def main_chain(desk: Desk, workflow_id: str) -> str:
+    """Its id. If it was erased, a new one takes its place."""
+    desk.lock(workflow_id)
+    workflow = desk.get(Workflow, workflow_id)
+    if not desk.peek(ThoughtChain, workflow.main_chain_id):
+        chain = chains.start(desk, _MAIN, workflow_id=workflow_id)
+        workflow = desk.put(WorkflowChanged, workflow.but(main_chain_id=chain.id))
+    return workflow.main_chain_id
 
 
 def held_open(desk: Desk, workflow_id: str) -> Workflow:

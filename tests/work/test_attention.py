@@ -100,3 +100,12 @@ def test_the_context_package_has_every_part_and_keeps_to_any_budget(work):
         assert tokens(package.text) == package.tokens <= budget
         assert package.omitted
         assert package.goal_stack
+
+
+def test_the_context_package_tells_nothing_twice(work):
+    workflow = work.create_workflow("Dinner")
+    for context_id in (workflow.id, None):
+        work.store_memory("Dinner is at eight", context_id=context_id)
+        work.store_memory("Dinner costs forty")
+    text = work.get_context_package(workflow.id).text
+    assert text.count("at eight") == text.count("costs forty") == 1

@@ -89,6 +89,8 @@ def test_an_erased_entity_takes_what_concerns_it_names_it_or_was_made_from_those
     work.complete_action(action.id)
     work.record_thought(f"Ask {name}", workflow_id=workflow.id, type="decision")
     work.ingest({"type": "tool.called", "id": "1", "session": "s", "tool": "t", "arguments": [name], "at": when(0)})
+    beheaded = work.create_workflow("Calls", goal=f"Call {name}")
+    work.update_thought_chain(beheaded.main_chain_id, title=f"On {name}")
     work.use(tied, 2)
     work.flush()
 
@@ -102,6 +104,9 @@ def test_an_erased_entity_takes_what_concerns_it_names_it_or_was_made_from_those
     assert [each.id for each in work.get_working_memory(workflow.id).memories] == [kept.id]
     work.record_thought("Go on", workflow_id=workflow.id)
     assert "Go on" in work.get_workflow_report(workflow.id, style="technical").content
+    root, second = (work.create_goal(beheaded.id, title) for title in ("New root", "Under it"))
+    thought, healed = work.record_thought("Anew", workflow_id=beheaded.id), work.get_workflow(beheaded.id).workflow
+    assert (second.parent_goal_id, healed.root_goal_id, healed.main_chain_id) == (root.id, root.id, thought.chain_id)
     assert verified(on_either_log)
 
 

@@ -1,6 +1,6 @@
 """Operations on thought chains and their thoughts."""
 
-from retold.agents.work import chains, thoughts
+from retold.agents.work import chains, thoughts, workflows
 from retold.agents.work.desk import Desk
 from retold.catalogue.arguments import Key
 from retold.catalogue.operation import Call, Part
@@ -150,8 +150,7 @@ def _chain_of(desk: Desk, workflow_id: str | None, chain_id: str | None) -> str:
         return chain_id
     if not workflow_id:
         raise InvalidInput("a thought needs a chain_id, or a workflow_id for its main chain")
-    desk.lock(workflow_id)
-    return desk.get(Workflow, workflow_id).main_chain_id
+    return workflows.main_chain(desk, workflow_id)
 
 
 @THOUGHTS.route("GET /thoughts", example={"chain_id": "…"})

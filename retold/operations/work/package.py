@@ -53,11 +53,15 @@ def gather(
         search = MemorySearch(reader, step, means)
         held = sorted(working.memories, key=lambda each: each.id != working.focus_id)
         said = {each.id for each in (*held, *actions)} | {goal.title for goal in stack}
+        said.update(each.content for each in held)
 
         def news(found: Sequence[Memory], count: int) -> list[Memory]:
-            """Without what another section already tells."""
-            left = [m for m in found if not said & {m.id, m.content, m.source == "action" and m.action_id}][:count]
-            said.update(each.id for each in left)
+            """Without what the package already tells."""
+            left: list[Memory] = []
+            for each in found:
+                if len(left) < count and not said & {each.id, each.content, each.source == "action" and each.action_id}:
+                    left.append(each)
+                    said.add(each.content)
             return left
 
         procedures = news(search.run(Criteria(level="procedural"), 2 * _PROCEDURES), _PROCEDURES)
