@@ -9,6 +9,7 @@ import orjson
 
 from retold.catalogue.operation import Call
 from retold.mcp.offering import DEFAULTS, GATEWAY, HELP, HUBS, OPERATIONS, PLAIN, Offered, tool_for
+from retold.mcp.spelling import ARGS, respelt, snake
 from retold.operations.keys import Access, Scope
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import checked_space
@@ -55,10 +56,22 @@ class Asked:
     def of(cls, tool: str, given: Mapping[str, object]) -> Self:
         outer = {name: each for name, each in given.items() if each is not None}
         if tool in PLAIN or tool not in TOOLS:
-            return cls(tool, tool, outer, outer.pop("space", None))
-        name, inner = outer.pop("operation", DEFAULTS.get(tool)), _object(outer.pop("args", None) or {})
+            return cls(tool, tool, _for(tool, outer), outer.get("space"))
+        name, args = outer.pop("operation", None), next((outer.pop(each) for each in ARGS if each in outer), None)
+        inner = _object(args or {})
         arguments = outer | (inner or {})
-        return cls(tool, name, arguments, arguments.pop("space", None), unreadable=inner is None)
+        if isinstance(name, str):
+            name = snake(name)
+        elif name is None:
+            name = "get_mental_model" if tool == "mental_models" and "name" in arguments else DEFAULTS.get(tool)
+        if name == HELP and inner is None:
+            arguments["operation"] = args
+        return cls(tool, name, _for(name, arguments), arguments.get("space"), unreadable=inner is None)
+
+    def given_to(self, operation: Offered) -> dict[str, object]:
+        """A client may carry its session_id on every call."""
+        own = operation.signature.parameters
+        return {name: each for name, each in self.arguments.items() if name != "session_id" or name in own}
 
     @property
     def known(self) -> Offered | None:
@@ -81,6 +94,12 @@ class Asked:
         return known
 
 
+def _for(name: object, arguments: Mapping[str, object]) -> dict[str, object]:
+    known = OPERATIONS.get(name) if isinstance(name, str) else None
+    fields = {"session_id", *(known.signature.parameters if known else ())}
+    return respelt({key: each for key, each in arguments.items() if key != "space"}, fields)
+
+
 def _object(args: object) -> dict[str, object] | None:
     try:
         read = orjson.loads(args) if isinstance(args, str) else args
@@ -91,7 +110,10 @@ def _object(args: object) -> dict[str, object] | None:
 
 def unknown(name: object, tool: str) -> WrongCall:
     offered = HUBS.get(tool, OPERATIONS)
-    close = get_close_matches(name[:80], offered, 3, 0.6) if isinstance(name, str) else []
+    if isinstance(name, str) and name in HUBS:
+        return WrongCall(f"{name} is a tool; as the operation, give one of its own: {', '.join(HUBS[name])}")
+    word = name[:80] if isinstance(name, str) else ""
+    close = get_close_matches(word, offered, 3, 0.6) or [each for each in offered if word in each.split("_")][:3]
     said = "operation is missing" if name is None else f"no operation is called {name!r:.80}"
     guess = f"; did you mean {' or '.join(close)}?" if close else "."
     listed = f"The tool {tool} has: {', '.join(offered)}" if tool in HUBS else "The operation help lists them all"

@@ -14,7 +14,11 @@ from retold.mcp import descriptions, replies
 from retold.mcp.asking import Asked, Caller, WrongCall, unknown
 from retold.mcp.audit import log_call
 from retold.mcp.client_peer import InputNeeded
+from retold.mcp.critiquing import add_and_critique
 from retold.mcp.offering import CATALOGUES, HUBS, OPERATIONS, Offered, stage_of
+from retold.mcp.remembering import as_the_user
+from retold.mcp.spelling import snake
+from retold.operations.keys import Scope
 from retold.operations.thinking import records
 from retold.operations.thinking.peer import Peer, called_by
 from retold.schemas.errors import RetoldError, Unavailable
@@ -22,14 +26,17 @@ from retold.schemas.errors import RetoldError, Unavailable
 log = logging.getLogger(__name__)
 
 
-def answer(caller: Caller, peer: Peer, tool: str, given: Mapping[str, object]) -> CallToolResult | InputRequiredResult:
+def answer(
+    caller: Caller, peer: Peer, tool: str, given: Mapping[str, object], state: str | None
+) -> CallToolResult | InputRequiredResult:
+    """`state` is what an earlier reply gave the client to repeat the call with."""
     began, asked = datetime.now(UTC), Asked.of(tool, given)
     call = Call(caller.system, caller.space, caller.access)  # where the call is logged if its own space is refused
     reply: CallToolResult | InputRequiredResult
     try:
         call = caller.call(asked.space)
         with called_by(peer):
-            result = _help(call, asked) if asked.for_help else _perform(call, asked)
+            result = _help(call, asked) if asked.for_help else _perform(call, asked, state)
         reply = replies.success(caller, asked, result)
     except InputNeeded as needed:
         _logged(call, asked, began, "InputRequired")
@@ -63,14 +70,15 @@ def _logged(call: Call, asked: Asked, began: datetime, ending: BaseModel | str) 
     return None
 
 
-def _perform(call: Call, asked: Asked) -> BaseModel:
+def _perform(call: Call, asked: Asked, state: str | None) -> BaseModel:
     operation = asked.operation()
     call.access.check(call.space, operation.scope)
-    given = dict(asked.arguments)
-    _check_stage(call, operation, given.get("session_id"))
-    if "session_id" not in operation.signature.parameters:
-        given.pop("session_id", None)  # a client may carry it on every call
-    result: BaseModel = operation.perform(call, operation.parse(given))
+    _check_stage(call, operation, asked.arguments.get("session_id"))
+    given = asked.given_to(operation)
+    arguments = operation.parse(given if operation.destructive else as_the_user(call, given))
+    if operation.name == "add_thought" and vars(arguments)["critique"]:
+        return add_and_critique(call, arguments, state)
+    result: BaseModel = operation.perform(call, arguments)
     return result
 
 
@@ -78,13 +86,23 @@ def _check_stage(call: Call, operation: Offered, session_id: object) -> None:
     """Before the arguments, which are of no use to one who is locked out. Notebooks have no other check."""
     if (needed := stage_of(operation.name)) in (None, "entry"):
         return
-    checked = vars(get_state.parse({"session_id": session_id or None}))["session_id"]
-    stages.check(operation.name, records.standing(call.system, call.space, checked) if checked else None, needed)
+    if operation.name in HUBS["notebook"] and not call.access.allows(Scope.WRITE):
+        return  # such a key cannot start a session, nor prime one
+    if not (checked := vars(get_state.parse({"session_id": session_id or None}))["session_id"]):
+        # Told only how to unlock it, a model that has forgotten the id would start a second session.
+        steps = ", then ".join(stages.steps_for(operation.name, None, needed))
+        raise stages.Locked(
+            f"{operation.name} is locked without a session_id. Pass your thinking session's. If you have none, {steps}"
+        )
+    stages.check(operation.name, records.standing(call.system, call.space, checked), needed)
 
 
 def _help(call: Call, asked: Asked) -> BaseModel:
     name = asked.arguments.get("operation") or asked.arguments.get("name")
     part = asked.arguments.get("catalogue") or (asked.tool if asked.tool in HUBS else None)
+    name = snake(name) if isinstance(name, str) else name
+    if isinstance(name, str) and name in CATALOGUES:
+        name, part = None, name
     if name:
         if not (isinstance(name, str) and name in OPERATIONS):
             raise unknown(name, asked.tool)

@@ -30,8 +30,8 @@ class InputNeeded(Exception):
 class ClientPeer(Peer):
     """For a worker thread of the request."""
 
-    def __init__(self, context: ServerRequestContext[Any], answers: Mapping[str, BaseModel]) -> None:
-        self._context, self._answers = context, answers
+    def __init__(self, context: ServerRequestContext[Any], answers: Mapping[str, BaseModel], repeated: bool) -> None:
+        self._context, self._answers, self._repeated = context, answers, repeated
         self._offers = context.session.client_capabilities or types.ClientCapabilities()
 
     def roots(self) -> list[Root]:
@@ -59,6 +59,8 @@ class ClientPeer(Peer):
             if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
                 related = ServerMessageMetadata(related_request_id=context.request_id)
                 return from_thread.run(partial(context.session.send_request, question, kind, seconds, related))
+            if key not in self._answers and self._repeated:
+                raise RetoldError(f"the client did not answer {question.method}")
             if key not in self._answers:
                 raise InputNeeded(key, question)
             return kind.model_validate(self._answers[key].model_dump(mode="json", by_alias=True, exclude_none=True))

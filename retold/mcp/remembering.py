@@ -25,6 +25,8 @@ from retold.schemas.errors import Conflict, InvalidInput
 from retold.streams.intake import Status
 
 _SENDER = "User"
+_ONESELF = ("i", "me", "myself", "user", "the user")
+_NO_FACT = "The text is stored, and recall finds it. No fact was drawn from it"
 
 
 class Remembered(Frozen):
@@ -36,6 +38,18 @@ class Remembered(Frozen):
     facts: tuple[Finding, ...] = ()
     review_ids: tuple[str, ...] = ()
     reason: str | None = None
+
+
+def _user(call: Call) -> str:
+    return call.system.settings.values.text("MCP_USER") or _SENDER
+
+
+def as_the_user(call: Call, given: dict[str, object]) -> dict[str, object]:
+    """A model seldom knows its user's name, and would make a person called "me"."""
+    entity = given.get("entity")
+    if isinstance(entity, str) and entity.lower() in _ONESELF and not _is_known(call, entity):
+        return given | {"entity": given.get("sender") or _user(call)}
+    return given
 
 
 def remember(
@@ -52,9 +66,11 @@ def remember(
     valid_from: Annotated[PartialDate | None, Field(description="Such as 2025 or 2025-03")] = None,
 ) -> Remembered:
     """Store something for good: a `text`, from which facts are drawn, or one fact as `predicate` and `value`."""
-    sender = sender or ("Assistant" if role == "assistant" else call.system.settings.values.text("MCP_USER") or _SENDER)
+    sender = sender or ("Assistant" if role == "assistant" else _user(call))
     if text and not (entity or predicate or value or valid_from):
-        return Remembered(**vars(add_message(call, text, sender, chat=chat, id=id, role=role)))
+        receipt = add_message(call, text, sender, chat=chat, id=id, role=role)
+        reason = _NO_FACT if receipt.status == "none" else receipt.reason
+        return Remembered.model_validate(vars(receipt) | {"reason": reason})
     if text or not (predicate and value):
         raise InvalidInput("remember: give either text, or a fact as entity, predicate and value")
     return _state(call, entity or sender, predicate, value, valid_from)

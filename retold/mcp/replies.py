@@ -5,7 +5,7 @@ from mcp.types import CallToolResult, EmbeddedResource, TextContent
 from pydantic import BaseModel
 
 from retold.agents.thinking.library import MentalModel
-from retold.agents.thinking.stages import REVEALS
+from retold.agents.thinking.stages import REVEALS, Locked
 from retold.catalogue.thinking.results import ThinkingState
 from retold.mcp import resources
 from retold.mcp.asking import Asked, Caller, WrongCall
@@ -14,6 +14,9 @@ from retold.mcp.offering import HUBS
 from retold.mcp.resources import CATALOGUE, CIPHER, GUIDE, MODEL, OPERATION
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.problems import problem_of
+
+_MISCALLED = InvalidInput, Locked  # a locked call's arguments are unchecked, and may be wrong too
+_NO_SHELL = "`retold sql 'TABLE entities'`", "the gateway's operation list_entities"
 
 
 def _text(value: object) -> str:
@@ -55,9 +58,9 @@ def success(caller: Caller, asked: Asked, result: BaseModel) -> CallToolResult:
 
 def failure(caller: Caller, asked: Asked, error: RetoldError) -> CallToolResult:
     problem = problem_of(error)
-    lines, uris = [problem.detail], []
+    lines, uris = [problem.detail.replace(*_NO_SHELL)], []
     structured: Json = {"error": problem.model_dump(mode="json")}
-    meant = error.meant if isinstance(error, WrongCall) else asked.known if isinstance(error, InvalidInput) else None
+    meant = error.meant if isinstance(error, WrongCall) else asked.known if isinstance(error, _MISCALLED) else None
     if meant:
         structured |= {"example": example_of(meant, asked.tool), "input_schema": schema_of(meant)}
         lines += [f"A right call: {_text(structured['example'])}", f"Its arguments: {_text(schema_of(meant))}"]

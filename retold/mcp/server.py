@@ -43,9 +43,9 @@ def create_server(caller_of: Callable[[Context], Caller]) -> Server[Any]:
     async def call_tool(
         context: Context, asked: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        caller, peer = caller_of(context), ClientPeer(context, asked.input_responses or {})
+        caller, peer = caller_of(context), ClientPeer(context, asked.input_responses or {}, bool(asked.request_state))
         return await to_thread.run_sync(
-            calling.answer, caller, peer, asked.name, asked.arguments or {}, limiter=threads
+            calling.answer, caller, peer, asked.name, asked.arguments or {}, asked.request_state, limiter=threads
         )
 
     async def list_resources(context: Context, _: Paging) -> types.ListResourcesResult:

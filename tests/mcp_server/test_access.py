@@ -43,6 +43,7 @@ def test_a_key_keeps_to_its_scope_and_its_space(server, space, era):
         assert "no thinking session" in writer.cannot("add_thought", session_id=foreign, content="x")
     with over_http(server, era, key=key_for(server, space, "read").key) as reader:
         assert len(reader.do("list_sessions")["items"]) == len(reader.do("navigate")["sessions"]) == 1
+        assert reader.do("list_notebooks")["items"] == []
         assert "write scope" in reader.refused("remember", text="I live in Riga")
         assert "write scope" in reader.cannot("navigate", **session, domain="design")
         assert "alone" in reader.refused("recall", query="x", space=other)

@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from mcp import types
+from mcp import MCPError, types
 
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.script import Answer, Failure
@@ -128,7 +128,8 @@ def test_the_clients_model_critiques_a_thought_with_its_own_line_in_view(served,
         session = {"session_id": talk.primed()}
         talk.do("add_thought", **session, content="The root")
         talk.do("add_thought", **session, content="An aside", branch_id="b", branch_from=1)
-        reply = talk.do("add_thought", **session, content='A "leap"', critique=True)
+        leap = {"content": 'A "leap"', "critique": True, "idempotency_key": "k"}
+        assert (reply := talk.do("add_thought", **session, **leap)) == talk.do("add_thought", **session, **leap)
         assert (reply["thought"]["critique"], reply["thought_count"]) == ("Unproven", 3)
         assert "no thought 9" in talk.cannot("add_thought", **session, content="x", revises=9, critique=True)
     [prompt] = [each.messages[0].content.text for each in asked]
@@ -147,11 +148,14 @@ def test_with_no_critic_the_thought_is_kept_and_the_setting_named(served, space,
     with over_http(served, "legacy", space=space, sampling_callback=decline) as other:
         reply = other.do("add_thought", **session, content="y", critique=True)
     assert ("said no" in reply["critique_error"], reply["thought_count"]) == (True, 2)
+    with over_http(served, space=space, sampling_callback=decline) as other, pytest.raises(MCPError, match="said no"):
+        other.do("add_thought", **session, content="z", critique=True)
+    assert [each["content"] for each in talk.do("read_thoughts", **session)["items"]] == ["x", "y", "z"]
 
 
 def test_the_chosen_model_comes_before_the_clients(retold):
     sampled = []
-    with FakeAnthropic(Failure(529), Answer(text="Check the cache")) as model:
+    with FakeAnthropic(Failure(400), Answer(text="Check the cache")) as model:
         retold.use_model(model)
         retold.environment["RETOLD_PROVIDERS"] = "claude"
         with Served(retold) as server, over_http(server, **with_sampling("Theirs", sampled)) as talk:

@@ -108,6 +108,28 @@ def test_arguments_may_stand_beside_args_or_come_as_json_text(talk):
     assert len(talk.ok("think", operation="help")["operations"]) == 4
 
 
+def test_names_that_a_model_would_guess_are_understood(talk):
+    started = talk.ok("gateway", operation="start-new", arguments={"name": "Guess", "domain": "debugging"})
+    session = {"sessionId": started["session_id"]}
+    talk.ok("session", operation="cipher", **session)
+    thought = talk.ok("think", **session, thought="x", totalThoughts=3, nextThoughtNeeded=True)["thought"]
+    assert (started["session"]["title"], thought["content"], thought["total"]) == ("Guess", "x", 3)
+    assert "thought is not an argument" in talk.refused("think", **session, thought="x", content="y")
+    assert talk.ok("mental_models", **session, name="Five Whys")["name"] == "five-whys"
+    assert talk.ok("gateway", operation="help", args="add_cell")["operation"] == "add_cell"
+    assert len(talk.do("help", operation="think")["operations"]) == 4
+    assert "did you mean create_notebook" in talk.refused("notebook", operation="create")
+    assert "is a tool" in talk.cannot("session")
+    assert re.search("(?s)without a session_id.*A right call", talk.refused("think", content="x"))
+
+
+def test_me_is_the_user_and_a_reply_tells_a_model_what_it_can_do(talk):
+    assert "is stored" in talk.ok("remember", content="The deploy key rotates on Fridays")["reason"]
+    talk.ok("remember", entity="me", predicate="city", value="Riga")
+    assert talk.ok("profile", name="me") == talk.ok("profile", entity="User")
+    assert "list_entities" in talk.refused("profile", entity="Nobody")
+
+
 @pytest.mark.parametrize("era", ERAS)
 def test_every_resource_and_prompt_can_be_read(served, space, era):
     with over_http(served, era, space=space) as talk:

@@ -36,7 +36,7 @@ def begin(talk, era, folder):
 
 
 def resume(talk, folder):
-    [listed] = talk.do("list_sessions", project="shop")["items"]
+    [listed] = talk.do("list_sessions", project="shop", status="active")["items"]
     session = {"session_id": listed["session_id"]}
     context = talk.do("load_context", **session)
     assert (context["stage"], context["session"]["root"]) == ("primed", folder.as_uri())
@@ -47,11 +47,14 @@ def resume(talk, folder):
     assert (last["thought"]["number"], last["thought"]["total"], last["status"]) == (4, 4, "completed")
 
 
-@pytest.mark.parametrize("era", ERAS)
-def test_a_session_outlives_its_stdio_process_through_gateway_alone(product, space, tmp_path, era):
-    with over_stdio(product, era, space=space, **with_roots(tmp_path), **with_sampling("Idle when?", [])) as talk:
-        begin(talk, era, tmp_path)
-    with over_stdio(product, era, space=space) as talk:
+def test_a_session_of_each_era_outlives_its_stdio_process_through_gateway_alone(product, space, tmp_path):
+    lent = with_roots(tmp_path) | with_sampling("Idle when?", [])
+    with over_stdio(product, "auto", space=space, **lent) as talk:
+        begin(talk, "auto", tmp_path)
+    with over_stdio(product, "legacy", space=space, **lent) as talk:
+        resume(talk, tmp_path)
+        begin(talk, "legacy", tmp_path)
+    with over_stdio(product, "auto", space=space) as talk:
         resume(talk, tmp_path)
         talk.ok("remember", text="I live in Lisbon", sender="Ivan")
         assert [each["value"] for each in talk.ok("profile", entity="Ivan")["facts"]] == ["Lisbon"]
@@ -59,14 +62,17 @@ def test_a_session_outlives_its_stdio_process_through_gateway_alone(product, spa
     assert "Traceback" not in (product.folder / "stderr.log").read_text()
 
 
-@pytest.mark.parametrize("era", ERAS)
-def test_a_session_outlives_its_http_server_through_gateway_alone(product, space, tmp_path, era):
+def test_a_session_of_each_era_outlives_its_http_server_through_gateway_alone(product, space, tmp_path):
     lent = with_roots(tmp_path) | with_sampling("Idle when?", [])
-    with Served(product) as server, over_http(server, era, space=space, **lent) as talk:
-        begin(talk, era, tmp_path)
+    with Served(product) as server:
+        for era in ERAS:
+            with over_http(server, era, space=space + era, **lent) as talk:
+                begin(talk, era, tmp_path)
     product.close()
-    with Served(product) as server, over_http(server, era, space=space) as talk:
-        resume(talk, tmp_path)
+    with Served(product) as server:
+        for era in ERAS:
+            with over_http(server, era, space=space + era) as talk:
+                resume(talk, tmp_path)
 
 
 @pytest.mark.parametrize("path", ["/mcp", "/mcp/"])

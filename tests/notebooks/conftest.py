@@ -8,7 +8,7 @@ from retold.settings import Settings
 ON = {"RETOLD_NOTEBOOK_RUN": "on", "RETOLD_NOTEBOOK_INSTALL": "on"}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def product(postgres, tmp_path_factory):
     made = postgres.product(tmp_path_factory.mktemp("notebooks"), **ON)
     yield made

@@ -28,6 +28,7 @@ def list_mental_models(call: Call, session_id: SessionId) -> Page[ListedModel]:
 def get_mental_model(call: Call, session_id: SessionId, name: Key) -> MentalModel:
     """Get one mental model of the session's domain: its steps, an example and its traps."""
     names = _open_to(call, session_id, "get_mental_model")
+    name = "-".join(name.lower().replace("_", " ").split())
     if name not in MODELS:
         raise NotFound(f"no mental model is called {name!r:.80}; this domain has {', '.join(names)}")
     if name not in names:

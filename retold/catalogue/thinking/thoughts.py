@@ -75,18 +75,22 @@ def add_thought(
 
     def add(desk: Desk) -> ThoughtReply:
         thought = sessions.think(desk, session_id, given, expected_version)
-        chain = desk.get(ThoughtChain, session_id)
-        return ThoughtReply(
-            session_id=session_id,
-            thought=thought,
-            status=chain.status,
-            thought_count=chain.thought_count,
-            branches=chain.branches,
-            critique_error=failure,
-            guide=library.guide() if include_guide or thought.position == 1 or chain.status != "active" else None,
-        )
+        return reply_to(desk, thought, failure, include_guide=include_guide)
 
     return call.run(add)
+
+
+def reply_to(desk: Desk, thought: Thought, critique_error: str | None, *, include_guide: bool) -> ThoughtReply:
+    chain = desk.get(ThoughtChain, thought.chain_id)
+    return ThoughtReply(
+        session_id=chain.id,
+        thought=thought,
+        status=chain.status,
+        thought_count=chain.thought_count,
+        branches=chain.branches,
+        critique_error=critique_error,
+        guide=library.guide() if include_guide or thought.position == 1 or chain.status != "active" else None,
+    )
 
 
 def _own(desk: Desk, session_id: str, thought_id: str) -> Thought:
