@@ -52,13 +52,13 @@ class Criteria:
 
 
 def _relevance(now: datetime) -> str:
-    """As `agents.work.relevance`."""
+    """As `agents.work.relevance`. Postgres refuses a product that underflows, so the least importance has a floor."""
 
     def days_since(time: str) -> str:
         return f"greatest(0, date_part('epoch', '{now.isoformat()}'::timestamptz - {time})) / 86400"
 
     half = f"CASE level {' '.join(f'WHEN {level!r} THEN {days}' for level, days in weights.HALVED_AFTER.items())} END"
-    return f"""({weights.IMPORTANCE} * importance / 10
+    return f"""({weights.IMPORTANCE} * greatest(importance, 1e-100) / 10
         + {weights.YOUTH} / (1 + {days_since("created_at")} / ({half})::float8)
         + {weights.USE} * use_count::float8 / (use_count + {weights.HALF_USES})
         + {weights.RECENCY} / (1 + {days_since("coalesce(last_used_at, created_at)")} / {weights.IDLE_DAYS})

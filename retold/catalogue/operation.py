@@ -1,6 +1,7 @@
 """How an operation is defined: a typed function, from which each door derives its route, method, command or tool."""
 
 import inspect
+import re
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
@@ -142,4 +143,5 @@ class Part:
     ) -> Callable[[Callable[Concatenate[Call, P], R]], Operation[P, R]]:
         method, path = route.split()
         needed = scope or (Scope.READ if method == "GET" else Scope.WRITE)
-        return lambda function: Operation(function, self.name, method, path, needed, destructive, example or {})
+        whole = {**dict.fromkeys(re.findall(r"{(\w+)}", path), "…"), **example} if example else {}
+        return lambda function: Operation(function, self.name, method, path, needed, destructive, whole)

@@ -23,6 +23,7 @@ def test_markup_stays_text_and_long_words_fit_a_phone_on_every_page(visitor):
         {"text": MARKUP},
     )
     workflow_id, page = record_workflow(visitor.send, value, value), visitor.page
+    visitor.send("/workflows", {"title": "Tagged", "tags": ["w" * 80]})
     page.set_viewport_size({"width": 360, "height": 740})
 
     def holds_it_as_text(part):

@@ -31,6 +31,11 @@ def test_each_filter_narrows_a_query_and_a_search(work):
     assert contents(work.query_memories(contains="%")) == contents(work.query_memories(source="manual")) != []
 
 
+def test_a_vanishingly_small_importance_spoils_no_query(work):
+    work.store_memory("Slight", importance=5e-324, confidence=5e-324)
+    assert contents(work.query_memories()) == ["Slight"]
+
+
 def test_a_filter_finds_a_memory_that_many_better_fits_would_hide(work):
     def store(desk):
         for n in range(500):

@@ -14,4 +14,4 @@ const TONES = {
 
 export const statusBadge = (status) => badge(words(status), TONES[status]);
 
-export const tagBadges = (tags) => tags.map((tag) => badge(`#${tag}`));
+export const tagBadges = (tags) => tags.map((tag) => badge(`#${tag}`, "tag"));
