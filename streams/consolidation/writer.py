@@ -1,7 +1,7 @@
 """Writes the summaries that are due, and proposes duplicates."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from retold.agents.consolidation import summaries
 from retold.agents.memory import Profile
-from retold.projections.database import Connection, column, scalar
-from retold.projections.queries.summaries import Material, entity_material, lookalikes, stretches
+from retold.projections.database import Connection, arrays, column, scalar
+from retold.projections.queries.summaries import ENOUGH_CHANGES, Material, entity_material, lookalikes, stretches
 from retold.schemas import ids
 from retold.schemas.errors import Unavailable
 from retold.schemas.events.claims import DuplicateProposed
@@ -38,6 +38,35 @@ class Due(NamedTuple):
     noted_at: datetime
 
 
+def _slight(connection: Connection, entities: Sequence[Due]) -> set[Due]:
+    """Those with too little for a summary and nothing to find a duplicate by: most of an address book, in one query."""
+    query = f"""
+        SELECT n - 1 FROM unnest(%b::text[], %b::text[]) WITH ORDINALITY AS s (space, id, n), LATERAL (
+            SELECT count(*) AS size, bool_or(predicate IN ('phone', 'email', 'birthday')) AS identifying FROM (
+                SELECT predicate FROM facts WHERE space = s.space AND entity_id = s.id
+                UNION ALL SELECT '' FROM seats WHERE space = s.space AND entity_id = s.id
+                LIMIT {ENOUGH_CHANGES}) some_rows) known
+        WHERE size < {ENOUGH_CHANGES} AND identifying IS NOT TRUE
+          AND (SELECT count(*) FROM entities WHERE space = s.space AND root_id = s.id) = 1
+          AND NOT EXISTS (SELECT FROM summaries
+                          WHERE space = s.space AND kind = 'entity' AND subject = s.id OFFSET 0)"""
+    asked = arrays((due.space, due.subject) for due in entities)
+    return {entities[n] for n in column(connection, query, *asked)} if entities else set()
+
+
+def _put_off(connection: Connection, again: Mapping[Due, datetime | None]) -> None:
+    """Forgets those that are done with, unless they were noted again meanwhile."""
+    these = """unnest(%b::text[], %b::text[], %b::text[], %b::timestamptz[], %b::timestamptz[])
+               AS s (space, kind, subject, noted_at, at)"""
+    same = "(d.space, d.kind, d.subject) = (s.space, s.kind, s.subject)"
+    asked = arrays((*due[:3], due.noted_at, at) for due, at in again.items())
+    connection.execute(
+        f"DELETE FROM due d USING {these} WHERE {same} AND d.noted_at = s.noted_at AND at IS NULL", asked
+    )
+    later = "CASE WHEN d.noted_at = s.noted_at THEN at ELSE now() END"
+    connection.execute(f"UPDATE due d SET not_before = {later} FROM {these} WHERE {same}", asked)
+
+
 class Consolidator:
     """`wait` is for how many seconds an entity or a chat must have been quiet."""
 
@@ -57,8 +86,9 @@ class Consolidator:
         catch_up(self._store, CONSOLIDATION)
         with self._store.database.connection() as connection:
             began = scalar(connection, "SELECT clock_timestamp()")
-            while self.step(began):
-                report("consolidation", scalar(connection, "SELECT count(*) FROM due WHERE not_before <= now()"))
+            left = scalar(connection, "SELECT count(*) FROM due WHERE not_before <= now()")
+        while self.step(began):
+            report("consolidation", left := max(1, left - self._at_once))
         report("consolidation", 0)
         if self.proposed:
             settle_decisions(self._store)
@@ -68,11 +98,12 @@ class Consolidator:
         with self._store.database.connection() as connection:
             began = scalar(connection, "SELECT clock_timestamp()")
             taken = self._take(connection, noted_by)
+            slight = _slight(connection, [due for due in taken if due.kind == "entity"])
         drafts: list[Draft] = []
         again: dict[Due, datetime | None] = dict.fromkeys(taken, began)  # None: done with
         try:
             for due in taken:
-                again[due] = self._consolidate(due, drafts)
+                again[due] = None if due in slight else self._consolidate(due, drafts)
         except BaseException:
             with suppress(Unavailable):
                 self._commit(drafts, again, began)
@@ -150,15 +181,6 @@ class Consolidator:
                 [d.id for d in drafts],
             )
             commit.emit(*(each for each in drafts if each.space not in erased and each.id not in known))
-            same = "(space, kind, subject, noted_at) = (%s, %s, %s, %s)"  # unless it was noted again meanwhile
-            with connection.cursor() as cursor:
-                keys = {due: (*due[:3], due.noted_at) for due in again}
-                cursor.executemany(f"DELETE FROM due WHERE {same}", [keys[d] for d, at in again.items() if at is None])
-                later = [(due.noted_at, at, *due[:3]) for due, at in again.items()]
-                cursor.executemany(
-                    """UPDATE due SET not_before = CASE WHEN noted_at = %s THEN coalesce(%s, now()) ELSE now() END
-                       WHERE (space, kind, subject) = (%s, %s, %s)""",
-                    later,
-                )
+            _put_off(connection, again)
         self.written += sum(isinstance(each.data, SummaryWritten) for each in commit.drafts)
         self.proposed += sum(isinstance(each.data, DuplicateProposed) for each in commit.drafts)
