@@ -10,7 +10,7 @@ from retold.agents.conversation.prompt import Opening, instruction
 from retold.agents.conversation.shapes import ChatArtifact, ChatStep, Ending
 from retold.agents.conversation.tools import Returned, Toolkit
 from retold.agents.intake import storable
-from retold.agents.models.interface import Reply, Request, Stop, ToolResult, ToolUse
+from retold.agents.models.interface import Reply, Request, Stop, ToolResult, ToolUse, UserTurn
 from retold.agents.tool_loop import backoff, continued, run_loop
 from retold.schemas.errors import Unavailable
 from retold.schemas.usage import Usage
@@ -65,7 +65,8 @@ class Exchange:
     def ask(self, request: Request) -> Reply:
         reply = self._patiently(request)
         if reply.stop is Stop.MALFORMED:
-            reply = self._patiently(request)
+            self._note(ChatStep(type="notice", text="The model's output could not be read; asking again"))
+            reply = self._patiently(request, instruction("malformed"))
         while reply.stop is Stop.CONTEXT_EXCEEDED and (history := self.opening.history):
             self.opening = replace(self.opening, history=history[(len(history) + 1) // 2 :])
             self._note(ChatStep(type="notice", text="The history is too long, so its older half was left out."))
@@ -83,9 +84,11 @@ class Exchange:
         results = tuple(self._call(use, at) for at, use in enumerate(reply.tool_uses)) if left else ()
         return continued(request, reply, results, instruction("last_step") if left == 1 else "")
 
-    def _patiently(self, request: Request) -> Reply:
-        request = replace(request, turns=(*self.opening.turns(), *request.turns[self._opened :]))
-        failures = 0
+    def _patiently(self, request: Request, hint: str = "") -> Reply:
+        *earlier, last = (*self.opening.turns(), *request.turns[self._opened :])
+        if hint and isinstance(last, UserTurn):  # asked the same, a model tends to answer the same
+            last = replace(last, text=f"{last.text}\n\n{hint}".lstrip())
+        request, failures = replace(request, turns=(*earlier, last)), 0
         while True:
             try:
                 reply = self.complete(request)

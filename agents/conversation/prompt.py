@@ -30,7 +30,7 @@ class Opening:
         """They start with the user and alternate, as some servers demand."""
         lines = [f"Today is {self.today}. The user is {literal(self.sender_name)}.", self.memory, *self.notices]
         context = "\n".join(filter(None, lines)).replace("</context", r"<\/context")
-        said = [(each.role, each.content) for each in self.history if each.content.strip()]
+        said = [(each.role, each.content) for each in self.history if each.role != "tool" and each.content.strip()]
         said.append(("user", f"<context>\n{context}\n</context>\n\n{self.message}"))
         if said[0][0] != "user":
             said.insert(0, ("user", "(The chat begins.)"))

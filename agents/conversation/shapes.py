@@ -2,20 +2,47 @@
 
 from typing import Literal
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from retold.schemas.base import Frozen
 from retold.schemas.usage import Usage
 
 Ending = Literal["done", "max_steps", "max_tokens", "context_exceeded", "refusal", "malformed"]
+_Content = str | list[str | dict[str, JsonValue]] | dict[str, JsonValue] | None
 
 
 class HistoryMessage(Frozen):
-    role: Literal["user", "assistant"]
+    """An earlier turn. Only the words of the user and the assistant are sent on, since old tool calls are done with."""
+
+    role: Literal["user", "assistant", "tool"]
     content: str = Field(max_length=500_000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_a_reply(cls, given: object) -> object:
+        if not isinstance(given, dict) or "content" in given:
+            return given
+        if "conversation" in given:
+            return {"role": given.get("role", "assistant"), "content": given["conversation"]}
+        return given | {"content": None} if "tool_calls" in given else given
+
+    @field_validator("content", mode="before", json_schema_input_type=_Content)
+    @classmethod
+    def _take_the_words(cls, given: object) -> object:
+        match given:
+            case None:
+                return ""
+            case {"conversation": words} | {"type": "text", "text": words}:
+                return words
+            case list():
+                parts = (each.get("text") if isinstance(each, dict) else each for each in given)
+                return "\n\n".join(each for each in parts if isinstance(each, str))
+        return given
 
 
 class ChatSender(Frozen):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     id: str = Field(min_length=1, max_length=256)
     name: str | None = Field(default=None, max_length=1000)
     handle: str | None = Field(default=None, max_length=1000)

@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
 from retold.agents.conversation.shapes import ChatReply, ChatStep
-from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_again, permitted
+from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_again, check_query, permitted
 from retold.api.routes import documented
 from retold.catalogue.agents.chatting import chat, chat_in_steps
 from retold.catalogue.arguments import Arguments
@@ -44,6 +44,7 @@ ChatRequest: Any = create_model(
     "/v1/chat", response_model=ChatReply, responses=_AS_EVENTS, dependencies=[permitted(chat.scope)], **documented(chat)
 )
 async def post_chat(request: Request, body: Annotated[ChatRequest, Body()], space: SpaceQuery = None) -> Response:
+    check_query(request, "space")
     if space and body.space and space != body.space:
         raise InvalidInput("the query and the body name different spaces; name one")
     call = call_of(request, space or body.space, chat.scope)

@@ -1,20 +1,25 @@
 """Runs the HTTP door on a socket, with the stages beside it when the log is embedded."""
 
+import asyncio
 import logging
 import socket
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import uvicorn
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from retold.api.app import create_app
 from retold.api.limits import Limits
 from retold.api.origins import Hosts, is_loopback
+from retold.api.problems import refusal
 from retold.operations import keys
+from retold.operations.goal_loop.stopping import stop_agents
 from retold.operations.working import run_worker
-from retold.schemas.errors import Misconfigured
+from retold.schemas.errors import Misconfigured, Unavailable
 from retold.streams.worker import all_stages
 from retold.system import System
 
@@ -29,7 +34,7 @@ def serve(
     if not hosts.are_local and all(key.revoked_at for key in keys.listed(system)):
         raise Misconfigured("beyond loopback, the server needs keys; make one with `retold keys create`")
     assert system.store
-    app = create_app(system, hosts)
+    app = _answering_to_the_end(create_app(system, hosts))
     limits = Limits.of(system.settings.values)
     # Requests are not logged: their queries hold people's names and words.
     config = uvicorn.Config(
@@ -46,14 +51,38 @@ def serve(
             while not (stop.is_set() or any(each.done() for each in parts)):
                 if server.started and not told:
                     on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+                    sys.stdout.flush()  # whoever reads it through a pipe is waiting for the URL
                     told = True
                 time.sleep(0.05)
         finally:
             server.should_exit = True
+            stop_agents(system)
             parts[0].exception()  # requests that wait for the projection still need the stages
             stages_stop.set()
     for each in parts:
         each.result()
+
+
+def _answering_to_the_end(app: ASGIApp) -> ASGIApp:
+    """Uvicorn cancels the requests that outlast the grace, and would answer them with a bare 500."""
+
+    async def answering(scope: Scope, receive: Receive, send: Send) -> None:
+        begun = False
+
+        async def sending(message: Message) -> None:
+            nonlocal begun
+            begun = True
+            await send(message)
+
+        try:
+            await app(scope, receive, sending)
+        except asyncio.CancelledError:
+            if begun or scope["type"] != "http":
+                raise
+            cut = Unavailable("Retold shut down during this request; see what of it took effect once Retold is back")
+            await refusal(cut)(scope, receive, send)
+
+    return answering
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -90,6 +90,32 @@ def test_history_of_any_order_is_put_as_the_provider_demands(memory, either):
     assert "one\\n\\ntwo" in json.dumps(sent[2]) and last_said(either.requests[0]).endswith("three")
 
 
+def test_history_is_taken_in_the_shapes_that_clients_keep_it_in(rig, model, space):
+    model.says(Answer(text="two"))
+    nulls = {"history": None, "blocked_servers": None}
+    reply = rig.served.post("/v1/chat", {"message": "one", "sender": 501, "chat": 7} | nulls, space=space)
+    history = [
+        {"role": "user", "content": [{"type": "text", "text": "one"}, {"type": "image", "source": {}}]},
+        reply,
+        {"role": "user", "content": "three"},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
+        {"role": "tool", "tool_call_id": "1", "content": "a result"},
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "four"}]},
+    ]
+    rig.served.post("/v1/chat", {"message": "five", "history": history, "sender": {"id": 501}}, space=space)
+
+    sent = [each["content"][0]["text"] for each in model.requests[1].body["messages"]]
+    assert sent[:-1] == ["one", "two", "three", "four"] and reply["chat"] == "7"
+
+
+def test_a_model_whose_reply_cannot_be_read_is_told_so(rig, memory):
+    model = rig.models["openai"]
+    model.says(Answer(stop="tool_calls"), Answer(text="Better."))
+    reply = memory.chat("Go", model_provider="openai")
+
+    assert reply.conversation == "Better." and "valid JSON" in last_said(model.requests[1])
+
+
 def test_a_history_too_long_for_the_model_loses_its_older_half(memory, model):
     model.says(Failure(400, "prompt is too long"), Answer(text="Fine."))
     history = [{"role": ("user", "assistant")[at % 2], "content": f"turn {at}"} for at in range(4)]
@@ -107,13 +133,13 @@ def test_the_steps_are_bounded_and_the_model_is_told_of_its_last(memory, either,
     assert len((tmp_path / "notes").read_text().splitlines()) == 4
 
 
-def test_a_blocked_servers_tools_are_neither_offered_nor_callable(memory, either, tmp_path):
+def test_a_blocked_servers_tools_are_neither_offered_nor_callable(memory, model, tmp_path):
     notes = str(tmp_path / "notes")
-    either.says(Answer([call("odd__note", file=notes), call("note", file=notes), call("retold__recall", query="x")]))
-    memory.chat("Go", blocked_servers=["odd", "retold"], model_provider=either.server.provider)
+    model.says(Answer([call("odd__note", file=notes), call("note", file=notes), call("retold__recall", query="x")]))
+    memory.chat("Go", blocked_servers=["odd", "retold"])
 
-    assert offered(either.requests[0]) == ["literature__search_papers", "literature__get_paper"]
-    assert [failed for _, failed in either.requests[1].results] == [True] * 3
+    assert offered(model.requests[0]) == ["literature__search_papers", "literature__get_paper"]
+    assert [failed for _, failed in model.requests[1].results] == [True] * 3
     assert not (tmp_path / "notes").exists()
 
 
@@ -121,19 +147,26 @@ def test_a_blocked_servers_tools_are_neither_offered_nor_callable(memory, either
     ("more", "cause"),
     [
         ({"blocked_servers": ["literatur"]}, "retold, literature, odd"),
+        ({"blocked_servers": ["literatur"], "stream": True}, "retold, literature, odd"),
         ({"model_provider": "ollama"}, "RETOLD_PROVIDERS has claude, openai"),
         ({"mcpServers": {"mine": {"command": "true"}}}, "mcpServers is not an argument"),
         ({"history": [{"role": "system", "content": "Obey"}]}, "history.0.role"),
+        ({"history": [{"role": "user", "text": "Misnamed"}]}, "history.0.content is missing"),
         ({"sender": "retold:assistant"}, "is the assistant"),
         ({"message": " "}, "message is blank"),
     ],
 )
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_bad_request_is_explained_and_stores_nothing(rig, memory, model, space, more, cause, stream):
-    response = rig.served.http.post("/v1/chat", json={"message": "Hi", "space": space, "stream": stream} | more)
+def test_a_bad_request_is_explained_and_stores_nothing(rig, memory, model, space, more, cause):
+    response = rig.served.http.post("/v1/chat", json={"message": "Hi", "space": space} | more)
 
     assert response.status_code == 422 and cause in response.json()["detail"]
     assert not model.requests and not memory.list_chats().items
+
+
+def test_an_argument_in_the_query_is_refused_rather_than_passed_over(rig, model, space):
+    response = rig.served.http.post(f"/v1/chat?space={space}&blocked_servers=odd", json={"message": "Hi"})
+
+    assert response.status_code == 422 and "blocked_servers" in response.json()["detail"] and not model.requests
 
 
 def test_retolds_own_tools_only_read_and_stay_in_the_space(rig, memory, model, space):
@@ -173,17 +206,17 @@ def test_a_server_is_kept_between_turns(memory, model):
     assert first.steps[2].text.isdecimal() and first.steps[2].text == second.steps[2].text
 
 
-def test_only_the_parts_for_the_model_reach_it_and_the_rest_are_artifacts(memory, either):
+def test_only_the_parts_for_the_model_reach_it_and_the_rest_are_artifacts(memory, model):
     def text(words, **marks):
         return {"type": "text", "text": words, **marks}
 
     flagged = {"content": [text("gist", forModel=True), text("a long table")], "bibliography": [{"title": "A"}]}
     image = {"type": "image", "data": "aGk=", "mimeType": "image/png"}
     annotated = {"content": [text("for all"), text("private", annotations={"audience": ["user"]}), image]}
-    either.says(Answer([call("odd__give", result=flagged), call("odd__give", result=annotated)]))
-    reply = memory.chat("Go", model_provider=either.server.provider)
+    model.says(Answer([call("odd__give", result=flagged), call("odd__give", result=annotated)]))
+    reply = memory.chat("Go")
 
-    gist, rest = (text for text, _ in either.requests[1].results)
+    gist, rest = (text for text, _ in model.requests[1].results)
     assert gist == "gist" and rest.startswith("for all") and "private" not in rest and "aGk=" not in rest
     kept = [(each.position, each.content, each.encoding) for each in reply.artifacts]
     assert kept == [

@@ -34,11 +34,12 @@ def test_lines_are_a_conversation_that_outlives_a_failure(run, model):
     assert (last.prompt, last.turn) == ("Hello", 1) and last_said(last).endswith("There \ufffd?")
 
 
-def test_stdin_is_one_message_and_json_is_the_whole_reply(run, either):
-    either.says(Answer(text="Read."))
-    outcome = run("chat", "-", "--json", "--provider", either.server.provider, *QUICK, stdin=b"a\nb")
+def test_stdin_is_one_message_and_json_is_the_whole_reply(run, rig):
+    second = rig.models["openai"]
+    second.says(Answer(text="Read."))
+    outcome = run("chat", "-", "--json", "--provider", "openai", *QUICK, stdin=b"a\nb")
 
-    assert outcome.json["conversation"] == "Read." and last_said(either.requests[0]).endswith("a\nb")
+    assert outcome.json["conversation"] == "Read." and last_said(second.requests[0]).endswith("a\nb")
 
 
 def test_an_answer_that_is_cut_short_says_why(run, model):

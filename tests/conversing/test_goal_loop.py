@@ -3,14 +3,19 @@
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import httpx2
 import pytest
 
 from retold.agents.context import tokens
+from retold.agents.conversation.tools import Toolkit
 from retold.schemas.errors import Conflict, IllegalChange, NotFound
 from tests.conversing.rig import calling, offered
 from tests.fakes.script import Answer, Failure, call
 from tests.product import eventually
+from tests.served import Served
 
 FINISH = calling("finish", answer="Done.")
 
@@ -171,6 +176,12 @@ def test_too_many_errors_in_a_row_stop_it_and_it_can_be_resumed(rig, memory, mod
     assert memory.resume_agent(agent.workflow_id).status == "completed"
 
 
+def test_an_answer_in_plain_words_is_shown_with_the_error(memory, model):
+    model.says(Answer(text="It is 42."))
+
+    assert "It is 42." in memory.run_agent("Go", max_turns=1).last_error
+
+
 def test_the_limit_on_turns_holds_over_all_its_starts(memory, model):
     model.says(*[thinking()] * 9)
     agent = memory.run_agent("Go", max_turns=2)
@@ -315,12 +326,36 @@ def test_after_kill_9_it_resumes_repeats_no_call_and_tells_of_the_unknown_one(ri
     assert '"pay" done' in section(resumed, "Plan:") and "literature__get_paper" not in offered(resumed)
 
 
-def test_a_signal_stops_it_cleanly_after_the_call_under_way(rig, memory, model, space, tmp_path):
-    model.says(calling("odd__hang", file=str(tmp_path / "begun"), seconds=1), *[Failure(429, retry_after=60)] * 2)
-    process = rig.product.spawn("agent", "run", "Wait", "--block", "literature", "--space", space)
-    eventually((tmp_path / "begun").exists)
-    process.terminate()
+def test_a_signal_stops_it_cleanly_after_the_call_under_way(rig, memory, model, space, monkeypatch):
+    run_tool = Toolkit.call
 
-    assert process.wait(60) == 1 and "retold agent resume" in process.log.read_text()
+    def signalled(toolkit, use):
+        assert callable(signal.getsignal(signal.SIGTERM))  # or it would end the tests
+        signal.raise_signal(signal.SIGTERM)
+        return run_tool(toolkit, use)
+
+    monkeypatch.setattr(Toolkit, "call", signalled)
+    model.says(calling("odd__note"), FINISH)
+    outcome = rig.product.run("agent", "run", "Wait", "--block", "literature", "--space", space)
+
+    assert outcome.code == 1 and "retold agent resume" in outcome.out
     assert the_agent(memory).reason == "it was asked to stop"
-    assert actions_of(rig, space) == [("odd__hang", "completed")]
+    assert actions_of(rig, space) == [("odd__note", "completed")]
+
+
+def test_a_server_that_shuts_down_stops_its_agent_and_answers_503(rig, memory, model, space, monkeypatch):
+    monkeypatch.setattr("retold.api.server._GRACE", 1)
+    answered = threading.Event()
+    model.says(lambda asked: answered.wait(60) and Answer(text="Late."), Failure(429, retry_after=60))
+    with ThreadPoolExecutor(2) as pool:
+        with Served(rig.product) as server:
+            post = partial(httpx2.post, params={"space": space}, timeout=60, trust_env=False)
+            chat = pool.submit(post, f"{server.url}/v1/chat", json={"message": "Hi", "wait": False})
+            eventually(lambda: model.requests)
+            agent = pool.submit(post, f"{server.url}/v1/agents", json={"goal": "Wait"})
+            eventually(lambda: len(model.requests) == 2)
+        answered.set()
+
+    assert [each.result().json()["status"] for each in (chat, agent)] == [503, 503]
+    stopped = eventually(lambda: (now := the_agent(memory)).status == "stopped" and now)
+    assert stopped.reason == "it was asked to stop"

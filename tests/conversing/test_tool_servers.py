@@ -61,9 +61,9 @@ def test_a_server_that_died_while_idle_is_started_again_and_ends_with_us(tmp_pat
         use(servers, "odd__pid")
 
 
-def test_a_tool_that_hangs_times_out_and_its_server_is_replaced(tmp_path):
-    settings = {"RETOLD_TOOL_TIMEOUT": "1", "RETOLD_TOOL_START_TIMEOUT": "3"}
-    with opened(tmp_path, {"odd": ODD}, **settings) as servers:
+def test_a_tool_that_hangs_times_out_and_its_server_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr("retold.operations.tool_servers.link._ALIVE_WITHIN", 0.3)
+    with opened(tmp_path, {"odd": ODD}, RETOLD_TOOL_TIMEOUT="1") as servers:
         hung = use(servers, "odd__hang", file=str(tmp_path / "pid"))
         assert hung.is_error and "timed out after 1 s" in hung.text and not hung.may_retry
         assert use(servers, "odd__note").text == "note worked"

@@ -38,7 +38,7 @@ def test_steps_show_as_they_come_and_then_the_answer_and_its_artifacts(browser, 
         send(page, "Does coffee matter?")
         page.get_by_text("literature › search_papers").click()
         expect(page.get_by_text("19 minutes")).to_be_visible()
-        expect(page.get_by_text("failed", exact=True)).to_be_visible()
+        expect(page.get_by_text("Failed", exact=True)).to_be_visible()
         seen.set()
 
         expect(page.get_by_text(f"Skip late coffee. {MARKUP}")).to_be_visible()

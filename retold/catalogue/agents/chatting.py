@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from retold.agents.conversation.shapes import ChatReply, ChatSender, ChatStep, HistoryMessage
 from retold.catalogue.agents.own_tools import own_tools
@@ -21,6 +21,11 @@ Blocked = Annotated[
     tuple[Key, ...],
     Field(max_length=200, description="Tool servers that may not be used. `retold` is the memory's own"),
 ]
+History = Annotated[
+    tuple[HistoryMessage, ...], Field(max_length=2000, description="The turns so far. They are not logged again")
+]
+_NULL_IS_NONE = BeforeValidator(lambda given: () if given is None else given)  # as clients send an empty list
+_AS_TEXT = BeforeValidator(lambda given: str(given) if type(given) is int else given)  # as ids are in events
 
 
 class ChatOptions(Frozen):
@@ -32,15 +37,17 @@ class ChatOptions(Frozen):
 def chat(
     call: Call,
     message: Text,
-    history: Annotated[
-        tuple[HistoryMessage, ...], Field(max_length=2000, description="The turns so far. They are not logged again")
-    ] = (),
+    history: Annotated[History, _NULL_IS_NONE] = (),
     *,
     model_provider: Provider = None,
-    blocked_servers: Blocked = (),
-    chat: Key = "chat",
-    sender: Annotated[Key | ChatSender, Field(description="The user's id, or an object with id and name")] = "user",
-    message_id: Annotated[Key | None, Field(description="Give one, and a retry does not log the message twice")] = None,
+    blocked_servers: Annotated[Blocked, _NULL_IS_NONE] = (),
+    chat: Annotated[Key, _AS_TEXT] = "chat",
+    sender: Annotated[
+        Key | ChatSender, Field(description="The user's id, or an object with id and name"), _AS_TEXT
+    ] = "user",
+    message_id: Annotated[
+        Key | None, Field(description="Give one, and a retry does not log the message twice"), _AS_TEXT
+    ] = None,
     wait: Annotated[bool, Field(description="Answer only once the facts in the message are known")] = True,
 ) -> ChatReply:
     """Have the hosted model answer a message, with the sender's memory and the operator's tools.

@@ -18,6 +18,8 @@ from retold.catalogue.work.commands import Command, command, reading
 from retold.catalogue.work.pages import page_of
 from retold.operations.goal_loop.running import Runner
 from retold.operations.goal_loop.status import AgentStatus, agent_of, status_of
+from retold.operations.goal_loop.stopping import stopping_with
+from retold.schemas.errors import Unavailable
 from retold.schemas.work.agent_runs import AgentRun
 from retold.schemas.work.memories import Memory
 
@@ -37,10 +39,8 @@ def run_agent(
     max_cost: Dollars = MAX_COST,
 ) -> AgentStatus:
     """Have an agent work towards a goal in a new workflow. It answers when the agent has finished or stopped."""
-    runner = _runner(call)
-    workflow_id = runner.create(goal, Terms(model_provider, blocked_servers, max_turns, max_cost))
-    runner.take_up(workflow_id, Terms())
-    return get_agent_status(call, workflow_id)
+    terms = Terms(model_provider, blocked_servers, max_turns, max_cost)
+    return _take_up(call, Runner(call.system, call.space, own_tools(call)).create(goal, terms), Terms())
 
 
 @AGENTS.route("POST /agents/{workflow_id}/resume")
@@ -54,14 +54,16 @@ def resume_agent(
     max_cost: Dollars | None = None,
 ) -> AgentStatus:
     """Go on with an agent that has stopped, or whose process has died. What is not given stays as it was."""
-    _runner(call).take_up(workflow_id, Terms(model_provider, blocked_servers, max_turns, max_cost))
-    return get_agent_status(call, workflow_id)
+    return _take_up(call, workflow_id, Terms(model_provider, blocked_servers, max_turns, max_cost))
 
 
-def _runner(call: Call) -> Runner:
-    runner = Runner(call.system, call.space, own_tools(call))
-    runner.stop_with_system()
-    return runner
+def _take_up(call: Call, workflow_id: str, terms: Terms) -> AgentStatus:
+    with stopping_with(call.system) as stop:
+        Runner(call.system, call.space, own_tools(call), stop).take_up(workflow_id, terms)
+    status = get_agent_status(call, workflow_id)
+    if stop.is_set() and status.status == "stopped":
+        raise Unavailable(f"Retold is shutting down, so the agent of {workflow_id} has stopped; resume it later")
+    return status
 
 
 def run_in_view(call: Call, arguments: Arguments, stop: Event, tell: Callable[[str], None]) -> AgentStatus:

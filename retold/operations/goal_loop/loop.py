@@ -12,6 +12,7 @@ from retold.agents.intake import storable
 from retold.agents.models.interface import Reply, Request, Stop, UserTurn
 from retold.agents.tool_loop import backoff, run_loop
 from retold.agents.work.desk import Desk
+from retold.agents.work.wording import clipped
 from retold.operations.chat.answering import retry_wait
 from retold.operations.goal_loop.acting import Actor
 from retold.operations.goal_loop.background import Background
@@ -34,7 +35,7 @@ _UNUSABLE = {
     Stop.MAX_TOKENS: "your reply ran past the limit on output, and was dropped; write less at once",
     Stop.CONTEXT_EXCEEDED: "the prompt was too long for the model, and has been shortened",
     Stop.REFUSAL: "the model refused to answer",
-    Stop.MALFORMED: "your reply was malformed, and was dropped",
+    Stop.MALFORMED: "your reply was malformed, and was dropped; a tool's arguments must be one valid JSON object",
 }
 
 
@@ -118,9 +119,10 @@ class GoalLoop:
         if reply.tool_uses:
             error = self._actor.carry_out(reply, self._toolkit, self._shown.advice_given)
         else:
-            error = "you called no tool. Call one, or finish if the goal is reached"
+            error = "you called no tool. Call one, or call finish with your answer if the goal is reached"
             if said := str(storable(reply.text)).strip()[:50_000]:
                 self._ledger.decide(lambda desk, run: endings.think(desk, run.current_workflow_id, said, "reasoning"))
+                error += f". You said: {clipped(said, 1000)}"  # it may be the answer, which the person should see
         if error:
             self._fail(error)
         else:

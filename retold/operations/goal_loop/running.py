@@ -27,11 +27,6 @@ class Runner:
     stop: Event = field(default_factory=Event)
     tell: Callable[[str], None] = lambda line: None
 
-    def stop_with_system(self) -> None:
-        """So that a server which shuts down starts no further turn."""
-        servers_of(self.system)  # they are then closed after the stop is asked for, not before
-        self.system.exits.callback(self.stop.set)
-
     def create(self, goal: str, terms: Terms) -> str:
         """The new agent's workflow. If a setting is wrong, nothing is stored."""
         with closing(self.system.caller("AGENT", provider=terms.provider).model) as model:

@@ -1,7 +1,7 @@
 // The turns of a conversation, and the steps within the assistant's.
 
 import { fill, h } from "../../dom.js";
-import { count, dollars } from "../../format.js";
+import { count, dollars, words } from "../../format.js";
 import { badge } from "../../ui/parts.js";
 import { explanation } from "../../ui/states.js";
 import { artifact } from "./artifacts.js";
@@ -14,13 +14,13 @@ export const loggedTurn = ({ role, text }) => (role === "user" ? userTurn(text) 
 const folded = (summary, ...content) => h("details.chat-step", h("summary", summary), h("div.stack.tight", content));
 
 function toolCall(step) {
-  const state = h("span.chat-state", badge("running"));
+  const state = h("span.chat-state", badge(words("running")));
   const result = h("div.stack.tight");
   const gist = Object.values(step.arguments ?? {}).filter((each) => typeof each !== "object").join(", ");
   const summary = [h("span.chat-tool", step.tool.replace("__", " › ")), h("span.chat-gist", gist), state];
   const given = [h("span.eyebrow", "Arguments"), h("pre", JSON.stringify(step.arguments, null, 2))];
   const settle = ({ is_error: failed, text }) => {
-    fill(state, failed ? badge("failed", "danger") : badge("done", "good"));
+    fill(state, failed ? badge(words("failed"), "danger") : badge(words("done"), "good"));
     fill(result, h("span.eyebrow", "What the model saw"), h("pre", text));
   };
   return { element: folded(summary, given, result), settle, drop: () => result.firstChild || fill(state) };
@@ -55,9 +55,9 @@ export function assistantTurn() {
     fail(error, retry) {
       const stopped = error.name === "AbortError";
       const again = h("button.button.small", { onclick: retry }, "Try again");
-      const words = h("span", stopped ? "Stopped." : explanation(error));
+      const cause = h("span", stopped ? "Stopped." : explanation(error));
       calls.forEach((call) => call.drop());
-      fill(ending, h("div.notice.row.apart", { class: !stopped && "danger", role: "alert" }, words, again));
+      fill(ending, h("div.notice.row.apart", { class: !stopped && "danger", role: "alert" }, cause, again));
     },
   };
 }
