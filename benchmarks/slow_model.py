@@ -15,6 +15,7 @@ MESSAGES_A_CHAT = 10
 
 
 def measure(run: Run) -> Iterator[Figure]:
+    # Summaries are put off, since their calls would be counted too.
     chats, rates = run.size(200, 32), []
     with (
         fake_model(SECONDS_A_CALL) as model,

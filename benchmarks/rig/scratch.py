@@ -90,8 +90,9 @@ def scratch(kafka: LocalKafka | None = None, **variables: str) -> Iterator[Scrat
     with ExitStack() as stack:
         home = stack.enter_context(scratch_system(Settings.load(environment))).settings.home
         environment |= {"RETOLD_HOME": str(home), **variables}
+        with System(Settings.load(environment)) as first:  # closed again, or it would keep the relay from a worker
+            assert first.store
         system = stack.enter_context(System(Settings.load(environment)))
-        assert system.store
         yield Scratch(system, home, environment)
 
 
