@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from retold.agents.markdown_text import fenced
 from retold.agents.notebooks import outputs
 from retold.agents.notebooks.document import Block, Document
 from retold.agents.notebooks.ipynb import storable
@@ -110,9 +111,9 @@ def _pieces(blocks: tuple[Block, ...]) -> Iterator[str]:
         if bare:
             yield block.source
         elif block.type == "code":
-            yield _fenced("python", block.source)
+            yield fenced("python", block.source)
             if printed := "".join(map(outputs.plain, block.outputs)):
-                yield _fenced("output", printed.removesuffix("\n"))
+                yield fenced("output", printed.removesuffix("\n"))
         else:
             mark = "raw" if block.type == "raw" else "region"
             mark += "+" * max((len(each) + 1 for each in re.findall(rf"#end{mark}(\+*)", block.source)), default=0)
@@ -125,8 +126,3 @@ def _reads_back(source: str) -> bool:
     code = Block("code", "")
     lines = f"```python\n```\n\n{source}\n\n```python\n```".split("\n")
     return "\r" not in source and _blocks(lines, 1, []) == [code, Block("markdown", source), code]
-
-
-def _fenced(info: str, text: str) -> str:
-    fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`+", text))])
-    return f"{fence}{info}\n{text}\n{fence}"

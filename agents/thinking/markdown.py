@@ -1,20 +1,9 @@
 """Writes a session as Markdown, in which nothing that was thought can pass for markup."""
 
-import re
 from collections.abc import Sequence
 
+from retold.agents.markdown_text import fenced, inline
 from retold.schemas.work.thoughts import Thought, ThoughtChain
-
-_MARKUP = re.compile(r"[\\`*_\[\]<>&#|~!]")
-
-
-def inline(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
-
-
-def _block(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}"
 
 
 def _heading(thought: Thought) -> str:
@@ -39,11 +28,11 @@ def session_text(chain: ThoughtChain, thoughts: Sequence[Thought]) -> str:
         "Started": f"{chain.created_at:%Y-%m-%d %H:%M %Z}",
     }
     parts = [f"# {inline(chain.title)}", "\n".join(f"- {name}: {inline(each)}" for name, each in facts.items() if each)]
-    parts += [_block(chain.description)] if chain.description else []
+    parts += [fenced("text", chain.description)] if chain.description else []
     for each in thoughts:
         parts += [
             _heading(each),
-            _block(each.content),
-            *(["Critique:", _block(each.critique)] if each.critique else []),
+            fenced("text", each.content),
+            *(["Critique:", fenced("text", each.critique)] if each.critique else []),
         ]
     return "\n\n".join(parts) + "\n"

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 from mcp.types import Resource, ResourceTemplate, TextResourceContents
 from pydantic import BaseModel
 
+from retold.agents.markdown_text import inline
 from retold.agents.thinking import library
-from retold.agents.thinking.markdown import inline
 from retold.catalogue.memory.operating import status
 from retold.catalogue.operation import Call
 from retold.catalogue.work.commands import reading

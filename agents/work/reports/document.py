@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
 
+from retold.agents.markdown_text import fenced
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _MARKUP = re.compile(r"[\\`*\[\]#|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
 _NUMBERED = re.compile(r"^(\d+)([.)])")
@@ -52,9 +54,7 @@ def _as_markdown(block: Block) -> str:
         case Items():
             return "\n".join(f"{'  ' * depth}- {_as_markdown(item)}" for depth, item in block.items)
         case Code():
-            text = _CONTROL.sub("", block.text).rstrip("\n")
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-            return f"{fence}{block.language}\n{text}\n{fence}"
+            return fenced(block.language, _CONTROL.sub("", block.text).rstrip("\n"))
 
 
 def _inline(text: str) -> str:
