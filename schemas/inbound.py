@@ -22,6 +22,7 @@ from pydantic_core import to_jsonable_python
 from retold.schemas.base import Frozen
 from retold.schemas.dates import PartialDate
 from retold.schemas.errors import InvalidInput
+from retold.schemas.storable import storable
 from retold.schemas.topics import ALL_SPACES
 
 MAX_EVENT_BYTES = 512 * 1024
@@ -89,7 +90,7 @@ def _space(name: str) -> str:
 def checked_space(name: str) -> str:
     if not (isinstance(name, str) and 0 < len(name) <= 128) or name == ALL_SPACES:
         raise InvalidInput(f"a space has 1 to 128 characters, and is not {ALL_SPACES}")
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", name)
+    return storable(name)
 
 
 def event_bytes(event: object) -> bytes:

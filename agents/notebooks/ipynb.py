@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from retold.agents.notebooks.document import Block, Document
 from retold.schemas.errors import InvalidInput
+from retold.schemas.storable import storable as storable_text
 from retold.schemas.work.notebooks import Output
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _DEEPEST = 64
 
 
@@ -22,7 +22,7 @@ def storable(value: Any, depth: int = 0) -> Any:
         raise RecursionError
     match value:
         case str():
-            return _UNSTORABLE.sub("\ufffd", value)
+            return storable_text(value)
         case dict():
             return {storable(key): storable(each, depth + 1) for key, each in value.items()}
         case list():

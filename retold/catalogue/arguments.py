@@ -1,6 +1,5 @@
 """The arguments of operations: how they are checked, and the kinds that many share."""
 
-import re
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from functools import partial
@@ -10,8 +9,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from retold.schemas.dates import PartialDate, instant
+from retold.schemas.storable import storable
 
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _DEEPEST = 64
 
 
@@ -19,8 +18,8 @@ def _storable(value: object, depth: int = 0) -> object:
     if depth > _DEEPEST:
         raise ValueError(f"is nested more than {_DEEPEST} deep")
     match value:
-        case str() if _UNSTORABLE.search(value):
-            return _UNSTORABLE.sub("\ufffd", value)
+        case str() if (mended := storable(value)) != value:  # an enum's member stays one
+            return mended
         case dict():
             return {_storable(key): _storable(each, depth + 1) for key, each in value.items()}
         case list() | tuple():

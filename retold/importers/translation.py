@@ -12,6 +12,7 @@ from retold.importers.reading import Reading
 from retold.importers.records import Chat, Event, Json, Kind, Person, Post, Record, Skip, Statement
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import Leniency, Time
+from retold.schemas.storable import storable
 from retold.streams.intake import Arrival
 
 _HELD, _HELD_CHARACTERS = 500, 2_000_000
@@ -187,7 +188,7 @@ def _reconciled(post: Post, text: str, edited_at: datetime | None) -> Post:
 
 
 def _same(text: str, stored: str) -> bool:
-    return "".join("\ufffd" if each == "\0" or "\ud800" <= each <= "\udfff" else each for each in text) == stored
+    return storable(text) == stored
 
 
 def _encoded(fields: Json) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any, LiteralString
 from retold.importers.earlier import Earlier, Overlap, Stored
 from retold.projections.database import Database
 from retold.schemas import ids
+from retold.schemas.storable import storable
 
 _STORED = "message_id, sender ->> 'id', text, edited_at"
 
@@ -23,14 +24,14 @@ class StoredEarlier(Earlier):
         query = f"""SELECT found.* FROM unnest(%(sources)s::text[]) AS s (source), LATERAL (
             SELECT chat, {_STORED} FROM messages
             WHERE space = %(space)s AND source = s.source AND text IS NOT NULL OFFSET 0) found"""
-        sources = [ids.message_source(self._space, _storable(chat), _storable(own)) for chat, own in keys]
+        sources = [ids.message_source(self._space, storable(chat), storable(own)) for chat, own in keys]
         return {(chat, row[0]): Stored(*row) for chat, *row in self._rows(query, sources=sources)}
 
     def around(self, chat: str, time: datetime, id_prefix: str) -> list[Stored]:
         query = f"""SELECT {_STORED} FROM messages WHERE space = %(space)s AND chat = %(chat)s AND text IS NOT NULL
             AND sent_at BETWEEN %(time)s - interval '1 day' AND %(time)s + interval '1 day'
             AND starts_with(message_id, %(prefix)s) ORDER BY seq"""
-        return [Stored(*row) for row in self._rows(query, chat=_storable(chat), time=time, prefix=id_prefix)]
+        return [Stored(*row) for row in self._rows(query, chat=storable(chat), time=time, prefix=id_prefix)]
 
     def overlaps(self, chat_prefix: str, ids: Sequence[str]) -> list[Overlap]:
         query = """SELECT chat, min(message_id COLLATE "C"), max(message_id COLLATE "C"),
@@ -44,7 +45,3 @@ class StoredEarlier(Earlier):
         )
         by_source = {ids.statement_source(self._space, each): each for each in statement_ids}
         return {by_source[source] for (source,) in self._rows(query, sources=list(by_source))}
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode().replace("\0", "\ufffd")

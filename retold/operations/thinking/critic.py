@@ -3,6 +3,7 @@
 from retold.agents.models.interface import Request, Stop
 from retold.operations.thinking.peer import peer
 from retold.schemas.errors import Misconfigured, RetoldError
+from retold.schemas.storable import storable
 from retold.system import System
 
 _LONGEST = 20_000
@@ -21,6 +22,6 @@ def critique_of(system: System, space: str, request: Request) -> str:
             "a critique needs a model: set RETOLD_PROVIDERS to claude or openai, and its key, "
             "or use an MCP client that offers sampling"
         )
-    if not (text := said.encode(errors="replace").decode().replace("\0", "\ufffd").strip()):
+    if not (text := storable(said).strip()):
         raise RetoldError("the model's critique was empty")
     return text[:_LONGEST]
