@@ -8,7 +8,8 @@ from retold.agents.memory_text import literal
 from retold.agents.models.interface import Reply, Request, Stop, UserTurn
 from retold.agents.work import actions, links, memories, package, thoughts
 from retold.agents.work.desk import Desk, joined
-from retold.agents.work.wording import outcome_of, sentence, shortened
+from retold.agents.work.extracts import shortened
+from retold.agents.work.wording import outcome_of, sentence
 from retold.schemas.errors import Unavailable
 from retold.schemas.work.actions import Action, Artifact
 from retold.schemas.work.memories import Level, Memory, MemoryExpired, MemoryPromoted

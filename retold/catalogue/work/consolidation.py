@@ -6,7 +6,7 @@ from pydantic import Field
 
 from retold.agents.work import consolidation
 from retold.agents.work.desk import joined
-from retold.agents.work.wording import shortened
+from retold.agents.work.extracts import shortened
 from retold.catalogue.arguments import Key
 from retold.catalogue.operation import Call, Part
 from retold.catalogue.work.arguments import IdempotencyKey, Text
