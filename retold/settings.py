@@ -17,6 +17,7 @@ from retold.streams.kafka.cluster import Cluster
 EXTRACTORS = ("local", "claude", "openai")
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 TASKS = ("EXTRACTION", "SUMMARY", "ASK", "CHAT", "AGENT")
+_ON, _OFF = ("on", "1", "true", "yes"), ("off", "0", "false", "no")
 _KEYS = {"claude": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 
 
@@ -113,6 +114,13 @@ class Values:
         if (text := self.text(name)) and not re.fullmatch(r"[1-9][0-9]{0,5}", text):
             raise Misconfigured(f"RETOLD_{name} is {text!r}; give a whole number from 1")
         return int(text) if text else None
+
+    def switch(self, name: str) -> bool:
+        """Off unless it is set."""
+        said = (self.text(name) or "off").lower()
+        if said not in (*_ON, *_OFF):
+            raise Misconfigured(f"RETOLD_{name} is {said!r}; use on or off")
+        return said in _ON
 
 
 def _providers(values: Values, extractor: str) -> tuple[str, ...]:

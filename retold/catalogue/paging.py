@@ -20,6 +20,10 @@ class Page(Frozen, Generic[Item]):
     next_cursor: str | None = None
 
 
+def foreign_cursor() -> InvalidInput:
+    return InvalidInput("the cursor is not one of this list; pass `next_cursor` as it came")
+
+
 def after(cursor: str | None, parts: int) -> list[str] | None:
     """The sort key that `page` wrote, as strings for SQL to cast."""
     if not cursor:
@@ -29,7 +33,7 @@ def after(cursor: str | None, parts: int) -> list[str] | None:
     except ValueError:
         key = None
     if not (isinstance(key, list) and len(key) == parts and all(isinstance(each, str) for each in key)):
-        raise InvalidInput("the cursor is not one of this list; pass `next_cursor` as it came")
+        raise foreign_cursor()
     return key
 
 
@@ -41,7 +45,9 @@ def page(items: Sequence[Item], limit: int, key: Callable[[Item], Sequence[objec
     return Page(items=list(items[:limit]), next_cursor=cursor.decode().rstrip("="))
 
 
-def page_of(items: Iterable[Item], cursor: str | None, limit: int, key: Callable[[Item], Sequence[str]]) -> Page[Item]:
+def sorted_page(
+    items: Iterable[Item], cursor: str | None, limit: int, key: Callable[[Item], Sequence[str]]
+) -> Page[Item]:
     """Sorts and pages a list that is at hand whole."""
     ordered = sorted(items, key=lambda each: list(key(each)))
     if ordered and (last := after(cursor, len(key(ordered[0])))):

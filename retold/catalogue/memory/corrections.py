@@ -7,6 +7,7 @@ from pydantic import Field
 from retold.catalogue.arguments import Day, EntityName, Key
 from retold.catalogue.operation import Call, Part
 from retold.catalogue.paging import Cursor, Limit, Page, after, page
+from retold.catalogue.work.arguments import IdempotencyKey
 from retold.operations import reviews
 from retold.operations.reviews import Review
 from retold.operations.verdicts import Ruling, give
@@ -15,7 +16,6 @@ from retold.schemas.errors import InvalidInput
 from retold.schemas.rows import ReviewKind
 
 CORRECTIONS = Part("Reviews and corrections")
-Once = Annotated[Key | None, Field(description="A retry with the same key changes nothing, and gets the same answer")]
 Value = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
@@ -51,7 +51,7 @@ def resolve_review(
     distinct: Annotated[bool, Field(description="Duplicate: keep them apart")] = False,
     reject: Annotated[bool, Field(description="Pending entity or unclear subject: drop what was said")] = False,
     dismiss: Annotated[bool, Field(description="Close it, and change nothing")] = False,
-    idempotency_key: Once = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Decided:
     """Give a review one answer."""
     if sum(map(bool, (keep, entity, confirm or name, same, distinct, reject, dismiss))) != 1:
@@ -69,7 +69,7 @@ def set_fact(
     *,
     valid_from: Day | None = None,
     also: Annotated[bool, Field(description="Add it beside the current value")] = False,
-    idempotency_key: Once = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Decided:
     """State a fact by hand. It outlives any reprocessing."""
     stated = (entity, predicate, value, valid_from, also)
@@ -77,7 +77,7 @@ def set_fact(
 
 
 @CORRECTIONS.route("POST /facts/{fact_id}/end")
-def end_fact(call: Call, fact_id: Key, *, on: Day | None = None, idempotency_key: Once = None) -> Decided:
+def end_fact(call: Call, fact_id: Key, *, on: Day | None = None, idempotency_key: IdempotencyKey = None) -> Decided:
     """End a fact that was true once."""
     return _give(call, idempotency_key, ("end", fact_id, on), lambda bench: bench.end(fact_id, on, None))
 
@@ -89,7 +89,7 @@ def end_relation(
     *,
     on: Day | None = None,
     member: Annotated[EntityName | None, Field(description="Only this member leaves")] = None,
-    idempotency_key: Once = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Decided:
     """End a relation that held once."""
     ended = (relation_id, on, member)
@@ -97,13 +97,13 @@ def end_relation(
 
 
 @CORRECTIONS.route("POST /facts/{fact_id}/reject", destructive=True)
-def reject_fact(call: Call, fact_id: Key, *, idempotency_key: Once = None) -> Decided:
+def reject_fact(call: Call, fact_id: Key, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Reject a fact that was never true. It will not come back from the same evidence."""
     return _reject(call, fact_id, idempotency_key)
 
 
 @CORRECTIONS.route("POST /relations/{relation_id}/reject", destructive=True)
-def reject_relation(call: Call, relation_id: Key, *, idempotency_key: Once = None) -> Decided:
+def reject_relation(call: Call, relation_id: Key, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Reject a relation that never held. It will not come back from the same evidence."""
     return _reject(call, relation_id, idempotency_key)
 
@@ -113,7 +113,7 @@ def _reject(call: Call, row_id: str, key: str | None) -> Decided:
 
 
 @CORRECTIONS.route("POST /merge", example={"entity": "Vanya", "into": "Ivan Petrov"})
-def merge(call: Call, entity: EntityName, into: EntityName, *, idempotency_key: Once = None) -> Decided:
+def merge(call: Call, entity: EntityName, into: EntityName, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Say that two entities are one. The name and id of `into` stay, unless only `entity` is a sender or was stated."""
     request = ("merge", entity, into)
     return _give(call, idempotency_key, request, lambda bench: bench.merge(bench.entity(entity), bench.entity(into)))
@@ -121,7 +121,7 @@ def merge(call: Call, entity: EntityName, into: EntityName, *, idempotency_key: 
 
 @CORRECTIONS.route("POST /unmerge", example={"entity": "Vanya"})
 def unmerge(
-    call: Call, entity: EntityName, other: EntityName | None = None, *, idempotency_key: Once = None
+    call: Call, entity: EntityName, other: EntityName | None = None, *, idempotency_key: IdempotencyKey = None
 ) -> Decided:
     """Undo a merge, by the name or id that the merged entity had. Each fact goes back to its own mention."""
     return _give(call, idempotency_key, ("unmerge", entity, other), lambda bench: bench.unmerge(entity, other))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from retold.catalogue.arguments import EntityName, Key, Since
 from retold.catalogue.operation import Call, Part
-from retold.catalogue.paging import Cursor, Limit, Page, page_of
+from retold.catalogue.paging import Cursor, Limit, Page, sorted_page
 from retold.operations import erase as erasing
 from retold.operations import runs
 from retold.operations.diff import Diff, diff
@@ -25,7 +25,7 @@ MaxCost = Annotated[float | None, Field(ge=0, description="Pause before spending
 def list_runs(call: Call, *, cursor: Cursor | None = None, limit: Limit = 100) -> Page[RunSummary]:
     """List the extraction runs, oldest first."""
     found = runs.listed(call.system, call.space)
-    return page_of(found, cursor, limit, lambda each: (each.started_at.isoformat(), each.run))
+    return sorted_page(found, cursor, limit, lambda each: (each.started_at.isoformat(), each.run))
 
 
 @HISTORY.route("POST /runs", scope=Scope.ADMIN, example={"extractor": "local"})

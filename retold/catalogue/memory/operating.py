@@ -4,7 +4,7 @@ from datetime import datetime
 
 from retold.catalogue.arguments import Key
 from retold.catalogue.operation import Call, Part
-from retold.catalogue.paging import Cursor, Limit, Page, after, page, page_of
+from retold.catalogue.paging import Cursor, Limit, Page, after, page, sorted_page
 from retold.operations import dead_letters
 from retold.operations import status as standing
 from retold.operations.dead_letters import Retried
@@ -57,7 +57,7 @@ def get_ontology(call: Call) -> Ontology:
 def list_dead_letters(call: Call, *, cursor: Cursor | None = None, limit: Limit = 50) -> Page[DeadLetter]:
     """List what failed, with the reason and the original."""
     found = [DeadLetter.model_validate(vars(each)) for each in dead_letters.letters(call.system, call.space)]
-    return page_of(found, cursor, limit, lambda each: (each.failed_at.isoformat(), each.dead_letter_id))
+    return sorted_page(found, cursor, limit, lambda each: (each.failed_at.isoformat(), each.dead_letter_id))
 
 
 @OPERATING.route("POST /dead-letters/{dead_letter_id}/retry", scope=Scope.ADMIN)

@@ -7,7 +7,7 @@ from pydantic import Field
 from retold.agents.memory import KnownFact, KnownRelation, Profile
 from retold.catalogue.arguments import AsOf, EntityName, Key
 from retold.catalogue.operation import Call, Part
-from retold.catalogue.paging import Cursor, Limit, Page, after, page, page_of
+from retold.catalogue.paging import Cursor, Limit, Page, after, page, sorted_page
 from retold.operations import brief as briefing
 from retold.operations import profile as profiling
 from retold.operations.brief import Brief
@@ -57,7 +57,7 @@ def timeline(
     """List someone's past, present and announced facts, earliest first. With `as_of`, those begun by then."""
     found = profiling.profile(call.system, call.space, entity, as_of, known_at)
     facts = [each for each in (*found.history, *found.facts, *found.announced) if predicate in (None, each.predicate)]
-    return page_of(facts, cursor, limit, lambda each: (each.valid_from, each.valid_until or "open", each.fact_id))
+    return sorted_page(facts, cursor, limit, lambda each: (each.valid_from, each.valid_until or "open", each.fact_id))
 
 
 @ENTITIES.route("GET /entities/{entity}/brief", example={"entity": "Ivan"})

@@ -8,7 +8,7 @@ from pydantic import Field
 from retold.agents.work.relevance import ranked
 from retold.catalogue.arguments import AsOf, EntityName, Key, Query, Share, Since
 from retold.catalogue.operation import Call
-from retold.catalogue.paging import Cursor, Limit, Page, after, page
+from retold.catalogue.paging import Cursor, Limit, Page, after, foreign_cursor, page
 from retold.catalogue.work.arguments import Importance, Tags, Title
 from retold.catalogue.work.commands import reading
 from retold.catalogue.work.memories import MEMORIES
@@ -17,7 +17,6 @@ from retold.operations.work.searching import Mode, identities, means_for
 from retold.operations.work.uses import uses_of
 from retold.projections.search.memories import MemorySearch
 from retold.projections.work.memories import Criteria, Order, in_order
-from retold.schemas.errors import InvalidInput
 from retold.schemas.work.details import MemoryHits, RankedMemory
 from retold.schemas.work.memories import Level, MemoryStatus, MemoryType
 from retold.schemas.work.workflows import Workflow
@@ -73,7 +72,7 @@ def _time_in(text: str) -> datetime:
     try:
         return datetime.strptime(text, "%Y-%m-%d %H:%M:%S.%f%z" if "." in text else "%Y-%m-%d %H:%M:%S%z")
     except ValueError:
-        raise InvalidInput("the cursor is not one of this list; pass `next_cursor` as it came") from None
+        raise foreign_cursor() from None
 
 
 @MEMORIES.route("POST /memories/search", scope=Scope.READ, example={"query": "when is staging reset?"})
