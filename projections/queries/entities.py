@@ -60,7 +60,7 @@ def _rank(name: str, shown: str, aliases: list[str], kind: str) -> int:
 def the_one(connection: Connection, space: str, name: str) -> KnownEntity:
     found = find(connection, space, name)
     if not found:
-        raise NotFound(f"nobody is called {name!r} in the space {space!r}; `retold sql 'TABLE entities'` lists who is")
+        raise NotFound(f"nobody is called {name!r} in the space {space!r}; see list_entities or the view entities")
     if len(found) > 1:
         listed = "; ".join(f"{each.entity_id} {each.name} ({each.status} {each.kind})" for each in found)
         raise Ambiguous(f"{name!r} fits several entities; give one's id: {listed}")

@@ -1,6 +1,7 @@
 """`POST /v1/imports`: an uploaded export, with its progress as JSON Lines."""
 
 import logging
+import re
 import shutil
 import tempfile
 import time
@@ -35,6 +36,7 @@ router = APIRouter()
 
 _LINES = "application/x-ndjson"
 _FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+_FLAG = re.compile(r"(?<=\s)--(?:(format|date-order|me|chat-id)|encoding|chat)(?![\w-])")
 
 
 class Choices(Arguments):
@@ -58,6 +60,11 @@ class ImportLine(Frozen):
     error: Problem | None = None
 
 
+def _for_an_upload(notice: str) -> str:
+    """The importers advise flags. Most are parameters here, and the others need the command."""
+    return _FLAG.sub(lambda flag: flag[1].replace("-", "_") if flag[1] else f"`retold ingest {flag[0]}`", notice)
+
+
 @dataclass
 class _Import:
     """It runs on a thread of its own, so it goes on if the browser leaves."""
@@ -78,6 +85,8 @@ class _Import:
             read = read_exports([(self.path.name, self.path)], reading, lambda left: self.report("bytes to read", left))
             arrivals = confined(read, call.access.space)
             done = ingest(call.system, arrivals, IngestOptions(call.space, self.zone), report=self.report)
+            for notices in (tally.failures, tally.warnings):
+                notices[:] = map(_for_an_upload, notices)
             last = ImportLine(done=done.including(tally))
         except RetoldError as error:
             last = ImportLine(error=problem_of(error))

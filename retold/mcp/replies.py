@@ -16,7 +16,6 @@ from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.problems import problem_of
 
 _MISCALLED = InvalidInput, Locked  # a locked call's arguments are unchecked, and may be wrong too
-_NO_SHELL = "`retold sql 'TABLE entities'`", "the gateway's operation list_entities"
 
 
 def _text(value: object) -> str:
@@ -58,7 +57,7 @@ def success(caller: Caller, asked: Asked, result: BaseModel) -> CallToolResult:
 
 def failure(caller: Caller, asked: Asked, error: RetoldError) -> CallToolResult:
     problem = problem_of(error)
-    lines, uris = [problem.detail.replace(*_NO_SHELL)], []
+    lines, uris = [problem.detail], []
     structured: Json = {"error": problem.model_dump(mode="json")}
     meant = error.meant if isinstance(error, WrongCall) else asked.known if isinstance(error, _MISCALLED) else None
     if meant:

@@ -44,7 +44,9 @@ def letters(system: System, space: str | None = None, wanted: Sequence[str] = ()
         rows = connection.execute(query, {"space": space, "all": not wanted, "ids": list(wanted)})
         found = [Letter.model_validate_json(body) for (body,) in rows]
     if unknown := set(wanted) - {each.dead_letter_id for each in found}:
-        raise NotFound(f"no open dead letter has the id {min(unknown)!r}; `retold dead-letters` lists them")
+        raise NotFound(
+            f"no open dead letter has the id {min(unknown)!r}; see `retold dead-letters` or list_dead_letters"
+        )
     return found
 
 

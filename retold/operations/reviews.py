@@ -26,6 +26,13 @@ ANSWERS = {
     ReviewKind.UNCLEAR_SUBJECT: "--is NAME or --reject",
     ReviewKind.UNPLACED_VERDICT: "--dismiss, after `retold set` or `retold merge` if need be",
 }
+_ARGUMENTS = {  # the same answers, as `resolve_review` takes them
+    ReviewKind.CONFLICT: "keep",
+    ReviewKind.PENDING_ENTITY: "entity, confirm or reject",
+    ReviewKind.DUPLICATE: "same or distinct",
+    ReviewKind.UNCLEAR_SUBJECT: "entity or reject",
+    ReviewKind.UNPLACED_VERDICT: "dismiss",
+}
 _QUOTES = 3
 
 
@@ -118,7 +125,9 @@ def _described(connection: Connection, space: str, row: ReviewRow) -> Review:
 def resolve(bench: Bench, review_id: str, answer: Answer) -> Iterator[Verdict | ClaimsMade]:
     review = next(iter(bench.state.reviews([review_id], ())), None)
     if review is None or review.status != "open":
-        raise NotFound(f"no open review of the space {bench.space!r} has the id {review_id!r}; see `retold review`")
+        raise NotFound(
+            f"no open review of the space {bench.space!r} has the id {review_id!r}; see `retold review` or list_reviews"
+        )
     entity_id, kind = review.entity_id or "", review.kind
     unclear = claims.filed(bench.connection, bench.space, [review.claim_id]) if review.claim_id else []
     if answer.dismiss:
@@ -140,7 +149,7 @@ def resolve(bench: Bench, review_id: str, answer: Answer) -> Iterator[Verdict | 
     elif kind is ReviewKind.UNCLEAR_SUBJECT and answer.reject:
         yield from bench.reject(unclear)
     else:
-        raise InvalidInput(f"this is a review of the kind {kind}; answer it with {ANSWERS[kind]}")
+        raise InvalidInput(f"this is a review of the kind {kind}; answer it with {_ARGUMENTS[kind]} ({ANSWERS[kind]})")
 
 
 def _keep(bench: Bench, review: ReviewRow, wanted: str) -> Iterator[Verdict | ClaimsMade]:
@@ -148,7 +157,7 @@ def _keep(bench: Bench, review: ReviewRow, wanted: str) -> Iterator[Verdict | Cl
     kept = next((row for row in facts if wanted == row.fact_id or value_key(wanted) == value_key(row.value)), None)
     if kept is None:
         raise InvalidInput(
-            f"--keep takes one of: {'; '.join(row.value for row in facts)}. For another, use `retold set`"
+            f"keep one of: {'; '.join(row.value for row in facts)}. For another, use `retold set` or set_fact"
         )
     for row in facts:
         if row is not kept:

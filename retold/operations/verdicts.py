@@ -44,7 +44,8 @@ class Bench:
         row = self.state.rows([row_id]).get(row_id)
         if row is None or row.status == "retracted":
             raise NotFound(
-                f"no fact or relation of the space {self.space!r} has the id {row_id!r}; see `retold show --ids`"
+                f"no fact or relation of the space {self.space!r} has the id {row_id!r}; "
+                "see `retold show --ids` or the entity's profile"
             )
         return self.row(row.fact_id) if isinstance(row, RelationRow) and row.fact_id else row
 

@@ -81,6 +81,12 @@ def test_an_upload_reports_progress_and_ends_with_its_summary(served, space):
     )
 
 
+def test_an_upload_is_advised_of_the_parameter_that_mends_it_and_not_of_a_flag(served, space):
+    export = "13/01/2024, 10:00 - Ann Lee: Hello\n"
+    last = served.http.post("/v1/imports", content=export, params={"space": space, "format": "telegram"}).text
+    assert json.loads(last.splitlines()[-1])["done"]["failures"][0].endswith("leave out format")
+
+
 def test_an_upload_of_something_else_says_what_is_wrong(served, space):
     last = served.http.post("/v1/imports", content=b"<html></html>", params={"space": space}).text.splitlines()[-1]
     assert "HTML" in json.loads(last)["done"]["failures"][0]
