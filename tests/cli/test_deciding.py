@@ -1,3 +1,5 @@
+"""The commands that answer reviews and correct facts."""
+
 import pytest
 
 from tests.events import chat, edit, fact, post, relation

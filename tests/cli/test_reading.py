@@ -1,3 +1,5 @@
+"""The commands that read the memory."""
+
 import pytest
 
 from tests.events import chat, delete, fact, post

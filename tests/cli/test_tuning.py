@@ -1,3 +1,5 @@
+"""The commands that set the ontology and score an extractor."""
+
 import pytest
 
 from tests.events import chat, fact, relation

@@ -1,3 +1,5 @@
+"""Reading ChatGPT's and Claude's exports."""
+
 from tests.importers.exports import chatgpt, read, zipped
 
 TALK = chatgpt(

@@ -1,3 +1,5 @@
+"""Reading Discord's exports."""
+
 from tests.importers.exports import read
 
 ANN = {"id": "1", "name": "ann", "nickname": "Ann", "isBot": False}

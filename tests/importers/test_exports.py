@@ -1,3 +1,5 @@
+"""What holds for every kind of export."""
+
 import io
 import json
 from datetime import datetime

@@ -1,3 +1,5 @@
+"""Reading large JSON a piece at a time."""
+
 import io
 import json
 

@@ -1,3 +1,5 @@
+"""Reading Slack's exports."""
+
 import io
 import json
 

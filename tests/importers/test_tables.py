@@ -1,3 +1,5 @@
+"""Reading CSV and other tables."""
+
 import csv
 import io
 

@@ -1,3 +1,5 @@
+"""Reading Telegram's exports."""
+
 import json
 from datetime import datetime
 

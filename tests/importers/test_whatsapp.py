@@ -1,3 +1,5 @@
+"""Reading WhatsApp's exports."""
+
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 

@@ -1,3 +1,5 @@
+"""The public SQL views."""
+
 from datetime import date, timedelta
 
 import pytest

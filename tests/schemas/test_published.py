@@ -1,3 +1,5 @@
+"""The published JSON Schemas."""
+
 import json
 from pathlib import Path
 

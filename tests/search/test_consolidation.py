@@ -1,3 +1,5 @@
+"""Summaries of entities and chats."""
+
 from tests.events import chat, delete, edit, fact, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.script import Answer, Failure

@@ -1,3 +1,5 @@
+"""Context for a prompt."""
+
 import pytest
 
 from retold.agents.context import tokens

@@ -1,3 +1,5 @@
+"""Recall over messages and facts."""
+
 import shutil
 
 import pytest

@@ -1,3 +1,5 @@
+"""What intake accepts, drops and rejects."""
+
 import json
 from datetime import UTC, datetime, timedelta
 

@@ -1,3 +1,5 @@
+"""The pages that show and correct the memory, in a browser."""
+
 import pytest
 from playwright.sync_api import expect
 

@@ -1,3 +1,5 @@
+"""The pages that operate the pipeline, in a browser."""
+
 import json
 
 from playwright.sync_api import expect

@@ -1,3 +1,5 @@
+"""What all pages share, in a browser."""
+
 import re
 from importlib.resources import files
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""Working memory and the context package."""
+
 import pytest
 
 from retold.agents.context import tokens

@@ -1,3 +1,5 @@
+"""What holds for every command of work memory."""
+
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 

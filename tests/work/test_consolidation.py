@@ -1,3 +1,5 @@
+"""Consolidating an agent's memories."""
+
 from datetime import UTC, datetime
 from threading import Event, Thread
 

@@ -1,3 +1,5 @@
+"""Work memory from outside the process."""
+
 import re
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""Work memory in the log: rebuilt, exported and erased."""
+
 import pytest
 
 from retold.schemas.errors import NotFound

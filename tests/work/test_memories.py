@@ -1,3 +1,5 @@
+"""Storing, finding and linking memories."""
+
 from datetime import UTC, datetime, timedelta
 
 import pytest

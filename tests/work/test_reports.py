@@ -1,3 +1,5 @@
+"""Reports and diagrams of a workflow."""
+
 import json
 from html.parser import HTMLParser
 from itertools import combinations, pairwise

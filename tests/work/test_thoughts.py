@@ -1,3 +1,5 @@
+"""Thoughts, branches and revisions."""
+
 from datetime import UTC, datetime
 
 import pytest

@@ -1,3 +1,5 @@
+"""Workflows, goals and actions."""
+
 import pytest
 
 from retold.schemas.errors import IllegalChange

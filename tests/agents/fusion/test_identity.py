@@ -1,3 +1,5 @@
+"""Fusion finds who is meant."""
+
 import pytest
 
 from retold.schemas.claims import Mention

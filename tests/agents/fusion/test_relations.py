@@ -1,3 +1,5 @@
+"""Fusion keeps relations and their members."""
+
 from tests.agents.fusion.given import ANN, BEN, CAT, Fused, has, kin, says, sender, stated, tied
 
 DAN, EVE, FAY = sender("Dan Ito"), sender("Eve Paz"), sender("Fay Wu")

@@ -1,3 +1,5 @@
+"""How a question is read for recall."""
+
 import numpy as np
 import pytest
 
