@@ -4,13 +4,13 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
+from tests.docs.pages import ROOT
 from tests.events import chat
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.script import Answer
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 def start(product, name, *arguments, **environment):
