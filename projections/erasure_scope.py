@@ -189,6 +189,7 @@ def _widened(
     while more := found_by(_REPEATING) - scope.identities:  # a verdict may repeat another verdict's words
         scope.identities |= more
     scope.found = bool(scope.messages or before or len(scope.identities) > known or scope.target == "entity")
+    take_records(connection, space, scope, scope.identities | scope.barred)  # a chat's replies, for their summaries
     scope.identities |= found_by(_SUMMARISING)
     take_records(connection, space, scope, scope.identities | scope.barred)
     return scope
