@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import socket
-import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -51,7 +50,6 @@ def serve(
             while not (stop.is_set() or any(each.done() for each in parts)):
                 if server.started and not told:
                     on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-                    sys.stdout.flush()  # whoever reads it through a pipe is waiting for the URL
                     told = True
                 time.sleep(0.05)
         finally:

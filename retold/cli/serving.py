@@ -1,5 +1,6 @@
 """Commands for the server, and who may use it: `serve`, `keys` and `grant`."""
 
+import sys
 from collections.abc import Sequence
 
 import click
@@ -20,7 +21,7 @@ def serve(host: str, port: int, allowed: Sequence[str], json: bool) -> None:
 
     def announce(url: str) -> None:
         answer(json, {"url": url}, f"Retold is at {url}")
-        click.get_text_stream("stdout").flush()
+        sys.stdout.flush()
 
     server.serve(open_system(stamped=True), host, port, allowed, stop, announce)
 

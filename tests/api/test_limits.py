@@ -34,7 +34,7 @@ def test_a_key_over_its_rate_is_told_when_to_return_and_others_go_on(new_product
 
 
 def test_the_command_serves_runs_the_stages_logs_no_text_and_stops_on_sigterm(retold):
-    process = retold.spawn("serve", "--port", "0", "--json")
+    process = retold.spawn("serve", "--port", "0", "--json", PYTHONUNBUFFERED="")
     [line] = eventually(lambda: [line for line in process.log.read_text().splitlines() if line.startswith("{")])
     url = json.loads(line)["url"]
     with httpx2.Client(base_url=url, trust_env=False, timeout=60) as http:
