@@ -2,6 +2,7 @@
 
 import pytest
 
+from retold.projections.queries import summaries
 from retold.schemas.errors import NotFound
 from tests.conversing.rig import calling
 from tests.fakes.script import Answer, call
@@ -57,6 +58,20 @@ def test_a_tools_result_and_a_reply_go_with_someone_whom_they_name(rig, memory, 
     erase(rig, space, {"entity": "Ivan Petrov"})
 
     assert "Petrov" not in rig.log(space) and said(memory) == ["Who won?"]
+
+
+def test_a_summary_written_from_an_erased_reply_goes_too(rig, memory, model, space, ivan, monkeypatch):
+    model.says(calling("retold__profile", entity="Ivan Petrov"), Answer(text="No quinces for him."))
+    for words in ("What must my guest avoid?", "Thanks", "Bye"):
+        memory.chat(words, sender="Vera")
+    monkeypatch.setattr(model.server, "respond", lambda it: Answer(text="Quinces." if "No q" in it.prompt else "Hm"))
+    at_once = summaries._STRETCHES.replace(f"size < {summaries.MAX_STRETCH}", "false")  # not after hours of silence
+    monkeypatch.setattr(summaries, "_STRETCHES", at_once)
+    rig.product.json("consolidate")
+    assert "Quinces." in rig.log(space)
+    erase(rig, space, {"chat": "team"})
+
+    assert "uince" not in rig.log(space)
 
 
 def test_a_reply_that_an_erasure_overtakes_is_not_stored(rig, memory, model, space, ivan):
