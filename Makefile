@@ -10,7 +10,8 @@ install: .venv/.installed
 demo: install
 	@$(BIN)/retold demo
 
-test: lint browser
+test:
+	@$(MAKE) --no-print-directory --jobs 2 lint browser
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 # For the browser tests. Where there is no apt, install Chromium yourself, and put it on PATH.

@@ -164,6 +164,10 @@ class Server:
         self.execute("CREATE DATABASE migrated")
         with System(Settings.load({"RETOLD_DATABASE_URL": self.url("migrated")})) as system:
             migrate(system.unchecked_store.database)
+        # Making the views anew for each test would add minutes. On Kafka, making them is what binds the log.
+        self.execute("CREATE DATABASE opened TEMPLATE migrated")
+        with System(Settings.load({"RETOLD_DATABASE_URL": self.url("opened")})) as system:
+            assert system.store
         return self
 
     def __exit__(self, *_):
@@ -178,7 +182,7 @@ class Server:
 
     def product(self, folder, broker=None, **environment):
         name = f"t{secrets.token_hex(6)}"
-        self.execute(f"CREATE DATABASE {name} TEMPLATE migrated")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {'migrated' if broker else 'opened'}")
         if broker:
             on_kafka = {"RETOLD_KAFKA": broker.bootstrap, "RETOLD_TOPIC_PREFIX": name, "RETOLD_KAFKA_PARTITIONS": "2"}
             environment = on_kafka | environment

@@ -29,7 +29,7 @@ class Terms:
 
 
 def no_agent(workflow_id: str) -> NotFound:
-    return NotFound(f"no agent has the workflow {workflow_id!r:.80} in this space; `retold agent status` lists them")
+    return NotFound(f"no agent has the workflow {workflow_id!r:.80} in this space; list the agents to find it")
 
 
 def held(desk: Desk, workflow_id: str) -> AgentRun:
@@ -77,7 +77,7 @@ def take_up(desk: Desk, workflow_id: str, terms: Terms) -> AgentRun:
 
 def _unfinished(desk: Desk, workflow_id: str) -> AgentRun:
     if (run := held(desk, workflow_id)).status in ENDED:
-        raise IllegalChange(f"the agent of {workflow_id} has {run.status}; start another with `retold agent run`")
+        raise IllegalChange(f"the agent of {workflow_id} has {run.status}; run a new agent instead")
     return run
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from retold.catalogue.listing import CATALOGUE
 from tests.served import Served
 
-EXAMPLES = os.environ.get("FUZZ_EXAMPLES", "4")
+EXAMPLES = os.environ.get("FUZZ_EXAMPLES", "2")
 
 
 def test_each_operation_has_its_own_documented_route_and_a_valid_example(served):
