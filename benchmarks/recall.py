@@ -56,7 +56,8 @@ def _recall(messages: int, limit: float, times: int) -> Iterator[Figure]:
             return recall.recall(system, "0", _query())
 
         def changed() -> object:
-            vars(system).pop("cards", None)
+            signs = vars(system).pop("cards").signs  # a change drops the cards, and leaves the signs
+            system.cards.signs = signs
             return warm()
 
         what = f"Recall in {messages:,} messages"

@@ -3,7 +3,6 @@
 from retold.agents.fusion.keys import entity_keys
 from retold.projections import tables
 from retold.projections.database import Connection
-from retold.projections.search import index
 from retold.projections.work.erasure import deletions
 from retold.projections.writer import write
 from retold.schemas.rows import EntityRow
@@ -73,6 +72,8 @@ _SURVIVORS = """
 
 
 def sweep(connection: Connection, space: str, *erasure_ids: str) -> None:
+    from retold.projections.search import index  # brings in numpy, which a command that only reads should not wait for
+
     parameters = {"space": space, "erasures": list(erasure_ids)}
     for statement in _STATEMENTS:
         connection.execute(statement, parameters)

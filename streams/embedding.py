@@ -1,9 +1,11 @@
 """Embeds what the keyword index has taken in. It runs beside the stages, and never holds facts back."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from retold.projections.search import vectors
 from retold.projections.search.encoders import Embedder, Vector
@@ -16,6 +18,13 @@ class _NoModel(Exception):
     """It could not be opened, and whoever tried has said so."""
 
 
+def _give_way() -> None:
+    """A worker's one embedding thread takes the time that the stages leave. Only on Linux has a thread a priority."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(10)
+
+
 class Embedding:
     """The model is opened only for a text that has no vector yet, so not after a rebuild."""
 
@@ -26,7 +35,7 @@ class Embedding:
     def _embed(self, texts: Sequence[str]) -> list[Vector]:
         if (embedder := self._embedder()) is None:
             raise _NoModel
-        with ThreadPoolExecutor(self._threads) as pool:
+        with ThreadPoolExecutor(self._threads, initializer=_give_way if self._threads == 1 else None) as pool:
             return list(pool.map(embedder.embed, texts))
 
     def _behind(self) -> dict[Shelf, range]:

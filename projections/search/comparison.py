@@ -21,8 +21,8 @@ def compare(
     promise: Scores,
     allowed: Mask,
     *,
+    signs: SignCache,
     filtered: bool = False,
-    signs: SignCache | None = None,
 ) -> Scores:
     """Gives the ranking its similarities. Returns the cosines, with -1 where there is none.
 
@@ -36,10 +36,8 @@ def compare(
         few = np.count_nonzero(allowed) <= _EXACT_UP_TO
         likely = np.flatnonzero(allowed) if few else best(promise, allowed, _LIKELY)
         hashes = {*texts[np.concatenate([typical, likely, np.maximum(likely - 1, 0)])].tolist()}
-        if not few and signs:
+        if not few:
             hashes.update(signs.nearest(connection, shelf, query, ranking.cards, allowed))
-        elif not few:
-            hashes.update(vectors.nearest(connection, shelf, query))
         wanted = list(hashes)
     else:
         wanted = np.unique(texts).tolist() if filtered else None

@@ -115,7 +115,8 @@ class Search:
         if not self._embedder:
             return np.full(len(ranking.cards), -1, np.float32)
         shelf, filtered = Shelf(self._space, corpus, self._embedder.name), self._filters != Filters()
-        return compare(self._connection, shelf, self._vector, ranking, promise, allowed, filtered=filtered)
+        signs = self._means.cache.signs
+        return compare(self._connection, shelf, self._vector, ranking, promise, allowed, signs=signs, filtered=filtered)
 
     def _message_hits(self, numbers: list[int], scores: list[float]) -> list[MessageHit]:
         rows = self._connection.execute(

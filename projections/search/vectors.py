@@ -95,13 +95,6 @@ def literal(vector: Vector) -> str:
     return f"[{','.join(map(str, np.rint(vector * 1e5).astype(int).tolist())).replace(',', 'e-5,')}e-5]"
 
 
-def nearest(connection: Connection, shelf: Shelf, query: Vector) -> list[int]:
-    """The hashes of the texts whose signs agree best with the query's."""
-    signs = "".join("01"[each] for each in (query > 0).tolist())
-    found = f'SELECT text_hash FROM vectors WHERE shelf = %s ORDER BY signs::"bit" <~> %s::"bit" LIMIT {NEAREST}'
-    return column(connection, found, shelf.id, signs)
-
-
 def similarities(
     connection: Connection, shelf: Shelf, query: Vector, hashes: Sequence[int] | None
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:

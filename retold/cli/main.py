@@ -52,4 +52,6 @@ def main() -> None:
     gc.set_threshold(50_000, 20, 100)  # batches make many objects and few cycles
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # or Python would walk every imported object on its way out
+    sys.exit(code)
