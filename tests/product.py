@@ -182,7 +182,8 @@ class Server:
 
     def product(self, folder, broker=None, **environment):
         name = f"t{secrets.token_hex(6)}"
-        self.execute(f"CREATE DATABASE {name} TEMPLATE {'migrated' if broker else 'opened'}")
+        template = "migrated" if broker or "RETOLD_KAFKA" in environment else "opened"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         if broker:
             on_kafka = {"RETOLD_KAFKA": broker.bootstrap, "RETOLD_TOPIC_PREFIX": name, "RETOLD_KAFKA_PARTITIONS": "2"}
             environment = on_kafka | environment

@@ -2,6 +2,7 @@
 
 from infra.kafka import LocalKafka
 from retold.projections.database import Lock
+from retold.projections.read_models import mark_stale
 from tests.cluster.clients import members
 from tests.cluster.workers import start, stop, until
 from tests.events import fact
@@ -9,7 +10,8 @@ from tests.product import Server
 
 
 def test_a_worker_stops_while_it_waits_to_start(retold):
-    with retold.system.unchecked_store.database.holding(Lock.REPLAY):
+    with retold.system.unchecked_store.database.holding(Lock.REPLAY) as connection:
+        mark_stale(connection)
         worker = retold.spawn("worker", "fusion")
         waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()"
         until(lambda: retold.sql(waiting), worker)

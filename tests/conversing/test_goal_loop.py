@@ -282,7 +282,7 @@ def test_an_agent_is_not_found_from_another_space(rig, memory, model, space):
     for route in ("resume", "guidance"):
         body = {"advice": "Stop"} if route == "guidance" else {}
         assert rig.served.http.post(f"/v1/agents/{agent.workflow_id}/{route}", json=body).status_code == 404
-    with pytest.raises(NotFound, match="retold agent status"):
+    with pytest.raises(NotFound, match="no agent has the workflow"):
         memory.get_agent_status("nothing")
 
 
