@@ -24,7 +24,7 @@ from retold.projections.work.columns import columns_of
 from retold.schemas.work.kinds import KINDS
 from retold.schemas.work.record import Record
 
-VERSION = "3"
+VERSION = "4"
 """Raise it with any change to these tables, the views or the projectors: the next start then rebuilds."""
 
 metadata = MetaData()
@@ -93,6 +93,8 @@ messages = _table(
 )
 _index(messages, "chat sent_at seq")
 _index(messages, "sender_id sent_at")
+_index(messages, "sender_id chat")
+_index(messages, "reply_to chat", "reply_to IS NOT NULL")
 
 chat_senders = _table(
     "chat_senders",
