@@ -1,11 +1,14 @@
 """Confines analysts' logins by row-level security, which the views pass on by running with their caller's rights."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 
+import psycopg
 from psycopg import sql
 
 from retold.projections import tables
-from retold.projections.database import LOG, STATE, VIEWS, Connection, column
+from retold.projections.database import LOG, STATE, VIEWS, Connection, column, scalar
+from retold.schemas.errors import Unavailable
 
 _WITHOUT_TEXT: dict[str, tuple[str, ...]] = {
     "messages": ("text", "metadata"),
@@ -16,6 +19,27 @@ _WITHOUT_TEXT: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("entity_relations", "entity_relation_members", "runs", "model_usage"), ()),
 }
 """The only views that a login without text may read, each with the columns withheld. Any other may quote a message."""
+
+
+_TRIES, _TRIES_BEFORE_EVICTING = 300, 25
+
+
+def between_queries(connection: Connection, change: Callable[[], None]) -> None:
+    """Makes a change that needs the tables to itself, without keeping others waiting behind a long query.
+
+    Writers may be held back meanwhile, so an analyst's query gets five seconds and is then ended.
+    """
+    for tries in range(_TRIES):
+        try:
+            with connection.transaction():
+                # Less than Postgres's deadlock timeout, so that no reader is ever the victim.
+                connection.execute("SET LOCAL lock_timeout = '100ms'")
+                return change()
+        except psycopg.errors.LockNotAvailable:
+            if tries >= _TRIES_BEFORE_EVICTING:
+                connection.execute(f"SELECT {LOG}.evict_analysts('relation')")
+            time.sleep(0.1)
+    raise Unavailable("a long query holds the views, so they cannot be changed; end it and try again")
 
 
 def confine(connection: Connection, views: Sequence[str]) -> None:
@@ -39,6 +63,8 @@ def confine(connection: Connection, views: Sequence[str]) -> None:
     for view in views:
         connection.execute(sql.SQL("ALTER VIEW {} SET (security_invoker)").format(sql.Identifier(VIEWS, view)))
     for role, _, with_text in analysts:
+        if not scalar(connection, "SELECT pg_has_role(%s, 'USAGE')", role):  # which ending its sessions takes
+            connection.execute(sql.SQL("GRANT {} TO CURRENT_USER").format(sql.Identifier(role)))
         _let_read(connection, sql.Identifier(role), views, with_text)
 
 
@@ -55,6 +81,12 @@ def _let_read(connection: Connection, role: sql.Identifier, views: Sequence[str]
             listed = sql.SQL(", ").join(map(sql.Identifier, shown))
             script += sql.SQL("GRANT SELECT ({}) ON {} TO {};").format(listed, target, role)
     connection.execute(script)
+
+
+def forbid_advisory_locks(connection: Connection) -> None:
+    """For all but superusers, so only for a database that is Retold's own."""
+    for function in column(connection, "SELECT oid::regprocedure::text FROM pg_proc WHERE proname ~ '^pg_.*advisory'"):
+        connection.execute(f"REVOKE EXECUTE ON FUNCTION {function} FROM PUBLIC")
 
 
 def release(connection: Connection, role: str) -> None:

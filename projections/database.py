@@ -1,10 +1,10 @@
 """Connections to Postgres, and its advisory locks."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from zlib import crc32
 
 import orjson
@@ -18,12 +18,16 @@ from retold.schemas.errors import Misconfigured, Unavailable
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
+Item = TypeVar("Item")
+
 VIEWS, STATE, LOG = "retold", "retold_state", "retold_log"
 """The schemas: public views; the tables behind them; and what a rebuild never drops."""
 
 # Errors that pass: connection, deadlock or serialisation, disk or memory, lock time-out, operator, I/O.
 _PASSING = ("08", "40", "53", "55P03", "57", "58")
 
+EVICT_ANALYSTS = f"{LOG}.evict_analysts('advisory')"
+_STATEMENT_BYTES = 32 * 1024 * 1024  # Postgres drops a connection that sends 1 GB at once
 _SPACE_LOCKS = 64  # a batch may hold thousands of spaces, and Postgres has room for only so many locks
 
 
@@ -38,6 +42,15 @@ class Lock(IntEnum):
     ERASURE = 0x52540006
     EMBEDDING = 0x52540008
     WORKER = 0x52540007  # shared by the workers of a stage, to show that there are some
+
+
+def lock_sql(kind: int, key: int | str = 0, *, shared: bool = False, session: bool = False) -> str:
+    """An expression that waits for an advisory lock.
+
+    Postgres lets any login take any of them. So before waiting, it ends the sessions of analysts that have one.
+    """
+    name = f"advisory_{'' if session else 'xact_'}lock{'_shared' if shared else ''}({kind:d}, {key})"
+    return f"CASE WHEN pg_try_{name} THEN NULL WHEN {EVICT_ANALYSTS} >= 0 THEN pg_{name} END"
 
 
 class Database:
@@ -106,7 +119,7 @@ class Database:
         """A connection of its own that holds the lock, across any number of transactions."""
         connection = self.connect()
         try:
-            connection.execute(f"SELECT pg_advisory_lock({lock:d}, 0)")
+            connection.execute(f"SELECT {lock_sql(lock, session=True)}")
             yield connection
         except psycopg.OperationalError as error:
             raise Unavailable(f"Postgres: {first_line(error)}") from error
@@ -148,14 +161,35 @@ def arrays(rows: Iterable[Sequence[object]]) -> list[list[object]]:
 def insert(connection: Connection, table: str, types: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Not by COPY: no timeout ends that if the process freezes within it, and its locks would stay."""
     query = f"INSERT INTO {table} SELECT * FROM unnest({', '.join(f'%b::{each}[]' for each in types)})"
-    for start in range(0, len(rows), 2000):
-        connection.execute(query, arrays(rows[start : start + 2000]))
+    for page in pages(rows, lambda row: sum(len(value) for value in row if isinstance(value, bytes))):
+        connection.execute(query, arrays(page))
+
+
+def pages(
+    items: Iterable[Item], size_of: Callable[[Item], int], count: int = 2000, size: int = _STATEMENT_BYTES
+) -> Iterator[list[Item]]:
+    """Lists that end at so many items, or with the item that takes them to this size."""
+    page: list[Item] = []
+    total = 0
+    for item in items:
+        page.append(item)
+        total += size_of(item)
+        if len(page) >= count or total >= size:
+            yield page
+            page, total = [], 0
+    if page:
+        yield page
 
 
 def lock_spaces(connection: Connection, spaces: Iterable[str]) -> None:
     """Keeps others from admitting, extracting or erasing in these spaces until the transaction ends."""
     if slots := sorted({crc32(space.encode()) % _SPACE_LOCKS for space in spaces}):
-        connection.execute("SELECT pg_advisory_xact_lock(%s, n) FROM unnest(%s::int[]) n", (int(Lock.SPACE), slots))
+        connection.execute(f"SELECT {lock_sql(Lock.SPACE, 'n')} FROM unnest(%s::int[]) n", (slots,))
+
+
+INCARNATION = f"""concat_ws(' ', pg_postmaster_start_time(), pg_relation_filenode('{LOG}.streams'),
+                             (SELECT oid FROM pg_database WHERE datname = current_database()))"""
+"""An expression whose value changes whenever the database may have been replaced by a copy of itself."""
 
 
 def setting(connection: Connection, key: str) -> str | None:

@@ -1,10 +1,8 @@
 """Creates the read models beside the live ones, and switches to them at once."""
 
-import time
 import tomllib
 from importlib.resources import files
 
-import psycopg
 from psycopg import sql
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.schema import CreateIndex, CreateTable
@@ -12,10 +10,12 @@ from sqlalchemy.schema import CreateIndex, CreateTable
 from retold.projections import analysts, tables
 from retold.projections.database import LOG, STATE, VIEWS, Connection, scalar, set_setting, setting
 from retold.projections.work import views as work_views
-from retold.schemas.errors import Misconfigured, Unavailable
+from retold.schemas.errors import Misconfigured
 
 NEXT_STATE, NEXT_VIEWS = "retold_next_state", "retold_next"
 VERSION_KEY = "read_models"
+BEHIND_KEY = "behind"  # set while the log has events that this database never saw
+COMPARED_KEY = "compared"  # the incarnation of the database that was last compared with Kafka
 
 _WRITTEN = (
     "entities",
@@ -44,8 +44,6 @@ _WRITTEN = (
 
 VIEW_NAMES = (*_WRITTEN, *work_views.NAMES)
 
-_SWITCH_TRIES = 300
-
 
 def are_current(connection: Connection) -> bool:
     version = setting(connection, VERSION_KEY)
@@ -53,7 +51,7 @@ def are_current(connection: Connection) -> bool:
         raise Misconfigured("a later Retold made this database's views; upgrade Retold")
     wanted = [*(f"{VIEWS}.{name}" for name in VIEW_NAMES), *(f"{STATE}.{name}" for name in tables.metadata.tables)]
     present = scalar(connection, "SELECT bool_and(to_regclass(name) IS NOT NULL) FROM unnest(%s::text[]) name", wanted)
-    return version == tables.VERSION and bool(present)
+    return version == tables.VERSION and bool(present) and not setting(connection, BEHIND_KEY)
 
 
 def mark_stale(connection: Connection) -> None:
@@ -113,20 +111,16 @@ def create_views(connection: Connection, views: str, state: str) -> None:
 
 def switch(connection: Connection) -> None:
     """Makes the next tables the live ones. Must run in a transaction, and gives way to readers."""
-    for _ in range(_SWITCH_TRIES):
-        try:
-            with connection.transaction():
-                # Less than Postgres's deadlock timeout, so that no reader is ever the victim.
-                connection.execute("SET LOCAL lock_timeout = '100ms'")
-                if scalar(connection, "SELECT to_regnamespace(%s) IS NOT NULL", STATE):
-                    connection.execute(f"ALTER SCHEMA {STATE} RENAME TO retold_old")
-                connection.execute(f"ALTER SCHEMA {NEXT_STATE} RENAME TO {STATE}")
-                create_views(connection, VIEWS, STATE)
-                analysts.confine(connection, VIEW_NAMES)
-                connection.execute("DROP SCHEMA IF EXISTS retold_old CASCADE")
-                set_setting(connection, VERSION_KEY, tables.VERSION)
-                connection.execute(f"SET search_path = {STATE}, {LOG}, public")
-                return
-        except psycopg.errors.LockNotAvailable:
-            time.sleep(0.1)
-    raise Unavailable("a long query holds the views, so the new tables cannot be switched in; end it and try again")
+
+    def rename() -> None:
+        if scalar(connection, "SELECT to_regnamespace(%s) IS NOT NULL", STATE):
+            connection.execute(f"ALTER SCHEMA {STATE} RENAME TO retold_old")
+        connection.execute(f"ALTER SCHEMA {NEXT_STATE} RENAME TO {STATE}")
+        create_views(connection, VIEWS, STATE)
+        analysts.confine(connection, VIEW_NAMES)
+        connection.execute("DROP SCHEMA IF EXISTS retold_old CASCADE")
+        set_setting(connection, VERSION_KEY, tables.VERSION)
+        connection.execute("DELETE FROM settings WHERE key = %s", (BEHIND_KEY,))
+        connection.execute(f"SET search_path = {STATE}, {LOG}, public")
+
+    analysts.between_queries(connection, rename)

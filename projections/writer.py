@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Table
 
-from retold.projections.database import Connection
+from retold.projections.database import Connection, pages
 from retold.projections.tables import Wins, metadata
 
 Values = dict[str, Any]
@@ -31,9 +31,9 @@ def statements(writes: Iterable[Write]) -> Iterator[Statement]:
         if known is not values:
             _fold(table, known, values)
     for table in filter(rows.__contains__, metadata.tables.values()):
-        ordered = list(rows[table].values())
-        for start in range(0, len(ordered), _ROWS_A_STATEMENT):
-            yield _upsert(table), (orjson.dumps(ordered[start : start + _ROWS_A_STATEMENT], default=vars).decode(),)
+        encoded = (orjson.dumps(row, default=vars) for row in rows[table].values())
+        for page in pages(encoded, len, _ROWS_A_STATEMENT):
+            yield _upsert(table), (f"[{b','.join(page).decode()}]",)
 
 
 @cache

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator, AwareDatetime, StringConstraints
 
 
 class Precision(StrEnum):
@@ -62,6 +62,15 @@ def instant(text: str, *, closing: bool = False) -> datetime:
     # A day's margin keeps every offset, and the instant after, within the calendar.
     within = min(max(time.replace(tzinfo=None), datetime(1, 1, 3)), datetime(9999, 12, 29))
     return within.replace(tzinfo=time.tzinfo or UTC)
+
+
+MAX_OFFSET = timedelta(hours=15, minutes=59)
+"""Postgres refuses a time whose offset from UTC is larger. No place has one."""
+
+StoredTime = Annotated[
+    AwareDatetime, AfterValidator(lambda time: time if abs(time.utcoffset()) <= MAX_OFFSET else time.astimezone(UTC))
+]
+"""A producer's time in a stored event. Logs of 0.1.0 may hold any offset."""
 
 
 def _real(date: str) -> str:

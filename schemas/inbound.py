@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_core import to_jsonable_python
 
 from retold.schemas.base import Frozen
-from retold.schemas.dates import PartialDate
+from retold.schemas.dates import MAX_OFFSET, PartialDate
 from retold.schemas.errors import InvalidInput
 from retold.schemas.storable import storable
 from retold.schemas.topics import ALL_SPACES
@@ -69,6 +69,8 @@ def _zoned(time: datetime, info: ValidationInfo) -> datetime:
         leniency.assumed_utc |= leniency.zone is None
         time = time.replace(tzinfo=leniency.zone or UTC)
     offset = time.utcoffset()
+    if offset and abs(offset) > MAX_OFFSET:
+        raise ValueError("is at an offset from UTC that no place has; use one between -15:59 and +15:59")
     # Offsets with seconds, as zones had before standard time, have no RFC 3339 form.
     return time.astimezone(UTC) if offset and offset.seconds % 60 else time
 

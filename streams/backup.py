@@ -3,36 +3,38 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import islice
 from typing import IO, Any
 
 import orjson
 
 from retold.agents.redaction import Redaction
 from retold.projections import read_models
-from retold.projections.database import Connection, Lock, column
+from retold.projections.database import Connection, Lock, column, pages
 from retold.projections.erasure_scope import redaction_of
 from retold.projections.space_settings import settings_of
 from retold.schemas import ids
 from retold.schemas.base import Frozen
-from retold.schemas.errors import InvalidInput, NotFound
+from retold.schemas.errors import Conflict, InvalidInput, NotFound
 from retold.schemas.events.claims import ErasureRequested, OntologyChanged
 from retold.schemas.events.envelope import Draft, Event, UnreadableEvent, decode, encode
+from retold.schemas.events.payload import Erased
 from retold.schemas.ontology import Ontology
 from retold.schemas.topics import ALL_SPACES, PERMANENT
 from retold.streams import sequences
 from retold.streams.erasure import finish_erasures, owe_overwriting
 from retold.streams.intake import intake_stage
 from retold.streams.log import scan
-from retold.streams.replay import replaying
+from retold.streams.losses import Inventory, described, logged_heads, unaccepted
+from retold.streams.replay import ADVICE, replaying, summary_of
 from retold.streams.sequences import Stream
 from retold.streams.settle import Report, settle_decisions, unreported
 from retold.streams.stage import catch_up, events_in
 from retold.streams.store import Store
 
 STARTED, FINISHED = "retold.export.started.v1", "retold.export.finished.v1"
-_MAX_LINE = 32 * 1024 * 1024
+_MAX_FIRST_LINE = 4 * 1024 * 1024  # the others may be as long as an event of 0.1.0, which had no limit
 
 
 class Restored(Frozen):
@@ -40,7 +42,12 @@ class Restored(Frozen):
     already_there: int
 
 
-def export(store: Store, file: IO[bytes], space: str | None = None, report: Report = unreported) -> int:
+class Exported(Frozen):
+    events: int
+    lost: list[str]  # what the log should have held, and so the export lacks
+
+
+def export(store: Store, file: IO[bytes], space: str | None = None, report: Report = unreported) -> Exported:
     """The log as it stood at one instant, between a first line and a last that holds its checksum."""
     catch_up(store, intake_stage())
     finish_erasures(store)
@@ -48,24 +55,26 @@ def export(store: Store, file: IO[bytes], space: str | None = None, report: Repo
         with store.gate_closed(connection):
             store.log.flush()
             ends, redactions = store.log.ends(PERMANENT), _redactions(connection)
+            heads = logged_heads(connection)
         # One space's events leave out the ontology for all spaces, which it may depend on.
         ontology = settings_of(connection, [space])[space].ontology.model_dump(mode="json") if space else None
         checksum = hashlib.sha256(first := _frame(STARTED, {"space": space, "ontology": ontology}))
         file.write(first)
-        seen, positions, count = _Seen(), dict.fromkeys(ends, 0), 0
+        seen, positions, count = Inventory(), dict.fromkeys(ends, 0), 0
         for records in scan(store.log, positions, ends):
             report("export", sum(max(0, end - positions[each]) for each, end in ends.items()))
-            for event in events_in((each for each in records if each.offset < ends[each.partition]), "export", None):
-                if space in (None, event.space) and seen.add(event):
+            for event in (seen.read(each) for each in records if each.offset < ends[each.partition]):
+                if event and seen.add(event) and space in (None, event.space):
                     line = encode(_redacted(event, redactions)) + b"\n"
                     checksum.update(line)
                     file.write(line)
                     count += 1
+        lost = [each for each in unaccepted(connection, seen, heads) if space in (None, each.space)]
     report("export", 0)
     if space and not count:
         raise NotFound(f"the log holds nothing of the space {space!r}")
     file.write(_frame(FINISHED, {"events": count, "sha256": checksum.hexdigest()}))
-    return count
+    return Exported(events=count, lost=[described(each) for each in lost])
 
 
 def _frame(kind: str, data: dict[str, Any]) -> bytes:
@@ -84,30 +93,12 @@ def _redacted(event: Event, redactions: dict[str, Redaction]) -> Event:
     return redactions[event.space].apply(event) if event.space in redactions else event
 
 
-class _Seen:
-    """Tells duplicates by `seq`. It keeps only the numbers that came out of turn, as after compaction."""
-
-    def __init__(self) -> None:
-        self._through: dict[Stream, int] = defaultdict(int)
-        self._ahead: set[tuple[Stream, int]] = set()
-
-    def add(self, event: Event) -> bool:
-        stream = event.topic, event.stream
-        if event.seq <= self._through[stream] or (stream, event.seq) in self._ahead:
-            return False
-        self._ahead.add((stream, event.seq))
-        while (following := (stream, self._through[stream] + 1)) in self._ahead:
-            self._ahead.remove(following)
-            self._through[stream] += 1
-        return True
-
-
 class ExportFile:
     """Yields its events, and raises at the end if the file is not whole."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._file, self._name = file, name
-        first = self._line()
+        first = self._line(_MAX_FIRST_LINE)
         self._checksum = hashlib.sha256(first)
         started = _data_of(first, STARTED)
         if started is None:
@@ -120,9 +111,9 @@ class ExportFile:
         """What a space of the file followed if it logged none of its own. Known once the file has been read."""
         return Ontology.model_validate(self._ontology) if self._ontology else None
 
-    def _line(self) -> bytes:
+    def _line(self, limit: int = -1) -> bytes:
         """As it was written, whatever an editor has done to line ends."""
-        line = self._file.readline(_MAX_LINE)
+        line = self._file.readline(limit)
         return line.removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n") + b"\n" if line else b""
 
     def __iter__(self) -> Iterator[Event]:
@@ -136,21 +127,13 @@ class ExportFile:
             if line.strip():
                 self._checksum.update(line)
                 try:
-                    event = _checked(decode(line))
+                    event = decode(line)
                 except UnreadableEvent:
                     raise InvalidInput(f"{self._name}:{number}: damaged or cut off; nothing was restored") from None
                 if event.space == ALL_SPACES and isinstance(event.data, OntologyChanged):
                     self._ontology = event.data.ontology
                 yield event
         raise InvalidInput(f"{self._name}: cut off after line {number}; export it again. Nothing was restored")
-
-
-def _checked(event: Event) -> Event:
-    """The checksum comes last, and until then a changed line must do no harm."""
-    names_fit = all(isinstance(each, str) and "\0" not in each for each in (event.space, event.id, event.stream))
-    if not (names_fit and isinstance(event.seq, int) and 0 < event.seq < 2**62):
-        raise UnreadableEvent("its envelope is damaged")
-    return event
 
 
 def _data_of(line: bytes, kind: str) -> dict[str, Any] | None:
@@ -172,6 +155,7 @@ def restore(store: Store, source: ExportFile, space: str | None = None, report: 
             replay.read_most()
             replay.read_rest()
             replay.switch()
+    replay.record_dead_letters()
     if space and not (restored.events or restored.already_there):
         raise NotFound(f"the file holds nothing of the space {space!r}")
     if restored.events and (alone := space or source.space) and (ontology := source.ontology):
@@ -191,33 +175,40 @@ def _keep_ontology(store: Store, space: str, ontology: Ontology) -> None:
 
 
 def _append(store: Store, connection: Connection, events: Iterator[Event]) -> Restored:
-    redactions = _redactions(connection)
-    heads: dict[Stream, int] = {}
-    shared: dict[Stream, Event] = {}  # the last event of each stream that both should have
+    """What the log has lost is put back too."""
+    redactions, present = _redactions(connection), Inventory()
+    store.log.flush()
+    for records in scan(store.log, {}, store.log.ends(PERMANENT)):
+        for event in filter(None, map(present.read, records)):
+            present.add(event)
+    heads = logged_heads(connection)
+    shared: dict[Stream, Event] = {}  # the last event of each stream that both have
     added = skipped = 0
-    while batch := list(islice(events, 2000)):
-        if unknown := {(event.topic, event.stream): 0 for event in batch if (event.topic, event.stream) not in heads}:
-            heads |= sequences.raise_to(connection, unknown)
+    for batch in pages(((event, encode(event)) for event in events), lambda pair: len(pair[1])):
         new, reached = [], defaultdict[Stream, int](int)
-        for event in batch:
+        for event, body in batch:
             stream = event.topic, event.stream
-            if event.seq > heads[stream]:
-                new.append(_redacted(event, redactions))
+            if event.seq > heads.get(stream, 0) or not present.has(stream, event.seq):
+                present.add(event)
+                present.mend(event, store.log.partition_of(*stream))
+                left = _redacted(event, redactions)
+                new.append((left, body if left is event else encode(left)))
                 reached[stream] = max(reached[stream], event.seq)
-                if isinstance(event.data, ErasureRequested) and heads[stream]:  # what it erases may be here already
+                if isinstance(event.data, ErasureRequested) and stream in heads:  # what it erases may be here already
                     owe_overwriting(connection, event.space)
             elif event.seq >= shared.get(stream, event).seq:
-                shared[stream] = event
+                shared[stream] = replace(event, data=Erased())
         if new:
             store.log.append(connection, new)
             sequences.raise_to(connection, reached)
         added, skipped = added + len(new), skipped + len(batch) - len(new)
     _check_same_past(store, shared)
+    if added and (lost := [described(each) for each in unaccepted(connection, present, heads)]):
+        raise Conflict(f"nothing was restored, since the log would still not be whole: {summary_of(lost)}. {ADVICE}")
     return Restored(events=added, already_there=skipped)
 
 
 def _check_same_past(store: Store, shared: dict[Stream, Event]) -> None:
-    store.log.flush()
     for records in scan(store.log, {}, store.log.ends({topic for topic, _ in shared})) if shared else ():
         for ours in events_in(records, "restore", None):
             theirs = shared.get((ours.topic, ours.stream))

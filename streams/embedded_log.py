@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from retold.projections.database import Connection, Database, insert
 from retold.schemas.events.envelope import Event, encode
 from retold.schemas.topics import Topic
-from retold.streams.log import CHANNEL, Forgetting, Partition, Positions, Record, Slice
+from retold.streams.log import CHANNEL, MAX_READ_BYTES, Forgetting, Partition, Positions, Record, Slice
 from retold.streams.sequences import reserve
 
 
@@ -21,8 +21,11 @@ class EmbeddedLog:
     def prepare(self) -> None:
         """The migrations have made its table."""
 
-    def append(self, connection: Connection, events: Sequence[Event]) -> None:
-        self._insert(connection, [(event.topic, encode(event)) for event in events])
+    def append(self, connection: Connection, events: Sequence[tuple[Event, bytes]]) -> None:
+        self._insert(connection, [(event.topic, body) for event, body in events])
+
+    def compare_with_database(self, *, always: bool = False) -> None:
+        """A copy of the database has its own copy of this log."""
 
     def publish(self, bodies: Sequence[bytes]) -> None:
         with self._database.transaction() as connection:
@@ -51,6 +54,18 @@ class EmbeddedLog:
     def behind(self, partition: Partition, position: int, end: int) -> int:
         return max(0, end - position)
 
+    def dropped(self, partition: Partition, skipped: Sequence[range]) -> list[range]:
+        return list(skipped)  # positions are dense
+
+    def inbox_id(self, connection: Connection) -> None:
+        return None
+
+    def inbox_replaced(self) -> bool:
+        return False
+
+    def adopt_inbox(self, connection: Connection) -> list[str]:
+        return []
+
     def partition_of(self, topic: Topic, stream: str) -> Partition:
         return Partition(topic)
 
@@ -60,13 +75,17 @@ class EmbeddedLog:
 
     def read(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
         ends = self.ends([each.topic for each in positions])
-        query = "SELECT position, body FROM events WHERE topic = %s AND position >= %s AND position < %s ORDER BY 1"
+        query = f"""SELECT position, CASE WHEN before < {MAX_READ_BYTES} THEN body END FROM (
+                        SELECT *, sum(length(body)) OVER (ORDER BY position) - length(body) AS before FROM events
+                        WHERE topic = %s AND position >= %s AND position < %s) page ORDER BY 1"""
         slices = []
         with self._database.connection() as connection:
             for partition, start in positions.items():
                 if (stop := min(ends[partition], start + limit)) > start:
                     rows = connection.execute(query, (partition.topic.value, start, stop), binary=True).fetchall()
-                    slices.append(Slice(partition, start, stop, [Record(partition, *row) for row in rows]))
+                    records = [Record(partition, *row) for row in rows if row[1] is not None]
+                    stop = rows[len(records)][0] if len(records) < len(rows) else stop
+                    slices.append(Slice(partition, start, stop, records))
         return slices
 
     def overwrite(self, connection: Connection, replacements: Sequence[tuple[Record, Event]]) -> None:

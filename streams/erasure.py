@@ -14,7 +14,7 @@ from retold.projections.sweep import sweep
 from retold.projections.work.locks import keep_commands_out
 from retold.schemas import ids
 from retold.schemas.base import Frozen
-from retold.schemas.errors import NotFound
+from retold.schemas.errors import NotFound, RetoldError
 from retold.schemas.events.claims import ErasureCompleted, ErasureRequested
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
 from retold.schemas.topics import PERMANENT, Topic
@@ -22,13 +22,17 @@ from retold.streams.consolidation.due import note_space
 from retold.streams.extraction.queue import LIVE, drop_orphans
 from retold.streams.intake import intake_stage
 from retold.streams.log import Forgetting, scan
+from retold.streams.offsets import offsets
 from retold.streams.settle import settle_decisions
-from retold.streams.stage import catch_up, offsets
+from retold.streams.stage import catch_up
 from retold.streams.store import Store
 from retold.streams.work.naming import identities_naming
 
 _IDENTITIES_AN_EVENT = 10_000
 _BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
+# An erasure that fusion has not applied is not complete, whatever else has been done.
+_FAILED = """SELECT dead_letter_id FROM dead_letters d
+             WHERE d.space = e.space AND stage = 'fusion' AND e.erasure_id = ANY (identities) AND closed_at IS NULL"""
 _OWED = "overwrite "  # with a space, the key of a setting
 
 
@@ -65,6 +69,9 @@ def erase(store: Store, space: str, find: Callable[[Connection], Scope], *, purg
         _purge_inbox(store, intake.name)
         inbox_by = datetime.now(UTC)
     with store.database.connection() as connection:
+        failed = f"SELECT ({_FAILED} LIMIT 1) FROM erasures e WHERE space = %s AND erasure_id = %s"
+        if letter_id := scalar(connection, failed, space, erasure_id):
+            raise RetoldError(f"fusion failed on the erasure, so it is not complete; retry the dead letter {letter_id}")
         query = "SELECT overwritten FROM erasures WHERE space = %s AND erasure_id = %s"
         overwritten = scalar(connection, query, space, erasure_id)
         unread = scalar(connection, "SELECT count(*) FROM queue WHERE space = %s AND run = %s", space, LIVE)
@@ -129,16 +136,21 @@ def finish_erasures(store: Store, older_than: float = 0) -> dict[str, Forgetting
     """Completes each erasure that has been logged, also one whose command died. Gives each space's outcome."""
     unfinished = f"""
         SELECT space, array_remove(array_agg(erasure_id), NULL) FROM (
-            SELECT space, erasure_id FROM erasures
+            SELECT space, erasure_id FROM erasures e
             WHERE completed_at IS NULL AND requested_at <= clock_timestamp() - make_interval(secs => %s)
+              AND NOT EXISTS ({_FAILED})
             UNION ALL SELECT value, NULL FROM settings WHERE starts_with(key, '{_OWED}')) owed GROUP BY space"""
     with store.database.connection() as connection:
         if not connection.execute(unfinished, (older_than,)).rowcount:
             return {}
     # One at a time, or an event could be overwritten with a copy from which less was taken.
     with store.database.holding(Lock.ERASURE) as connection:
-        spaces = connection.execute(unfinished, (older_than,)).fetchall()
+        logged = connection.execute(unfinished, (older_than,)).fetchall()
         settle_decisions(store)
+        unfailed = dict[str, list[str]](connection.execute(unfinished, (older_than,)).fetchall())
+        spaces = [
+            (space, [each for each in own if each in unfailed[space]]) for space, own in logged if space in unfailed
+        ]
         if read_models.has_next(connection):  # a replay's tables hold copies, and a killed one leaves them behind
             with store.database.holding(Lock.REPLAY) as replay:
                 read_models.drop_next(replay)
@@ -171,7 +183,7 @@ def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
         replacements = []
         for record in (record for record in records if mark in record.body):
             try:
-                event = decode(record.body)
+                event = decode(record.body, record.partition.topic)
             except UnreadableEvent:
                 continue
             if event.space == space and (left := redaction.apply(event)) is not event:

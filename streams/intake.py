@@ -1,7 +1,7 @@
 """The intake stage: validates, drops duplicates and what was erased, and logs the rest."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -14,20 +14,25 @@ from retold.projections.space_settings import settings_of
 from retold.schemas import ids
 from retold.schemas.errors import InvalidInput
 from retold.schemas.events.claims import SourceWithdrawn
-from retold.schemas.events.envelope import Draft
+from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event
 from retold.schemas.events.identities import Receipt, bars_on, identities_of, receipts_of
 from retold.schemas.events.messages import MessageDeleted, MessageEvent
 from retold.schemas.events.payload import Payload
 from retold.schemas.inbound import DEFAULT_SPACE, InboundEvent, Leniency
 from retold.schemas.topics import ALL_SPACES, Topic
+from retold.streams.isolation import isolate, reason_for
 from retold.streams.letters import dead_letter
 from retold.streams.log import Record
 from retold.streams.stage import Stage
-from retold.streams.store import Commit
+from retold.streams.store import Commit, Store, fitting
 
 log = logging.getLogger(__name__)
 
 _MAX_WARNINGS = 100
+_SURELY_FITS = (
+    MAX_STORED_BYTES // 20
+)  # escapes, defaults and numbers written out can make an event several times longer
+_ANY_ID = ids.digest("")
 
 
 class Arrival(NamedTuple):
@@ -50,6 +55,7 @@ class Admission(NamedTuple):
     space: str
     data: Payload | None = None
     reason: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
@@ -60,6 +66,7 @@ class _Candidate:
     event: InboundEvent | None = None
     data: Payload | None = None
     problem: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class Intake:
@@ -67,19 +74,19 @@ class Intake:
 
     def __init__(self, space: str = DEFAULT_SPACE, zone: ZoneInfo | None = None) -> None:
         self._space, self._zone = space, zone
-        self._leniency = Leniency(zone)
         self._warned: set[str] = set()
 
     def admit(self, commit: Commit, arrivals: Sequence[Arrival], *, keep_rejected: bool = True) -> list[Admission]:
         candidates = [self._parse(arrival) for arrival in arrivals]
-        self._warn()
         commit.lock(spaces := {each.space for each in candidates})
         settings = settings_of(commit.connection, spaces)
         for each in candidates:
             try:
                 each.data = intake.translate(each.event, settings[each.space].ontology) if each.event else None
+                if each.data and len(each.arrival.body) > _SURELY_FITS:
+                    fitting(Event(each.space, _ANY_ID, each.data.TOPIC, _ANY_ID, 2**62, commit.now, each.data))
             except InvalidInput as error:
-                each.problem = str(error)
+                each.data, each.problem = None, str(error)
 
         register = _Register(commit.connection)
         register.load([(each.space, each.data) for each in candidates if each.data])
@@ -89,12 +96,30 @@ class Intake:
         commit.emit(*(each for each in letters if register.enter(each.space, each.data) is Status.ACCEPTED))
         return admissions
 
+    def store(
+        self, store: Store, arrivals: Sequence[Arrival], also: Callable[[Commit, list[Admission]], None] | None = None
+    ) -> list[Admission]:
+        """Admits them in one commit, which `also` may add to. If that fails on one of them, it alone is rejected."""
+        admissions: list[Admission] = []
+
+        def attempt(part: Sequence[Arrival]) -> None:
+            with store.commit() as commit:
+                commit.take_time()
+                admitted = self.admit(commit, part)
+                if also:
+                    also(commit, admitted)
+            admissions.extend(admitted)
+
+        isolate(arrivals, attempt, lambda one, error: attempt([one._replace(problem=reason_for(error, "intake"))]))
+        return admissions
+
     def _parse(self, arrival: Arrival) -> _Candidate:
-        candidate = _Candidate(arrival, self._space)
+        candidate, leniency = _Candidate(arrival, self._space), Leniency(self._zone)
         try:
             candidate.raw = intake.read_json(arrival.body)
             if not arrival.problem:
-                candidate.event = intake.parse(candidate.raw, self._space, self._leniency)
+                candidate.event = intake.parse(candidate.raw, self._space, leniency)
+                candidate.warnings = self._warnings(leniency)
         except InvalidInput as error:
             candidate.problem = str(error)
         candidate.problem = arrival.problem or candidate.problem
@@ -116,7 +141,7 @@ class Intake:
             if isinstance(data, MessageDeleted):
                 withdrawal = SourceWithdrawn(source=data.source, at=data.deleted_at)
                 commit.emit(Draft(space, ids.digest(space, identity, "withdrawn"), withdrawal))
-        return Admission(status, space, data, candidate.problem)
+        return Admission(status, space, data, candidate.problem, candidate.warnings)
 
     def _letter(self, candidate: _Candidate) -> Draft:
         arrival, zone = candidate.arrival, self._zone.key if self._zone else None
@@ -125,16 +150,24 @@ class Intake:
             candidate.space, "intake", arrival.location, candidate.problem or "", arrival.body, speaks_of, zone=zone
         )
 
-    def _warn(self) -> None:
-        leniency = self._leniency
-        if leniency.assumed_utc and "" not in self._warned:
-            self._warned.add("")
-            log.warning("Some times have no offset and were read as UTC; add one, or give --tz")
-        if (new := sorted(leniency.unknown_fields - self._warned)) and len(self._warned) < _MAX_WARNINGS:
-            self._warned.update(new)
-            names = ", ".join(repr(name[:40]) for name in new[:10])
-            log.warning("Unknown fields were ignored: %s; put your own data in metadata", names)
-        leniency.unknown_fields.clear()
+    def _warnings(self, leniency: Leniency) -> tuple[str, ...]:
+        """What was assumed or ignored in one event."""
+        warnings = []
+        if leniency.assumed_utc:
+            warnings.append("a time has no offset and was read as UTC; add one")
+            if "" not in self._warned:
+                self._warned.add("")
+                log.warning("Some times have no offset and were read as UTC; add one, or give --tz")
+        if unknown := leniency.unknown_fields:
+            warnings.append(f"unknown fields were ignored: {_listed(unknown)}; put your own data in metadata")
+            if (new := unknown - self._warned) and len(self._warned) < _MAX_WARNINGS:
+                self._warned.update(new)
+                log.warning("Unknown fields were ignored: %s; put your own data in metadata", _listed(new))
+        return tuple(warnings)
+
+
+def _listed(names: set[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in sorted(names)[:10])
 
 
 class _Register:
@@ -209,8 +242,8 @@ def _speaks_of(space: str, raw: dict[str, Any]) -> list[str]:
 def intake_stage() -> Stage:
     door = Intake()
 
-    def apply(commit: Commit, records: Sequence[Record]) -> None:
-        admissions = door.admit(commit, [Arrival(record.location, record.body) for record in records])
+    def apply(commit: Commit, records: Sequence[Record], problem: str | None = None) -> None:
+        admissions = door.admit(commit, [Arrival(record.location, record.body, problem) for record in records])
         for record, admission in zip(records, admissions, strict=True):
             if admission.status is Status.REJECTED:
                 log.warning("%s: %s", record.location, admission.reason)
@@ -218,4 +251,4 @@ def intake_stage() -> Stage:
         query = "DELETE FROM events WHERE topic = %s AND position <= %s"
         commit.connection.execute(query, (Topic.INBOX.value, records[-1].offset))
 
-    return Stage("intake", (Topic.INBOX,), apply)
+    return Stage("intake", (Topic.INBOX,), apply, lambda commit, record, reason: apply(commit, [record], reason))

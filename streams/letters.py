@@ -3,12 +3,24 @@
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
 
-from retold.schemas import ids
-from retold.schemas.events.dead_letters import DeadLetterRecorded
-from retold.schemas.events.envelope import Draft
+import orjson
 
-MAX_PAYLOAD_BYTES = 1024 * 1024
-"""Kafka's default limit for a record, so all that came through the inbox is kept whole."""
+from retold.schemas import ids
+from retold.schemas.events.claims import ErasureRequested
+from retold.schemas.events.dead_letters import DeadLetterRecorded, as_text
+from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event, encode
+from retold.schemas.events.identities import identities_of
+from retold.schemas.inbound import DEFAULT_SPACE
+from retold.schemas.storable import storable
+
+LOG_STAGE = "log"
+"""The stage of a dead letter about the log itself: what it has lost, or a record that a replay cannot read."""
+
+MAX_PAYLOAD_BYTES = 600 * 1024
+"""What is always kept whole: it fits in Base64, and is more than any event that intake could take on a retry."""
+
+_ROOM = MAX_STORED_BYTES - 128 * 1024  # the rest is for the reason, the location and the identities
+_MAX_TEXT, _MAX_IDENTITIES = 4000, 2000
 
 
 def dead_letter(
@@ -22,26 +34,43 @@ def dead_letter(
     zone: str | None = None,
     run: str | None = None,
 ) -> Draft:
-    if len(body) > MAX_PAYLOAD_BYTES:
-        body, reason = body[:MAX_PAYLOAD_BYTES], f"{reason} (only its first MiB is kept here)"
-    payload = body.decode(errors="replace").replace("\0", "\ufffd")
-    content = ids.digest(space, "payload", payload)
+    payload, reason = as_text(body), reason[:_MAX_TEXT]
+    content, original = ids.digest(space, "payload", as_text(body[: 1024 * 1024])), None
+    if len(body) > MAX_PAYLOAD_BYTES or payload.encode() != body or len(orjson.dumps(payload)) > _ROOM:
+        if len(body) > MAX_PAYLOAD_BYTES:
+            body = body[:MAX_PAYLOAD_BYTES]
+            reason = f"{reason} (only its first {MAX_PAYLOAD_BYTES // 1024} KiB are kept here)"
+        payload, original = payload[:_MAX_TEXT], b64encode(body).decode()
     letter = DeadLetterRecorded(
         stage=stage,
-        reason=_storable(reason),
-        location=_storable(location),
+        reason=storable(reason),
+        location=storable(location[-_MAX_TEXT:]),
         payload=payload,
-        original=None if payload.encode() == body else b64encode(body).decode(),
+        original=original,
         zone=zone,
         run=run,
-        identities=(content, *identities),
+        identities=(content, *list(identities)[:_MAX_IDENTITIES]),
     )
     return Draft(space, ids.digest(space, "dead letter", letter.location, content), letter)
 
 
+def location_of(event: Event) -> str:
+    """The same on every log, so that a replay after a restore finds the dead letter that it already has."""
+    return f"{event.topic} stream {event.stream} seq {event.seq}"
+
+
+def failed_event(event: Event, stage: str, reason: str) -> Draft:
+    """A retry reads the event from the log. The copy is for people, and is left out if erasure could not find it."""
+    identities = identities_of(event.space, event.data)
+    body = encode(event) if identities else location_of(event).encode()
+    if isinstance(event.data, ErasureRequested):
+        identities = (event.data.erasure_id,)
+    return dead_letter(event.space, stage, location_of(event), reason, body, identities)
+
+
+def lost_records(location: str, reason: str, space: str = DEFAULT_SPACE) -> Draft:
+    return dead_letter(space, LOG_STAGE, location, reason, location.encode())
+
+
 def original_bytes(letter: DeadLetterRecorded) -> bytes:
     return b64decode(letter.original) if letter.original else letter.payload.encode()
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode().replace("\0", "\ufffd")

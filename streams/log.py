@@ -13,6 +13,10 @@ CHANNEL = "retold"
 """Postgres notifies here whenever a commit has added to the log."""
 
 
+MAX_READ_BYTES = 32 * 1024 * 1024
+"""A batch ends with the record that takes it past this, however few it has."""
+
+
 class Partition(NamedTuple):
     topic: Topic
     number: int = 0
@@ -35,6 +39,7 @@ class Slice(NamedTuple):
     start: int
     next: int
     records: Sequence[Record]
+    topic_id: str | None = None  # of a Kafka inbox, as it was before the records were fetched
 
 
 Positions = dict[Partition, int]
@@ -60,8 +65,11 @@ class Log(Protocol):
     def prepare(self) -> None:
         """Makes the log ready, and refuses one that would lose history."""
 
-    def append(self, connection: Connection, events: Sequence[Event]) -> None:
-        """Adds the events if, and only if, the transaction commits."""
+    def append(self, connection: Connection, events: Sequence[tuple[Event, bytes]]) -> None:
+        """Adds the events, each given with its bytes, if, and only if, the transaction commits."""
+
+    def compare_with_database(self, *, always: bool = False) -> None:
+        """Marks a database that lacks some of the log's events as behind. By default, only one that may be a copy."""
 
     def flush(self) -> None:
         """Returns once all that has been committed can be read."""
@@ -74,6 +82,18 @@ class Log(Protocol):
 
     def behind(self, partition: Partition, position: int, end: int) -> int:
         """About how many records lie between two positions, and exactly 0 if none do."""
+
+    def dropped(self, partition: Partition, skipped: Sequence[range]) -> list[range]:
+        """Of offsets at which a reader found no record, those that once had one and were deleted."""
+
+    def inbox_id(self, connection: Connection) -> str | None:
+        """The topic id that a slice must have, for intake's offsets to apply to it."""
+
+    def inbox_replaced(self) -> bool:
+        """Whether the inbox is no longer the topic that intake's offsets count in."""
+
+    def adopt_inbox(self, connection: Connection) -> list[str]:
+        """Sets intake's offsets to the start of the new inbox. Returns where it had stood in the old one."""
 
     def partition_of(self, topic: Topic, stream: str) -> Partition: ...
 

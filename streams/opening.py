@@ -5,7 +5,7 @@ import logging
 from retold.projections import read_models
 from retold.projections.database import set_setting, setting
 from retold.projections.migrations import migrate
-from retold.schemas.errors import Misconfigured
+from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.topics import PERMANENT
 from retold.streams.store import Store
 
@@ -16,13 +16,29 @@ def open_for_reading(store: Store) -> None:
     """Migrates, and projects the log again if the read models are missing or from an earlier release."""
     migrate(store.database)
     with store.database.connection() as connection:
+        bound = setting(connection, "log") == store.log.name
+    if bound:
+        try:
+            store.log.compare_with_database()
+        except (Unavailable, Misconfigured) as error:  # reading needs no broker, and no commit passes until this does
+            log.warning("The tables may be behind the log: %s", error)
+    _rebuild_if_stale(store)
+
+
+def catch_up_with_log(store: Store) -> None:
+    store.log.compare_with_database()
+    _rebuild_if_stale(store)
+
+
+def _rebuild_if_stale(store: Store) -> None:
+    with store.database.connection() as connection:
         if read_models.are_current(connection):
             return
     from retold.streams.replay import rebuild  # brings in every stage, which a reader doesn't need
 
     bind(store)
     if any(store.log.ends(PERMANENT).values()):
-        log.warning("The tables are missing or out of date: rebuilding them from the log")
+        log.warning("The tables are missing, out of date or behind the log: rebuilding them from it")
     rebuild(store, only_if_stale=True)
 
 
@@ -36,6 +52,7 @@ def bind(store: Store) -> None:
             " check RETOLD_KAFKA and RETOLD_TOPIC_PREFIX, or export and restore into a new database"
         )
     store.log.prepare()
+    store.log.compare_with_database(always=True)
     if bound is None:
         with store.database.connection() as connection:
             set_setting(connection, "log", store.log.name)

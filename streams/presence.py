@@ -5,7 +5,7 @@ from zlib import crc32
 
 import psycopg
 
-from retold.projections.database import Connection, Database, Lock, column, first_line
+from retold.projections.database import Connection, Database, Lock, column, first_line, lock_sql
 from retold.schemas.errors import Unavailable
 
 
@@ -26,7 +26,7 @@ class Presence:
             if self._connection is None or self._connection.closed:
                 self._connection = self._database.connect()
                 self._connection.execute("SET idle_session_timeout = '15s'")
-                query = f"SELECT pg_advisory_lock_shared({Lock.WORKER:d}, key) FROM unnest(%s::int[]) key"
+                query = f"SELECT {lock_sql(Lock.WORKER, 'key', shared=True, session=True)} FROM unnest(%s::int[]) key"
                 self._connection.execute(query, (self._keys,))
             self._connection.execute("SELECT")
         except psycopg.Error as error:
@@ -42,6 +42,7 @@ def workers(connection: Connection, roles: Iterable[str]) -> dict[str, int]:
     keys = column(
         connection,
         f"""SELECT objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND classid = {Lock.WORKER:d} AND granted
-            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())""",
+            AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+            AND pid NOT IN (SELECT pid FROM pg_stat_activity JOIN analysts ON name = usename)""",
     )
     return {role: keys.count(_key(role)) for role in roles}

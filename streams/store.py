@@ -11,22 +11,25 @@ from typing import cast
 import psycopg
 
 from retold.projections import tables
-from retold.projections.database import LOG, Connection, Database, Lock, lock_spaces, scalar
+from retold.projections.database import INCARNATION, LOG, Connection, Database, Lock, lock_spaces, lock_sql, scalar
 from retold.projections.projectors import state_rows
-from retold.projections.read_models import VERSION_KEY
+from retold.projections.read_models import BEHIND_KEY, COMPARED_KEY, VERSION_KEY
 from retold.projections.sweep import sweep
 from retold.projections.writer import write
-from retold.schemas.errors import Misconfigured, Unavailable
+from retold.schemas.errors import Misconfigured, TooLarge, Unavailable
 from retold.schemas.events.claims import ErasureRequested
 from retold.schemas.events.decisions import RowsErased
-from retold.schemas.events.envelope import Draft, Event
+from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event, encode
+from retold.schemas.events.identities import receipts_of
 from retold.streams import sequences
 from retold.streams.log import Log
 
 # A process that freezes inside a commit holds its locks no longer than this.
 _OPEN = f"""SET LOCAL idle_in_transaction_session_timeout = '30s';
-            SELECT pg_advisory_xact_lock_shared({Lock.GATE:d}, 0);
-            SELECT value FROM {LOG}.settings WHERE key = '{VERSION_KEY}'"""
+            SELECT {lock_sql(Lock.GATE, shared=True)};
+            SELECT value, EXISTS (SELECT FROM {LOG}.settings
+                                  WHERE key = '{BEHIND_KEY}' OR key = '{COMPARED_KEY}' AND value <> {INCARNATION})
+            FROM {LOG}.settings WHERE key = '{VERSION_KEY}'"""
 
 
 @dataclass
@@ -50,6 +53,25 @@ class Commit:
     def emit(self, *drafts: Draft) -> None:
         self.drafts += drafts
 
+    def emit_once(self, *letters: Draft) -> None:
+        """For dead letters that several stages, or a replay, may each come upon."""
+        if letters:
+            self.lock(letter.space for letter in letters)
+            self.emit(*unrecorded(self.connection, [each for each in letters if each not in self.drafts]))
+
+
+def unrecorded(connection: Connection, letters: Iterable[Draft]) -> list[Draft]:
+    """The dead letters that have been neither logged nor erased."""
+    query = """SELECT FROM receipts WHERE space = %(space)s AND identity = %(identity)s AND key = %(key)s
+               UNION ALL SELECT FROM tombstones WHERE space = %(space)s AND identity = %(identity)s"""
+    return [
+        letter
+        for letter in {letter.id: letter for letter in letters}.values()
+        if not connection.execute(
+            query, {"space": letter.space, **receipts_of(letter.space, letter.data)[0]._asdict()}
+        ).rowcount
+    ]
+
 
 @dataclass(frozen=True)
 class Store:
@@ -62,22 +84,30 @@ class Store:
 
         `through_gate` is for the one who has closed the gate.
         """
-        with self.database.transaction() as connection:
-            if not through_gate:
-                _pass_gate(connection)
-            commit = Commit(connection)
-            commit.lock(spaces)
-            yield commit
-            if events := _numbered(commit):
-                write(connection, (row for event in events for row in state_rows(event)))
-                for space, erasure_id in _erasures_in(events):
-                    sweep(connection, space, erasure_id)
-                self.log.append(connection, events)
+        while True:
+            with self.database.transaction() as connection:
+                if through_gate or _pass_gate(connection):
+                    commit = Commit(connection)
+                    commit.lock(spaces)
+                    yield commit
+                    self._store(connection, _numbered(commit))
+                    return
+            from retold.streams.opening import catch_up_with_log  # a rebuild, which commits in its turn
+
+            catch_up_with_log(self)
+
+    def _store(self, connection: Connection, events: Sequence[Event]) -> None:
+        if events:
+            encoded = [(event, fitting(event)) for event in events]
+            write(connection, (row for event in events for row in state_rows(event)))
+            for space, erasure_id in _erasures_in(events):
+                sweep(connection, space, erasure_id)
+            self.log.append(connection, encoded)
 
     @contextmanager
     def gate_closed(self, connection: Connection) -> Iterator[None]:
         """Waits for the commits that are under way, and holds back all others. Readers go on."""
-        connection.execute(f"SELECT pg_advisory_lock({Lock.GATE:d}, 0)")
+        connection.execute(f"SELECT {lock_sql(Lock.GATE, session=True)}")
         try:
             yield
         finally:
@@ -89,15 +119,24 @@ class Store:
         self.database.close()
 
 
-def _pass_gate(connection: Connection) -> None:
+def fitting(event: Event) -> bytes:
+    if len(body := encode(event)) > MAX_STORED_BYTES:
+        size = f"{len(body):,} bytes, and the log takes {MAX_STORED_BYTES:,}"
+        raise TooLarge(f"stored as {event.data.NAME} it would take {size}; split or shorten it")
+    return body
+
+
+def _pass_gate(connection: Connection) -> bool:
+    """False if the database may lack events of the log."""
     try:
-        (version,) = connection.execute(_OPEN).set_result(-1).fetchone() or (None,)
-    except psycopg.errors.UndefinedTable:
-        version = None
+        version, in_doubt = connection.execute(_OPEN).set_result(-1).fetchone() or (None, False)
+    except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedFunction):
+        version, in_doubt = None, False
     if version and int(version) > int(tables.VERSION):
         raise Misconfigured("a later Retold has upgraded this database; upgrade Retold")
     if version != tables.VERSION:
         raise Unavailable("the tables are missing or behind the log; run `retold rebuild`")
+    return not in_doubt
 
 
 def _numbered(commit: Commit) -> list[Event]:

@@ -14,7 +14,6 @@ from retold.streams.extraction.queue import NOTING
 from retold.streams.extraction.reader import ChatReader
 from retold.streams.fusion import FUSION
 from retold.streams.intake import intake_stage
-from retold.streams.interpreter import tune_interpreter
 from retold.streams.presence import Presence
 from retold.streams.projection import PROJECTION
 from retold.streams.stage import Stage
@@ -40,7 +39,6 @@ def work(
     store: Store, names: Sequence[str], chats: ChatReader | None, chores: Mapping[str, Chore], stop: Event
 ) -> None:
     """`chores` are the slow work that follows the stages, such as embedding."""
-    tune_interpreter()
     stages = [stage for name, stage in all_stages().items() if name in names]
     with ExitStack() as stack:
         if chats:
@@ -74,7 +72,7 @@ def _on_kafka(store: Store, stages: Sequence[Stage], crew: Crew, stack: ExitStac
     from retold.streams.kafka.agents import Agent, running  # Faust is slow to import
 
     kafka: KafkaLog = store.log  # type: ignore[assignment]
-    agents = [Agent(store, kafka.cluster, stage) for stage in stages]
+    agents = [Agent(store, kafka, stage) for stage in stages]
     for agent in agents:
         crew.add(agent.stage.name, agent.apply, pace=_PACES[agent.stage.name])
         crew.add(f"the watchdog of {agent.stage.name}", agent.watch, poll=2)

@@ -194,6 +194,19 @@ class Server:
     def drop(self, product):
         self.execute(f"DROP DATABASE IF EXISTS {product.database} WITH (FORCE)")
 
+    def dump(self, product):
+        """By pg_dump, as an operator's backup is made."""
+        command = [self.embedded._programs() / "pg_dump", "--format=custom", self.url(product.database)]
+        return subprocess.run(command, capture_output=True, check=True).stdout
+
+    def restore(self, product, dump):
+        """The database takes its name only once it is whole."""
+        self.execute(f"CREATE DATABASE {product.database}_restored")
+        command = [self.embedded._programs() / "pg_restore", "--dbname", self.url(f"{product.database}_restored")]
+        subprocess.run(command, input=dump, check=True)
+        self.drop(product)
+        self.execute(f"ALTER DATABASE {product.database}_restored RENAME TO {product.database}")
+
     def lose(self, product):
         """Leaves the product an empty database."""
         self.drop(product)

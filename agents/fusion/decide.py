@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
 
-from retold.agents.fusion import entities, erasure, keys, reviews, standing, support
+from retold.agents.fusion import entities, erasure, keys, reviews, sizes, standing, support
 from retold.agents.fusion.facts import Settling
 from retold.agents.fusion.outcome import Step, take_placements, take_unsettled
 from retold.agents.fusion.relations import settle_relations
@@ -162,13 +162,16 @@ class _Batch:
         for entity_id in vanished:
             work.forget(entity_id)
         for decision in (*decisions, *self._on_the_rest(step)):
-            self._emit(decision if decision.version else decision.model_copy(update={"version": step.version}))
+            versioned = decision if decision.version else decision.model_copy(update={"version": step.version})
+            for part in sizes.split(versioned):
+                self._emit(part)
         self._now += timedelta.resolution
 
     def _on_entities(self, step: Step) -> Iterator[DecisionMade]:
         work = self._work
         for entity_id, reason in work.changed_entities.items():
-            row = work.entities[entity_id] = work.entities[entity_id].model_copy(update={"version": step.version})
+            row = sizes.fitted_entity(work.entities[entity_id])
+            row = work.entities[entity_id] = row.model_copy(update={"version": step.version})
             yield DecisionMade(
                 kind=DecisionKind.IDENTIFY, reason=reason, entity_id=entity_id, rows=Rows(entities=(row,))
             )

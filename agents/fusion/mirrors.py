@@ -2,6 +2,7 @@
 
 from retold.agents.fusion.assertion import Assertion
 from retold.agents.fusion.outcome import Step
+from retold.agents.fusion.sizes import fitted_relation
 from retold.agents.fusion.state import Entry
 from retold.agents.fusion.timeline import Span
 from retold.agents.fusion.workspace import Workspace
@@ -63,6 +64,7 @@ def mirror(work: Workspace, step: Step, fact: FactRow, span: Span | None) -> tup
         new = old.model_copy(update={"status": "retracted"})
     else:
         return ()
+    new = fitted_relation(work, new, (each.entry for each in span.assertions) if span else ())
     if row := step.changed(row_id, old, new):
         work.put_relation(row)
     return (row,) if row else ()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from retold.agents.fusion.assertion import best_source, confidence_of
 from retold.agents.fusion.groups import Group, Tie, groups
 from retold.agents.fusion.outcome import Step, lasting_ids, retarget, take_placements
+from retold.agents.fusion.sizes import fitted_relation
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas.claims import Reading, RelationClaim
 from retold.schemas.events.decisions import DecisionKind, DecisionMade
@@ -41,7 +42,8 @@ def settle_relations(work: Workspace, step: Step, relation_type: str, roots: Ite
     for group, (_, claim_ids), row_id in zip(found, supports, row_ids, strict=True):
         before = old.pop(row_id, None)
         moved = retarget(work, claim_ids, row_id)
-        row = step.changed(row_id, before, _row(row_id, relation_type, group, before, step))
+        new = _row(row_id, relation_type, group, before, step)
+        row = step.changed(row_id, before, fitted_relation(work, new, (tie.entry for tie in group.ties)))
         if row:
             work.put_relation(row)
         if row or moved:
@@ -57,7 +59,7 @@ def settle_relations(work: Workspace, step: Step, relation_type: str, roots: Ite
     )
     for row_id, before in old.items():
         if row_id not in step.restated:
-            row = before.model_copy(update={"status": "retracted", "version": step.version})
+            row = fitted_relation(work, before, ()).model_copy(update={"status": "retracted", "version": step.version})
             work.put_relation(row)
             reason = "its evidence no longer stands"
             yield DecisionMade(

@@ -20,7 +20,7 @@ from retold.schemas.work.notebooks import (
 from retold.schemas.work.thoughts import ThoughtChain
 
 MAX_CELLS = 2000
-_CELL_BYTES = 1000 * 1024
+_CELL_BYTES = 880 * 1024
 _UNRUN = {"status": "idle", "outputs": (), "execution_count": None, "ran_at": None, "seconds": None}
 
 
@@ -52,7 +52,7 @@ def _check_count(cells: int) -> None:
 def _cell(desk: Desk, notebook_id: str, number: int, block: Block) -> Cell:
     cell = Cell(stream_id=notebook_id, cell_id=desk.new_id(), notebook_id=notebook_id, **vars(block))
     if len(cell.model_dump_json().encode()) > _CELL_BYTES:
-        raise TooLarge(f"cell {number} is over 1,000 KiB; keep its images or data in files of their own")
+        raise TooLarge(f"cell {number} is over 880 KiB; keep its images or data in files of their own")
     return cell
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psycopg
 
-from retold.projections.database import LOG, Database, Lock, first_line, scalar
+from retold.projections.database import EVICT_ANALYSTS, LOG, Database, Lock, first_line, scalar
 from retold.schemas.errors import Misconfigured
 
 FOLDER = Path(__file__).parent
@@ -38,6 +38,8 @@ def _upgrade(database: Database) -> None:
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
     try:
         with create_engine("postgresql+psycopg://", creator=connect, poolclass=NullPool).begin() as connection:
+            if connection.exec_driver_sql(f"SELECT to_regproc('{LOG}.evict_analysts')").scalar():
+                connection.exec_driver_sql(f"SELECT {EVICT_ANALYSTS}")
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({Lock.MIGRATION:d}, 0)")
             connection.exec_driver_sql(f"CREATE SCHEMA IF NOT EXISTS {LOG}")
             config.attributes["connection"] = connection

@@ -2,7 +2,7 @@
 
 from zlib import crc32
 
-from retold.projections.database import Connection
+from retold.projections.database import Connection, lock_sql
 
 _SPACE, _NAME = 0x52540101, 0x52540102
 
@@ -12,12 +12,12 @@ def _key(*parts: str) -> int:
 
 
 def keep_erasure_out(connection: Connection, space: str) -> None:
-    connection.execute(f"SELECT pg_advisory_xact_lock_shared({_SPACE}, {_key(space)})")
+    connection.execute(f"SELECT {lock_sql(_SPACE, _key(space), shared=True)}")
 
 
 def keep_commands_out(connection: Connection, space: str) -> None:
-    connection.execute(f"SELECT pg_advisory_xact_lock({_SPACE}, {_key(space)})")
+    connection.execute(f"SELECT {lock_sql(_SPACE, _key(space))}")
 
 
 def lock_name(connection: Connection, space: str, name: str) -> None:
-    connection.execute(f"SELECT pg_advisory_xact_lock({_NAME}, {_key(space, name)})")
+    connection.execute(f"SELECT {lock_sql(_NAME, _key(space, name))}")

@@ -15,8 +15,9 @@ from retold.schemas.errors import InvalidInput
 
 
 @click.command()
+@click.option("--accept-loss", is_flag=True, help="Go on although the log has lost events, and lose their rows.")
 @json_option
-def rebuild(json: bool) -> None:
+def rebuild(accept_loss: bool, json: bool) -> None:
     """Project the log again, with no model call. Readers see the old tables until the new ones are whole."""
     from retold.operations.consolidate import embed
     from retold.projections.migrations import migrate
@@ -28,7 +29,7 @@ def rebuild(json: bool) -> None:
     migrate(store.database)
     opening.bind(store)
     with progress_bars() as bars:
-        events = replay.rebuild(store, bars.report)
+        events = replay.rebuild(store, bars.report, accept_loss=accept_loss)
         settle_decisions(store)
         embed(system, bars.report)
     answer(json, {"events": events}, f"Rebuilt from {counted(events, 'event')}.")
@@ -41,18 +42,20 @@ def verify(json: bool) -> None:
     from retold.streams import replay
 
     with progress_bars() as bars:
-        events, differences = replay.verify(open_system().store, bars.report)
+        events, differences, lost = replay.verify(open_system().store, bars.report)
     lines = [
         f"{name}: {counted(live, 'row')} only live, {replayed:,} only in the replay"
         for name, live, replayed in differences
     ]
-    last = (
-        "`retold rebuild` makes them agree."
-        if lines
-        else f"The tables agree with the log's {counted(events, 'event')}."
-    )
-    answer(json, {"ok": not differences, "events": events, "differences": differences}, *lines, last)
-    sys.exit(1 if differences else 0)
+    if lost:
+        last = f"The log is not whole: {replay.summary_of(lost)}. {replay.ADVICE}."
+    elif lines:
+        last = "`retold rebuild` makes them agree."
+    else:
+        last = f"The tables agree with the log's {counted(events, 'event')}."
+    ok = not (differences or lost)
+    answer(json, {"ok": ok, "events": events, "differences": differences, "lost": lost}, *lines, last)
+    sys.exit(0 if ok else 1)
 
 
 @contextmanager
@@ -89,14 +92,17 @@ def _written(name: str) -> Iterator[IO[bytes]]:
 @json_option
 def export(file: str, space: str | None, json: bool) -> None:
     """Write the log to FILE as JSON Lines: the backup, and the way from embedded to Kafka."""
-    from retold.streams import backup
+    from retold.streams import backup, replay
 
     if file == "-" and json:
         raise click.UsageError("--json would be mixed with the export on standard output")
     with _written(file) as output, progress_bars() as bars:
-        events = backup.export(open_system().store, output, space, bars.report)
+        done = backup.export(open_system().store, output, space, bars.report)
     if file != "-":
-        answer(json, {"events": events}, f"Exported {counted(events, 'event')}.")
+        answer(json, done, f"Exported {counted(done.events, 'event')}.")
+    if done.lost:
+        complain(f"the export lacks what the log has lost: {replay.summary_of(done.lost)}. See `retold verify`")
+        sys.exit(1)
 
 
 @click.command()

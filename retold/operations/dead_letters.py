@@ -1,6 +1,8 @@
 """Lists, retries and discards dead letters."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -11,15 +13,21 @@ from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
 from retold.schemas.events.dead_letters import DeadLetterClosed, DeadLetterRecorded
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
+from retold.schemas.topics import Topic
+from retold.streams.erasure import finish_erasures
 from retold.streams.extraction import queue
 from retold.streams.extraction.leases import Remit
 from retold.streams.extraction.reader import ChatReader
+from retold.streams.fusion import FUSION
 from retold.streams.intake import Arrival, Intake, Status
-from retold.streams.letters import original_bytes
+from retold.streams.isolation import is_data_error, reason_for
+from retold.streams.letters import LOG_STAGE, location_of, original_bytes
+from retold.streams.log import Partition, Record, scan
 from retold.streams.projection import PROJECTION
 from retold.streams.settle import Report, Settling, settle_decisions, unreported
-from retold.streams.stage import catch_up
-from retold.streams.store import Commit
+from retold.streams.stage import catch_up, events_in
+from retold.streams.store import Commit, Store
+from retold.streams.worker import all_stages
 from retold.system import System
 
 
@@ -56,13 +64,19 @@ def retry(system: System, space: str | None, wanted: Sequence[str], report: Repo
     catch_up(store, PROJECTION)
     found, extractor = letters(system, space, wanted), system.extractor()
     for letter in found:
-        with store.commit() as commit:
-            if reason := _hand_back(commit, letter):
-                failed[letter.dead_letter_id] = reason
-            else:
-                commit.emit(_closing(letter, "retried"))
+        try:
+            with store.commit() as commit:
+                if reason := _hand_back(store, commit, letter):
+                    failed[letter.dead_letter_id] = reason
+                else:
+                    commit.emit(_closing(letter, "retried"))
+        except Exception as error:
+            if not is_data_error(error):
+                raise
+            failed[letter.dead_letter_id] = reason_for(error, letter.stage)
     remit = Remit(extractor.name)
     Settling(store, remit, ChatReader(store, extractor, remit, system.budget()), system.settings.patience, report).run()
+    finish_erasures(store)
     again = {each.identities[-1]: each for each in letters(system, space) if each.stage != "intake"}
     for letter in found:
         if letter.dead_letter_id not in failed and (successor := again.get(letter.identities[-1])):
@@ -70,7 +84,7 @@ def retry(system: System, space: str | None, wanted: Sequence[str], report: Repo
     return Retried(retried=len(found) - len(failed), failed=failed)
 
 
-def _hand_back(commit: Commit, letter: Letter) -> str | None:
+def _hand_back(store: Store, commit: Commit, letter: Letter) -> str | None:
     """Returns why it cannot be."""
     if letter.stage == "intake":
         door = Intake(letter.space, ZoneInfo(letter.zone) if letter.zone else None)
@@ -84,12 +98,29 @@ def _hand_back(commit: Commit, letter: Letter) -> str | None:
             commit.connection, letter.space, source, letter.run, scalar(commit.connection, tries, letter.space, source)
         )
         return None
-    try:
-        event = decode(original_bytes(letter))
-    except UnreadableEvent as error:
-        return str(error)
-    commit.emit(Draft(event.space, event.id, event.data, event.time))
+    commit.take_time()
+    if letter.stage == LOG_STAGE or (record := _logged(store, letter)) is None:
+        return letter.reason
+    if letter.stage == FUSION.name:
+        event = decode(record.body)
+        commit.emit(Draft(event.space, event.id, event.data, event.time))
+    else:
+        all_stages()[letter.stage].apply(commit, [record])
     return None
+
+
+def _logged(store: Store, letter: Letter) -> Record | None:
+    """The event that a stage failed on: the dead letter's copy if that is whole, else the log's."""
+    with suppress(UnreadableEvent):
+        return Record(Partition(decode(body := original_bytes(letter)).topic), 0, body)
+    if not (place := re.fullmatch(r"(\S+) stream (\S+) seq \d+", letter.location)):
+        return None
+    partition, found = store.log.partition_of(Topic(place[1]), place[2]), None
+    for records in scan(store.log, {}, {partition: store.log.ends([partition.topic])[partition]}):
+        for record in records:
+            if any(location_of(event) == letter.location for event in events_in([record], letter.stage, None)):
+                found = record  # the last copy, from which erasures have taken most
+    return found
 
 
 def discard(system: System, space: str | None, wanted: Sequence[str]) -> int:

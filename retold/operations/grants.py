@@ -60,7 +60,9 @@ def grant(system: System, name: str | None, spaces: Sequence[str], with_text: bo
                 raise Conflict(f"Postgres has a role {name!r} that `retold grant` did not make; choose another name")
             connection.execute("DELETE FROM analysts WHERE name = %s", (name,))
             connection.execute("INSERT INTO analysts VALUES (%s, %s, %s)", (name, list(spaces), with_text))
-        analysts.confine(connection, VIEW_NAMES)
+        analysts.between_queries(connection, lambda: analysts.confine(connection, VIEW_NAMES))
+        if not settings.database_url:
+            analysts.forbid_advisory_locks(connection)
         verifier = connection.pgconn.encrypt_password(password.encode(), name.encode(), b"scram-sha-256").decode()
         script = f"""ALTER ROLE {{0}} LOGIN CONNECTION LIMIT 20 PASSWORD {{1}};
                      ALTER ROLE {{0}} SET search_path = {VIEWS};
@@ -89,13 +91,16 @@ def listed(system: System) -> list[Grant]:
 
 
 def revoke(system: System, name: str) -> None:
-    """Sessions that are open lose their rights at once. With the last login gone, embedded Postgres stops listening."""
+    """Sessions that are open are ended. With the last login gone, embedded Postgres stops listening."""
     with _changing_roles(system) as connection:
         if not scalar(connection, "SELECT true FROM analysts WHERE name = %s", name):
             raise NotFound(f"no login is called {name!r}; see `retold grant --list`")
         if scalar(connection, "SELECT true FROM pg_roles WHERE rolname = %s", name):
             connection.execute(sql.SQL("ALTER ROLE {} NOLOGIN").format(sql.Identifier(name)))
-            analysts.release(connection, name)
+            connection.execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = %s", (name,)
+            )
+            analysts.between_queries(connection, lambda: analysts.release(connection, name))
             with suppress(psycopg.errors.DependentObjectsStillExist):  # its temporary tables, say; it cannot log in
                 connection.execute(sql.SQL("DROP ROLE {}").format(sql.Identifier(name)))
         connection.execute("DELETE FROM analysts WHERE name = %s", (name,))

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from threading import Lock
 
+from pydantic import Field
+
 from retold.agents.intake import read_json
 from retold.operations.ingest import IngestOptions, ingest
 from retold.projections.database import arrays
@@ -29,6 +31,7 @@ class EventResult(Frozen):
     status: Status
     space: str
     reason: str | None = None
+    warnings: tuple[str, ...] = Field(default=(), description="What was assumed or ignored in reading it")
 
 
 class Published(Frozen):
@@ -57,8 +60,7 @@ def publish(system: System, space: str, bodies: Sequence[bytes], *, wait: bool, 
     if len(bodies) > MAX_EVENTS:
         raise TooLarge(f"{len(bodies):,} events came at once; send at most {MAX_EVENTS:,}")
     arrivals = list(confined((Arrival(f"events[{n}]", body) for n, body in enumerate(bodies)), only))
-    with system.store.commit() as commit:
-        admissions = Intake(space).admit(commit, arrivals)
+    admissions = Intake(space).store(system.store, arrivals)
     system.store.log.flush()
     counts = Counter(each.status for each in admissions)
     messages = [(each.space, each.data.source) for each in admissions if isinstance(each.data, MessageEvent)]
@@ -68,7 +70,7 @@ def publish(system: System, space: str, bodies: Sequence[bytes], *, wait: bool, 
         rejected=counts[Status.REJECTED],
         erased=counts[Status.ERASED],
         projected=wait and _projected(system, messages),
-        results=[EventResult(status=each.status, space=each.space, reason=each.reason) for each in admissions],
+        results=[EventResult.model_validate(each._asdict()) for each in admissions],
     )
 
 

@@ -1,8 +1,9 @@
 """The `tool-calls` topic: tool and model calls, ours and outside agents', ordered by session."""
 
-from pydantic import AwareDatetime, Field, JsonValue
+from pydantic import Field, JsonValue
 
 from retold.schemas.base import Frozen
+from retold.schemas.dates import StoredTime
 from retold.schemas.events.payload import Payload
 from retold.schemas.topics import Topic
 from retold.schemas.usage import Usage
@@ -20,7 +21,7 @@ class CallEvent(Payload):
 class Outcome(Frozen):
     result: JsonValue = None
     error: str | None = None
-    at: AwareDatetime
+    at: StoredTime
 
 
 class ToolEvent(CallEvent):
@@ -35,7 +36,7 @@ class ToolCalled(ToolEvent):
 
     tool: str
     arguments: JsonValue = None
-    at: AwareDatetime
+    at: StoredTime
     outcome: Outcome | None = Field(default=None, description="Set when the call had returned before it was logged")
 
 

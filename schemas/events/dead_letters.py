@@ -1,11 +1,16 @@
 """The `dead-letters` topic: what failed, with the reason and the original bytes."""
 
+from base64 import b64decode
 from typing import Literal
 
 from pydantic import Field
 
 from retold.schemas.events.payload import Payload
 from retold.schemas.topics import Topic
+
+
+def as_text(body: bytes) -> str:
+    return body.decode(errors="replace").replace("\0", "\ufffd")
 
 
 class DeadLetterRecorded(Payload):
@@ -15,11 +20,14 @@ class DeadLetterRecorded(Payload):
     stage: str
     reason: str
     location: str = Field(description="A file and line, or a partition and offset")
-    payload: str
+    payload: str = Field(description="The bytes as text. With `original`, perhaps only their start")
     original: str | None = Field(default=None, description="The bytes in Base64, where `payload` cannot hold them")
     zone: str | None = Field(default=None, description="The zone in which its times were to be read")
     run: str | None = None
     identities: tuple[str, ...] = Field(default=(), description="Hashes of its bytes, source, chat and sender")
+
+    def text(self) -> str:
+        return as_text(b64decode(self.original)) if self.original else self.payload
 
 
 class DeadLetterClosed(Payload):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import orjson
@@ -10,14 +10,14 @@ import orjson
 from retold.schemas import ids
 from retold.schemas.errors import Misconfigured, RetoldError
 from retold.schemas.events import calls, claims, dead_letters, decisions, messages, work
-from retold.schemas.events.payload import Erased, Payload
-from retold.schemas.topics import Topic
+from retold.schemas.events.payload import Erased, Part, Payload
+from retold.schemas.topics import PERMANENT, Topic
 from retold.schemas.work import kinds
 
 PAYLOADS: dict[str, type[Payload]] = {
     payload.event_type(): payload
     for module in (messages, calls, claims, decisions, work, dead_letters, *kinds.MODULES)
-    for payload in (Erased, *vars(module).values())
+    for payload in (Erased, Part, *vars(module).values())
     if isinstance(payload, type) and issubclass(payload, Payload) and hasattr(payload, "NAME")
 }
 
@@ -25,8 +25,23 @@ UPGRADES: dict[str, Callable[[dict[str, Any]], Payload]] = {}
 """For each retired event type, what reads its `data` as today's payload."""
 
 
+MAX_STORED_BYTES = 990_000
+"""The most that a new event takes, so that it fits a stock broker's `max.message.bytes` and a stock client's."""
+
+_FOREIGN = "not a Retold event; producers publish to the inbox topic"
+_TOPICS = {f"retold/{topic}": topic for topic in PERMANENT}
+
+
 class UnreadableEvent(RetoldError):
     """Not one of our events."""
+
+
+class DamagedEvent(UnreadableEvent):
+    """One of our events, by its envelope, whose data cannot be read. `event` has the envelope alone."""
+
+    def __init__(self, event: "Event", name: str) -> None:
+        super().__init__(f"the data of this {name} event is damaged")
+        self.event = event
 
 
 class Draft(NamedTuple):
@@ -71,18 +86,32 @@ def encode(event: Event) -> bytes:
     )
 
 
-def decode(body: bytes) -> Event:
+def decode(body: bytes, found_on: Topic | None = None) -> Event:
+    """A record is ours only with a whole envelope, and on the topic that the envelope names."""
     try:
         raw = orjson.loads(body)
-        name = raw["type"]
-        if name not in PAYLOADS and name not in UPGRADES:
-            if name.startswith("retold.") and "seq" in raw:
-                raise Misconfigured(f"a later Retold wrote the event type {name!r:.80}; upgrade Retold")
-            raise UnreadableEvent("not a Retold event; producers publish to the inbox topic")
-        data = PAYLOADS[name].model_validate(raw["data"]) if name in PAYLOADS else UPGRADES[name](raw["data"])
-        topic = Topic(raw["source"].removeprefix("retold/"))
-        return Event(
-            raw["space"], raw["id"], topic, raw["stream"], raw["seq"], datetime.fromisoformat(raw["time"]), data
+        name, space, id_, stream, seq = raw["type"], raw["space"], raw["id"], raw["stream"], raw["seq"]
+        topic, time, names = _TOPICS[raw["source"]], datetime.fromisoformat(raw["time"]), space + id_ + stream
+        whole = (
+            raw["specversion"] == "1.0"
+            and name.startswith("retold.")
+            and found_on in (None, topic)
+            and isinstance(raw["data"], dict)
+            and type(seq) is int
+            and 0 <= seq < 2**62
+            and time.utcoffset() == timedelta()
+            and all((space, id_, stream, isinstance(names, str), len(names) <= 400, "\0" not in names))
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UnreadableEvent("not a Retold event; producers publish to the inbox topic") from error
+        raise UnreadableEvent(_FOREIGN) from error
+    if not whole:
+        raise UnreadableEvent(_FOREIGN)
+    if name not in PAYLOADS and name not in UPGRADES:
+        raise Misconfigured(f"a later Retold wrote the event type {name!r:.80}; upgrade Retold")
+    try:
+        data = PAYLOADS[name].model_validate(raw["data"]) if name in PAYLOADS else UPGRADES[name](raw["data"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise DamagedEvent(Event(space, id_, topic, stream, seq, time, Erased()), name) from error
+    if getattr(data, "TOPIC", topic) is not topic:
+        raise UnreadableEvent(_FOREIGN)
+    return Event(space, id_, topic, stream, seq, time, data)

@@ -11,7 +11,7 @@ from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn, VerdictGiv
 from retold.schemas.events.dead_letters import DeadLetterRecorded
 from retold.schemas.events.messages import MessageDeleted, MessageEdited, MessageEvent, MessagePosted
 from retold.schemas.events.payload import Payload
-from retold.schemas.events.work import SummaryWritten
+from retold.schemas.events.work import KeysRequired, SummaryWritten
 from retold.schemas.verdicts import Assignment, Rejection
 from retold.schemas.work.record import Change
 
@@ -49,8 +49,10 @@ def receipts_of(space: str, data: Payload) -> list[Receipt]:
         case ToolReturned(outcome=outcome):
             identity = call_identity(space, data.session, data.call_id)
             return [Receipt(identity, "returned", _content(space, (outcome.result, outcome.error)))]
-        case DeadLetterRecorded(stage="intake"):
-            return [Receipt(data.identities[0], ids.digest(space, data.location))]
+        case DeadLetterRecorded(identities=[content, *_]):
+            return [Receipt(content, ids.digest(space, data.location))]
+        case KeysRequired():
+            return [Receipt(KeysRequired.NAME, data.key_id)]
     return []
 
 

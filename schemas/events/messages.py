@@ -1,7 +1,8 @@
 """The `messages` topic: valid posts, edits and deletions, ordered by chat."""
 
-from pydantic import AwareDatetime, Field, JsonValue
+from pydantic import Field, JsonValue
 
+from retold.schemas.dates import StoredTime
 from retold.schemas.events.payload import Payload
 from retold.schemas.people import Named, Sender
 from retold.schemas.topics import Topic
@@ -22,9 +23,9 @@ class MessagePosted(MessageEvent):
     NAME = "message.posted"
 
     sender: Sender
-    sent_at: AwareDatetime
+    sent_at: StoredTime
     text: str
-    edited_at: AwareDatetime | None = None
+    edited_at: StoredTime | None = None
     reply_to: str | None = None
     mentions: tuple[Named, ...] = ()
     forwarded_from: Named | None = None
@@ -35,11 +36,11 @@ class MessageEdited(MessageEvent):
     NAME = "message.edited"
 
     text: str
-    edited_at: AwareDatetime
+    edited_at: StoredTime
     metadata: dict[str, JsonValue] | None = None
 
 
 class MessageDeleted(MessageEvent):
     NAME = "message.deleted"
 
-    deleted_at: AwareDatetime
+    deleted_at: StoredTime

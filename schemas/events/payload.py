@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from pydantic import Field
+
 from retold.schemas.base import Frozen
 from retold.schemas.topics import Topic
 
@@ -26,3 +28,14 @@ class Erased(Payload):
     """The stub that erasure leaves in an event's place, on any topic."""
 
     NAME = "event.erased"
+
+
+class Part(Payload):
+    """A piece of an event that is too large for one Kafka record. Only 0.1.0 stored such events."""
+
+    NAME = "event.part"
+
+    whole: str = Field(description="A hash of the event's bytes")
+    number: int = Field(description="From 1")
+    count: int = Field(le=10_000)
+    piece: str = Field(description="In Base64", pattern="^[A-Za-z0-9+/]*={0,2}$")

@@ -35,3 +35,15 @@ class SummaryWritten(Payload):
 
     def stream_key(self) -> str:
         return "summaries"
+
+
+class KeysRequired(Payload):
+    """An API key has been made, so no server of this log answers without one again. The keys are not in the log."""
+
+    NAME = "keys.required"
+    TOPIC = Topic.WORK
+
+    key_id: str
+
+    def stream_key(self) -> str:
+        return self.key_id  # a stream of its own, so that another log's export can be restored beside it

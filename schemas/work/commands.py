@@ -12,7 +12,7 @@ class Answer(Record):
 
     command_id: str = Field(description="A hash of the space and the key")
     request: str = Field(description="A hash of the operation and its arguments")
-    result: str = Field(description="As JSON")
+    result: str = Field(description="As JSON; a long one deflated by zlib, in Base64")
 
 
 class CommandAnswered(Change):

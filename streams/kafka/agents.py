@@ -6,16 +6,20 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
+from tempfile import TemporaryDirectory
 from threading import Event, Thread
 
 import faust
 from faust.contrib.asgi import faust_app_running
 from faust.types import StreamT
 
+from retold.schemas.topics import Topic
 from retold.streams.kafka.cluster import Cluster
+from retold.streams.kafka.log import KafkaLog
 from retold.streams.kafka.transport import fetched_in, transport_for
-from retold.streams.log import Partition, Positions, Record, Slice
-from retold.streams.stage import BATCH, Stage, advance, backlog, catch_up, offsets
+from retold.streams.log import MAX_READ_BYTES, Partition, Positions, Record, Slice
+from retold.streams.offsets import offsets
+from retold.streams.stage import BATCH, Stage, advance, backlog, catch_up, follow_inbox
 from retold.streams.store import Store
 
 log = logging.getLogger(__name__)
@@ -26,20 +30,22 @@ STALL_SECONDS = 10.0
 class Agent:
     """The agent only hands records over, since Faust skips those on which an agent raises. `apply` commits them."""
 
-    def __init__(self, store: Store, cluster: Cluster, stage: Stage) -> None:
-        self._store, self._cluster, self.stage = store, cluster, stage
+    def __init__(self, store: Store, kafka: KafkaLog, stage: Stage) -> None:
+        self._store, self._kafka, self._cluster, self.stage = store, kafka, kafka.cluster, stage
+        self._inbox_id: str | None = None  # when the consumer last took its offsets
         self._handed: SimpleQueue[list[Slice]] = SimpleQueue()
         self._records_in = self._records_out = 0  # each is counted by one thread
         self._taken: list[Slice] = []
         self._stalled: dict[Partition, tuple[int, float]] = {}
 
-    def app(self) -> faust.App:
+    def app(self, folder: str) -> faust.App:
         cluster = self._cluster
         app = faust.App(
             cluster.group(self.stage.name),
             broker=[f"kafka://{address}" for address in cluster.addresses],
             broker_credentials=_credentials(cluster),
             store="memory://",
+            datadir=folder,  # it makes folders there, and keeps nothing in them
             web_enabled=False,
             topic_disable_leader=True,
             topic_allow_declare=False,
@@ -68,7 +74,7 @@ class Agent:
                 for topic, number, follows, found in fetched_in(value):
                     partition = Partition(cluster.topic_named(topic), number)
                     records = [Record(partition, *each) for each in found]
-                    slices.append(Slice(partition, follows, records[-1].offset + 1, records))
+                    slices.append(Slice(partition, follows, records[-1].offset + 1, records, self._inbox_id))
                 await self._hand(slices)
 
         return app
@@ -81,25 +87,32 @@ class Agent:
 
     def _stored_offsets(self) -> dict[tuple[str, int], int]:
         with self._store.database.connection() as connection:
+            if Topic.INBOX in self.stage.topics:
+                self._inbox_id = self._kafka.inbox_id(connection)
             stored = offsets(connection, self.stage.name)
         return {(self._cluster.topic(each.topic), each.number): at for each, at in stored.items()}
 
     def apply(self) -> bool:
         """Commits what has been handed over. After a failure, the next call tries the same records."""
         with suppress(Empty):
-            while _size(self._taken) < BATCH:
+            while _size(self._taken) < BATCH and _bytes(self._taken) < MAX_READ_BYTES:
                 slices = self._handed.get(timeout=0 if self._taken else 0.25)
                 self._taken += slices
                 self._records_out += _size(slices)
-        if self._taken and (ahead := advance(self._store, self.stage, self._taken)):
+        with self._kafka.reader() as reader:
+            whole = [reader.whole(each) for each in self._taken]
+        if whole and (ahead := advance(self._store, self.stage, whole)):
             # Records before these never arrived here, so they are read directly, and these with them.
             ends = self._store.log.ends(self.stage.topics)
-            catch_up(self._store, self.stage, {each.partition: ends.get(each.partition, each.next) for each in ahead})
+            catch_up(self._store, self.stage, {each.partition: ends.get(each.partition, 0) for each in ahead})
         self._taken = []
         return True
 
     def watch(self) -> bool:
         """Reads directly any partition that has lag and no progress, whatever has become of its owner."""
+        if Topic.INBOX in self.stage.topics:
+            follow_inbox(self._store)
+        self._kafka.check_topic_ids()
         now, ends = time.monotonic(), self._store.log.ends(self.stage.topics)
         left = {each: position for each, (position, _) in backlog(self._store, self.stage, ends).items()}
         self._stalled = {
@@ -125,6 +138,10 @@ def _size(slices: Sequence[Slice]) -> int:
     return sum(len(each.records) for each in slices)
 
 
+def _bytes(slices: Sequence[Slice]) -> int:
+    return sum(len(record.body) for each in slices for record in each.records)
+
+
 def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:
     tls = cluster.tls()
     if cluster.uses_sasl:
@@ -138,25 +155,26 @@ def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentia
 def running(agents: Sequence[Agent]) -> Iterator[None]:
     """Faust has a thread of its own, which can be left behind: without a broker it neither starts nor stops."""
     stop = Event()
-    thread = Thread(target=asyncio.run, args=(_keep_running(agents, stop),), name="faust", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join(3)  # time to leave the groups, so that the partitions move at once
+    with TemporaryDirectory(prefix="retold-faust-", ignore_cleanup_errors=True) as folder:
+        thread = Thread(target=asyncio.run, args=(_keep_running(agents, folder, stop),), name="faust", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join(3)  # time to leave the groups, so that the partitions move at once
 
 
-async def _keep_running(agents: Sequence[Agent], stop: Event) -> None:
+async def _keep_running(agents: Sequence[Agent], folder: str, stop: Event) -> None:
     """One app a stage, so that each has a consumer group of its own and a worker can take any of them."""
-    await asyncio.gather(*(_keep_app_running(agent, stop) for agent in agents))
+    await asyncio.gather(*(_keep_app_running(agent, folder, stop) for agent in agents))
 
 
-async def _keep_app_running(agent: Agent, stop: Event) -> None:
+async def _keep_app_running(agent: Agent, folder: str, stop: Event) -> None:
     while not stop.is_set():
         cause: BaseException | None = None
         try:
-            app = agent.app()
+            app = agent.app(folder)
             async with faust_app_running(app, discover=False, stop_timeout=5):
                 while not stop.is_set() and not app.crashed:
                     await asyncio.sleep(0.2)

@@ -14,19 +14,24 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from retold.projections.database import Connection, Database, insert, scalar, set_setting, setting
 from retold.schemas import ids
-from retold.schemas.errors import Misconfigured
+from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.events.envelope import Event, encode
 from retold.schemas.events.payload import Erased
 from retold.schemas.topics import PERMANENT, Topic
 from retold.streams.crew import Crew
+from retold.streams.kafka import parts
 from retold.streams.kafka.cluster import Cluster
+from retold.streams.kafka.comparison import compare, is_compared
 from retold.streams.kafka.loop import KafkaLoop
 from retold.streams.kafka.reader import KafkaReader
 from retold.streams.kafka.relay import FENCED, Relay
 from retold.streams.kafka.requirements import flaw
+from retold.streams.kafka.topic_ids import MetadataClient, TopicIdentity
 from retold.streams.kafka.topics import TopicState, admin
 from retold.streams.log import CHANNEL, Forgetting, Partition, Positions, Record
+from retold.streams.offsets import furthest, offsets
 
+_INTAKE = "intake"
 _CLEANER_SLACK = timedelta(minutes=10)  # the broker looks for work at intervals
 _NEVER = 10**15  # milliseconds: Kafka writes "no limit" as the largest integer
 
@@ -38,6 +43,7 @@ class KafkaLog:
         self._counts: dict[Topic, int] = {}
         self._relay: tuple[Crew, Relay] | None = None
         self._watcher: AIOKafkaConsumer | None = None
+        self._metadata: MetadataClient | None = None
         self._spare: list[KafkaReader] = []
 
     @property
@@ -56,8 +62,7 @@ class KafkaLog:
     def _checked_topics(self) -> dict[Topic, int]:
         with self._database.connection() as connection:
             recorded: dict[str, int] = json.loads(setting(connection, "partitions") or "{}")
-            rows = connection.execute("SELECT topic, partition, max(next) FROM offsets WHERE next > 0 GROUP BY 1, 2")
-            read = {Partition(Topic(topic), number): position for topic, number, position in rows}
+            read = {each: at for each, at in furthest(connection).items() if each.topic is not Topic.INBOX}
         with admin(self._loop) as broker:
             states = broker.describe()
             missing = [topic for topic in Topic if topic not in states]
@@ -77,10 +82,82 @@ class KafkaLog:
         ends = self._ends({each.topic: counts[each.topic] for each in read}) if read else {}
         # A topic that was made anew starts again from 0, and a stage would skip all up to its old offset.
         self._refuse_if_lost({each.topic for each, position in read.items() if position > ends.get(each, 0)})
+        self.check_topic_ids()
         if counts != recorded:
             with self._database.connection() as connection:
                 set_setting(connection, "partitions", json.dumps(counts))
         return counts
+
+    def _identities(self) -> dict[Topic, TopicIdentity]:
+        """As the broker has them now."""
+        with self._lock:
+            options = self.cluster.client_options()
+            client = self._metadata = self._metadata or self._loop.start(lambda: MetadataClient(**options), "close")
+        found = self._loop.call(client.identities([self.cluster.topic(topic) for topic in Topic]))
+        return {self.cluster.topic_named(name): identity for name, identity in found.items()}
+
+    def check_topic_ids(self) -> None:
+        """Refuses a topic of the log that was made anew after it had events. Only the inbox may be."""
+        identities = self._identities()
+        with self._database.connection() as connection:
+            used = {each.topic for each in furthest(connection)}
+            for topic, (topic_id, _) in identities.items():
+                if (known := setting(connection, _id_key(topic))) == topic_id or (known and topic is Topic.INBOX):
+                    continue
+                self._refuse_if_lost(used & {topic} if known else ())
+                set_setting(connection, _id_key(topic), topic_id)
+
+    def current_inbox_id(self) -> str | None:
+        identity = self._identities().get(Topic.INBOX)
+        return identity and identity.id
+
+    def inbox_id(self, connection: Connection) -> str | None:
+        known = setting(connection, _id_key(Topic.INBOX))
+        if known != self.current_inbox_id():
+            raise Unavailable(f"the topic {self.cluster.topic(Topic.INBOX)} has just been deleted or made again")
+        return known
+
+    def inbox_replaced(self) -> bool:
+        with self._database.connection() as connection:
+            return self._is_replaced(connection, offsets(connection, _INTAKE))
+
+    def _is_replaced(self, connection: Connection, reached: Positions) -> bool:
+        """By its id, or else by offsets past its end: 0.1.0 kept no id, and an old broker has none."""
+        self.prepare()
+        if identity := self._identities().get(Topic.INBOX):
+            self._counts[Topic.INBOX] = identity.partitions
+            if identity.id != setting(connection, _id_key(Topic.INBOX)):
+                return True
+        ends = self.ends([Topic.INBOX])
+        return any(position > ends.get(each, 0) for each, position in reached.items())
+
+    def adopt_inbox(self, connection: Connection) -> list[str]:
+        old = scalar(connection, "SELECT value FROM settings WHERE key = %s FOR UPDATE", _id_key(Topic.INBOX))
+        connection.execute("SELECT FROM offsets WHERE stage = %s ORDER BY partition FOR UPDATE", (_INTAKE,))
+        if not self._is_replaced(connection, reached := offsets(connection, _INTAKE)):
+            return []
+        connection.execute("UPDATE offsets SET next = 0 WHERE stage = %s", (_INTAKE,))
+        if topic_id := self.current_inbox_id():
+            set_setting(connection, _id_key(Topic.INBOX), topic_id)
+        places = (f"partition {each.number} from offset {at}" for each, at in sorted(reached.items()) if at)
+        return [f"inbox {', '.join(places) or 'from its start'} (topic id {old})"]
+
+    def starts(self, partitions: Collection[Partition]) -> Positions:
+        names = {TopicPartition(self.cluster.topic(each.topic), each.number): each for each in partitions}
+        return {
+            names[each]: at for each, at in self._loop.call(self._watching().beginning_offsets(list(names))).items()
+        }
+
+    def dropped(self, partition: Partition, skipped: Sequence[range]) -> list[range]:
+        """Past the partition's start, an offset without a record is a marker, or was aborted or compacted."""
+        start = self.starts([partition])[partition]
+        return [range(each.start, min(each.stop, start)) for each in skipped if each.start < start]
+
+    def compare_with_database(self, *, always: bool = False) -> None:
+        with self._database.connection() as connection:
+            if not always and is_compared(connection):
+                return
+        compare(self, self._database)
 
     def _refuse_if_lost(self, topics: Collection[Topic]) -> None:
         if topics:
@@ -90,9 +167,11 @@ class KafkaLog:
     def partition_of(self, topic: Topic, stream: str) -> Partition:
         return Partition(topic, crc32(stream.encode()) % self._counts[topic])
 
-    def append(self, connection: Connection, events: Sequence[Event], due: datetime | None = None) -> None:
+    def append(
+        self, connection: Connection, events: Sequence[tuple[Event, bytes]], due: datetime | None = None
+    ) -> None:
         commit_id, now = connection.execute("SELECT nextval('commits'), now()").fetchall()[0]
-        rows = [(commit_id, n, e.topic.value, e.stream, e.id, encode(e), due or now) for n, e in enumerate(events)]
+        rows = [(commit_id, n, e.topic.value, e.stream, e.id, body, due or now) for n, (e, body) in enumerate(events)]
         insert(connection, "outbox", ("bigint", "int", "text", "text", "text", "bytea", "timestamptz"), rows)
         connection.execute(f"NOTIFY {CHANNEL}")
 
@@ -134,10 +213,14 @@ class KafkaLog:
         self.prepare()
         return self._ends({topic: self._counts[topic] for topic in topics})
 
-    def _ends(self, counts: Mapping[Topic, int]) -> Positions:
+    def _watching(self) -> AIOKafkaConsumer:
+        """Not a reader's client: its fetches would keep a question waiting."""
         with self._lock:
-            # Not a reader's client: its fetches would keep this question waiting.
-            watcher = self._watcher = self._watcher or KafkaReader.consumer(self._loop)
+            self._watcher = self._watcher or KafkaReader.consumer(self._loop)
+            return self._watcher
+
+    def _ends(self, counts: Mapping[Topic, int]) -> Positions:
+        watcher = self._watching()
         names = {
             TopicPartition(self.cluster.topic(topic), number): Partition(topic, number)
             for topic, count in counts.items()
@@ -153,7 +236,7 @@ class KafkaLog:
     def reader(self) -> Iterator[KafkaReader]:
         """Its consumer is kept for the next, since connecting takes longer than most reads."""
         with self._lock:
-            reader = self._spare.pop() if self._spare else KafkaReader(self._loop)
+            reader = self._spare.pop() if self._spare else KafkaReader(self._loop, self.current_inbox_id)
         try:
             yield reader
         except BaseException:
@@ -164,7 +247,9 @@ class KafkaLog:
             self._spare.append(reader)
 
     def overwrite(self, connection: Connection, replacements: Sequence[tuple[Record, Event]]) -> None:
-        self.append(connection, [event for _, event in replacements])  # compaction keeps a key's last record
+        """Compaction keeps a key's last record."""
+        events = [each for record, event in replacements for each in (*parts.stubs_for(record, event), event)]
+        self.append(connection, [(event, encode(event)) for event in events])
 
     def forget(self, streams: Collection[tuple[str, Topic, str]]) -> Forgetting:
         """Compaction skips the active segment, and only a later record rolls it: so one is sent when it is due."""
@@ -179,7 +264,7 @@ class KafkaLog:
                     return Forgetting(None, _inbox_by(states[Topic.INBOX], now))
                 due = now + lag + timedelta(seconds=1)
                 padding = Event(space, ids.digest(space, "padding", stream), topic, stream, 0, now, Erased())
-                self.append(connection, [padding], due)
+                self.append(connection, [(padding, encode(padding))], due)
                 log_by.append(due + _CLEANER_SLACK + (_duration(states[topic], "file.delete.delay.ms") or timedelta()))
         return Forgetting(max(log_by, default=now), _inbox_by(states[Topic.INBOX], now))
 
@@ -195,8 +280,14 @@ class KafkaLog:
             self._spare.pop().close()
         if self._watcher:
             self._loop.stop(self._watcher.stop)
+        if self._metadata:
+            self._loop.stop(self._metadata.close)
         if "_loop" in vars(self):
             self._loop.close()
+
+
+def _id_key(topic: Topic) -> str:
+    return f"id of {topic}"
 
 
 def _duration(state: TopicState, name: str) -> timedelta | None:

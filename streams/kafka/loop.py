@@ -76,7 +76,7 @@ class KafkaLoop:
             if cluster.protocol != "PLAINTEXT":
                 check += " and the RETOLD_KAFKA_* settings: protocol, mechanism, username, password and CA file"
             return f"cannot reach Kafka at {cluster.servers}; check that it runs, and {check}"
-        return f"Kafka at {cluster.servers} failed with {type(error).__name__}"
+        return f"Kafka at {cluster.servers} failed with {str(error) or type(error).__name__:.300}"
 
     def close(self) -> None:
         async def cancel_the_rest() -> None:

@@ -1,20 +1,24 @@
 """Reads given partitions from given positions, with plain aiokafka and in no consumer group."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from retold.schemas.errors import Unavailable
+from retold.schemas.topics import Topic
+from retold.streams.kafka import parts
 from retold.streams.kafka.loop import KafkaLoop
 from retold.streams.log import Partition, Record, Slice
 
+_STRANGERS = 20
 _SILENCE = 20  # seconds without a record that is known to be there
 
 
 class KafkaReader:
-    def __init__(self, loop: KafkaLoop) -> None:
-        self._loop = loop
+    def __init__(self, loop: KafkaLoop, inbox_id: Callable[[], str | None]) -> None:
+        self._loop, self._inbox_id = loop, inbox_id
+        self._topic_id: str | None = None
         self._consumer: AIOKafkaConsumer | None = None
         self._reached: dict[TopicPartition, int] = {}
         self._waited = 0.0
@@ -32,6 +36,31 @@ class KafkaReader:
         )
 
     def read(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
+        return [self.whole(each) for each in self._records(positions, limit)]
+
+    def whole(self, found: Slice) -> Slice:
+        """With each event that came in parts joined, in the place of its last part."""
+        records = []
+        for record in found.records:
+            if found.partition.topic is Topic.INBOX or (part := parts.part_in(record)) is None:
+                records.append(record)
+            elif part.number == part.count and (body := parts.joined(part, self._before(record, part.count))):
+                records.append(record._replace(body=body))
+        return found._replace(records=records)
+
+    def _before(self, last: Record, count: int) -> list[Record]:
+        """Parts follow one another, unless a stranger's records have come between them."""
+        position, records = max(0, last.offset - count - _STRANGERS), list[Record]()
+        while position < last.offset:
+            for each in self._records({last.partition: position}, last.offset - position):
+                records += each.records
+                position = each.next
+        return records
+
+    def _records(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
+        if any(each.topic is Topic.INBOX for each in positions) and (now := self._inbox_id()) != self._topic_id:
+            self.close()  # what it has fetched ahead is of another topic
+            self._topic_id = now
         self._consumer = self._consumer or self.consumer(self._loop)
         began = time.monotonic()
         slices = self._loop.call(self._read(self._consumer, positions, limit))
@@ -58,8 +87,9 @@ class KafkaReader:
         for name, partition in wanted.items():
             records = [Record(partition, each.offset, each.value or b"") for each in fetched.get(name, ())]
             self._reached[name] = reached = await consumer.position(name)
+            topic_id = self._topic_id if partition.topic is Topic.INBOX else None
             if reached > positions[partition]:
-                slices.append(Slice(partition, positions[partition], reached, records))
+                slices.append(Slice(partition, positions[partition], reached, records, topic_id))
         return slices
 
     def rest(self) -> None:

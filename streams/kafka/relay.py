@@ -3,17 +3,33 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import psycopg
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, errors
 
-from retold.projections.database import Connection, Database, Lock, column, first_line, scalar, set_setting
+from retold.projections.database import (
+    EVICT_ANALYSTS,
+    Connection,
+    Database,
+    Lock,
+    column,
+    first_line,
+    pages,
+    scalar,
+    set_setting,
+)
 from retold.schemas.errors import Unavailable
 from retold.schemas.topics import Topic
+from retold.streams.kafka import parts
+from retold.streams.kafka.comparison import RELAY, is_compared
 from retold.streams.kafka.loop import KafkaLoop
-from retold.streams.kafka.requirements import MAX_RECORD_BYTES
-from retold.streams.log import CHANNEL, Log, Partition, Positions
+from retold.streams.kafka.requirements import STOCK_RECORD_BYTES
+from retold.streams.log import CHANNEL, MAX_READ_BYTES, Partition, Positions
+from retold.streams.offsets import move_offsets
+
+if TYPE_CHECKING:
+    from retold.streams.kafka.log import KafkaLog
 
 FENCED = "relay"
 """A setting, made once a relay of this database has shut out those of any database before it."""
@@ -29,7 +45,7 @@ class Relay:
     outbox, the next one publishes those events again, and readers drop them by `seq`.
     """
 
-    def __init__(self, database: Database, loop: KafkaLoop, log: Log) -> None:
+    def __init__(self, database: Database, loop: KafkaLoop, log: "KafkaLog") -> None:
         self._database, self._loop, self._log = database, loop, log
         self._connection: Connection | None = None
         self._leading = False
@@ -50,6 +66,8 @@ class Relay:
             self._connection.execute("SET idle_session_timeout = '25s'")  # a frozen relay loses the lock
         if not self._leading:
             self._leading = scalar(self._connection, f"SELECT pg_try_advisory_lock({Lock.RELAY:d}, 0)")
+            if not self._leading and scalar(self._connection, "SELECT EXISTS (SELECT FROM analysts)"):
+                self._connection.execute(f"SELECT {EVICT_ANALYSTS}")
         if self._leading and self._producer is None:
             self._connection.execute("SELECT FROM outbox LIMIT 0")  # with no tables, there is nothing to start for
             cluster = self._loop.cluster
@@ -59,11 +77,12 @@ class Relay:
                     transactional_id=cluster.transactional_id,
                     transaction_timeout_ms=900_000,  # a restore is one commit
                     acks="all",
-                    max_request_size=MAX_RECORD_BYTES,
+                    max_request_size=STOCK_RECORD_BYTES,
                     max_batch_size=256 * 1024,
                     retry_backoff_ms=20,
                 )
             )
+            self._log.compare_with_database(always=True)
             set_setting(self._connection, FENCED, "started")
         return self._leading
 
@@ -74,29 +93,46 @@ class Relay:
         commits = column(connection, f"SELECT DISTINCT commit_id FROM ({first}) first")
         if not commits:
             return False
+        if not is_compared(connection):
+            self._log.compare_with_database()
+            return True
         self._loop.call(producer.begin_transaction())
-        page = f"""SELECT commit_id, n, topic, stream, event_id, body FROM outbox
-                   WHERE commit_id = ANY (%s) AND (commit_id, n) > (%s, %s) ORDER BY commit_id, n LIMIT {_PAGE}"""
+        page = f"""SELECT * FROM (
+                       SELECT commit_id, n, topic, stream, event_id, body,
+                              sum(length(body)) OVER (ORDER BY commit_id, n) - length(body) AS before FROM outbox
+                       WHERE commit_id = ANY (%s) AND (commit_id, n) > (%s, %s)
+                       ORDER BY commit_id, n LIMIT {_PAGE}) page
+                   WHERE before < {MAX_READ_BYTES} ORDER BY commit_id, n"""
         after: Sequence[int] = (0, 0)
         written: Positions = {}
         while rows := connection.execute(page, (commits, *after), binary=True).fetchall():
-            written |= self._loop.call(self._send(producer, rows))
+            records = (
+                (self._log.partition_of(Topic(topic), stream), *record)
+                for _, _, topic, stream, event_id, body, _ in rows
+                for record in parts.records_of(event_id, body)
+            )
+            for batch in pages(records, lambda record: len(record[2]), _PAGE, MAX_READ_BYTES // 4):
+                written |= self._loop.call(self._send(producer, batch))
             after = rows[-1][:2]
         self._loop.call(producer.commit_transaction())
         self._await_markers(written)
         connection.execute("DELETE FROM outbox WHERE commit_id = ANY (%s)", (commits,))
+        move_offsets(connection, RELAY, {partition: offset + 1 for partition, offset in written.items()})
         connection.execute(f"NOTIFY {CHANNEL}")
         return True
 
-    async def _send(self, producer: AIOKafkaProducer, rows: Sequence[tuple[Any, ...]]) -> Positions:
+    async def _send(self, producer: AIOKafkaProducer, records: Sequence[tuple[Partition, str, bytes]]) -> Positions:
         """Returns the last offset written to each partition."""
-        cluster, sent = self._loop.cluster, []
-        for _, _, name, stream, event_id, body in rows:
-            topic, number = self._log.partition_of(Topic(name), stream)
-            key = event_id.encode()
-            sent.append(await producer.send(cluster.topic(topic), body, key, number, headers=_HEADERS))
-        done = await asyncio.gather(*sent)
-        return {Partition(cluster.topic_named(each.topic), each.partition): each.offset for each in done}
+        cluster, sent, written = self._loop.cluster, [], {}
+        for (topic, number), key, body in records:
+            sent.append(await producer.send(cluster.topic(topic), body, key.encode(), number, headers=_HEADERS))
+        for (partition, *_), done in zip(records, await asyncio.gather(*sent, return_exceptions=True), strict=True):
+            if isinstance(done, errors.MessageSizeTooLargeError):
+                raise Unavailable(f"the topic {cluster.topic(partition.topic)} refuses a record: {done.description}")
+            if isinstance(done, BaseException):
+                raise done
+            written[partition] = done.offset
+        return written
 
     def _await_markers(self, written: Positions) -> None:
         """Kafka confirms a commit before readers can see it, and an empty outbox must mean that they can."""

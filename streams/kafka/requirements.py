@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 from retold.schemas.base import Frozen
+from retold.schemas.events.envelope import MAX_STORED_BYTES
 from retold.schemas.topics import Topic
 from retold.streams.kafka.cluster import Cluster
 
-MAX_RECORD_BYTES = 16 * 1024 * 1024
+STOCK_RECORD_BYTES = 1_048_588  # a broker's default `max.message.bytes`
+_LEAST_RECORD_BYTES = MAX_STORED_BYTES + 10_000  # with a record's key and headers
 _DAY = 24 * 3600 * 1000
 
 
@@ -26,12 +28,12 @@ def topic_settings(topic: Topic) -> dict[str, str]:
         "cleanup.policy": "compact",
         "retention.ms": "-1",
         "max.compaction.lag.ms": str(_DAY),
-        "max.message.bytes": str(MAX_RECORD_BYTES),
+        "max.message.bytes": str(STOCK_RECORD_BYTES),
     }
 
 
 def flaw(topic: Topic, settings: Mapping[str, str]) -> str | None:
-    """Why a topic with these settings would lose events."""
+    """Why a topic with these settings would lose or refuse events."""
     policy = settings.get("cleanup.policy", "delete")
     if topic is Topic.INBOX:
         return (
@@ -42,6 +44,8 @@ def flaw(topic: Topic, settings: Mapping[str, str]) -> str | None:
     limited = any(int(settings.get(name, -1)) >= 0 for name in ("retention.ms", "retention.bytes"))
     if "delete" in policy and limited:
         return "has a retention that would lose history; set cleanup.policy=compact"
+    if (limit := int(settings.get("max.message.bytes", STOCK_RECORD_BYTES))) < _LEAST_RECORD_BYTES:
+        return f"takes records of only {limit:,} bytes; set max.message.bytes to {_LEAST_RECORD_BYTES} or more"
     return None
 
 

@@ -58,9 +58,9 @@ class Admin:
         ]
         for each in wanted:
             each.replication_factor = -1  # the broker's default, which the constructor refuses
-        for name, code, *_ in (await self._client.create_topics(wanted)).topic_errors:
+        for name, code, *said in (await self._client.create_topics(wanted)).topic_errors:
             if code not in (0, errors.TopicAlreadyExistsError.errno):
-                cause = errors.for_code(code).__name__
+                cause = ": ".join(filter(None, [errors.for_code(code).__name__, *said]))
                 raise Misconfigured(f"cannot create the topic {name} ({cause}); `retold topics` lists what is needed")
         while len(states := await self._describe()) < len(Topic):
             await asyncio.sleep(0.1)

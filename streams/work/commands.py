@@ -1,6 +1,8 @@
 """Runs a command: decides it under its locks, then logs and projects it in one commit."""
 
 import secrets
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -32,7 +34,7 @@ from retold.streams.store import Commit, Store
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
-MAX_EVENT_BYTES = 1024 * 1024
+MAX_RECORD_BYTES = 900 * 1024
 _TRIES = 3
 
 
@@ -52,7 +54,7 @@ class Once(Generic[M]):
             return None
         if answer.request != ids.digest(reader.space, self.request):
             raise Conflict("this idempotency key was used for another request; give each request a key of its own")
-        return self.result.model_validate_json(answer.result)
+        return self.result.model_validate_json(_unpacked(answer.result))
 
 
 class _Locking(Reader):
@@ -85,13 +87,23 @@ def execute_once(store: Store, space: str, decide: Callable[[Desk], M], once: On
             stream_id=shown[0].stream_id if shown else "commands",
             command_id=command_id,
             request=request,
-            result=result.model_dump_json(),
+            result=_packed(result.model_dump_json()),
             erased_with=joined([each.id for each in shown]),
         )
         desk.put(CommandAnswered, answer)
         return result
 
     return execute(store, space, decide_once)
+
+
+def _packed(answer: str) -> str:
+    """An answer repeats whole records, with their quotes escaped once more, so a long one would not fit an event."""
+    short = len(answer.encode()) < MAX_RECORD_BYTES // 3
+    return answer if short else b64encode(zlib.compress(answer.encode())).decode()
+
+
+def _unpacked(answer: str) -> str:
+    return answer if answer.startswith("{") else zlib.decompress(b64decode(answer)).decode()
 
 
 def _records_in(value: object) -> list[Record]:
@@ -153,8 +165,6 @@ def _follow(connection: Connection, desk: Desk) -> None:
 
 
 def _bounded(data: Payload) -> Payload:
-    # An answer repeats records that have passed this check, with their quotes escaped once more.
-    limit = MAX_EVENT_BYTES * (3 if isinstance(data, CommandAnswered) else 1)
-    if len(data.__pydantic_serializer__.to_json(data)) > limit:
-        raise TooLarge("a record holds at most 1 MiB; keep a large content in a file, and record its path")
+    if not isinstance(data, CommandAnswered) and len(data.__pydantic_serializer__.to_json(data)) > MAX_RECORD_BYTES:
+        raise TooLarge("a record holds at most 900 KiB; keep a large content in a file, and record its path")
     return data

@@ -1,10 +1,14 @@
 """An analyst's login is confined by the database itself."""
 
 import socket
+from contextlib import closing
+from zlib import crc32
 
 import psycopg
 import pytest
+from psycopg.conninfo import make_conninfo
 
+from retold.projections.database import Lock
 from retold.projections.read_models import VIEW_NAMES
 from tests.events import chat
 from tests.product import Product
@@ -91,3 +95,40 @@ def test_revoking_every_login_closes_the_port(embedded):
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection((login["host"], login["port"]))
     assert len(embedded.json("sql", "TABLE messages")) == 2
+
+
+def test_a_login_of_the_embedded_database_cannot_take_advisory_locks(embedded):
+    with connect(embedded.json("grant", "locker", "--space", "ours")) as connection:
+        for function in ("pg_advisory_lock", "pg_try_advisory_xact_lock_shared"):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                connection.execute(f"SELECT {function}({Lock.GATE:d}, 0)")
+        embedded.json("grant", "locker", "--revoke")
+        with pytest.raises(psycopg.OperationalError):
+            connection.execute("SELECT 1")
+
+
+@pytest.mark.parametrize(
+    ("statement", "command"),
+    [
+        (f"SELECT pg_advisory_lock({Lock.GATE:d}, 0)", "ingest"),
+        (f"SELECT pg_advisory_lock({Lock.SPACE:d}, n) FROM generate_series(0, 63) n", "ingest"),
+        (f"SELECT pg_advisory_lock_shared({Lock.WORKER:d}, {crc32(b'fusion') >> 1})", "ingest"),
+        (f"SELECT pg_advisory_lock({Lock.REPLAY:d}, 0)", "rebuild"),
+        ("BEGIN; TABLE retold.messages", "rebuild"),
+    ],
+)
+def test_a_login_of_another_postgres_holds_up_nothing_by_its_locks(retold, postgres, space, statement, command):
+    url, owner = retold.environment["RETOLD_DATABASE_URL"], f"{space}_owner"
+    postgres.lose(retold)
+    postgres.execute(f"CREATE ROLE {owner} LOGIN CREATEROLE; ALTER DATABASE {retold.database} OWNER TO {owner}")
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("CREATE EXTENSION vector")
+    retold.environment["RETOLD_DATABASE_URL"] = make_conninfo(url, user=owner)
+    retold.json("grant", space, "--space", "default")
+    with closing(psycopg.connect(make_conninfo(url, user=space), autocommit=True)) as analyst:
+        analyst.execute(statement)
+        arguments = [retold.write(chat("Ann Lee: I live in Oslo"))] if command == "ingest" else []
+        process = retold.spawn(command, *arguments)
+        assert process.wait(90) == 0, process.log.read_text()
+    assert len(retold.facts()) == len(arguments)
+    retold.json("grant", space, "--revoke")

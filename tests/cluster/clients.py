@@ -4,8 +4,18 @@ import asyncio
 import json
 
 from aiokafka import AIOKafkaProducer
-from confluent_kafka import ConsumerGroupState, KafkaException, Producer
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_END,
+    Consumer,
+    ConsumerGroupState,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
+
+from tests.product import eventually
 
 STAGES = ("intake", "extraction", "fusion", "projection")
 
@@ -63,3 +73,44 @@ def members(product, stages=STAGES):
         if group.state in (ConsumerGroupState.STABLE, ConsumerGroupState.EMPTY):
             found[stage] = len(group.members)
     return found
+
+
+def put(product, topic, value, key="stranger", partition=0):
+    """Writes to any topic, as a misdirected producer would."""
+    client, errors = producer(product), []
+    client.produce(named(product, topic), value, key, partition, lambda error, _: errors.append(error))
+    client.flush(90)
+    assert errors == [None]
+
+
+def raw_records(product, topic):
+    """The committed keys and values, partition by partition."""
+    consumer = Consumer(_options(product) | {"group.id": "raw", "enable.partition.eof": True})
+    name, found = named(product, topic), []
+    for number in consumer.list_topics(name, 90).topics[name].partitions:
+        consumer.assign([TopicPartition(name, number, OFFSET_BEGINNING)])
+        while not (message := consumer.poll(90)).error():
+            found.append((message.key(), message.value()))
+    consumer.close()
+    return found
+
+
+def drop_records(product, topic):
+    """Deletes all that the topic holds, as retention would."""
+    client, name = admin(product), named(product, topic)
+    policy = ConfigEntry("cleanup.policy", "compact,delete", incremental_operation=AlterConfigOpType.SET)
+    if topic != "inbox":  # a broker deletes nothing from a topic that is only compacted
+        [changed] = client.incremental_alter_configs(
+            [ConfigResource("topic", name, incremental_configs=[policy])]
+        ).values()
+        changed.result(90)
+    numbers = client.list_topics(name, 90).topics[name].partitions
+    ends = [TopicPartition(name, number, OFFSET_END) for number in numbers]
+    eventually(lambda: not any(future.exception(90) for future in client.delete_records(ends).values()))
+
+
+def make_again(product, topic):
+    client, name = admin(product), named(product, topic)
+    client.delete_topics([name])[name].result(90)
+    eventually(lambda: not client.create_topics([NewTopic(name, 2)])[name].exception(90))
+    eventually(lambda: len(client.list_topics(name, 90).topics[name].partitions) == 2)

@@ -65,12 +65,30 @@ def test_an_operators_own_topics_are_used_as_they_are(cluster):
         ("claims", {"cleanup_policy": "compact,delete"}, "retention"),
         ("messages", {"retention_ms": "-1", "retention_bytes": "9999999"}, "retention"),
         ("inbox", {"cleanup_policy": "compact"}, "compacted"),
+        ("decisions", {"cleanup_policy": "compact", "max_message_bytes": "500000"}, "only 500,000 bytes"),
     ],
 )
 def test_a_topic_that_would_lose_events_is_refused(cluster, topic, settings, cause):
     create(cluster, topic, **settings)
     line = refusal(cluster)
     assert named(cluster, topic) in line and cause in line
+
+
+def test_a_topics_higher_limit_is_not_lowered(cluster):
+    create(cluster, "claims", cleanup_policy="compact", max_message_bytes="16777216")
+    cluster.ingest(fact(1, "Ann Lee", "city", "Oslo"))
+    client = admin(cluster)
+    [settings] = done(client.describe_configs([ConfigResource("topic", named(cluster, "claims"))]))
+    assert settings["max.message.bytes"].value == "16777216"
+
+
+def test_a_refusal_to_create_a_topic_comes_with_the_brokers_reason(new_product):
+    product = new_product("kafka")
+    prefix = product.environment["RETOLD_TOPIC_PREFIX"]
+    client = admin(product)
+    done(client.create_topics([NewTopic(f"{prefix}_claims", 1)]))
+    line = refusal(product)
+    assert f"{prefix}.claims" in line and f"collides with existing topic: {prefix}_claims" in line
 
 
 def test_only_the_inbox_may_gain_partitions(cluster):

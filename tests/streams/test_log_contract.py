@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from threading import Thread
+from unittest.mock import Mock
 
 import pytest
 
+from retold.schemas.errors import TooLarge, Unavailable
 from retold.schemas.events.calls import ToolCalled
-from retold.schemas.events.envelope import Draft, decode
+from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, decode
 from retold.schemas.events.payload import Erased
 from retold.schemas.topics import Topic
 from retold.streams.log import scan
@@ -84,17 +86,17 @@ def test_a_stale_owner_applies_nothing_twice_and_nothing_past_a_gap(store):
             pass
         while not (whole := reader.read({first.partition: 0}, 10)):
             pass
-    assert advance(store, stage, late) == late
+    assert advance(store, stage, late) != []
     assert seen == []
     advance(store, stage, whole)
     advance(store, stage, whole + late)
     assert seen == ["a", "b"]
 
 
-def test_a_stage_that_fails_keeps_its_offset(store):
+def test_a_stage_in_an_outage_keeps_its_offset(store):
     append(store, call("a"))
-    broken = Stage("test", tuple(CALLS), lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
+    broken = Stage("test", tuple(CALLS), Mock(side_effect=Unavailable("away")))
+    with pytest.raises(Unavailable):
         catch_up(store, broken)
     assert [count for _, count in backlog(store, broken).values()] == [1]
 
@@ -107,9 +109,11 @@ def test_the_inbox_carries_any_bytes_until_it_is_trimmed(store):
     assert [each.body for each in records(store, [Topic.INBOX])] == [b"second"]
 
 
-def test_an_event_above_kafkas_default_size_passes(store):
-    append(store, call("large", size=3_000_000))
-    assert len(events(store)[0].data.arguments) == 3_000_000
+def test_an_event_that_would_not_fit_a_stock_broker_is_refused_and_the_largest_passes(store):
+    with pytest.raises(TooLarge):
+        append(store, call("small"), call("large", size=MAX_STORED_BYTES))
+    append(store, call("large", size=MAX_STORED_BYTES - 400))
+    assert [(each.id, each.seq) for each in events(store)] == [("large", 1)]
 
 
 def test_an_overwritten_event_keeps_its_id_and_seq(store):

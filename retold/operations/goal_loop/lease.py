@@ -6,7 +6,7 @@ from zlib import crc32
 
 import psycopg
 
-from retold.projections.database import Connection, Database, scalar
+from retold.projections.database import Connection, Database, lock_sql, scalar
 from retold.schemas.errors import Conflict
 
 _AGENT = 0x52540201
@@ -21,7 +21,7 @@ def leased(database: Database, space: str, workflow_id: str) -> Iterator[None]:
     with closing(database.connect()) as connection:
         connection.execute("SET lock_timeout = '500ms'")  # Postgres takes a moment to notice that a holder has died
         try:
-            connection.execute(f"SELECT pg_advisory_lock({_AGENT}, {_key(space, workflow_id)})")
+            connection.execute(f"SELECT {lock_sql(_AGENT, _key(space, workflow_id), session=True)}")
         except psycopg.errors.LockNotAvailable:
             raise Conflict(f"another process is running the agent of {workflow_id}; guide it, or stop it") from None
         yield
