@@ -1,6 +1,7 @@
 """The short ids by which a prompt and a model name entities, and what each one stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from retold.agents.memory import KnownEntity
 from retold.schemas import ids
@@ -22,6 +23,7 @@ class Refs:
         self._space = space
         self.referents: dict[str, Referent] = {}
         self._by_entity: dict[str, str] = {}
+        self._blocked: frozenset[str] = frozenset()
         for ref, referent in (referents or {}).items():
             self._put(ref, referent)
 
@@ -61,20 +63,37 @@ class Refs:
 
     def introduce(self, ref: str, referent: Referent) -> None:
         if self.referents.get(ref, referent).mention != referent.mention:
-            raise InvalidInput("that ref is taken; pick a new one, like n1 or n2")
+            raise InvalidInput("that ref is taken, and keeps its first meaning; pick a new one, like n1 or n2")
         self._put(ref, referent)
+
+    def copy(self) -> "Refs":
+        return Refs(self._space, self.referents)
+
+    @contextmanager
+    def blocking(self, given: Iterable[str]) -> Iterator[None]:
+        """Meanwhile, these refs and names resolve to nobody."""
+        self._blocked = frozenset(map(_folded, given))
+        try:
+            yield
+        finally:
+            self._blocked = frozenset()
+
+    def is_called(self, ref: str, name: str) -> bool:
+        return ref in self.referents and _folded(name) in map(_folded, self[ref].names)
 
     def resolve(self, given: str) -> str:
         """The ref for what a model wrote: a ref, an id, or a name that only one entity has."""
+        if _folded(given) in self._blocked:
+            raise InvalidInput(
+                "a create_pending_entity with that ref or name was refused, so it is unclear who is meant; "
+                "mend that call, and send this one again with the right id"
+            )
         if given in self.referents:
             return given
         if ref := self._by_entity.get(given):
             return ref
-        name = given.casefold().removeprefix("@")
         found = [
-            ref
-            for ref, known in self.referents.items()
-            if given == known.mention.id or any(name == n.casefold().removeprefix("@") for n in known.names)
+            ref for ref, known in self.referents.items() if given == known.mention.id or self.is_called(ref, given)
         ]
         if len(found) > 1:
             raise InvalidInput(f"that name fits {', '.join(found)}; give the id")
@@ -96,4 +115,8 @@ class Refs:
 
 
 def _handle(mention: Mention) -> str:
-    return (mention.handle or "").casefold().removeprefix("@")
+    return _folded(mention.handle or "")
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold().removeprefix("@")

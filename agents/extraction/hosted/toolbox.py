@@ -1,6 +1,6 @@
 """Runs one turn's tool calls, and records each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from retold.agents.extraction.hosted import arguments as shapes
 from retold.agents.extraction.hosted.arguments import entities_in, parse, tidied
 from retold.agents.extraction.hosted.prompt import context_of
 from retold.agents.extraction.hosted.refs import Refs
-from retold.agents.extraction.hosted.writes import Writes
+from retold.agents.extraction.hosted.writes import BadQuote, Writes
 from retold.agents.extraction.window import Message, ToolCall, Window
 from retold.agents.memory import Memory
 from retold.agents.memory_text import entity_text, profile_text
@@ -21,6 +21,8 @@ READS = frozenset({"get_entity_context", "find_entity_by_name"})
 MAX_FOUND = 10
 MAX_PENDING_DEPTH = 4
 
+_Call = tuple[str, JsonValue]
+
 
 @dataclass(frozen=True, slots=True)
 class _Outcome:
@@ -28,28 +30,45 @@ class _Outcome:
     failed: bool = False
     quoted: Message | None = None
     returned: tuple[str, ...] = ()
+    refused: bool = False  # it failed, and had no effect
 
 
 class Toolbox:
     def __init__(self, window: Window, memory: Memory, refs: Refs, log: list[ToolCall]) -> None:
         self.writes = Writes(window, refs)
-        self._memory, self._refs, self._log = memory, refs, log
+        self._window, self._memory, self._refs, self._log = window, memory, refs, log
         self._shown = tuple(message.id for message in (*context_of(window), *window.messages))
 
     def run(self, uses: Sequence[ToolUse]) -> tuple[ToolResult, ...]:
         calls = [(use.name, tidied(use.arguments)) for use in uses]
+        refusals, ambiguous = self._refusals(calls)
+        with self._refs.blocking(ambiguous):
+            introduced = self._introduce(calls) | refusals
+            outcomes = [introduced.get(index) or self._attempt(*call) for index, call in enumerate(calls)]
+        for call, outcome in zip(calls, outcomes, strict=True):
+            self._record(*call, outcome)
+        return tuple(ToolResult(use.id, each.text, each.failed) for use, each in zip(uses, outcomes, strict=True))
+
+    def _introduce(self, calls: Sequence[_Call]) -> dict[int, _Outcome]:
+        """Parallel calls come in any order, so new entities go first, and one that hangs on another waits."""
         outcomes: dict[int, _Outcome] = {}
-        # Parallel calls come in any order, so new entities go first, and one that hangs on another waits.
         waiting = [index for index, (name, _) in enumerate(calls) if name == "create_pending_entity"]
         for _ in range(MAX_PENDING_DEPTH):
             outcomes.update((index, self._attempt(*calls[index])) for index in waiting)
             waiting = [index for index in waiting if outcomes[index].failed]
-        results = []
-        for index, use in enumerate(uses):
-            outcome = outcomes.get(index) or self._attempt(*calls[index])
-            self._record(*calls[index], outcome)
-            results.append(ToolResult(use.id, outcome.text, outcome.failed))
-        return tuple(results)
+        return outcomes
+
+    def _refusals(self, calls: Sequence[_Call]) -> tuple[dict[int, _Outcome], set[str]]:
+        """The new entities that will be refused, and their refs and names: a call with one could land on another."""
+        refusals, found = dict[int, _Outcome](), set[str]()
+        while True:  # on a copy, and again for those that hang on a refused one
+            trial = Toolbox(self._window, self._memory, refs := self._refs.copy(), [])
+            with refs.blocking(found):
+                refusals = {index: each for index, each in trial._introduce(calls).items() if each.refused} | refusals
+            labels = {label for index in refusals for label in _labels(calls[index][1], refs)}
+            if labels <= found:
+                return refusals, found
+            found |= labels
 
     def _attempt(self, name: str, arguments: JsonValue) -> _Outcome:
         try:
@@ -67,7 +86,7 @@ class Toolbox:
                     return self._find(parse(shapes.FindEntityByName, arguments).name)
             raise InvalidInput("there is no such tool")
         except InvalidInput as error:
-            return _Outcome(str(error), failed=True)
+            return _Outcome(str(error), failed=True, refused=not isinstance(error, BadQuote))
 
     def _context(self, entity: str) -> _Outcome:
         ref = self._refs.resolve(entity)
@@ -111,3 +130,11 @@ class Toolbox:
                 entity_ids=tuple(dict.fromkeys(entity_ids)),
             )
         )
+
+
+def _labels(arguments: JsonValue, refs: Refs) -> Iterator[str]:
+    """What other calls may call a new entity, whether or not its arguments are valid."""
+    if isinstance(arguments, dict):
+        ref, name = (str(arguments.get(key, "")).strip() for key in ("ref", "name"))
+        known_already = refs.is_called(ref, name) and "related_to" not in arguments
+        yield from () if known_already else filter(None, (ref, name))

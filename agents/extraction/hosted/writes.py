@@ -13,6 +13,10 @@ from retold.schemas.claims import Claim, FactClaim, Member, Mention, NameClaim, 
 from retold.schemas.errors import InvalidInput
 
 
+class BadQuote(InvalidInput):
+    """Of a new entity that was introduced all the same."""
+
+
 class Writes:
     """Each write returns the message that it quotes, or raises `InvalidInput` with what to mend."""
 
@@ -98,8 +102,11 @@ class Writes:
         self._refs.introduce(ref, Referent(mention=mention, names=names, anchor_ids=anchor_ids))
         if not call.quote:
             return None
-        message = self._source(call.message, call.quote)
-        claim = self._checked(claim, message)
+        try:
+            message = self._source(call.message, call.quote)
+            claim = self._checked(claim, message)
+        except InvalidInput as error:
+            raise BadQuote(str(error)) from None
         if not mention.unclear:  # alone, it would only ask a reviewer who nobody is
             self._introductions[mention] = message.id, claim
         return message

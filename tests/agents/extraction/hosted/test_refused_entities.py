@@ -1,0 +1,54 @@
+"""A call that names a refused new entity lands on nobody else."""
+
+import pytest
+
+from tests.agents.extraction.hosted.chats import extract, fact, family, values, window
+from tests.agents.extraction.hosted.test_tools import pending, relation
+from tests.fakes.script import Answer, call
+
+TWO = window("My wife Ann is here. My sister Eva lives in Oslo")
+
+
+def sister(**arguments):
+    usual = {"name": "Eva", "mentioned_as": "sister", "relation_type": "", "quote": "My sister Eva"}
+    return pending(**usual | arguments)
+
+
+def written(into):
+    return [claim for claims in into.claims.values() for claim in claims if claim.type != "name"]
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [pending(), sister(), fact(entity="n1")],
+        [fact(entity="n1"), pending(), sister()],
+        [pending(), sister(kind="no such kind"), fact(entity="n1")],
+        [pending(), sister(candidates=7), fact(entity="n1")],
+        [pending(), sister(), relation(("e1", "spouse"), ("n1", "spouse"))],
+        [pending(), pending(ref="n2", name="Tom", related_to="n1"), sister(), fact(entity="n2")],
+        [sister(ref="e1"), fact(entity="e1")],
+        [sister(ref="", name="Маша", kind="no such kind"), fact(entity="Маша")],
+    ],
+)
+def test_it_is_refused_too(calls):
+    into, server = extract(TWO, Answer(calls), memory=family())
+    assert written(into) == []
+    assert any("was refused" in text for text, _ in server.requests[1].results)
+
+
+def test_a_ref_from_an_earlier_turn_is_not_taken_over():
+    first = Answer([pending(), call("find_entity_by_name", name="Eva")])
+    into, _ = extract(TWO, first, Answer([sister(), fact(entity="n1")]))
+    assert written(into) == []
+
+
+def test_the_model_can_mend_it():
+    mended = Answer([sister(ref="n2"), fact(entity="n2"), fact(entity="n1", value="Tver", quote="is here")])
+    into, _ = extract(TWO, Answer([pending(), sister(), fact(entity="n1")]), mended)
+    assert [(claim.subject.name, claim.value) for claim in written(into)] == [("Eva", "Oslo"), ("Ann", "Tver")]
+
+
+def test_declaring_a_listed_person_again_costs_them_no_fact():
+    into, _ = extract(TWO, Answer([call("create_pending_entity", ref="e1", name="Ivan"), fact()]))
+    assert values(into) == {"1": ["Oslo"]}
