@@ -1,6 +1,5 @@
 """Picks the language of each sentence, and teaches it the phrases and labels of the user's ontology."""
 
-import gc
 import re
 from datetime import date
 from functools import lru_cache
@@ -65,7 +64,6 @@ def _load(russian: bool, own: OwnTerms) -> tuple[Language, Grammar]:
     own_rules = {"clause": [*filter(None, rules), *language.phrases["clause"]]}
     grammar = Grammar(language.phrases | own_rules)
     grammar.compile()
-    gc.freeze()  # they last as long as the process, and walking them took a fifth of the time
     return language, grammar
 
 
