@@ -70,14 +70,18 @@ class ClaudeModel:
     def results(self, batch_id: str) -> dict[str, Reply | None] | None:
         batches = self._client.messages.batches
         with _explained():
-            if _string(batches.retrieve(batch_id).processing_status) != "ended":
-                return None
-            return {
-                line.custom_id: _reply(line.result.message.to_dict(mode="json", warnings=False))
-                if line.result.type == "succeeded"
-                else None
-                for line in batches.results(batch_id)
-            }
+            try:
+                batch = batches.retrieve(batch_id)
+                if _string(batch.processing_status) != "ended":
+                    return None
+                return {
+                    line.custom_id: _reply(line.result.message.to_dict(mode="json", warnings=False))
+                    if line.result.type == "succeeded"
+                    else None
+                    for line in (batches.results(batch_id) if batch.results_url else ())
+                }
+            except anthropic.NotFoundError:
+                return {}
 
     def close(self) -> None:
         self._client.close()

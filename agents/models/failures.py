@@ -20,9 +20,15 @@ _TOO_LONG = re.compile(
     r"|request_(body_)?too_large|string_above_max_length"
 )
 _REFUSED = re.compile(r"content[ _](filter|policy)|invalid_prompt")
-_GARBLED = re.compile(r"tool_use_failed")
+_GARBLED = re.compile(
+    r"tool_use_failed|(error parsing|failed to parse) tool[ _]call|tool[ _]call parsing failed|xml syntax error"
+)
 _NO_CREDIT = re.compile(r"credit balance|insufficient_quota|billing_|spend_limit|usage limits")
 _CODE = re.compile(r"[a-z][a-z0-9_.\[\]]{0,63}")
+
+
+class BadRequest(Misconfigured):
+    """The provider turned a request down without a known reason. The cause is a setting, or this one prompt."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +44,8 @@ class Rejection:
         """How the turn ended, if this prompt is the cause and another could succeed."""
         if self.status == 413:
             return Stop.CONTEXT_EXCEEDED
+        if self.status == 500 and self._says(_GARBLED):  # how Ollama and llama.cpp report their model's bad output
+            return Stop.MALFORMED
         if self.status in (400, 422):
             causes = (_TOO_LONG, Stop.CONTEXT_EXCEEDED), (_REFUSED, Stop.REFUSAL), (_GARBLED, Stop.MALFORMED)
             return next((stop for pattern, stop in causes if self._says(pattern)), None)
@@ -50,10 +58,11 @@ class Rejection:
         if self.status in (408, 409, 429) or self.status >= 499:
             return Unavailable(said, self._retry_after())
         if self.status in (401, 403):
-            return Misconfigured(f"{said}: check {KEY_SETTINGS[self.provider]} and what it may use")
+            kind = BadRequest if self.status == 403 else Misconfigured  # a firewall answers 403 to some texts
+            return kind(f"{said}: check {KEY_SETTINGS[self.provider]} and what it may use")
         if self.status == 404:
             return Misconfigured(f"{said}: check RETOLD_MODEL and RETOLD_MODEL_URL")
-        return Misconfigured(f"{said}: check that RETOLD_MODEL names a model that can call tools")
+        return BadRequest(f"{said}: check that RETOLD_MODEL names a model that can call tools")
 
     def _says(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(str(self.body).lower()))

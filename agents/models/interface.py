@@ -20,6 +20,7 @@ class Stop(StrEnum):
     CONTEXT_EXCEEDED = "context_exceeded"  # also a prompt that was turned away as too long
     REFUSAL = "refusal"
     MALFORMED = "malformed"
+    REJECTED = "rejected"  # the provider answered this prompt with an error, and takes others
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,4 +102,7 @@ class BatchModel(Model, Protocol):
         """The batch's id. Each key is 1 to 64 ASCII letters, digits, `-` or `_`."""
 
     def results(self, batch_id: str) -> dict[str, Reply | None] | None:
-        """None while the batch runs. Then each reply, or None for a request that failed or expired."""
+        """None while the batch runs. Then each reply, or None for a request that failed or expired.
+
+        Empty if the provider no longer has the batch or its results.
+        """

@@ -7,6 +7,7 @@ from retold.agents.extraction.hosted.instructions import last_turn_notice
 from retold.agents.extraction.hosted.toolbox import READS, Toolbox
 from retold.agents.extraction.window import ModelCall
 from retold.agents.models.interface import Model, Reply, Request, Stop
+from retold.agents.models.probing import complete_or_reject
 from retold.agents.tool_loop import continued, run_loop
 
 MAX_TURNS = 5
@@ -43,14 +44,20 @@ class Dialogue:
         return continued(request, reply, results, last_turn_notice() if left == 1 else "")
 
     def _reply(self, request: Request, given: Reply | None) -> Reply:
-        reply = given or self.model.complete(request)
-        # Servers without tool support let the model write its calls as text, which is not "nothing found".
-        if reply.stop is Stop.END_TURN and not reply.tool_uses and _CALL_AS_TEXT.search(reply.text):
-            reply = replace(reply, stop=Stop.MALFORMED)
-        self.log.append(model_call(self.model, reply, batched=given is not None))
+        reply = self._logged(given, batched=True) if given else complete_or_reject(self._complete, request)
         if reply.stop is Stop.MALFORMED and self.may_retry:
             self.may_retry = False
             return self._reply(request, None)
+        return reply
+
+    def _complete(self, request: Request) -> Reply:
+        return self._logged(self.model.complete(request), batched=False)
+
+    def _logged(self, reply: Reply, *, batched: bool) -> Reply:
+        # Servers without tool support let the model write its calls as text, which is not "nothing found".
+        if reply.stop is Stop.END_TURN and not reply.tool_uses and _CALL_AS_TEXT.search(reply.text):
+            reply = replace(reply, stop=Stop.MALFORMED)
+        self.log.append(model_call(self.model, reply, batched=batched))
         return reply
 
 

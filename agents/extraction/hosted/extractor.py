@@ -24,6 +24,7 @@ _FAILURES = {
     Stop.CONTEXT_EXCEEDED: "this message alone is too long for the model's context",
     Stop.REFUSAL: "the model refused to read this message",
     Stop.MALFORMED: "the model's output for this message stayed malformed",
+    Stop.REJECTED: "the provider rejected each request with this message, and took one without it",
     Stop.PAUSE_TURN: f"the model had not finished after {MAX_TURNS} turns",
 }
 
@@ -93,7 +94,7 @@ class _Job:
         if stop not in (Stop.END_TURN, Stop.PAUSE_TURN) and len(window.messages) > 1:
             self._split(window, stop)
             return
-        if stop in (Stop.REFUSAL, Stop.CONTEXT_EXCEEDED):
+        if stop in (Stop.REFUSAL, Stop.REJECTED, Stop.CONTEXT_EXCEEDED):
             # The cause may lie in what came with the message.
             alone = replace(window, earlier=(), replied_to={}, roster=())
             if (bare := prepare(alone, None)).prompt != prepared.prompt:
@@ -113,7 +114,7 @@ class _Job:
     def _split(self, window: Window, stop: Stop) -> None:
         middle = len(window.messages) // 2
         # A refused message may be among the earlier ones, where it would get every part refused.
-        before: tuple[Message, ...] = () if stop is Stop.REFUSAL else window.earlier
+        before: tuple[Message, ...] = () if stop in (Stop.REFUSAL, Stop.REJECTED) else window.earlier
         targets = {message.id: message for message in (*context_of(window), *window.messages)}
         roster = {sender.id: sender for sender in (*(m.sender for m in targets.values()), *window.roster)}
         for part in (window.messages[:middle], window.messages[middle:]):
