@@ -130,9 +130,11 @@ def _claimed(event: Event, data: claims.ClaimsEvent) -> Iterator[Write]:
     match data:
         case claims.WindowFinished():
             reader = {"run": data.run, "extractor": data.extractor, "model": data.model}
-            yield tables.windows, _row(event, window_id=event.id, messages=len(data.messages), **reader)
+            first_read = sum(not read.again for read in data.messages)
+            yield tables.windows, _row(event, window_id=event.id, messages=first_read, **reader)
             for read in data.messages:
-                yield tables.readings, {"space": space, "run": data.run, "seq": seq, **vars(read)}
+                reading = {"space": space, "run": data.run, "seq": seq, "seen_seq": data.seen_seq, **vars(read)}
+                yield tables.readings, reading if read.failed else reading | reader | {"read_seq": seq}
         case claims.RunStarted():
             run = {"run": data.run, "extractor": data.extractor, "model": data.model, "chain": data.chain}
             yield tables.runs, _row(event, seq=seq, body=_json(data), **run)

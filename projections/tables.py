@@ -114,13 +114,19 @@ _index(chat_senders, "chat")
 readings = _table(
     "readings",
     "source run revision",
-    Wins("failed", lowest=True),
+    Wins("seq", ("failed", "seen_seq")),
+    Wins("read_seq", ("extractor", "model")),
     source=_HASH,
     run=_TEXT,
     revision=_BIG,
     failed=_FLAG,
     seq=_BIG,
+    seen_seq=_BIG,
+    read_seq=_BIG,  # of the last reading that did not fail
+    extractor=_TEXT,
+    model=_TEXT,
 )
+_index(readings, "run", "failed")
 windows = _table(
     "windows", "window_id", window_id=_HASH, run=_TEXT, extractor=_TEXT, model=_TEXT, messages=_INT, recorded_at=_TIME
 )
@@ -307,6 +313,8 @@ decisions = _table(
     decided_at=_TIME,
 )
 _index(decisions, "fact_id")
+_index(decisions, "entity_id")
+_index(decisions, "relation_id", "relation_id IS NOT NULL")
 
 tool_calls = _table(
     "tool_calls",
@@ -326,6 +334,7 @@ tool_calls = _table(
     returned_at=_TIME,
     recorded_at=_TIME,
 )
+_index(tool_calls, "session")
 
 _LETTER = ("stage", "reason", "location", "payload", "original", "zone", "run", "identities")
 dead_letters = _table(
@@ -363,7 +372,7 @@ summaries = _table(
     sources=JSONB(),
     recorded_at=_TIME,
 )
-_index(summaries, "kind subject seq")
+_index(summaries, "kind subject first_at seq")
 
 # Work memory
 

@@ -112,6 +112,11 @@ def enqueue(store: Store, run: Run) -> int:
         return _enqueue(commit.connection, run)
 
 
+def unread(connection: Connection, space: str, started: RunStarted) -> list[str]:
+    """The sources that promoting the run would first read."""
+    return queue.unread_by_run(connection, space, started, chats_of(connection, space, started.scope))
+
+
 def promotion(connection: Connection, space: str, started: RunStarted) -> RunPromoted | None:
     """None if the run is live already."""
     live = settings_of(connection, [space])[space].chain
@@ -141,4 +146,5 @@ def switch(store: Store, run: Run) -> None:
         for space, started in run.items():
             if promoted := promotion(commit.connection, space, started):
                 commit.emit(Draft(space, ids.digest(space, "promoted", commit.now.isoformat()), promoted))
+                queue.dequeue_read(commit.connection, space, started.run)
                 queue.enqueue_unread(commit.connection, space, promoted.chain)

@@ -1,17 +1,19 @@
 """Waits until the views reflect what has been logged, and meanwhile runs the stages that have no worker."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from math import inf
 from threading import Event
 
-from retold.projections.database import scalar
-from retold.schemas.errors import RetoldError, Unavailable
+from retold.projections.database import Connection, scalar
+from retold.schemas.errors import Misconfigured, RetoldError, Unavailable
+from retold.streams import pauses
 from retold.streams.consolidation.due import CONSOLIDATION
 from retold.streams.crew import Crew
-from retold.streams.extraction import leases
+from retold.streams.extraction import leases, promoted
 from retold.streams.extraction.batches import BatchReader
 from retold.streams.extraction.budget import OverBudget
 from retold.streams.extraction.leases import Remit
@@ -24,6 +26,7 @@ from retold.streams.stage import BATCH, Stage, backlog, catch_up
 from retold.streams.store import Store
 
 _PACE = 0.5  # seconds
+_LEAST_PATIENCE = 10  # a reader needs a moment to start, and a dead one's leases to run out
 
 Report = Callable[[str, int], None]
 """Is told a stage's name and how much it has left."""
@@ -40,6 +43,15 @@ def settle_decisions(store: Store) -> None:
     catch_up(store, CONSOLIDATION)
 
 
+def why_unread(connection: Connection, spaces: Collection[str]) -> str | None:
+    """For a caller whose messages are queued: why they will stay so until an operator acts, if they will."""
+    if stalled := promoted.stalled(connection, spaces):
+        return stalled[0].cause
+    noted, now = pauses.noted(connection, "extraction"), scalar(connection, "SELECT now()")
+    lasting = noted and noted.needs_operator and (now - noted.noted_at).total_seconds() < pauses.MAX_WAIT
+    return noted.cause if noted and lasting else None
+
+
 @dataclass
 class Settling:
     """Waits for what was logged before it began, so that live traffic cannot keep it waiting."""
@@ -49,7 +61,9 @@ class Settling:
     reader: ChatReader | None  # None leaves all the reading to workers
     patience: float
     report: Report = unreported
+    chats: frozenset[tuple[str, str]] | None = None  # the caller's: others are waited for only while nothing fails
     _staffing: dict[str, tuple[float, bool]] = field(default_factory=dict)
+    _at_work: tuple[float, frozenset[str]] = (-inf, frozenset())
     _stepped: dict[str, Event] = field(default_factory=lambda: {FUSION.name: Event(), PROJECTION.name: Event()})
 
     def run(self) -> OverBudget | None:
@@ -88,16 +102,27 @@ class Settling:
 
         crew.add(stage.name, unless_staffed, poll=_PACE)
 
-    def _read(self, crew: Crew, began: object) -> OverBudget | None:
+    def _readers(self) -> frozenset[str]:
+        """The extractors with which workers read."""
+        asked_at, found = self._at_work
+        if time.monotonic() > asked_at + 1:
+            with self.store.database.connection() as connection:
+                self._at_work = time.monotonic(), (found := promoted.at_work(connection))
+        return found
+
+    def _read(self, crew: Crew, began: datetime) -> OverBudget | None:
         reader, remit = self.reader, self.remit
-        ours, idle = remit.own is not None or remit.run != LIVE, Event()
+        ours, idle, stuck = remit.own is not None or remit.run != LIVE, Event(), list[Misconfigured]()
 
         def read() -> bool:
             assert reader
-            was_busy = reader.busy
-            more = reader.step(start=ours or not self._staffed("extraction"))
+            was_busy, others = reader.busy, frozenset() if ours else self._readers()
+            reader.take_promoted_only(bool(others))
+            more = reader.step(start=remit.extractor not in others)
             if was_busy and not more:
                 idle.set()
+            if isinstance(reader.trouble, Misconfigured) and not more:
+                stuck.append(reader.trouble)
             return more
 
         with ExitStack() as stack:
@@ -109,29 +134,50 @@ class Settling:
             progress_at, last = time.monotonic(), -1
             while True:
                 asked_at, trouble = time.monotonic(), reader.trouble if reader else None
+                # A space that waits for an extractor which nobody runs is not waited for.
+                awaited = remit if remit.run != LIVE else replace(remit, others=self._readers())
                 with self.store.database.connection() as connection:
-                    left = leases.waiting(connection, remit, began)
+                    left = leases.waiting(connection, awaited, began)
                 self.report("extraction", left)
                 if not left:
                     return None
                 if isinstance(trouble, OverBudget):
                     return trouble
+                if self._only_others_fail(awaited, trouble, began):
+                    return None
+                if stuck:
+                    raise stuck[0]
                 if left != last:
                     progress_at, last = time.monotonic(), left
-                if time.monotonic() - progress_at > self.patience:
-                    self._give_up_if_stuck(trouble, left)
+                if (waited := time.monotonic() - progress_at) > min(self.patience, _PACE):
+                    self._give_up_if_stuck(awaited, trouble, left, waited, None if ours else began)
                 crew.check(self.patience)
                 reading.check(self.patience)
                 idle.wait(0.05 + min(left / 5000, 0.1 + 50 * (time.monotonic() - asked_at)))
                 idle.clear()
 
-    def _give_up_if_stuck(self, trouble: RetoldError | None, left: int) -> None:
-        """Waits on as long as someone is reading, however slow their model is."""
+    def _only_others_fail(self, awaited: Remit, trouble: RetoldError | None, began: datetime) -> bool:
         with self.store.database.connection() as connection:
-            idle = not leases.any_held(connection, self.remit)
-        if trouble or (idle and not isinstance(self.reader, BatchReader)):
-            cause = trouble or "nobody is reading them: see the workers' logs, or finish the import with --batch"
-            raise Unavailable(f"{left} messages are kept, and wait to be read: {cause}")
+            if self.chats is None or not (trouble or pauses.noted(connection, "extraction")):
+                return False
+            return not leases.waiting(connection, replace(awaited, own=self.chats), began)
+
+    def _give_up_if_stuck(
+        self, awaited: Remit, trouble: RetoldError | None, left: int, waited: float, began: datetime | None
+    ) -> None:
+        """Waits on as long as someone is reading, however slow their model is. With `began`, workers may be."""
+        with self.store.database.connection() as connection:
+            idle, noted = not leases.any_held(connection, awaited), pauses.noted(connection, "extraction")
+        kept, theirs = f"{left} messages are kept, and wait to be read", None
+        if noted and began and noted.noted_at > began and idle and not trouble:
+            if noted.needs_operator:
+                raise Misconfigured(f"{kept}: {noted.cause}")
+            theirs = noted.cause
+        if (cause := trouble or theirs) and waited > self.patience:
+            raise Unavailable(f"{kept}: {cause}")
+        if idle and not isinstance(self.reader, BatchReader) and waited > max(self.patience, _LEAST_PATIENCE):
+            nobody = "nobody is reading them: see `retold status`, or finish the import with --batch"
+            raise Unavailable(f"{kept}: {noted.cause if noted and began else nobody}")
 
     def _await(self, crew: Crew, stage: Stage) -> None:
         self.store.log.flush()

@@ -59,13 +59,13 @@ def restand(work: Workspace, source: str, now: datetime) -> None:
 
 
 def _live_reading(entries: Sequence[Entry], chain: Sequence[str]) -> list[Entry]:
-    """The latest revision, as the foremost run that has read it. What no run read always stands."""
+    """The latest revision, as the foremost run that has read it last read it. What no run read always stands."""
     if any(isinstance(each.item, SourceWithdrawn) for each in entries):
         return []
 
-    def rank(entry: Entry) -> tuple[int, int] | None:
+    def rank(entry: Entry) -> tuple[int, int, int] | None:
         run = entry.origin.run
-        return (entry.origin.revision, -chain.index(run)) if run and run in chain else None
+        return (entry.origin.revision, -chain.index(run), entry.seq) if run and run in chain else None
 
     best = max(filter(None, map(rank, entries)), default=None)
     live = [each for each in entries if each.claim and (each.origin.run is None or (best and rank(each) == best))]

@@ -1,7 +1,7 @@
 CREATE OR REPLACE VIEW retold.runs AS
 SELECT space, run,
-       coalesce(r.extractor, w.extractor) AS extractor,
-       coalesce(r.model, w.model) AS model,
+       coalesce(w.extractor, r.extractor) AS extractor,
+       coalesce(w.model, r.model) AS model,
        CASE WHEN run = coalesce((SELECT chain[1] FROM retold_state.promotions p
                                  WHERE p.space = coalesce(r.space, w.space) ORDER BY seq DESC LIMIT 1), 'initial')
             THEN 'live' ELSE 'standby' END AS status,

@@ -41,7 +41,7 @@ def take_workflow(connection: Connection, wait: float) -> Pending | None:
     row = connection.execute(
         """UPDATE pending_work SET not_before = now() + interval '2 minutes' WHERE ctid = (
                SELECT ctid FROM pending_work WHERE kind = 'workflow' AND not_before <= now()
-               AND noted_at <= now() - %s * interval '1 second' ORDER BY noted_at LIMIT 1 FOR UPDATE SKIP LOCKED)
+               AND noted_at <= now() - %s * interval '1 second' ORDER BY not_before LIMIT 1 FOR UPDATE SKIP LOCKED)
            RETURNING space, kind, subject, noted_at""",
         (wait,),
     ).fetchone()

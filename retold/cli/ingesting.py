@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
@@ -104,6 +104,7 @@ def ingest(
     from retold.importers.reading import Reading
     from retold.operations import ingest as operation
     from retold.operations.earlier import StoredEarlier
+    from retold.streams.extraction.outcomes import NothingRead
 
     if no_wait and (batch or max_cost is not None):
         raise click.UsageError("--batch and --max-cost need this command to do the reading, so not --no-wait")
@@ -112,7 +113,7 @@ def ingest(
     if not any(name == "-" or Path(name).exists() for name in files):
         raise InvalidInput(f"{files[0]}: no such file")
     options = operation.IngestOptions(space, choices["zone"], extractor, not no_wait, max_cost, batch)
-    system, rejections = open_system(), _Rejections()
+    system, rejections, nothing_read = open_system(), _Rejections(), None
     with progress_bars() as bars:
         reading = Reading(wanted, tally, StoredEarlier(system.database, space))
         arrivals = read_exports(given, reading, partial(bars.report, "bytes to read"))
@@ -121,16 +122,25 @@ def ingest(
 
             estimate = estimate_ingest(system, arrivals, options, rejections)
         else:
-            done = operation.ingest(system, arrivals, options, rejections, bars.report).including(tally)
+            try:
+                done = operation.ingest(system, arrivals, options, rejections, bars.report).including(tally)
+            except NothingRead as error:
+                done, nothing_read = cast("Ingested", error.summary).including(tally), error
     if dry_run:
         answer(json, estimate, str(estimate))
         sys.exit(1 if rejections.count or tally.failures else 0)
     answer(json, done, _summary(done))
     if done.rejected:
         complain(f"{counted(done.rejected, 'event')} went to dead letters; see `retold dead-letters`")
+    if done.failed:
+        complain(str(nothing_read or unreadable(done.failed)))
     if done.paused:
         complain(f"Paused with {counted(done.waiting or 0, 'message')} unread: {done.paused}; run this again to go on")
-    sys.exit(1 if done.rejected or done.paused or done.failures else 0)
+    sys.exit(1 if done.rejected or done.paused or done.failures or nothing_read else 0)
+
+
+def unreadable(failed: int) -> str:
+    return f"The extractor failed on {counted(failed, 'message')}; see `retold dead-letters`"
 
 
 class _Rejections:
@@ -164,6 +174,7 @@ def _summary(done: "Ingested") -> str:
     if done.skipped:
         kinds = ", ".join(f"{number:,} {_SKIPPED.get(kind, kind)}" for kind, number in sorted(done.skipped.items()))
         parts.append(f"{sum(done.skipped.values()):,} skipped ({kinds})")
+    parts += [f"{done.failed:,} not read"] * bool(done.failed)
     return ", ".join(parts + [f"${done.cost:.4f} spent"] * bool(done.cost))
 
 

@@ -25,7 +25,7 @@ def worker(
     from retold.operations.working import run_worker
 
     metrics = (metrics_host, metrics_port) if metrics_port else None
-    run_worker(open_system(stamped=True), stages or STAGES, extractor, metrics, stop)
+    run_worker(open_system(stamped=True), stages or STAGES, extractor, metrics, stop, strict=True)
     answer(json, {"stopped": True})
 
 
@@ -59,7 +59,8 @@ def status(space: str | None, prometheus: bool, json: bool) -> None:
     stages = table(
         ("stage", "lag", "workers"), [(name, f"{lag:,}", now.workers[name]) for name, lag in now.lag.items()]
     )
-    return answer(json, now, *table((), facts), "", *stages)
+    paused = [f"{each.stage.capitalize()} waits: {each.cause}" for each in now.paused]
+    return answer(json, now, *table((), facts), "", *stages, *[""] * bool(paused), *paused)
 
 
 @click.command()

@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import click
 
 from retold.cli import options
+from retold.cli.ingesting import unreadable
 from retold.cli.options import Instant, Space, Text, any_space_option, json_option, max_cost_option, open_system
 from retold.cli.output import answer, complain, counted, progress_bars, table
 from retold.cli.profile_text import quote_line
@@ -54,14 +56,35 @@ def reprocess(
     if dry_run:
         estimate = operation.estimate(system, plan, resume)
         return answer(json, estimate, str(estimate))
-    with progress_bars() as bars:
+    with _reporting_failure(json), progress_bars() as bars:
         done = operation.reprocess(system, plan, resume, max_cost, bars.report)
     return _report(done, json, f"Next: retold diff {done.run}")
 
 
-def _report(done: "Progress", json: bool, then: str) -> None:
+@contextmanager
+def _reporting_failure(json: bool) -> Iterator[None]:
+    """A run that read nothing still has a name and a cost."""
+    from retold.streams.extraction.outcomes import NothingRead
+
+    try:
+        yield
+    except NothingRead as error:
+        answer(json, error.summary, _summary(cast("Progress", error.summary)))
+        complain(str(error))
+        sys.exit(1)
+
+
+def _summary(done: "Progress") -> str:
     cost = f" for ${done.cost:.4f}" * bool(done.cost)
-    answer(json, done, f"{done.run} read {counted(done.messages, 'message')}{cost}.", *[then] * (not done.paused))
+    return f"{done.run} read {counted(done.messages, 'message')}{cost}."
+
+
+def _report(done: "Progress", json: bool, then: str) -> None:
+    answer(json, done, _summary(done), *[then] * (not done.paused))
+    if done.failed:
+        complain(unreadable(done.failed))
+    for warning in done.warnings:
+        complain(f"warning: {warning}")
     if done.paused:
         complain(f"Paused with {counted(done.waiting, 'message')} unread: {done.paused}; run this again to go on")
         sys.exit(1)
@@ -76,7 +99,7 @@ def promote(run: str, space: str | None, max_cost: float | None, json: bool) -> 
     """Catch RUN up on new messages, and make it the live one. Promoting the old run is the rollback."""
     from retold.operations import runs as operation
 
-    with progress_bars() as bars:
+    with _reporting_failure(json), progress_bars() as bars:
         done = operation.promote(open_system(), run, space, max_cost, bars.report)
     _report(
         done, json, f"It is now live in {counted(done.spaces, 'space')}." if done.spaces else "It was live already."
@@ -98,7 +121,7 @@ def diff(run: str, space: str | None, json: bool) -> None:
 
 
 def _diff_lines(found: "Diff") -> Iterator[str]:
-    for sign, sides in (("+", found.added), ("-", found.lost)):
+    for sign, sides in (("+", found.added), ("-", found.lost), ("?", found.unconfirmed)):
         yield from (line for side in sides for line in _side_lines(sign, side))
     for change in found.changed:
         yield from (*_side_lines("<", change.before), *_side_lines(">", change.after))
@@ -108,7 +131,7 @@ def _diff_lines(found: "Diff") -> Iterator[str]:
     yield (
         f"{len(found.added):,} added (+), {len(found.lost):,} lost (-), {len(found.changed):,} changed (< >),"
         f" {len(found.disagreements):,} against a person's decision (!)"
-    )
+    ) + f", {len(found.unconfirmed):,} from messages that the run has yet to read (?)" * bool(found.unconfirmed)
 
 
 def _side_lines(sign: str, side: "Side") -> Iterator[str]:

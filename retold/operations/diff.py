@@ -1,7 +1,7 @@
 """What promoting a run would change. Fusion decides it as it would for real, and nothing is logged."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -66,19 +66,20 @@ class Diff(Frozen):
     lost: list[Side]
     changed: list[Change]
     disagreements: list[Disagreement]
-    unread: int  # messages that a paused or interrupted run has yet to read
+    unread: int  # messages that the run has yet to read, as promoting it first will
+    unconfirmed: list[Side]  # what the live run has from those messages, and may be lost or changed too
 
 
 def diff(system: System, name: str, space: str | None = None) -> Diff:
     catch_up(system.store, FUSION)
     with system.database.snapshot() as connection:
         run = runs.stored(connection, name, space)
-        query = "SELECT FROM queue WHERE run = %s AND space = ANY (%s)"
-        unread = connection.execute(query, (name, list(run))).rowcount
-        result = Diff(run=name, added=[], lost=[], changed=[], disagreements=[], unread=unread)
+        unread = {each: runs.unread(connection, each, started) for each, started in run.items()}
+        count = sum(map(len, unread.values()))
+        result = Diff(run=name, added=[], lost=[], changed=[], disagreements=[], unread=count, unconfirmed=[])
         for each, position in sorted(positions(connection, run).items()):
             if promotion := runs.promotion(connection, each, run[each]):
-                _Preview(connection, position, promotion).add_to(result)
+                _Preview(connection, position, promotion).add_to(result, unread[each])
     return result
 
 
@@ -133,7 +134,7 @@ class _Preview:
             quotes=tuple(quotes.get(row.fact_id or row_id, ())),
         )
 
-    def add_to(self, result: Diff) -> None:
+    def add_to(self, result: Diff, unread: Sequence[str]) -> None:
         new_quotes = self._old_quotes | {key: quotes for key, quotes in self._new_quotes.items() if key}
         added: list[Side] = []
         lost: dict[object, list[Side]] = defaultdict(list)
@@ -153,6 +154,19 @@ class _Preview:
                 result.added.append(after)
         result.lost.extend(side for sides in lost.values() for side in sides)
         result.disagreements.extend(self._disagreements(new_quotes))
+        listed = {side.id for side in (*result.lost, *(change.before for change in result.changed))}
+        result.unconfirmed.extend(self._resting_on(unread, listed))
+
+    def _resting_on(self, sources: Sequence[str], listed: set[str]) -> Iterator[Side]:
+        """The facts and relations that these messages are evidence for."""
+        targets = {
+            placement.target_id
+            for _, placement in self._state.of_sources(sources)
+            if placement and placement.live and placement.target_id
+        }
+        rows = self._state.rows(targets) | {row.relation_id: row for row in self._state.mirrors(targets)}
+        quotes = quotes_of(self._connection, self._space, list(rows))
+        yield from filter(None, (self._side(each, rows[each], quotes) for each in sorted(rows.keys() - listed)))
 
     def _disagreements(self, quotes: dict[str, list[Quote]]) -> Iterator[Disagreement]:
         space = self._space

@@ -1,6 +1,6 @@
 """Appends inbound events, and waits until the views reflect them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
@@ -10,16 +10,16 @@ from pydantic import Field
 from retold.agents.extraction.window import Extractor
 from retold.importers.options import Tally
 from retold.operations.consolidate import follow_up
+from retold.projections.database import scalar
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Misconfigured
 from retold.schemas.events.messages import MessageEvent
 from retold.schemas.inbound import DEFAULT_SPACE
-from retold.streams.extraction import leases
-from retold.streams.extraction.batches import BatchReader
+from retold.streams.extraction import leases, outcomes, promoted
+from retold.streams.extraction.batches import BatchReader, free_expired
 from retold.streams.extraction.leases import Remit
 from retold.streams.extraction.reader import ChatReader
 from retold.streams.intake import Arrival, Intake, Status
-from retold.streams.interpreter import tune_interpreter
 from retold.streams.presence import workers
 from retold.streams.settle import Report, Settling, unreported
 from retold.system import System
@@ -42,6 +42,7 @@ class Ingested(Frozen):
     duplicates: int
     rejected: int
     erased: int
+    failed: int = Field(default=0, description="Messages that the extractor could not read. They are dead letters")
     cost: float = 0
     waiting: int | None = None
     paused: str | None = None
@@ -75,7 +76,7 @@ def ingest(
     on_rejected: Callable[[str, str], None] = lambda location, reason: None,
     report: Report = unreported,
 ) -> Ingested:
-    tune_interpreter()
+    """Raises `NothingRead` if the extractor failed on every message."""
     store, name = system.store, options.extractor or system.settings.extractor
     exclusive = options.batch or options.max_cost is not None
     # What this command was told to do in its own way is kept from workers, and from other commands.
@@ -83,6 +84,7 @@ def ingest(
     extractor = _extractor(system, name, options, needed=reserving)
 
     door, counts, chats = Intake(options.space, options.zone), Counter[Status](), set[tuple[str, str]]()
+    sources: dict[str, set[str]] = defaultdict(set)
     for batch in in_batches(arrivals):
         with store.commit() as commit:
             commit.take_time()
@@ -92,6 +94,8 @@ def ingest(
         chats |= named
         for arrival, admission in zip(batch, admissions, strict=True):
             counts[admission.status] += 1
+            if isinstance(admission.data, MessageEvent):
+                sources[admission.space].add(admission.data.source)
             if admission.status is Status.REJECTED:
                 on_rejected(arrival.location, admission.reason or "")
     store.log.flush()
@@ -105,15 +109,26 @@ def ingest(
         return summary
 
     remit, budget = Remit(name, own=frozenset(chats) if reserving else None), system.budget(options.max_cost)
+    if extractor and not options.batch:
+        free_expired(store, extractor, chats)
     reader = (BatchReader if options.batch else ChatReader)(store, extractor, remit, budget) if extractor else None
-    pause = Settling(store, remit, reader, system.settings.patience, report).run()
+    own = frozenset(chats) if counts else None  # with no input, it is asked to read whatever waits
+    pause = Settling(store, remit, reader, system.settings.patience, report, own).run()
     follow_up(system, report)
     with store.database.connection() as connection:
         leases.unreserve_finished(connection, sorted(chats) if reserving else [])
         waiting = leases.waiting(connection, remit) if pause else 0
-    return summary.model_copy(
-        update={"cost": round(budget.spent, 6), "waiting": waiting, "paused": pause and str(pause)}
+        stalled = promoted.stalled(connection, sources, also=name)
+        unread = "SELECT count(*) FROM queue WHERE run = '' AND space = ANY (%s)"
+        waiting += scalar(connection, unread, [each.space for each in stalled]) if stalled else 0
+        outcome = outcomes.of_messages(connection, sources)
+    paused = str(pause) if pause else stalled[0].cause if stalled else None
+    summary = summary.model_copy(
+        update={"failed": outcome.failed, "cost": round(budget.spent, 6), "waiting": waiting, "paused": paused}
     )
+    if outcome.all_failed and not paused:
+        raise outcomes.NothingRead(outcome.failed, summary)
+    return summary
 
 
 def _extractor(system: System, name: str, options: IngestOptions, *, needed: bool) -> Extractor | None:

@@ -7,12 +7,12 @@ from datetime import datetime
 from retold.operations.consolidate import follow_up
 from retold.operations.estimate import Estimate, estimate_run
 from retold.schemas.base import Frozen
+from retold.schemas.events.claims import INITIAL_RUN
 from retold.streams import runs
-from retold.streams.extraction import leases
+from retold.streams.extraction import leases, outcomes, promoted
 from retold.streams.extraction.budget import Budget, OverBudget
 from retold.streams.extraction.leases import Remit
 from retold.streams.extraction.reader import ChatReader
-from retold.streams.presence import workers
 from retold.streams.runs import Plan, Run
 from retold.streams.settle import Report, Settling, settle_decisions, unreported
 from retold.system import System
@@ -22,11 +22,13 @@ class Progress(Frozen):
     run: str
     spaces: int
     messages: int  # read by this command
+    failed: int = 0  # messages that the run could not read, by this command or before; they are dead letters
     waiting: int
     cost: float
     paused: str | None = None
     resumed: bool = False
     promoted: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 class RunSummary(Frozen):
@@ -87,19 +89,24 @@ def promote(
     settle_decisions(store)
     remit = Remit(system.settings.extractor)
     with store.database.connection() as connection:
-        left_to_us = leases.waiting(connection, remit) and not workers(connection, ["extraction"])["extraction"]
+        left_to_us = leases.waiting(connection, remit) and not promoted.at_work(connection)
+        needed = set(promoted.required(connection, run).values()) - (promoted.at_work(connection) or {remit.extractor})
     if left_to_us:
         reader = ChatReader(store, system.extractor(), remit, system.budget())
         Settling(store, remit, reader, system.settings.patience, report).run()
     follow_up(system, report)
-    return progress.model_copy(update={"promoted": True})
+    warnings = [f"new messages will wait for a worker or an import with RETOLD_EXTRACTOR={each}" for each in needed]
+    return progress.model_copy(update={"promoted": True, "warnings": tuple(sorted(warnings))})
 
 
 def _read(system: System, name: str, run: Run, budget: Budget, report: Report) -> Progress:
+    """Raises `NothingRead` if the run has failed on every message."""
     store, pause = system.store, None
     by_reader: dict[tuple[str, str | None], Run] = defaultdict(dict)
     for space, started in run.items():
         by_reader[started.extractor, started.model][space] = started
+    with store.database.connection() as connection:
+        before = outcomes.of_run(connection, name, run)
     queued = waiting = 0
     for (extractor, model), part in by_reader.items():
         remit = Remit(extractor, name, spaces=frozenset(part))
@@ -109,11 +116,17 @@ def _read(system: System, name: str, run: Run, budget: Budget, report: Report) -
             pause = Settling(store, remit, reader, system.settings.patience, report).run()
         with store.database.connection() as connection:
             waiting += leases.waiting(connection, remit)
-    return Progress(
+    with store.database.connection() as connection:
+        outcome = outcomes.of_run(connection, name, run)
+    progress = Progress(
         run=name,
         spaces=len(run),
-        messages=queued - waiting,
+        messages=queued - waiting - max(0, outcome.failed - before.failed),
+        failed=outcome.failed,
         waiting=waiting,
         cost=round(budget.spent, 6),
         paused=str(pause) if pause else None,
     )
+    if outcome.all_failed and not pause and name != INITIAL_RUN:  # nothing may stand in the way of a rollback
+        raise outcomes.NothingRead(outcome.failed, progress)
+    return progress

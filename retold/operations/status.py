@@ -1,13 +1,24 @@
 """How the pipeline stands: lag, rate, dead letters and spend."""
 
-from retold.projections.database import scalar
+from collections.abc import Iterator
+from datetime import timedelta
+
+from retold.projections.database import Connection, scalar
 from retold.projections.search import vectors
 from retold.schemas.base import Frozen
+from retold.streams import pauses
+from retold.streams.extraction import promoted
 from retold.streams.extraction.budget import spent_today
 from retold.streams.presence import workers
 from retold.streams.stage import backlog
 from retold.streams.worker import all_stages
 from retold.system import System
+
+_WORK: dict[pauses.Task, str] = {
+    "extraction": "queue WHERE run = ''",
+    "summaries": "due WHERE not_before <= now() + interval '2 minutes'",
+    "workflows": "pending_work WHERE kind = 'workflow'",
+}
 
 
 class Spend(Frozen):
@@ -21,8 +32,19 @@ class Spend(Frozen):
     daily_budget: float | None
 
 
+class Pause(Frozen):
+    """Work that waits, and why. It has a `space` if no other is affected."""
+
+    stage: str
+    cause: str
+    space: str | None = None
+
+
 class Status(Frozen):
-    """Lag, workers and rate are of the whole log. The rest is of one space, if one was asked for."""
+    """Lag, workers, rate and today's spend are of the whole log. The rest is of one space, if one was asked for.
+
+    A key for one space is given that space's rate and spend alone, and no daily budget.
+    """
 
     log: str
     lag: dict[str, int]  # records that each stage has yet to apply; for extraction, unread messages too
@@ -40,9 +62,12 @@ class Status(Frozen):
     summaries_due: int  # entities and chats that consolidation has yet to look at
     unfinished_erasures: int
     spend: Spend
+    paused: tuple[Pause, ...] = ()
 
 
-def status(system: System, space: str | None = None) -> Status:
+def status(system: System, space: str | None = None, *, confined: bool = False) -> Status:
+    """`confined` is for a caller who may not know of other spaces."""
+    only = space if confined else None
     store, stages, model = system.store, all_stages(), system.settings.embeddings
     lag = {name: sum(count for _, count in backlog(store, stage).values()) for name, stage in stages.items()}
     with store.database.snapshot() as connection:
@@ -56,18 +81,21 @@ def status(system: System, space: str | None = None) -> Status:
         def count(table: str, condition: str = "true") -> int:
             return int(of_space("count(*)", table, condition)[0])
 
-        lag["extraction"] += scalar(connection, "SELECT count(*) FROM queue WHERE run = ''")
+        queued = "SELECT count(*) FROM queue WHERE run = '' AND space = coalesce(%s, space)"
+        lag["extraction"] += scalar(connection, queued, only)
         tokens = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost")
         used = of_space(", ".join(["count(*)", *(f"sum({name})" for name in tokens)]), "model_calls")
-        today = {"cost_today": round(spent_today(connection), 6), "daily_budget": system.settings.daily_budget}
-        recent = "SELECT sum(messages) FROM windows WHERE recorded_at > now() - interval '1 minute'"
+        budget = None if confined else system.settings.daily_budget
+        today = {"cost_today": round(spent_today(connection, only), 6), "daily_budget": budget}
+        recent = """SELECT sum(messages) FROM windows
+                    WHERE recorded_at > now() - interval '1 minute' AND space = coalesce(%s, space)"""
         return Status(
             log=store.log.name,
             lag=lag,
             workers=workers(connection, stages),
             outbox=scalar(connection, "SELECT count(*) FROM outbox WHERE due <= now()"),
             events=scalar(connection, "SELECT sum(seq) FROM streams WHERE stream <> ''") or 0,
-            messages_read_last_minute=scalar(connection, recent) or 0,
+            messages_read_last_minute=scalar(connection, recent, only) or 0,
             messages=count("messages", "header_revision IS NOT NULL"),
             unread=count("queue", "run = ''"),
             reserved=count("queue JOIN reservations USING (space, chat)", "run = ''"),
@@ -80,4 +108,16 @@ def status(system: System, space: str | None = None) -> Status:
             summaries_due=count("due", "not_before <= now()"),
             unfinished_erasures=count("erasures", "completed_at IS NULL"),
             spend=Spend.model_validate(dict(zip(("calls", *tokens), (round(x, 6) for x in used), strict=True)) | today),
+            paused=tuple(dict.fromkeys(_pauses(connection, space))),
         )
+
+
+def _pauses(connection: Connection, space: str | None) -> Iterator[Pause]:
+    for task, work in _WORK.items():
+        if noted := pauses.noted(connection, task):
+            oldest = scalar(connection, f"SELECT min(noted_at) FROM {work} AND space = coalesce(%s, space)", space)
+            # A failure is noted anew at each try, so one from long before all the waiting work is over.
+            if oldest and oldest < noted.noted_at + timedelta(seconds=2 * pauses.MAX_WAIT):
+                yield Pause(stage="extraction" if task == "extraction" else "consolidation", cause=noted.cause)
+    for stalled in promoted.stalled(connection, None if space is None else [space]):
+        yield Pause(stage="extraction", cause=stalled.cause, space=stalled.space)

@@ -1,61 +1,108 @@
 """Runs a worker."""
 
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
 from threading import Event, Thread
+from typing import TypeVar
 
 from retold.operations.work.upkeep import Upkeep
+from retold.schemas.errors import Misconfigured
+from retold.streams.calling import Patient
 from retold.streams.consolidation.writer import Consolidator
 from retold.streams.crew import Chore
 from retold.streams.embedding import Embedding
+from retold.streams.extraction import promoted
 from retold.streams.extraction.leases import Remit
 from retold.streams.extraction.reader import ChatReader
+from retold.streams.pauses import PauseNote, Task
+from retold.streams.presence import Presence
 from retold.streams.worker import work
 from retold.system import System
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+_Opened = tuple[ChatReader | None, dict[str, Chore]]
 
 HOSTED_WAIT = 2.0
 """Seconds for which a window may fill before a model is paid to read it."""
 
 
 def run_worker(
-    system: System, stages: Sequence[str], extractor_name: str | None, metrics: tuple[str, int] | None, stop: Event
+    system: System,
+    stages: Sequence[str],
+    extractor_name: str | None,
+    metrics: tuple[str, int] | None,
+    stop: Event,
+    *,
+    strict: bool = False,
 ) -> None:
-    opened = _open_aside(system, stages, extractor_name)
+    """A model that cannot be opened, as for a missing key, leaves only its own work waiting.
+
+    With `strict`, the worker refuses to start instead.
+    """
+    opened = _open_aside(system, stages, extractor_name, strict)
     while not (opened.done() or stop.is_set()):
         time.sleep(0.05)
     if stop.is_set():
         return
-    reader = opened.result()
+    reader, chores = opened.result()
     with ExitStack() as stack:
         if metrics:
             from retold.operations.metrics import serving
 
             stack.enter_context(serving(system, *metrics))
-        work(system.store, stages, reader, _chores(system, stages), stop)
+        if reader:
+            presence = stack.enter_context(closing(Presence(system.database, [promoted.role(reader.extractor.name)])))
+            chores["the extractor's presence"] = presence.show
+        work(system.store, stages, reader, chores, stop)
 
 
-def _chores(system: System, stages: Sequence[str]) -> dict[str, Chore]:
-    settings, chores = system.settings, dict[str, Chore]()
+def _open(system: System, stages: Sequence[str], extractor_name: str | None, strict: bool) -> _Opened:
+    settings, store, chores = system.settings, system.store, dict[str, Chore]()
+
+    def unless_misconfigured(task: Task, open_: Callable[[], T]) -> T | None:
+        try:
+            return open_()
+        except Misconfigured as error:
+            if strict:
+                raise
+            log.warning("%s cannot start: %s", task.capitalize(), error)
+            chores[f"the pause of {task}"] = partial(_remind, PauseNote(store.database, task), error)
+            return None
+
+    reader = None
+    if "extraction" in stages:
+        reader = unless_misconfigured("extraction", lambda: _reader(system, extractor_name))
     if "projection" in stages and settings.embeddings:
-        chores["embedding"] = Embedding(system.store, settings.embeddings, system.embedder).step
+        chores["embedding"] = Embedding(store, settings.embeddings, system.embedder).step
     if "consolidation" in stages:
-        caller = system.caller("SUMMARY") if settings.providers else None
-        chores["summarising"] = Consolidator(system.store, caller, settings.summary_wait).chore
-        chores["upkeep"] = Upkeep(system, caller, settings.summary_wait).chore
-    return chores
+        caller = unless_misconfigured("summaries", lambda: system.caller("SUMMARY")) if settings.providers else None
+        upkeep = Upkeep(system, caller, settings.summary_wait)
+        chores["upkeep"] = upkeep.maintain
+        if caller or not settings.providers:
+            consolidator = Consolidator(store, caller, settings.summary_wait)
+            chores["summarising"] = Patient(store.database, "summaries", consolidator.step).step
+            chores["summarising workflows"] = Patient(store.database, "workflows", upkeep.summarise_one).step
+    return reader, chores
 
 
-def _open_aside(system: System, stages: Sequence[str], extractor_name: str | None) -> Future[ChatReader | None]:
+def _remind(note: PauseNote, cause: Misconfigured) -> bool:
+    note.write(cause)
+    return False
+
+
+def _open_aside(system: System, stages: Sequence[str], extractor_name: str | None, strict: bool) -> Future[_Opened]:
     """Opening may rebuild the tables, or wait for a server. Stopping doesn't wait for that: it is safe to cut short."""
-    opened = Future[ChatReader | None]()
+    opened = Future[_Opened]()
 
     def open_() -> None:
         try:
-            reader = _reader(system, extractor_name) if "extraction" in stages else None
-            assert system.store
-            opened.set_result(reader)
+            opened.set_result(_open(system, stages, extractor_name, strict))
         except BaseException as error:
             opened.set_exception(error)
 

@@ -37,7 +37,7 @@ class Origin(Frozen):
 
 
 class ClaimsMade(ClaimsEvent):
-    """All the claims of one source, as one run reads one revision. None: it takes the place of earlier ones."""
+    """All the claims of one source, as one run reads one revision. It replaces that run's earlier reading, if any."""
 
     NAME = "claims.made"
 
@@ -74,6 +74,7 @@ class Read(Frozen):
     source: str
     revision: int = 0
     failed: bool = False
+    again: bool = Field(default=False, description="This revision had been read, or tried, before")
 
 
 class WindowFinished(ClaimsEvent):
@@ -85,6 +86,9 @@ class WindowFinished(ClaimsEvent):
     extractor: str
     model: str | None = None
     messages: tuple[Read, ...]
+    seen_seq: int | None = Field(
+        default=None, description="Of the chat's messages: those with a higher `seq` came too late to be its context"
+    )
 
 
 class RunScope(Frozen):

@@ -1,15 +1,29 @@
 """The entities and chats to look at. Noting them lets the offset move on, however slow the writing is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from retold.projections.database import Connection
+import orjson
+
+from retold.projections.database import Connection, column
+from retold.projections.work import pending
+from retold.schemas import ids
+from retold.schemas.errors import Conflict, NotFound
+from retold.schemas.events.dead_letters import DeadLetterRecorded
 from retold.schemas.events.decisions import DecisionMade
+from retold.schemas.events.envelope import Draft
 from retold.schemas.events.messages import MessageEvent
 from retold.schemas.topics import Topic
+from retold.streams.isolation import isolate, reason_for
+from retold.streams.letters import dead_letter
 from retold.streams.log import Record
 from retold.streams.stage import Stage, events_in
-from retold.streams.store import Commit
+from retold.streams.store import Commit, Store
+
+SUMMARIES = "summaries"
+"""The stage of a dead letter about an entity, a chat, a workflow or a memory that could not be consolidated."""
+
+_EVER = datetime.fromisoformat("0001-01-02T00:00Z")
 
 _NOTE = """INSERT INTO due AS d (space, kind, subject, since) {} ORDER BY 1, 2, 3 ON CONFLICT (space, kind, subject)
            DO UPDATE SET since = least(d.since, excluded.since), noted_at = excluded.noted_at,
@@ -44,4 +58,39 @@ def note_space(connection: Connection, space: str) -> None:
     connection.execute("DELETE FROM due WHERE space = %s", (space,))
     found = """SELECT DISTINCT space, 'chat', chat, %(ever)s FROM chat_senders WHERE space = %(space)s
                UNION SELECT space, 'entity', entity_id, now() FROM facts WHERE space = %(space)s"""
-    connection.execute(_NOTE.format(found), {"space": space, "ever": datetime.fromisoformat("0001-01-02T00:00Z")})
+    connection.execute(_NOTE.format(found), {"space": space, "ever": _EVER})
+
+
+def failed_subject(space: str, kind: str, subject: str, noted_at: datetime, error: Exception) -> Draft:
+    """It holds no text, and a chat only as its hash, so an erasure has nothing to find in it."""
+    key = ids.chat_id(space, subject) if kind == "chat" else subject
+    body, location = orjson.dumps({"kind": kind, "id": key}), f"{kind} {key} as of {noted_at.isoformat()}"
+    return dead_letter(space, SUMMARIES, location, reason_for(error, "consolidation"), body, [key])
+
+
+def attempt_pending(store: Store, work: pending.Pending, attempt: Callable[[], object]) -> None:
+    """A workflow or a memory that the attempt breaks on becomes a dead letter."""
+
+    def give_up(_: object, error: Exception) -> None:
+        with store.commit() as commit:
+            commit.emit(failed_subject(*work, error))
+
+    try:
+        isolate([work], lambda _: attempt(), give_up)
+    except Conflict as error:
+        give_up(work, error)
+    except NotFound:
+        pass  # it, or a source, was erased meanwhile
+
+
+def note_again(connection: Connection, space: str, letter: DeadLetterRecorded) -> None:
+    """Retries a dead letter of `failed_subject`."""
+    failed = orjson.loads(letter.payload)
+    kind, subjects = failed["kind"], [failed["id"]]
+    if kind in ("workflow", "memory"):
+        pending.note(connection, space, kind, subjects)
+        return
+    if kind == "chat":
+        chats = column(connection, "SELECT DISTINCT chat FROM chat_senders WHERE space = %s", space)
+        subjects = [chat for chat in chats if ids.chat_id(space, chat) == failed["id"]]
+    connection.execute(_NOTE.format("SELECT %s, %s, unnest(%s::text[]), %s"), (space, kind, subjects, _EVER))

@@ -18,8 +18,8 @@ from retold.schemas.events.envelope import Draft
 from retold.schemas.events.work import SummaryKind, SummaryWritten
 from retold.schemas.rows import ReviewKind
 from retold.streams.calling import Caller
-from retold.streams.consolidation.due import CONSOLIDATION
-from retold.streams.extraction.budget import OverBudget
+from retold.streams.consolidation.due import CONSOLIDATION, failed_subject
+from retold.streams.isolation import isolate
 from retold.streams.settle import Report, settle_decisions, unreported
 from retold.streams.stage import catch_up
 from retold.streams.store import Store
@@ -75,12 +75,6 @@ class Consolidator:
         self._at_once = 1 if caller else 100  # subjects, and stretches of each, that share a commit
         self.written = self.proposed = 0
 
-    def chore(self) -> bool:
-        try:
-            return self.step()
-        except OverBudget as error:
-            raise Unavailable(str(error)) from None
-
     def finish(self, report: Report = unreported) -> None:
         """Does all that is due now, however recent."""
         catch_up(self._store, CONSOLIDATION)
@@ -99,16 +93,32 @@ class Consolidator:
             began = scalar(connection, "SELECT clock_timestamp()")
             taken = self._take(connection, noted_by)
             slight = _slight(connection, [due for due in taken if due.kind == "entity"])
-        drafts: list[Draft] = []
+        drafts: dict[Due, list[Draft]] = {}
         again: dict[Due, datetime | None] = dict.fromkeys(taken, began)  # None: done with
+
+        def consolidate(one: Sequence[Due]) -> None:
+            [due] = one
+            drafts[due] = []
+            again[due] = None if due in slight else self._consolidate(due, drafts[due])
+
+        def give_up(due: Due, error: Exception) -> None:
+            drafts[due], again[due] = [failed_subject(due.space, due.kind, due.subject, due.noted_at, error)], None
+
+        def commit(some: Sequence[Due]) -> None:
+            self._commit([each for due in some for each in drafts.get(due, ())], {d: again[d] for d in some}, began)
+
+        def commit_failure(due: Due, error: Exception) -> None:
+            give_up(due, error)
+            commit([due])
+
         try:
             for due in taken:
-                again[due] = None if due in slight else self._consolidate(due, drafts)
+                isolate([due], consolidate, give_up)
         except BaseException:
             with suppress(Unavailable):
-                self._commit(drafts, again, began)
+                isolate(taken, commit, commit_failure)
             raise
-        self._commit(drafts, again, began)
+        isolate(taken, commit, commit_failure)
         return bool(taken)
 
     def _take(self, connection: Connection, noted_by: datetime | None) -> list[Due]:
@@ -151,7 +161,7 @@ class Consolidator:
         about, caller, text = material.about, self._caller, None
         if caller:
             request = summaries.entity_request(about) if isinstance(about, Profile) else summaries.chat_request(about)
-            text = summaries.text_of(caller.complete(due.space, "consolidation", request))
+            text = summaries.text_of(caller.complete_or_reject(due.space, "consolidation", request))
         extract = summaries.entity_extract(about) if isinstance(about, Profile) else summaries.chat_extract(about)
         summary_id = ids.digest(due.space, "summary", due.subject, material.sources[0].id, due.noted_at.isoformat())
         written = SummaryWritten(

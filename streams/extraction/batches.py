@@ -1,19 +1,20 @@
 """Reads a backfill through a provider's message batches, at half the price and over hours if need be."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
 from retold.agents.extraction.hosted import HostedExtractor, Prepared
 from retold.agents.extraction.window import Extractor
 from retold.agents.models.interface import BatchModel, Reply
-from retold.projections.database import column
+from retold.projections.database import column, scalar
 from retold.projections.space_settings import settings_of
 from retold.schemas.errors import Misconfigured
 from retold.streams.extraction import leases
 from retold.streams.extraction.budget import Budget, OverBudget
 from retold.streams.extraction.leases import Lease, Remit
+from retold.streams.extraction.queue import free_batched
 from retold.streams.extraction.reader import ChatReader
 from retold.streams.extraction.results import Result
 from retold.streams.extraction.windows import Job, job_of, next_jobs, stored_messages
@@ -21,6 +22,22 @@ from retold.streams.store import Store
 
 WINDOWS_A_BATCH = 500
 _MAX_POLL = 60.0
+
+
+def free_expired(store: Store, extractor: Extractor, chats: Collection[tuple[str, str]]) -> None:
+    """For a reader that takes no batches: frees these chats from those whose results are gone."""
+    if isinstance(extractor, HostedExtractor) and isinstance(extractor.hosted, BatchModel):
+        with store.database.connection() as connection:
+            sent = connection.execute("SELECT DISTINCT space, chat, batch_id FROM batched").fetchall()
+        for batch_id in {batch_id for space, chat, batch_id in sent if (space, chat) in chats}:
+            if extractor.hosted.results(batch_id) == {}:
+                _free(store, batch_id)
+
+
+def _free(store: Store, batch_id: str) -> None:
+    with store.commit() as commit:
+        commit.lock(column(commit.connection, "SELECT DISTINCT space FROM batched WHERE batch_id = %s", batch_id))
+        free_batched(commit.connection, "batch_id = %s", batch_id)
 
 
 class BatchReader(ChatReader):
@@ -36,6 +53,7 @@ class BatchReader(ChatReader):
         self._hosted, self._model = extractor, extractor.hosted
         self._replies: dict[str, dict[str, Reply | None]] = {}  # of the batches that have ended
         self._poll, self._poll_at = 0.2, 0.0
+        self._submitted: set[str] = set()
 
     def _may_start_first(self) -> bool:
         return False
@@ -53,7 +71,10 @@ class BatchReader(ChatReader):
                 self._pause(error, 2)
         if time.monotonic() >= self._poll_at:
             for batch_id in sent.keys() - self._replies.keys():
-                if (replies := self._model.results(batch_id)) is not None:
+                replies = self._model.results(batch_id)
+                if replies == {} and batch_id not in self._submitted:
+                    _free(self._store, batch_id)  # to be sent anew, once: a server may lose every batch
+                elif replies is not None:
                     self._replies[batch_id] = replies
             self._poll = min(_MAX_POLL, self._poll * 1.3)
             self._poll_at = time.monotonic() + self._poll
@@ -68,13 +89,15 @@ class BatchReader(ChatReader):
             jobs = self._affordable(taken, committed)
             prepared = {job.id: self._hosted.prepare(job.window, self.memory_of(job)) for job, _ in jobs}
             batch_id = self._model.submit({key: each.request for key, each in prepared.items()}) if jobs else ""
+            self._submitted.add(batch_id)
             with self._store.commit({lease.space for lease in taken}) as commit:
                 for job, estimate in jobs:
                     space, run, chat, _ = job.lease
                     own = [each.source for each in job.stored]
                     commit.connection.execute(
-                        """INSERT INTO batched (space, window_id, run, chat, batch_id, sources, prepared, estimate)
-                           SELECT %s, %s, %s, %s, %s, %s, %s, %s WHERE NOT EXISTS (
+                        """INSERT INTO batched
+                               (space, window_id, run, chat, batch_id, sources, prepared, estimate, seen_seq)
+                           SELECT %s, %s, %s, %s, %s, %s, %s, %s, %s WHERE NOT EXISTS (
                                SELECT FROM tombstones WHERE space = %s AND identity = ANY (%s))
                                    ON CONFLICT DO NOTHING""",
                         (
@@ -86,6 +109,7 @@ class BatchReader(ChatReader):
                             own,
                             prepared[job.id].model_dump_json(),
                             estimate,
+                            job.seen_seq,
                             space,
                             job.sources,
                         ),
@@ -140,14 +164,23 @@ class BatchReader(ChatReader):
             noted = "FROM batched WHERE space = %s AND window_id = %s"
             sources = column(connection, f"SELECT unnest(sources) {noted}", lease.space, window_id)
             prepared = column(connection, f"SELECT prepared {noted}", lease.space, window_id)
+            seen_seq = scalar(connection, f"SELECT seen_seq {noted}", lease.space, window_id)
             ontology, chain = settings_of(connection, [lease.space])[lease.space]
             stored = stored_messages(connection, lease.space, sources)
             job = job_of(connection, lease, lease.run or chain[0], stored, ontology) if stored else None
         if job is None:  # erased meanwhile
             self.release([lease])
-        else:
-            task = partial(self._continue, Prepared.model_validate_json(prepared[0]), reply)
-            self.run(replace(job, batched=window_id), task)
+            return
+        try:
+            estimate = 0 if reply else self.afford(job, sum(self._running.values()))
+        except OverBudget as error:
+            self._pause(error, 2)
+            with self._store.commit([lease.space]) as commit:
+                free_batched(commit.connection, "space = %s AND window_id = %s", lease.space, window_id)
+                leases.release(commit.connection, [lease])
+            return
+        task = partial(self._continue, Prepared.model_validate_json(prepared[0]), reply)
+        self.run(replace(job, batched=window_id, seen_seq=seen_seq or job.seen_seq), task, estimate)
 
     def _continue(self, prepared: Prepared, reply: Reply | None, result: Result) -> None:
         """A request that the batch failed on is made again as a plain call."""

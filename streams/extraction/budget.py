@@ -33,14 +33,15 @@ class Budget:
         expected = estimates * max(1, self.spent / self._estimated if self._estimated else 1)
         if self.limit is not None and self.spent + expected > self.limit:
             raise OverBudget(f"the next window would pass --max-cost ${self.limit:g} (${self.spent:.4f} spent)")
-        if self.daily is not None and (today := spent_today(connection)) + expected > self.daily:
-            raise OverBudget(
-                f"the next window would pass RETOLD_DAILY_BUDGET ${self.daily:g} (${today:.4f} spent today)"
-            )
+        if self.daily is not None and spent_today(connection) + expected > self.daily:
+            # With no figure: it is the spend of all spaces, and the caller may have a key for one.
+            raise OverBudget("the next call to the model would pass RETOLD_DAILY_BUDGET")
 
 
-def spent_today(connection: Connection) -> float:
-    """In all spaces and by all processes, since midnight UTC."""
-    query = """SELECT coalesce((SELECT sum(cost) FROM model_calls WHERE recorded_at >= date_trunc('day', now())), 0)
-                    + coalesce((SELECT sum(estimate) FROM batched), 0)"""
-    return float(scalar(connection, query))
+def spent_today(connection: Connection, space: str | None = None) -> float:
+    """By all processes since midnight UTC, in one space or in all. A batch counts for the day that it may take."""
+    query = """SELECT coalesce(sum(cost), 0) FROM (
+                   SELECT space, cost FROM model_calls WHERE recorded_at >= date_trunc('day', now())
+                   UNION ALL SELECT space, estimate FROM batched WHERE sent_at > now() - interval '1 day') costs
+               WHERE space = coalesce(%s, space)"""
+    return float(scalar(connection, query, space))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from retold.projections.database import Connection, scalar
+from retold.streams.extraction.promoted import PROMOTED
 from retold.streams.extraction.queue import LIVE
 
 LEASE_SECONDS = 8.0
@@ -27,24 +28,33 @@ class Remit:
     run: str = LIVE
     own: frozenset[tuple[str, str]] | None = None  # only these (space, chat), reserved or not
     spaces: frozenset[str] = frozenset()  # where a run other than the live one is read
+    others: frozenset[str] = frozenset()  # for one who waits: the extractors of the workers
+    promoted_only: bool = False  # leaves the spaces that take any extractor to others
 
     @property
     def parameters(self) -> dict[str, object]:
         spaces, chats = [space for space, _ in self.own or ()], [chat for _, chat in self.own or ()]
-        return {"extractor": self.extractor, "run": self.run, "spaces": spaces or list(self.spaces), "chats": chats}
+        reader = {"extractor": self.extractor, "able": [self.extractor, *self.others], "run": self.run}
+        return reader | {"spaces": spaces or list(self.spaces), "chats": chats}
 
     @property
     def condition(self) -> str:
         """On a row `l` with a space, a run and a chat."""
-        if self.own is not None:
-            return (
-                "l.run = %(run)s AND (l.space, l.chat) IN (SELECT * FROM unnest(%(spaces)b::text[], %(chats)b::text[]))"
-            )
         if self.run != LIVE:
             return "l.run = %(run)s AND l.space = ANY (%(spaces)b::text[])"
-        return """l.run = %(run)s AND NOT EXISTS (
+        live = f"SELECT space FROM {PROMOTED} live WHERE extractor"
+        if self.promoted_only:
+            fitting = f"l.space IN ({live} = %(extractor)s)"
+        else:
+            fitting = f"l.space NOT IN ({live} <> ALL (%(able)s::text[]))"
+        if self.own is not None:
+            own = "SELECT * FROM unnest(%(spaces)b::text[], %(chats)b::text[])"
+            return f"l.run = %(run)s AND {fitting} AND (l.space, l.chat) IN ({own})"
+        # A reservation for an extractor that may not read the space would keep its chats unread for good.
+        return f"""l.run = %(run)s AND {fitting} AND NOT EXISTS (
             SELECT FROM reservations r
-            WHERE r.space = l.space AND r.chat = l.chat AND (r.exclusive OR r.extractor <> %(extractor)s))"""
+            WHERE r.space = l.space AND r.chat = l.chat AND (r.exclusive OR r.extractor <> %(extractor)s)
+              AND r.space NOT IN ({live} <> r.extractor))"""
 
 
 def take_one(connection: Connection, space: str, run: str, chat: str) -> Lease | None:

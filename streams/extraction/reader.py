@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
@@ -12,19 +12,24 @@ from retold.agents.extraction.hosted import HostedExtractor
 from retold.agents.extraction.window import LOOKBACK, Extraction, Extractor, Window
 from retold.agents.memory import Memory
 from retold.projections.memory import RecentProfiles, StoredMemory
-from retold.schemas.errors import RetoldError, Unavailable
+from retold.schemas.errors import Misconfigured, RetoldError, Unavailable
+from retold.schemas.usage import Usage
 from retold.streams.extraction import leases
 from retold.streams.extraction.budget import Budget, OverBudget
 from retold.streams.extraction.leases import LEASE_SECONDS, Lease, Remit
+from retold.streams.extraction.queue import LIVE, free_batched
 from retold.streams.extraction.results import Result, record
 from retold.streams.extraction.turns import Turns
 from retold.streams.extraction.windows import Job, next_jobs
+from retold.streams.isolation import is_data_error, isolate, reason_for
+from retold.streams.pauses import MAX_WAIT, PauseNote, wait_after
 from retold.streams.store import Store
 
 log = logging.getLogger(__name__)
 
 _LOCAL_CHATS = 64  # a local extractor is handed many short chats at once, to share a commit
-_MAX_REST = 30.0
+_UNSTORABLE_REST = 600.0
+_EXPIRED = "sent_at < now() - interval '30 days'"  # Anthropic keeps a batch's results for 29
 
 Task = Callable[[Result], None]
 
@@ -42,8 +47,11 @@ class ChatReader:
         self._unrecorded: list[Result] = []
         self._profiles = RecentProfiles()
         self._threads = 0
-        self._renewed_at = self._paused_until = 0.0
-        self._failures = 0
+        self._renewed_at = self._paused_until = self._failed_at = self._free_expired_at = 0.0
+        self._failures: dict[tuple[str, ...], int] = {}  # in a row, of each chat
+        self._streak: set[tuple[str, ...]] = set()  # the chats that have failed since any succeeded
+        # A command that reads only its own messages tells its caller, and its trouble is nobody else's.
+        self._note = PauseNote(store.database, "extraction") if remit.run == LIVE and remit.own is None else None
 
     @property
     def busy(self) -> bool:
@@ -58,6 +66,10 @@ class ChatReader:
         self._record()
         if start and time.monotonic() >= self._paused_until:
             self._start()
+        if time.monotonic() > self._free_expired_at:
+            with self._store.database.connection() as connection:
+                free_batched(connection, _EXPIRED)
+            self._free_expired_at = time.monotonic() + 600
         if self._running and time.monotonic() > self._renewed_at + LEASE_SECONDS / 4:
             with self._store.database.connection() as connection:
                 leases.renew(connection, self._running)
@@ -79,33 +91,63 @@ class ChatReader:
                 deadline = min(deadline, time.monotonic() + (0.005 if self.extractor.model else 0.1))
 
     def _record(self) -> None:
-        if not (results := self._unrecorded):
+        if not (results := list(self._unrecorded)):
             return
-        errors = [result.error for result in results if result.error]
-        rest = max((getattr(error, "retry_after", None) or 0 for error in errors), default=0)
-        rest = rest or min(_MAX_REST, 0.25 * 2**self._failures)
-        with self._store.commit() as commit:  # if this fails, the results are kept for the next step
-            record(commit, results, self.extractor, self.budget.prices, rest)
-        self._unrecorded = []
         for result in results:
-            calls, prices = result.extraction.model_calls, self.budget.prices
-            estimate = self._running.pop(result.job.lease)
-            paid = sum(prices.of(call.model).cost(call.usage, batched=call.batched) for call in calls)
-            self.budget.pay(paid, estimate if calls else 0)
-        if fatal := next((error for error in errors if not isinstance(error, Unavailable)), None):
-            raise fatal
-        if len(errors) < len(results):
-            self._failures, self.trouble = 0, None
+            if result.error:
+                asked = getattr(result.error, "retry_after", None)
+                result.rest = asked or wait_after(self._failures.get(result.job.lease[:3], 0) + 1)
+        isolate(results, self._commit, self._salvage)  # after an outage, the rest are kept for the next step
+        errors = [result.error for result in results if result.error]
         if errors:
-            self._failures = min(self._failures + 1, 10)
-            # One chat that keeps failing rests alone. A rate limit or an outage stops them all.
-            general = getattr(errors[0], "retry_after", None) or not self.busy
-            self._pause(errors[0], rest if general else 0)
+            # A chat that keeps failing rests alone. The more that fail with no success between, the longer all wait.
+            asked = max(getattr(error, "retry_after", None) or 0 for error in errors)
+            self._pause(errors[0], asked or (wait_after(len(self._streak) - 1) if len(self._streak) > 1 else 0))
+        elif not isinstance(self.trouble, OverBudget):
+            self.trouble = None
+            if self._note and time.monotonic() > self._failed_at + 2 * MAX_WAIT:
+                self._failures.clear()  # those chats have not failed again, so another reader has read them
+            if self._note and not self._failures:
+                self._note.clear()
+
+    def _commit(self, results: Sequence[Result], *, vet: bool = False) -> None:
+        prices = self.budget.prices
+        with self._store.commit() as commit:
+            record(commit, results, self.extractor, prices, vet=vet)
+        for result in results:
+            lease, calls = result.job.lease, result.extraction.model_calls
+            self._unrecorded = [each for each in self._unrecorded if each.job.lease != lease]
+            paid = sum(prices.of(call.model).cost(call.usage, batched=call.batched) for call in calls)
+            estimate = self._running.pop(lease)
+            self.budget.pay(paid, estimate if calls else 0)
+            if result.error:
+                self._failures[lease[:3]] = self._failures.get(lease[:3], 0) + 1
+                self._streak.add(lease[:3])
+                self._failed_at = time.monotonic()
+            else:
+                self._failures.pop(lease[:3], None)
+                self._streak.clear()
+
+    def _salvage(self, result: Result, error: Exception) -> None:
+        """Logs as much of a window as can be stored. If nothing can, its chat rests."""
+        try:
+            self._commit([result], vet=True)
+        except Exception as second:
+            if not is_data_error(second):
+                raise
+            result.error = Unavailable(f"a window cannot be stored: {reason_for(error, 'extraction')}")
+            result.extraction, result.rest = Extraction(model_calls=result.extraction.model_calls), _UNSTORABLE_REST
+            self._commit([result], vet=True)
 
     def _pause(self, trouble: RetoldError, seconds: float) -> None:
         if type(trouble) is not type(self.trouble):
             log.warning("Extraction pauses: %s", trouble)
         self.trouble, self._paused_until = trouble, time.monotonic() + seconds
+        if self._note:
+            self._note.write(trouble)
+
+    def take_promoted_only(self, only: bool) -> None:
+        self._turns.remit = replace(self.remit, promoted_only=only)
 
     def _start(self) -> None:
         extractor, size = self.extractor, self.extractor.window_size
@@ -121,14 +163,23 @@ class ChatReader:
         if taken:
             self.release(self._dispatch(taken))
 
-    def release(self, unused: Collection[Lease]) -> None:
+    def release(self, unused: Collection[Lease], rest: float = 0) -> None:
         if unused:
             with self._store.commit({lease.space for lease in unused}) as commit:
-                leases.release(commit.connection, unused)
+                leases.release(commit.connection, unused, rest)
 
     def _dispatch(self, taken: list[Lease]) -> list[Lease]:
-        with self._store.database.snapshot() as connection:
-            jobs = list(next_jobs(connection, taken, self.extractor.window_size))
+        jobs: list[Job] = []
+
+        def load(some: Sequence[Lease]) -> None:
+            with self._store.database.snapshot() as connection:
+                jobs.extend(list(next_jobs(connection, some, self.extractor.window_size)))
+
+        def give_up(lease: Lease, error: Exception) -> None:
+            self.release([lease], _UNSTORABLE_REST)
+            self._pause(Unavailable(f"a chat cannot be loaded: {reason_for(error, 'extraction')}"), 0)
+
+        isolate(taken, load, give_up)
         try:
             for job in jobs:
                 self.run(job, self._extract, self.afford(job, sum(self._running.values())))
@@ -142,7 +193,12 @@ class ChatReader:
         extractor = self.extractor
         if not (self.budget.binds and isinstance(extractor, HostedExtractor)):
             return 0
-        usage = extractor.estimate(job.window, self.memory_of(job))
+        try:
+            usage = extractor.estimate(job.window, self.memory_of(job))
+        except Exception as error:
+            if not is_data_error(error):
+                raise
+            usage = Usage()  # reading it will break in the same way, and find the message
         estimate = self.budget.prices.of(extractor.model or "").cost(usage, batched=batched)
         with self._store.database.connection() as connection:
             self.budget.check(connection, committed + estimate)
@@ -194,7 +250,7 @@ def _survive(extractor: Extractor, window: Window, memory: Memory, into: Extract
     """Extracts. A message that the extractor breaks on becomes a dead letter, and the others are read."""
     try:
         extractor.extract(window, memory, into)
-    except RetoldError:
+    except (Unavailable, Misconfigured):
         raise
     except Exception as error:
         messages = window.messages

@@ -1,16 +1,17 @@
 """Logs what an extractor found in a window, once, and what it cost, always."""
 
 import secrets
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import accumulate
 from typing import cast
 
 import orjson
 from pydantic import JsonValue
 
 from retold.agents.extraction.checks import checked
-from retold.agents.extraction.window import Extraction, Extractor, Message
+from retold.agents.extraction.window import Extraction, Extractor, Message, ToolCall
 from retold.agents.intake import storable
 from retold.agents.models.prices import Prices
 from retold.projections.database import Connection, arrays, column
@@ -20,15 +21,20 @@ from retold.schemas.claims import Claim, NameClaim
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.events.calls import ModelCalled, Outcome, ToolCalled
 from retold.schemas.events.claims import INITIAL_RUN, ClaimsMade, Origin, Read, WindowFinished
+from retold.schemas.events.dead_letters import DeadLetterRecorded
 from retold.schemas.events.envelope import Draft
-from retold.streams.extraction import leases
-from retold.streams.extraction.queue import LIVE
+from retold.schemas.usage import Usage
+from retold.streams.extraction import leases, promoted
+from retold.streams.extraction.queue import LIVE, free_batched
+from retold.streams.extraction.trial import refusal_of
 from retold.streams.extraction.windows import Job, Stored
 from retold.streams.letters import dead_letter
 from retold.streams.store import Commit
 
 MAX_CLAIMS = 200
 MAX_QUOTE = 2000
+MAX_CLAIMS_BYTES = 800_000  # a message's claims are one event
+MAX_LOGGED_BYTES = 64_000  # of a tool call's arguments, or its error
 
 
 @dataclass
@@ -36,55 +42,85 @@ class Result:
     job: Job
     extraction: Extraction = field(default_factory=Extraction)
     error: RetoldError | None = None
+    rest: float = 0  # seconds for which its chat is then left alone
     # A window can be paid for more than once, and each time is a call of its own.
     token: str = field(default_factory=lambda: secrets.token_hex(4))
 
 
-def record(commit: Commit, results: Sequence[Result], extractor: Extractor, prices: Prices, rest: float = 0) -> int:
-    """Returns how many messages were finished. After an error, a chat rests for so many seconds."""
+def record(
+    commit: Commit, results: Sequence[Result], extractor: Extractor, prices: Prices, *, vet: bool = False
+) -> None:
+    """With `vet`, each event is tried first, and one that cannot be stored costs only its message."""
     connection = commit.connection
     spaces = {each.job.lease.space for each in results}
     commit.lock(spaces)
     held = leases.still_held(connection, [each.job.lease for each in results])
-    settings = settings_of(connection, spaces)
+    settings, required = settings_of(connection, spaces), promoted.required(connection, spaces)
     erased = _known(
         connection, "tombstones", "identity", [(r.job.lease.space, s) for r in results for s in r.job.sources]
     )
     seen = _known(
         connection, "claims", "sighting", [(r.job.lease.space, each.sighting) for r in results for each in r.job.stored]
     )
-    finished = []
-    for result in results:
-        job, lease = result.job, result.job.lease
+    readers, finished = _earlier_readers(connection, [each.job for each in results]), []
+    for given in results:
+        result = _vetted(commit, given, prices) if vet else given
+        job, lease, chain = result.job, result.job.lease, settings[result.job.lease.space].chain
         commit.emit(*_model_calls(result, prices))
         if erased.intersection(job.sources) or lease not in held:  # an erasure also takes leases away
             continue
         commit.emit(*_tool_calls(result, commit.now))
-        if not result.error and (lease.run != LIVE or job.run == settings[lease.space].chain[0]):
-            commit.emit(*_claims(result, seen, extractor))
+        still_live = job.run == chain[0] and required.get(lease.space, extractor.name) == extractor.name
+        if not result.error and (lease.run != LIVE or still_live):
+            runs = chain if lease.run == LIVE else (job.run,)
+            again = {each.source for each in job.stored if any((each.source, run) in readers for run in runs)}
+            commit.emit(*_window(result, seen, again, extractor))
             if job.batched:
-                _leave_batch(connection, lease.space, job.batched)
-            finished += [(lease.space, lease.run, each.source, each.message.revision) for each in job.stored]
+                free_batched(connection, "space = %s AND window_id = %s", lease.space, job.batched)
+            # One who reads for the live run by its name does what the live queue waits for.
+            for run in {lease.run, LIVE} if job.run == chain[0] else {lease.run}:
+                finished += [(lease.space, run, s.source, s.message.revision, job.seen_seq) for s in job.stored]
     if finished:
         connection.execute(
             """DELETE FROM queue WHERE ctid = ANY (ARRAY(
                    SELECT (SELECT ctid FROM queue q WHERE (q.space, q.run, q.source) = (s.space, s.run, s.source)
-                                                      AND q.revision <= s.revision)
-                   FROM unnest(%b::text[], %b::text[], %b::text[], %b::bigint[]) AS s (space, run, source,
-                       revision)))""",
+                                                      AND q.revision <= s.revision AND q.late_seq <= s.seen_seq)
+                   FROM unnest(%b::text[], %b::text[], %b::text[], %b::bigint[], %b::bigint[])
+                       AS s (space, run, source, revision, seen_seq)))""",
             arrays(finished),
         )
-    for failed in (False, True):
-        if done := [each.job.lease for each in results if bool(each.error) is failed]:
-            leases.release(connection, done, rest if failed else 0)
-    return len(finished)
+    for rest in {each.rest for each in results}:
+        leases.release(connection, [each.job.lease for each in results if each.rest == rest], rest)
 
 
-def _leave_batch(connection: Connection, space: str, window_id: str) -> None:
-    query = """WITH gone AS (DELETE FROM batched WHERE space = %s AND window_id = %s RETURNING *)
-               UPDATE queue q SET window_id = NULL FROM gone
-               WHERE q.space = gone.space AND q.run = gone.run AND q.source = ANY (gone.sources)"""
-    connection.execute(query, (space, window_id))
+def _vetted(commit: Commit, result: Result, prices: Prices) -> Result:
+    job, found, vetted = result.job, result.extraction, Extraction(failures=dict(result.extraction.failures))
+
+    def only(part: Extraction) -> Result:
+        return replace(result, extraction=part)
+
+    for paid in found.model_calls:
+        refused = refusal_of(commit, _model_calls(only(Extraction(model_calls=[paid])), prices))
+        vetted.model_calls.append(replace(paid, usage=Usage()) if refused else paid)
+    for call in found.tool_calls:
+        refused = refusal_of(commit, _tool_calls(only(Extraction(tool_calls=[call])), commit.now))
+        vetted.tool_calls.append(ToolCall("unknown", None, error=f"not logged: {refused}") if refused else call)
+    for stored in job.stored:
+        key = stored.message.id
+        if refused := refusal_of(commit, _reading(result, stored, again=False)):
+            vetted.failures[key] = f"what was found in it cannot be stored: {refused}"
+        elif key in found.claims:
+            vetted.claims[key] = found.claims[key]
+    return only(vetted)
+
+
+def _earlier_readers(connection: Connection, jobs: Iterable[Job]) -> set[tuple[str, str]]:
+    """The source and the run of each reading that these very revisions have had."""
+    query = """SELECT r.source, r.run FROM unnest(%b::text[], %b::text[], %b::bigint[]) AS s (space, source, revision),
+               LATERAL (SELECT * FROM readings WHERE space = s.space AND source = s.source AND revision = s.revision
+                        OFFSET 0) r"""
+    asked = arrays((job.lease.space, each.source, each.message.revision) for job in jobs for each in job.stored)
+    return set(connection.execute(query, asked))
 
 
 def _known(connection: Connection, table: str, key: str, asked: Sequence[tuple[str, str]]) -> set[str]:
@@ -93,31 +129,48 @@ def _known(connection: Connection, table: str, key: str, asked: Sequence[tuple[s
     return set(column(connection, query, *arrays(set(asked))))
 
 
-def _claims(result: Result, seen: set[str], extractor: Extractor) -> Iterator[Draft]:
-    job, failures = result.job, result.extraction.failures
-    space, window_id = job.lease.space, job.id
+def _window(result: Result, seen: set[str], again: set[str], extractor: Extractor) -> Iterator[Draft]:
+    job, reads = result.job, []
     for stored in job.stored:
-        message = stored.message
         if stored.sighting not in seen:
             seen.add(stored.sighting)
             yield _sighting(job, stored)
-        if stored.deleted:
-            continue
-        if failed := failures.get(message.id):
-            yield _failure(job, stored, failed)
-        claims = tuple(_checked(result.extraction.claims.get(message.id, ()), message, job))
-        # With no claims, an event is still needed where it takes the place of an earlier reading.
-        if claims or message.revision or (job.run != INITIAL_RUN and not failed):
-            origin = _origin(job, stored, stored.source, run=job.run, forwarded=message.forwarded_from is not None)
-            yield Draft(space, ids.digest(space, window_id, stored.source), ClaimsMade(origin=origin, claims=claims))
-    reads = (Read(source=s.source, revision=s.message.revision, failed=s.message.id in failures) for s in job.stored)
-    finished = WindowFinished(run=job.run, extractor=extractor.name, model=extractor.model, messages=tuple(reads))
-    yield Draft(space, window_id, finished)
+        yield from (drafts := list(_reading(result, stored, again=stored.source in again)))
+        failed = any(isinstance(each.data, DeadLetterRecorded) for each in drafts)
+        reads.append(
+            Read(source=stored.source, revision=stored.message.revision, failed=failed, again=stored.source in again)
+        )
+    finished = WindowFinished(
+        run=job.run, extractor=extractor.name, model=extractor.model, messages=tuple(reads), seen_seq=job.seen_seq
+    )
+    yield Draft(job.lease.space, job.id, finished)
+
+
+def _reading(result: Result, stored: Stored, *, again: bool) -> Iterator[Draft]:
+    """The claims of a message, and its dead letter if it failed."""
+    if stored.deleted:
+        return
+    job, message, space = result.job, stored.message, result.job.lease.space
+    found = tuple(_checked(result.extraction.claims.get(message.id, ()), message, job))
+    sizes = accumulate(len(claim.__pydantic_serializer__.to_json(claim)) for claim in found[:MAX_CLAIMS])
+    claims, failed = (
+        found[: sum(size <= MAX_CLAIMS_BYTES for size in sizes)],
+        result.extraction.failures.get(message.id),
+    )
+    if len(claims) < len(found):
+        failed = f"it gave {len(found):,} claims, of which the first {len(claims)} fit an event and are kept; split it"
+    if failed:
+        yield _failure(job, stored, failed)
+    # With no claims, an event is still needed where it takes the place of an earlier reading.
+    replaces = (message.revision and not again) if failed else (message.revision or again or job.run != INITIAL_RUN)
+    if claims or replaces:
+        origin = _origin(job, stored, stored.source, run=job.run, forwarded=message.forwarded_from is not None)
+        yield Draft(space, ids.digest(space, job.id, stored.source), ClaimsMade(origin=origin, claims=claims))
 
 
 def _checked(claims: Sequence[Claim], message: Message, job: Job) -> Iterator[Claim]:
     """No extractor is trusted with the promise of a quote."""
-    for claim in claims[:MAX_CLAIMS]:
+    for claim in claims:
         try:
             if claim.quote and len(claim.quote) > MAX_QUOTE:
                 claim = claim.model_copy(update={"quote": claim.quote[:MAX_QUOTE]})
@@ -190,10 +243,16 @@ def _tool_calls(result: Result, now: datetime) -> Iterator[Draft]:
             session=session,
             call_id=f"{prefix}.{number}",
             tool=str(storable(call.tool)),
-            arguments=cast(JsonValue, storable(call.arguments)),
+            arguments=_bounded(storable(call.arguments)),
             at=now,
-            outcome=Outcome(result=call.result, error=call.error and str(storable(call.error)), at=now),
+            outcome=Outcome(result=call.result, error=call.error and str(_bounded(storable(call.error))), at=now),
             sources=tuple(ids.message_source(space, job.lease.chat, each) for each in call.message_ids),
             entity_ids=call.entity_ids,
         )
         yield Draft(space, ids.digest(space, session, event.call_id), event)
+
+
+def _bounded(value: object) -> JsonValue:
+    """The value, or the start of its JSON if that is long."""
+    text = orjson.dumps(value)
+    return text[:MAX_LOGGED_BYTES].decode(errors="ignore") if len(text) > MAX_LOGGED_BYTES else cast(JsonValue, value)

@@ -36,6 +36,7 @@ class Stored(NamedTuple):
 class _Past(NamedTuple):
     earlier: list[Message]
     senders: dict[str, Sender]
+    seqs: list[int]
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,14 @@ class Job:
     run: str
     stored: tuple[Stored, ...]
     window: Window
+    seen_seq: int  # a message of the chat with a higher seq came too late for this window
     attempt: int = 0
     batched: str | None = None  # the id under which it was sent in a batch
 
     @cached_property
     def id(self) -> str:
         revisions = (f"{each.source} {each.message.revision}" for each in self.stored)
-        return ids.digest(self.lease.space, "window", self.run, self.attempt, *revisions)
+        return ids.digest(self.lease.space, "window", self.run, self.attempt, self.seen_seq, *revisions)
 
     @cached_property
     def sources(self) -> list[str]:
@@ -82,28 +84,28 @@ def next_jobs(connection: Connection, leases: Sequence[Lease], size: int, after:
     """A job for each lease that has something left to read."""
     settings = settings_of(connection, {lease.space for lease in leases})
     queued = _queued(connection, leases, size, after)
-    pasts = _pasts(connection, {lease: stored[0] for lease, (stored, _) in queued.items()})
-    for lease, (stored, attempt) in queued.items():
+    pasts = _pasts(connection, {lease: stored[0] for lease, (stored, *_) in queued.items()})
+    for lease, (stored, attempt, late_seq) in queued.items():
         ontology, chain = settings[lease.space]
         if lease.run != LIVE:
             body = scalar(connection, "SELECT body::text FROM runs WHERE space = %s AND run = %s", *lease[:2])
             ontology = (body and RunStarted.model_validate_json(body).ontology) or ontology
-        window = _window(connection, lease, stored, ontology, pasts[lease])
-        yield Job(lease, lease.run or chain[0], tuple(stored), window, attempt)
+        window, seen_seq = _window(connection, lease, stored, ontology, pasts[lease])
+        yield Job(lease, lease.run or chain[0], tuple(stored), window, max(seen_seq, late_seq), attempt)
 
 
 def job_of(connection: Connection, lease: Lease, run: str, stored: Sequence[Stored], ontology: Ontology) -> Job:
     past = _pasts(connection, {lease: stored[0]})[lease]
-    return Job(lease, run, tuple(stored), _window(connection, lease, stored, ontology, past))
+    return Job(lease, run, tuple(stored), *_window(connection, lease, stored, ontology, past))
 
 
 def _queued(
     connection: Connection, leases: Sequence[Lease], size: int, after: Stored | None
-) -> dict[Lease, tuple[list[Stored], int]]:
-    """The oldest stretch of each chat in which every message waits, and the attempt at it."""
+) -> dict[Lease, tuple[list[Stored], int, int]]:
+    """The oldest stretch of each chat in which every message waits, the attempt at it, and its `late_seq`."""
     queue = "queue WHERE space = s.space AND run = s.run AND window_id IS NULL"
     rows = connection.execute(
-        f"""SELECT s.n - 1, (SELECT attempt FROM {queue} AND source = m.source), {_COLUMNS}
+        f"""SELECT s.n - 1, (SELECT ARRAY[attempt, late_seq] FROM {queue} AND source = m.source), {_COLUMNS}
             FROM unnest(%b::text[], %b::text[], %b::text[]) WITH ORDINALITY AS s (space, run, chat, n),
                  LATERAL (SELECT source FROM {queue} AND chat = s.chat
                           AND (sent_at, seq) > (%s::timestamptz, %s) ORDER BY sent_at, seq LIMIT 1) head,
@@ -122,7 +124,8 @@ def _queued(
     for n, own in groupby(rows, itemgetter(0)):
         unbroken = takewhile(lambda row: row[1] is not None or row[4], own)
         if stretch := [row for row in unbroken if row[1] is not None]:
-            found[leases[n]] = [_stored(row[2:]) for row in stretch], max(row[1] for row in stretch)
+            attempt, late_seq = (max(row[1][at] for row in stretch) for at in (0, 1))
+            found[leases[n]] = [_stored(row[2:]) for row in stretch], attempt, late_seq
     return found
 
 
@@ -142,9 +145,10 @@ def _pasts(connection: Connection, firsts: Mapping[Lease, Stored]) -> dict[Lease
             SELECT * FROM chat_senders WHERE space = s.space AND chat = s.chat
             AND (first_sent_at, first_seq) < (s.at, s.seq) ORDER BY first_sent_at, first_seq LIMIT {ROSTER}) c
         ORDER BY first_sent_at, first_seq"""
-    pasts = [_Past([], {}) for _ in firsts]
+    pasts = [_Past([], {}, []) for _ in firsts]
     for n, *row in (rows := connection.execute(earlier, asked).fetchall()):
-        pasts[n].earlier.append(_stored(row).message)
+        pasts[n].earlier.append((stored := _stored(row)).message)
+        pasts[n].seqs.append(stored.seq)
     for n, sender in connection.execute(roster, asked).fetchall() if rows else ():
         if pasts[n].earlier:
             pasts[n].senders[sender["id"]] = Sender(**sender)
@@ -158,11 +162,15 @@ def stored_messages(connection: Connection, space: str, sources: Sequence[str]) 
     return [_stored(row) for row in connection.execute(query, (list(sources), space))] if sources else []
 
 
-def _window(connection: Connection, lease: Lease, stored: Sequence[Stored], ontology: Ontology, past: _Past) -> Window:
+def _window(
+    connection: Connection, lease: Lease, stored: Sequence[Stored], ontology: Ontology, past: _Past
+) -> tuple[Window, int]:
+    """With the highest seq among all its messages."""
     space, chat = lease.space, lease.chat
     messages = tuple(each.message for each in stored if not each.deleted)
     near = (*past.earlier, *messages)
     far = {message.reply_to for message in near if message.reply_to} - {message.id for message in near}
     targets = stored_messages(connection, space, [ids.message_source(space, chat, each) for each in far])
     replied_to = {each.message.id: each.message for each in targets if not each.deleted}
-    return Window(space, chat, ontology, messages, tuple(past.earlier), replied_to, tuple(past.senders.values()))
+    window = Window(space, chat, ontology, messages, tuple(past.earlier), replied_to, tuple(past.senders.values()))
+    return window, max([*past.seqs, *(each.seq for each in (*stored, *targets))])

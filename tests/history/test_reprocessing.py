@@ -36,7 +36,7 @@ def test_a_run_is_compared_promoted_and_rolled_back(on_either_log, model):
     assert retold.json("promote", run)["messages"] == 1
     assert values(retold) == ["Acme", "Bern", "Milan", "Milan"]
 
-    retold.ingest(edit(2, "I live in Paris"), delete(3), post(6, "Gus Kay", "I live in Porto"))
+    retold.ingest(edit(2, "I live in Paris"), delete(3), post(6, "Gus Kay", "I live in Porto"), flags=["--no-wait"])
     retold.json("promote", "initial")
     assert values(retold) == ["Oslo", "Paris", "Porto", "Rome"]
     assert verified(retold)

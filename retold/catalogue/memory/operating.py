@@ -34,7 +34,7 @@ class Discarded(Frozen):
 @OPERATING.route("GET /status")
 def status(call: Call) -> Status:
     """Show lag, rate, dead letters and spend."""
-    return standing.status(call.system, call.space)
+    return standing.status(call.system, call.space, confined=call.access.space is not None)
 
 
 @OPERATING.route("GET /spaces")

@@ -19,6 +19,7 @@ from retold.projections.work.records import Reader
 from retold.schemas.errors import Misconfigured
 from retold.schemas.work.memories import Memory
 from retold.settings import DEFAULT_EMBEDDINGS
+from retold.streams.consolidation.due import attempt_pending
 from retold.streams.work.commands import execute
 from retold.system import System
 
@@ -75,11 +76,15 @@ def link_waiting(system: System, space: str | None, limit: int = _LINKED_AT_ONCE
     with system.database.connection() as connection:
         waiting = pending.memories(connection, space, limit, first)
     for each in waiting:
-        if alike := _alike(system, each.space, each.subject):
-            execute(system.store, each.space, partial(links.link_alike, memory_id=each.subject, alike=alike))
+        attempt_pending(system.store, each, partial(_link, system, each.space, each.subject))
         with system.database.connection() as connection:
             pending.done(connection, each)
     return len(waiting)
+
+
+def _link(system: System, space: str, memory_id: str) -> None:
+    if alike := _alike(system, space, memory_id):
+        execute(system.store, space, partial(links.link_alike, memory_id=memory_id, alike=alike))
 
 
 def _alike(system: System, space: str, memory_id: str) -> dict[str, float]:

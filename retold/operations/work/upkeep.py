@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from retold.agents.work import consolidation
 from retold.agents.work.desk import Desk
@@ -10,10 +11,11 @@ from retold.operations.work.searching import link_waiting
 from retold.operations.work.uses import uses_of
 from retold.projections.work import pending, upkeep
 from retold.projections.work.records import Reader
-from retold.schemas.errors import NotFound, Unavailable
+from retold.schemas.errors import Unavailable
 from retold.schemas.work.workflows import ENDED, Workflow
 from retold.streams.calling import Caller
-from retold.streams.extraction.budget import OverBudget
+from retold.streams.consolidation.due import attempt_pending, failed_subject
+from retold.streams.isolation import isolate
 from retold.streams.work.commands import execute
 from retold.system import System
 
@@ -59,33 +61,47 @@ class Upkeep:
         self._system, self._caller, self._wait = system, caller, wait
         self._next_look = 0.0
         self.expired = self.promoted = self.summarised = 0
+        self._failed: set[str] = set()  # memories that stay due, and would fail at each look
 
-    def chore(self) -> bool:
-        try:
-            return self.step()
-        except OverBudget as error:
-            raise Unavailable(str(error)) from None
-
-    def step(self) -> bool:
+    def maintain(self) -> bool:
+        """What needs no model."""
         if time.monotonic() >= self._next_look:
-            self.expired += len(expire(self._system, None))
-            self.promoted += len(promote(self._system, None))
+            self.expired += self._change_each(upkeep.EXPIRING, consolidation.expire)
+            uses_of(self._system).flush(None)
+            self.promoted += self._change_each(upkeep.RISING, consolidation.promote)
             self._next_look = time.monotonic() + _EVERY
-        linked = link_waiting(self._system, None)
-        return self._summarise_one() or bool(linked)
+        return bool(link_waiting(self._system, None))
 
     def finish(self) -> None:
-        while self.step():
+        while self.maintain() | self.summarise_one():
             pass
 
-    def _summarise_one(self) -> bool:
+    def _change_each(self, condition: str, decide: Callable[[Desk, Sequence[str]], list[str]]) -> int:
+        store, changed = self._system.store, list[str]()
+        with store.database.connection() as connection:
+            found = upkeep.due(connection, condition, None, None)
+
+        def change(space: str, memory_ids: Sequence[str]) -> None:
+            changed.extend(execute(store, space, lambda desk: decide(desk, memory_ids)))
+
+        def give_up(space: str, memory_id: str, error: Exception) -> None:
+            with store.commit() as commit:
+                commit.emit(failed_subject(space, "memory", memory_id, commit.now, error))
+            self._failed.add(memory_id)
+
+        for space, due in found.items():
+            memory_ids = [each for each in due if each not in self._failed]
+            for start in range(0, len(memory_ids), _A_COMMIT):
+                isolate(memory_ids[start : start + _A_COMMIT], partial(change, space), partial(give_up, space))
+        return len(changed)
+
+    def summarise_one(self) -> bool:
         with self._system.database.connection() as connection:
             if not (ended := pending.take_workflow(connection, self._wait)):
                 return False
         settle = pending.release
         try:
-            with suppress(NotFound):  # the workflow or a source was erased meanwhile
-                self._summarise(ended.space, ended.subject)
+            attempt_pending(self._system.store, ended, lambda: self._summarise(ended.space, ended.subject))
             settle = pending.done
         finally:
             with self._system.database.connection() as connection:
@@ -102,7 +118,7 @@ class Upkeep:
         written: dict[consolidation.Kind, tuple[str, str | None]] = {"summary": (consolidation.extract(sources), None)}
         if caller := self._caller:
             for kind in consolidation.kinds_after(status, sources):
-                reply = caller.complete(space, "consolidation", consolidation.request_for(kind, sources))
+                reply = caller.complete_or_reject(space, "consolidation", consolidation.request_for(kind, sources))
                 with suppress(Unavailable):  # it refused, and would do so again
                     written[kind] = consolidation.text_of(reply), caller.model.name
 
