@@ -3,10 +3,19 @@
 from infra.kafka import LocalKafka
 from retold.projections.database import Lock
 from retold.projections.read_models import mark_stale
+from tests.cluster import workers
 from tests.cluster.clients import members
 from tests.cluster.workers import start, stop, until
 from tests.events import fact
 from tests.product import Server
+
+
+def test_a_worker_on_kafka_leaves_nothing_in_its_working_folder(new_product):
+    retold = new_product("kafka")
+    worker = workers.start(retold)
+    workers.until(lambda: set(members(retold).values()) == {1}, worker)
+    workers.stop(worker)
+    assert list(retold.folder.iterdir()) == [worker.log]
 
 
 def test_a_worker_stops_while_it_waits_to_start(retold):

@@ -1,10 +1,12 @@
 """The faults. Each lands while a worker is held in the middle of its work."""
 
+import json
 import os
 import shutil
 import signal
 from functools import partial
 
+from tests.cluster import clients
 from tests.fakes.script import Failure, Hangup, one_fact_each
 from tests.faults import traps
 
@@ -86,6 +88,61 @@ def model_outage(rig):
     rig.mended()
 
 
+def foreign_record(rig):
+    with rig.caught(rig.random.choice(_SITES)):
+        for topic in ("messages", "claims", "decisions"):
+            rig.ledger.bad.append(json.dumps({"type": "retold.note.v1", "seq": len(rig.ledger.bad)}))
+            clients.put(rig.product, topic, rig.ledger.bad[-1], key=rig.ledger.bad[-1])
+    rig.mended()
+    rig.until(rig.ledger.is_applied)
+    rig.product.json("export", "log.jsonl")
+    rig.product.json("rebuild")
+
+
+def inbox_drops_unread_records(rig):
+    for name in list(rig.workers):
+        rig.kill(name)
+    clients.publish_with_confluent(rig.product, [b"never read"] * 3, key="one partition")
+    clients.drop_records(rig.product, "inbox")
+    rig.ledger.gaps += 1
+    rig.mended()
+
+
+def inbox_is_made_again(rig):
+    rig.await_started()
+    rig.ledger.publish()
+    rig.until(rig.ledger.is_applied)
+    clients.make_again(rig.product, "inbox")
+    rig.ledger.gaps += 1
+    rig.mended()
+
+
+def log_loses_records(rig):
+    rig.ledger.publish()
+    rig.until(rig.ledger.is_applied)
+    rig.until(rig.is_idle)
+    rig.ledger.read_log()
+    rig.product.json("export", "log.jsonl")
+    clients.drop_records(rig.product, "messages")
+    for command in ("verify", "rebuild"):
+        refused = rig.product.run(command)
+        assert refused.code == 1 and "the log has lost these events" in refused.out + refused.err
+    rig.ledger.check_views()
+    rig.product.json("restore", "log.jsonl")
+    rig.mended()
+
+
+def older_dump(rig):
+    rig.await_started()
+    rig.ledger.publish()  # so that the dump has work in progress
+    dump = rig.postgres.dump(rig.product)
+    rig.ledger.publish()
+    rig.until(rig.ledger.is_applied)
+    rig.ledger.read_log()
+    rig.postgres.restore(rig.product, dump)
+    rig.mended()
+
+
 FAULTS = {
     **{f"kill -9 in {site}": partial(kill, site=site) for site in _SITES},
     "kill -9 after Kafka's commit": kill_after_kafka_commit,
@@ -94,4 +151,9 @@ FAULTS = {
     "Postgres restart": restart_postgres,
     "loss of Postgres": lose_postgres,
     "model outage": model_outage,
+    "a stranger's record on the log": foreign_record,
+    "the inbox drops unread records": inbox_drops_unread_records,
+    "the inbox is made again": inbox_is_made_again,
+    "a log topic loses records": log_loses_records,
+    "Postgres from an older dump": older_dump,
 }

@@ -27,6 +27,7 @@ class Ledger:
         self._sent, self._number = [], 0
         self.texts, self.values, self.calls, self.bad = [], [], [], []
 
+        self.gaps = 0  # dead letters about the inbox itself
         self._positions, self.events = {}, {}
         self._posts, self._readings = {}, Counter()
         self.read = set()  # the texts whose window is in the log
@@ -74,12 +75,17 @@ class Ledger:
             "SELECT value FROM current_facts WHERE evidence_count = 1": self.values,
             "SELECT value FROM fact_decisions d JOIN current_facts USING (space, fact_id)": self.values,
             "SELECT call_id FROM tool_calls WHERE session = 's'": self.calls,
-            "SELECT payload FROM dead_letters": self.bad,
+            "SELECT payload FROM dead_letters WHERE stage <> 'log'": self.bad,
+            "SELECT left(location, 5) FROM dead_letters WHERE stage = 'log'": ["inbox"] * self.gaps,
         }
 
     def is_applied(self):
         """A first, cheap sign, since it is polled."""
-        tables = {"decisions": self.values, "dead_letters": self.bad, "tool_calls WHERE session = 's'": self.calls}
+        tables = {
+            "decisions": self.values,
+            "dead_letters WHERE stage <> 'log'": self.bad,
+            "tool_calls WHERE session = 's'": self.calls,
+        }
         try:
             with self._product.system.unchecked_store.database.connection() as connection:
                 return all(scalar(connection, f"SELECT count(*) FROM {t}") >= len(sent) for t, sent in tables.items())
@@ -98,7 +104,7 @@ class Ledger:
         with System(Settings.load(self._product.environment)) as system:
             log = system.unchecked_store.log
             records = [record for batch in scan(log, self._positions, log.ends(PERMANENT)) for record in batch]
-        for record in records:
+        for record in (each for each in records if each.body.decode() not in self.bad):
             event = decode(record.body)
             if event.id in self.events:
                 assert self.events[event.id] == event, f"{event.id} was logged twice"

@@ -124,7 +124,7 @@ class Rig:
         self.ledger.publish()
         self.until(self.ledger.is_applied)
         seconds = time.monotonic() - self.mended_at
-        self.until(self._is_idle)
+        self.until(self.is_idle)
         verified = self.product.run("verify")
         assert verified.code == 0, verified.out + verified.err
         self.ledger.check_views()
@@ -136,7 +136,7 @@ class Rig:
             assert "private word" not in log and 'File "' not in log, log
         return seconds
 
-    def _is_idle(self):
+    def is_idle(self):
         status = self.product.json("status")
         return not status["outbox"] and not any(status["lag"].values())
 

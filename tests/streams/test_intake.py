@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from retold import Retold
 from retold.streams.intake import intake_stage
 from retold.streams.settle import settle_decisions
 from retold.streams.stage import catch_up
@@ -131,6 +132,13 @@ def test_what_was_assumed_or_ignored_gets_one_warning(retold):
     done = retold.run("ingest", retold.write(events))
     assert (done.code, done.err.count("'likes'"), done.err.count("--tz")) == (0, 1, 1)
     assert retold.values("SELECT metadata ->> 'k' FROM messages") == ["0", "1", "2"]
+
+
+def test_a_caller_of_publish_is_told_what_was_assumed_in_each_event(retold):
+    with Retold(settings=retold.system.settings) as memory:
+        done = memory.publish([post(n, "Ann", "hi", "2024-01-01T10:00") for n in (1, 2)] + [post(3, "Ann", "hi")])
+    warned = ("a time has no offset and was read as UTC; add one",)
+    assert [each.warnings for each in done.results] == [warned, warned, ()]
 
 
 def test_nul_and_lone_surrogates_are_replaced_and_integer_ids_are_strings(retold):
