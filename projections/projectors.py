@@ -68,7 +68,7 @@ def audit_rows(event: Event) -> Iterator[Write]:
                 row |= {"result": data.outcome.result, "error": data.outcome.error, "returned_at": data.outcome.at}
             yield tables.tool_calls, row
         case dead_letters.DeadLetterRecorded():
-            yield tables.dead_letters, _row(event, dead_letter_id=event.id, **vars(data))
+            yield tables.dead_letters, _row(event, dead_letter_id=event.id, **vars(data) | {"payload": data.text()})
         case dead_letters.DeadLetterClosed():
             yield tables.dead_letters, {"space": space, "dead_letter_id": data.dead_letter_id, "closed_at": event.time}
 

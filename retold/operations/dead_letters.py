@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from retold.operations.consolidate import summarise_if_free
 from retold.projections.database import scalar
 from retold.schemas import ids
 from retold.schemas.base import Frozen
@@ -14,8 +15,9 @@ from retold.schemas.errors import NotFound
 from retold.schemas.events.dead_letters import DeadLetterClosed, DeadLetterRecorded
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
 from retold.schemas.topics import Topic
+from retold.streams.consolidation.due import SUMMARIES, note_again
 from retold.streams.erasure import finish_erasures
-from retold.streams.extraction import queue
+from retold.streams.extraction import promoted, queue
 from retold.streams.extraction.leases import Remit
 from retold.streams.extraction.reader import ChatReader
 from retold.streams.fusion import FUSION
@@ -77,6 +79,14 @@ def retry(system: System, space: str | None, wanted: Sequence[str], report: Repo
     remit = Remit(extractor.name)
     Settling(store, remit, ChatReader(store, extractor, remit, system.budget()), system.settings.patience, report).run()
     finish_erasures(store)
+    if any(letter.stage == SUMMARIES for letter in found):
+        summarise_if_free(system, report)
+        catch_up(store, PROJECTION)
+    with store.database.connection() as connection:
+        stalled = {each.space: each.cause for each in promoted.stalled(connection, {each.space for each in found})}
+    for letter in found:
+        if letter.run and letter.space in stalled:
+            failed.setdefault(letter.dead_letter_id, f"its message waits to be read: {stalled[letter.space]}")
     again = {each.identities[-1]: each for each in letters(system, space) if each.stage != "intake"}
     for letter in found:
         if letter.dead_letter_id not in failed and (successor := again.get(letter.identities[-1])):
@@ -90,6 +100,10 @@ def _hand_back(store: Store, commit: Commit, letter: Letter) -> str | None:
         door = Intake(letter.space, ZoneInfo(letter.zone) if letter.zone else None)
         [admission] = door.admit(commit, [Arrival(letter.location, original_bytes(letter))], keep_rejected=False)
         return (admission.reason or letter.reason) if admission.status is Status.REJECTED else None
+    if letter.stage == SUMMARIES:
+        commit.lock([letter.space])
+        note_again(commit.connection, letter.space, letter)
+        return None
     if letter.run:
         commit.lock([letter.space])
         source = letter.identities[-1]

@@ -114,7 +114,7 @@ def estimate_ingest(
         with system.database.transaction() as connection:  # no commit of the store's, so nothing is logged
             admissions = door.admit(Commit(connection), batch, keep_rejected=False)
             unread = _unread(connection, admissions)
-        for arrival, (status, space, data, reason) in zip(batch, admissions, strict=True):
+        for arrival, (status, space, data, reason, _) in zip(batch, admissions, strict=True):
             if status is Status.REJECTED:
                 on_rejected(arrival.location, reason or "")
             if isinstance(data, MessagePosted | MessageEdited) and data.source not in seen:

@@ -19,12 +19,14 @@ from retold.streams.extraction import leases, outcomes, promoted
 from retold.streams.extraction.batches import BatchReader, free_expired
 from retold.streams.extraction.leases import Remit
 from retold.streams.extraction.reader import ChatReader
-from retold.streams.intake import Arrival, Intake, Status
+from retold.streams.intake import Admission, Arrival, Intake, Status
 from retold.streams.presence import workers
 from retold.streams.settle import Report, Settling, unreported
+from retold.streams.store import Commit
 from retold.system import System
 
 _EVENTS_A_COMMIT, _BYTES_A_COMMIT = 2000, 8 * 1024 * 1024
+_MAX_WARNINGS = 20
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Ingested(Frozen):
 
     def including(self, tally: Tally) -> "Ingested":
         """With what the importers settled before intake."""
-        more = {"skipped": dict(tally.skipped), "failures": tuple(tally.failures), "warnings": tuple(tally.warnings)}
+        warnings = (*tally.warnings, *self.warnings)
+        more = {"skipped": dict(tally.skipped), "failures": tuple(tally.failures), "warnings": warnings}
         return self.model_copy(update=more | {"duplicates": self.duplicates + tally.repeated})
 
 
@@ -85,15 +88,18 @@ def ingest(
 
     door, counts, chats = Intake(options.space, options.zone), Counter[Status](), set[tuple[str, str]]()
     sources: dict[str, set[str]] = defaultdict(set)
+    warnings: dict[str, None] = {}
+
+    def reserve(commit: Commit, admissions: list[Admission]) -> None:
+        named = {(each.space, each.data.chat) for each in admissions if isinstance(each.data, MessageEvent)}
+        leases.reserve(commit.connection, sorted(named), name if reserving else None, exclusive)
+        chats.update(named)
+
     for batch in in_batches(arrivals):
-        with store.commit() as commit:
-            commit.take_time()
-            admissions = door.admit(commit, batch)
-            named = {(each.space, each.data.chat) for each in admissions if isinstance(each.data, MessageEvent)}
-            leases.reserve(commit.connection, sorted(named), name if reserving else None, exclusive)
-        chats |= named
-        for arrival, admission in zip(batch, admissions, strict=True):
+        for arrival, admission in zip(batch, door.store(store, batch, reserve), strict=True):
             counts[admission.status] += 1
+            if len(warnings) < _MAX_WARNINGS:
+                warnings.update(dict.fromkeys(admission.warnings))
             if isinstance(admission.data, MessageEvent):
                 sources[admission.space].add(admission.data.source)
             if admission.status is Status.REJECTED:
@@ -104,6 +110,7 @@ def ingest(
         duplicates=counts[Status.DUPLICATE],
         rejected=counts[Status.REJECTED],
         erased=counts[Status.ERASED],
+        warnings=tuple(warnings),
     )
     if not options.wait:
         return summary

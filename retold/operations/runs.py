@@ -110,7 +110,9 @@ def _read(system: System, name: str, run: Run, budget: Budget, report: Report) -
     queued = waiting = 0
     for (extractor, model), part in by_reader.items():
         remit = Remit(extractor, name, spaces=frozenset(part))
-        queued += (count := runs.enqueue(store, part))
+        runs.enqueue(store, part)
+        with store.database.connection() as connection:
+            queued += (count := leases.waiting(connection, remit))  # with the dead letters that were retried
         if count and not isinstance(pause, OverBudget):
             reader = ChatReader(store, system.extractor(extractor, model), remit, budget)
             pause = Settling(store, remit, reader, system.settings.patience, report).run()

@@ -6,6 +6,7 @@ from pydantic import AwareDatetime, Field, JsonValue
 
 from retold.schemas.base import Frozen
 from retold.schemas.claims import Claim
+from retold.schemas.dates import StoredTime
 from retold.schemas.events.payload import Payload
 from retold.schemas.ontology import Ontology
 from retold.schemas.rows import Source
@@ -24,7 +25,7 @@ class Origin(Frozen):
 
     source: str
     kind: Source
-    said_at: AwareDatetime
+    said_at: StoredTime
     run: str | None = Field(default=None, description="Null for what no extractor read")
     revision: int = 0
     chat: str | None = None
@@ -52,7 +53,7 @@ class SourceWithdrawn(ClaimsEvent):
     NAME = "source.withdrawn"
 
     source: str
-    at: AwareDatetime
+    at: StoredTime
 
 
 class VerdictGiven(ClaimsEvent):

@@ -6,7 +6,7 @@ from retold.projections.projectors import audit_rows, state_rows
 from retold.projections.writer import write
 from retold.schemas.events.envelope import Draft, Event
 from retold.streams.isolation import is_data_error, reason_for
-from retold.streams.store import Commit
+from retold.streams.store import Commit, fitting
 
 
 def refusal_of(commit: Commit, drafts: Iterable[Draft]) -> str | None:
@@ -15,6 +15,8 @@ def refusal_of(commit: Commit, drafts: Iterable[Draft]) -> str | None:
     try:
         with commit.connection.transaction(force_rollback=True):
             events = [Event(each.space, each.id, each.data.TOPIC, each.stream, 1, now, each.data) for each in drafts]
+            for event in events:
+                fitting(event)
             write(commit.connection, (row for event in events for row in (*state_rows(event), *audit_rows(event))))
     except Exception as error:
         if not is_data_error(error):

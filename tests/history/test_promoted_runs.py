@@ -80,6 +80,9 @@ def test_a_run_whose_every_message_was_refused_fails_and_is_not_promoted(retold,
     assert (done.code, done.json["messages"], done.json["failed"]) == (1, 0, 2)
     assert retold.run("promote", done.json["run"]).code == 1
     assert retold.values("SELECT run FROM runs WHERE status = 'live'") == ["initial"]
+    model.respond = reading()
+    retold.json("dead-letters", "retry")
+    assert retold.json("promote", done.json["run"])["messages"] == 2
 
 
 def test_an_import_whose_every_message_was_refused_fails_each_time(hosted, model):

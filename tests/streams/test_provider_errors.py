@@ -180,6 +180,9 @@ def test_a_summary_that_cannot_be_made_or_stored_costs_only_its_subject(retold, 
         retold.ingest(*three_facts("Ann"), *three_facts("Bob"), *three_facts("Cat"))
     retold.json("ingest", retold.write([]))
     assert (count(retold, "summaries"), retold.values("SELECT stage FROM dead_letters")) == (1, ["summaries"] * 2)
+    retold.sql("ALTER TABLE retold_state.summaries DROP CONSTRAINT odd")
+    assert retold.json("dead-letters", "retry") == {"retried": 2, "failed": {}}
+    assert count(retold, "summaries") == 3
 
 
 def test_a_workflow_that_cannot_be_summarised_costs_only_itself(retold, monkeypatch):
