@@ -1,10 +1,9 @@
 """Odd but well-formed events of every inbound type stop nothing, and are each stored or named."""
 
 import json
-from datetime import timedelta, timezone
+from random import Random
 
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
+import pytest
 
 from retold.schemas.inbound import INBOUND_TYPES
 from retold.schemas.ontology import default_ontology
@@ -14,88 +13,92 @@ from tests.events import post
 from tests.history.traces import verified
 
 ONTOLOGY = default_ontology()
-AWKWARD = [
-    "\0",
-    "\ud800",
-    "%s %(x)s {0}",
-    "'; --",
-    "\\u0000",
-    "\u202e\u200b",
-    "İß𝒳",
-    " ",
-    "x" * 255,
-    "я" * 1000,
-    "a b " * 200,
+WORDS = [
+    *("\0", "\ud800", "%s %(x)s {0}", "'; --", "\\u0000", "\u202e\u200b", "İß𝒳", " ", "", "x" * 255, "я" * 1000),
+    *("a b " * 200, "Ann Lee", "Ann", "Oslo", "1990-02-28", "0001-01-01", "--02-29", "+1 415 555 0100", "a@b.c", "@"),
 ]
-words = st.one_of(st.sampled_from(AWKWARD), st.text(max_size=30), st.sampled_from(["Ann Lee", "Oslo", "1990-02-28"]))
-keys = st.one_of(st.integers(0, 3), st.integers(0, 3), st.text(min_size=1, max_size=256), st.just("😀" * 256))
-zones = st.integers(-1439, 1439).map(lambda minutes: timezone(timedelta(minutes=minutes)))
-times = st.one_of(
-    st.datetimes(timezones=zones | st.none()).map(lambda time: time.isoformat()),
-    st.sampled_from(["1001-01-01T00:00:00+15:59", "8999-12-31T23:59:59.999999-15:59", "2025-03-05T10:00:00+16:00"]),
-    st.integers(-(10**10), 10**13),
-)
-dates = st.dates().map(str) | st.sampled_from(["0001", "9999", "9999-12-31", "2024-02"])
-values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | words,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
-    max_leaves=5,
-)
-objects = st.dictionaries(words, values, max_size=3)
-people = st.fixed_dictionaries({"id": keys}, optional={"name": words, "handle": words})
-entities = st.fixed_dictionaries({}, optional={"id": keys, "name": words, "kind": st.sampled_from(ONTOLOGY.kinds)})
-phrases = st.sampled_from(["I live in {}", "I started at {} yesterday", "My wife {} is moving to Oslo next year", "{}"])
-texts = st.builds(str.format, phrases, words) | st.sampled_from(["z" * 5000, "I like tea. " * 300, "Я живу в Риге"])
-span = {"valid_from": dates, "valid_until": dates}
-stated = {"confidence": st.floats(0, 1), "source": st.sampled_from(["imported", "manual"])}
+SENTENCES = [
+    *("I live in {}", "I started at {} yesterday", "My wife {} is moving to Oslo next year", "Я живу в {}", "{}"),
+    *("I left {} 3000 years ago", "I was born in 0001 in {}", "I will join {} in 99999 days", "Call me {}"),
+]
+TIMES = ["1001-01-01T00:00:00+15:59", "8999-12-31T23:59:59.999999-15:59", "2025-03-05T10:00:00+16:00", 0, -1, 1.5]
+DATES = ["0001", "9999", "9999-12-31", "0001-01-01", "2024-02", "2024-02-29", 2020]
 
 
-def event(kind, optional=None, **required):
-    fields = {"type": st.just(kind), "id": keys, **required}
-    return st.fixed_dictionaries(fields, optional={"metadata": objects, **(optional or {})})
+class Oddities(Random):
+    def word(self):
+        if self.random() < 0.7:
+            return self.choice(WORDS)
+        return "".join(chr(self.randrange(self.choice((128, 0x2100, 0x110000)))) for _ in range(self.choice((3, 256))))
+
+    def key(self):
+        return self.randrange(12) if self.random() < 0.8 else self.word()[:256] or "k"
+
+    def time(self):
+        offset = self.choice(("", "Z", f"{self.randint(-16, 16):+03}:{self.randrange(60):02}", "+05:30:15"))
+        return self.choice((self.choice(TIMES), *[f"{self.randint(1001, 8999)}-12-31T23:59:59{offset}"] * 3))
+
+    def value(self, depth=0):
+        plain = self.choice((None, True, 2**63, -(2**63), 1e308, 5e-324, -0.0, self.word()))
+        if depth > 2 or self.random() < 0.5:
+            return plain
+        return self.choice(([plain, self.value(depth + 1)], {self.word(): self.value(depth + 1)}))
+
+    def some(self, **fields):
+        return {name: value for name, value in fields.items() if self.random() < 0.4}
+
+    def person(self):
+        return {"id": self.key(), **self.some(name=self.word(), handle=self.word())}
+
+    def dates(self):
+        return self.some(valid_from=self.choice(DATES), valid_until=self.choice(DATES))
+
+    def text(self):
+        return self.choice(SENTENCES).format(self.word()) * self.choice((1, 1, 1, 30))
+
+    def fields(self, kind):
+        stated = self.some(confidence=self.choice((0, 1, 5e-324)), source="manual") | {"stated_at": self.time()}
+        match kind:
+            case "message.posted":
+                others = self.some(mentions=[self.person()], forwarded_from=self.person(), reply_to=self.key())
+                said = {"chat": self.key(), "sender": self.person(), "sent_at": self.time(), "text": self.text()}
+                return said | others | self.some(edited_at=self.time())
+            case "message.edited":
+                return {"chat": self.key(), "text": self.text(), "edited_at": self.time()}
+            case "message.deleted":
+                return {"chat": self.key(), "deleted_at": self.time()}
+            case "fact.stated":
+                entity = self.some(id=self.key(), kind=self.choice(ONTOLOGY.kinds)) | {"name": self.word()}
+                claim = {"entity": entity, "predicate": self.choice(sorted(ONTOLOGY.predicates)), "value": self.word()}
+                return claim | stated | self.dates()
+            case "relation.stated":
+                name = self.choice(sorted(ONTOLOGY.relations))
+                members = [
+                    {"entity": self.person(), "role": role, **self.dates()}
+                    | self.some(label=self.word(), properties={self.word(): self.value()})
+                    for role in (ONTOLOGY.relations[name].roles * 2)[:2]
+                ]
+                return {"relation_type": name, "members": members} | stated
+            case "statement.withdrawn":
+                return {"at": self.time()}
+            case "tool.called":
+                return {"session": self.key(), "tool": self.key(), "arguments": self.value(), "at": self.time()}
+            case "tool.returned":
+                return {"session": self.key(), "result": self.value(), "error": self.value(), "at": self.time()}
+
+    def events(self, rounds):
+        spaces = ("odd", "😀" * 128, "'; --", "%s")
+        return [
+            {"type": kind, "space": self.choice(spaces), "id": self.choice((self.key(), self.randrange(200)))}
+            | self.fields(kind)
+            | self.some(metadata={self.word(): self.value()})
+            for kind in [*INBOUND_TYPES, "message.posted", "fact.stated"] * rounds
+        ]
 
 
-def relation(name):
-    roles = ONTOLOGY.relations[name].roles
-    more = {"label": words, "properties": objects, **span}
-    members = [st.fixed_dictionaries({"entity": people, "role": st.just(role)}, optional=more) for role in roles * 2]
-    return event(
-        "relation.stated", stated, relation_type=st.just(name), members=st.tuples(*members[:2]), stated_at=times
-    )
-
-
-post_extras = {"reply_to": keys, "mentions": st.lists(people, max_size=2), "forwarded_from": people, "edited_at": times}
-predicates = st.sampled_from(sorted(ONTOLOGY.predicates))
-EVENTS = {
-    "message.posted": event("message.posted", post_extras, chat=keys, sender=people, sent_at=times, text=texts),
-    "message.edited": event("message.edited", chat=keys, text=texts, edited_at=times),
-    "message.deleted": event("message.deleted", chat=keys, deleted_at=times),
-    "fact.stated": event(
-        "fact.stated", span | stated, entity=entities, predicate=predicates, value=words, stated_at=times
-    ),
-    "relation.stated": st.one_of(*map(relation, ONTOLOGY.relations)),
-    "statement.withdrawn": event("statement.withdrawn", at=times),
-    "tool.called": event("tool.called", session=keys, tool=keys, arguments=values, at=times),
-    "tool.returned": event("tool.returned", {"error": values}, session=keys, result=values, at=times),
-}
-
-
-def odd_events():
-    drawn = []
-
-    @settings(max_examples=150, phases=[Phase.generate], database=None)
-    @given(st.tuples(*EVENTS.values()))
-    def draw(events):
-        space = f"odd {len(drawn) // 200}"
-        drawn.extend(each | {"space": space} for each in events)
-
-    draw()
-    return drawn
-
-
-def test_after_odd_events_another_space_flows_and_the_log_verifies_and_restores(on_either_log, new_product):
-    retold, events = on_either_log, odd_events()
-    assert EVENTS.keys() == INBOUND_TYPES.keys()
+@pytest.mark.parametrize(("log", "seed"), [("embedded", 1), ("embedded", 2), ("kafka", 3)])
+def test_after_odd_events_another_space_flows_and_the_log_verifies_and_restores(new_product, log, seed):
+    retold, events = new_product(log), Oddities(seed).events(120)
     by_file, by_inbox = events[: len(events) // 2], events[len(events) // 2 :]
     retold.system.store.log.publish([json.dumps(each).encode() for each in by_inbox])
     catch_up(retold.system.store, intake_stage())
