@@ -57,8 +57,8 @@ def confine(connection: Connection, views: Sequence[str]) -> None:
                             CREATE POLICY "All others" ON {0} USING (true);""").format(table)
         for role, spaces, _ in analysts:
             script += sql.SQL("""DROP POLICY IF EXISTS {1} ON {0};
-                                 CREATE POLICY {1} ON {0} AS RESTRICTIVE TO {1} USING (space = ANY ({2}::text[]));
-                              """).format(table, sql.Identifier(role), spaces)
+                                 CREATE POLICY {1} ON {0} AS RESTRICTIVE TO {1} USING ({2});
+                              """).format(table, sql.Identifier(role), _in_spaces(spaces))
         connection.execute(script)
     for view in views:
         connection.execute(sql.SQL("ALTER VIEW {} SET (security_invoker)").format(sql.Identifier(VIEWS, view)))
@@ -66,6 +66,16 @@ def confine(connection: Connection, views: Sequence[str]) -> None:
         if not scalar(connection, "SELECT pg_has_role(%s, 'USAGE')", role):  # which ending its sessions takes
             connection.execute(sql.SQL("GRANT {} TO CURRENT_USER").format(sql.Identifier(role)))
         _let_read(connection, sql.Identifier(role), views, with_text)
+
+
+def _in_spaces(spaces: Sequence[str]) -> sql.Composed:
+    """The second half admits no more rows, and is for the planner.
+
+    With the first alone, Postgres multiplies its selectivity by that of a query's own condition on the space. It then
+    expects one row in a whole space, and scans the space for each lookup. The OR keeps the policy out of lookups by
+    key, and the repeats make a scan of the space look dearer than one.
+    """
+    return sql.SQL("space = ANY ({}::text[]) OR space = ANY ({}::text[])").format(list(spaces), [*spaces[:1]] * 5)
 
 
 def _let_read(connection: Connection, role: sql.Identifier, views: Sequence[str], with_text: bool) -> None:

@@ -17,7 +17,7 @@ from retold.schemas.events.messages import MessageEvent
 from retold.streams.extraction.queue import NOTING
 from retold.streams.intake import Arrival, Intake, Status
 from retold.streams.presence import workers
-from retold.streams.settle import settle_decisions
+from retold.streams.settle import settle_decisions, why_unread
 from retold.streams.stage import catch_up
 from retold.system import System
 
@@ -42,6 +42,7 @@ class Published(Frozen):
     rejected: int
     erased: int
     projected: bool
+    paused: str | None = Field(default=None, description="Why its messages cannot be read just now")
     results: list[EventResult]
 
 
@@ -64,14 +65,22 @@ def publish(system: System, space: str, bodies: Sequence[bytes], *, wait: bool, 
     system.store.log.flush()
     counts = Counter(each.status for each in admissions)
     messages = [(each.space, each.data.source) for each in admissions if isinstance(each.data, MessageEvent)]
+    projected = wait and _projected(system, messages)
     return Published(
         accepted=counts[Status.ACCEPTED],
         duplicates=counts[Status.DUPLICATE],
         rejected=counts[Status.REJECTED],
         erased=counts[Status.ERASED],
-        projected=wait and _projected(system, messages),
+        projected=projected,
+        paused=_why_unread(system, messages) if wait and not projected else None,
         results=[EventResult.model_validate(each._asdict()) for each in admissions],
     )
+
+
+def _why_unread(system: System, messages: Sequence[tuple[str, str]]) -> str | None:
+    with suppress(Unavailable), system.database.connection() as connection:
+        return why_unread(connection, {space for space, _ in messages})
+    return None
 
 
 def _projected(system: System, messages: Sequence[tuple[str, str]]) -> bool:
@@ -81,7 +90,7 @@ def _projected(system: System, messages: Sequence[tuple[str, str]]) -> bool:
             staffed = workers(connection, [NOTING.name])[NOTING.name]
         if messages and not staffed:
             with _standing_in:
-                return not ingest(system, (), IngestOptions()).paused
+                return not ingest(system, (), IngestOptions()).paused and _await_reading(system, messages)
         read = not messages or _await_reading(system, messages)
         settle_decisions(system.store)
     except Unavailable:
@@ -95,9 +104,10 @@ def _await_reading(system: System, messages: Sequence[tuple[str, str]]) -> bool:
     query = """SELECT FROM unnest(%b::text[], %b::text[]) AS s (space, source), LATERAL (
                SELECT FROM queue WHERE space = s.space AND source = s.source AND run = '' OFFSET 0) q LIMIT 1"""
     began = time.monotonic()
-    while (waited := time.monotonic() - began) < system.settings.patience:
+    while True:
         with system.database.connection() as connection:
             if not connection.execute(query, arrays(messages)).rowcount:
                 return True
+        if (waited := time.monotonic() - began) >= system.settings.patience or _why_unread(system, messages):
+            return False
         time.sleep(min(0.01 + waited / 10, 0.25))
-    return False

@@ -47,7 +47,11 @@ class Ledger:
         environment, errors = self._product.environment, []
         producer = Producer({"bootstrap.servers": environment["RETOLD_KAFKA"], "acks": "all", "log_level": 0})
         for body in bodies:
-            topic, key = f"{environment['RETOLD_TOPIC_PREFIX']}.inbox", str(random.random())
+            event = json.loads(body) if body.startswith("{") else {}
+            key = (
+                f"{event['space']} {event['chat']}" if "chat" in event else str(random.random())
+            )  # so that none is late
+            topic = f"{environment['RETOLD_TOPIC_PREFIX']}.inbox"
             producer.produce(topic, body, key, on_delivery=lambda error, _: errors.append(error))
         producer.flush(90)
         assert errors == [None] * len(bodies)
@@ -114,7 +118,7 @@ class Ledger:
             if isinstance(event.data, MessagePosted):
                 self._posts[event.data.source] = event.data.text
             elif isinstance(event.data, WindowFinished):
-                self._readings.update(each.source for each in event.data.messages)
+                self._readings.update(each.source for each in event.data.messages if not each.again)
         self.read = {text for source, text in self._posts.items() if source in self._readings}
 
     def check_log(self):

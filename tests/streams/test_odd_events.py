@@ -104,7 +104,7 @@ def test_after_odd_events_another_space_flows_and_the_log_verifies_and_restores(
     catch_up(retold.system.store, intake_stage())
     done = retold.run("ingest", retold.write(by_file, "odd.jsonl"), "--json").json
     assert done["accepted"] > 200 and done["accepted"] + done["duplicates"] + done["rejected"] == len(by_file)
-    assert len(retold.sql("SELECT 1 FROM dead_letters WHERE starts_with(location, 'odd.jsonl')")) == done["rejected"]
+    assert len(retold.sql("SELECT 1 FROM dead_letters WHERE location ~ 'odd.jsonl'")) == done["rejected"]
     assert (
         retold.sql("SELECT stage, reason FROM dead_letters WHERE stage <> 'intake' OR reason ~ 'failed|Postgres'") == []
     )
