@@ -9,6 +9,8 @@ from retold.agents.recall.hits import FactHit, MessageHit, Recalled
 STANDING = frozenset({"allergy", "diet", "company", "position", "city", "marital_status", "birthday"})
 """Facts that matter whatever the question is."""
 
+ONLY_THEIR_CHATS = "Nothing is known from their own chats. --all-chats (all_chats=True) reads the whole space."
+
 _TITLES = ("Facts", "Relations", "History", "Facts about others", "Messages")
 _MAX_HIT = 500
 
@@ -18,7 +20,7 @@ def tokens(text: str) -> int:
     return -(-len(text.encode()) // 3)
 
 
-def context_text(profile: Profile, found: Recalled, unread: int, budget: int) -> tuple[str, bool]:
+def context_text(profile: Profile, found: Recalled, unread: int, budget: int, if_empty: str = "") -> tuple[str, bool]:
     """The text, and whether anything was left out for room. Whole lines go, the least needed first."""
     own = [hit for hit in found.facts if hit.entity_id == profile.entity_id]
     others = [("Facts about others", other_fact_line(hit)) for hit in found.facts if hit not in own]
@@ -43,6 +45,8 @@ def context_text(profile: Profile, found: Recalled, unread: int, budget: int) ->
     head = next((each for each in (heading, literal(profile.name)) if tokens(each) <= budget / 3), "")
     sections: dict[str, list[str]] = {title: [] for title in _TITLES}
     room, complete = budget - tokens(head), True
+    note = if_empty if not wanted and tokens(if_empty) + 1 <= room else ""
+    room -= tokens(note) + bool(note)
     footer = lag if tokens(lag) + 1 <= room / 3 else ""
     room -= tokens(footer) + bool(footer)
     for title, line in dict.fromkeys(wanted):
@@ -53,7 +57,7 @@ def context_text(profile: Profile, found: Recalled, unread: int, budget: int) ->
         else:
             complete = False
     body = (line for title, lines in sections.items() if lines for line in (f"{title}:", *lines))
-    return "\n".join(filter(None, (head, *body, footer))), not complete
+    return "\n".join(filter(None, (head, *body, note, footer))), not complete
 
 
 def _in_turns(*lists: Sequence[tuple[str, str]]) -> Iterable[tuple[str, str]]:

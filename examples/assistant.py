@@ -12,8 +12,9 @@ from retold import AsyncRetold
 
 
 async def answer(memory: AsyncRetold, claude: AsyncAnthropic, model: str, user: str, text: str) -> str:
+    # A person's context comes only from the chats in which they have written, so give each user their own.
     chat = f"assistant:{user}"
-    await memory.add_message(text, sender=user, chat=chat)
+    message = await memory.add_message(text, sender=user, chat=chat)
     known = await memory.context(user, query=text, max_tokens=600)
     reply = await claude.messages.create(
         model=model,
@@ -23,7 +24,7 @@ async def answer(memory: AsyncRetold, claude: AsyncAnthropic, model: str, user: 
     )
     said = "".join(block.text for block in reply.content if block.type == "text")
     # The role keeps the assistant's words from becoming facts about the user.
-    await memory.add_message(said, sender="Assistant", role="assistant", chat=chat, wait=False)
+    await memory.add_message(said, sender="Assistant", role="assistant", chat=chat, reply_to=message.id, wait=False)
     return said
 
 

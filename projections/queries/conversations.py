@@ -5,6 +5,7 @@ from datetime import datetime
 
 from retold.projections.database import Connection
 from retold.projections.queries.messages import local_time
+from retold.projections.queries.visibility import Visibility
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
@@ -39,28 +40,43 @@ def chats(connection: Connection, space: str, after: str, limit: int) -> list[Ch
 
 
 def messages(
-    connection: Connection, space: str, chat: str, place: Sequence[object] | None, limit: int, *, back: bool = False
+    connection: Connection,
+    space: str,
+    chat: str,
+    place: Sequence[object] | None,
+    limit: int,
+    *,
+    back: bool = False,
+    visibility: Visibility | None = None,
 ) -> list[Message]:
     """Those after a place, which is a time and a seq, or with `back` those before it, nearest first."""
-    beyond = f"AND (sent_at, seq) {'<' if back else '>'} (%s::timestamptz, %s::bigint)" if place else ""
+    beyond = f"AND (sent_at, seq) {'<' if back else '>'} (%(at)s::timestamptz, %(seq)s::bigint)" if place else ""
     direction = "DESC" if back else "ASC"
     query = f"""SELECT message_id, sender ->> 'name',
                        coalesce((SELECT root_id FROM entities WHERE space = m.space AND entity_id = m.sender_id),
                                 sender_id),
                        coalesce(sender ->> 'role', 'user'), seq, CASE WHEN deleted_at IS NULL THEN text END, reply_to,
                        revision > 0, sent_at, utc_offset
-                FROM messages m WHERE space = %s AND chat = %s AND header_revision IS NOT NULL {beyond}
-                ORDER BY sent_at {direction}, seq {direction} LIMIT %s"""
+                FROM messages m WHERE space = %(space)s AND chat = %(chat)s AND header_revision IS NOT NULL {beyond}
+                AND {visibility.message if visibility else "true"}
+                ORDER BY sent_at {direction}, seq {direction} LIMIT %(limit)s"""
+    at, seq = place or (None, None)
+    asked = {"space": space, "chat": chat, "at": at, "seq": seq, "limit": limit}
     names = ("id", "sender", "sender_entity_id", "role", "seq", "text", "reply_to", "edited")
     return [
         Message(chat=chat, sent_at=local_time(sent_at, offset), **dict(zip(names, row, strict=True)))
-        for *row, sent_at, offset in connection.execute(query, (space, chat, *(place or ()), limit))
+        for *row, sent_at, offset in connection.execute(query, asked | (visibility.parameters if visibility else {}))
     ]
 
 
-def around(connection: Connection, space: str, chat: str, message_id: str, reach: int) -> list[Message]:
-    query = "SELECT sent_at, seq FROM messages WHERE space = %s AND source = %s AND header_revision IS NOT NULL"
-    if not (place := connection.execute(query, (space, ids.message_source(space, chat, message_id))).fetchone()):
+def around(
+    connection: Connection, space: str, chat: str, message_id: str, reach: int, visibility: Visibility | None = None
+) -> list[Message]:
+    """With a `visibility`, a hidden message is no neighbour, and gets the same answer as one that does not exist."""
+    query = f"""SELECT sent_at, seq FROM messages m WHERE space = %(space)s AND source = %(source)s
+                AND header_revision IS NOT NULL AND {visibility.message if visibility else "true"}"""
+    asked = {"space": space, "source": ids.message_source(space, chat, message_id)}
+    if not (place := connection.execute(query, asked | (visibility.parameters if visibility else {})).fetchone()):
         raise NotFound(f"the space {space!r} has no message {message_id!r} in the chat {chat!r}")
-    before = messages(connection, space, chat, place, reach, back=True)
-    return before[::-1] + messages(connection, space, chat, (place[0], place[1] - 1), reach + 1)
+    before = messages(connection, space, chat, place, reach, back=True, visibility=visibility)
+    return before[::-1] + messages(connection, space, chat, (place[0], place[1] - 1), reach + 1, visibility=visibility)

@@ -1,12 +1,12 @@
 """An entity's facts, history and relations: now, at a past time, or as they were known at one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from retold.agents.memory import KnownFact, KnownMember, KnownRelation, Profile, Quote
+from retold.agents.memory import KnownEntity, KnownFact, KnownMember, KnownRelation, Profile, Quote
 from retold.projections.database import Connection
 from retold.projections.queries.claims import quotes_of_claims
 from retold.schemas.dates import Moment, Precision
@@ -42,19 +42,8 @@ def profiles(connection: Connection, space: str, entity_ids: Sequence[str], lens
     ).fetchall()
     found = {}
     for asked, entity_id, name, kind, status, aliases, cluster in rows:
-        reader = _Reader(connection, space, cluster, lens)
-        facts = reader.facts()
-        found[asked] = Profile(
-            entity_id=entity_id,
-            name=name,
-            kind=kind,
-            status=status,
-            aliases=aliases,
-            facts=tuple(facts["current"]),
-            history=tuple(facts["past"]),
-            announced=tuple(facts["announced"]),
-            relations=tuple(reader.relations()),
-        )
+        entity = KnownEntity(entity_id=entity_id, name=name, kind=kind, status=status, aliases=aliases)
+        found[asked] = ProfileReader(connection, space, cluster, lens).profile(entity)
     return found
 
 
@@ -79,10 +68,28 @@ def member_at(member: MemberRow, name: str, at: datetime) -> KnownMember:
     )
 
 
-class _Reader:
+class RelationColumns(NamedTuple):
+    relation_id: str
+    relation_type: str
+    members: Sequence[MemberRow]
+    source: str
+    target_id: str  # the row that its claims support: itself, or the fact that it mirrors
+
+
+class ProfileReader:
     def __init__(self, connection: Connection, space: str, cluster: list[str], lens: Lens) -> None:
         self._connection, self._space, self._cluster, self._lens = connection, space, cluster, lens
         self._at = lens.as_of or lens.known_at or datetime.now(UTC)
+
+    def profile(self, entity: KnownEntity) -> Profile:
+        facts = self.facts()
+        return Profile(
+            **vars(entity),
+            facts=tuple(facts["current"]),
+            history=tuple(facts["past"]),
+            announced=tuple(facts["announced"]),
+            relations=tuple(self.relations()),
+        )
 
     def _rows(self, query: str, **more: object) -> list[tuple[Any, ...]]:
         parameters = {"space": self._space, "cluster": self._cluster, "at": self._at, "known": self._lens.known_at}
@@ -148,7 +155,7 @@ class _Reader:
             )
         return facts
 
-    def relations(self) -> list[KnownRelation]:
+    def _relation_rows(self) -> list[RelationColumns]:
         rows = self._rows(
             f"""SELECT DISTINCT r.relation_id, relation_type, members, source, coalesce(fact_id, r.relation_id)
                 FROM seats s, LATERAL (SELECT * FROM {self._as_known("relation")} r
@@ -156,14 +163,22 @@ class _Reader:
                 WHERE s.space = %(space)s AND s.entity_id = ANY (%(cluster)s) AND r.status = 'accepted'
                 ORDER BY relation_type, r.relation_id"""
         )
-        seated = [(row, self._seated(row[2])) for row in rows]
+        return [
+            RelationColumns(relation_id, relation_type, [*map(MemberRow.model_validate, members)], source, target_id)
+            for relation_id, relation_type, members, source, target_id in rows
+        ]
+
+    def _names(self, entity_ids: Sequence[str]) -> dict[str, str]:
+        query = "SELECT entity_id, name FROM entities WHERE space = %(space)s AND entity_id = ANY (%(ids)s)"
+        return dict[str, str](self._rows(query, ids=entity_ids) if entity_ids else ())
+
+    def relations(self) -> list[KnownRelation]:
+        seated = [(row, self._seated(row.members)) for row in self._relation_rows()]
         seated = [(row, members) for row, members in seated if any(m.entity_id in self._cluster for m in members)]
         seated.sort(key=lambda pair: not self._holds(pair[1]))
         seated = seated[: self._lens.relations]
-        wanted = list({member.entity_id for _, members in seated for member in members})
-        query = "SELECT entity_id, name FROM entities WHERE space = %(space)s AND entity_id = ANY (%(ids)s)"
-        names = dict[str, str](self._rows(query, ids=wanted) if wanted else ())
-        quotes = self._quotes([row[4] for row, _ in seated])
+        names = self._names(list({member.entity_id for _, members in seated for member in members}))
+        quotes = self._quotes([row.target_id for row, _ in seated])
         return [
             KnownRelation(
                 relation_id=relation_id,
@@ -176,9 +191,8 @@ class _Reader:
             for (relation_id, relation_type, _, source, target_id), members in seated
         ]
 
-    def _seated(self, members: list[dict[str, Any]]) -> list[MemberRow]:
-        rows = map(MemberRow.model_validate, members)
-        return [row for row in rows if self._lens.as_of is None or row.valid_from <= self._at]
+    def _seated(self, members: Sequence[MemberRow]) -> list[MemberRow]:
+        return [row for row in members if self._lens.as_of is None or row.valid_from <= self._at]
 
     def _holds(self, members: list[MemberRow]) -> bool:
         present = {member.entity_id for member in members if _present(member, self._at)}
@@ -189,10 +203,14 @@ class _Reader:
 
 
 def quotes_of(connection: Connection, space: str, target_ids: Sequence[str]) -> dict[str, list[Quote]]:
-    """For each fact or relation, its first quote and its latest ones."""
     query = """SELECT p.claim_id, p.target_id FROM unnest(%b::text[]) AS s (id),
                LATERAL (SELECT * FROM placements WHERE space = %s AND target_id = s.id AND live OFFSET 0) p"""
     targets = dict[str, str](connection.execute(query, (list(set(target_ids)), space)).fetchall() if target_ids else ())
+    return first_and_latest_quotes(connection, space, targets)
+
+
+def first_and_latest_quotes(connection: Connection, space: str, targets: Mapping[str, str]) -> dict[str, list[Quote]]:
+    """For each fact or relation, given the one that each claim supports."""
     quotes: dict[str, list[Quote]] = defaultdict(list)
     for claim_id, quote in quotes_of_claims(connection, space, list(targets)).items():
         if quote not in (known := quotes[targets[claim_id]]):

@@ -22,9 +22,10 @@ class Corpus(StrEnum):
 _COLUMNS = {
     Corpus.MESSAGES: """space, source AS key, header_revision || ' ' || revision AS mark, text, sender_id, sent_at,
                         chat, seq, '' FROM messages WHERE deleted_at IS NULL AND header_revision IS NOT NULL""",
-    Corpus.FACTS: """space, fact_id AS key, md5(entity_id || value) AS mark, replace(predicate, '_',
-        ' ') || ': ' || value,
-                     entity_id, recorded_at, '', 0, predicate FROM facts WHERE status = 'accepted'""",
+    # A fact's card has its source for a chat.
+    Corpus.FACTS: """space, fact_id AS key, md5(entity_id || source || value) AS mark,
+                     replace(predicate, '_', ' ') || ': ' || value, entity_id, recorded_at, source, 0, predicate
+                     FROM facts WHERE status = 'accepted'""",
     # A memory's card has its level for an owner, and its workflow for a chat.
     Corpus.MEMORIES: """space, memory_id AS key, md5(level || array_to_string(tags, ' ') || content) AS mark,
                         content, level, created_at, coalesce(workflow_id, ''), 0, array_to_string(tags, ' ')
@@ -46,11 +47,16 @@ def document_of(space: str, memory: Memory) -> Document:
     )
 
 
+def predicate_words(predicate: str) -> str:
+    """The words in which people ask for it."""
+    return " ".join(each.predicates.get(predicate, "") for each in lexicons())
+
+
 def documents(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> Iterator[Document]:
     query = f"""SELECT d.* FROM unnest(%b::text[], %b::text[]) AS s (space, key),
                 LATERAL (SELECT * FROM {standing(corpus)} d WHERE d.space = s.space AND d.key = s.key OFFSET 0) d"""
     for row in connection.execute(query, arrays(keys)).fetchall() if keys else ():
         space, key, mark, text, owner, time, chat, seq, more = row
-        if corpus is Corpus.FACTS:  # the words in which its predicate is asked for
-            more = " ".join(each.predicates.get(more, "") for each in lexicons())
+        if corpus is Corpus.FACTS:
+            more = predicate_words(more)
         yield Document(space, key, mark, text, owner, time, chat, seq, more)

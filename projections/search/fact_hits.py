@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from retold.agents.memory import Quote
 from retold.agents.recall.hits import FactHit, Filters, MessageHit
@@ -13,7 +14,12 @@ from retold.projections.queries.profiles import date_text
 from retold.schemas import ids
 from retold.schemas.dates import Precision
 
-_QUOTES = 3
+QUOTES = 3
+OWNER, EVIDENCE = 1.5, 1.0  # what a fact gains if the query names its subject, and if a best message is its evidence
+COLUMNS = (
+    *("fact_id", "entity_id", "entity_name", "predicate", "value"),
+    *("valid_from", "from_precision", "valid_until", "until_precision", "confidence", "source"),
+)
 _PAST = 0.5  # what a fact loses by no longer holding
 
 _WITHIN = """p.live AND (%(chats)s::text[] IS NULL OR c.chat = ANY (%(chats)s))
@@ -58,7 +64,7 @@ def described(connection: Connection, space: str, scores: Mapping[int, float], f
                  LATERAL (SELECT c.* FROM (SELECT * FROM placements WHERE space = f.space
                      AND target_id = f.fact_id OFFSET 0) p,
                               LATERAL (SELECT * FROM claims WHERE space = p.space AND claim_id = p.claim_id OFFSET 0) c
-                          WHERE {_WITHIN} ORDER BY (c.origin ->> 'said_at')::timestamptz DESC LIMIT {_QUOTES}) e
+                          WHERE {_WITHIN} ORDER BY (c.origin ->> 'said_at')::timestamptz DESC LIMIT {QUOTES}) e
                  LEFT JOIN LATERAL (SELECT * FROM messages WHERE space = e.space
                      AND source = e.source OFFSET 0) m ON true""",
         parameters(space, filters) | {"numbers": list(scores)},
@@ -69,31 +75,33 @@ def described(connection: Connection, space: str, scores: Mapping[int, float], f
         said[n] += filter(None, [value])
         if quote and sent_at:
             quotes[n].append(quote_of(quote, chat, message_id, sender, sent_at, offset))
+    return [hit_of(fact, said[n], quotes[n], scores[n], filters) for n, fact in facts.items()]
 
-    hits, at = [], filters.as_of or datetime.now(UTC)
-    for n, fact in facts.items():
-        fact_id, entity_id, name, predicate, value, start, precision, end, end_precision, confidence, source = fact
-        if filters.as_of:  # neither a fuller value nor an end that was only told later
-            value, end = max(said[n], key=len, default=value), end if end and end <= at else None
-        current = start <= at and (end is None or end > at)
-        hits.append(
-            FactHit(
-                fact_id=fact_id,
-                entity_id=entity_id,
-                entity_name=name,
-                predicate=predicate,
-                value=value,
-                valid_from=date_text(start, precision) or "",
-                observed=precision == Precision.OBSERVED,
-                valid_until=date_text(end, end_precision),
-                current=current,
-                confidence=confidence,
-                source=source,
-                quotes=tuple(quotes[n]),
-                score=round(scores[n] - _PAST * (not current), 4),
-            )
-        )
-    return hits
+
+def hit_of(
+    fact: Sequence[Any], said: Sequence[str], quotes: Sequence[Quote], score: float, filters: Filters
+) -> FactHit:
+    """`fact` has the values of `COLUMNS`, and `said` its wordings within the filters."""
+    fact_id, entity_id, name, predicate, value, start, precision, end, end_precision, confidence, source = fact
+    at = filters.as_of or datetime.now(UTC)
+    if filters.as_of:  # neither a fuller value nor an end that was only told later
+        value, end = max(said, key=len, default=value), end if end and end <= at else None
+    current = start <= at and (end is None or end > at)
+    return FactHit(
+        fact_id=fact_id,
+        entity_id=entity_id,
+        entity_name=name or "",
+        predicate=predicate,
+        value=value,
+        valid_from=date_text(start, precision) or "",
+        observed=precision == Precision.OBSERVED,
+        valid_until=date_text(end, end_precision),
+        current=current,
+        confidence=confidence,
+        source=source,
+        quotes=tuple(quotes),
+        score=round(score - _PAST * (not current), 4),
+    )
 
 
 def in_order(hits: Sequence[FactHit], asked: Collection[str]) -> list[FactHit]:

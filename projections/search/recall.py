@@ -8,12 +8,14 @@ import numpy as np
 
 from retold.agents.recall.cards import POSTING, Cards, microseconds, short_hash
 from retold.agents.recall.hits import FactHit, Filters, MessageHit, Recalled
-from retold.agents.recall.query import MAX_QUERY, read_query
+from retold.agents.recall.query import MAX_QUERY, Query, read_query
 from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.agents.recall.terms import terms
-from retold.projections.database import Connection, column
+from retold.projections.database import Connection
 from retold.projections.queries.messages import local_time
-from retold.projections.search import fact_hits, lookup
+from retold.projections.queries.visibility import REPLIES, SHARED_OR_OWN
+from retold.projections.queries.visible_memory import VisibleMemory
+from retold.projections.search import fact_hits, lookup, visible_facts
 from retold.projections.search.comparison import compare
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Embedder, Reranker, Vector
@@ -22,7 +24,6 @@ from retold.projections.search.vectors import Shelf
 
 _RERANKED = 40
 _SIMILAR_ENOUGH = 0.2  # the cosine below which a fact with no keyword and no name is not shown
-_OWNER, _EVIDENCE = 1.5, 1.0
 
 
 @dataclass(frozen=True)
@@ -36,20 +37,37 @@ class Means:
 
 
 class Search:
-    def __init__(self, connection: Connection, space: str, text: str, filters: Filters, means: Means) -> None:
+    """With one person's `memory`, what they may not see is left out before anything is ranked."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        space: str,
+        text: str,
+        filters: Filters,
+        means: Means,
+        memory: VisibleMemory | None = None,
+    ) -> None:
         self._connection, self._space, self._text = connection, space, text[:MAX_QUERY]
-        self._filters, self._means = filters, means
+        self._filters, self._means, self._memory = filters, means, memory
         self._embedder = means.embedder if means.keyword_share < 1 else None
         self._share = means.keyword_share if self._embedder else 1
-        self.named = named_in(connection, space, self._text)
+        self.named = named_in(connection, space, self._text, memory)
         senders = self._senders() if self.named else set()
         self._speakers = [each for each in self.named if each.identities & senders]
         self._query = read_query(self._text, [word for each in self._speakers for word in each.words])
 
     def _senders(self) -> set[str]:
-        query = """SELECT id FROM unnest(%s::text[]) id
-                   WHERE EXISTS (SELECT FROM messages WHERE space = %s AND sender_id = id OFFSET 0)"""
-        return set(column(self._connection, query, [i for each in self.named for i in each.identities], self._space))
+        visible = SHARED_OR_OWN if self._memory else "true"
+        query = f"""SELECT id FROM unnest(%(ids)s::text[]) id WHERE EXISTS (
+                        SELECT FROM messages m WHERE space = %(space)s AND sender_id = id AND {visible} OFFSET 0)"""
+        named = [one for each in self.named for one in each.identities]
+        return {each for (each,) in self._connection.execute(query, self._parameters | {"ids": named})}
+
+    @cached_property
+    def _parameters(self) -> dict[str, object]:
+        own = self._memory.visibility.parameters if self._memory else {}
+        return fact_hits.parameters(self._space, self._filters) | own
 
     @cached_property
     def _vector(self) -> Vector:
@@ -64,7 +82,7 @@ class Search:
         query, names = self._query, terms(" ".join(word for each in self._speakers for word in each.words))
         cards = self._means.cache.cards(self._connection, self._space, Corpus.MESSAGES)
         postings = lookup.postings(self._connection, self._space, Corpus.MESSAGES, [*query.terms, *names])
-        if not len(cards := self._in_time_and_chat(cards)):
+        if not len(cards := self._in_time_and_chat(self._visible(cards))):
             return []
         ranking = Ranking(cards, postings[: len(query.terms)], self._share)
         speakers = [[short_hash(each) for each in one.identities] for one in self._speakers]
@@ -83,6 +101,18 @@ class Search:
             hits = [h.model_copy(update={"score": round(h.score + e / 3, 4)}) for h, e in zip(hits, extra, strict=True)]
         return sorted(hits, key=lambda hit: -hit.score)[:count]
 
+    def _visible(self, cards: Cards) -> Cards:
+        if self._memory is None:
+            return cards
+        visibility = self._memory.visibility
+        kept = np.isin(cards["chat"], [short_hash(chat) for chat in visibility.shared])
+        if visibility.unshared:
+            query = f"""SELECT n FROM {REPLIES} r, LATERAL (SELECT n FROM documents WHERE space = %(space)s
+                        AND corpus = '{Corpus.MESSAGES}' AND key = r.source OFFSET 0) d"""
+            kept |= np.isin(cards["n"], [n for (n,) in self._connection.execute(query, self._parameters)])
+            kept |= np.isin(cards["owner"], [short_hash(each) for each in visibility.identities])
+        return cards if kept.all() else cards[kept]
+
     def _in_time_and_chat(self, cards: Cards) -> Cards:
         """What is left out here is no neighbour either, so nothing said later sways an as-of search."""
         filters = self._filters
@@ -99,7 +129,7 @@ class Search:
 
     def _numbers(self, corpus: Corpus, keys: str) -> list[int]:
         query = f"SELECT n FROM documents WHERE space = %(space)s AND corpus = '{corpus}' AND key IN ({keys})"
-        return [n for (n,) in self._connection.execute(query, fact_hits.parameters(self._space, self._filters))]
+        return [n for (n,) in self._connection.execute(query, self._parameters)]
 
     def _of_entity(self, ranking: Ranking) -> Mask:
         """What it sent, and what was quoted for facts and relations about it."""
@@ -114,7 +144,8 @@ class Search:
     def _compare(self, ranking: Ranking, corpus: Corpus, promise: Scores, allowed: Mask) -> Scores:
         if not self._embedder:
             return np.full(len(ranking.cards), -1, np.float32)
-        shelf, filtered = Shelf(self._space, corpus, self._embedder.name), self._filters != Filters()
+        shelf = Shelf(self._space, corpus, self._embedder.name)
+        filtered = self._memory is not None or self._filters != Filters()
         signs = self._means.cache.signs
         return compare(self._connection, shelf, self._vector, ranking, promise, allowed, signs=signs, filtered=filtered)
 
@@ -143,22 +174,31 @@ class Search:
     def facts(self, count: int, messages: Sequence[MessageHit]) -> list[FactHit]:
         """By their own words, by whom they are about, and by the messages that they were read from."""
         query = read_query(self._text, [word for each in self.named for word in each.words])
+        scores = self._fact_scores(query, 2 * count + 10, messages[:3])
+        if self._memory:
+            clues = visible_facts.Clues(query.terms, {root for each in self.named for root in each.roots}, messages[:3])
+            hits = visible_facts.described(self._memory, scores, self._filters, clues)
+        else:
+            hits = fact_hits.described(self._connection, self._space, scores, self._filters) if scores else []
+        return fact_hits.in_order(hits, query.terms)[:count]
+
+    def _fact_scores(self, query: Query, count: int, messages: Sequence[MessageHit]) -> dict[int, float]:
+        """Of the best facts, by their numbers in the index."""
         cards = self._means.cache.cards(self._connection, self._space, Corpus.FACTS)
         filters = self._filters
+        if self._memory:
+            cards = visible_facts.cards_of(self._memory, cards)
         if filters.identities is not None:
             cards = cards[np.isin(cards["owner"], [short_hash(each) for each in filters.identities])]
         if filters.chats is not None or filters.since or filters.before:
             cards = cards[np.isin(cards["n"], self._numbers(Corpus.FACTS, fact_hits.SAID_WITHIN))]
         if not len(cards):
-            return []
+            return {}
         ranking = Ranking(cards, lookup.postings(self._connection, self._space, Corpus.FACTS, query.terms), self._share)
         theirs = ranking.owned_by([short_hash(each) for one in self.named for each in one.roots])
-        quoted = np.isin(ranking.cards["n"], fact_hits.read_from(self._connection, self._space, messages[:3]))
-        prior = (_OWNER * theirs + _EVIDENCE * quoted).astype(np.float32)
+        quoted = np.isin(ranking.cards["n"], fact_hits.read_from(self._connection, self._space, messages))
+        prior = (fact_hits.OWNER * theirs + fact_hits.EVIDENCE * quoted).astype(np.float32)
         cosines = self._compare(ranking, Corpus.FACTS, ranking.match() + prior, np.ones(len(cards), bool))
         scores = ranking.match() + prior
-        top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > _SIMILAR_ENOUGH), 2 * count + 10)
-        scored = dict(zip(ranking.cards["n"][top].tolist(), scores[top].tolist(), strict=True))
-        return fact_hits.in_order(fact_hits.described(self._connection, self._space, scored, filters), query.terms)[
-            :count
-        ]
+        top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > _SIMILAR_ENOUGH), count)
+        return dict(zip(ranking.cards["n"][top].tolist(), scores[top].tolist(), strict=True))

@@ -26,6 +26,8 @@ class Call:
     system: System
     space: str
     access: Access = OPERATOR
+    viewer: str | None = field(default=None, kw_only=True)
+    """The entity of the person for whom a chat's tool reads. Only the operations that a chat offers keep to it."""
 
 
 class Blocking:

@@ -11,6 +11,7 @@ import click
 
 from retold.cli.options import Command, Text, json_option, open_system, space_option
 from retold.cli.output import answer, complain, say
+from retold.cli.recalling import all_chats_option
 
 if TYPE_CHECKING:
     from retold.catalogue.arguments import Arguments
@@ -44,6 +45,7 @@ def _parsed(operation: "Operation[..., Any]", given: Mapping[str, object]) -> "A
 @click.option("--chat", type=Text(), help="The chat to log it in.  [default: chat]")
 @click.option("--sender", type=Text(), help="Your id in the memory.  [default: user]")
 @click.option("--thinking", is_flag=True, help="Show the model's reasoning too.")
+@all_chats_option
 @_model_options
 def chat(message: str | None, thinking: bool, space: str, json: bool, **flags: object) -> None:
     """Talk with a hosted model that has the memory and your MCP tools.

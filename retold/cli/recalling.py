@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from retold.agents.recall.hits import Recalled
 
 as_of_option = click.option("--as-of", type=Instant(closing=True), help="Nothing said later. A date means its end.")
+all_chats_option = click.option("--all-chats", is_flag=True, help="Read the whole space, others' private chats too.")
 
 
 @click.command()
@@ -86,16 +87,20 @@ def _queries(file: IO[bytes], space: str) -> Iterator[tuple[str, str]]:
 @click.argument("name", type=Text())
 @click.option("--query", type=Text(), help="Add the messages and facts that bear on it.")
 @click.option("--max-tokens", type=click.IntRange(min=1), default=1000, show_default=True)
+@all_chats_option
 @space_option
 @json_option
-def context(name: str, query: str | None, max_tokens: int, space: str, json: bool) -> None:
-    """Print what an assistant should know of someone, ready for a prompt."""
+def context(name: str, query: str | None, max_tokens: int, all_chats: bool, space: str, json: bool) -> None:
+    """Print what an assistant should know of someone, ready for a prompt.
+
+    It comes only from the chats in which they have written, and from stated facts.
+    """
     from retold.operations import recall as operation
 
     system = open_system()
     if query:
         operation.mend_embeddings(system, space)
-    found = operation.context(system, space, name, query, max_tokens)
+    found = operation.context(system, space, name, query, max_tokens, all_chats=all_chats)
     answer(json, found, *found.text.split("\n"))
 
 

@@ -8,15 +8,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from retold.agents.answering.answer import UNKNOWN, Answer, answer_from, request_for
-from retold.agents.context import context_text, tokens
+from retold.agents.context import ONLY_THEIR_CHATS, context_text, tokens
+from retold.agents.memory import Profile
 from retold.agents.recall.hits import Filters, Recalled
 from retold.projections.database import Connection, Lock, column, scalar
 from retold.projections.memory import FOR_A_PROMPT
+from retold.projections.queries import visible_directory
 from retold.projections.queries.entities import the_one
 from retold.projections.queries.profiles import profiles
+from retold.projections.queries.visible_memory import VisibleMemory, memory_of
+from retold.projections.queries.visible_profiles import visible_profile
 from retold.projections.search import vectors
 from retold.projections.search.recall import Means, Search
 from retold.schemas.base import Frozen
+from retold.schemas.claims import PERSON
 from retold.schemas.errors import InvalidInput
 from retold.settings import DEFAULT_EMBEDDINGS
 from retold.streams.extraction.queue import unread_messages
@@ -38,14 +43,20 @@ class Context(Frozen):
 
 
 def _search(
-    system: System, connection: Connection, space: str, query: str, filters: Filters, share: float | None
+    system: System,
+    connection: Connection,
+    space: str,
+    query: str,
+    filters: Filters,
+    share: float | None,
+    memory: VisibleMemory | None,
 ) -> Search:
     if share is None:
         letters = [char for char in query if char.isalpha()]
         foreign = 2 * sum(char > "\u024f" for char in letters) > len(letters)
         share = _FOREIGN_SHARE if foreign and system.settings.embeddings == DEFAULT_EMBEDDINGS else 0.5
     means = Means(system.cards, system.embedder() if share < 1 else None, system.reranker, share)
-    return Search(connection, space, query.encode(errors="replace").decode().replace("\0", " "), filters, means)
+    return Search(connection, space, query.encode(errors="replace").decode().replace("\0", " "), filters, means, memory)
 
 
 def recall(
@@ -57,24 +68,52 @@ def recall(
     *,
     entity: str | None = None,
     keyword_share: float | None = None,
+    viewer: str | None = None,
 ) -> Recalled:
-    """`keyword_share` weighs keywords against meaning: 1 is keywords alone, and 0 meaning alone."""
+    """`keyword_share` weighs keywords against meaning: 1 is keywords alone, and 0 meaning alone.
+
+    With a `viewer`, which is an entity's id, it finds only what that person may see.
+    """
     filters = filters or Filters()
     with system.database.snapshot() as connection:
-        if entity is not None:
+        memory = memory_of(connection, space, viewer) if viewer else None
+        if entity is not None and memory:
+            filters = replace(filters, identities=visible_directory.the_one(memory, entity).identities)
+        elif entity is not None:
             cluster = "SELECT entity_id FROM entities WHERE space = %s AND root_id = %s"
             identities = column(connection, cluster, space, the_one(connection, space, entity).entity_id)
             filters = replace(filters, identities=identities)
-        return _search(system, connection, space, query, filters, keyword_share).run(count)
+        return _search(system, connection, space, query, filters, keyword_share, memory).run(count)
 
 
-def context(system: System, space: str, name: str, query: str | None = None, max_tokens: int = 1000) -> Context:
+def profile_and_hits(
+    system: System,
+    connection: Connection,
+    space: str,
+    entity_id: str,
+    name: str,
+    query: str | None,
+    memory: VisibleMemory | None,
+) -> tuple[Profile, Recalled]:
+    """What a context is written from: of one person's `memory`, or of the whole space. `name` is for a stranger."""
+    lens = replace(FOR_A_PROMPT, quotes=True)
+    if memory:
+        profile = visible_profile(memory, entity_id, lens, name)
+    else:
+        known = profiles(connection, space, [entity_id], lens)
+        profile = known.get(entity_id) or Profile(entity_id=entity_id, name=name, kind=PERSON)
+    return profile, _search(system, connection, space, query, Filters(), None, memory).run(10) if query else _NOTHING
+
+
+def context(
+    system: System, space: str, name: str, query: str | None = None, max_tokens: int = 1000, *, all_chats: bool = False
+) -> Context:
     with system.database.snapshot() as connection:
         entity_id = the_one(connection, space, name).entity_id
-        profile = profiles(connection, space, [entity_id], replace(FOR_A_PROMPT, quotes=True))[entity_id]
-        found = _search(system, connection, space, query, Filters(), None).run(10) if query else _NOTHING
+        memory = None if all_chats else memory_of(connection, space, entity_id)
+        profile, found = profile_and_hits(system, connection, space, entity_id, name, query, memory)
         unread = unread_messages(connection, space)
-    text, truncated = context_text(profile, found, unread, max_tokens)
+    text, truncated = context_text(profile, found, unread, max_tokens, if_empty="" if all_chats else ONLY_THEIR_CHATS)
     return Context(entity_id=entity_id, text=text, tokens=tokens(text), truncated=truncated, unread=unread)
 
 

@@ -174,7 +174,7 @@ def test_retolds_own_tools_only_read_and_stay_in_the_space(rig, memory, model, s
     rig.served.post("/v1/messages", {"text": "I live in Lima.", "sender": "Ivan"}, space=f"{space}-other")
     asks = [call("retold__profile", entity="Ivan"), call("retold__profile", entity="Ivan", space=f"{space}-other")]
     model.says(Answer([*asks, call("retold__set_fact", entity="Ivan", predicate="city", value="Oslo")]))
-    memory.chat("Where is he?")
+    memory.chat("Where is he?", all_chats=True)
 
     (profile, failed), *refused = model.requests[1].results
     assert "Riga" in profile and not failed and all(failed for _, failed in refused)

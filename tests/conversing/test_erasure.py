@@ -13,6 +13,7 @@ TARGETS = [{"entity": "Ivan Petrov"}, {"chat": "team", "id": "1"}, {"chat": "tea
 @pytest.fixture
 def ivan(memory):
     memory.add_message("I'm allergic to quinces.", "Ivan Petrov", chat="team", id="1")
+    memory.add_message("Noted.", "Vera", chat="team", id="2")
 
 
 def erase(rig, space, target):

@@ -1,6 +1,7 @@
 """The chat."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
@@ -8,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from retold.agents.conversation.shapes import ChatReply, ChatSender, ChatStep, HistoryMessage
 from retold.catalogue.agents.own_tools import own_tools
 from retold.catalogue.arguments import Arguments, Key
+from retold.catalogue.memory.search import AllChats
 from retold.catalogue.operation import Call, Part
 from retold.catalogue.work.arguments import Text
 from retold.operations.chat.answering import Question, answer
@@ -49,19 +51,26 @@ def chat(
         Key | None, Field(description="Give one, and a retry does not log the message twice"), _AS_TEXT
     ] = None,
     wait: Annotated[bool, Field(description="Answer only once the facts in the message are known")] = True,
+    all_chats: AllChats = False,
 ) -> ChatReply:
     """Have the hosted model answer a message, with the sender's memory and the operator's tools.
 
+    It reads only the chats in which the sender has written, and stated facts.
     The message, the tool calls and the reply are appended to the log.
     """
-    asked = Question(message, history, model_provider, blocked_servers, chat, sender, message_id, wait)
-    return answer(call.system, call.space, asked, own_tools(call), lambda step: None)
+    asked = Question(message, history, model_provider, blocked_servers, chat, sender, message_id, wait, all_chats)
+    return _answer(call, asked, lambda step: None)
 
 
 def chat_in_steps(call: Call, arguments: Arguments, on_step: Callable[[ChatStep], None]) -> ChatReply:
     """`chat`, for a door that shows each step as it happens. If `on_step` raises, the turn ends."""
     call.access.check(call.space, Scope.WRITE)
-    return answer(call.system, call.space, Question(**dict(arguments)), own_tools(call), on_step)
+    return _answer(call, Question(**dict(arguments)), on_step)
+
+
+def _answer(call: Call, asked: Question, on_step: Callable[[ChatStep], None]) -> ChatReply:
+    tools = own_tools(replace(call, viewer=asked.viewer(call.space)))
+    return answer(call.system, call.space, asked, tools, on_step)
 
 
 @CHAT.route("GET /chat/options")

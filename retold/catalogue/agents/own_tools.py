@@ -11,19 +11,21 @@ from retold.catalogue.operation import Call, Operation
 from retold.catalogue.work.search import search_memories
 from retold.schemas.errors import RetoldError, Unavailable
 
-OFFERED: tuple[Operation[..., Any], ...] = (
+_FOR_A_VIEWER: tuple[Operation[..., Any], ...] = (
     search.recall,
     people.profile,
     people.list_entities,
     people.list_relations,
     messages.get_conversation,
-    search_memories,
 )
+# A work memory belongs to no chat, and an agent may have copied anyone's words into it.
+OFFERED = (*_FOR_A_VIEWER, search_memories)
 
 
 def own_tools(call: Call) -> list[Offer]:
-    """Confined to the call's space and key. No argument names another."""
-    return [Offer(OWN_SERVER, _tool(each), partial(_run, call, each)) for each in OFFERED]
+    """Confined to the call's space, key and viewer. No argument names another."""
+    operations = _FOR_A_VIEWER if call.viewer else OFFERED
+    return [Offer(OWN_SERVER, _tool(each), partial(_run, call, each)) for each in operations]
 
 
 @cache

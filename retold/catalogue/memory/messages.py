@@ -16,6 +16,7 @@ from retold.operations.publish import Published
 from retold.projections.queries import conversations
 from retold.projections.queries.conversations import Chat, Message
 from retold.projections.queries.receipts import MessageReceipt, receipt
+from retold.projections.queries.visibility import visibility_of
 from retold.schemas.errors import Conflict, InvalidInput, NotFound
 from retold.schemas.inbound import MAX_EVENT_BYTES, Time, event_bytes
 from retold.streams.intake import Status
@@ -87,7 +88,8 @@ def get_conversation(
 ) -> Page[Message]:
     """Get a message with up to `reach` before it and after it."""
     with call.system.database.snapshot() as connection:
-        return Page(items=conversations.around(connection, call.space, chat, id, reach))
+        visibility = visibility_of(connection, call.space, call.viewer) if call.viewer else None
+        return Page(items=conversations.around(connection, call.space, chat, id, reach, visibility))
 
 
 @MESSAGES.route("GET /chats")

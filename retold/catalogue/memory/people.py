@@ -11,10 +11,11 @@ from retold.catalogue.paging import Cursor, Limit, Page, after, page, sorted_pag
 from retold.operations import brief as briefing
 from retold.operations import profile as profiling
 from retold.operations.brief import Brief
-from retold.projections.queries import directory
+from retold.projections.queries import directory, visible_directory
 from retold.projections.queries.directory import ListedEntity
 from retold.projections.queries.entities import the_one
 from retold.projections.queries.grounds import Grounds, grounds
+from retold.projections.queries.visible_memory import memory_of
 
 ENTITIES = Part("Entities")
 
@@ -30,7 +31,11 @@ def list_entities(
 ) -> Page[ListedEntity]:
     """List people, organisations and other things, by name."""
     with call.system.database.snapshot() as connection:
-        found = directory.entities(connection, call.space, search, kind, after(cursor, 2), limit + 1)
+        if call.viewer:
+            memory = memory_of(connection, call.space, call.viewer)
+            found = visible_directory.entities(memory, search, kind, after(cursor, 2), limit + 1)
+        else:
+            found = directory.entities(connection, call.space, search, kind, after(cursor, 2), limit + 1)
     return page(found, limit, lambda each: (each.name, each.entity_id))
 
 
@@ -40,7 +45,7 @@ def profile(call: Call, entity: EntityName, *, as_of: AsOf | None = None, known_
 
     `as_of` shows what was true at that time, and `known_at` what the memory held then.
     """
-    return profiling.profile(call.system, call.space, entity, as_of, known_at)
+    return profiling.profile(call.system, call.space, entity, as_of, known_at, viewer=call.viewer)
 
 
 @ENTITIES.route("GET /entities/{entity}/timeline", example={"entity": "Ivan", "predicate": "city"})
@@ -77,9 +82,14 @@ def list_relations(
 ) -> Page[KnownRelation]:
     """List past and present relations with their members: all, or those of one entity."""
     with call.system.database.snapshot() as connection:
-        entity_id = the_one(connection, call.space, entity).entity_id if entity else None
         [last] = after(cursor, 1) or [""]
-        found = directory.relations(connection, call.space, entity_id, relation_type, last, limit + 1)
+        if call.viewer:
+            memory = memory_of(connection, call.space, call.viewer)
+            entity_id = visible_directory.the_one(memory, entity).entity.entity_id if entity else None
+            found = visible_directory.relations(memory, entity_id, relation_type, last, limit + 1)
+        else:
+            entity_id = the_one(connection, call.space, entity).entity_id if entity else None
+            found = directory.relations(connection, call.space, entity_id, relation_type, last, limit + 1)
     return page(found, limit, lambda each: [each.relation_id])
 
 

@@ -13,6 +13,7 @@ from retold.operations import recall as recalling
 from retold.operations.recall import Context
 
 RECALL = Part("Recall")
+AllChats = Annotated[bool, Field(description="Read the whole space, other people's private chats too. For its owner")]
 
 
 @RECALL.route("GET /recall", example={"query": "where did we stay in Lisbon", "k": 5})
@@ -30,7 +31,9 @@ def recall(
 ) -> Recalled:
     """Find the messages and facts that bear on a question, best first."""
     filters = Filters(chats=list(chats) or None, since=since, until=until, as_of=as_of)
-    return recalling.recall(call.system, call.space, query, k, filters, entity=entity, keyword_share=keyword_share)
+    return recalling.recall(
+        call.system, call.space, query, k, filters, entity=entity, keyword_share=keyword_share, viewer=call.viewer
+    )
 
 
 @RECALL.route("GET /context", example={"entity": "Ivan", "query": "dinner ideas", "max_tokens": 400})
@@ -40,9 +43,13 @@ def context(
     query: Query | None = None,
     *,
     max_tokens: Annotated[int, Field(ge=50, le=100_000)] = 1000,
+    all_chats: AllChats = False,
 ) -> Context:
-    """Get text for a prompt: what to know of someone before answering them, within a budget."""
-    return recalling.context(call.system, call.space, entity, query, max_tokens)
+    """Get text for a prompt: what to know of someone before answering them, within a budget.
+
+    It comes only from the chats in which they have written, and from stated facts.
+    """
+    return recalling.context(call.system, call.space, entity, query, max_tokens, all_chats=all_chats)
 
 
 @RECALL.route("POST /ask", example={"question": "Where does Ivan work?"})

@@ -11,8 +11,9 @@ from retold.agents.conversation.prompt import Opening
 from retold.agents.conversation.shapes import ChatReply, ChatSender, ChatStep, HistoryMessage
 from retold.agents.conversation.tools import Offer
 from retold.operations.chat.journal import ChatJournal
-from retold.operations.chat.recollection import identified, recollect, trace_of_history
+from retold.operations.chat.recollection import identified, read_history, recollect
 from retold.operations.tool_servers.servers import servers_of
+from retold.schemas import ids
 from retold.schemas.errors import RetoldError
 from retold.settings import Values
 from retold.system import System
@@ -30,6 +31,12 @@ class Question:
     sender: str | ChatSender
     message_id: str | None
     wait: bool
+    all_chats: bool
+
+    def viewer(self, space: str) -> str | None:
+        """The entity of the person to whose chats the answer keeps, if it does."""
+        sender_id = self.sender if isinstance(self.sender, str) else self.sender.id
+        return None if self.all_chats else ids.entity_id(space, sender_id)
 
 
 def retry_wait(values: Values) -> float:
@@ -47,12 +54,14 @@ def answer(
         max_steps, budget = values.count("CHAT_MAX_STEPS") or 12, values.count("CHAT_CONTEXT_TOKENS") or 1500
         first_wait, sender = retry_wait(values), identified(system, space, asked.sender)
         journal = ChatJournal(system, space, asked.chat, sender, asked.message_id)
-        memory = recollect(system, space, sender, asked.message, budget)  # first, or the message would find itself
+        # First, or the message would find itself.
+        memory = recollect(system, space, sender, asked.chat, asked.message, budget, all_chats=asked.all_chats)
         journal.log_message(asked.message)
-        journal.trace |= memory.trace | trace_of_history(system, space, asked.chat, asked.history)
+        history, trace = read_history(system, space, asked.chat, asked.history, asked.viewer(space))
+        journal.trace |= memory.trace | trace
         toolkit = servers.toolkit(own_tools, asked.blocked_servers, MAX_ATTACHED)
         today = datetime.now(UTC).date()
-        opening = Opening(asked.message, asked.history, sender.name or sender.id, memory.text, today, toolkit.notices)
+        opening = Opening(asked.message, history, sender.name or sender.id, memory.text, today, toolkit.notices)
         exchange = Exchange(opening, partial(caller.complete, space, "chat"), toolkit, journal, on_step, first_wait)
         try:
             stop = exchange.hold(max_steps)

@@ -60,6 +60,13 @@ class ChatJournal:
             raise InvalidInput(f"{result.reason}. It is kept as a dead letter")
         if result.status is Status.ERASED:
             raise Conflict("this message, or its chat or sender at this time, has been erased, so it is not stored")
+        query = "SELECT sender_id FROM messages WHERE space = %s AND source = %s"
+        with self._system.database.connection() as connection:
+            writer = scalar(
+                connection, query, self._space, ids.message_source(self._space, self._chat, self.message_id)
+            )
+        if writer != ids.entity_id(self._space, self._sender.id):  # the reply would be filed as an answer to them
+            raise Conflict(f"message_id {self.message_id!r} is another sender's in this chat; give a new one")
 
     def await_facts(self) -> None:
         """Until the message has been read. It is in the log, so a failure here costs nobody their answer."""

@@ -1,17 +1,16 @@
 """Reads what a chat's prompt needs of the memory, and whose words that holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from retold.agents.context import context_text
 from retold.agents.conversation.shapes import ChatSender, HistoryMessage
 from retold.agents.conversation.traces import Trace, possible_names, trace_of
 from retold.agents.fusion import keys
-from retold.agents.memory import Profile
-from retold.operations.recall import recall
+from retold.operations.recall import profile_and_hits
 from retold.projections.database import Connection, column, scalar
-from retold.projections.memory import FOR_A_PROMPT
-from retold.projections.queries.profiles import profiles
+from retold.projections.queries.visibility import visibility_of
+from retold.projections.queries.visible_memory import memory_of
 from retold.schemas import ids
 from retold.schemas.claims import PERSON
 from retold.streams.extraction.queue import unread_messages
@@ -37,26 +36,37 @@ def identified(system: System, space: str, sender: str | ChatSender) -> ChatSend
     return ChatSender(id=given.id, name=last.get("name") or given.id, handle=given.handle or last.get("handle"))
 
 
-def recollect(system: System, space: str, sender: ChatSender, message: str, max_tokens: int) -> Recollection:
+def recollect(
+    system: System, space: str, sender: ChatSender, chat: str, message: str, max_tokens: int, *, all_chats: bool
+) -> Recollection:
     """As the `context` operation, but for a sender whom the memory has not met too."""
-    own = ids.entity_id(space, sender.id)
-    found = recall(system, space, message[:_MAX_QUERY])
+    own, name = ids.entity_id(space, sender.id), sender.name or sender.id
     with system.database.snapshot() as connection:
-        root = scalar(connection, "SELECT root_id FROM entities WHERE space = %s AND entity_id = %s", space, own)
-        known = profiles(connection, space, [root], replace(FOR_A_PROMPT, quotes=True)).get(root) if root else None
+        memory = None if all_chats else memory_of(connection, space, own, writing_in=chat)
+        profile, found = profile_and_hits(system, connection, space, own, name, message[:_MAX_QUERY], memory)
         unread = unread_messages(connection, space)
-    profile = known or Profile(entity_id=own, name=sender.name or sender.id, kind=PERSON)
     text, _ = context_text(profile, found, unread, max_tokens)
     return Recollection(text, trace_of(space, [profile.model_dump(mode="json"), found.model_dump(mode="json")]))
 
 
-def trace_of_history(system: System, space: str, chat: str, history: Sequence[HistoryMessage]) -> Trace:
-    """The chat's logged messages that the client has sent again."""
+def read_history(
+    system: System, space: str, chat: str, history: Sequence[HistoryMessage], viewer: str | None
+) -> tuple[list[HistoryMessage], Trace]:
+    """The turns to send on, and the chat's logged messages among them.
+
+    A client that lists an unshared chat and sends it all back would give the model other people's turns.
+    """
     if not history:
-        return Trace()
-    query = "SELECT source FROM messages WHERE space = %s AND chat = %s AND text = ANY (%s)"
-    with system.database.connection() as connection:
-        return Trace(frozenset(column(connection, query, space, chat, [each.content for each in history])))
+        return [], Trace()
+    with system.database.snapshot() as connection:
+        visibility = visibility_of(connection, space, viewer) if viewer else None
+        query = f"""SELECT source, text, {visibility.message if visibility else "true"} FROM messages m
+                    WHERE space = %(space)s AND chat = %(chat)s AND text = ANY (%(texts)s)"""
+        asked = {"space": space, "chat": chat, "texts": [each.content for each in history]}
+        logged = connection.execute(query, asked | (visibility.parameters if visibility else {})).fetchall()
+    hidden = {text for _, text, _ in logged} - {text for _, text, is_visible in logged if is_visible}
+    sources = frozenset(source for source, text, _ in logged if text not in hidden)
+    return [each for each in history if each.content not in hidden], Trace(sources)
 
 
 def trace_of_names(connection: Connection, space: str, text: str) -> Trace:
