@@ -9,6 +9,7 @@ from retold.agents.fusion.foresight import Foresight
 from retold.agents.fusion.mirrors import mirror_id
 from retold.agents.fusion.state import Entry, Filed, Position, Ruling, Subject
 from retold.projections.database import Connection, column
+from retold.projections.key_lookup import entity_ids_by_keys
 from retold.projections.lookups import Found, Key, Lookup, Lookups
 from retold.projections.space_settings import settings_at, shared_ontology
 from retold.schemas.claims import Claim, FactClaim, NameClaim, RelationClaim
@@ -26,7 +27,6 @@ ITEM_TYPES: dict[str, type[Claim | Ruling]] = {
     "rejection": Rejection,
     "assignment": Assignment,
 }
-_ENTITIES_A_KEY = 50
 
 
 def _filed(claim_id: str, seq: int, kind: str, origin: str, item: str | None, placement: str | None) -> Filed:
@@ -144,15 +144,7 @@ class StoredState:
         return self._by_id(_CLUSTER, entity_ids)
 
     def by_keys(self, keys: Collection[str], scopes: Collection[str] | None) -> Sequence[str]:
-        found = "SELECT entity_id FROM entity_keys k WHERE space = %(space)s AND key = s.id"
-        if scopes is None:
-            found += f" ORDER BY entity_id LIMIT {_ENTITIES_A_KEY}"
-        else:
-            found += """ AND (SELECT scopes && %(scopes)b::text[] FROM entities e
-                              WHERE e.space = k.space AND e.entity_id = k.entity_id) OFFSET 0"""
-        query = f"SELECT DISTINCT entity_id FROM unnest(%(keys)b::text[]) AS s (id), LATERAL ({found}) found"
-        asked = {"space": self._space, "keys": list(keys), "scopes": list(scopes or ())}
-        return [entity_id for (entity_id,) in self._connection.execute(query, asked)]
+        return entity_ids_by_keys(self._connection, self._space, keys, scopes)
 
     def facts(self, subjects: Collection[Subject]) -> Sequence[FactRow]:
         return self._by_key(_FACTS, subjects)

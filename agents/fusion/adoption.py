@@ -6,16 +6,18 @@ from retold.agents import names
 from retold.agents.fusion import keys, reviews
 from retold.agents.fusion.entities import merge
 from retold.agents.fusion.likeness import fully_alike, gender_fits, likeness_to
+from retold.agents.fusion.namesakes import MAX_SHARING, Namesakes
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.names import Likeness
 from retold.schemas.claims import PERSON
 from retold.schemas.rows import EntityRow
 
-MAX_QUESTIONS = 3
+_MAX_QUESTIONS = 3
 
 
 def welcome(work: Workspace, newcomer: EntityRow, chat: str | None, now: datetime) -> None:
-    lookalikes = _lookalikes(work, newcomer)
+    sharing = Namesakes(work, newcomer.kind)
+    lookalikes = _lookalikes(work, newcomer, sharing)
     nearby = _named_in(work, newcomer, chat) if chat and newcomer.kind == PERSON else []
     unclaimed = [row for row in lookalikes if _unclaimed(work, row)]
     namesakes = [row for row in lookalikes if row.producer_id and _same_name(row, newcomer)]
@@ -30,20 +32,24 @@ def welcome(work: Workspace, newcomer: EntityRow, chat: str | None, now: datetim
         if not reviews.kept_apart(work, row.entity_id, newcomer.entity_id):
             merge(work, row.entity_id, newcomer.entity_id, "adopted by the one who turned up")
 
+    sharing.close_reviews(newcomer)
+    if len(unclaimed) > MAX_SHARING:  # such as many people's sisters called Anna
+        lookalikes = [row for row in lookalikes if not _unclaimed(work, row)]
+    telling = [row for row in lookalikes if not sharing.too_common(row, newcomer)]
     present = {each for each in newcomer.scopes if each[0] == keys.PRESENT}
     doubtful = [
         row
-        for row in {row.entity_id: row for row in (*nearby, *lookalikes)}.values()
+        for row in {row.entity_id: row for row in (*nearby, *telling)}.values()
         if work.root(row.entity_id) != work.root(newcomer.entity_id)
         and present.isdisjoint(row.scopes)  # two senders in one chat are two people
         and not reviews.kept_apart(work, row.entity_id, newcomer.entity_id)
     ]
-    for row in doubtful[:MAX_QUESTIONS]:
+    for row in doubtful[:_MAX_QUESTIONS]:
         reviews.ask_if_same(work, row.entity_id, newcomer.entity_id, now)
 
 
-def _lookalikes(work: Workspace, newcomer: EntityRow) -> list[EntityRow]:
-    wanted = {keys.handle_key(handle) for handle in newcomer.handles}
+def _lookalikes(work: Workspace, newcomer: EntityRow, sharing: Namesakes) -> list[EntityRow]:
+    wanted = {keys.handle_key(handle) for handle in newcomer.handles if not sharing.is_common_handle(handle)}
     for alias in newcomer.aliases:
         wanted |= keys.selective_keys(alias, newcomer.kind)
     return [
@@ -67,7 +73,7 @@ def _named_in(work: Workspace, newcomer: EntityRow, chat: str) -> list[EntityRow
     spoke_of = keys.scope(keys.NAMED_BY, newcomer.entity_id)  # whom they spoke of is someone else
     return [
         row
-        for row in work.find(wanted, frozenset([keys.scope(keys.NAMED_IN, chat)]))
+        for row in work.find_within(wanted, frozenset([keys.scope(keys.NAMED_IN, chat)]))
         if _unclaimed(work, row)
         and row.status != "gone"
         and spoke_of not in row.scopes

@@ -28,7 +28,10 @@ class Candidates:
         self._named_by = {keys.scope(keys.NAMED_BY, each) for each in self._speaker}
 
     def by_handle(self, handle: str) -> list[EntityRow]:
-        return self._best(self._work.find([keys.handle_key(handle)]), lambda row: (self._present in row.scopes,))
+        wanted = [keys.handle_key(handle)]
+        if len(found := self._work.find(wanted)) >= keys.ENTITIES_A_KEY:
+            found += self._work.find_within(wanted, frozenset([self._present]))
+        return self._best(found, lambda row: (self._present in row.scopes,))
 
     def things(self, name: str, kind: str) -> list[EntityRow]:
         forms = base_forms(name) if self._origin.kind == "extracted" else [name]
@@ -39,11 +42,15 @@ class Candidates:
         return self._best(found, lambda row: (row.producer_id is not None,))[:1]
 
     def by_name(self, name: str, mention: Mention) -> list[EntityRow]:
-        near = [row for row in self._near(name, mention) if not self._is_anothers(name, row)]
+        around = self._around(name)
+        near = [row for row in self._fitting(around, name, mention) if not self._is_anothers(name, row)]
         if exact := [row for row in near if fully_alike(name, row)]:
             near = exact
         elif anywhere := self._anywhere(name):
             return anywhere
+        elif near and len(around) >= keys.ENTITIES_A_KEY:
+            # The lookup may have left some out, so none of these is known to fit best.
+            return several if len(several := self._best(near)) > 1 else []
         if near:
             return self._best(near, lambda row: (self._closeness(row), likeness_to(name, row) > Likeness.NICKNAME))
         # One word is enough outside this chat only if it is the whole name of someone whom the speaker knows.
@@ -59,7 +66,7 @@ class Candidates:
             for row in self._work.find([keys.exact_key(name, PERSON)])
             if row.status == "active" and not any(each[0] == keys.PRESENT for each in row.scopes)
         ]
-        found = [*(self._work.find(keys.word_keys(name), chats) if chats else ()), *stated]
+        found = [*(self._work.find_within(keys.word_keys(name), chats) if chats else ()), *stated]
         return self._best(row for row in found if row.entity_id not in self._speaker and likeness_to(name, row))
 
     def by_relation(self, mention: Mention, via: Via, anchor_id: str) -> list[EntityRow]:
@@ -81,7 +88,7 @@ class Candidates:
     def _relatives(self, via: Via, anchor_id: str, said: datetime) -> tuple[list[EntityRow], set[str]]:
         """All who are or were this to the anchor, and the ids of those who no longer are."""
         work, root = self._work, self._work.root(anchor_id)
-        found = work.find([keys.tie(each, via) for each in work.cluster(anchor_id)])
+        found = work.find([keys.tie(each, via) for each in work.cluster(anchor_id)], limit=None)
         current: set[str] = set()
         ever: set[str] = set()
         if via.relation_type and (kind := work.ontology.relations.get(via.relation_type)):
@@ -118,13 +125,19 @@ class Candidates:
         return [row for row in self._near(name, mention) if self._present in row.scopes]
 
     def _near(self, name: str, mention: Mention) -> list[EntityRow]:
+        return self._fitting(self._around(name), name, mention)
+
+    def _around(self, name: str) -> list[EntityRow]:
         if not self._speaker:
             return []
         scopes = frozenset([self._present, self._named_here, *self._kin, *self._named_by])
+        return self._work.find_within(keys.word_keys(name) | keys.selective_keys(name, PERSON), scopes)
+
+    def _fitting(self, rows: list[EntityRow], name: str, mention: Mention) -> list[EntityRow]:
         gender = mention.gender or (names.gender_of_label(mention.via.label) if mention.via else None)
         return [
             row
-            for row in self._work.find(keys.word_keys(name), scopes)
+            for row in rows
             if likeness_to(name, row)
             and gender_fits(gender, row)
             and (row.entity_id not in self._speaker or fully_alike(name, row))

@@ -7,6 +7,7 @@ from retold.agents import names
 from retold.agents.fusion import adoption, entities, keys, reviews
 from retold.agents.fusion.candidates import Candidates
 from retold.agents.fusion.likeness import likeness_to
+from retold.agents.fusion.namesakes import MAX_SHARING
 from retold.agents.fusion.state import Entry, identity_of, mentions_of, topic_of
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas import ids
@@ -89,8 +90,9 @@ class Resolution:
         if met and mention.name and mention.kind == PERSON:
             near = self._candidates.namesakes_present(mention.name, mention)
             lookalikes = near if mention.via else self._candidates.acquaintances(mention.name)
-            for row in [row for row in lookalikes if row.entity_id != entity_id][: adoption.MAX_QUESTIONS]:
-                reviews.ask_if_same(self._work, entity_id, row.entity_id, self._now)
+            if len(others := [row for row in lookalikes if row.entity_id != entity_id]) <= MAX_SHARING:
+                for row in others:
+                    reviews.ask_if_same(self._work, entity_id, row.entity_id, self._now)
         self._resolved[mention] = entity_id
         return entity_id
 

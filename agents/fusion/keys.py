@@ -7,6 +7,9 @@ from retold.schemas import ids
 from retold.schemas.claims import PERSON, Via
 from retold.schemas.rows import EntityRow
 
+ENTITIES_A_KEY = 50
+"""A lookup gives no more for a key, or for a key within a scope. A name that so many share identifies nobody."""
+
 _MAX_KEY = 200
 
 # A scope's first letter says its kind. They are stored in the log, so these letters are fixed.
@@ -48,7 +51,7 @@ def selective_keys(name: str, kind: str) -> frozenset[str]:
 
 def entity_keys(entity: EntityRow) -> set[str]:
     keys = {handle_key(handle) for handle in entity.handles}
-    keys.update(each for each in entity.scopes if each[0] in (TIED, PRESENT))
+    keys.update(entity.scopes)
     for alias in entity.aliases:
         keys |= selective_keys(alias, entity.kind)
         if entity.kind == PERSON:

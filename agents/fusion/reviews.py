@@ -28,9 +28,11 @@ def resolve(work: Workspace, review: ReviewRow | None) -> None:
 
 
 def ask_if_same(work: Workspace, one: str, other: str, now: datetime) -> None:
+    """Also opens one again that was closed because their name is common, since the caller has another reason."""
     first, second = sorted((one, other), key=lambda each: (work.entities[each].status != "pending", each))
     duplicate = review_id(work, ReviewKind.DUPLICATE, *sorted((one, other)))
-    if work.review(duplicate) is None:
+    known = work.review(duplicate)
+    if known is None or (known.status == "resolved" and not kept_apart(work, one, other)):
         work.put_review(
             ReviewRow(
                 review_id=duplicate, kind=ReviewKind.DUPLICATE, entity_id=first, candidate_ids=(second,), opened_at=now

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
-from retold.agents.fusion.keys import entity_keys
+from retold.agents.fusion.key_index import KeyIndex
+from retold.agents.fusion.keys import ENTITIES_A_KEY
 from retold.agents.fusion.state import Entry, Filed, Position, State, Subject
 from retold.agents.fusion.strands import TIED
 from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
@@ -30,7 +31,7 @@ class Workspace:
 
         self._by_source: dict[str, list[str]] = defaultdict(list)
         self._by_entity: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        self._by_key: dict[str, set[str]] = defaultdict(set)
+        self._by_key = KeyIndex()
         self._by_root: dict[str, set[str]] = defaultdict(set)
         self._rows_on: dict[Subject, set[str]] = defaultdict(set)
         self._mirrors: dict[str, str] = {}
@@ -178,22 +179,26 @@ class Workspace:
             self._by_root[old.root_id].discard(row.entity_id)
         self.entities[row.entity_id] = row
         self._by_root[row.root_id].add(row.entity_id)
-        for key in entity_keys(row):
-            self._by_key[key].add(row.entity_id)
+        self._by_key.add(row)
 
     def load_keys(self, keys: Iterable[str]) -> None:
         if (new := self._unasked("key", keys)) and self.state:
             self.load_entities(self.state.by_keys(new, None))
 
-    def find(self, keys: Collection[str], scopes: frozenset[str] | None = None) -> list[EntityRow]:
-        """Entities that may have one of the keys, in one of the scopes if any are given."""
-        if scopes is None:
-            self.load_keys(keys)
-        elif (new := self._unasked("scoped", ((key, scopes) for key in keys))) and self.state:
+    def find(self, keys: Collection[str], limit: int | None = ENTITIES_A_KEY) -> list[EntityRow]:
+        """Entities that may have one of the keys."""
+        self.load_keys(keys)
+        return self._rows({each for key in keys for each in self._by_key.with_key(key, limit)})
+
+    def find_within(self, keys: Collection[str], scopes: frozenset[str]) -> list[EntityRow]:
+        """Entities that may have one of the keys, and are in one of the scopes."""
+        if (new := self._unasked("scoped", ((key, scopes) for key in keys))) and self.state:
             self.load_entities(self.state.by_keys([key for key, _ in new], scopes))
-        found = (self.entities.get(each) for each in {each for key in keys for each in self._by_key.get(key, ())})
-        rows = [row for row in found if row and (scopes is None or not scopes.isdisjoint(row.scopes))]
-        return sorted(rows, key=lambda row: row.entity_id)
+        rows = self._rows({each for key in keys for each in self._by_key.within(key, scopes)})
+        return [row for row in rows if not scopes.isdisjoint(row.scopes)]
+
+    def _rows(self, entity_ids: set[str]) -> list[EntityRow]:
+        return [self.entities[each] for each in sorted(entity_ids) if each in self.entities]
 
     # Facts, relations and reviews
 

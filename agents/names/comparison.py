@@ -18,6 +18,7 @@ class Likeness(IntEnum):
     SAME = 3
 
 
+@lru_cache(maxsize=1 << 14)
 def likeness(a: str, b: str) -> Likeness:
     """Symmetric, and not transitive: Саша is like both Александр and Александра."""
     one, other = parse(a), parse(b)

@@ -1,20 +1,24 @@
 """What a summary would be written from, and the summaries that stand."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from retold.agents import names
+from retold.agents.fusion import keys
+from retold.agents.fusion.namesakes import MAX_SHARING
 from retold.agents.memory import Profile, Quote
 from retold.projections.database import Connection, scalar
 from retold.projections.queries.messages import HEADER, quote_of
 from retold.projections.queries.profiles import Lens, profiles
 from retold.schemas.base import Frozen
+from retold.schemas.claims import PERSON
 from retold.schemas.events.work import SummarySource
 
 SILENCE = timedelta(hours=3)
 """A stretch of a chat is finished after this long with no message, or at `MAX_STRETCH` messages."""
-MIN_STRETCH, MAX_STRETCH = 6, 200
+MIN_STRETCH, MAX_STRETCH = 6, 200  # views/summaries.sql relies on MAX_STRETCH and SILENCE too
 ENOUGH_CHANGES = 3
 
 _OF_AN_ENTITY = Lens(facts=20, history=10, relations=15, quotes=False)
@@ -86,7 +90,8 @@ _STRETCHES = f"""
         AND s.first_sent_at = t.first_at AND s.sources = t.sources OFFSET 0)
     AND (size >= {MIN_STRETCH} OR EXISTS (
         SELECT FROM summaries WHERE space = %(space)s AND kind = 'chat' AND subject = %(chat)s
-        AND first_at <= t.last_at AND last_at >= t.first_at))
+        AND first_at BETWEEN t.first_at - {MAX_STRETCH} * %(silence)s AND t.last_at
+        AND last_at >= t.first_at OFFSET 0))
     ORDER BY first_at"""
 
 
@@ -108,9 +113,10 @@ def stretches(connection: Connection, space: str, chat: str, since: datetime) ->
 
 
 def lookalikes(connection: Connection, space: str, entity_id: str) -> list[str]:
-    """People with its phone or email, or with its birthday and a name that is alike."""
+    """People with its phone or email, or with its birthday and a name that is alike. What many share is no sign."""
     query = """
-        SELECT DISTINCT other.entity_id, mine.predicate = 'birthday', me.name, them.name
+        SELECT DISTINCT other.entity_id, mine.predicate, mine.value, me.name, them.name,
+                        them.entity_id = ANY (me.distinct_from)
         FROM facts mine, LATERAL (
                  SELECT entity_id FROM facts WHERE space = mine.space AND predicate = mine.predicate
                      AND value = mine.value
@@ -120,11 +126,19 @@ def lookalikes(connection: Connection, space: str, entity_id: str) -> list[str]:
              LATERAL (SELECT * FROM entities WHERE space = mine.space AND entity_id = other.entity_id OFFSET 0) them
         WHERE mine.space = %s AND mine.entity_id = %s AND mine.predicate IN ('phone', 'email', 'birthday')
           AND mine.status = 'accepted' AND mine.valid_until IS NULL AND me.kind = them.kind"""
-    rows = connection.execute(query, (space, entity_id)).fetchall()
-    found = sorted(
-        {other for other, by_birthday, mine, theirs in rows if not by_birthday or names.likeness(mine, theirs)}
-    )
-    return found if len(found) <= 3 else []  # an office's number, not a person's
+    sharing: dict[tuple[str, str], dict[str, bool]] = defaultdict(dict)
+    for other, predicate, value, mine, theirs, apart in connection.execute(query, (space, entity_id)).fetchall():
+        if predicate != "birthday" or (names.likeness(mine, theirs) and not _common(connection, space, mine, theirs)):
+            sharing[predicate, value][other] = apart
+    few = (others for others in sharing.values() if len(others) < MAX_SHARING)  # or it is an office's number
+    return sorted({other for others in few for other, apart in others.items() if not apart})
+
+
+def _common(connection: Connection, space: str, *people: str) -> bool:
+    """Whether one of these names is shared by too many to be a sign of anything."""
+    query = """SELECT true FROM unnest(%s::text[]) AS s (key),
+                   LATERAL (SELECT FROM entity_keys WHERE space = %s AND key = s.key OFFSET %s LIMIT 1) one_more"""
+    return bool(scalar(connection, query, [keys.exact_key(name, PERSON) for name in people], space, MAX_SHARING))
 
 
 def summaries_for(connection: Connection, space: str, entity_id: str, chats: list[str], limit: int) -> list[Summary]:

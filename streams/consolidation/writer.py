@@ -151,9 +151,8 @@ class Consolidator:
         for other in lookalikes(connection, due.space, due.subject):
             first, second = sorted((due.subject, other))
             review_id = ids.digest(due.space, "review", ReviewKind.DUPLICATE, first, second)
-            if not scalar(
-                connection, "SELECT true FROM reviews WHERE space = %s AND review_id = %s", due.space, review_id
-            ):
+            asked = "SELECT true FROM reviews WHERE space = %s AND review_id = %s AND status <> 'resolved'"
+            if not scalar(connection, asked, due.space, review_id):
                 event_id = ids.digest(due.space, review_id, due.subject, due.noted_at.isoformat())
                 yield Draft(due.space, event_id, DuplicateProposed(entity_id=first, other=second))
 

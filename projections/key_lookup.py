@@ -1,0 +1,39 @@
+"""Finds entities by key for fusion, in a time that doesn't grow with how many share the key."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from retold.agents.fusion.keys import ENTITIES_A_KEY
+from retold.projections.database import Connection
+
+_WITH_KEY = "SELECT entity_id FROM entity_keys WHERE space = %(space)s AND key ="
+_FIRST = f"""FROM unnest(%(keys)b::text[]) AS s (key),
+                  LATERAL ({_WITH_KEY} s.key ORDER BY entity_id LIMIT {ENTITIES_A_KEY}) k"""
+_IN_SCOPE = "(SELECT scopes && %(scopes)b::text[] FROM entities WHERE space = %(space)s AND entity_id = k.entity_id)"
+
+# Intersects two sorted lists of ids by skipping ahead in each in turn. The shorter list bounds the number of steps.
+_BOTH = f"""
+    SELECT entity_id FROM unnest(%(keys)b::text[]) AS s (key), unnest(%(scopes)b::text[]) AS t (scope), LATERAL (
+        WITH RECURSIVE step (entity_id, in_both) AS (
+            SELECT '' COLLATE "C", false
+            UNION ALL
+            SELECT scoped.entity_id, scoped.entity_id = keyed.entity_id
+            FROM step,
+                 LATERAL ({_WITH_KEY} s.key AND entity_id >= step.entity_id
+                          AND NOT (in_both AND entity_id = step.entity_id) ORDER BY entity_id LIMIT 1) keyed,
+                 LATERAL ({_WITH_KEY} t.scope AND entity_id >= keyed.entity_id ORDER BY entity_id LIMIT 1) scoped)
+        SELECT entity_id FROM step WHERE in_both LIMIT {ENTITIES_A_KEY}) found"""
+
+
+def entity_ids_by_keys(
+    connection: Connection, space: str, keys: Collection[str], scopes: Collection[str] | None
+) -> list[str]:
+    """The lowest ids of each key; with scopes, of each key within each scope."""
+    asked = {"space": space, "keys": list(keys), "scopes": list(scopes or ())}
+    if scopes is None:
+        return [entity_id for (entity_id,) in connection.execute(f"SELECT DISTINCT entity_id {_FIRST}", asked)]
+    first = connection.execute(f"SELECT s.key, k.entity_id, {_IN_SCOPE} {_FIRST}", asked).fetchall()
+    found = {entity_id for _, entity_id, in_scope in first if in_scope}
+    if common := [key for key, count in Counter(key for key, _, _ in first).items() if count == ENTITIES_A_KEY]:
+        found.update(entity_id for (entity_id,) in connection.execute(_BOTH, asked | {"keys": common}))
+    return sorted(found)
