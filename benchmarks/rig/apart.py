@@ -6,6 +6,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from benchmarks.rig.figures import Figure, Run
+from retold.streams.interpreter import tune_interpreter
 
 
 def forget_settings() -> None:
@@ -15,5 +16,6 @@ def forget_settings() -> None:
 
 
 def figures_of(name: str, run: Run) -> list[Figure]:
+    tune_interpreter()  # as the command line does
     with redirect_stdout(sys.stderr):
         return list(import_module(f"benchmarks.{name}").measure(run))
