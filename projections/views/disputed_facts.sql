@@ -1,8 +1,9 @@
 CREATE OR REPLACE VIEW retold.disputed_facts AS
-SELECT f.space, f.fact_id, f.entity_id, e.name AS entity_name, f.predicate, f.value, f.value_entity_id,
+SELECT f.space, f.fact_id, f.entity_id,
+       (SELECT name FROM retold_state.entities WHERE space = f.space AND entity_id = f.entity_id) AS entity_name,
+       f.predicate, f.value, f.value_entity_id,
        f.valid_from, f.from_precision, f.confidence, f.source, f.evidence_count, f.last_confirmed_at
 FROM retold_state.facts f
-LEFT JOIN retold_state.entities e ON e.space = f.space AND e.entity_id = f.entity_id
 WHERE f.status = 'disputed';
 
 COMMENT ON VIEW retold.disputed_facts IS

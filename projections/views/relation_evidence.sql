@@ -2,10 +2,17 @@ CREATE OR REPLACE VIEW retold.relation_evidence AS
 SELECT r.space, r.relation_id,
        c.chat, c.origin ->> 'message_id' AS message_id, c.item ->> 'quote' AS quote, c.run,
        c.origin ->> 'statement_id' AS statement_id, c.item ->> 'reading' AS reading,
-       (c.origin ->> 'said_at')::timestamptz AS said_at, c.claim_id
-FROM retold_state.relations r
-JOIN retold_state.placements p ON p.space = r.space AND p.target_id = coalesce(r.fact_id, r.relation_id) AND p.live
-JOIN retold_state.claims c ON c.space = p.space AND c.claim_id = p.claim_id
+       (c.origin ->> 'said_at')::timestamptz AS said_at, c.claim_id,
+       (SELECT extractor FROM retold_state.readings g WHERE g.space = c.space AND g.source = c.source
+           AND g.run = c.run AND g.revision = (c.origin ->> 'revision')::bigint) AS extractor,
+       (SELECT model FROM retold_state.readings g WHERE g.space = c.space AND g.source = c.source
+           AND g.run = c.run AND g.revision = (c.origin ->> 'revision')::bigint) AS model
+FROM retold_state.relations r,
+     -- Under row-level security, Postgres uses no index for a condition that holds coalesce().
+     LATERAL (SELECT claim_id FROM retold_state.placements
+              WHERE space = r.space AND target_id = CASE WHEN r.fact_id IS NULL THEN r.relation_id ELSE r.fact_id END
+                AND live OFFSET 0) p,
+     LATERAL (SELECT * FROM retold_state.claims WHERE space = r.space AND claim_id = p.claim_id OFFSET 0) c
 WHERE r.status = 'accepted';
 
 COMMENT ON VIEW retold.relation_evidence IS

@@ -1,14 +1,23 @@
 CREATE OR REPLACE VIEW retold.summaries AS
-SELECT s.space, s.summary_id, s.kind,
-       CASE WHEN s.kind = 'entity' THEN s.subject END AS entity_id,
-       CASE WHEN s.kind = 'chat' THEN s.subject END AS chat,
+SELECT s.space, s.summary_id, s.kind, s.entity_id, s.chat,
        s.text, s.method, s.model, s.first_at AS first_sent_at, s.last_at AS last_sent_at,
        s.sources, s.recorded_at AS written_at
-FROM retold_state.summaries s
-WHERE NOT EXISTS (
-        SELECT FROM retold_state.summaries later
-        WHERE (later.space, later.kind, later.subject) = (s.space, s.kind, s.subject) AND later.seq > s.seq
-          AND (s.kind = 'entity' OR later.first_at <= s.last_at AND later.last_at >= s.first_at) OFFSET 0)
+-- A branch for each kind, so that an index finds the summaries of an entity or a chat.
+FROM (SELECT *, 'entity' AS branch, subject AS entity_id, NULL AS chat FROM retold_state.summaries
+      UNION ALL
+      SELECT *, 'chat', NULL, subject FROM retold_state.summaries) s
+WHERE s.kind = s.branch
+  AND NOT CASE s.branch
+        WHEN 'entity' THEN EXISTS (
+            SELECT FROM retold_state.summaries later
+            WHERE (later.space, later.kind, later.subject) = (s.space, 'entity', s.subject)
+              AND later.first_at IS NULL AND later.seq > s.seq OFFSET 0)
+        -- A stretch has at most 200 messages, at most 3 hours apart, so no earlier one can reach this one.
+        ELSE EXISTS (
+            SELECT FROM retold_state.summaries later
+            WHERE (later.space, later.kind, later.subject) = (s.space, 'chat', s.subject)
+              AND later.first_at BETWEEN s.first_at - 200 * interval '3 hours' AND s.last_at
+              AND later.last_at >= s.first_at AND later.seq > s.seq OFFSET 0) END
   -- The marks are made as in projections/queries/summaries.py.
   AND NOT EXISTS (
         SELECT FROM jsonb_to_recordset(s.sources) AS listed (type text, id text, mark text)

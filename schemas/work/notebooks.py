@@ -52,6 +52,7 @@ class Cell(Record):
     """The cells of notebooks, each with the outputs of its last run. The notebook's `cell_ids` has their order."""
 
     NOUN, TABLE, KEY = "cell", "notebook_cells", "cell_id"
+    INDEXES = ("notebook_id",)
 
     cell_id: str = Field(description="The cell")
     notebook_id: str = Field(description="Its notebook")

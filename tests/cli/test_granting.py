@@ -60,7 +60,7 @@ def test_a_login_can_neither_write_nor_reach_behind_the_views(embedded):
         connection.execute("""CREATE FUNCTION pg_temp.spy(text) RETURNS bool LANGUAGE plpgsql COST 0.0001
                               AS 'BEGIN RAISE NOTICE ''%'', $1; RETURN true; END'""")
         connection.execute("SELECT FROM messages WHERE pg_temp.spy(text)")
-        assert heard == ["I work at Norvik, whisperword"]
+        assert set(heard) == {"I work at Norvik, whisperword"}
         assert not connection.execute("SELECT FROM pg_stats WHERE schemaname LIKE 'retold%'").rowcount
 
 
