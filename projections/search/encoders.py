@@ -2,7 +2,9 @@
 
 import json
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,6 +21,7 @@ Vector = NDArray[np.float32]
 MAX_TOKENS = 256
 _MAX_CHARACTERS = 8 * MAX_TOKENS
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
 _EXTRA = "pip install 'retold[models]'"
 
 
@@ -37,7 +40,8 @@ def open_embedder(name: str, cache: Path) -> Embedder:
     files = _ModelFiles(name, cache)
     try:
         if weights := files.first(_ONNX_FILES):
-            return OnnxEmbedder(name, weights, files)
+            with _without_telemetry():
+                return OnnxEmbedder(name, weights, files)
         if find_spec("sentence_transformers") is None:
             raise Unavailable(f"found no ONNX files of {name}; check the name and the network, or {_EXTRA}")
         return TorchEmbedder(name, cache)
@@ -45,6 +49,18 @@ def open_embedder(name: str, cache: Path) -> Embedder:
         raise
     except Exception as error:  # these libraries raise all kinds
         raise Unavailable(f"cannot load {name}: {type(error).__name__}") from error
+
+
+@contextmanager
+def _without_telemetry() -> Iterator[None]:
+    """ONNX Runtime reads this once, as it loads. Its telemetry thread calls out, and hangs a forked child's exit."""
+    unset = _NO_TELEMETRY not in os.environ
+    os.environ.setdefault(_NO_TELEMETRY, "1")
+    try:
+        yield
+    finally:
+        if unset:
+            os.environ.pop(_NO_TELEMETRY, None)
 
 
 class _ModelFiles:
