@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from retold.agents.recall.cards import short_hash
 from retold.projections import tables
-from retold.projections.database import Connection, Lock, column, scalar
+from retold.projections.database import EVICT_ANALYSTS, Connection, Lock, column, scalar
 from retold.projections.search.corpora import Corpus, documents
 from retold.projections.search.encoders import Vector
 from retold.projections.writer import write
@@ -47,6 +47,7 @@ def embed_page(connection: Connection, shelf: Shelf, embed: Embed) -> int | None
     """Embeds a shelf's next texts, in a transaction. Returns the number to go on from; None if another is at it."""
     space, corpus, model = shelf
     if not scalar(connection, "SELECT pg_try_advisory_xact_lock(%s, %s)", int(Lock.EMBEDDING), shelf.id >> 33):
+        connection.execute(f"SELECT {EVICT_ANALYSTS}")  # in case it is an analyst's login that holds the lock
         return None
     end = scalar(connection, "SELECT next_n FROM shelves WHERE space = %s AND corpus = %s", space, corpus.value) or 0
     start = scalar(connection, "SELECT next_n FROM embedded WHERE (space, corpus, model) = (%s, %s, %s)", *shelf) or 0
