@@ -192,6 +192,7 @@ entities = _table(
     distinct_from=_HASHES,
 )
 _index(entities, "root_id")
+_index(entities, "merged_into", "merged_into IS NOT NULL")
 
 _FACT: dict[str, TypeEngine[Any]] = {
     "fact_id": _HASH,
