@@ -56,7 +56,8 @@ def test_a_rollback_reads_what_waited_once_and_then_takes_any_extractor(retold, 
     retold.json("promote", run)
     retold.run("ingest", retold.write([post(2, "Ann Lee", "I live in Rome")]))
     retold.json("promote", "initial")
-    assert retold.values("SELECT count(*) FROM retold_state.windows WHERE run = 'initial'") == [2]
+    windows = [line for line in retold.run("export", "-").out.splitlines() if "retold.window.finished" in line]
+    assert sum('"run":"initial"' in line for line in windows) == 2
     retold.ingest(post(3, "Bob Ray", "I live in Bern"), flags=["--extractor", "claude"])
     assert (cities(retold), retold.json("status")["unread"]) == (["Bern", "Rome"], 0)
 
