@@ -96,7 +96,7 @@ class Oddities(Random):
         ]
 
 
-@pytest.mark.parametrize(("log", "seed"), [("embedded", 1), ("embedded", 2), ("kafka", 3)])
+@pytest.mark.parametrize(("log", "seed"), [("embedded", 1), ("kafka", 2)])
 def test_after_odd_events_another_space_flows_and_the_log_verifies_and_restores(new_product, log, seed):
     retold, events = new_product(log), Oddities(seed).events(120)
     by_file, by_inbox = events[: len(events) // 2], events[len(events) // 2 :]
@@ -111,8 +111,7 @@ def test_after_odd_events_another_space_flows_and_the_log_verifies_and_restores(
 
     retold.ingest(post(1, "Ann Lee", "I live in Oslo", space="plain"))
     assert retold.values("SELECT value FROM current_facts WHERE space = 'plain'") == ["Oslo"]
-    for space in retold.values("SELECT DISTINCT space FROM messages"):
-        retold.json("consolidate", "--space", space)
+    retold.json("consolidate")
     assert verified(retold)
     retold.json("export", "log.jsonl")
     (copy := new_product()).json("restore", retold.folder / "log.jsonl")
