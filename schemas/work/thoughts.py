@@ -32,7 +32,7 @@ class ThoughtChain(Record):
     """Lines of reasoning. One with no workflow is a thinking session."""
 
     NOUN, TABLE, KEY = "thought chain", "thought_chains", "chain_id"
-    INDEXES = ("workflow_id created_at",)
+    INDEXES = ("workflow_id created_at", "created_at WHERE workflow_id IS NULL")
 
     chain_id: str = Field(description="The thought chain")
     workflow_id: str | None = Field(default=None, description="Its workflow. Null for a thinking session")
