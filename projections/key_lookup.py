@@ -1,6 +1,5 @@
 """Finds entities by key for fusion, in a time that doesn't grow with how many share the key."""
 
-from collections import Counter
 from collections.abc import Collection
 
 from retold.agents.fusion.keys import ENTITIES_A_KEY
@@ -9,7 +8,11 @@ from retold.projections.database import Connection
 _WITH_KEY = "SELECT entity_id FROM entity_keys WHERE space = %(space)s AND key ="
 _FIRST = f"""FROM unnest(%(keys)b::text[]) AS s (key),
                   LATERAL ({_WITH_KEY} s.key ORDER BY entity_id LIMIT {ENTITIES_A_KEY}) k"""
-_IN_SCOPE = "(SELECT scopes && %(scopes)b::text[] FROM entities WHERE space = %(space)s AND entity_id = k.entity_id)"
+_RARE_IN_SCOPE = f"""
+    SELECT key, common, CASE WHEN NOT common THEN ARRAY(
+        SELECT id FROM unnest(ids) id
+        WHERE (SELECT scopes && %(scopes)b::text[] FROM entities WHERE space = %(space)s AND entity_id = id)) END
+    FROM (SELECT key, count(*) = {ENTITIES_A_KEY} AS common, array_agg(entity_id) AS ids {_FIRST} GROUP BY key) first"""
 
 # Intersects two sorted lists of ids by skipping ahead in each in turn. The shorter list bounds the number of steps.
 _BOTH = f"""
@@ -32,8 +35,8 @@ def entity_ids_by_keys(
     asked = {"space": space, "keys": list(keys), "scopes": list(scopes or ())}
     if scopes is None:
         return [entity_id for (entity_id,) in connection.execute(f"SELECT DISTINCT entity_id {_FIRST}", asked)]
-    first = connection.execute(f"SELECT s.key, k.entity_id, {_IN_SCOPE} {_FIRST}", asked).fetchall()
-    found = {entity_id for _, entity_id, in_scope in first if in_scope}
-    if common := [key for key, count in Counter(key for key, _, _ in first).items() if count == ENTITIES_A_KEY]:
+    rows = connection.execute(_RARE_IN_SCOPE, asked).fetchall()
+    found = {entity_id for _, _, entity_ids in rows for entity_id in entity_ids or ()}
+    if common := [key for key, is_common, _ in rows if is_common]:
         found.update(entity_id for (entity_id,) in connection.execute(_BOTH, asked | {"keys": common}))
     return sorted(found)

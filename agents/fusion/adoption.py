@@ -36,6 +36,8 @@ def welcome(work: Workspace, newcomer: EntityRow, chat: str | None, now: datetim
     if len(unclaimed) > MAX_SHARING:  # such as many people's sisters called Anna
         lookalikes = [row for row in lookalikes if not _unclaimed(work, row)]
     telling = [row for row in lookalikes if not sharing.too_common(row, newcomer)]
+    if not (nearby or telling):
+        return
     present = {each for each in newcomer.scopes if each[0] == keys.PRESENT}
     doubtful = [
         row
