@@ -18,14 +18,23 @@ def file_lock(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # closing would not release it, if a child was forked meanwhile
 
 
-def fetch(cache: Path, name: str, specs: Sequence[str], *, dependencies: bool = True) -> Path:
+def fetch(
+    cache: Path, name: str, specs: Sequence[str], *, dependencies: bool = True, for_all_users: bool = False
+) -> Path:
     """The folder in which `specs` are installed. A noarch package's files are under `site-packages`."""
     prefix = cache / name
     complete = prefix / ".complete"
     if not complete.exists():
+        if for_all_users:
+            for folder in reversed([each for each in (cache, *cache.parents) if not each.exists()]):
+                folder.mkdir(exist_ok=True)
+                folder.chmod(0o755)
         with file_lock(cache / f"{name}.lock"):
             if not complete.exists():
                 log.info("Fetching %s from conda-forge into %s (once)", name, cache)
@@ -35,8 +44,18 @@ def fetch(cache: Path, name: str, specs: Sequence[str], *, dependencies: bool = 
                 except Exception as error:  # rattler's errors share no base class
                     cause = " ".join(str(error).split())[:300]
                     raise Unavailable(f"cannot fetch {name} from conda-forge: {cause}") from error
+                if for_all_users:
+                    _open_to_all(prefix)
                 complete.touch()
     return prefix
+
+
+def _open_to_all(prefix: Path) -> None:
+    """Whatever the umask, which belongs to the whole process and is not ours to change."""
+    for path in (prefix, *prefix.rglob("*")):
+        if not path.is_symlink():
+            mode = path.stat().st_mode
+            path.chmod(mode | (0o055 if mode & 0o100 else 0o044))
 
 
 async def _install(prefix: Path, specs: Sequence[str], dependencies: bool) -> None:

@@ -10,12 +10,14 @@ import stat
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from psycopg.conninfo import make_conninfo
 
 from retold.projections.conda import fetch, file_lock
+from retold.projections.embedded_move import is_outside, move_home
 from retold.schemas import ids
 from retold.schemas.errors import Misconfigured, Unavailable
 
@@ -23,11 +25,12 @@ log = logging.getLogger(__name__)
 
 PACKAGES = ("postgresql 18.*", "pgvector >=0.8,<1")
 _SOCKET_PORT = 5432  # with no TCP, it only names the socket
-_PORT_FILE = "loopback.port"
+_PORT_FILE, _ID_FILE = "loopback.port", "retold.id"
 _MAX_SOCKET_FOLDER = 85  # a Unix socket's path holds about 100 bytes
 
 # Postgres refuses to run as root, and the user that it runs as instead cannot enter /root.
 _SYSTEM_CACHE, _SYSTEM_DATA = Path("/var/cache/retold"), Path("/var/lib/retold")
+_WORKING_FOLDER = Path("/proc/self/cwd")  # leads to the folder without passing through its parents
 
 _SETTINGS = """
 listen_addresses = ''
@@ -64,18 +67,44 @@ class EmbeddedPostgres:
         try:
             self.home.mkdir(parents=True, exist_ok=True)
             with file_lock(self.home / "postgres.lock"):
+                self._move_home()
                 if not (self.data / "PG_VERSION").exists():
                     self._create()
                 self._launch()
         except OSError as error:
             raise Misconfigured(f"cannot use {error.filename}: {error.strerror}; check RETOLD_HOME") from error
 
+    def adopt(self) -> None:
+        """Brings in data that lies outside the home, also from under a server that is running."""
+        if _account() and is_outside(self.home, _SYSTEM_DATA):
+            self.start()
+
+    def _move_home(self) -> None:
+        if not (_account() and is_outside(self.home, _SYSTEM_DATA)):
+            return
+        outside = self.data
+        if (outside / "postmaster.pid").exists() and not self._stop() and self._control("status").returncode == 0:
+            raise Unavailable(f"the embedded database in {outside} did not stop to be moved; try again")
+        log.warning("Moving the embedded database from %s into %s (once)", outside, self.home)
+        try:
+            move_home(self.home)
+        except OSError as error:
+            if not (self.data / "PG_VERSION").exists():
+                raise
+            log.warning("Its files are still in %s, and would outlive the home: %.200s", outside, error)
+
+    def _control(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        return self._run("pg_ctl", *arguments, folder=self.data)
+
+    def _stop(self) -> bool:
+        return self._control("stop", "--mode=fast").returncode == 0
+
     def stop(self) -> bool:
         """Whether it was running."""
         if not (self.data / "postmaster.pid").exists():
             return False
         with file_lock(self.home / "postgres.lock"):
-            return self._run("pg_ctl", "stop", "--mode=fast", "-D", self.data).returncode == 0
+            return self._stop()
 
     def listen(self, port: int | None) -> int:
         """Restarts it to listen on loopback too, from now on: on this port, or the one it has, or a free one."""
@@ -92,7 +121,7 @@ class EmbeddedPostgres:
 
     def _restart(self, port: int | None) -> None:
         with file_lock(self.home / "postgres.lock"):
-            self._run("pg_ctl", "stop", "--mode=fast", "-D", self.data)
+            self._stop()
             (self.data / _PORT_FILE).write_text(str(port or 0))
             self._launch()
 
@@ -104,36 +133,22 @@ class EmbeddedPostgres:
 
     def _create(self) -> None:
         self._programs()  # so that a failed download leaves nothing behind
-        target = self.data if self._can_enter(self.data.parent) else self._elsewhere()
+        target = self.data
         draft = target.with_name(target.name + ".new")  # an interrupted initdb must not look like a database
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
         self._give_away(draft)
         options = ("-E", "UTF8", "--locale=C.UTF-8", "-U", "retold", "--auth-local=trust", "--auth-host=scram-sha-256")
-        done = self._run("initdb", *options, "-D", draft)
+        done = self._run("initdb", *options, folder=draft)
         if done.returncode:
             raise Unavailable(f"cannot create the embedded database in {target}: {_last_line(done.stdout)}")
         with (draft / "postgresql.conf").open("a") as file:
             file.write(_SETTINGS)
+        (draft / _ID_FILE).write_text(secrets.token_hex(8))
+        self._give_away(draft / _ID_FILE)
         draft.rename(target)
 
-    def _elsewhere(self) -> Path:
-        """A place for the data that the server's user can reach, linked from the home folder."""
-        _SYSTEM_DATA.mkdir(parents=True, exist_ok=True)
-        _SYSTEM_DATA.chmod(0o755)
-        target, link = _SYSTEM_DATA / secrets.token_hex(8), self.home / "postgres"
-        if link.is_dir():
-            shutil.move(link.resolve(), target)
-        link.unlink(missing_ok=True)
-        link.symlink_to(target)
-        log.warning(
-            "Postgres cannot run as root, nor enter %s: its data is in %s, linked from there", self.home, target
-        )
-        return target
-
     def _launch(self) -> None:
-        if not self._can_enter(self.data.parent):
-            self._elsewhere()
         if _account() and self.data.stat().st_uid == 0:  # root copied it here
             self._give_away(self.data, *self.data.rglob("*"))
         sockets, server_log = self._socket_folder(), self.data / "server.log"
@@ -143,13 +158,16 @@ class EmbeddedPostgres:
         if sockets.lstat().st_uid != self.data.stat().st_uid:
             raise Misconfigured(f"{sockets} belongs to another user; remove it, or choose a shorter RETOLD_HOME")
         # pg_ctl hands its arguments to a shell, which would expand what is in a path. So it is given no path of ours.
-        environment = {"PGHOST": str(sockets), "PGDATA": str(self.data), "SOCKETS": str(sockets).replace('"', '""')}
+        environment = {"PGHOST": str(self._way_to(sockets) if sockets == self.data else sockets)}
+        # Relative, or the server of a deleted home would remove its successor's socket as it ends.
+        environment["SOCKETS"] = "." if sockets == self.data else str(sockets).replace('"', '""')
         environment["PGPORT"] = str((port := self._port()) or _SOCKET_PORT)
         # If another program has taken the port, the memory must still open.
         options = r'-k "\"$SOCKETS\""' + (" -h 127.0.0.1" if port and _free(port) else "")
         start = ("start", "-t", "300", "-l", server_log.name, "-o", options)
         for _ in range(40):  # after kill -9, the old server's children take a moment to notice
-            if self._run("pg_isready", "-U", "retold", "-d", "postgres", environment=environment).returncode == 0:
+            ready = self._run("pg_isready", "-U", "retold", "-d", "postgres", environment=environment, folder=self.data)
+            if ready.returncode == 0:
                 return
             if self._run("pg_ctl", *start, environment=environment, folder=self.data).returncode == 0:
                 return
@@ -163,19 +181,30 @@ class EmbeddedPostgres:
         path = str(self.data)
         if len(os.fsencode(path)) <= _MAX_SOCKET_FOLDER and "," not in path:
             return self.data
+        if not (self.data / "PG_VERSION").exists():
+            return Path(os.devnull)  # holds no socket, while a deleted home's server may still answer on its own
+        with suppress(OSError):
+            path += (self.data / _ID_FILE).read_text()
         return Path("/tmp" if Path("/tmp").is_dir() else tempfile.gettempdir(), f"retold-{ids.digest(path)[:16]}")
 
     def _programs(self) -> Path:
         cache = self.cache if self._can_enter(self.cache) else _SYSTEM_CACHE
-        mask = os.umask(0o022)
-        try:
-            return fetch(cache, "postgres-18", PACKAGES) / "bin"
-        finally:
-            os.umask(mask)
+        return fetch(cache, "postgres-18", PACKAGES, for_all_users=bool(_account())) / "bin"
+
+    def _way_to(self, folder: Path) -> Path:
+        """The path by which a program that was started in this folder reaches it."""
+        if self._can_enter(folder.parent):
+            return folder
+        if not _WORKING_FOLDER.exists():
+            raise Misconfigured(
+                f"Postgres cannot run as root, nor enter {self.home}; choose another user or RETOLD_HOME"
+            )
+        return _WORKING_FOLDER
 
     def _run(
-        self, program: str, *arguments: str | Path, environment: dict[str, str] | None = None, folder: Path = Path("/")
+        self, program: str, *arguments: str | Path, folder: Path, environment: dict[str, str] | None = None
     ) -> subprocess.CompletedProcess[str]:
+        """`folder` is the data's. It is entered before root's rights are given up."""
         account = _account()
         return subprocess.run(
             [self._programs() / program, *arguments],
@@ -185,7 +214,7 @@ class EmbeddedPostgres:
             text=True,
             errors="replace",
             cwd=folder,
-            env={"PATH": os.defpath, "LC_ALL": "C", **(environment or {})},
+            env={"PATH": os.defpath, "LC_ALL": "C", "PGDATA": str(self._way_to(folder)), **(environment or {})},
             start_new_session=True,
             user=account.pw_uid if account else None,
             group=account.pw_gid if account else None,

@@ -51,7 +51,6 @@ def scratch_system(settings: Settings) -> Iterator[System]:
             yield system
     finally:
         EmbeddedPostgres(folder, settings.cache).stop()
-        shutil.rmtree((folder / "postgres").resolve(), ignore_errors=True)
         shutil.rmtree(folder, ignore_errors=True)
 
 

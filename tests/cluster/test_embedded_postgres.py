@@ -116,3 +116,49 @@ def test_an_ordinary_user_runs_it_as_themselves(open_folder):
     done = subprocess.run([sys.executable, "-c", _AS_USER, home, cache, str(user)], capture_output=True, text=True)
     assert done.stdout.split() == ["5.0", "True"], done.stderr
     assert (home / "postgres").lstat().st_uid == user
+
+
+def private_home(at_home, open_folder, name="home"):
+    (open_folder / "private").mkdir(mode=0o700, exist_ok=True)
+    product = at_home(f"private/{name}")
+    return product, Path(product.environment["RETOLD_HOME"])
+
+
+@pytest.mark.parametrize("name", ["home", "long" * 30])
+def test_deleting_a_home_leaves_no_text_and_a_new_one_in_its_place_is_empty(at_home, open_folder, name):
+    product, home = private_home(at_home, open_folder, name)
+    product.ingest(ANN)
+    orphan = postmaster(product)
+    shutil.rmtree(home)
+    try:
+        assert list(open_folder.rglob("PG_VERSION")) == []
+        product.ingest(fact(2, "Bob Ray", "city", "Riga"))
+        assert cities(product) == ["Riga"]
+    finally:
+        os.kill(orphan, signal.SIGQUIT)  # as it does itself within a minute or two, on finding its lock file gone
+    stat = Path(f"/proc/{orphan}/stat")
+    eventually(lambda: not stat.exists() or ") Z" in stat.read_text())
+    assert cities(product) == ["Riga"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root's homes were linked")
+@pytest.mark.parametrize("state", ["stopped", "running", "half copied", "half switched", "nearly done"])
+def test_a_home_that_links_to_the_system_folder_takes_its_data_in(at_home, open_folder, state):
+    earlier = at_home("earlier")
+    earlier.ingest(ANN)
+    earlier.json("stop")
+    (open_folder / "system").mkdir(mode=0o755)
+    outside = (open_folder / "earlier" / "postgres").rename(open_folder / "system" / "0123")
+    (outside / "retold.id").unlink(missing_ok=True)
+    product, home = private_home(at_home, open_folder)
+    home.mkdir()
+    (home / ("postgres.old" if state in ("half switched", "nearly done") else "postgres")).symlink_to(outside)
+    if state == "running":
+        EmbeddedPostgres(home, Settings.load().cache)._launch()
+    elif state == "half copied":
+        (home / "postgres.moving" / "base").mkdir(parents=True)
+    elif state != "stopped":
+        shutil.copytree(outside, home / ("postgres" if state == "nearly done" else "postgres.moving"))
+    assert cities(product) == ["Oslo"]
+    assert sorted(each.name for each in home.iterdir()) == ["postgres", "postgres.lock"]
+    assert not (home / "postgres").is_symlink() and not outside.exists()
