@@ -8,9 +8,9 @@ from math import isfinite
 from pathlib import Path
 
 import platformdirs
-from dotenv import dotenv_values
 
 from retold.agents.models.prices import Prices
+from retold.env_file import read_env_file
 from retold.schemas.errors import Misconfigured
 from retold.streams.kafka.cluster import Cluster
 
@@ -26,6 +26,7 @@ class ModelChoice:
     model: str | None
     url: str | None
     api_key: str | None = field(repr=False)
+    url_from_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Settings:
     @classmethod
     def load(cls, environment: Mapping[str, str] | None = None, **overrides: str) -> "Settings":
         """A variable wins over the file. With an `environment`, neither the process's nor the file is read."""
-        values = Values({**({**_dotenv(), **os.environ} if environment is None else environment), **overrides})
+        values = Values.of_process(overrides) if environment is None else Values({**environment, **overrides})
         extractor = (values.text("EXTRACTOR") or "local").lower()
         if extractor not in EXTRACTORS:
             raise Misconfigured(f"RETOLD_EXTRACTOR is {extractor!r}; use one of {', '.join(EXTRACTORS)}")
@@ -70,45 +71,54 @@ class Settings:
             embeddings=None if embeddings.lower() == "off" else embeddings,
             reranker=values.text("RERANKER"),
             summary_wait=10 if (wait := values.number("SUMMARY_WAIT")) is None else wait,
-            model_timeout=values.number("MODEL_TIMEOUT") or 300,
+            model_timeout=values.number("MODEL_TIMEOUT", above_zero=True) or 300,
             model_concurrency=values.count("MODEL_CONCURRENCY") or 16,
             window_size=values.count("WINDOW_SIZE"),
             window_wait=values.number("WINDOW_WAIT"),
             prices=Prices.parse(values.text("PRICES") or ""),
             daily_budget=values.number("DAILY_BUDGET"),
-            patience=values.number("PATIENCE") or 45,
+            patience=45 if (patience := values.number("PATIENCE")) is None else patience,
             values=values,
         )
 
 
-def _dotenv() -> dict[str, str]:
-    try:
-        values = dotenv_values(".env", encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError):
-        raise Misconfigured("cannot read .env; save it as UTF-8, and let this user read it") from None
-    return {name: value for name, value in values.items() if value is not None}
-
-
 @dataclass(frozen=True)
 class Values:
-    environment: Mapping[str, str]
+    environment: Mapping[str, str] = field(repr=False)
+    file: Mapping[str, str] = field(default_factory=dict, repr=False)  # all that `.env` says
+    only_in_file: frozenset[str] = frozenset()  # the names that no variable overrides
+
+    @classmethod
+    def of_process(cls, overrides: Mapping[str, str]) -> "Values":
+        shell = {**os.environ, **overrides}
+        file = read_env_file(shell)
+        return cls(file | shell, file, frozenset(file.keys() - shell.keys()))
+
+    @property
+    def shell(self) -> dict[str, str]:
+        return {name: value for name, value in self.environment.items() if name not in self.only_in_file}
 
     def text(self, *names: str) -> str | None:
         """The first of these that is set, each without its `RETOLD_`."""
         return next(filter(None, (self.environment.get(f"RETOLD_{name}", "").strip() for name in names)), None)
 
+    def from_file(self, *names: str) -> bool:
+        """Whether the first of these that is set has its value from `.env`."""
+        return next((f"RETOLD_{name}" in self.only_in_file for name in names if self.text(name)), False)
+
     def path(self, name: str) -> Path | None:
         return Path(text).expanduser().absolute() if (text := self.text(name)) else None
 
-    def number(self, name: str) -> float | None:
+    def number(self, name: str, *, above_zero: bool = False) -> float | None:
         if (text := self.text(name)) is None:
             return None
         try:
-            if isfinite(number := float(text)) and number >= 0:
+            if isfinite(number := float(text)) and (number > 0 if above_zero else number >= 0):
                 return number
         except ValueError:
             pass
-        raise Misconfigured(f"RETOLD_{name} is {text!r}; give a number that is not negative")
+        wanted = "above 0" if above_zero else "that is not negative"
+        raise Misconfigured(f"RETOLD_{name} is {text!r}; give a number {wanted}")
 
     def count(self, name: str) -> int | None:
         if (text := self.text(name)) and not re.fullmatch(r"[1-9][0-9]{0,5}", text):
@@ -133,8 +143,10 @@ def _providers(values: Values, extractor: str) -> tuple[str, ...]:
 
 def _model(values: Values, provider: str, task: str) -> ModelChoice:
     forms = [f"{provider.upper()}_{task}_MODEL", f"{task}_MODEL", f"{provider.upper()}_MODEL", "MODEL"]
-    key = values.environment.get(_KEYS[provider])
-    return ModelChoice(values.text(*forms), values.text(*(f"{form}_URL" for form in forms)), key)
+    urls = [f"{form}_URL" for form in forms]
+    from_file = values.from_file(*urls)
+    key = (values.file if from_file else values.environment).get(_KEYS[provider])
+    return ModelChoice(values.text(*forms), values.text(*urls), key, from_file)
 
 
 def _cluster(values: Values) -> Cluster | None:
@@ -143,13 +155,21 @@ def _cluster(values: Values) -> Cluster | None:
         raise Misconfigured(f"RETOLD_TOPIC_PREFIX is {prefix!r}; use letters, digits, dots, dashes and underscores")
     if servers is None:
         return None
+    protocol = (values.text("KAFKA_SECURITY_PROTOCOL") or "PLAINTEXT").upper()
+    chosen_by_file = values.from_file("KAFKA") or values.from_file("KAFKA_CA_FILE")
+    password = (values.file if chosen_by_file else values.environment).get("RETOLD_KAFKA_PASSWORD") or None
+    if chosen_by_file and protocol.startswith("SASL") and not password:
+        raise Misconfigured(
+            "a broker that .env names or trusts gets only a password from that file;"
+            " put RETOLD_KAFKA_PASSWORD there, or set RETOLD_KAFKA and RETOLD_KAFKA_CA_FILE in the shell"
+        )
     return Cluster(
         servers=servers,
         prefix=prefix,
-        protocol=(values.text("KAFKA_SECURITY_PROTOCOL") or "PLAINTEXT").upper(),
+        protocol=protocol,
         mechanism=(values.text("KAFKA_SASL_MECHANISM") or "PLAIN").upper(),
         username=values.text("KAFKA_USERNAME"),
-        password=values.environment.get("RETOLD_KAFKA_PASSWORD") or None,
+        password=password,
         ca_file=values.path("KAFKA_CA_FILE"),
         partitions=values.count("KAFKA_PARTITIONS") or 8,
     )

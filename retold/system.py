@@ -1,6 +1,7 @@
 """The one place that wires settings to a database, a log and an extractor. Each is opened when first needed."""
 
 import logging
+import os
 import time
 from contextlib import ExitStack
 from functools import cached_property
@@ -8,7 +9,9 @@ from threading import Lock
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from retold.projections.database import Database
+from retold import destinations
+from retold.forking import keep_from_children
+from retold.projections.database import Connection, Database
 from retold.projections.embedded import EmbeddedPostgres
 from retold.schemas.errors import InvalidInput, Misconfigured, Unavailable
 from retold.settings import Settings
@@ -27,7 +30,15 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+class _UnsharedDatabase(Database):
+    def connect(self) -> Connection:
+        keep_from_children(connection := super().connect())
+        return connection
+
+
 class System:
+    """It belongs to the process that made it. A forked child makes its own."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._embedder: Embedder | None = None
@@ -35,6 +46,12 @@ class System:
         self.exits = ExitStack()  # what must be flushed or ended while the store is still open
         self._store: Store | None = None
         self._connecting = Lock()
+        self._pid = os.getpid()
+        self._notices: dict[str, object] = {}
+
+    @property
+    def is_inherited(self) -> bool:
+        return self._pid != os.getpid()
 
     @property
     def unchecked_store(self) -> Store:
@@ -45,11 +62,15 @@ class System:
 
     def _connect(self) -> Store:
         settings = self.settings
-        database = Database(settings.database_url or EmbeddedPostgres(settings.home, settings.cache))
+        server = destinations.database_url(settings) or EmbeddedPostgres(settings.home, settings.cache)
+        if isinstance(server, EmbeddedPostgres):
+            server.adopt()
+        database = _UnsharedDatabase(server)
         if settings.kafka is None:
             return Store(database, EmbeddedLog(database))
         from retold.streams.kafka.log import KafkaLog
 
+        destinations.announce_kafka(settings)
         return Store(database, KafkaLog(database, settings.kafka, settings.patience))
 
     @cached_property
@@ -68,13 +89,18 @@ class System:
         from retold.agents.models.connect import open_model
 
         choice = self.settings.models[provider, task]
-        return open_model(
+        destinations.check_model(provider, choice)
+        opened = open_model(
             "claude" if provider == "claude" else "openai",
             model=model or choice.model,
             url=choice.url,
             api_key=choice.api_key,
             timeout=self.settings.model_timeout,
         )
+        notice, first = destinations.model_notice(self.settings, provider, task), object()
+        if notice and self._notices.setdefault(notice, first) is first:  # once, also among threads
+            log.warning("%s", notice)
+        return opened
 
     def model_name(self, provider: str, model: str | None = None) -> str:
         from retold.agents.models.connect import DEFAULT_MODELS
@@ -141,6 +167,11 @@ class System:
         return self
 
     def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self.is_inherited:
+            return
         try:
             self.exits.close()
         finally:

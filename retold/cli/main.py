@@ -22,6 +22,7 @@ from retold.cli import (
 )
 from retold.cli.output import complain
 from retold.schemas.errors import RetoldError
+from retold.streams.interpreter import tune_interpreter
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -49,7 +50,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    """Only here is the process ours, so nothing else tunes the interpreter."""
     gc.set_threshold(50_000, 20, 100)  # batches make many objects and few cycles
+    tune_interpreter()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = run(sys.argv[1:])

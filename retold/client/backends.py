@@ -1,6 +1,7 @@
 """Where a client's operations run: in this process, or on a server."""
 
 import re
+from functools import partial
 from os import PathLike, fspath
 from typing import Any
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from retold.catalogue.arguments import Arguments
 from retold.catalogue.memory.messages import publish
 from retold.catalogue.operation import Call, Operation, R
 from retold.client.http import Server
+from retold.forking import PerProcess
 from retold.schemas.inbound import DEFAULT_SPACE, event_bytes
 from retold.settings import Settings
 from retold.system import System
@@ -19,13 +21,13 @@ from retold.system import System
 class Local:
     def __init__(self, settings: Settings | None, home: str | PathLike[str] | None) -> None:
         embedded = {"RETOLD_HOME": fspath(home), "RETOLD_DATABASE_URL": "", "RETOLD_KAFKA": ""} if home else {}
-        self._system = System(settings or Settings.load(None, **embedded))
+        self._system = PerProcess(partial(System, settings or Settings.load(None, **embedded)))
 
     def perform(self, operation: Operation[..., R], space: str | None, arguments: Arguments) -> R:
-        return operation.perform(Call(self._system, space or DEFAULT_SPACE), arguments)
+        return operation.perform(Call(self._system.get(), space or DEFAULT_SPACE), arguments)
 
     def close(self) -> None:
-        self._system.__exit__()
+        self._system.close()
 
 
 class Remote:

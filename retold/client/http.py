@@ -1,11 +1,13 @@
 """Talks to a server, and raises its problems as the errors that they were."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import httpx2
 from pydantic import ValidationError
 
+from retold.forking import PerProcess
 from retold.schemas.errors import Misconfigured, RetoldError, TooLarge, Unavailable
 from retold.schemas.problems import Problem, error_of
 
@@ -18,16 +20,17 @@ class Server:
             raise Misconfigured("the key holds a character that no key has; copy it as `retold keys create` printed it")
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key.strip()}"} if key else {})
         # No limit on reading: a run or an erasure takes as long as it takes.
-        self._client = httpx2.Client(base_url=url, headers=headers, timeout=httpx2.Timeout(30, read=None))
+        timeout = httpx2.Timeout(30, read=None)
+        self._client = PerProcess(partial(httpx2.Client, base_url=url, headers=headers, timeout=timeout))
 
     def request(self, method: str, path: str, query: Mapping[str, Any], body: bytes | None = None) -> bytes:
         given = {name: value for name, value in query.items() if value is not None}
         try:
-            response = self._client.request(method, f"/v1{path}", params=given, content=body)
+            response = self._client.get().request(method, f"/v1{path}", params=given, content=body)
         except httpx2.InvalidURL:
             raise TooLarge("these arguments go in a URL, which holds at most 64 KiB; shorten them") from None
         except httpx2.HTTPError as error:
-            raise Unavailable(f"cannot reach Retold at {self._client.base_url}: {error}") from None
+            raise Unavailable(f"cannot reach Retold at {self._client.get().base_url}: {error}") from None
         if response.is_success:
             return response.content
         raise self._error(response)
@@ -37,7 +40,7 @@ class Server:
             error = error_of(Problem.model_validate_json(response.content))
         except ValidationError:
             kind = Unavailable if response.is_server_error else Misconfigured
-            return kind(f"{self._client.base_url} answered {response.status_code}, and not as Retold does")
+            return kind(f"{self._client.get().base_url} answered {response.status_code}, and not as Retold does")
         if isinstance(error, Unavailable) and (seconds := response.headers.get("retry-after", "")).isdecimal():
             error.retry_after = float(seconds)
         return error

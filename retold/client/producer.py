@@ -3,17 +3,24 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 from retold.agents import intake
+from retold.destinations import announce_kafka
+from retold.forking import PerProcess
 from retold.schemas.errors import InvalidInput, Misconfigured
 from retold.schemas.inbound import DEFAULT_SPACE, Leniency, checked_space, event_bytes
 from retold.schemas.topics import Topic
 from retold.settings import Settings
 from retold.streams.kafka.cluster import Cluster
 
-Send = Callable[[Sequence[bytes]], object]
 _EVENTS_AT_ONCE, _BYTES_AT_ONCE = 1000, 512 * 1024
+
+
+class _Sender(NamedTuple):
+    send: Callable[[Sequence[bytes]], object]
+    close: Callable[[], None]
 
 
 class Producer:
@@ -32,13 +39,15 @@ class Producer:
     ) -> None:
         if (url is not None and settings) or (key and url is None):
             raise Misconfigured("give a url with its key, or settings, and not both")
-        self._space, self._exits = None if space is None else checked_space(space), ExitStack()
+        self._space = None if space is None else checked_space(space)
         if url is not None:
-            self._send = self._to_server(url, key)
+            open_ = partial(_to_server, url, key)
         elif (settings := settings or Settings.load()).kafka:
-            self._send = self._to_kafka(settings.kafka)
+            announce_kafka(settings)
+            open_ = partial(_to_kafka, settings.kafka)
         else:
-            self._send = self._to_database(settings)
+            open_ = partial(_to_database, settings)
+        self._sender = PerProcess(open_)
 
     def publish(self, events: Sequence[Mapping[str, Any]]) -> None:
         """Returns once all are kept. If one breaks the contract, it raises before any is sent. Repeats are harmless."""
@@ -47,7 +56,7 @@ class Producer:
         for end, body in enumerate(bodies, 1):
             size += len(body)
             if end == len(bodies) or end - start >= _EVENTS_AT_ONCE or size >= _BYTES_AT_ONCE:
-                self._send(bodies[start:end])
+                self._sender.get().send(bodies[start:end])
                 start, size = end, 0
 
     def _checked(self, n: int, event: Mapping[str, Any]) -> bytes:
@@ -60,43 +69,45 @@ class Producer:
             raise InvalidInput(f"events[{n}]: {error}") from None
         return body
 
-    def _to_server(self, url: str, key: str | None) -> Send:
-        from retold.client.http import Server
-
-        server = Server(url, key)
-        self._exits.callback(server.close)
-        return lambda bodies: server.request("POST", "/events", {}, b"[%b]" % b",".join(bodies))
-
-    def _to_database(self, settings: Settings) -> Send:
-        from retold.operations.publish import publish
-        from retold.system import System
-
-        system = self._exits.enter_context(System(settings))
-        return lambda bodies: publish(system, DEFAULT_SPACE, bodies, wait=False)
-
-    def _to_kafka(self, cluster: Cluster) -> Send:
-        from aiokafka import AIOKafkaProducer
-
-        from retold.streams.kafka.loop import KafkaLoop
-
-        with ExitStack() as opening:
-            loop = KafkaLoop(cluster)
-            opening.callback(loop.close)
-            options = cluster.client_options()
-            producer = loop.start(lambda: AIOKafkaProducer(**options, enable_idempotence=True, acks="all"))
-            opening.callback(loop.stop, producer.stop)
-            self._exits = opening.pop_all()
-
-        async def send(bodies: Sequence[bytes]) -> None:
-            await asyncio.gather(*[await producer.send(cluster.topic(Topic.INBOX), body) for body in bodies])
-
-        return lambda bodies: loop.call(send(bodies))
-
     def close(self) -> None:
-        self._exits.close()
+        self._sender.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _to_server(url: str, key: str | None) -> _Sender:
+    from retold.client.http import Server
+
+    server = Server(url, key)
+    return _Sender(lambda bodies: server.request("POST", "/events", {}, b"[%b]" % b",".join(bodies)), server.close)
+
+
+def _to_database(settings: Settings) -> _Sender:
+    from retold.operations.publish import publish
+    from retold.system import System
+
+    system = System(settings)
+    return _Sender(lambda bodies: publish(system, DEFAULT_SPACE, bodies, wait=False), system.close)
+
+
+def _to_kafka(cluster: Cluster) -> _Sender:
+    from aiokafka import AIOKafkaProducer
+
+    from retold.streams.kafka.loop import KafkaLoop
+
+    with ExitStack() as opening:
+        loop = KafkaLoop(cluster)
+        opening.callback(loop.close)
+        options = cluster.client_options()
+        producer = loop.start(lambda: AIOKafkaProducer(**options, enable_idempotence=True, acks="all"))
+        opening.callback(loop.stop, producer.stop)
+        exits = opening.pop_all()
+
+    async def send(bodies: Sequence[bytes]) -> None:
+        await asyncio.gather(*[await producer.send(cluster.topic(Topic.INBOX), body) for body in bodies])
+
+    return _Sender(lambda bodies: loop.call(send(bodies)), exits.close)

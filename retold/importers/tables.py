@@ -1,10 +1,11 @@
 """Reads CSV as spreadsheets and scripts save it: messages, other events, or contacts."""
 
-import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from importlib.util import find_spec, module_from_spec
 from itertools import islice, zip_longest
+from types import ModuleType
 from typing import NamedTuple
 
 from retold.importers import columns
@@ -22,6 +23,18 @@ _DELIMITERS = ",;\t|"
 _TITLE_LINES = 30
 
 
+def _own_csv_module() -> ModuleType:
+    """The limit on a cell is the module's state, so the instance that the program's `csv` uses is left alone."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    module.field_size_limit(MAX_LINE)
+    return module
+
+
+csv = _own_csv_module()
+
+
 class Layout(NamedTuple):
     above: int  # lines before the header
     delimiter: str
@@ -29,10 +42,10 @@ class Layout(NamedTuple):
 
 
 def layout_of(head: str) -> Layout | None:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     for above, line in enumerate(islice(io.StringIO(head), _TITLE_LINES)):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
-            names = next(csv.reader([line.strip("\n\ufeff")], delimiter=delimiter, skipinitialspace=True), [])[:500]
+            cells = csv.reader([line.strip("\n\ufeff")], delimiter=delimiter, skipinitialspace=True)
+            names: list[str] = next(cells, [])[:500]
             if columns.are_messages(names) or {"type", "id", "predicate"} <= {name.strip().lower() for name in names}:
                 return Layout(above, delimiter, contacts=False)
             if columns.are_contacts(names):

@@ -104,7 +104,7 @@ def install_dependencies(
     if not (specs := merged(notebook.dependencies, packages)):
         raise InvalidInput("the notebook lists no dependencies; name some packages")
     with occupied(call.system, call.space, notebook, limits.seconds) as folder:
-        said = installing.install(folder, specs, limits, values.environment)
+        said = installing.install(folder, specs, limits, values.shell)
         return call.run(
             lambda desk: Installation(notebook=editing.record_install(desk, notebook_id, packages), output=said)
         )

@@ -79,7 +79,7 @@ def occupied(system: System, space: str, notebook: Notebook, patience: float) ->
         folder.prepare()
         yield folder
     finally:
-        os.close(lock)
+        _unlock(lock)
         drop_erased(system, space, notebook.id)
 
 
@@ -92,6 +92,13 @@ def _lock(descriptor: int, patience: float) -> None:
             return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         time.sleep(0.02)
     raise Conflict("the notebook is busy with another run or an install; try again when that has ended")
+
+
+def _unlock(descriptor: int) -> None:
+    import fcntl
+
+    fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing would not release it, if a child was forked meanwhile
+    os.close(descriptor)
 
 
 def drop_erased(system: System, space: str, notebook_id: str = "*") -> None:

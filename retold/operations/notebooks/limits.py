@@ -25,9 +25,9 @@ class Limits:
     @classmethod
     def of(cls, values: Values, *, installing: bool = False) -> Self:
         if installing:
-            seconds = values.number("NOTEBOOK_INSTALL_TIMEOUT") or 240
+            seconds = values.number("NOTEBOOK_INSTALL_TIMEOUT", above_zero=True) or 240
         else:
-            seconds = values.number("NOTEBOOK_TIMEOUT") or 60
+            seconds = values.number("NOTEBOOK_TIMEOUT", above_zero=True) or 60
         return cls(
             seconds=seconds,
             memory=(values.count("NOTEBOOK_MEMORY_MB") or 2048) * _MIB,

@@ -32,4 +32,5 @@ def standing(system: System, space: str, session_id: str) -> Standing:
 
 
 def reveal_span(system: System) -> timedelta:
-    return timedelta(seconds=min(system.settings.values.number("REVEAL_SECONDS") or _REVEAL_SECONDS, _LONGEST_REVEAL))
+    seconds = system.settings.values.number("REVEAL_SECONDS", above_zero=True) or _REVEAL_SECONDS
+    return timedelta(seconds=min(seconds, _LONGEST_REVEAL))

@@ -11,6 +11,7 @@ from typing import Literal, Self
 from pydantic import AliasChoices, Field, ValidationError, model_validator
 
 from retold.agents.conversation.tools import OWN_SERVER
+from retold.env_file import without_secrets
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Misconfigured
 from retold.settings import Values
@@ -45,23 +46,44 @@ def listed_servers(values: Values) -> dict[str, Entry]:
     """None without RETOLD_MCP_SERVERS: no file is ever looked for, since it names programs to run."""
     if (path := values.path("MCP_SERVERS")) is None:
         return {}
-    variables, servers = {"RETOLD_PYTHON": sys.executable, **values.environment}, {}
+    servers, listed_by_file = {}, values.from_file("MCP_SERVERS")
+    shell = {"RETOLD_PYTHON": sys.executable, **values.shell}
+    file = {**values.file, **without_secrets(shell), "RETOLD_PYTHON": shell["RETOLD_PYTHON"]}
     for name, given in _read(path).items():
         if isinstance(given, dict) and given.get("disabled") is True:
             continue
         if name == OWN_SERVER:
             log.warning("%s: the server %r is left out, since Retold's own tools are built in", path, name)
             continue
+        # With both, the file could give the address to which the shell's token goes.
+        uses_file = listed_by_file or bool(_variables_in(given) & values.only_in_file - shell.keys())
         try:
-            entry = Entry.model_validate(_expanded(given, variables))
+            entry = Entry.model_validate(_expanded(given, file if uses_file else shell))
         except KeyError as unset:
-            raise _bad(path, f"the server {name!r} needs the variable {unset.args[0]}; set it") from None
+            where = " in .env, since a server that this file sets up gets none of the shell's" if uses_file else ""
+            raise _bad(path, f"the server {name!r} needs the variable {unset.args[0]}; set it{where}") from None
         except ValidationError as error:
             first = error.errors()[0]  # without its input, which may be a secret
             cause = ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
             raise _bad(path, f"the server {name!r}: {cause}") from None
+        if entry.command and (
+            listed_by_file or (uses_file and _program_of(given) & values.only_in_file - shell.keys())
+        ):
+            cause = f"the server {name!r} is a program, which .env may not choose; set the variable in the shell"
+            raise _bad(path, cause)
         servers[name] = entry.model_copy(update={"cwd": str(path.parent / entry.cwd)})
+    if listed_by_file and servers:
+        log.warning(".env sends text to the tool servers that %s lists", path)
     return servers
+
+
+def _variables_in(value: object) -> set[str]:
+    return {name for name, _ in _VARIABLE.findall(json.dumps(value))}
+
+
+def _program_of(given: object) -> set[str]:
+    """The variables that decide what runs."""
+    return _variables_in([given.get("command"), given.get("cwd")] if isinstance(given, dict) else None)
 
 
 def _bad(path: Path, cause: str) -> Misconfigured:

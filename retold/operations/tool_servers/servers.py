@@ -21,7 +21,10 @@ _keeping = Lock()
 class ToolServers:
     def __init__(self, values: Values) -> None:
         self._entries = listed_servers(values)
-        self._timeouts = values.number("TOOL_TIMEOUT") or 60, values.number("TOOL_START_TIMEOUT") or 30
+        self._timeouts = (
+            values.number("TOOL_TIMEOUT", above_zero=True) or 60,
+            values.number("TOOL_START_TIMEOUT", above_zero=True) or 30,
+        )
         self._max_text = values.count("TOOL_RESULT_LIMIT") or 50_000
         self._pool: Pool | None = None
         self._opening, self._closed = Lock(), False

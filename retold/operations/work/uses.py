@@ -19,7 +19,7 @@ def uses_of(system: System) -> Uses:
 
 
 def _close(system: System) -> None:
-    if uses := _OPEN.pop(system, None):
+    if not system.is_inherited and (uses := _OPEN.pop(system, None)):  # a parent logs its own
         uses.close()
 
 
