@@ -3,23 +3,41 @@
 import json
 import os
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from infra.kafka.java import cache_folder
 from retold.projections.conda import fetch
+from retold.settings import TASKS
+from tests.docs.test_settings import read_by_the_code
 
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.fixture(scope="module")
-def services():
+def parsed_with(environment):
     compose = fetch(cache_folder(), "docker-compose-5", ["docker-compose 5.*"]) / "bin" / "docker-compose"
     command = [compose, "--env-file", os.devnull, "config", "--format", "json"]
-    # No environment, so that a developer's keys cannot appear in a failure's output.
-    parsed = subprocess.run(command, cwd=ROOT, env={}, stdout=subprocess.PIPE, check=True)
+    # Not our environment, so that a developer's keys cannot appear in a failure's output.
+    parsed = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True)
     return json.loads(parsed.stdout)["services"]
+
+
+@pytest.fixture(scope="module")
+def services():
+    return parsed_with({})
+
+
+def test_every_limit_and_model_setting_goes_along_with_the_keys():
+    of_the_host = ("HOME", "CACHE", "DATABASE_URL", "KAFKA", "ROOTS", "MCP_SERVERS", "PYTHON", "NOTEBOOK_")
+    names = {name for name in read_by_the_code() if not name.startswith(of_the_host)} | {"KAFKA_PARTITIONS"}
+    for provider, task, url in product(("", "CLAUDE_", "OPENAI_"), ("", *(f"{t}_" for t in TASKS)), ("", "_URL")):
+        names.add(f"{provider}{task}MODEL{url}")
+    given = {f"RETOLD_{name}": "5" for name in names} | {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": "own"}
+    services = parsed_with(given)
+    for name in ("worker", "api"):
+        assert given.items() - services[name]["environment"].items() == set()
 
 
 def test_ports_are_published_on_loopback_only(services):
