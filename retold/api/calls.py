@@ -50,5 +50,7 @@ def check_query(request: Request, *known: str) -> None:
 
 
 def check_again(connection: HTTPConnection) -> None:
-    """For a socket or a stream, which outlives its check: raises if its key is revoked, or keys have come in."""
-    keys.access_by_id(system_of(connection), access_of(connection).key_id)
+    """For a socket or a stream, which outlives its check: raises after a sign-out, a revocation or the first key."""
+    by_key = connection.headers.get("authorization")
+    key_id = access_of(connection).key_id if by_key else connection.state.sign_ins.key_of(connection)
+    keys.access_by_id(system_of(connection), key_id)

@@ -10,9 +10,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from retold.api import origins
-from retold.api.limits import Allowance, Limits, bounded
+from retold.api.limits import Allowance, Limits, Slot, bounded
 from retold.api.problems import refusal
-from retold.api.sessions import signed_in_key
+from retold.api.sessions import SignIns
 from retold.operations import keys
 from retold.schemas.errors import RetoldError, Unauthorized
 from retold.system import System
@@ -32,6 +32,7 @@ class Guard:
     def __init__(self, app: ASGIApp, system: System, hosts: origins.Hosts) -> None:
         self._app, self._system, self._hosts = app, system, hosts
         self._limits = Limits.of(system.settings.values)
+        self._sign_ins = SignIns()
         self._allowances = defaultdict[str | None, Allowance](lambda: Allowance(self._limits))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -39,17 +40,16 @@ class Guard:
             return await self._app(scope, receive, send)
         connection = HTTPConnection(scope)
         connection.state.system, send = self._system, _with_headers(connection, send)
+        connection.state.sign_ins = self._sign_ins
         try:
             allowance = await self._admit(connection)
             limit = self._limits.upload if scope["path"] == _UPLOADS else self._limits.body
             receive = bounded(receive, connection.headers, limit)
+            slot = Slot(allowance, is_socket=scope["type"] == "websocket")
         except RetoldError as error:
             return await _refusal_for(connection, error)(scope, receive, send)
-        allowance.under_way += 1
-        try:
-            return await self._app(scope, receive, send)
-        finally:
-            allowance.under_way -= 1
+        with slot:
+            return await self._app(scope, slot.receiving(receive), slot.sending(send))
 
     async def _admit(self, connection: HTTPConnection) -> Allowance:
         self._hosts.check(connection)
@@ -63,7 +63,7 @@ class Guard:
                 raise Unauthorized("send the key as `Authorization: Bearer KEY`")
             access = await run_in_threadpool(keys.authenticate, self._system, key.strip())
         else:
-            access = await run_in_threadpool(keys.access_by_id, self._system, signed_in_key(connection))
+            access = await run_in_threadpool(keys.access_by_id, self._system, self._sign_ins.key_of(connection))
             if access.key_id is None and not self._hosts.are_local:  # the keys went with a lost database
                 raise Unauthorized("this server needs a key, and has none; make one with `retold keys create`")
             origins.check_token(connection, by_cookie=access.key_id is not None)

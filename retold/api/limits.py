@@ -1,11 +1,13 @@
 """The stated limits on size and rate."""
 
+import asyncio
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
 from starlette.datastructures import Headers
-from starlette.types import Message, Receive
+from starlette.types import Message, Receive, Send
 
 from retold.schemas.errors import RateLimited, TooLarge
 from retold.settings import Values
@@ -18,7 +20,8 @@ class Limits:
     body: int
     upload: int
     rate: int  # requests a second for each key, and the size of a burst
-    at_once: int  # requests under way for each key
+    client_timeout: float  # seconds by which a client may fall behind
+    at_once: int  # requests being worked on for each key, and as many sockets
 
     @classmethod
     def of(cls, values: Values) -> Self:
@@ -26,6 +29,7 @@ class Limits:
             body=(values.count("MAX_BODY_MB") or 8) * _MIB,
             upload=(values.count("MAX_UPLOAD_MB") or 2048) * _MIB,
             rate=values.count("RATE_LIMIT") or 1000,
+            client_timeout=values.number("CLIENT_TIMEOUT", above_zero=True) or 30,
             at_once=values.count("MAX_REQUESTS") or 200,
         )
 
@@ -35,7 +39,7 @@ class Allowance:
     """One key's token bucket. It is used on the event loop alone, so it needs no lock."""
 
     limits: Limits
-    under_way: int = 0
+    under_way: Counter[str] = field(default_factory=Counter)  # requests, and sockets
     _spent: float = 0
     _at: float = field(default_factory=time.monotonic)
 
@@ -44,9 +48,58 @@ class Allowance:
         self._spent, self._at = max(0, self._spent - (now - self._at) * rate), now
         if self._spent + 1 > rate:
             raise RateLimited(f"more than {rate:,} requests a second came with this key; slow down", 1)
-        if self.under_way >= self.limits.at_once:
-            raise RateLimited(f"{self.under_way:,} requests with this key are under way; wait for their answers", 1)
         self._spent += 1
+
+
+class Slot:
+    """A request's place among its key's. It is given up while waiting for the client, who then blocks nobody."""
+
+    def __init__(self, allowance: Allowance, *, is_socket: bool) -> None:
+        self._counts, self._most = allowance.under_way, allowance.limits.at_once
+        self._kind = "sockets" if is_socket else "requests"
+        self._has_body_left, self._held = not is_socket, False
+        self._ended = False
+        if self._is_full():
+            raise RateLimited(f"{self._most:,} {self._kind} with this key are under way; wait for some to end", 1)
+
+    def _is_full(self) -> bool:
+        return self._counts[self._kind] >= self._most
+
+    def _hold(self, held: bool) -> None:
+        held = held and not self._ended
+        self._counts[self._kind] += held - self._held
+        self._held = held
+
+    def __enter__(self) -> None:
+        self._hold(True)
+
+    def __exit__(self, *_: object) -> None:
+        self._ended = True
+        self._hold(False)
+
+    def receiving(self, receive: Receive) -> Receive:
+        async def received() -> Message:
+            if not self._has_body_left:
+                return await receive()
+            self._hold(False)
+            message = await receive()
+            if message["type"] == "http.request" and not message.get("more_body"):
+                self._has_body_left = False
+                while self._is_full():  # bodies that end together must not all be worked on at once
+                    await asyncio.sleep(0.02)
+                self._hold(True)
+            return message
+
+        return received
+
+    def sending(self, send: Send) -> Send:
+        async def sent(message: Message) -> None:
+            held = self._held
+            self._hold(False)
+            await send(message)
+            self._hold(held or self._held)
+
+        return sent
 
 
 def bounded(receive: Receive, headers: Headers, limit: int) -> Receive:

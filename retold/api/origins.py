@@ -7,17 +7,11 @@ from ipaddress import ip_address
 
 from starlette.requests import HTTPConnection
 
+from retold.destinations import is_loopback
 from retold.schemas.errors import Forbidden
 
 CSRF_COOKIE, CSRF_HEADER = "retold_csrf", "X-CSRF-Token"
 _SAFE = ("GET", "HEAD")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True)

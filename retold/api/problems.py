@@ -6,6 +6,7 @@ from math import ceil
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from retold.catalogue.arguments import explained
@@ -54,6 +55,10 @@ def explain_errors(app: FastAPI) -> None:
             return refusal(InvalidInput("the body is not JSON in UTF-8, or its nesting or a number is beyond reason"))
         known = {404: "no such route; /openapi.json lists them", 405: "this route does not take that method"}
         return _plain(error.status_code, known.get(error.status_code, error.detail), dict(error.headers or {}))
+
+    @app.exception_handler(ClientDisconnect)
+    async def gone(request: Request, error: ClientDisconnect) -> Response:
+        return _plain(400, "the client left before it had sent the body", {})
 
     @app.exception_handler(Exception)
     async def unforeseen(request: Request, error: Exception) -> Response:

@@ -12,9 +12,11 @@ import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from retold.api.app import create_app
+from retold.api.connections import protocol_for
 from retold.api.limits import Limits
-from retold.api.origins import Hosts, is_loopback
+from retold.api.origins import Hosts
 from retold.api.problems import refusal
+from retold.destinations import is_loopback
 from retold.operations import keys
 from retold.operations.goal_loop.stopping import stop_agents
 from retold.operations.working import run_worker
@@ -33,11 +35,17 @@ def serve(
     if not hosts.are_local and all(key.revoked_at for key in keys.listed(system)):
         raise Misconfigured("beyond loopback, the server needs keys; make one with `retold keys create`")
     assert system.store
+    keys.keep_required(system)
     app = _answering_to_the_end(create_app(system, hosts))
     limits = Limits.of(system.settings.values)
     # Requests are not logged: their queries hold people's names and words.
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, timeout_graceful_shutdown=_GRACE, ws_max_size=limits.body
+        app,
+        http=protocol_for(limits),
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=_GRACE,
+        ws_max_size=limits.body,
     )
     server, errors = uvicorn.Server(config), logging.getLogger("uvicorn.error")
     errors.handlers, errors.propagate = logging.getLogger("retold").handlers, False

@@ -1,18 +1,17 @@
-"""Signs a browser in with a key. Its cookie names the key, and does not hold it."""
+"""Signs a browser in with a key. Its cookie names a session of this process, so a restart signs all out."""
 
-import hmac
 import secrets
 import time
+from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 from starlette.requests import HTTPConnection
 
-from retold.api.calls import access_of
 from retold.operations.keys import Scope
 from retold.schemas.base import Frozen
 
-_SECRET = secrets.token_bytes(32)  # so a restart signs every browser out
 _SECONDS = 12 * 3600
+_MOST_PER_KEY = 1000
 
 router = APIRouter(prefix="/v1/session", tags=["Access"])
 
@@ -30,36 +29,53 @@ def _cookie(connection: HTTPConnection) -> str:
     return f"retold_session_{connection.scope['server'][1]}"
 
 
-def _signed(claim: str) -> str:
-    return f"{claim}.{hmac.digest(_SECRET, claim.encode(), 'sha256').hex()}"
+class _SignIn(NamedTuple):
+    key_id: str
+    until: float
 
 
-def signed_in_key(connection: HTTPConnection) -> str | None:
-    """The id of the key, if the browser has a live session."""
-    token = connection.cookies.get(_cookie(connection), "")
-    claim = token.rpartition(".")[0]
-    if not hmac.compare_digest(token.encode(), _signed(claim).encode()):
-        return None
-    key_id, until = claim.split(".")
-    return key_id if time.time() < int(until) else None
+class SignIns:
+    """The live sessions, by their cookies. They are changed on the event loop alone."""
+
+    def __init__(self) -> None:
+        self._live: dict[str, _SignIn] = {}
+
+    def key_of(self, connection: HTTPConnection) -> str | None:
+        """The id of the key, if the browser has a live session."""
+        found = self._live.get(connection.cookies.get(_cookie(connection), ""))
+        return found.key_id if found and time.time() < found.until else None
+
+    def begin(self, key_id: str) -> str:
+        now, token = time.time(), secrets.token_urlsafe(32)
+        self._live = {each: sign_in for each, sign_in in self._live.items() if now < sign_in.until}
+        if len(same := [each for each, sign_in in self._live.items() if sign_in.key_id == key_id]) >= _MOST_PER_KEY:
+            del self._live[same[0]]
+        self._live[token] = _SignIn(key_id, now + _SECONDS)
+        return token
+
+    def end(self, connection: HTTPConnection) -> None:
+        self._live.pop(connection.cookies.get(_cookie(connection), ""), None)
 
 
 @router.get("", operation_id="get_access")
-def get_access(request: Request) -> Session:
+async def get_access(request: Request) -> Session:
     """Tell what the caller's key allows."""
-    return Session.model_validate(vars(access_of(request)))
+    access = request.state.access
+    return Session(scope=access.scope, space=access.space, key_id=access.key_id)
 
 
 @router.post("", operation_id="sign_in")
-def sign_in(request: Request, response: Response) -> Session:
+async def sign_in(request: Request, response: Response) -> Session:
     """Trade the key in the Authorization header for a browser's cookie, which lasts 12 hours."""
-    if key_id := access_of(request).key_id:
-        token, secure = _signed(f"{key_id}.{int(time.time()) + _SECONDS}"), request.url.scheme == "https"
+    if request.headers.get("authorization"):  # a cookie buys no other, which would outlive its sign-out
+        request.state.sign_ins.end(request)
+        token, secure = request.state.sign_ins.begin(request.state.access.key_id), request.url.scheme == "https"
         response.set_cookie(_cookie(request), token, _SECONDS, httponly=True, samesite="strict", secure=secure)
-    return get_access(request)
+    return await get_access(request)
 
 
 @router.delete("", operation_id="sign_out", status_code=204)
-def sign_out(request: Request, response: Response) -> None:
-    """Drop the browser's cookie."""
+async def sign_out(request: Request, response: Response) -> None:
+    """End the browser's session. Its cookie, and any copy of it, is worthless from then on."""
+    request.state.sign_ins.end(request)
     response.delete_cookie(_cookie(request))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
@@ -19,11 +20,23 @@ def serve(host: str, port: int, allowed: Sequence[str], json: bool) -> None:
     stop = stop_on_signal()
     from retold.api import server
 
+    _allow_more_files()
+
     def announce(url: str) -> None:
         answer(json, {"url": url}, f"Retold is at {url}")
         sys.stdout.flush()
 
     server.serve(open_system(stamped=True), host, port, allowed, stop, announce)
+
+
+def _allow_more_files() -> None:
+    """Each connection is an open file, and a shell's usual limit is 256 or 1,024."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < (wanted := 10_000 if hard < 0 else min(hard, 10_000)):
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 @click.group(invoke_without_command=True)

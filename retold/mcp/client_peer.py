@@ -1,10 +1,10 @@
 """Asks the client for its roots, or for a sample of its model, in either era of the protocol."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
-from anyio import from_thread
+from anyio import CancelScope, from_thread
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.shared.message import ServerMessageMetadata
@@ -18,6 +18,7 @@ from retold.schemas.errors import RetoldError
 Answer = TypeVar("Answer", bound=BaseModel)
 Question = types.ListRootsRequest | types.CreateMessageRequest
 _ROOTS_SECONDS, _SAMPLE_SECONDS = 30, 300  # a person may have to approve a sample
+_MOST_OPEN = 50
 
 
 class InputNeeded(Exception):
@@ -27,10 +28,35 @@ class InputNeeded(Exception):
         self.result = types.InputRequiredResult(input_requests={key: question})
 
 
+class OpenQuestions:
+    """Each holds a thread and a request's slot. So beyond a number the oldest is given up, and blocks no one else."""
+
+    def __init__(self) -> None:
+        self._waiting: list[CancelScope] = []
+
+    async def answer_to(self, question: Question, ask: Callable[[], Awaitable[Answer]]) -> Answer:
+        with CancelScope() as scope:
+            self._waiting.append(scope)
+            for oldest in self._waiting[:-_MOST_OPEN]:
+                oldest.cancel()
+            try:
+                return await ask()
+            finally:
+                self._waiting.remove(scope)
+        raise RetoldError(f"the client did not answer {question.method} before many others were asked")
+
+
 class ClientPeer(Peer):
     """For a worker thread of the request."""
 
-    def __init__(self, context: ServerRequestContext[Any], answers: Mapping[str, BaseModel], repeated: bool) -> None:
+    def __init__(
+        self,
+        context: ServerRequestContext[Any],
+        answers: Mapping[str, BaseModel],
+        repeated: bool,
+        questions: OpenQuestions,
+    ) -> None:
+        self._questions = questions
         self._context, self._answers, self._repeated = context, answers, repeated
         self._offers = context.session.client_capabilities or types.ClientCapabilities()
 
@@ -58,7 +84,8 @@ class ClientPeer(Peer):
         try:
             if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
                 related = ServerMessageMetadata(related_request_id=context.request_id)
-                return from_thread.run(partial(context.session.send_request, question, kind, seconds, related))
+                ask = partial(context.session.send_request, question, kind, seconds, related)
+                return from_thread.run(self._questions.answer_to, question, ask)
             if key not in self._answers and self._repeated:
                 raise RetoldError(f"the client did not answer {question.method}")
             if key not in self._answers:

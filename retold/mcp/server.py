@@ -13,7 +13,7 @@ from mcp.server.context import ServerRequestContext
 
 from retold.mcp import calling, prompts, resources
 from retold.mcp.asking import Caller
-from retold.mcp.client_peer import ClientPeer
+from retold.mcp.client_peer import ClientPeer, OpenQuestions
 from retold.mcp.tools import tools
 from retold.schemas.errors import Forbidden, InvalidInput, NotFound
 
@@ -35,7 +35,7 @@ def _as_protocol_error() -> Iterator[None]:
 
 def create_server(caller_of: Callable[[Context], Caller]) -> Server[Any]:
     # Threads of their own: calls that wait for the client must not take those that stdio needs to reach it.
-    threads = CapacityLimiter(_AT_ONCE)
+    threads, questions = CapacityLimiter(_AT_ONCE), OpenQuestions()
 
     async def list_tools(context: Context, _: Paging) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools())
@@ -43,7 +43,8 @@ def create_server(caller_of: Callable[[Context], Caller]) -> Server[Any]:
     async def call_tool(
         context: Context, asked: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        caller, peer = caller_of(context), ClientPeer(context, asked.input_responses or {}, bool(asked.request_state))
+        caller = caller_of(context)
+        peer = ClientPeer(context, asked.input_responses or {}, bool(asked.request_state), questions)
         return await to_thread.run_sync(
             calling.answer, caller, peer, asked.name, asked.arguments or {}, asked.request_state, limiter=threads
         )

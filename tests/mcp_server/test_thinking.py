@@ -116,7 +116,8 @@ def test_a_root_is_one_of_the_clients_or_lies_inside_one(served, space, tmp_path
         talk.do("bind_root", **session, root=str(inner))
         for outside in (str(tmp_path), str(inner / "out"), f"{inner.as_uri()}/../.."):
             assert "outside the roots" in talk.cannot("bind_root", **session, root=outside)
-        assert "not a folder" in talk.cannot("bind_root", **session, root=str(inner / "none"))
+        talk.do("bind_root", **session, root=str(inner / "none"))  # the server tells nothing of its disk
+        talk.do("bind_root", **session, root=str(inner))
         assert "list_roots" in talk.cannot("bind_root", **session, root="docs")
         assert talk.do("list_roots", **session)["bound"] == inner.as_uri()
 

@@ -50,7 +50,9 @@ def chosen(system: System, access: Access, given: str) -> Root:
         raise InvalidInput("a root is a name from list_roots, a file:// URI or an absolute path")
     if roots and not any(path.is_relative_to(top) for each in roots if (top := _path_of(each.uri))):
         raise Forbidden(f"that folder is outside the roots on offer: {', '.join(each.uri for each in roots)}")
-    if _refusal(system, access, path):
+    if refusal := _refusal(system, access, path):
+        if not (roots or access.key_id):
+            raise Forbidden(refusal)
         return Root(uri=uri, name=Path(url2pathname(urlsplit(uri).path)).name)  # tells nothing of our disk
     if not os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises on a name that is too long
         raise NotFound(f"{given!r:.200} is not a folder")
@@ -58,12 +60,12 @@ def chosen(system: System, access: Access, given: str) -> Root:
 
 
 def _refusal(system: System, access: Access, path: Path) -> str | None:
-    """A key's holder may be on another machine, so its word for a root opens none of this one's files."""
+    """A server's caller may be anyone, anywhere, so its word for a root opens none of this machine's files."""
     if allowed := _allowed(system):
         inside = any(path.is_relative_to(each) for each in allowed)
         return None if inside else "the session's root is outside RETOLD_ROOTS, so its files are out of reach"
-    if access.key_id:
-        return "a key reaches files only in the folders that the operator lists in RETOLD_ROOTS"
+    if access.remote or access.key_id:
+        return "a server's caller reaches files only in the folders that the operator lists in RETOLD_ROOTS"
     return None
 
 
