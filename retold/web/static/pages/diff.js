@@ -34,6 +34,7 @@ const PARTS = [
   ["changed", "Changed", change],
   ["disagreements", "Overruled by a person", (each) => side(each, badge(capitalised(each.reason), "warn"))],
 ];
+const UNCONFIRMED = ["unconfirmed", "From messages it has yet to read", (each) => side(each, badge("?", "warn"))];
 
 function promote(run) {
   formDialog({
@@ -57,7 +58,7 @@ export default async function diff({ id, signal }) {
   if (runs.some(({ run, status }) => run === id && status === "live")) {
     return [back, pageHeader(`Compare ${id}`), empty("This run is live", "The memory shows what it found.")];
   }
-  const parts = PARTS.filter(([key]) => found[key].length);
+  const parts = [...PARTS, UNCONFIRMED].filter(([key]) => found[key].length);
   return [
     back,
     pageHeader(

@@ -26,25 +26,27 @@ const STAGES = { upload: "Uploading", "bytes to read": "Reading the file", extra
 
 const detected = (name, choices) => select({ name }, [["", "Detect it"], ...Object.entries(choices)]);
 
-function summary({ accepted, duplicates, rejected, erased, cost, waiting, paused, skipped, failures, warnings }) {
+function summary(done) {
+  const { accepted, duplicates, rejected, erased, failed, cost, waiting, paused, skipped, failures, warnings } = done;
   const counts = [
     `${count(accepted, "new event")}`,
     duplicates && `${number(duplicates)} known already`,
     erased && `${number(erased)} erased before`,
     rejected && `${number(rejected)} rejected`,
+    failed && `${number(failed)} could not be read`,
     waiting && `${number(waiting)} still to be read`,
     cost && `${dollars(cost)} spent`,
   ];
   const left = Object.entries(skipped).map(([reason, total]) => `${reason} (${number(total)})`);
   return [
-    h("p.notice", { class: rejected || failures.length ? "warn" : "good" }, `${counts.filter(Boolean).join(", ")}.`),
+    h("p.notice", { class: rejected || failed || failures.length ? "warn" : "good" }, `${counts.filter(Boolean).join(", ")}.`),
     failures.map((text) => h("p.notice.danger", text)),
     [paused, ...warnings].filter(Boolean).map((text) => h("p.notice.warn", text)),
     left.length > 0 && h("p.small.muted", `Skipped: ${left.join(", ")}`),
     h(
       "div.row",
       h("a.button", { href: href("people") }, "See the people"),
-      rejected > 0 && h("a.button", { href: href("status") }, "See what was rejected"),
+      rejected + failed > 0 && h("a.button", { href: href("status") }, "See what was rejected"),
     ),
   ];
 }

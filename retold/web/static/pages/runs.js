@@ -38,9 +38,11 @@ function start(signal) {
     ],
     submit: "Start",
     act: async (plan) => {
-      const { run, messages, paused } = await post("/runs", plan);
+      const { run, messages, failed, paused, warnings } = await post("/runs", plan);
       if (paused) toast(`Paused: ${paused}. Start the same run again to go on.`, "warn");
       else toast(`The run has read ${count(messages, "message")}.`);
+      if (failed) toast(`${count(failed, "message")} could not be read. See the dead letters.`, "warn");
+      for (const warning of warnings) toast(warning, "warn");
       if (!signal.aborted) go(href("runs", run));
     },
   });

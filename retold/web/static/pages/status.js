@@ -4,7 +4,7 @@ import { get, path, post } from "../api.js";
 import { h, stylesheet } from "../dom.js";
 import { capitalised, count, dollars, duration, moment, number, words } from "../format.js";
 import { refresh } from "../router.js";
-import { may } from "../session.js";
+import { may, session } from "../session.js";
 import { formDialog } from "../ui/dialogs.js";
 import { button } from "../ui/forms.js";
 import { pagedList, region } from "../ui/lists.js";
@@ -49,7 +49,7 @@ function standing(status) {
   const spent = [
     ["In this space", dollars(spend.cost)],
     [
-      "Today, in all spaces",
+      session.confined ? "Today" : "Today, in all spaces",
       dollars(spend.cost_today),
       spend.daily_budget !== null && ` of ${dollars(spend.daily_budget)}`,
     ],
@@ -60,6 +60,7 @@ function standing(status) {
   const log = h("small.muted", `All spaces · ${status.log} log · ${count(status.events, "event")}`);
   return h(
     "div.stack",
+    status.paused.map(({ stage, cause }) => h("p.notice.danger", `${capitalised(stage)} waits: ${cause}`)),
     h("div.figures", figures),
     h("div.columns", card("Lag", readings(lag), log), card("Spend", readings(spent))),
   );
