@@ -77,3 +77,18 @@ def test_with_no_model_the_page_names_the_setting(browser, served, space):
     with watched(browser, served.url) as page:
         page.goto(f"/?space={space}#/chat")
         expect(page.get_by_text("RETOLD_PROVIDERS")).to_be_visible()
+
+
+def test_other_peoples_chats_are_read_only_once_that_is_ticked(browser, rig, space):
+    rig.served.post("/v1/messages", {"text": "I keep bees.", "sender": "Alice", "chat": "hers"}, space=space)
+    model = rig.models["claude"]
+    model.says(Answer(text="No idea."), Answer(text="Alice does."))
+    with watched(browser, rig.served.url) as page:
+        page.goto(f"/?space={space}#/chat")
+        send(page, "Who keeps bees?")
+        expect(page.get_by_text("tokens ·")).to_be_visible()
+        page.get_by_role("checkbox", name="All chats").check()
+        send(page, "Who keeps bees?")
+        expect(page.get_by_text("Alice does.")).to_be_visible()
+
+    assert ["I keep bees" in last_said(asked) for asked in model.requests] == [False, True]
