@@ -52,8 +52,12 @@ def _table(name: str, key: str, /, *wins: Wins, **columns: TypeEngine[Any]) -> T
 
 
 def _index(table: Table, columns: str, where: str | None = None) -> None:
-    """Give it a `where` if it starts with a column of few values: Postgres then can't take it for the key's index."""
+    """It is partial, so that Postgres can't take it for another index and scan the space, as it would in a small table.
+
+    One that starts with a time is whole, since it also serves to order a space's rows.
+    """
     names = columns.split()
+    where = where or (None if isinstance(table.c[names[0]].type, DateTime) else f"{names[0]} IS NOT NULL")
     condition = text(where) if where else None
     Index("_".join([table.name, *names]), table.c.space, *(table.c[n] for n in names), postgresql_where=condition)
 
