@@ -27,7 +27,7 @@ bench: .venv/.developing
 test-models: .venv/.developing
 	$(BIN)/python -m venv .venv/models
 	.venv/models/bin/pip install --quiet --editable '.[dev,models]'
-	.venv/models/bin/python -m pytest tests/search/extra_models.py
+	.venv/models/bin/python -m pytest tests/projections/search/extra_models.py
 
 lint: .venv/.developing
 	$(BIN)/ruff check .

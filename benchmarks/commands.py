@@ -7,7 +7,7 @@ from benchmarks import Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.model import fake_model
 from benchmarks.rig.scratch import scratch
-from retold.operations.ingest import IngestOptions, ingest
+from retold.features.memory.ingest import IngestOptions, ingest
 
 
 def measure(run: Run) -> Iterator[Figure]:

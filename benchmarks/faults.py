@@ -12,8 +12,8 @@ from random import Random
 from statistics import median
 
 from benchmarks.rig.apart import forget_settings
-from tests.faults.kinds import FAULTS
-from tests.faults.rig import Rig
+from tests.e2e.faults.kinds import FAULTS
+from tests.e2e.faults.rig import Rig
 
 
 @dataclass

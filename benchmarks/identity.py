@@ -7,7 +7,7 @@ from statistics import median
 from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.scratch import Scratch, scratch
-from retold.operations.ingest import IngestOptions, ingest
+from retold.features.memory.ingest import IngestOptions, ingest
 
 MENTIONS, ROUNDS = 100, 4
 

@@ -13,7 +13,7 @@ from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.model import fake_model
 from benchmarks.rig.scratch import Scratch, broker, scratch, timed
-from retold.operations.ingest import IngestOptions, ingest
+from retold.features.memory.ingest import IngestOptions, ingest
 
 CHARACTERS_A_TOKEN = 4
 _WARM_UPS = 2

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.scratch import Scratch, scratch
-from retold.operations.ingest import IngestOptions, ingest
+from retold.features.memory.ingest import IngestOptions, ingest
 
 
 def measure(run: Run) -> Iterator[Figure]:

@@ -7,9 +7,10 @@ from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.model import fake_model
 from benchmarks.rig.scratch import Scratch, scratch
-from retold.operations.ingest import IngestOptions, ingest
-from retold.projections import read_models, tables
-from retold.projections.database import STATE
+from retold.features.memory.ingest import IngestOptions, ingest
+from retold.projections import tables
+from retold.projections.db import catalog
+from retold.projections.db.database import STATE
 
 # Each topic is repeated under the names of other spaces, which is many times quicker than ingesting as much.
 _REPEAT = """
@@ -46,8 +47,8 @@ def _seconds_of_copy(retold: Scratch) -> float:
         for name, path in files.items():
             with path.open("wb") as file, cursor.copy(f"COPY {STATE}.{name} TO STDOUT") as copy:
                 file.writelines(copy)
-        read_models.begin_next(connection)
-        read_models.index_next(connection)
+        catalog.begin_next(connection)
+        catalog.index_next(connection)
         connection.execute("CHECKPOINT")
         began = time.perf_counter()
         for name, path in files.items():

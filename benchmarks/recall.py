@@ -11,13 +11,13 @@ import numpy as np
 from benchmarks import Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.scratch import scratch
-from retold.operations import recall
-from retold.operations.ingest import IngestOptions, ingest
+from retold.features.memory import recall
+from retold.features.memory.ingest import IngestOptions, ingest
 from retold.projections.search.encoders import Vector
-from retold.streams.embedding import Embedding
-from retold.streams.extraction.queue import NOTING
-from retold.streams.projection import PROJECTION
-from retold.streams.stage import catch_up
+from retold.streams.runtime.stage import catch_up
+from retold.streams.stages.embedding import Embedding
+from retold.streams.stages.extraction.queue import ENQUEUE
+from retold.streams.stages.projection import PROJECTION
 from retold.system import System
 
 NAMES = ("Ann Lee", "Ben Ode", "Cat Roy")
@@ -77,7 +77,7 @@ def _filled(spaces: int, messages: int) -> Iterator[System]:
         with System(replace(system.settings, embeddings=None)) as keywords_only:
             ingest(keywords_only, talk.arrivals(_stated(spaces)), IngestOptions())
             ingest(keywords_only, talk.arrivals(_said(spaces, messages)), IngestOptions(wait=False))
-        catch_up(system.store, NOTING)
+        catch_up(system.store, ENQUEUE)
         catch_up(system.store, PROJECTION)
         Embedding(system.store, system.settings.embeddings or "", RandomVectors).finish()
         retold.execute("VACUUM ANALYZE")  # as autovacuum would within a minute or so

@@ -8,7 +8,7 @@ from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.model import FakeModel, fake_model
 from benchmarks.rig.scratch import Scratch, broker, scratch, wait_until
-from retold.operations.ingest import IngestOptions, ingest
+from retold.features.memory.ingest import IngestOptions, ingest
 
 SECONDS_A_CALL = 2
 MESSAGES_A_CHAT = 10

@@ -8,7 +8,7 @@ from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.model import fake_model
 from benchmarks.rig.scratch import Scratch, scratch
-from retold.operations.ingest import IngestOptions, ingest
+from retold.features.memory.ingest import IngestOptions, ingest
 
 
 def said(claims: int, space: str) -> Iterator[talk.Message]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.scratch import scratch
-from retold.operations.ingest import IngestOptions, ingest
-from retold.projections.read_models import VIEW_NAMES
+from retold.features.memory.ingest import IngestOptions, ingest
+from retold.projections.db.catalog import VIEW_NAMES
 
 _WHAT = ("relation_evidence", "all views", "`retold verify`")
 

@@ -13,11 +13,11 @@ from benchmarks.recall import RandomVectors
 from benchmarks.rig import talk
 from benchmarks.rig.scratch import Scratch, scratch
 from retold.agents.work import memories
-from retold.agents.work.desk import Desk
-from retold.catalogue.operation import Call
-from retold.catalogue.work import WorkOperations as work
-from retold.streams.embedding import Embedding
-from retold.streams.work.commands import execute
+from retold.agents.work.unit_of_work import UnitOfWork
+from retold.features.operation import Call
+from retold.features.work.listing import WorkOperations as work
+from retold.streams.stages.embedding import Embedding
+from retold.streams.stages.work.commands import execute
 
 _CHANCE = random.Random(1)
 _WARM_UP, _A_COMMIT = 20, 1000
@@ -74,9 +74,9 @@ def _filled(retold: Scratch, size: int) -> Call:
     """Through the log, as any memory is stored, but a thousand to a commit, and with random vectors."""
     system = retold.system
 
-    def store(desk: Desk) -> None:
+    def store(unit: UnitOfWork) -> None:
         for _ in range(_A_COMMIT):
-            memories.store(desk, memories.Learning(_words(_CHANCE.randint(5, 25)), importance=_CHANCE.randint(1, 10)))
+            memories.store(unit, memories.Learning(_words(_CHANCE.randint(5, 25)), importance=_CHANCE.randint(1, 10)))
 
     for _ in range(size // _A_COMMIT):
         execute(system.store, "default", store)

@@ -10,7 +10,7 @@ from retold.agents.fusion.keys import entity_keys
 from retold.agents.fusion.state import entries_of
 from retold.agents.fusion.strands import TIED
 from retold.projections import tables
-from retold.projections.writer import Values, Write
+from retold.projections.db.writer import Values, Write
 from retold.schemas import ids
 from retold.schemas.events import calls, claims, dead_letters, decisions, messages, work
 from retold.schemas.events.envelope import Event

@@ -12,7 +12,7 @@ import platformdirs
 from retold.agents.models.prices import Prices
 from retold.env_file import read_env_file
 from retold.schemas.errors import Misconfigured
-from retold.streams.kafka.cluster import Cluster
+from retold.streams.log.kafka.cluster import Cluster
 
 EXTRACTORS = ("local", "claude", "openai")
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"

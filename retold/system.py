@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Self
 
 from retold import destinations
 from retold.forking import keep_from_children
-from retold.projections.database import Connection, Database
-from retold.projections.embedded import EmbeddedPostgres
+from retold.projections.db.database import Connection, Database
+from retold.projections.db.embedded import EmbeddedPostgres
 from retold.schemas.errors import InvalidInput, Misconfigured, Unavailable
 from retold.settings import Settings
-from retold.streams.embedded_log import EmbeddedLog
-from retold.streams.opening import bind, open_for_reading
-from retold.streams.store import Store
+from retold.streams.log.embedded import EmbeddedLog
+from retold.streams.runtime.opening import bind, open_for_reading
+from retold.streams.runtime.store import Store
 
 if TYPE_CHECKING:
     from retold.agents.extraction.window import Extractor
     from retold.agents.models.interface import Model
     from retold.projections.search.encoders import Embedder, Reranker
     from retold.projections.search.lookup import CardCache
-    from retold.streams.calling import Caller
-    from retold.streams.extraction.budget import Budget
+    from retold.streams.stages.extraction.budget import Budget
+    from retold.streams.stages.model_calls import Caller
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class System:
         database = _UnsharedDatabase(server)
         if settings.kafka is None:
             return Store(database, EmbeddedLog(database))
-        from retold.streams.kafka.log import KafkaLog
+        from retold.streams.log.kafka.log import KafkaLog
 
         destinations.announce_kafka(settings)
         return Store(database, KafkaLog(database, settings.kafka, settings.patience))
@@ -86,7 +86,7 @@ class System:
         return self.unchecked_store
 
     def model(self, provider: str, model: str | None = None, task: str = "EXTRACTION") -> "Model":
-        from retold.agents.models.connect import open_model
+        from retold.adapters.models.connect import open_model
 
         choice = self.settings.models[provider, task]
         destinations.check_model(provider, choice)
@@ -103,7 +103,7 @@ class System:
         return opened
 
     def model_name(self, provider: str, model: str | None = None) -> str:
-        from retold.agents.models.connect import DEFAULT_MODELS
+        from retold.adapters.models.connect import DEFAULT_MODELS
 
         return model or self.settings.models[provider, "EXTRACTION"].model or DEFAULT_MODELS[provider]
 
@@ -125,7 +125,7 @@ class System:
         return HostedExtractor(hosted, window_size=self.window_size(), concurrency=settings.model_concurrency)
 
     def caller(self, task: str, limit: float | None = None, provider: str | None = None) -> "Caller":
-        from retold.streams.calling import Caller
+        from retold.streams.stages.model_calls import Caller
 
         if not (allowed := self.settings.providers):
             raise Misconfigured("this needs a hosted model: set RETOLD_PROVIDERS to claude or openai, and its key")
@@ -159,7 +159,7 @@ class System:
         return Reranker(self.settings.reranker, self.settings.cache) if self.settings.reranker else None
 
     def budget(self, limit: float | None = None) -> "Budget":
-        from retold.streams.extraction.budget import Budget
+        from retold.streams.stages.extraction.budget import Budget
 
         return Budget(self.settings.prices, limit, self.settings.daily_budget)
 

@@ -2,13 +2,13 @@
 
 import orjson
 
-from retold.agents.conversation.bibliography import BIBLIOGRAPHY
-from retold.agents.conversation.tools import Attachment, Returned
+from retold.agents.chat.bibliography import BIBLIOGRAPHY
+from retold.agents.chat.tools import Attachment, Returned
 from retold.agents.goal_loop import plans
 from retold.agents.goal_loop.runs import MAX_ERROR
 from retold.agents.models.interface import ToolUse
 from retold.agents.work import actions, artifacts, goals
-from retold.agents.work.desk import Desk
+from retold.agents.work.unit_of_work import UnitOfWork
 from retold.schemas.errors import IllegalChange
 from retold.schemas.work.actions import Action, ActionEnd, ArtifactType
 from retold.schemas.work.agent_runs import AgentRun
@@ -23,11 +23,11 @@ def check_heeded(run: AgentRun) -> None:
         raise IllegalChange("a person has given advice; call update_plan in its light before anything else")
 
 
-def begin(desk: Desk, run: AgentRun, use: ToolUse, reasoning: str) -> Action:
+def begin(unit: UnitOfWork, run: AgentRun, use: ToolUse, reasoning: str) -> Action:
     check_heeded(run)
     workflow_id = run.current_workflow_id
-    plans.check_can_act(steps := plans.steps_of(desk, workflow_id))
-    step, stack = plans.current(steps), goals.stack(desk.find(Goal, workflow_id=workflow_id))
+    plans.check_can_act(steps := plans.steps_of(unit, workflow_id))
+    step, stack = plans.current(steps), goals.stack(unit.find(Goal, workflow_id=workflow_id))
     upstream = [each.action_id for each in steps if step and each.id in step.depends_on and each.action_id]
     doing = actions.Doing(
         title=f"{use.name}: {step.title}" if step else use.name,
@@ -35,23 +35,23 @@ def begin(desk: Desk, run: AgentRun, use: ToolUse, reasoning: str) -> Action:
         tool=use.name,
         arguments=use.arguments,
         goal_id=stack[-1].id if stack else None,
-        depends_on=[each for each in upstream if desk.peek(Action, each)],
+        depends_on=[each for each in upstream if unit.get_or_none(Action, each)],
     )
-    return actions.start(desk, workflow_id, doing)
+    return actions.start(unit, workflow_id, doing)
 
 
-def end(desk: Desk, action: Action, returned: Returned, *, closes_step: bool, repeated: bool = False) -> Action:
+def end(unit: UnitOfWork, action: Action, returned: Returned, *, closes_step: bool, repeated: bool = False) -> Action:
     """`repeated` says that the result is an earlier call's, and the tool did not run."""
-    steps = plans.steps_of(desk, action.workflow_id)
+    steps = plans.steps_of(unit, action.workflow_id)
     if returned.is_error:
-        action = actions.complete(desk, action.id, "failed", error=returned.text[:_MAX_RESULT])
+        action = actions.complete(unit, action.id, "failed", error=returned.text[:_MAX_RESULT])
         steps = plans.after_failure(steps, action.id, f"{action.tool} failed")
     else:
         status: ActionEnd = "skipped" if repeated else "completed"
-        action = actions.complete(desk, action.id, status, result=returned.text[:_MAX_RESULT])
+        action = actions.complete(unit, action.id, status, result=returned.text[:_MAX_RESULT])
         heeding = (step := plans.current(steps)) and step.id == plans.HEED  # advice came during the call
         steps = plans.after_success(steps, action.id) if closes_step and not heeding else steps
-    plans.keep(desk, action.workflow_id, steps)
+    plans.keep(unit, action.workflow_id, steps)
     for each in returned.attachments:
         made = artifacts.Made(
             name=each.title,
@@ -61,7 +61,7 @@ def end(desk: Desk, action: Action, returned: Returned, *, closes_step: bool, re
             action_id=action.id,
             metadata={"encoding": each.encoding},
         )
-        artifacts.record(desk, action.workflow_id, made)
+        artifacts.record(unit, action.workflow_id, made)
     return action
 
 

@@ -11,7 +11,7 @@ from retold.agents.goal_loop.endings import Outcome
 from retold.agents.models.interface import Tool
 from retold.agents.work import goals, memories, workflows
 from retold.agents.work.attention import Context
-from retold.agents.work.desk import Desk
+from retold.agents.work.unit_of_work import UnitOfWork
 from retold.agents.work.wording import clipped
 from retold.schemas.errors import IllegalChange, InvalidInput
 from retold.schemas.work.agent_runs import AgentRun, PlanStep, StepStatus
@@ -29,7 +29,7 @@ class _Arguments(BaseModel):
 
 
 class Move(_Arguments):
-    def make(self, desk: Desk, run: AgentRun) -> AgentRun:
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         raise NotImplementedError
 
 
@@ -39,8 +39,8 @@ class RecordThought(Move):
     content: Text
     type: ThoughtType = "reasoning"
 
-    def make(self, desk: Desk, run: AgentRun) -> AgentRun:
-        endings.think(desk, run.current_workflow_id, self.content, self.type)
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
+        endings.think(unit, run.current_workflow_id, self.content, self.type)
         return run
 
 
@@ -51,10 +51,10 @@ class Remember(Move):
     type: Literal["fact", "insight", "procedure", "observation"] = "fact"
     importance: float = Field(default=6, ge=0, le=9)
 
-    def make(self, desk: Desk, run: AgentRun) -> AgentRun:
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         where = run.current_workflow_id
         learned = memories.Learning(self.content, where, type=self.type, importance=self.importance, source="agent")
-        Context(desk, where).add(memories.store(desk, learned).id)
+        Context(unit, where).add(memories.store(unit, learned).id)
         return run
 
 
@@ -70,14 +70,14 @@ class UpdatePlan(Move):
 
     steps: list[Step] = Field(max_length=50)
 
-    def make(self, desk: Desk, run: AgentRun) -> AgentRun:
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         where = run.current_workflow_id
         given = [PlanStep(**step.model_dump(exclude_unset=True)) for step in self.steps]
         # The loop's own steps ask for this very move, so they are done even if the model lists them again.
         done = {"status": "done", "depends_on": ()}
         steps = [each.model_copy(update=done) if each.id in (plans.RECOVER, plans.HEED) else each for each in given]
-        plans.keep(desk, where, plans.replaced(plans.steps_of(desk, where), steps))
-        return run.but(advice_heeded=run.advice_given)
+        plans.keep(unit, where, plans.replaced(plans.steps_of(unit, where), steps))
+        return run.replace(advice_heeded=run.advice_given)
 
 
 class AddGoal(Move):
@@ -88,9 +88,9 @@ class AddGoal(Move):
     parent_goal_id: Id | None = None
     priority: int = Field(default=3, ge=1, le=5, description="1 is the most urgent")
 
-    def make(self, desk: Desk, run: AgentRun) -> AgentRun:
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         where, more = run.current_workflow_id, self.model_dump(include={"description", "priority"})
-        goals.create(desk, where, self.title, parent_goal_id=_goal(desk, run, self.parent_goal_id).id, **more)
+        goals.create(unit, where, self.title, parent_goal_id=_goal(unit, run, self.parent_goal_id).id, **more)
         return run
 
 
@@ -101,15 +101,15 @@ class EndGoal(Move):
     reason: Text | None = Field(default=None, description="What came of it")
     goal_id: Id | None = None
 
-    def make(self, desk: Desk, run: AgentRun) -> AgentRun:
-        if (goal := _goal(desk, run, self.goal_id)).parent_goal_id is None:
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
+        if (goal := _goal(unit, run, self.goal_id)).parent_goal_id is None:
             way = "finish" if run.current_workflow_id == run.workflow_id else "end_subworkflow"
             raise IllegalChange(f"that is the root goal; call {way} to end it")
-        tree = desk.find(Goal, workflow_id=goal.workflow_id)
+        tree = unit.find(Goal, workflow_id=goal.workflow_id)
         for each in tree:
             if each.status not in ENDED and goal.id in (above.id for above in goals.stack(tree, each.id)[:-1]):
-                goals.change_status(desk, each.id, "abandoned")
-        goals.change_status(desk, goal.id, self.status, self.reason)
+                goals.change_status(unit, each.id, "abandoned")
+        goals.change_status(unit, goal.id, self.status, self.reason)
         return run
 
 
@@ -118,17 +118,17 @@ class StartSubworkflow(Move):
 
     goal: Text
 
-    def make(self, desk: Desk, run: AgentRun) -> AgentRun:
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         check_heeded(run)
         depth, inner = 0, run.current_workflow_id
-        while inner != run.workflow_id and (parent_id := desk.get(Workflow, inner).parent_workflow_id):
+        while inner != run.workflow_id and (parent_id := unit.get(Workflow, inner).parent_workflow_id):
             depth, inner = depth + 1, parent_id
         if depth >= MAX_DEPTH:
             raise IllegalChange(f"sub-workflows nest at most {MAX_DEPTH} deep; add a goal instead")
         sub = workflows.create(
-            desk, clipped(self.goal, 200), goal=self.goal, parent_workflow_id=run.current_workflow_id
+            unit, clipped(self.goal, 200), goal=self.goal, parent_workflow_id=run.current_workflow_id
         )
-        return run.but(current_workflow_id=sub.id)
+        return run.replace(current_workflow_id=sub.id)
 
 
 class EndSubworkflow(Move):
@@ -137,11 +137,11 @@ class EndSubworkflow(Move):
     result: Text
     outcome: Outcome = "completed"
 
-    def make(self, desk: Desk, run: AgentRun) -> AgentRun:
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         check_heeded(run)
         if run.current_workflow_id == run.workflow_id:
             raise IllegalChange("you are in no sub-workflow; call finish to end the work")
-        return endings.end_current(desk, run, self.outcome, self.result)
+        return endings.end_current(unit, run, self.outcome, self.result)
 
 
 class Finish(Move):
@@ -150,11 +150,11 @@ class Finish(Move):
     answer: Text
     outcome: Outcome = "completed"
 
-    def make(self, desk: Desk, run: AgentRun) -> AgentRun:
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         check_heeded(run)
         if run.current_workflow_id != run.workflow_id:
             raise IllegalChange("you are in a sub-workflow; call end_subworkflow first")
-        return endings.end_current(desk, run, self.outcome, self.answer)
+        return endings.end_current(unit, run, self.outcome, self.answer)
 
 
 MOVES: dict[str, type[Move]] = {
@@ -169,8 +169,8 @@ MOVES: dict[str, type[Move]] = {
 }
 
 
-def _goal(desk: Desk, run: AgentRun, goal_id: str | None) -> Goal:
-    tree = desk.find(Goal, workflow_id=run.current_workflow_id)
+def _goal(unit: UnitOfWork, run: AgentRun, goal_id: str | None) -> Goal:
+    tree = unit.find(Goal, workflow_id=run.current_workflow_id)
     if found := [each for each in tree if each.id == goal_id] if goal_id else goals.stack(tree):
         return found[-1]
     raise InvalidInput("this workflow has no such goal")

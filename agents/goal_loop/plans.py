@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from retold.agents.work.desk import Desk
+from retold.agents.work.unit_of_work import UnitOfWork
 from retold.schemas.errors import IllegalChange, InvalidInput
 from retold.schemas.work.agent_runs import Plan, PlanChanged, PlanStep
 
@@ -13,15 +13,15 @@ RECOVER, HEED = "recover", "heed-advice"  # the ids of the steps that the loop i
 _CLOSED = ("done", "skipped")
 
 
-def steps_of(desk: Desk, workflow_id: str) -> Steps:
-    return next((plan.steps for plan in desk.find(Plan, workflow_id=workflow_id)), ())
+def steps_of(unit: UnitOfWork, workflow_id: str) -> Steps:
+    return next((plan.steps for plan in unit.find(Plan, workflow_id=workflow_id)), ())
 
 
-def keep(desk: Desk, workflow_id: str, steps: Steps) -> None:
-    found = desk.find(Plan, workflow_id=workflow_id)
-    plan = found[0] if found else Plan(stream_id=workflow_id, plan_id=desk.new_id(), workflow_id=workflow_id)
+def keep(unit: UnitOfWork, workflow_id: str, steps: Steps) -> None:
+    found = unit.find(Plan, workflow_id=workflow_id)
+    plan = found[0] if found else Plan(stream_id=workflow_id, plan_id=unit.new_id(), workflow_id=workflow_id)
     if steps != plan.steps:
-        desk.put(PlanChanged, plan.but(steps=steps))
+        unit.put(PlanChanged, plan.replace(steps=steps))
 
 
 def waits_for(step: PlanStep, steps: Sequence[PlanStep]) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from retold.agents.goal_loop import plans
 from retold.agents.work import actions, memories, workflows
 from retold.agents.work.attention import Context
-from retold.agents.work.desk import Desk
+from retold.agents.work.unit_of_work import UnitOfWork
 from retold.agents.work.wording import clipped
 from retold.schemas.errors import IllegalChange, NotFound
 from retold.schemas.work.actions import Action
@@ -32,24 +32,24 @@ def no_agent(workflow_id: str) -> NotFound:
     return NotFound(f"no agent has the workflow {workflow_id!r:.80} in this space; list the agents to find it")
 
 
-def held(desk: Desk, workflow_id: str) -> AgentRun:
-    desk.lock(workflow_id)
-    if not (found := desk.find(AgentRun, workflow_id=workflow_id)):
+def held(unit: UnitOfWork, workflow_id: str) -> AgentRun:
+    unit.lock(workflow_id)
+    if not (found := unit.find(AgentRun, workflow_id=workflow_id)):
         raise no_agent(workflow_id)
     run = found[0]
     # A sub-workflow may have been deleted, or ended by a person.
-    inner = desk.peek(Workflow, run.current_workflow_id)
+    inner = unit.get_or_none(Workflow, run.current_workflow_id)
     while inner and inner.id != workflow_id and inner.status in ENDED:
-        inner = desk.peek(Workflow, inner.parent_workflow_id or workflow_id)
-    return run.but(current_workflow_id=inner.id if inner else workflow_id)
+        inner = unit.get_or_none(Workflow, inner.parent_workflow_id or workflow_id)
+    return run.replace(current_workflow_id=inner.id if inner else workflow_id)
 
 
-def start(desk: Desk, goal: str, provider: str, terms: Terms) -> AgentRun:
+def start(unit: UnitOfWork, goal: str, provider: str, terms: Terms) -> AgentRun:
     """It counts as started once a process has taken it up."""
-    own = workflows.create(desk, clipped(goal, 200), goal=goal, tags=["agent"]).id
+    own = workflows.create(unit, clipped(goal, 200), goal=goal, tags=["agent"]).id
     run = AgentRun(
         stream_id=own,
-        agent_id=desk.new_id(),
+        agent_id=unit.new_id(),
         workflow_id=own,
         current_workflow_id=own,
         provider=provider,
@@ -57,48 +57,48 @@ def start(desk: Desk, goal: str, provider: str, terms: Terms) -> AgentRun:
         max_cost=MAX_COST,
         starts=0,
     )
-    return desk.put(AgentStarted, run.amended(**vars(terms)))
+    return unit.put(AgentStarted, run.amended(**vars(terms)))
 
 
-def take_up(desk: Desk, workflow_id: str, terms: Terms) -> AgentRun:
+def take_up(unit: UnitOfWork, workflow_id: str, terms: Terms) -> AgentRun:
     """A call that was under way is not made again: nobody knows whether it took effect."""
-    run = _unfinished(desk, workflow_id)
-    if desk.get(Workflow, workflow_id).status != "active":
-        workflows.change_status(desk, workflow_id, "active")
-    for action in desk.find(Action, workflow_id=run.current_workflow_id, status="in_progress"):
+    run = _unfinished(unit, workflow_id)
+    if unit.get(Workflow, workflow_id).status != "active":
+        workflows.change_status(unit, workflow_id, "active")
+    for action in unit.find(Action, workflow_id=run.current_workflow_id, status="in_progress"):
         if action.tool:
-            actions.complete(desk, action.id, "unknown", error=UNKNOWN)
-            steps = plans.steps_of(desk, action.workflow_id)
-            plans.keep(desk, action.workflow_id, plans.after_failure(steps, action.id, f"{action.tool} gave no result"))
-            run = run.but(last_error=f"{action.tool}: {UNKNOWN}")
-    run = run.amended(**vars(terms)).but(status="running", reason=None, starts=run.starts + 1, errors_in_a_row=0)
-    return desk.put(AgentChanged, run)
+            actions.complete(unit, action.id, "unknown", error=UNKNOWN)
+            steps = plans.steps_of(unit, action.workflow_id)
+            plans.keep(unit, action.workflow_id, plans.after_failure(steps, action.id, f"{action.tool} gave no result"))
+            run = run.replace(last_error=f"{action.tool}: {UNKNOWN}")
+    run = run.amended(**vars(terms)).replace(status="running", reason=None, starts=run.starts + 1, errors_in_a_row=0)
+    return unit.put(AgentChanged, run)
 
 
-def _unfinished(desk: Desk, workflow_id: str) -> AgentRun:
-    if (run := held(desk, workflow_id)).status in ENDED:
+def _unfinished(unit: UnitOfWork, workflow_id: str) -> AgentRun:
+    if (run := held(unit, workflow_id)).status in ENDED:
         raise IllegalChange(f"the agent of {workflow_id} has {run.status}; run a new agent instead")
     return run
 
 
-def guide(desk: Desk, workflow_id: str, advice: str) -> Memory:
-    run = _unfinished(desk, workflow_id)
+def guide(unit: UnitOfWork, workflow_id: str, advice: str) -> Memory:
+    run = _unfinished(unit, workflow_id)
     learned = memories.Learning(advice, workflow_id, "working", "guidance", importance=10, source="person", ttl=0)
-    memory, inner = memories.store(desk, learned), run.current_workflow_id
-    Context(desk, inner).add(memory.id, focus=True)
+    memory, inner = memories.store(unit, learned), run.current_workflow_id
+    Context(unit, inner).add(memory.id, focus=True)
     step = PlanStep(id=plans.HEED, title="Replan in the light of the person's advice")
-    plans.keep(desk, inner, plans.put_first(plans.steps_of(desk, inner), step))
-    desk.put(AgentGuided, run.but(advice_given=run.advice_given + 1))
+    plans.keep(unit, inner, plans.put_first(plans.steps_of(unit, inner), step))
+    unit.put(AgentGuided, run.replace(advice_given=run.advice_given + 1))
     return memory
 
 
-def stop(desk: Desk, run: AgentRun, reason: str) -> AgentRun:
+def stop(unit: UnitOfWork, run: AgentRun, reason: str) -> AgentRun:
     """It can be resumed."""
-    if desk.hold(Workflow, run.workflow_id).status == "active":
-        workflows.change_status(desk, run.workflow_id, "paused", reason)
-    return desk.put(AgentStopped, run.but(status="stopped", reason=reason))
+    if unit.get_for_update(Workflow, run.workflow_id).status == "active":
+        workflows.change_status(unit, run.workflow_id, "paused", reason)
+    return unit.put(AgentStopped, run.replace(status="stopped", reason=reason))
 
 
 def failing(run: AgentRun, error: str) -> AgentRun:
     counts = {"errors_in_a_row": run.errors_in_a_row + 1, "errors_since_upkeep": run.errors_since_upkeep + 1}
-    return run.but(last_error=error[:MAX_ERROR], **counts)
+    return run.replace(last_error=error[:MAX_ERROR], **counts)

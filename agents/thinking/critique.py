@@ -3,7 +3,7 @@
 from retold.agents.memory_text import literal
 from retold.agents.models.interface import Request, UserTurn
 from retold.agents.thinking import library
-from retold.agents.work.desk import Desk
+from retold.agents.work.unit_of_work import UnitOfWork
 from retold.schemas.work.thoughts import Thought, ThoughtChain
 
 _EARLIER = 12
@@ -11,15 +11,15 @@ _EARLIER_CHARACTERS = 2000
 _OWN_CHARACTERS = 20_000
 
 
-def request_for(desk: Desk, thought: Thought) -> Request:
+def request_for(unit: UnitOfWork, thought: Thought) -> Request:
     """Shows the line that led to the thought, and what it revises. Other branches would only mislead."""
     earlier, step = list[Thought](), thought
-    while len(earlier) < _EARLIER and step.previous_id and (before := desk.peek(Thought, step.previous_id)):
+    while len(earlier) < _EARLIER and step.previous_id and (before := unit.get_or_none(Thought, step.previous_id)):
         earlier.append(step := before)
-    if thought.revises_id and (revised := desk.peek(Thought, thought.revises_id)) and revised not in earlier:
+    if thought.revises_id and (revised := unit.get_or_none(Thought, thought.revises_id)) and revised not in earlier:
         earlier.append(revised)
     lines = [
-        f"Session: {literal(desk.get(ThoughtChain, thought.chain_id).title, 500)}",
+        f"Session: {literal(unit.get(ThoughtChain, thought.chain_id).title, 500)}",
         *(_line(each, _EARLIER_CHARACTERS) for each in reversed(earlier)),
         f"To critique, in a {thought.direction} chain: {_line(thought, _OWN_CHARACTERS)}",
     ]

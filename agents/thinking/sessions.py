@@ -5,7 +5,7 @@ from datetime import timedelta
 from retold.agents.thinking import stages
 from retold.agents.thinking.stages import Standing
 from retold.agents.work import chains, thoughts
-from retold.agents.work.desk import Desk
+from retold.agents.work.unit_of_work import UnitOfWork
 from retold.schemas.errors import IllegalChange, NotFound
 from retold.schemas.work.record import Change
 from retold.schemas.work.sessions import (
@@ -22,12 +22,12 @@ from retold.schemas.work.thoughts import Thought, ThoughtChain
 REVEALED_FOR_THOUGHTS = 5
 
 
-def standing_of(desk: Desk, session_id: str) -> Standing:
-    chain = desk.peek(ThoughtChain, session_id)
+def standing_of(unit: UnitOfWork, session_id: str) -> Standing:
+    chain = unit.get_or_none(ThoughtChain, session_id)
     if chain is None or chain.workflow_id:
         raise NotFound(f"no thinking session has the id {session_id!r:.80} in this space; see list_sessions")
-    [state] = desk.find(SessionState, chain_id=session_id) or [unprimed(chain)]
-    return Standing(chain, state, desk.now)
+    [state] = unit.find(SessionState, chain_id=session_id) or [unprimed(chain)]
+    return Standing(chain, state, unit.now)
 
 
 def unprimed(chain: ThoughtChain) -> SessionState:
@@ -35,54 +35,54 @@ def unprimed(chain: ThoughtChain) -> SessionState:
     return SessionState(stream_id=chain.stream_id, state_id="", chain_id=chain.id)
 
 
-def enter(desk: Desk, session_id: str, operation: str) -> Standing:
+def enter(unit: UnitOfWork, session_id: str, operation: str) -> Standing:
     """Holds the session, and raises unless it may use the operation."""
-    desk.lock(session_id)
-    standing = standing_of(desk, session_id)
+    unit.lock(session_id)
+    standing = standing_of(unit, session_id)
     stages.check(operation, standing)
     return standing
 
 
-def _change(desk: Desk, session_id: str, event: type[Change], **fields: object) -> None:
-    desk.lock(session_id)
-    state = standing_of(desk, session_id).state
-    if (changed := state.but(**fields)) != state:
-        desk.put(event, changed.but(state_id=state.id or desk.new_id()))
+def _change(unit: UnitOfWork, session_id: str, event: type[Change], **fields: object) -> None:
+    unit.lock(session_id)
+    state = standing_of(unit, session_id).state
+    if (changed := state.replace(**fields)) != state:
+        unit.put(event, changed.replace(state_id=state.id or unit.new_id()))
 
 
-def prime(desk: Desk, session_id: str) -> None:
-    _change(desk, session_id, SessionPrimed, primed=True)
+def prime(unit: UnitOfWork, session_id: str) -> None:
+    _change(unit, session_id, SessionPrimed, primed=True)
 
 
-def choose_domain(desk: Desk, session_id: str, domain: Domain) -> None:
-    _change(desk, session_id, DomainChosen, domain=domain)
+def choose_domain(unit: UnitOfWork, session_id: str, domain: Domain) -> None:
+    _change(unit, session_id, DomainChosen, domain=domain)
 
 
-def bind(desk: Desk, session_id: str, root: str) -> None:
-    _change(desk, session_id, RootBound, root=root)
+def bind(unit: UnitOfWork, session_id: str, root: str) -> None:
+    _change(unit, session_id, RootBound, root=root)
 
 
-def use(desk: Desk, session_id: str, operation: str, span: timedelta) -> Standing:
+def use(unit: UnitOfWork, session_id: str, operation: str, span: timedelta) -> Standing:
     """Enters an operation that reveals others, or is itself revealed, and keeps those open for `span`."""
-    standing = enter(desk, session_id, operation)
+    standing = enter(unit, session_id, operation)
     opened, until_thoughts = stages.REVEALS.get(operation, (operation,)), standing.chain.thought_count
     kept = [each for each in standing.state.revealed if each.operation not in opened]
     fresh = [
-        Revealed(operation=each, until=desk.now + span, until_thoughts=until_thoughts + REVEALED_FOR_THOUGHTS)
+        Revealed(operation=each, until=unit.now + span, until_thoughts=until_thoughts + REVEALED_FOR_THOUGHTS)
         for each in opened
     ]
-    _change(desk, session_id, OperationsRevealed, revealed=(*kept, *fresh))
-    return standing_of(desk, session_id)
+    _change(unit, session_id, OperationsRevealed, revealed=(*kept, *fresh))
+    return standing_of(unit, session_id)
 
 
-def think(desk: Desk, session_id: str, given: thoughts.Thinking, expected_version: int | None = None) -> Thought:
+def think(unit: UnitOfWork, session_id: str, given: thoughts.Thinking, expected_version: int | None = None) -> Thought:
     """The main line's last thought completes the session, and one more opens it again."""
-    chain = enter(desk, session_id, "add_thought").chain
-    desk.hold(ThoughtChain, session_id, expected_version)
+    chain = enter(unit, session_id, "add_thought").chain
+    unit.get_for_update(ThoughtChain, session_id, expected_version)
     if chain.status == "abandoned":
         raise IllegalChange("this session was abandoned; call resume_session to add to it")
-    chains.update(desk, session_id, status="active")
-    thought = thoughts.add(desk, session_id, given)
+    chains.update(unit, session_id, status="active")
+    thought = thoughts.add(unit, session_id, given)
     if not thought.next_needed and thought.branch_id is None:
-        chains.update(desk, session_id, status="completed")
+        chains.update(unit, session_id, status="completed")
     return thought

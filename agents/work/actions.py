@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from retold.agents.work import memories, workflows
-from retold.agents.work.desk import Desk, joined
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.agents.work.wording import clipped, outcome_of, plain
 from retold.schemas.errors import IllegalChange, InvalidInput
 from retold.schemas.events.calls import Outcome, ToolCalled, ToolReturned
@@ -44,18 +44,18 @@ class Doing:
     tags: Sequence[str] = ()
 
 
-def start(desk: Desk, workflow_id: str, given: Doing) -> Action:
-    workflows.held_open(desk, workflow_id)
+def start(unit: UnitOfWork, workflow_id: str, given: Doing) -> Action:
+    workflows.held_open(unit, workflow_id)
     if not (title := given.title or given.tool or clipped(given.reasoning or "", 120)):
         raise InvalidInput("an action needs a title, a tool or its reasoning")
-    if given.goal_id and desk.get(Goal, given.goal_id).workflow_id != workflow_id:
+    if given.goal_id and unit.get(Goal, given.goal_id).workflow_id != workflow_id:
         raise InvalidInput(f"the goal {given.goal_id} belongs to another workflow")
-    if given.parent_action_id and (parent := within(desk, workflow_id, given.parent_action_id)).status != "in_progress":
+    if given.parent_action_id and (parent := within(unit, workflow_id, given.parent_action_id)).status != "in_progress":
         raise IllegalChange(f"the action {parent.id} is {parent.status}, so nothing more can be nested in it")
-    last = desk.find(Action, "-number", 1, workflow_id=workflow_id)
+    last = unit.find(Action, "-number", 1, workflow_id=workflow_id)
     action = Action(
         stream_id=workflow_id,
-        action_id=desk.new_id(),
+        action_id=unit.new_id(),
         workflow_id=workflow_id,
         number=last[0].number + 1 if last else 1,
         parent_action_id=given.parent_action_id,
@@ -67,11 +67,11 @@ def start(desk: Desk, workflow_id: str, given: Doing) -> Action:
         arguments=given.arguments,
         tags=joined(list(given.tags)),
     )
-    action = desk.put(ActionStarted, action)
+    action = unit.put(ActionStarted, action)
     for upstream in joined(list(given.depends_on)):
-        _put_dependency(desk, action, within(desk, workflow_id, upstream), "requires")
+        _put_dependency(unit, action, within(unit, workflow_id, upstream), "requires")
     if action.tool:
-        desk.emit(
+        unit.emit(
             ToolCalled(
                 session=workflow_id,
                 call_id=action.id,
@@ -83,13 +83,13 @@ def start(desk: Desk, workflow_id: str, given: Doing) -> Action:
         )
     call = action.tool and f"Called {action.tool} {clipped(plain(action.arguments), _REMEMBERED)}"
     _remember(
-        desk, action, "action", 3, f"Started: {title}", None if action.reasoning == title else action.reasoning, call
+        unit, action, "action", 3, f"Started: {title}", None if action.reasoning == title else action.reasoning, call
     )
     return action
 
 
 def complete(
-    desk: Desk,
+    unit: UnitOfWork,
     action_id: str,
     status: ActionEnd | None = None,
     *,
@@ -99,26 +99,26 @@ def complete(
     expected_version: int | None = None,
 ) -> Action:
     """With no status, it has failed if there is an error."""
-    action = desk.hold(Action, action_id, expected_version)
+    action = unit.get_for_update(Action, action_id, expected_version)
     status = status or ("failed" if error else "completed")
     # An outcome that was unknown may still come to light.
     if action.status not in ("in_progress", "unknown") or action.status == status:
         raise IllegalChange(f"the action {action_id} is already {action.status}; start another")
-    action = action.but(status=status, result=result, summary=summary, error=error, ended_at=desk.now)
-    action = desk.put(ActionCompleted, action)
+    action = action.replace(status=status, result=result, summary=summary, error=error, ended_at=unit.now)
+    action = unit.put(ActionCompleted, action)
     if action.tool:
         failure = None if status == "completed" else error or status
         outcome = Outcome(result=result, error=failure, at=action.updated_at)
         call = {"session": action.workflow_id, "call_id": action.id, "sources": (action.id,)}
-        desk.emit(ToolReturned.model_validate(call | {"outcome": outcome}))
+        unit.emit(ToolReturned.model_validate(call | {"outcome": outcome}))
     verb = "Outcome unknown" if status == "unknown" else status.capitalize()
     kind: MemoryType
     kind, importance = ("error", 6) if status in ("failed", "unknown") else ("result", 5)
-    _remember(desk, action, kind, importance, f"{verb}: {action.title}", outcome_of(action))
+    _remember(unit, action, kind, importance, f"{verb}: {action.title}", outcome_of(action))
     return action
 
 
-def _remember(desk: Desk, action: Action, kind: MemoryType, importance: float, *parts: str | None) -> None:
+def _remember(unit: UnitOfWork, action: Action, kind: MemoryType, importance: float, *parts: str | None) -> None:
     learned = memories.Learning(
         content="\n".join(clipped(part, _REMEMBERED) for part in parts if part),
         level="episodic",
@@ -128,20 +128,20 @@ def _remember(desk: Desk, action: Action, kind: MemoryType, importance: float, *
         source=SOURCE,
         action_id=action.id,
     )
-    memories.store(desk, learned)
+    memories.store(unit, learned)
 
 
-def within(desk: Desk, workflow_id: str, action_id: str) -> Action:
-    if (action := desk.get(Action, action_id)).workflow_id != workflow_id:
+def within(unit: UnitOfWork, workflow_id: str, action_id: str) -> Action:
+    if (action := unit.get(Action, action_id)).workflow_id != workflow_id:
         raise InvalidInput(f"the action {action_id} belongs to another workflow")
     return action
 
 
-def depend(desk: Desk, action_id: str, depends_on_id: str, kind: DependencyType = "requires") -> Dependency:
+def depend(unit: UnitOfWork, action_id: str, depends_on_id: str, kind: DependencyType = "requires") -> Dependency:
     """Saying it again changes at most the type."""
-    action = desk.hold(Action, action_id)
-    upstream = within(desk, action.workflow_id, depends_on_id)
-    known = desk.find(Dependency, workflow_id=action.workflow_id)
+    action = unit.get_for_update(Action, action_id)
+    upstream = within(unit, action.workflow_id, depends_on_id)
+    known = unit.find(Dependency, workflow_id=action.workflow_id)
     if action_id == depends_on_id:
         raise IllegalChange("an action cannot depend on itself: that would be a cycle")
     if action_id in reached(known, depends_on_id, "upstream"):
@@ -149,21 +149,21 @@ def depend(desk: Desk, action_id: str, depends_on_id: str, kind: DependencyType 
             f"action {upstream.number} already depends on action {action.number}: that would be a cycle"
         )
     for same in (each for each in known if (each.action_id, each.depends_on_id) == (action_id, depends_on_id)):
-        return same if same.type == kind else desk.put(DependencyAdded, same.but(type=kind))
-    return _put_dependency(desk, action, upstream, kind)
+        return same if same.type == kind else unit.put(DependencyAdded, same.replace(type=kind))
+    return _put_dependency(unit, action, upstream, kind)
 
 
-def _put_dependency(desk: Desk, action: Action, upstream: Action, kind: DependencyType) -> Dependency:
+def _put_dependency(unit: UnitOfWork, action: Action, upstream: Action, kind: DependencyType) -> Dependency:
     dependency = Dependency(
         stream_id=action.stream_id,
-        dependency_id=desk.new_id(),
+        dependency_id=unit.new_id(),
         workflow_id=action.workflow_id,
         action_id=action.id,
         depends_on_id=upstream.id,
         type=kind,
         erased_with=(action.id, upstream.id),
     )
-    return desk.put(DependencyAdded, dependency)
+    return unit.put(DependencyAdded, dependency)
 
 
 def reached(dependencies: Sequence[Dependency], action_id: str, way: Way) -> dict[str, tuple[int, Dependency]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from retold.agents.work import actions
-from retold.agents.work.desk import Desk, joined
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.schemas.errors import InvalidInput
 from retold.schemas.work.actions import Artifact, ArtifactRecorded, ArtifactType
 from retold.schemas.work.workflows import Workflow
@@ -26,11 +26,11 @@ class Made:
     metadata: dict[str, JsonValue] | None = None
 
 
-def record(desk: Desk, workflow_id: str, given: Made) -> Artifact:
-    desk.get(Workflow, workflow_id)
+def record(unit: UnitOfWork, workflow_id: str, given: Made) -> Artifact:
+    unit.get(Workflow, workflow_id)
     if given.content is None and not given.path:
         raise InvalidInput("an artifact needs its content, or the path to it")
     if given.action_id:
-        actions.within(desk, workflow_id, given.action_id)
-    own = {"stream_id": workflow_id, "workflow_id": workflow_id, "artifact_id": desk.new_id()}
-    return desk.put(ArtifactRecorded, Artifact.model_validate(vars(given) | own | {"tags": joined(list(given.tags))}))
+        actions.within(unit, workflow_id, given.action_id)
+    own = {"stream_id": workflow_id, "workflow_id": workflow_id, "artifact_id": unit.new_id()}
+    return unit.put(ArtifactRecorded, Artifact.model_validate(vars(given) | own | {"tags": joined(list(given.tags))}))

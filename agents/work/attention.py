@@ -8,10 +8,10 @@ from pydantic import JsonValue
 
 from retold.agents.recall.terms import terms
 from retold.agents.work import goals
-from retold.agents.work.desk import Desk, joined
 from retold.agents.work.links import overlap
 from retold.agents.work.memories import is_live
 from retold.agents.work.relevance import last_touched, ranked, relevance
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.schemas.errors import IllegalChange, NotFound
 from retold.schemas.work.actions import Action
 from retold.schemas.work.attention import CognitiveState, StateSaved, WorkingSet, WorkingSetChanged
@@ -43,46 +43,48 @@ def unknown(context_id: str) -> NotFound:
 class Context:
     """A context's working memory, locked. Each change gives what it has become."""
 
-    def __init__(self, desk: Desk, context_id: str, expected_version: int | None = None, *, new: bool = False) -> None:
-        self._desk = desk
-        desk.lock(context_id)
-        if found := desk.find(WorkingSet, context_id=context_id):
+    def __init__(
+        self, unit: UnitOfWork, context_id: str, expected_version: int | None = None, *, new: bool = False
+    ) -> None:
+        self._unit = unit
+        unit.lock(context_id)
+        if found := unit.find(WorkingSet, context_id=context_id):
             self._set = found[0]
-        elif (workflow := desk.peek(Workflow, context_id)) or new:
-            own, workflow_id = desk.new_id(), workflow.id if workflow else None
+        elif (workflow := unit.get_or_none(Workflow, context_id)) or new:
+            own, workflow_id = unit.new_id(), workflow.id if workflow else None
             self._set = WorkingSet(
                 stream_id=workflow_id or own, working_set_id=own, context_id=context_id, workflow_id=workflow_id
             )
         else:
             raise unknown(context_id)
-        desk.expect(self._set, expected_version)
+        unit.expect(self._set, expected_version)
         self._held = self._live(self._set.memory_ids)
 
     def _live(self, memory_ids: Sequence[str]) -> list[Memory]:
-        found = {each.id: each for each in self._desk.find(Memory, memory_id=list(memory_ids))}
-        return [found[each] for each in memory_ids if each in found and is_live(found[each], self._desk.now)]
+        found = {each.id: each for each in self._unit.find(Memory, memory_id=list(memory_ids))}
+        return [found[each] for each in memory_ids if each in found and is_live(found[each], self._unit.now)]
 
     def _become(self, kept: Sequence[Memory], focus_id: str | None, capacity: int | None = None) -> WorkingMemory:
         memory_ids = joined([each.id for each in kept])
-        changed = self._set.but(
+        changed = self._set.replace(
             memory_ids=memory_ids,
             focus_id=focus_id if focus_id in memory_ids else None,
             capacity=capacity or self._set.capacity,
         )
         left = [each for each in self._set.memory_ids if each not in memory_ids]
         if changed != self._set:
-            self._set = self._desk.put(WorkingSetChanged, changed)
+            self._set = self._unit.put(WorkingSetChanged, changed)
         self._held = list(kept)
-        return shown(self._set, kept, self._desk.now, left)
+        return shown(self._set, kept, self._unit.now, left)
 
     def add(self, memory_id: str, *, focus: bool = False, capacity: int | None = None) -> WorkingMemory:
         """The newcomer always gets in, and the least relevant of the others make room."""
-        if not is_live(memory := self._desk.get(Memory, memory_id), self._desk.now):
+        if not is_live(memory := self._unit.get(Memory, memory_id), self._unit.now):
             raise IllegalChange(f"the memory {memory_id} is archived or has expired; update it to make it active")
         among = self._held if memory_id in self._set.memory_ids else [*self._held, memory]
         focus_id = memory_id if focus else self._set.focus_id
         size = capacity or self._set.capacity
-        return self._become(_best(among, size, "relevance", self._desk.now, memory_id, focus_id), focus_id, capacity)
+        return self._become(_best(among, size, "relevance", self._unit.now, memory_id, focus_id), focus_id, capacity)
 
     def remove(self, memory_id: str) -> WorkingMemory:
         if memory_id not in self._set.memory_ids:
@@ -92,10 +94,10 @@ class Context:
     def optimize(self, strategy: Strategy, size: int | None, capacity: int | None, *, refill: bool) -> WorkingMemory:
         among, focus_id = self._held, self._set.focus_id
         if refill and self._set.workflow_id:
-            latest = self._desk.find(Memory, "-created_at", _CANDIDATES, workflow_id=self._set.workflow_id)
-            among = [*among, *(m for m in latest if m.id not in self._set.memory_ids and is_live(m, self._desk.now))]
+            latest = self._unit.find(Memory, "-created_at", _CANDIDATES, workflow_id=self._set.workflow_id)
+            among = [*among, *(m for m in latest if m.id not in self._set.memory_ids and is_live(m, self._unit.now))]
         bound = capacity or self._set.capacity
-        kept = _best(among, min(size or bound, bound), strategy, self._desk.now, focus_id)
+        kept = _best(among, min(size or bound, bound), strategy, self._unit.now, focus_id)
         return self._become(kept, focus_id, capacity)
 
     def auto_focus(self, step: str | None = None) -> WorkingMemory:
@@ -106,7 +108,7 @@ class Context:
         def claim(memory: Memory) -> float:
             on_goal = overlap(topic, set(terms(memory.content)))
             return (
-                relevance(memory, self._desk.now) + _ON_GOAL * on_goal + _JUST_DONE * (memory.action_id in action_ids)
+                relevance(memory, self._unit.now) + _ON_GOAL * on_goal + _JUST_DONE * (memory.action_id in action_ids)
             )
 
         return self._become(self._held, max(self._held, key=claim).id if self._held else None)
@@ -114,14 +116,14 @@ class Context:
     def _where_it_stands(self) -> tuple[list[Goal], list[str]]:
         if not (workflow_id := self._set.workflow_id):
             return [], []
-        latest = self._desk.find(Action, "-number", _RECENT_ACTIONS, workflow_id=workflow_id)
-        return goals.stack(self._desk.find(Goal, workflow_id=workflow_id)), [each.id for each in latest]
+        latest = self._unit.find(Action, "-number", _RECENT_ACTIONS, workflow_id=workflow_id)
+        return goals.stack(self._unit.find(Goal, workflow_id=workflow_id)), [each.id for each in latest]
 
     def save(self, title: str, metadata: dict[str, JsonValue] | None = None) -> CognitiveState:
         stack, action_ids = self._where_it_stands()
         state = CognitiveState(
             stream_id=self._set.stream_id,
-            state_id=self._desk.new_id(),
+            state_id=self._unit.new_id(),
             context_id=self._set.context_id,
             workflow_id=self._set.workflow_id,
             title=title,
@@ -132,7 +134,7 @@ class Context:
             action_ids=tuple(action_ids),
             metadata=metadata,
         )
-        return self._desk.put(StateSaved, state)
+        return self._unit.put(StateSaved, state)
 
     def load(self, state: CognitiveState) -> WorkingMemory:
         return self._become(self._live(state.memory_ids), state.focus_id, state.capacity)

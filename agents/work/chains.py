@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pydantic import JsonValue
 
 from retold.agents.work import statuses
-from retold.agents.work.desk import Desk, joined
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.schemas.work.thoughts import ChainChanged, ChainEnded, ChainResumed, ChainStarted, ChainStatus, ThoughtChain
 from retold.schemas.work.workflows import Workflow
 
 
 def start(
-    desk: Desk,
+    unit: UnitOfWork,
     title: str,
     *,
     workflow_id: str | None = None,
@@ -23,8 +23,8 @@ def start(
     metadata: dict[str, JsonValue] | None = None,
 ) -> ThoughtChain:
     if workflow_id:
-        desk.hold(Workflow, workflow_id)
-    chain_id = desk.new_id()
+        unit.get_for_update(Workflow, workflow_id)
+    chain_id = unit.new_id()
     chain = ThoughtChain(
         stream_id=workflow_id or chain_id,
         chain_id=chain_id,
@@ -37,11 +37,11 @@ def start(
         tags=joined(list(tags)),
         metadata=metadata,
     )
-    return desk.put(ChainStarted, chain)
+    return unit.put(ChainStarted, chain)
 
 
 def update(
-    desk: Desk,
+    unit: UnitOfWork,
     chain_id: str,
     *,
     status: ChainStatus | None = None,
@@ -49,11 +49,11 @@ def update(
     **fields: object,
 ) -> ThoughtChain:
     """A field that is None stays as it is, and so does a status that it already has."""
-    chain = desk.hold(ThoughtChain, chain_id, expected_version)
+    chain = unit.get_for_update(ThoughtChain, chain_id, expected_version)
     changed = chain.amended(**fields)
     if status in (None, chain.status):
-        return chain if changed == chain else desk.put(ChainChanged, changed)
+        return chain if changed == chain else unit.put(ChainChanged, changed)
     statuses.check(statuses.CHAIN, chain, chain.status, str(status))
     if status == "active":
-        return desk.put(ChainResumed, changed.but(status=status, ended_at=None))
-    return desk.put(ChainEnded, changed.but(status=status, ended_at=desk.now))
+        return unit.put(ChainResumed, changed.replace(status=status, ended_at=None))
+    return unit.put(ChainEnded, changed.replace(status=status, ended_at=unit.now))

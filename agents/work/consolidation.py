@@ -7,8 +7,8 @@ from typing import Literal
 from retold.agents.memory_text import literal
 from retold.agents.models.interface import Reply, Request, Stop, UserTurn
 from retold.agents.work import actions, links, memories, package, thoughts
-from retold.agents.work.desk import Desk, joined
 from retold.agents.work.extracts import shortened
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.agents.work.wording import outcome_of, sentence
 from retold.schemas.errors import Unavailable
 from retold.schemas.work.actions import Action, Artifact
@@ -99,9 +99,9 @@ def kinds_after(status: WorkflowStatus, sources: Sequence[Memory]) -> list[Kind]
     return ["summary", "insight"] if status == "failed" else ["summary"]
 
 
-def consolidate(desk: Desk, kind: Kind, source_ids: Sequence[str], text: str, model: str | None) -> Memory:
+def consolidate(unit: UnitOfWork, kind: Kind, source_ids: Sequence[str], text: str, model: str | None) -> Memory:
     """It is as sure as its sources are on average, and goes if any of them is erased."""
-    sources = [desk.get(Memory, each) for each in source_ids]
+    sources = [unit.get(Memory, each) for each in source_ids]
     workflow_ids = {each.workflow_id for each in sources}
     learned = memories.Learning(
         content=text,
@@ -116,15 +116,15 @@ def consolidate(desk: Desk, kind: Kind, source_ids: Sequence[str], text: str, mo
         metadata={"method": "model", "model": model} if model else {"method": "extractive"},
         erased_with=source_ids,
     )
-    memory = memories.store(desk, learned)
+    memory = memories.store(unit, learned)
     for source_id in source_ids:
-        links.make(desk, memory.id, source_id, "derived_from")
+        links.make(unit, memory.id, source_id, "derived_from")
     return memory
 
 
-def reflect(desk: Desk, workflow_id: str, shown: Sequence[Record], angle: Angle, text: str, model: str) -> Memory:
+def reflect(unit: UnitOfWork, workflow_id: str, shown: Sequence[Record], angle: Angle, text: str, model: str) -> Memory:
     """The reflection becomes a memory, and a thought of the main chain."""
-    workflow = desk.hold(Workflow, workflow_id)
+    workflow = unit.get_for_update(Workflow, workflow_id)
     learned = memories.Learning(
         content=text,
         workflow_id=workflow_id,
@@ -132,34 +132,34 @@ def reflect(desk: Desk, workflow_id: str, shown: Sequence[Record], angle: Angle,
         importance=7,
         source=REFLECTION,
         metadata={"method": "model", "model": model, "kind": angle},
-        erased_with=[desk.get(type(each), each.id).id for each in shown],  # one may have been erased meanwhile
+        erased_with=[unit.get(type(each), each.id).id for each in shown],  # one may have been erased meanwhile
     )
-    memory = memories.store(desk, learned)
-    if (chain := desk.peek(ThoughtChain, workflow.main_chain_id)) and chain.status == "active":
+    memory = memories.store(unit, learned)
+    if (chain := unit.get_or_none(ThoughtChain, workflow.main_chain_id)) and chain.status == "active":
         thinking = thoughts.Thinking(text, "reflection", direction="forward", memory_id=memory.id, repeats=(memory.id,))
-        thoughts.add(desk, chain.id, thinking)
+        thoughts.add(unit, chain.id, thinking)
     return memory
 
 
-def promote(desk: Desk, memory_ids: Sequence[str]) -> list[str]:
+def promote(unit: UnitOfWork, memory_ids: Sequence[str]) -> list[str]:
     """One level at a time. Gives those that rose."""
     risen = []
-    for memory in _held(desk, memory_ids):
-        if memory.level in PROMOTIONS and memories.is_live(memory, desk.now):
+    for memory in _held(unit, memory_ids):
+        if memory.level in PROMOTIONS and memories.is_live(memory, unit.now):
             level, uses, confidence = PROMOTIONS[memory.level]
             if memory.use_count >= uses and memory.confidence >= confidence:
-                risen.append(desk.put(MemoryPromoted, memory.but(level=level)).id)
+                risen.append(unit.put(MemoryPromoted, memory.replace(level=level)).id)
     return risen
 
 
-def expire(desk: Desk, memory_ids: Sequence[str]) -> list[str]:
+def expire(unit: UnitOfWork, memory_ids: Sequence[str]) -> list[str]:
     over = [
-        each for each in _held(desk, memory_ids) if each.status == "active" and not memories.is_live(each, desk.now)
+        each for each in _held(unit, memory_ids) if each.status == "active" and not memories.is_live(each, unit.now)
     ]
-    return [desk.put(MemoryExpired, each.but(status="expired")).id for each in over]
+    return [unit.put(MemoryExpired, each.replace(status="expired")).id for each in over]
 
 
-def _held(desk: Desk, memory_ids: Sequence[str]) -> list[Memory]:
-    for stream_id in sorted({each.stream_id for each in desk.find(Memory, memory_id=list(memory_ids))}):
-        desk.lock(stream_id)
-    return desk.find(Memory, memory_id=list(memory_ids))
+def _held(unit: UnitOfWork, memory_ids: Sequence[str]) -> list[Memory]:
+    for stream_id in sorted({each.stream_id for each in unit.find(Memory, memory_id=list(memory_ids))}):
+        unit.lock(stream_id)
+    return unit.find(Memory, memory_id=list(memory_ids))

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from retold.agents.work import statuses, workflows
-from retold.agents.work.desk import Desk, joined
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.schemas.base import Frozen
 from retold.schemas.errors import IllegalChange, InvalidInput
 from retold.schemas.work.workflows import ENDED, Goal, GoalChanged, GoalCreated, GoalStatus, WorkflowChanged
@@ -20,7 +20,7 @@ class GoalOutcome(Frozen):
 
 
 def create(
-    desk: Desk,
+    unit: UnitOfWork,
     workflow_id: str,
     title: str,
     *,
@@ -30,16 +30,16 @@ def create(
     status: Literal["planned", "active"] = "active",
 ) -> Goal:
     """Under the root, unless a parent is named."""
-    workflow = workflows.held_open(desk, workflow_id)
+    workflow = workflows.held_open(unit, workflow_id)
     # The root is gone only if it was erased, and then this goal takes its place.
-    parent = desk.get(Goal, parent_goal_id) if parent_goal_id else desk.peek(Goal, workflow.root_goal_id)
+    parent = unit.get(Goal, parent_goal_id) if parent_goal_id else unit.get_or_none(Goal, workflow.root_goal_id)
     if parent and parent.workflow_id != workflow_id:
         raise InvalidInput(f"the goal {parent.id} belongs to another workflow")
     if parent and parent.status in ENDED:
         raise IllegalChange(f"the goal {parent.id} is {parent.status}, so it takes no sub-goal; name another parent")
     goal = Goal(
         stream_id=workflow_id,
-        goal_id=desk.new_id(),
+        goal_id=unit.new_id(),
         workflow_id=workflow_id,
         parent_goal_id=parent.id if parent else None,
         title=title,
@@ -49,17 +49,19 @@ def create(
         erased_with=joined(parent.id if parent else None),
     )
     if not parent:
-        desk.put(WorkflowChanged, workflow.but(root_goal_id=goal.id))
-    return desk.put(GoalCreated, goal)
+        unit.put(WorkflowChanged, workflow.replace(root_goal_id=goal.id))
+    return unit.put(GoalCreated, goal)
 
 
 def change_status(
-    desk: Desk, goal_id: str, status: GoalStatus, reason: str | None = None, expected_version: int | None = None
+    unit: UnitOfWork, goal_id: str, status: GoalStatus, reason: str | None = None, expected_version: int | None = None
 ) -> GoalOutcome:
-    goal = desk.hold(Goal, goal_id, expected_version)
+    goal = unit.get_for_update(Goal, goal_id, expected_version)
     statuses.check(statuses.GOAL, goal, goal.status, status)
-    goal = desk.put(GoalChanged, goal.but(status=status, reason=reason, ended_at=desk.now if status in ENDED else None))
-    tree = desk.find(Goal, workflow_id=goal.workflow_id)
+    goal = unit.put(
+        GoalChanged, goal.replace(status=status, reason=reason, ended_at=unit.now if status in ENDED else None)
+    )
+    tree = unit.find(Goal, workflow_id=goal.workflow_id)
     finished = all(each.status in ENDED for each in tree if not each.parent_goal_id)
     return GoalOutcome(goal=goal, root_finished=finished, stack=stack(tree))
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from math import sqrt
 
-from retold.agents.work.desk import Desk
+from retold.agents.work.unit_of_work import UnitOfWork
 from retold.schemas.errors import IllegalChange, InvalidInput
 from retold.schemas.work.memories import Link, LinkMade, LinkRemoved, LinkType, Memory
 
@@ -12,7 +12,7 @@ ALIKE_IN_MEANING, ALIKE_IN_WORDS = 0.7, 0.6
 
 
 def make(
-    desk: Desk,
+    unit: UnitOfWork,
     source_id: str,
     target_id: str,
     kind: LinkType = "related",
@@ -24,39 +24,39 @@ def make(
     """Two memories have one link of each type in each direction, so making it again changes it."""
     if source_id == target_id:
         raise InvalidInput("a memory cannot be linked to itself")
-    source, _ = desk.hold(Memory, source_id), desk.get(Memory, target_id)
+    source, _ = unit.get_for_update(Memory, source_id), unit.get(Memory, target_id)
     said = {"weight": weight, "description": description, "automatic": automatic, "status": "active"}
-    for known in desk.find(Link, source_id=source_id, target_id=target_id, type=kind):
-        return known if known.but(**said) == known else desk.put(LinkMade, known.but(**said))
+    for known in unit.find(Link, source_id=source_id, target_id=target_id, type=kind):
+        return known if known.replace(**said) == known else unit.put(LinkMade, known.replace(**said))
     link = Link(
         stream_id=source.stream_id,
-        link_id=desk.new_id(),
+        link_id=unit.new_id(),
         source_id=source_id,
         target_id=target_id,
         type=kind,
         erased_with=(source_id, target_id),
     )
-    return desk.put(LinkMade, link.but(**said))
+    return unit.put(LinkMade, link.replace(**said))
 
 
-def remove(desk: Desk, link_id: str, expected_version: int | None = None) -> Link:
-    link = desk.hold(Link, link_id, expected_version)
+def remove(unit: UnitOfWork, link_id: str, expected_version: int | None = None) -> Link:
+    link = unit.get_for_update(Link, link_id, expected_version)
     if link.status == "removed":
         raise IllegalChange(f"the link {link_id} is already removed")
-    return desk.put(LinkRemoved, link.but(status="removed"))
+    return unit.put(LinkRemoved, link.replace(status="removed"))
 
 
-def link_alike(desk: Desk, memory_id: str, alike: Mapping[str, float]) -> int:
+def link_alike(unit: UnitOfWork, memory_id: str, alike: Mapping[str, float]) -> int:
     """Leaves alone a pair that is linked in any way, or once was. Returns how many links it made."""
-    desk.lock("automatic links")
-    if not (memory := desk.peek(Memory, memory_id)):
+    unit.lock("automatic links")
+    if not (memory := unit.get_or_none(Memory, memory_id)):
         return 0
-    known = [*desk.find(Link, source_id=memory_id), *desk.find(Link, target_id=memory_id)]
+    known = [*unit.find(Link, source_id=memory_id), *unit.find(Link, target_id=memory_id)]
     linked = {each for link in known for each in (link.source_id, link.target_id)}
-    others = [other for each in alike if each not in linked and (other := desk.peek(Memory, each))]
+    others = [other for each in alike if each not in linked and (other := unit.get_or_none(Memory, each))]
     for other in others:
         earlier, later = sorted((memory, other), key=lambda each: each.created_at)
-        make(desk, later.id, earlier.id, weight=round(min(1, alike[other.id]), 3), automatic=True)
+        make(unit, later.id, earlier.id, weight=round(min(1, alike[other.id]), 3), automatic=True)
     return len(others)
 
 

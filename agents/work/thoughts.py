@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from retold.agents.work import memories
-from retold.agents.work.desk import Desk, joined
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.schemas.errors import Conflict, IllegalChange, InvalidInput, NotFound
 from retold.schemas.work.actions import Action, Artifact
 from retold.schemas.work.memories import Memory
@@ -46,26 +46,26 @@ class Thinking:
     repeats: tuple[str, ...] = ()  # records whose words it holds, and with which it is erased
 
 
-def add(desk: Desk, chain_id: str, given: Thinking, expected_version: int | None = None) -> Thought:
+def add(unit: UnitOfWork, chain_id: str, given: Thinking, expected_version: int | None = None) -> Thought:
     """`expected_version` is the chain's."""
-    chain = desk.hold(ThoughtChain, chain_id, expected_version)
+    chain = unit.get_for_update(ThoughtChain, chain_id, expected_version)
     if chain.status != "active":
         raise IllegalChange(f"the thought chain {chain_id} is {chain.status}; make it active again to add to it")
     for kind, tied in ((Action, given.action_id), (Artifact, given.artifact_id), (Memory, given.memory_id)):
         if tied:
-            desk.get(kind, tied)
+            unit.get(kind, tied)
     branch = None if given.branch_id == MAIN else given.branch_id
-    previous, forks = _previous(desk, chain, branch, given)
-    revised = _revised(desk, chain_id, branch, previous, given.revises) if given.revises else None
+    previous, forks = _previous(unit, chain, branch, given)
+    revised = _revised(unit, chain_id, branch, previous, given.revises) if given.revises else None
     direction = given.direction or _direction(given, previous)
-    number = given.number or _next_number(desk, chain_id, branch, given, previous, direction)
-    if number != given.revises and _numbered(desk, chain_id, branch, number):
+    number = given.number or _next_number(unit, chain_id, branch, given, previous, direction)
+    if number != given.revises and _numbered(unit, chain_id, branch, number):
         raise Conflict(
             f"{_line(branch)} already has thought {number}; leave the number out, revise that thought, or branch"
         )
     thought = Thought(
         stream_id=chain.stream_id,
-        thought_id=desk.new_id(),
+        thought_id=unit.new_id(),
         chain_id=chain_id,
         workflow_id=chain.workflow_id,
         position=chain.thought_count + 1,
@@ -87,28 +87,30 @@ def add(desk: Desk, chain_id: str, given: Thinking, expected_version: int | None
         erased_with=(chain_id, *given.repeats),
     )
     event: type[Change] = ThoughtBranched if forks else ThoughtRevised if revised else ThoughtAdded
-    thought = desk.put(event, _remembered(desk, thought))
-    desk.put(ChainChanged, chain.but(thought_count=thought.position, branches=joined(chain.branches, branch)))
+    thought = unit.put(event, _remembered(unit, thought))
+    unit.put(ChainChanged, chain.replace(thought_count=thought.position, branches=joined(chain.branches, branch)))
     return thought
 
 
-def critique(desk: Desk, thought_id: str, text: str, expected_version: int | None = None) -> Thought:
-    return desk.put(ThoughtCritiqued, desk.hold(Thought, thought_id, expected_version).but(critique=text))
+def critique(unit: UnitOfWork, thought_id: str, text: str, expected_version: int | None = None) -> Thought:
+    return unit.put(ThoughtCritiqued, unit.get_for_update(Thought, thought_id, expected_version).replace(critique=text))
 
 
 def _line(branch: str | None) -> str:
     return f"the branch {branch!r}" if branch else "the main line"
 
 
-def _numbered(desk: Desk, chain_id: str, branch: str | None, number: int) -> Thought | None:
-    return next(iter(desk.find(Thought, "-position", 1, chain_id=chain_id, branch_id=branch, number=number)), None)
+def _numbered(unit: UnitOfWork, chain_id: str, branch: str | None, number: int) -> Thought | None:
+    return next(iter(unit.find(Thought, "-position", 1, chain_id=chain_id, branch_id=branch, number=number)), None)
 
 
-def _previous(desk: Desk, chain: ThoughtChain, branch: str | None, given: Thinking) -> tuple[Thought | None, bool]:
+def _previous(
+    unit: UnitOfWork, chain: ThoughtChain, branch: str | None, given: Thinking
+) -> tuple[Thought | None, bool]:
     """The thought that it follows, and whether it opens a branch there."""
     if given.branch_from and not branch:
         raise InvalidInput("branch_from needs a branch_id: give the new branch a name")
-    last = next(iter(desk.find(Thought, "-position", 1, chain_id=chain.id, branch_id=branch)), None)
+    last = next(iter(unit.find(Thought, "-position", 1, chain_id=chain.id, branch_id=branch)), None)
     if last and given.branch_from not in (None, last.branch_from):
         raise Conflict(f"{_line(branch)} leaves from thought {last.branch_from}; give a new branch a new name")
     if last or not branch:
@@ -116,9 +118,9 @@ def _previous(desk: Desk, chain: ThoughtChain, branch: str | None, given: Thinki
     if not given.branch_from:
         raise InvalidInput(f"{_line(branch)} is new, so it needs branch_from: the number of the thought that it leaves")
     origin = None if given.from_branch_id == MAIN else given.from_branch_id
-    fork = _numbered(desk, chain.id, origin, given.branch_from)
+    fork = _numbered(unit, chain.id, origin, given.branch_from)
     if not fork and not given.from_branch_id:
-        elsewhere = desk.find(Thought, "-position", chain_id=chain.id, number=given.branch_from)
+        elsewhere = unit.find(Thought, "-position", chain_id=chain.id, number=given.branch_from)
         if len({each.branch_id for each in elsewhere}) > 1:
             raise InvalidInput(f"several branches have a thought {given.branch_from}; name one as from_branch_id")
         fork = next(iter(elsewhere), None)
@@ -127,13 +129,13 @@ def _previous(desk: Desk, chain: ThoughtChain, branch: str | None, given: Thinki
     return fork, True
 
 
-def _revised(desk: Desk, chain_id: str, branch: str | None, previous: Thought | None, number: int) -> Thought:
+def _revised(unit: UnitOfWork, chain_id: str, branch: str | None, previous: Thought | None, number: int) -> Thought:
     """The latest with that number on its own branch, or else on those that it came from."""
-    found = _numbered(desk, chain_id, branch, number)
+    found = _numbered(unit, chain_id, branch, number)
     while not found and previous:
-        found = _numbered(desk, chain_id, previous.branch_id, number)
-        first = desk.find(Thought, "position", 1, chain_id=chain_id, branch_id=previous.branch_id)[0]
-        previous = desk.peek(Thought, first.previous_id) if first.previous_id else None
+        found = _numbered(unit, chain_id, previous.branch_id, number)
+        first = unit.find(Thought, "position", 1, chain_id=chain_id, branch_id=previous.branch_id)[0]
+        previous = unit.get_or_none(Thought, first.previous_id) if first.previous_id else None
     if not found:
         raise NotFound(f"{_line(branch)} has no thought {number} to revise")
     return found
@@ -148,14 +150,14 @@ def _direction(given: Thinking, previous: Thought | None) -> Direction:
 
 
 def _next_number(
-    desk: Desk, chain_id: str, branch: str | None, given: Thinking, previous: Thought | None, direction: Direction
+    unit: UnitOfWork, chain_id: str, branch: str | None, given: Thinking, previous: Thought | None, direction: Direction
 ) -> int:
     if previous is None:
         if direction == "backward" and not given.total:
             raise InvalidInput("a backward chain starts at its conclusion, so its first thought needs a total")
         return given.total or 1 if direction == "backward" else 1
     order = "number" if direction == "backward" else "-number"
-    [furthest] = desk.find(Thought, order, 1, chain_id=chain_id, branch_id=branch) or [previous]
+    [furthest] = unit.find(Thought, order, 1, chain_id=chain_id, branch_id=branch) or [previous]
     if direction == "forward":
         return furthest.number + 1
     if given.revises:
@@ -165,7 +167,7 @@ def _next_number(
     return furthest.number - 1
 
 
-def _remembered(desk: Desk, thought: Thought) -> Thought:
+def _remembered(unit: UnitOfWork, thought: Thought) -> Thought:
     if thought.type != "goal" and thought.type != "decision":
         return thought
     learned = memories.Learning(
@@ -177,4 +179,4 @@ def _remembered(desk: Desk, thought: Thought) -> Thought:
         source="thought",
         thought_id=thought.id,
     )
-    return thought.but(stored_memory_id=memories.store(desk, learned).id)
+    return thought.replace(stored_memory_id=memories.store(unit, learned).id)

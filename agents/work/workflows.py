@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import JsonValue
 
 from retold.agents.work import chains, statuses, thoughts
-from retold.agents.work.desk import Desk, joined
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.schemas.errors import IllegalChange
 from retold.schemas.work.thoughts import ChainStarted, ThoughtChain
 from retold.schemas.work.workflows import (
@@ -22,7 +22,7 @@ _MAIN = "Main reasoning"
 
 
 def create(
-    desk: Desk,
+    unit: UnitOfWork,
     title: str,
     *,
     goal: str | None = None,
@@ -33,8 +33,8 @@ def create(
 ) -> Workflow:
     """With a root goal, and a main chain whose first thought is that goal."""
     if parent_workflow_id:
-        desk.get(Workflow, parent_workflow_id)
-    own, goal_id, chain_id = desk.new_id(), desk.new_id(), desk.new_id()
+        unit.get(Workflow, parent_workflow_id)
+    own, goal_id, chain_id = unit.new_id(), unit.new_id(), unit.new_id()
     workflow = Workflow(
         stream_id=own,
         workflow_id=own,
@@ -47,36 +47,40 @@ def create(
         metadata=metadata,
         erased_with=joined(parent_workflow_id),
     )
-    workflow = desk.put(WorkflowCreated, workflow)
-    desk.put(GoalCreated, Goal(stream_id=own, goal_id=goal_id, workflow_id=own, title=goal or title, priority=1))
-    desk.put(ChainStarted, ThoughtChain(stream_id=own, chain_id=chain_id, workflow_id=own, title=_MAIN))
-    thoughts.add(desk, chain_id, thoughts.Thinking(content=goal or title, type="goal"))
+    workflow = unit.put(WorkflowCreated, workflow)
+    unit.put(GoalCreated, Goal(stream_id=own, goal_id=goal_id, workflow_id=own, title=goal or title, priority=1))
+    unit.put(ChainStarted, ThoughtChain(stream_id=own, chain_id=chain_id, workflow_id=own, title=_MAIN))
+    thoughts.add(unit, chain_id, thoughts.Thinking(content=goal or title, type="goal"))
     return workflow
 
 
 def change_status(
-    desk: Desk, workflow_id: str, status: WorkflowStatus, reason: str | None = None, expected_version: int | None = None
+    unit: UnitOfWork,
+    workflow_id: str,
+    status: WorkflowStatus,
+    reason: str | None = None,
+    expected_version: int | None = None,
 ) -> Workflow:
-    workflow = desk.hold(Workflow, workflow_id, expected_version)
+    workflow = unit.get_for_update(Workflow, workflow_id, expected_version)
     statuses.check(statuses.WORKFLOW, workflow, workflow.status, status)
-    ended_at = desk.now if status in ENDED else None
-    return desk.put(WorkflowChanged, workflow.but(status=status, reason=reason, ended_at=ended_at))
+    ended_at = unit.now if status in ENDED else None
+    return unit.put(WorkflowChanged, workflow.replace(status=status, reason=reason, ended_at=ended_at))
 
 
-def main_chain(desk: Desk, workflow_id: str) -> str:
+def main_chain(unit: UnitOfWork, workflow_id: str) -> str:
     """Its id. If it was erased, a new one takes its place."""
-    desk.lock(workflow_id)
-    workflow = desk.get(Workflow, workflow_id)
-    if not desk.peek(ThoughtChain, workflow.main_chain_id):
-        chain = chains.start(desk, _MAIN, workflow_id=workflow_id)
-        workflow = desk.put(WorkflowChanged, workflow.but(main_chain_id=chain.id))
+    unit.lock(workflow_id)
+    workflow = unit.get(Workflow, workflow_id)
+    if not unit.get_or_none(ThoughtChain, workflow.main_chain_id):
+        chain = chains.start(unit, _MAIN, workflow_id=workflow_id)
+        workflow = unit.put(WorkflowChanged, workflow.replace(main_chain_id=chain.id))
     return workflow.main_chain_id
 
 
-def held_open(desk: Desk, workflow_id: str) -> Workflow:
+def held_open(unit: UnitOfWork, workflow_id: str) -> Workflow:
     """For what only a workflow that has not ended can take: new goals and actions."""
-    desk.lock(workflow_id)
-    workflow = desk.get(Workflow, workflow_id)
+    unit.lock(workflow_id)
+    workflow = unit.get(Workflow, workflow_id)
     if workflow.status in ENDED:
         way_on = "make it active again" if workflow.status == "failed" else "create another"
         raise IllegalChange(f"the workflow {workflow_id} is {workflow.status}; {way_on}")

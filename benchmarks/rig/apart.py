@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from benchmarks.rig.figures import Figure, Run
-from retold.streams.interpreter import tune_interpreter
+from retold.cli.interpreter import tune_interpreter
 
 
 def forget_settings() -> None:

@@ -16,10 +16,10 @@ import orjson
 
 from benchmarks.rig import talk
 from infra.kafka import LocalKafka
-from retold.operations.evaluate import scratch_system
-from retold.projections.database import scalar
+from retold.features.admin.evaluate import scratch_system
+from retold.projections.db.database import scalar
 from retold.settings import Settings
-from retold.streams.presence import workers
+from retold.streams.runtime.presence import workers
 from retold.system import System
 
 _JOINING = 6  # seconds

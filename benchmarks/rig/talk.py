@@ -8,7 +8,7 @@ from pathlib import Path
 
 import orjson
 
-from retold.streams.intake import Arrival
+from retold.streams.stages.intake import Arrival
 
 Message = dict[str, object]
 

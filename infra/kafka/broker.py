@@ -12,7 +12,7 @@ from infra.kafka.java import java_home, kafka_jars, run
 from infra.kafka.ports import HOST, free_port, is_free
 from infra.kafka.process import RecordedProcess
 from infra.kafka.security import USERNAME, Security
-from retold.projections.conda import file_lock
+from retold.projections.db.conda import file_lock
 from retold.schemas.errors import Misconfigured, Unavailable
 
 _DEFAULTS = Path(__file__).with_name("server.properties")

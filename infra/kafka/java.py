@@ -12,7 +12,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from retold.projections.conda import fetch, file_lock
+from retold.projections.db.conda import fetch, file_lock
 from retold.schemas.errors import Unavailable
 
 log = logging.getLogger(__name__)

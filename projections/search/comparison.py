@@ -3,7 +3,7 @@
 import numpy as np
 
 from retold.agents.recall.ranking import Mask, Ranking, Scores, best
-from retold.projections.database import Connection
+from retold.projections.db.database import Connection
 from retold.projections.search import vectors
 from retold.projections.search.encoders import Vector
 from retold.projections.search.signs import SignCache

@@ -6,7 +6,7 @@ from hashlib import md5
 
 from retold.agents.recall.cards import Document
 from retold.agents.recall.terms import lexicons
-from retold.projections.database import Connection, arrays
+from retold.projections.db.database import Connection, arrays
 from retold.schemas.work.memories import Memory
 
 Key = tuple[str, str]

@@ -8,9 +8,9 @@ from typing import Any
 from retold.agents.memory import Quote
 from retold.agents.recall.hits import FactHit, Filters, MessageHit
 from retold.agents.recall.terms import terms
-from retold.projections.database import Connection, column
-from retold.projections.queries.messages import quote_of
-from retold.projections.queries.profiles import date_text
+from retold.projections.db.database import Connection, column
+from retold.projections.facts.profiles import date_text
+from retold.projections.messages.rows import quote_of
 from retold.schemas import ids
 from retold.schemas.dates import Precision
 

@@ -7,7 +7,7 @@ from threading import Lock
 import numpy as np
 
 from retold.agents.recall.cards import CARD, POSTING, Cards, Postings, in_conversation_order
-from retold.projections.database import Connection, scalar
+from retold.projections.db.database import Connection, scalar
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.index import CARDS
 from retold.projections.search.signs import SignCache

@@ -8,7 +8,7 @@ from retold.agents.recall.cards import short_hash
 from retold.agents.recall.query import read_query
 from retold.agents.recall.ranking import Mask, Ranking, best
 from retold.agents.work.relevance import ranked
-from retold.projections.database import column
+from retold.projections.db.database import column
 from retold.projections.search import lookup
 from retold.projections.search.comparison import compare
 from retold.projections.search.corpora import Corpus

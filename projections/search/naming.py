@@ -8,8 +8,8 @@ from retold.agents import names
 from retold.agents.fusion import keys
 from retold.agents.names import Likeness
 from retold.agents.recall.terms import fold, listed
-from retold.projections.database import Connection
-from retold.projections.queries.visible_memory import VisibleMemory
+from retold.projections.db.database import Connection
+from retold.projections.visible.memory import VisibleMemory
 from retold.schemas.claims import PERSON
 
 _MAX_WORDS = 24

@@ -11,16 +11,16 @@ from retold.agents.recall.hits import FactHit, Filters, MessageHit, Recalled
 from retold.agents.recall.query import MAX_QUERY, Query, read_query
 from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.agents.recall.terms import terms
-from retold.projections.database import Connection
-from retold.projections.queries.messages import local_time
-from retold.projections.queries.visibility import REPLIES, SHARED_OR_OWN
-from retold.projections.queries.visible_memory import VisibleMemory
+from retold.projections.db.database import Connection
+from retold.projections.messages.rows import local_time
 from retold.projections.search import fact_hits, lookup, visible_facts
 from retold.projections.search.comparison import compare
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Embedder, Reranker, Vector
 from retold.projections.search.naming import named_in
 from retold.projections.search.vectors import Shelf
+from retold.projections.visible.bounds import REPLIES, SHARED_OR_OWN
+from retold.projections.visible.memory import VisibleMemory
 
 _RERANKED = 40
 _SIMILAR_ENOUGH = 0.2  # the cosine below which a fact with no keyword and no name is not shown

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from retold.agents.recall.cards import Cards
 from retold.agents.recall.ranking import Mask
-from retold.projections.database import Connection
+from retold.projections.db.database import Connection
 from retold.projections.search.encoders import Vector
 from retold.projections.search.vectors import NEAREST, Shelf
 

@@ -10,11 +10,11 @@ from retold.agents.recall.cards import Cards, short_hash
 from retold.agents.recall.hits import FactHit, Filters, MessageHit
 from retold.agents.recall.ranking import Mask
 from retold.agents.recall.terms import terms
-from retold.projections.queries.claims import quotes_of_claims
-from retold.projections.queries.visibility import OWN_UNSHARED
-from retold.projections.queries.visible_memory import VisibleMemory
+from retold.projections.facts.claims import quotes_of_claims
 from retold.projections.search import fact_hits
 from retold.projections.search.corpora import predicate_words
+from retold.projections.visible.bounds import OWN_UNSHARED
+from retold.projections.visible.memory import VisibleMemory
 from retold.schemas import ids
 from retold.schemas.rows import FactRow
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from retold.agents.work import actions, attention, goals
-from retold.agents.work.desk import R
+from retold.agents.work.unit_of_work import R
 from retold.projections.work.records import Reader
 from retold.schemas.work.actions import Action, Artifact, Dependency
 from retold.schemas.work.attention import WorkingSet
@@ -79,7 +79,7 @@ def of_action(reader: Reader, action_id: str) -> ActionDetails:
 def of_context(reader: Reader, context_id: str) -> WorkingMemory:
     """A workflow has one from the start."""
     found = reader.find(WorkingSet, {"context_id": context_id})
-    if not found and not reader.peek(Workflow, context_id):
+    if not found and not reader.get_or_none(Workflow, context_id):
         raise attention.unknown(context_id)
     working = found[0] if found else WorkingSet(stream_id="", working_set_id="", context_id=context_id)
     return attention.shown(working, reader.several(Memory, working.memory_ids), reader.now())

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from retold.projections.database import Connection
+from retold.projections.db.database import Connection
 from retold.schemas.work.kinds import KINDS
 
 _NAMED = "(SELECT unnest(%(named)b::text[]))"

@@ -2,7 +2,7 @@
 
 from zlib import crc32
 
-from retold.projections.database import Connection, lock_sql
+from retold.projections.db.database import Connection, lock_sql
 
 _SPACE, _NAME = 0x52540101, 0x52540102
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from retold.projections.database import Connection
+from retold.projections.db.database import Connection
 
 Kind = Literal["memory", "workflow"]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import cast
 
-from retold.agents.work.desk import R, missing
-from retold.projections.database import Connection, scalar
+from retold.agents.work.unit_of_work import R, missing
+from retold.projections.db.database import Connection, scalar
 from retold.schemas.work.record import Record
 
 Condition = tuple[str, *tuple[object, ...]]
@@ -21,11 +21,11 @@ class Reader:
     def now(self) -> datetime:
         return cast(datetime, scalar(self.connection, "SELECT clock_timestamp()"))
 
-    def peek(self, kind: type[R], record_id: str) -> R | None:
+    def get_or_none(self, kind: type[R], record_id: str) -> R | None:
         return next(iter(self.select(kind, (f"{kind.KEY} = %s", record_id))), None)
 
     def get(self, kind: type[R], record_id: str) -> R:
-        if found := self.peek(kind, record_id):
+        if found := self.get_or_none(kind, record_id):
             return found
         raise missing(kind, record_id)
 
@@ -55,7 +55,7 @@ class Reader:
     def find(
         self, kind: type[R], equal: Mapping[str, object], order: str = "created_at", limit: int | None = None
     ) -> list[R]:
-        """As `Desk.find`."""
+        """As `UnitOfWork.find`."""
         conditions: list[Condition] = [
             (f'"{name}" IS NULL',)
             if value is None

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from retold.agents.work import consolidation
 from retold.agents.work.consolidation import PROMOTIONS, Step
-from retold.projections.database import Connection
+from retold.projections.db.database import Connection
 from retold.projections.work.memories import LIVE, STATUS
 from retold.projections.work.records import Condition, Reader
 from retold.schemas.work.actions import Action, Artifact

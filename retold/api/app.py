@@ -14,7 +14,7 @@ from retold.api.guard import Guard
 from retold.api.origins import Hosts
 from retold.api.problems import explain_errors
 from retold.api.routes import router_of
-from retold.catalogue.listing import CATALOGUE
+from retold.features.listing import CATALOGUE
 from retold.system import System
 from retold.web import routes as web
 

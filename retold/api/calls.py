@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request
 from starlette.requests import HTTPConnection
 
-from retold.catalogue.operation import Call
-from retold.operations import keys
-from retold.operations.keys import Access, Scope
+from retold.features.admin import keys
+from retold.features.admin.keys import Access, Scope
+from retold.features.operation import Call
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import DEFAULT_SPACE, checked_space
 from retold.system import System

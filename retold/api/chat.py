@@ -12,12 +12,12 @@ from pydantic import BaseModel, Field, create_model
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
-from retold.agents.conversation.shapes import ChatReply, ChatStep
+from retold.agents.chat.shapes import ChatReply, ChatStep
 from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_again, check_query, permitted
 from retold.api.routes import documented
-from retold.catalogue.agents.chatting import chat, chat_in_steps
-from retold.catalogue.arguments import Arguments
-from retold.catalogue.operation import Call
+from retold.features.arguments import Arguments
+from retold.features.chat.operations import chat, chat_in_steps
+from retold.features.operation import Call
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.problems import Problem, problem_of
 

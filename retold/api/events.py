@@ -8,11 +8,11 @@ from starlette.concurrency import run_in_threadpool
 
 from retold.api.calls import SpaceQuery, call_of, check_query
 from retold.api.routes import documented
-from retold.catalogue.memory import messages
-from retold.catalogue.memory.messages import Wait
-from retold.catalogue.operation import Call
-from retold.operations.keys import Scope
-from retold.operations.publish import MAX_EVENTS, Published, publish
+from retold.features.admin.keys import Scope
+from retold.features.memory import messages
+from retold.features.memory.messages import Wait
+from retold.features.memory.publish import MAX_EVENTS, Published, publish
+from retold.features.operation import Call
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import event_bytes
 

@@ -13,7 +13,7 @@ from retold.api import origins
 from retold.api.limits import Allowance, Limits, Slot, bounded
 from retold.api.problems import refusal
 from retold.api.sessions import SignIns
-from retold.operations import keys
+from retold.features.admin import keys
 from retold.schemas.errors import RetoldError, Unauthorized
 from retold.system import System
 from retold.web.routes import PUBLIC_FILES, sign_in_page

@@ -18,15 +18,15 @@ from pydantic import ConfigDict, Field
 from starlette.responses import StreamingResponse
 
 from retold.api.calls import SPACE_HELP, call_of
-from retold.catalogue.arguments import Arguments, Key
-from retold.catalogue.operation import Call
+from retold.features.admin.keys import Scope
+from retold.features.arguments import Arguments, Key
+from retold.features.memory.earlier import StoredEarlier
+from retold.features.memory.ingest import Ingested, IngestOptions, ingest
+from retold.features.memory.publish import confined
+from retold.features.operation import Call
 from retold.importers.exports import read_exports
 from retold.importers.options import DateOrder, Format, ImportOptions, Tally
 from retold.importers.reading import Reading
-from retold.operations.earlier import StoredEarlier
-from retold.operations.ingest import Ingested, IngestOptions, ingest
-from retold.operations.keys import Scope
-from retold.operations.publish import confined
 from retold.schemas.base import Frozen
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.problems import Problem, problem_of

@@ -13,10 +13,10 @@ from pydantic import ValidationError
 
 from retold.api.calls import call_of, check_again
 from retold.api.problems import refusal
-from retold.catalogue.arguments import explained
-from retold.operations.observatory.messages import Message, Reason, Refusal, Request
-from retold.operations.observatory.snapshots import Seen, checked_topic, snapshot
-from retold.operations.observatory.viewers import Observatory, Viewer
+from retold.features.arguments import explained
+from retold.features.observatory.messages import Message, Reason, Refusal, Request
+from retold.features.observatory.snapshots import Seen, checked_topic, snapshot
+from retold.features.observatory.viewers import Observatory, Viewer
 from retold.schemas.errors import InvalidInput, NotFound, RetoldError, Unauthorized
 from retold.schemas.problems import problem_of
 

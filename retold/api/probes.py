@@ -4,9 +4,9 @@ from fastapi import APIRouter, Request
 from starlette.responses import PlainTextResponse
 
 from retold.api.calls import access_of, system_of
-from retold.operations.keys import Scope
-from retold.operations.metrics import exposition
-from retold.projections import read_models
+from retold.features.admin.keys import Scope
+from retold.features.admin.metrics import exposition
+from retold.projections.db import catalog
 from retold.schemas.base import Frozen
 from retold.schemas.errors import RetoldError, Unavailable
 from retold.schemas.topics import Topic
@@ -32,7 +32,7 @@ def readyz(request: Request) -> Health:
     system, part = system_of(request), "Postgres"
     try:
         with system.database.connection() as connection:
-            current = read_models.are_current(connection)
+            current = catalog.are_current(connection)
         part = "the log"
         system.store.log.ends([Topic.MESSAGES])
     except RetoldError:

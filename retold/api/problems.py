@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from retold.catalogue.arguments import explained
+from retold.features.arguments import explained
 from retold.schemas.errors import InvalidInput, RetoldError, Unavailable
 from retold.schemas.problems import Problem, problem_of
 

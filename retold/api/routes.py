@@ -10,8 +10,8 @@ from pydantic import ConfigDict, Field, create_model
 
 from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_query, permitted
 from retold.api.paths import EscapedRoute
-from retold.catalogue.arguments import Arguments
-from retold.catalogue.operation import Operation
+from retold.features.arguments import Arguments
+from retold.features.operation import Operation
 from retold.schemas.errors import InvalidInput
 
 _SPACE_FIELD: Any = (Annotated[str | None, Field(min_length=1, max_length=128, description=SPACE_HELP)], None)

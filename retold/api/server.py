@@ -17,11 +17,11 @@ from retold.api.limits import Limits
 from retold.api.origins import Hosts
 from retold.api.problems import refusal
 from retold.destinations import is_loopback
-from retold.operations import keys
-from retold.operations.goal_loop.stopping import stop_agents
-from retold.operations.working import run_worker
+from retold.features.admin import keys
+from retold.features.admin.worker import run_worker
+from retold.features.goal_loop.stopping import stop_agents
 from retold.schemas.errors import Misconfigured, Unavailable
-from retold.streams.worker import all_stages
+from retold.streams.runtime.worker import all_stages
 from retold.system import System
 
 _GRACE = 5

@@ -19,10 +19,11 @@ from retold.schemas.errors import InvalidInput
 @json_option
 def rebuild(accept_loss: bool, json: bool) -> None:
     """Project the log again, with no model call. Readers see the old tables until the new ones are whole."""
-    from retold.operations.consolidate import embed
-    from retold.projections.migrations import migrate
-    from retold.streams import opening, replay
-    from retold.streams.settle import settle_decisions
+    from retold.features.memory.consolidate import embed
+    from retold.projections.db.migrations import migrate
+    from retold.streams.admin import replay
+    from retold.streams.runtime import opening
+    from retold.streams.runtime.settle import settle_decisions
 
     system = open_system()
     store = system.unchecked_store
@@ -39,7 +40,7 @@ def rebuild(accept_loss: bool, json: bool) -> None:
 @json_option
 def verify(json: bool) -> None:
     """Replay the log beside the live tables, and compare. Exit 1 on a difference."""
-    from retold.streams import replay
+    from retold.streams.admin import replay
 
     with progress_bars() as bars:
         events, differences, lost = replay.verify(open_system().store, bars.report)
@@ -92,7 +93,7 @@ def _written(name: str) -> Iterator[IO[bytes]]:
 @json_option
 def export(file: str, space: str | None, json: bool) -> None:
     """Write the log to FILE as JSON Lines: the backup, and the way from embedded to Kafka."""
-    from retold.streams import backup, replay
+    from retold.streams.admin import backup, replay
 
     if file == "-" and json:
         raise click.UsageError("--json would be mixed with the export on standard output")
@@ -111,8 +112,8 @@ def export(file: str, space: str | None, json: bool) -> None:
 @json_option
 def restore(file: str, space: str | None, json: bool) -> None:
     """Append an export to the log, and project it. A damaged file restores nothing."""
-    from retold.operations.consolidate import embed
-    from retold.streams import backup
+    from retold.features.memory.consolidate import embed
+    from retold.streams.admin import backup
 
     try:
         opened = click.get_current_context().with_resource(click.open_file(file, "rb"))
@@ -146,7 +147,7 @@ def erase(
     json: bool,
 ) -> None:
     """Erase for good: from the views, the log and dead letters, and from any later import."""
-    from retold.operations.erase import erase as erase_for_good
+    from retold.features.admin.erase import erase as erase_for_good
 
     if (entity is not None) + (chat is not None) + everything != 1 or (message_id is not None and chat is None):
         raise click.UsageError("name one thing to erase: --entity NAME, --chat C [--id I], or --all")

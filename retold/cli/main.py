@@ -6,23 +6,10 @@ from collections.abc import Sequence
 
 import click
 
-from retold.cli import (
-    calling,
-    conversing,
-    deciding,
-    history,
-    ingesting,
-    mcp,
-    operating,
-    reading,
-    recalling,
-    reprocessing,
-    serving,
-    tuning,
-)
+from retold.cli import chat, history, ingest, mcp, ontology, operations, recall, reviews, runs, serve, show, status
+from retold.cli.interpreter import tune_interpreter
 from retold.cli.output import complain
 from retold.schemas.errors import RetoldError
-from retold.streams.interpreter import tune_interpreter
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -31,8 +18,8 @@ def retold() -> None:
     """An event-sourced memory for chats and agents. Try `retold demo`."""
 
 
-_OF_MEMORY = (ingesting, reading, recalling, deciding, history, reprocessing, tuning, operating)
-for module in (*_OF_MEMORY, serving, calling, mcp, conversing):
+_OF_MEMORY = (ingest, show, recall, reviews, history, runs, ontology, status)
+for module in (*_OF_MEMORY, serve, operations, mcp, chat):
     for command in module.COMMANDS:
         retold.add_command(command)
 

@@ -9,7 +9,7 @@ from retold.cli.profile_text import others, period, quote_line
 if TYPE_CHECKING:
     from retold.agents.answering.answer import Answer
     from retold.agents.recall.hits import Recalled
-    from retold.operations.brief import Brief
+    from retold.features.memory.brief import Brief
 
 _MAX_TEXT = 400
 

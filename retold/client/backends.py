@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import orjson
 
-from retold.catalogue.arguments import Arguments
-from retold.catalogue.memory.messages import publish
-from retold.catalogue.operation import Call, Operation, R
 from retold.client.http import Server
+from retold.features.arguments import Arguments
+from retold.features.memory.messages import publish
+from retold.features.operation import Call, Operation, R
 from retold.forking import PerProcess
 from retold.schemas.inbound import DEFAULT_SPACE, event_bytes
 from retold.settings import Settings

@@ -5,10 +5,10 @@ from copy import copy
 from os import PathLike
 from typing import Self
 
-from retold.catalogue.arguments import Arguments
-from retold.catalogue.listing import Operations
-from retold.catalogue.operation import Awaiting, Blocking, Operation, R
 from retold.client.backends import Local, Remote
+from retold.features.arguments import Arguments
+from retold.features.listing import Operations
+from retold.features.operation import Awaiting, Blocking, Operation, R
 from retold.schemas.errors import Misconfigured
 from retold.schemas.inbound import checked_space
 from retold.settings import Settings

@@ -13,7 +13,7 @@ from retold.schemas.errors import InvalidInput, Misconfigured
 from retold.schemas.inbound import DEFAULT_SPACE, Leniency, checked_space, event_bytes
 from retold.schemas.topics import Topic
 from retold.settings import Settings
-from retold.streams.kafka.cluster import Cluster
+from retold.streams.log.kafka.cluster import Cluster
 
 _EVENTS_AT_ONCE, _BYTES_AT_ONCE = 1000, 512 * 1024
 
@@ -87,7 +87,7 @@ def _to_server(url: str, key: str | None) -> _Sender:
 
 
 def _to_database(settings: Settings) -> _Sender:
-    from retold.operations.publish import publish
+    from retold.features.memory.publish import publish
     from retold.system import System
 
     system = System(settings)
@@ -97,7 +97,7 @@ def _to_database(settings: Settings) -> _Sender:
 def _to_kafka(cluster: Cluster) -> _Sender:
     from aiokafka import AIOKafkaProducer
 
-    from retold.streams.kafka.loop import KafkaLoop
+    from retold.streams.log.kafka.loop import KafkaLoop
 
     with ExitStack() as opening:
         loop = KafkaLoop(cluster)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from retold.evaluation.cases import Check
-from retold.projections.database import Connection, column
+from retold.projections.db.database import Connection, column
 
 Seat = tuple[str, str]
 

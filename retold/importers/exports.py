@@ -19,7 +19,7 @@ from retold.importers.telegram import read_telegram
 from retold.importers.translation import Translator
 from retold.importers.whatsapp.reader import read_whatsapp
 from retold.schemas.errors import InvalidInput
-from retold.streams.intake import Arrival
+from retold.streams.stages.intake import Arrival
 
 STDIN = "stdin"
 Given = tuple[str, Path | IO[bytes]]

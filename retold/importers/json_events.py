@@ -13,7 +13,7 @@ from retold.importers.reading import Reading, refused
 from retold.importers.records import Json, Record
 from retold.importers.sources import Source
 from retold.schemas.errors import InvalidInput
-from retold.streams.intake import Arrival
+from retold.streams.stages.intake import Arrival
 
 WRAPPERS = ("events", "messages", "data", "items", "records", "rows", "results")
 

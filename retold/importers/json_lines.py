@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterator
 from typing import BinaryIO, TextIO
 
-from retold.streams.intake import Arrival
-from retold.streams.letters import MAX_PAYLOAD_BYTES
+from retold.streams.runtime.dead_letters import MAX_PAYLOAD_BYTES
+from retold.streams.stages.intake import Arrival
 
 
 def read_json_lines(file: BinaryIO, name: str) -> Iterator[Arrival]:

@@ -9,7 +9,7 @@ from retold.importers.earlier import Earlier
 from retold.importers.options import ImportOptions, Tally
 from retold.importers.records import Chat, Json, Post, Record, folded
 from retold.schemas.errors import InvalidInput
-from retold.streams.intake import Arrival
+from retold.streams.stages.intake import Arrival
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from retold.streams.intake import Arrival
+from retold.streams.stages.intake import Arrival
 
 Json = dict[str, Any]
 

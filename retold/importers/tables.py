@@ -17,7 +17,7 @@ from retold.importers.reading import Reading, refused
 from retold.importers.records import Json, Record
 from retold.importers.sources import Source
 from retold.schemas.errors import InvalidInput
-from retold.streams.intake import Arrival
+from retold.streams.stages.intake import Arrival
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 30

@@ -13,7 +13,7 @@ from retold.importers.records import Chat, Event, Json, Kind, Person, Post, Reco
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import Leniency, Time
 from retold.schemas.storable import storable
-from retold.streams.intake import Arrival
+from retold.streams.stages.intake import Arrival
 
 _HELD, _HELD_CHARACTERS = 500, 2_000_000
 _NAMED_CHATS = 20

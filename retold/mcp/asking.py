@@ -7,10 +7,10 @@ from typing import Self
 
 import orjson
 
-from retold.catalogue.operation import Call
+from retold.features.admin.keys import Access, Scope
+from retold.features.operation import Call
 from retold.mcp.offering import DEFAULTS, GATEWAY, HELP, HUBS, OPERATIONS, PLAIN, Offered, tool_for
 from retold.mcp.spelling import ARGS, respelt, snake
-from retold.operations.keys import Access, Scope
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import checked_space
 from retold.system import System

@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 import orjson
 from pydantic import BaseModel, JsonValue
 
-from retold.agents.conversation.traces import Trace
-from retold.catalogue.operation import Call
+from retold.agents.chat.traces import Trace
+from retold.features.operation import Call
 from retold.mcp.asking import TOOLS, Asked
 from retold.mcp.descriptions import Json, schema_of
 from retold.mcp.offering import HELP, PLAIN, stage_of
 from retold.mcp.tracing import ids_in, is_id, trace_of_call
+from retold.projections.db.writer import write
 from retold.projections.projectors import audit_rows
 from retold.projections.work.locks import keep_erasure_out
-from retold.projections.writer import write
 from retold.schemas import ids
 from retold.schemas.events.calls import Outcome, ToolCalled
 from retold.schemas.events.envelope import Draft, Event

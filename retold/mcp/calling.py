@@ -8,8 +8,11 @@ from mcp.types import CallToolResult, InputRequiredResult
 from pydantic import BaseModel
 
 from retold.agents.thinking import stages
-from retold.catalogue.operation import Call
-from retold.catalogue.thinking.entry import get_state
+from retold.features.admin.keys import Scope
+from retold.features.operation import Call
+from retold.features.thinking import records
+from retold.features.thinking.entry import get_state
+from retold.features.thinking.peer import Peer, called_by
 from retold.mcp import descriptions, replies
 from retold.mcp.asking import Asked, Caller, WrongCall, unknown
 from retold.mcp.audit import log_call
@@ -18,9 +21,6 @@ from retold.mcp.critiquing import add_and_critique
 from retold.mcp.offering import CATALOGUES, HUBS, OPERATIONS, Offered, stage_of
 from retold.mcp.remembering import as_the_user
 from retold.mcp.spelling import snake
-from retold.operations.keys import Scope
-from retold.operations.thinking import records
-from retold.operations.thinking.peer import Peer, called_by
 from retold.schemas.errors import RetoldError, Unavailable
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ValidationError
 
 from retold.agents.models.interface import Request, UserTurn
-from retold.operations.thinking.peer import Peer, Root
+from retold.features.thinking.peer import Peer, Root
 from retold.schemas.errors import RetoldError
 
 Answer = TypeVar("Answer", bound=BaseModel)

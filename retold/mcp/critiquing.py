@@ -1,11 +1,11 @@
 """Adds a thought first and has it critiqued second: a client that is asked for a sample may never come back."""
 
-from retold.catalogue.arguments import Arguments
-from retold.catalogue.operation import Call
-from retold.catalogue.thinking.results import ThoughtReply
-from retold.catalogue.thinking.thoughts import add_thought, critique_thought, read_thoughts, reply_to
+from retold.features.arguments import Arguments
+from retold.features.operation import Call
+from retold.features.thinking import records
+from retold.features.thinking.results import ThoughtReply
+from retold.features.thinking.thoughts import add_thought, critique_thought, read_thoughts, reply_to
 from retold.mcp.client_peer import InputNeeded
-from retold.operations.thinking import records
 from retold.schemas.errors import RetoldError
 
 
@@ -22,5 +22,5 @@ def add_and_critique(call: Call, arguments: Arguments, added: str | None) -> Tho
         raise
     except RetoldError as error:
         failure = str(error)
-    with records.rehearsal(call.system, call.space) as desk:
-        return reply_to(desk, thought, failure, include_guide=given["include_guide"])
+    with records.rehearsal(call.system, call.space) as unit:
+        return reply_to(unit, thought, failure, include_guide=given["include_guide"])

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import JsonValue
 
 from retold.agents.thinking.stages import REVEALED_BY, Stage
+from retold.features.admin.keys import Access, Scope
 from retold.mcp.offering import CATALOGUES, GATEWAY, OPERATIONS, PLAIN, Offered, stage_of, tool_for
-from retold.operations.keys import Access, Scope
 from retold.schemas.base import Frozen
 
 Json = dict[str, JsonValue]

@@ -5,13 +5,13 @@ from typing import Any
 
 from retold.agents.thinking import stages
 from retold.agents.thinking.stages import Stage
-from retold.catalogue.agents import AgentOperations
-from retold.catalogue.listing import CATALOGUE, listed_in
-from retold.catalogue.memory import MemoryOperations
-from retold.catalogue.notebooks import NotebookOperations
-from retold.catalogue.operation import Operation
-from retold.catalogue.thinking import ThinkingOperations
-from retold.catalogue.work import WorkOperations
+from retold.features.chat.listing import AgentOperations
+from retold.features.listing import CATALOGUE, listed_in
+from retold.features.memory.listing import MemoryOperations
+from retold.features.notebooks.listing import NotebookOperations
+from retold.features.operation import Operation
+from retold.features.thinking.listing import ThinkingOperations
+from retold.features.work.listing import WorkOperations
 from retold.mcp.remembering import REMEMBER
 
 Offered = Operation[..., Any]

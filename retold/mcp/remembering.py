@@ -7,22 +7,22 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from retold.agents.validation import validated
-from retold.catalogue.arguments import Key
-from retold.catalogue.memory.corrections import Value, set_fact
-from retold.catalogue.memory.messages import add_message, publish
-from retold.catalogue.memory.operating import get_ontology
-from retold.catalogue.memory.people import profile
-from retold.catalogue.operation import Call, Operation
-from retold.catalogue.work.arguments import Label, Text
-from retold.operations.keys import Scope
-from retold.projections.queries.entities import find
-from retold.projections.queries.receipts import Finding
+from retold.features.admin.keys import Scope
+from retold.features.admin.operating import get_ontology
+from retold.features.arguments import Key
+from retold.features.memory.corrections import Value, set_fact
+from retold.features.memory.messages import add_message, publish
+from retold.features.memory.people import profile
+from retold.features.operation import Call, Operation
+from retold.features.work.arguments import Label, Text
+from retold.projections.facts.entities import find
+from retold.projections.messages.receipts import Finding
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.claims import PERSON, FactClaim, Mention
 from retold.schemas.dates import PartialDate
 from retold.schemas.errors import Conflict, InvalidInput
-from retold.streams.intake import Status
+from retold.streams.stages.intake import Status
 
 _SENDER = "User"
 _ONESELF = ("i", "me", "myself", "user", "the user")

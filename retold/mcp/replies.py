@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from retold.agents.thinking.library import MentalModel
 from retold.agents.thinking.stages import REVEALS, Locked
-from retold.catalogue.thinking.results import ThinkingState
+from retold.features.thinking.results import ThinkingState
 from retold.mcp import resources
 from retold.mcp.asking import Asked, Caller, WrongCall
 from retold.mcp.descriptions import Json, example_of, schema_of

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from retold.agents.markdown_text import inline
 from retold.agents.thinking import library
-from retold.catalogue.memory.operating import status
-from retold.catalogue.operation import Call
-from retold.catalogue.work.commands import reading
+from retold.features.admin.operating import status
+from retold.features.operation import Call
+from retold.features.work.commands import reading
 from retold.mcp import descriptions
 from retold.mcp.asking import Caller
 from retold.mcp.offering import CATALOGUES, OPERATIONS

@@ -7,12 +7,12 @@ from typing import TextIO
 import anyio
 from mcp.server.stdio import stdio_server
 
+from retold.features.admin.keys import OPERATOR
+from retold.features.admin.worker import run_worker
 from retold.mcp.asking import Caller
 from retold.mcp.calling import explained
 from retold.mcp.server import Context, create_server
-from retold.operations.keys import OPERATOR
-from retold.operations.working import run_worker
-from retold.streams.worker import all_stages
+from retold.streams.runtime.worker import all_stages
 from retold.system import System
 
 log = logging.getLogger(__name__)

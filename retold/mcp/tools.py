@@ -5,9 +5,9 @@ from typing import Any
 
 from mcp.types import Tool, ToolAnnotations
 
+from retold.features.admin.keys import Scope
 from retold.mcp.descriptions import schema_of
 from retold.mcp.offering import DEFAULTS, GATEWAY, HELP, HUBS, OPERATIONS, PLAIN, Offered
-from retold.operations.keys import Scope
 
 _SPACE = {"space": {"type": "string", "description": "Another memory than the default"}}
 _BOUNDS = {"minLength", "maxLength", "maxItems", "pattern"}  # an error tells of them soon enough

@@ -7,12 +7,12 @@ from datetime import timedelta
 import orjson
 from pydantic import BaseModel
 
-from retold.agents.conversation.traces import Trace, trace_of
+from retold.agents.chat.traces import Trace, trace_of
+from retold.features.admin.keys import Scope
+from retold.features.chat.recollection import trace_of_names
 from retold.mcp.descriptions import Json
 from retold.mcp.offering import CATALOGUES, Offered
-from retold.operations.chat.recollection import trace_of_names
-from retold.operations.keys import Scope
-from retold.projections.database import Connection
+from retold.projections.db.database import Connection
 from retold.schemas import ids
 
 _ID = re.compile("[0-9a-f]{24}")

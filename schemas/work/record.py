@@ -34,12 +34,12 @@ class Record(Frozen):
     def id(self) -> str:
         return str(getattr(self, self.KEY))
 
-    def but(self, **changes: object) -> Self:
+    def replace(self, **changes: object) -> Self:
         return self.model_validate(vars(self) | changes)
 
     def amended(self, **changes: object) -> Self:
-        """Like `but`, with None for what stays as it is."""
-        return self.but(**{name: value for name, value in changes.items() if value is not None})
+        """Like `replace`, with None for what stays as it is."""
+        return self.replace(**{name: value for name, value in changes.items() if value is not None})
 
 
 class Change(Payload):

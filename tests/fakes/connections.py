@@ -4,7 +4,7 @@ import os
 from contextlib import closing, contextmanager
 from unittest.mock import patch
 
-from retold.agents.models.connect import open_model
+from retold.adapters.models.connect import open_model
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from infra.kafka.java import cache_folder
-from retold.projections.conda import fetch
+from retold.projections.db.conda import fetch
 from retold.settings import TASKS
-from tests.docs.test_settings import read_by_the_code
+from tests.e2e.docs.test_settings import read_by_the_code
 
 ROOT = Path(__file__).parents[2]
 

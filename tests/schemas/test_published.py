@@ -7,7 +7,7 @@ import jsonschema
 
 from retold.schemas.publish import json_schemas
 from retold.schemas.topics import PERMANENT
-from retold.streams.log import scan
+from retold.streams.log.interface import scan
 
 FOLDER = Path(__file__).parents[2] / "schemas" / "json"
 

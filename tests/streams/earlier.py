@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from retold.streams import store
+from retold.streams.runtime import store
 
 
 def unlimited():

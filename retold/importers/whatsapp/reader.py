@@ -17,7 +17,7 @@ from retold.importers.whatsapp import bodies
 from retold.importers.whatsapp.bodies import Said
 from retold.importers.whatsapp.headers import Header, header_of
 from retold.schemas.errors import InvalidInput
-from retold.streams.intake import Arrival
+from retold.streams.stages.intake import Arrival
 
 _SAMPLED = 400
 _NOTICE = 30

@@ -1,0 +1,118 @@
+"""The tools that a model is offered, wherever they run, and what a call of one comes to."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from typing import Literal
+
+import orjson
+from pydantic import JsonValue
+
+from retold.agents.chat.traces import Trace
+from retold.agents.models.interface import Tool, ToolUse
+
+OWN_SERVER = "retold"
+MAX_TOOLS = 120  # OpenAI takes 128, and the goal loop adds its own
+_MAX_NAME = 64
+_MAX_DESCRIPTION = 4000
+_COMBINATORS = ("allOf", "anyOf", "oneOf")
+
+Arguments = dict[str, JsonValue]
+
+
+@dataclass(frozen=True)
+class Attachment:
+    media_type: str
+    title: str
+    content: JsonValue
+    encoding: Literal["text", "base64", "json"] = "text"
+
+    @property
+    def size(self) -> int:
+        return len(orjson.dumps(self.content))
+
+
+@dataclass(frozen=True)
+class Returned:
+    """`text` is all that the model sees. `may_retry` says that the failure may pass, and a second call is harmless."""
+
+    text: str
+    is_error: bool = False
+    attachments: tuple[Attachment, ...] = ()
+    trace: Trace = field(default_factory=Trace)
+    may_retry: bool = False
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A tool under its server's own name for it."""
+
+    server: str
+    tool: Tool
+    run: Callable[[Arguments], Returned]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    text: int  # characters of one result
+    attachments: int  # bytes of one result's attachments
+
+
+class Toolkit:
+    """What is not offered cannot be called. `down` says why a server has no tools on offer."""
+
+    def __init__(self, offers: Iterable[Offer], down: Mapping[str, str], bounds: Bounds) -> None:
+        self._down, self._bounds = down, bounds
+        named: dict[str, Offer] = {}
+        for offer in offers:
+            named.setdefault(public_name(offer.server, offer.tool.name), offer)
+        self._offers = dict(list(named.items())[:MAX_TOOLS])
+        self.tools = tuple(_fitted(name, offer.tool) for name, offer in self._offers.items())
+        self.notices = [f"The tool server {name!r} is down: {why}." for name, why in down.items()]
+        if len(named) > MAX_TOOLS:
+            self.notices.append(f"Only {MAX_TOOLS} of {len(named)} tools are offered; block a server to make room.")
+
+    def name_of(self, called: str) -> str:
+        """Models sometimes leave the server out, which will do if only one has such a tool."""
+        fitting = [name for name, offer in self._offers.items() if offer.tool.name == called]
+        return fitting[0] if len(fitting) == 1 and called not in self._offers else called
+
+    def call(self, use: ToolUse) -> Returned:
+        if (offer := self._offers.get(self.name_of(use.name))) is None:
+            why = self._down.get(use.name.partition("__")[0])
+            return Returned(f"its server is down: {why}" if why else f"no tool is called {use.name!r:.100}", True)
+        if not isinstance(use.arguments, dict):
+            return Returned("the arguments must be a JSON object", True)
+        return self._bounded(offer.run(use.arguments))
+
+    def _bounded(self, returned: Returned) -> Returned:
+        bounds, text = self._bounds, returned.text
+        if len(text) > bounds.text:
+            excess = f"the result is too large: {len(text):,} characters, of at most {bounds.text:,}. Ask for less."
+            returned = replace(returned, text=f"{excess} It began:\n{text[: bounds.text // 10]}", is_error=True)
+        if (size := sum(each.size for each in returned.attachments)) > bounds.attachments:
+            excess = f"the artifacts are too large to keep: {size:,} bytes, of at most {bounds.attachments:,}."
+            returned = replace(returned, text=f"{excess} Ask for less.\n{returned.text}", is_error=True, attachments=())
+        return returned
+
+
+def public_name(server: str, tool: str) -> str:
+    """`server__tool`, with a hash wherever that would break a provider's rule, or could be another pair's name."""
+    plain = f"{server}__{tool}"
+    safe = re.sub(r"[^A-Za-z0-9_-]", "_", plain)
+    if safe == plain and len(plain) <= _MAX_NAME and plain.index("__") == len(server):
+        return plain
+    mark = blake2b(f"{server}\0{tool}".encode(errors="replace"), digest_size=4).hexdigest()
+    return f"{safe[: _MAX_NAME - len(mark) - 1]}_{mark}"
+
+
+def _fitted(name: str, tool: Tool) -> Tool:
+    """Both providers want a plain object at the top. The server still checks what the rest of its schema says."""
+    properties: dict[str, JsonValue] = {}
+    branches = (each for key in _COMBINATORS if isinstance(listed := tool.schema.get(key), list) for each in listed)
+    for part in (*branches, dict(tool.schema)):
+        if isinstance(part, dict) and isinstance(own := part.get("properties"), dict):
+            properties |= own
+    kept = {key: value for key, value in tool.schema.items() if key not in (*_COMBINATORS, "not", "enum", "$schema")}
+    return Tool(name, tool.description[:_MAX_DESCRIPTION], kept | {"type": "object", "properties": properties})

@@ -1,0 +1,1 @@
+"""Decisions, tool calls and dead letters, as people and programs read them."""

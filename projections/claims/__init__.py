@@ -1,0 +1,1 @@
+"""What fusion is told: claims, finished windows, runs and ontologies."""

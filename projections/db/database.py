@@ -1,0 +1,203 @@
+"""Connections to Postgres, and its advisory locks."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any, TypeVar, cast
+from zlib import crc32
+
+import orjson
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.json import set_json_loads
+from sqlalchemy import QueuePool
+
+from retold.projections.db.embedded import EmbeddedPostgres
+from retold.schemas.errors import Misconfigured, Unavailable
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+Item = TypeVar("Item")
+
+VIEWS, STATE, LOG = "retold", "retold_state", "retold_log"
+"""The schemas: public views; the tables behind them; and what a rebuild never drops."""
+
+# Errors that pass: connection, deadlock or serialisation, disk or memory, lock time-out, operator, I/O.
+_PASSING = ("08", "40", "53", "55P03", "57", "58")
+
+EVICT_ANALYSTS = f"{LOG}.evict_analysts('advisory')"
+_STATEMENT_BYTES = 32 * 1024 * 1024  # Postgres drops a connection that sends 1 GB at once
+_SPACE_LOCKS = 64  # a batch may hold thousands of spaces, and Postgres has room for only so many locks
+
+
+class Lock(IntEnum):
+    """The first half of an advisory lock's key."""
+
+    MIGRATION = 0x52540001
+    REPLAY = 0x52540002
+    WRITE_BARRIER = 0x52540003  # shared by every commit, and taken whole to hold them all back
+    SPACE = 0x52540004
+    RELAY = 0x52540005
+    ERASURE = 0x52540006
+    EMBEDDING = 0x52540008
+    WORKER = 0x52540007  # shared by the workers of a stage, to show that there are some
+
+
+def lock_sql(kind: int, key: int | str = 0, *, shared: bool = False, session: bool = False) -> str:
+    """An expression that waits for an advisory lock.
+
+    Postgres lets any login take any of them. So before waiting, it ends the sessions of analysts that have one.
+    """
+    name = f"advisory_{'' if session else 'xact_'}lock{'_shared' if shared else ''}({kind:d}, {key})"
+    return f"CASE WHEN pg_try_{name} THEN NULL WHEN {EVICT_ANALYSTS} >= 0 THEN pg_{name} END"
+
+
+class Database:
+    def __init__(self, server: str | EmbeddedPostgres) -> None:
+        self._server = re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", server) if isinstance(server, str) else server
+        # The pool calls DBAPI's methods only, which psycopg has.
+        self._pool = QueuePool(cast(Any, lambda: self.connect()), pool_size=8, max_overflow=24, timeout=300)
+
+    @property
+    def address(self) -> str:
+        return self._server if isinstance(self._server, str) else self._server.conninfo
+
+    def connect(self) -> Connection:
+        """A connection of the caller's own, in autocommit mode, for what belongs to a session."""
+        server = self._server
+        try:
+            if isinstance(server, str):
+                return _open(server)
+            try:
+                return _open(server.conninfo)
+            except psycopg.OperationalError:
+                server.start()
+                return _open(server.conninfo)
+        except psycopg.ProgrammingError:
+            raise Misconfigured("RETOLD_DATABASE_URL is not a Postgres URL like postgresql://user@host/name") from None
+        except psycopg.OperationalError as error:
+            setting = "RETOLD_DATABASE_URL" if isinstance(server, str) else "RETOLD_HOME"
+            raise Unavailable(f"cannot reach Postgres: {first_line(error)}; check {setting}") from None
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        """A pooled connection, in autocommit mode."""
+        pooled = self._pool.connect()
+        connection = cast(Connection, pooled.driver_connection)
+        try:
+            yield connection
+        except psycopg.Error as error:
+            # A server that has turned read-only has been replaced, and a new connection finds its successor.
+            if error.diag.severity_nonlocalized == "FATAL" or isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
+                connection.close()
+            if connection.closed or (error.sqlstate or "").startswith(_PASSING):
+                raise Unavailable(f"Postgres: {first_line(error)}") from error
+            if isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.InvalidSchemaName):
+                raise Unavailable(f"the tables are missing ({first_line(error)}); run `retold rebuild`") from error
+            raise
+        finally:
+            if connection.closed:
+                pooled.invalidate()
+                self._pool.dispose()  # the others have most likely died with it
+            pooled.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self.connection() as connection, connection.transaction():
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Several reads of one state."""
+        with self.transaction() as connection:
+            connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield connection
+
+    @contextmanager
+    def holding(self, lock: Lock) -> Iterator[Connection]:
+        """A connection of its own that holds the lock, across any number of transactions."""
+        connection = self.connect()
+        try:
+            connection.execute(f"SELECT {lock_sql(lock, session=True)}")
+            yield connection
+        except psycopg.OperationalError as error:
+            raise Unavailable(f"Postgres: {first_line(error)}") from error
+        finally:
+            connection.close()
+
+    def close(self) -> None:
+        self._pool.dispose()
+
+
+def _open(conninfo: str) -> Connection:
+    patience = {"connect_timeout": 8, "keepalives_idle": 20, "tcp_user_timeout": 60_000, "application_name": "retold"}
+    options: dict[str, Any] = patience | conninfo_to_dict(conninfo) | {"client_encoding": "utf8"}
+    # Statements take arrays of any length, for which one cached plan would often be the wrong one.
+    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+    connection.execute(f"SET search_path = {STATE}, {LOG}, public; SET timezone = 'UTC'; SET jit = off")
+    set_json_loads(orjson.loads, connection)
+    return connection
+
+
+def first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+def scalar(connection: Connection, query: str, *parameters: object) -> Any:
+    row = connection.execute(query, parameters or None).fetchone()
+    return row[0] if row else None
+
+
+def column(connection: Connection, query: str, *parameters: object) -> list[Any]:
+    return [row[0] for row in connection.execute(query, parameters or None)]
+
+
+def arrays(rows: Iterable[Sequence[object]]) -> list[list[object]]:
+    """Rows as one list a column, for `unnest`."""
+    return [list(each) for each in zip(*rows, strict=True)]
+
+
+def insert(connection: Connection, table: str, types: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Not by COPY: no timeout ends that if the process freezes within it, and its locks would stay."""
+    query = f"INSERT INTO {table} SELECT * FROM unnest({', '.join(f'%b::{each}[]' for each in types)})"
+    for page in pages(rows, lambda row: sum(len(value) for value in row if isinstance(value, bytes))):
+        connection.execute(query, arrays(page))
+
+
+def pages(
+    items: Iterable[Item], size_of: Callable[[Item], int], count: int = 2000, size: int = _STATEMENT_BYTES
+) -> Iterator[list[Item]]:
+    """Lists that end at so many items, or with the item that takes them to this size."""
+    page: list[Item] = []
+    total = 0
+    for item in items:
+        page.append(item)
+        total += size_of(item)
+        if len(page) >= count or total >= size:
+            yield page
+            page, total = [], 0
+    if page:
+        yield page
+
+
+def lock_spaces(connection: Connection, spaces: Iterable[str]) -> None:
+    """Keeps others from admitting, extracting or erasing in these spaces until the transaction ends."""
+    if slots := sorted({crc32(space.encode()) % _SPACE_LOCKS for space in spaces}):
+        connection.execute(f"SELECT {lock_sql(Lock.SPACE, 'n')} FROM unnest(%s::int[]) n", (slots,))
+
+
+INCARNATION = f"""concat_ws(' ', pg_postmaster_start_time(), pg_relation_filenode('{LOG}.streams'),
+                             (SELECT oid FROM pg_database WHERE datname = current_database()))"""
+"""An expression whose value changes whenever the database may have been replaced by a copy of itself."""
+
+
+def setting(connection: Connection, key: str) -> str | None:
+    return cast(str | None, scalar(connection, f"SELECT value FROM {LOG}.settings WHERE key = %s", key))
+
+
+def set_setting(connection: Connection, key: str, value: str) -> None:
+    connection.execute(
+        f"INSERT INTO {LOG}.settings VALUES (%s, %s) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+        (key, value),
+    )

@@ -1,0 +1,1 @@
+"""What fusion has decided: entities, facts, relations and reviews."""

@@ -1,0 +1,90 @@
+"""Lists a space's entities and relations, and the spaces themselves."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from retold.agents.memory import KnownRelation
+from retold.projections import tables
+from retold.projections.db.database import Connection
+from retold.projections.facts.entities import find
+from retold.projections.facts.profiles import member_at
+from retold.schemas.base import Frozen
+from retold.schemas.rows import MemberRow
+
+
+class ListedEntity(Frozen):
+    entity_id: str
+    name: str
+    kind: str
+    status: str
+    company: str | None = None
+    position: str | None = None
+    city: str | None = None
+    last_contact_at: datetime | None = None
+
+
+def entities(
+    connection: Connection, space: str, search: str | None, kind: str | None, after: Sequence[str] | None, limit: int
+) -> list[ListedEntity]:
+    """By name. `search` is a part of any of their names, or a nickname or another spelling."""
+    query = """
+        SELECT (to_jsonb(e) || coalesce((SELECT to_jsonb(p) FROM retold.people p
+                                         WHERE p.space = e.space AND p.entity_id = e.entity_id), '{}'))::text
+        FROM (SELECT * FROM retold.entities
+              WHERE space = %(space)s AND kind = coalesce(%(kind)s, kind)
+                AND (%(name)s::text IS NULL OR (lower(name), entity_id) > (lower(%(name)s), %(id)s))
+                AND (%(like)s::text IS NULL OR entity_id = ANY (%(alike)s::text[]) OR entity_id IN (
+                    SELECT root_id FROM entities
+                    WHERE space = %(space)s AND array_to_string(aliases || name, ' ') ILIKE %(like)s))
+              ORDER BY lower(name), entity_id LIMIT %(limit)s) e
+        ORDER BY lower(name), entity_id"""
+    name, entity_id = after or (None, None)
+    asked = {
+        "like": "%" + re.sub(r"[%_\\]", r"\\\g<0>", search.strip()) + "%" if search else None,
+        "alike": [each.entity_id for each in find(connection, space, search, 100)] if search else [],
+    }
+    rows = connection.execute(
+        query, asked | {"space": space, "kind": kind, "name": name, "id": entity_id, "limit": limit}
+    )
+    return [ListedEntity.model_validate_json(body) for (body,) in rows]
+
+
+def relations(
+    connection: Connection, space: str, entity_id: str | None, relation_type: str | None, after: str, limit: int
+) -> list[KnownRelation]:
+    """By id, past ones too, and without quotes."""
+    query = """
+        SELECT relation_id, relation_type, members, source,
+               (SELECT json_object_agg(e.entity_id, e.name) FROM jsonb_array_elements(members) m,
+                LATERAL (SELECT * FROM entities WHERE space = r.space AND entity_id = m ->> 'entity_id' OFFSET 0) e)
+        FROM relations r
+        WHERE space = %(space)s AND status = 'accepted' AND relation_id > %(after)s
+          AND relation_type = coalesce(%(type)s, relation_type)
+          AND (%(entity)s::text IS NULL
+               OR members @> jsonb_build_array(jsonb_build_object('entity_id', %(entity)s::text))
+               AND relation_id IN (SELECT relation_id FROM seats WHERE space = %(space)s AND entity_id = %(entity)s))
+        ORDER BY relation_id LIMIT %(limit)s"""
+    asked = {"space": space, "entity": entity_id, "type": relation_type, "after": after, "limit": limit}
+    found, now = [], datetime.now(UTC)
+    for relation_id, kind, seats, source, names in connection.execute(query, asked):
+        members = tuple(
+            member_at(row, names.get(row.entity_id, ""), now) for row in map(MemberRow.model_validate, seats)
+        )
+        holds = len({each.entity_id for each in members if each.current}) > 1
+        found.append(
+            KnownRelation(relation_id=relation_id, relation_type=kind, members=members, current=holds, source=source)
+        )
+    return found
+
+
+def spaces(connection: Connection, after: str, limit: int) -> list[str]:
+    """Those that hold anything. It hops from one to the next along each table's key."""
+    hop = """(WITH RECURSIVE found (space) AS (
+                  SELECT min(space) FROM {0} WHERE space > %(after)s
+                  UNION ALL SELECT (SELECT min(space) FROM {0} WHERE space > found.space) FROM found
+                  WHERE space IS NOT NULL)
+              SELECT space FROM found WHERE space IS NOT NULL LIMIT %(limit)s)"""
+    each_table = " UNION ".join(hop.format(name) for name in tables.metadata.tables)
+    query = f"SELECT space FROM ({each_table}) every WHERE space <> '*' ORDER BY space LIMIT %(limit)s"
+    return [space for (space,) in connection.execute(query, {"after": after, "limit": limit + 1})][:limit]

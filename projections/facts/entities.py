@@ -1,0 +1,67 @@
+"""Finds entities by what a person would type: a name, a handle or an id."""
+
+from retold.agents import names
+from retold.agents.fusion import keys
+from retold.agents.memory import KnownEntity
+from retold.agents.names import Likeness
+from retold.agents.values import value_key
+from retold.projections.db.database import Connection
+from retold.schemas import ids
+from retold.schemas.claims import PERSON
+from retold.schemas.errors import Ambiguous, NotFound
+
+_LOOKED_AT = 200  # for each key
+_LISTED = 10
+
+
+def find(connection: Connection, space: str, name: str, limit: int = _LISTED) -> list[KnownEntity]:
+    """The entities that fit best: by id or handle, else by exact name, else by likeness."""
+    identities = [name, ids.entity_id(space, name)]
+    wanted = (
+        {keys.handle_key(name), keys.exact_key(name, "")} | keys.selective_keys(name, PERSON) | keys.word_keys(name)
+    )
+    rows = connection.execute(
+        f"""SELECT root.entity_id, root.name, root.kind, root.status, e.entity_id, e.aliases || e.name, e.handles
+            FROM (SELECT unnest(%(ids)s::text[]) COLLATE "C" AS entity_id
+                  UNION SELECT entity_id FROM unnest(%(keys)s::text[]) AS s (key), LATERAL (
+                      SELECT entity_id FROM entity_keys WHERE space = %(space)s AND key = s.key LIMIT {_LOOKED_AT}) k
+                  UNION SELECT entity_id FROM entities WHERE %(placeholder)s AND space = %(space)s AND name = %(name)s
+                 ) found,
+                 LATERAL (SELECT * FROM entities WHERE space = %(space)s AND entity_id = found.entity_id OFFSET 0) e,
+                 LATERAL (SELECT * FROM entities WHERE space = %(space)s AND entity_id = e.root_id OFFSET 0) root
+            WHERE root.status <> 'gone' ORDER BY root.name, root.entity_id""",
+        {"space": space, "ids": identities, "keys": list(wanted), "name": name, "placeholder": name.endswith(")")},
+    )
+    ranked: dict[str, tuple[int, KnownEntity]] = {}
+    for root_id, shown, kind, status, own_id, aliases, handles in rows:
+        by_handle = keys.handle_key(name) in map(keys.handle_key, handles)
+        rank = 9 if own_id in identities or (by_handle and name.startswith("@")) else _rank(name, shown, aliases, kind)
+        if (rank := max(rank, 4 * by_handle)) > ranked.get(root_id, (0,))[0]:
+            entity = KnownEntity(
+                entity_id=root_id, name=shown, kind=kind, status=status, aliases=tuple(sorted({*aliases}))
+            )
+            ranked[root_id] = rank, entity
+    best = max((rank for rank, _ in ranked.values()), default=0)
+    return [entity for rank, entity in ranked.values() if rank == best][:limit]
+
+
+def _rank(name: str, shown: str, aliases: list[str], kind: str) -> int:
+    if value_key(name) == value_key(shown):
+        return 6
+    if kind != PERSON:
+        return 4 * (names.thing_key(name) in map(names.thing_key, aliases))
+    # That one Anna was once called just Anna doesn't make the name hers alone.
+    likeness = max(names.likeness(name, alias) for alias in aliases)
+    if likeness is Likeness.SAME and names.word_count(name) > 1:
+        return 5
+    return {Likeness.NONE: 0, Likeness.NICKNAME: 1}.get(likeness, 4)
+
+
+def the_one(connection: Connection, space: str, name: str) -> KnownEntity:
+    found = find(connection, space, name)
+    if not found:
+        raise NotFound(f"nobody is called {name!r} in the space {space!r}; see list_entities or the view entities")
+    if len(found) > 1:
+        listed = "; ".join(f"{each.entity_id} {each.name} ({each.status} {each.kind})" for each in found)
+        raise Ambiguous(f"{name!r} fits several entities; give one's id: {listed}")
+    return found[0]

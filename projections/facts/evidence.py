@@ -1,0 +1,73 @@
+"""Why a fact or a relation is believed: all its evidence, and the decisions that made it."""
+
+from datetime import datetime
+from typing import Literal
+
+from retold.agents.memory import Quote
+from retold.projections.db.database import Connection, column
+from retold.projections.facts.claims import quotes_of_claims
+from retold.projections.facts.profiles import date_text
+from retold.schemas.base import Frozen
+from retold.schemas.dates import Precision
+from retold.schemas.errors import NotFound
+
+_LATEST = 200
+
+
+class Decision(Frozen):
+    decision_id: str
+    kind: str
+    reason: str
+    decided_at: datetime
+
+
+class Grounds(Frozen):
+    """`topic` is the predicate, or the relation's type. Of quotes and decisions it has the latest 200.
+
+    `observed` says that `valid_from` is only when it was said.
+    """
+
+    id: str
+    type: Literal["fact", "relation"]
+    topic: str
+    status: str
+    confidence: float
+    source: str
+    entity_id: str | None = None
+    entity_name: str | None = None
+    value: str | None = None
+    valid_from: str | None = None
+    observed: bool = False
+    valid_until: str | None = None
+    quotes: tuple[Quote, ...]
+    decisions: tuple[Decision, ...]
+
+
+def grounds(connection: Connection, space: str, row_id: str, kind: Literal["fact", "relation"]) -> Grounds:
+    query = f"SELECT to_json(t) FROM {kind}s t WHERE space = %s AND {kind}_id = %s"
+    if not (rows := column(connection, query, space, row_id)):
+        raise NotFound(f"no {kind} of the space {space!r} has the id {row_id!r}")
+    row = rows[0]
+    target = row["fact_id"] or row_id  # an employment shares the evidence of its company fact
+    evidence = "SELECT claim_id FROM placements WHERE space = %s AND target_id = %s AND live"
+    quotes = quotes_of_claims(connection, space, column(connection, evidence, space, target))
+    decided = f"""SELECT to_json(d) FROM decisions d WHERE space = %s
+                  AND {"fact_id" if row["fact_id"] else "relation_id"} = %s ORDER BY seq DESC LIMIT {_LATEST}"""
+    names = "SELECT name FROM entities WHERE space = %s AND entity_id = %s"
+
+    def date(name: str) -> str | None:
+        at = row.get(f"valid_{name}")
+        return date_text(datetime.fromisoformat(at), row[f"{name}_precision"]) if at else None
+
+    return Grounds(
+        **{name: row.get(name) for name in ("status", "confidence", "source", "entity_id", "value")},
+        id=row_id,
+        type=kind,
+        topic=row.get("predicate") or row["relation_type"],
+        entity_name=next(iter(column(connection, names, space, row.get("entity_id"))), None),
+        valid_from=date("from"),
+        observed=row.get("from_precision") == Precision.OBSERVED,
+        valid_until=date("until"),
+        quotes=tuple(dict.fromkeys(quotes.values()))[-_LATEST:],
+        decisions=tuple(map(Decision.model_validate, column(connection, decided, space, target)[::-1])),
+    )

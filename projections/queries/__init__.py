@@ -1,1 +1,0 @@
-"""Questions that the doors and the agents ask of the read models."""

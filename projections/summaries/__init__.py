@@ -1,0 +1,1 @@
+"""Summaries of entities and chats."""

@@ -1,0 +1,1 @@
+"""Queries for what one person may see of a space."""

@@ -1,0 +1,117 @@
+"""Which messages and claims one person may see, as conditions for SQL."""
+
+from dataclasses import dataclass
+
+from retold.agents.extraction.window import LOOKBACK
+from retold.projections.db.database import Connection, column
+
+UNSHARED_CHATS = ("default", "chat")
+"""Where everything lands that names no chat. Writing there puts a person in nobody's company."""
+
+_IS_PERSON = "coalesce(sender ->> 'role', 'user') = 'user'"
+_IN_CHAT = "space = own.space AND chat = own.chat AND header_revision IS NOT NULL"
+
+OWN_UNSHARED = """(SELECT own.* FROM unnest(%(viewer)s::text[]) AS v (id), unnest(%(unshared)s::text[]) AS u (chat),
+    LATERAL (SELECT space, source, chat, message_id, sent_at, seq FROM messages
+             WHERE space = %(space)s AND sender_id = v.id AND chat = u.chat OFFSET 0) own)"""
+"""A subquery of the person's own messages in the unshared chats."""
+
+# An assistant's message with no `reply_to` answers the one just before it, but only where no other reading is
+# possible: nobody else wrote in the last hour's nearest messages, or people and the assistant took strict turns.
+_IS_PLAINLY_THEIRS = f"""(
+    SELECT bool_and(theirs OR NOT is_person) OR bool_and(is_person IS DISTINCT FROM after_person)
+    FROM (SELECT sender_id = ANY (%(viewer)s) AS theirs, {_IS_PERSON} AS is_person,
+                 lag({_IS_PERSON}) OVER (ORDER BY sent_at, seq) AS after_person
+          FROM ((SELECT * FROM messages WHERE {_IN_CHAT} AND (sent_at, seq) <= (r.sent_at, r.seq)
+                 AND sent_at > r.sent_at - interval '1 hour' ORDER BY sent_at DESC, seq DESC LIMIT 8)
+                UNION ALL (SELECT * FROM messages WHERE {_IN_CHAT} AND (sent_at, seq) > (r.sent_at, r.seq)
+                           AND sent_at < r.sent_at + interval '1 hour' ORDER BY sent_at, seq LIMIT 1)) near) turns)"""
+
+REPLIES = f"""(
+    SELECT reply.source FROM {OWN_UNSHARED} own, LATERAL (
+        SELECT source FROM messages WHERE space = own.space AND chat = own.chat AND reply_to = own.message_id
+        UNION ALL
+        SELECT source FROM (SELECT * FROM messages WHERE {_IN_CHAT} AND (sent_at, seq) > (own.sent_at, own.seq)
+                            ORDER BY sent_at, seq LIMIT 1) r
+        WHERE reply_to IS NULL AND sender ->> 'role' = 'assistant' AND sent_at < own.sent_at + interval '1 hour'
+          AND {_IS_PLAINLY_THEIRS}) reply (source))"""
+"""A subquery of the sources of the replies to those messages."""
+
+SHARED_OR_OWN = "(m.chat = ANY (%(shared)s) OR m.sender_id = ANY (%(viewer)s))"
+"""The condition on a row `m` of `messages`, but for those replies."""
+
+# An extractor reads an unshared chat as one conversation, so "me too" can take its value, or "she" her name, from a
+# stranger's message. Words are compared without their endings, since a claim holds their base forms.
+_ECHOES_A_STRANGER = f"""EXISTS (
+    SELECT FROM (SELECT c.item ->> 'value'
+                 UNION SELECT jsonb_path_query(c.item::jsonb, '$.** ? (!exists(@.id)).name') #>> '{{}}') AS w (word),
+                lower(left(word, greatest(3, length(word) - 2))) stem
+    WHERE strpos(lower(c.item ->> 'quote'), stem) = 0 AND (
+        SELECT bool_or(is_person AND NOT theirs) AND NOT bool_or(has_word AND theirs)
+               AND bool_or(has_word AND (is_person OR after_theirs IS NOT TRUE))
+        FROM (SELECT strpos(lower(text), stem) > 0 AS has_word, {_IS_PERSON} AS is_person,
+                     sender_id = ANY (%(viewer)s) AS theirs,
+                     lag(sender_id = ANY (%(viewer)s)) OVER (ORDER BY m.sent_at, m.seq) AS after_theirs
+              FROM (SELECT space, chat, sent_at, seq FROM messages
+                    WHERE space = c.space AND source = c.source OFFSET 0) own,
+                   LATERAL (SELECT sender_id, sender, text, sent_at, seq FROM messages
+                            WHERE {_IN_CHAT} AND (sent_at, seq) <= (own.sent_at, own.seq)
+                            ORDER BY sent_at DESC, seq DESC LIMIT {LOOKBACK + 1}) m) near))"""
+
+# A verdict on a fact repeats that fact's words, and cites the sources that they came from.
+_CITES_NOTHING_HIDDEN = """NOT EXISTS (
+    SELECT FROM json_array_elements_text(c.origin -> 'cites') AS cited (source) WHERE NOT EXISTS (
+        SELECT FROM claims o WHERE o.space = c.space AND o.source = cited.source AND o.type IN ('fact', 'relation')
+        AND (o.chat = ANY (%(shared)s) OR o.chat IS NULL AND coalesce(json_array_length(o.origin -> 'cites'), 0) = 0)
+        OFFSET 0))"""
+
+
+@dataclass(frozen=True)
+class Visibility:
+    """A person sees the shared chats in which they have written, what producers and the operator have stated,
+    and in the unshared chats their own messages and the replies to them.
+    """
+
+    space: str
+    identities: tuple[str, ...]  # the person's own, and those merged with it
+    shared: tuple[str, ...]
+    unshared: tuple[str, ...]
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        """What the conditions and subqueries of this module take."""
+        chats = {"shared": list(self.shared), "unshared": list(self.unshared)}
+        return {"space": self.space, "viewer": list(self.identities), **chats}
+
+    @property
+    def message(self) -> str:
+        """The condition on a row `m` of `messages`."""
+        is_reply = f"m.chat = ANY (%(unshared)s) AND m.source IN {REPLIES}" if self.unshared else "false"
+        return f"({SHARED_OR_OWN} OR {is_reply})"
+
+    @property
+    def claim(self) -> str:
+        """The condition on a row `c` of `claims`."""
+        own = f"""WHEN c.chat = ANY (%(unshared)s) AND c.origin ->> 'speaker_id' = ANY (%(viewer)s)
+                  THEN NOT {_ECHOES_A_STRANGER}"""
+        return f"""CASE WHEN c.chat IS NULL THEN {_CITES_NOTHING_HIDDEN} {own if self.unshared else ""}
+                   ELSE c.chat = ANY (%(shared)s) END"""
+
+
+def visibility_of(connection: Connection, space: str, entity_id: str, writing_in: str | None = None) -> Visibility:
+    """For any of a person's identities, also one that is not known yet. `writing_in` counts as written in."""
+    query = """SELECT entity_id FROM entities WHERE space = %(space)s
+               AND root_id = (SELECT root_id FROM entities WHERE space = %(space)s AND entity_id = %(id)s)"""
+    identities = [each for (each,) in connection.execute(query, {"space": space, "id": entity_id})] or [entity_id]
+    # It hops from one chat to the next along the index, however much they wrote in each.
+    query = """WITH RECURSIVE written (sender_id, chat) AS (
+                   SELECT id, (SELECT min(chat) FROM messages WHERE space = %s AND sender_id = id)
+                   FROM unnest(%s::text[]) id
+                   UNION ALL
+                   SELECT w.sender_id, (SELECT min(chat) FROM messages
+                                        WHERE space = %s AND sender_id = w.sender_id AND chat > w.chat)
+                   FROM written w WHERE w.chat IS NOT NULL)
+               SELECT chat FROM written WHERE chat IS NOT NULL"""
+    chats = {*column(connection, query, space, identities, space), *filter(None, [writing_in])}
+    shared, unshared = chats.difference(UNSHARED_CHATS), chats.intersection(UNSHARED_CHATS)
+    return Visibility(space, tuple(identities), tuple(sorted(shared)), tuple(sorted(unshared)))

@@ -1,0 +1,1 @@
+"""What Retold calls: hosted models, tool servers and the notebook kernel."""

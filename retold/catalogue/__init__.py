@@ -1,1 +1,0 @@
-"""Every operation that the doors offer, each defined once."""

@@ -1,0 +1,1 @@
+"""Each operation once, by feature, with its logic beside it."""

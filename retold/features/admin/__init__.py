@@ -1,0 +1,1 @@
+"""Operating Retold: status, runs, erasure, backups and access."""

@@ -1,0 +1,215 @@
+"""What promoting a run would change. Fusion decides it as it would for real, and nothing is logged."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Literal
+
+from retold.agents.fusion.decide import decide
+from retold.agents.fusion.state import Position
+from retold.agents.memory import Quote
+from retold.projections.db.database import Connection
+from retold.projections.facts.claims import filed, quotes_of_claims
+from retold.projections.facts.fusion_state import StoredState, positions
+from retold.projections.facts.profiles import date_text, quotes_of
+from retold.schemas.base import Frozen
+from retold.schemas.claims import FactClaim, RelationClaim
+from retold.schemas.events.claims import RunPromoted
+from retold.schemas.events.decisions import DecisionMade
+from retold.schemas.events.envelope import Event
+from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewKind, ReviewRow
+from retold.schemas.topics import Topic
+from retold.streams.admin import runs
+from retold.streams.runtime.stage import catch_up
+from retold.streams.stages.fusion import FUSION
+from retold.system import System
+
+
+class Side(Frozen):
+    """A fact or a relation as one run has it."""
+
+    id: str
+    space: str
+    type: Literal["fact", "relation"]
+    about: str  # the entity's name, or the members'
+    topic: str
+    value: str | None = None
+    valid_from: str | None = None
+    valid_until: str | None = None
+    disputed: bool = False
+    quotes: tuple[Quote, ...] = ()
+
+    @property
+    def content(self) -> object:
+        return self.about, self.value, self.valid_from, self.valid_until, self.disputed
+
+
+class Change(Frozen):
+    before: Side
+    after: Side
+
+
+class Disagreement(Frozen):
+    """The run says what a person has ruled against. The person's word holds."""
+
+    space: str
+    reason: str
+    about: str
+    topic: str | None = None
+    value: str | None = None
+    quotes: tuple[Quote, ...] = ()
+
+
+class Diff(Frozen):
+    run: str
+    added: list[Side]
+    lost: list[Side]
+    changed: list[Change]
+    disagreements: list[Disagreement]
+    unread: int  # messages that the run has yet to read, as promoting it first will
+    unconfirmed: list[Side]  # what the live run has from those messages, and may be lost or changed too
+
+
+def diff(system: System, name: str, space: str | None = None) -> Diff:
+    catch_up(system.store, FUSION)
+    with system.database.snapshot() as connection:
+        run = runs.stored(connection, name, space)
+        unread = {each: runs.unread(connection, each, started) for each, started in run.items()}
+        count = sum(map(len, unread.values()))
+        result = Diff(run=name, added=[], lost=[], changed=[], disagreements=[], unread=count, unconfirmed=[])
+        for each, position in sorted(positions(connection, run).items()):
+            if promotion := runs.promotion(connection, each, run[each]):
+                _Preview(connection, position, promotion).add_to(result, unread[each])
+    return result
+
+
+class _Preview:
+    def __init__(self, connection: Connection, position: Position, promotion: RunPromoted) -> None:
+        self._connection, self._space, self._run = connection, position.space, promotion.chain[0]
+        self._state, now = StoredState(connection, position), datetime.now(UTC)
+        event = Event(self._space, "preview", Topic.CLAIMS, "", position.through_seq + 1, now, promotion)
+        rows = [d.data.rows for d in decide(position, self._state, [event], now) if isinstance(d.data, DecisionMade)]
+        self._entities: dict[str, EntityRow] = {row.entity_id: row for each in rows for row in each.entities}
+        self._placements: dict[str, Placement] = {row.claim_id: row for each in rows for row in each.placements}
+        self._reviews: list[ReviewRow] = [row for each in rows for row in each.reviews if row.status == "open"]
+        self._after: dict[str, FactRow | RelationRow] = {row.fact_id: row for each in rows for row in each.facts}
+        self._after |= {row.relation_id: row for each in rows for row in each.relations}
+        self._before = self._state.rows(list(self._after))
+
+        self._old_quotes = quotes_of(connection, self._space, list(self._before))
+        self._claim_quotes = quotes_of_claims(connection, self._space, list(self._placements))
+        self._new_quotes: dict[str | None, list[Quote]] = defaultdict(list)
+        for claim_id, quote in self._claim_quotes.items():
+            self._new_quotes[self._placements[claim_id].target_id].append(quote)
+
+    def _name(self, entity_id: str | None) -> str:
+        if entity_id and entity_id not in self._entities:
+            self._entities = {row.entity_id: row for row in self._state.entities([entity_id])} | self._entities
+        return row.name if (row := self._entities.get(entity_id or "")) else "someone unclear"
+
+    def _side(self, row_id: str, row: FactRow | RelationRow | None, quotes: dict[str, list[Quote]]) -> Side | None:
+        if row is None or row.status == "retracted":
+            return None
+        if isinstance(row, FactRow):
+            return Side(
+                id=row_id,
+                space=self._space,
+                type="fact",
+                about=self._name(row.entity_id),
+                topic=row.predicate,
+                value=row.value,
+                valid_from=date_text(row.valid_from, row.from_precision),
+                valid_until=date_text(row.valid_until, row.until_precision),
+                disputed=row.status == "disputed",
+                quotes=tuple(quotes.get(row_id, ())),
+            )
+        ends = [date_text(member.valid_until, member.until_precision) for member in row.members if member.valid_until]
+        return Side(
+            id=row_id,
+            space=self._space,
+            type="relation",
+            about=", ".join(f"{self._name(member.entity_id)} ({member.role})" for member in row.members),
+            topic=row.relation_type,
+            valid_until=max(filter(None, ends), default=None),
+            quotes=tuple(quotes.get(row.fact_id or row_id, ())),
+        )
+
+    def add_to(self, result: Diff, unread: Sequence[str]) -> None:
+        new_quotes = self._old_quotes | {key: quotes for key, quotes in self._new_quotes.items() if key}
+        added: list[Side] = []
+        lost: dict[object, list[Side]] = defaultdict(list)
+        for row_id, row in self._after.items():
+            before = self._side(row_id, self._before.get(row_id), self._old_quotes)
+            after = self._side(row_id, row, new_quotes)
+            if before and after and before.content != after.content:
+                result.changed.append(Change(before=before, after=after))
+            elif after and not before:
+                added.append(after)
+            elif before and not after:
+                lost[_evidence(before)].append(before)
+        for after in added:  # another value from the same message is one fact that was read differently
+            if after.type == "fact" and (earlier := lost.get(_evidence(after))):
+                result.changed.append(Change(before=earlier.pop(0), after=after))
+            else:
+                result.added.append(after)
+        result.lost.extend(side for sides in lost.values() for side in sides)
+        result.disagreements.extend(self._disagreements(new_quotes))
+        listed = {side.id for side in (*result.lost, *(change.before for change in result.changed))}
+        result.unconfirmed.extend(self._resting_on(unread, listed))
+
+    def _resting_on(self, sources: Sequence[str], listed: set[str]) -> Iterator[Side]:
+        """The facts and relations that these messages are evidence for."""
+        targets = {
+            placement.target_id
+            for _, placement in self._state.of_sources(sources)
+            if placement and placement.live and placement.target_id
+        }
+        rows = self._state.rows(targets) | {row.relation_id: row for row in self._state.mirrors(targets)}
+        quotes = quotes_of(self._connection, self._space, list(rows))
+        yield from filter(None, (self._side(each, rows[each], quotes) for each in sorted(rows.keys() - listed)))
+
+    def _disagreements(self, quotes: dict[str, list[Quote]]) -> Iterator[Disagreement]:
+        space = self._space
+        refused = [claim_id for claim_id, placement in self._placements.items() if not placement.live]
+        for entry, stored in filed(self._connection, space, refused):
+            claim = entry.claim
+            if (
+                entry.origin.run == self._run
+                and not (stored and stored.live)
+                and isinstance(claim, FactClaim | RelationClaim)
+            ):
+                placement = self._placements[entry.claim_id]
+                yield Disagreement(
+                    space=space,
+                    reason="a person rejected this",
+                    about=self._name(placement.entities[0]),
+                    topic=placement.topic,
+                    value=claim.value if isinstance(claim, FactClaim) else None,
+                    quotes=tuple(filter(None, [self._claim_quotes.get(entry.claim_id)])),
+                )
+        for review in self._reviews:
+            if review.kind is ReviewKind.UNPLACED_VERDICT and review.claim_id is None:
+                reason = "a person merged this entity, and the run doesn't mention it"
+                yield Disagreement(space=space, reason=reason, about=self._name(review.candidate_ids[0]))
+        manual = self._manual_values()
+        for row_id, row in self._after.items():
+            if isinstance(row, FactRow) and row.source == "extracted" and row_id not in self._before:
+                overruled = row.status == "disputed" or row.valid_until
+                if overruled and (value := manual.get((row.entity_id, row.predicate))):
+                    yield Disagreement(
+                        space=space,
+                        reason=f"a person set it to {value}",
+                        about=self._name(row.entity_id),
+                        topic=row.predicate,
+                        value=row.value,
+                        quotes=tuple(quotes.get(row_id, ())),
+                    )
+
+    def _manual_values(self) -> dict[tuple[str, str], str]:
+        query = """SELECT entity_id, predicate, value FROM facts
+                   WHERE space = %s AND source = 'manual' AND status = 'accepted' ORDER BY valid_from"""
+        return {(entity, topic): value for entity, topic, value in self._connection.execute(query, (self._space,))}
+
+
+def _evidence(side: Side) -> object:
+    return side.about, side.topic, (side.quotes[0].chat, side.quotes[0].message_id) if side.quotes else side.id

@@ -1,0 +1,73 @@
+"""The status as Prometheus metrics. They come from Postgres and the log, so every process gives the same."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from retold.features.admin.status import status
+from retold.schemas.errors import Misconfigured, RetoldError
+from retold.system import System
+
+
+class _StatusCollector(Collector):
+    def __init__(self, system: System) -> None:
+        self._system = system
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            now = status(self._system)
+        except RetoldError:
+            now = None
+        yield GaugeMetricFamily("retold_up", "Whether Postgres and the log answer", value=now is not None)
+        if now is None:
+            return
+        paused = {stage: sum(each.stage == stage for each in now.paused) for stage in now.lag}
+        for name, meaning, values in (
+            ("lag", "Records that a stage has yet to apply", now.lag),
+            ("workers", "Workers that run a stage", now.workers),
+            ("paused", "Causes for which a stage's work waits; `retold status` names them", paused),
+        ):
+            by_stage = GaugeMetricFamily(f"retold_{name}", meaning, labels=["stage"])
+            for stage, value in values.items():
+                by_stage.add_metric([stage], value)
+            yield by_stage
+        yield GaugeMetricFamily("retold_outbox", "Events that wait for the relay", now.outbox)
+        yield GaugeMetricFamily(
+            "retold_oldest_unread_seconds", "The longest wait for extraction", now.oldest_unread_seconds
+        )
+        yield GaugeMetricFamily("retold_dead_letters", "Open dead letters", now.dead_letters)
+        yield GaugeMetricFamily("retold_open_reviews", "Questions that wait for a person", now.open_reviews)
+        yield GaugeMetricFamily("retold_unfinished_erasures", "Erasures still in the log", now.unfinished_erasures)
+        yield CounterMetricFamily("retold_events", "Events appended to the log", now.events)
+        yield CounterMetricFamily("retold_messages", "Messages taken in", now.messages)
+        yield CounterMetricFamily("retold_model_calls", "Calls to hosted models", now.spend.calls)
+        yield CounterMetricFamily("retold_model_cost_dollars", "What they cost", now.spend.cost)
+        tokens = CounterMetricFamily("retold_model_tokens", "Tokens of hosted models", labels=["kind"])
+        for kind in ("input", "output", "cache_read", "cache_write"):
+            tokens.add_metric([kind], getattr(now.spend, f"{kind}_tokens"))
+        yield tokens
+
+
+def _registry(system: System) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    registry.register(_StatusCollector(system))
+    return registry
+
+
+def exposition(system: System) -> str:
+    return generate_latest(_registry(system)).decode()
+
+
+@contextmanager
+def serving(system: System, host: str, port: int) -> Iterator[None]:
+    try:
+        server, _ = start_http_server(port, host, _registry(system))
+    except OSError as error:
+        raise Misconfigured(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        server.shutdown()

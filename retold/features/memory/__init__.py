@@ -1,0 +1,1 @@
+"""What people said, and the facts that it gave."""

@@ -1,0 +1,164 @@
+"""What reading some messages would cost, found without a model call or a key."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from retold.agents.extraction.hosted import HostedExtractor
+from retold.agents.extraction.window import LOOKBACK, Message, Window
+from retold.agents.models.prices import ASSUMED
+from retold.features.memory.ingest import IngestOptions, in_batches
+from retold.projections.claims.space_settings import settings_of
+from retold.projections.db.database import Connection, column
+from retold.projections.facts.memory import StoredMemory
+from retold.schemas.base import Frozen
+from retold.schemas.events.messages import MessageEdited, MessagePosted
+from retold.schemas.ontology import Ontology
+from retold.schemas.people import Sender
+from retold.schemas.usage import Usage
+from retold.streams.admin.runs import Run, chats_of
+from retold.streams.runtime.store import Commit
+from retold.streams.stages.extraction.windows import stored_messages
+from retold.streams.stages.intake import Admission, Arrival, Intake, Status
+from retold.system import System
+
+_TOKENS_A_NEW_FACT = 12
+_FACTS_IN_A_PROMPT = 40  # for each sender
+
+
+class Estimate(Frozen):
+    extractor: str
+    model: str | None = None
+    messages: int = 0
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0
+    price_assumed: bool = False
+
+    def __str__(self) -> str:
+        if self.model is None:
+            return f"{self.messages:,} messages to read with the local extractor: no calls, and no cost"
+        assumed = f" at an assumed ${ASSUMED.input:g} and ${ASSUMED.output:g} a million tokens; set RETOLD_PRICES"
+        return (
+            f"{self.messages:,} messages to read with {self.model}: about {self.calls:,} calls, {self.input_tokens:,}"
+            f" tokens in and {self.output_tokens:,} out, ${self.cost:.4f}{assumed * self.price_assumed}"
+        )
+
+
+@dataclass
+class _Chat:
+    earlier: tuple[Message, ...] = ()
+    window: list[Message] = field(default_factory=list)
+    read: int = 0
+
+
+class Estimator:
+    """Builds the very prompts that would be sent, and counts them."""
+
+    def __init__(self, system: System, extractor: str, model: str | None = None) -> None:
+        self._system, self._extractor = system, extractor
+        self._model = None if extractor == "local" else system.model_name(extractor, model)
+        self._chats: dict[tuple[str, str], _Chat] = defaultdict(_Chat)
+        self.ontologies: dict[str, Ontology] = {}
+        self._messages = self._calls = self._input = self._output = 0
+
+    def add(self, space: str, chat: str, message: Message) -> None:
+        self._messages += 1
+        if self._model:
+            self._chats[space, chat].window.append(message)
+            if len(self._chats[space, chat].window) >= self._system.window_size():
+                self._count(space, chat)
+
+    def _count(self, space: str, name: str) -> None:
+        chat, database = self._chats[space, name], self._system.database
+        if space not in self.ontologies:
+            with database.connection() as connection:
+                self.ontologies[space] = settings_of(connection, [space])[space].ontology
+        window = Window(space, name, self.ontologies[space], tuple(chat.window), chat.earlier)
+        usage = HostedExtractor.estimate(window, StoredMemory(database, space))
+        if usage.input_tokens:
+            # The real prompts will also hold what the earlier windows found: say a fact for every other message.
+            learnt = min(chat.read // 2, _FACTS_IN_A_PROMPT * len({message.sender.id for message in chat.window}))
+            self._calls += 1
+            self._input += usage.input_tokens + learnt * _TOKENS_A_NEW_FACT
+            self._output += usage.output_tokens
+        self._chats[space, name] = _Chat((*chat.earlier, *chat.window)[-LOOKBACK:], [], chat.read + len(chat.window))
+
+    def total(self, *, batched: bool = False) -> Estimate:
+        for key in [key for key, chat in self._chats.items() if chat.window]:
+            self._count(*key)
+        price = self._system.settings.prices.of(self._model or "")
+        return Estimate(
+            extractor=self._extractor,
+            model=self._model,
+            messages=self._messages,
+            calls=self._calls,
+            input_tokens=self._input,
+            output_tokens=self._output,
+            cost=round(price.cost(Usage(input_tokens=self._input, output_tokens=self._output), batched=batched), 6),
+            price_assumed=bool(self._model) and price is ASSUMED,
+        )
+
+
+def estimate_ingest(
+    system: System, arrivals: Iterable[Arrival], options: IngestOptions, on_rejected: Callable[[str, str], None]
+) -> Estimate:
+    """Counts the messages that are new, and those of an earlier import that are still unread."""
+    estimator, door = (
+        Estimator(system, options.extractor or system.settings.extractor),
+        Intake(options.space, options.zone),
+    )
+    seen: set[str] = set()
+    for batch in in_batches(arrivals):
+        with system.database.transaction() as connection:  # no commit of the store's, so nothing is logged
+            admissions = door.admit(Commit(connection), batch, keep_rejected=False)
+            unread = _unread(connection, admissions)
+        for arrival, (status, space, data, reason, _) in zip(batch, admissions, strict=True):
+            if status is Status.REJECTED:
+                on_rejected(arrival.location, reason or "")
+            if isinstance(data, MessagePosted | MessageEdited) and data.source not in seen:
+                due = status is Status.ACCEPTED or data.source in unread
+                if due:
+                    seen.add(data.source)
+                    estimator.add(space, data.chat, _message(data))
+    return estimator.total(batched=options.batch)
+
+
+def _unread(connection: Connection, admissions: list[Admission]) -> set[str]:
+    known = [each for each in admissions if each.status is Status.DUPLICATE and isinstance(each.data, MessagePosted)]
+    query = """SELECT s.source FROM unnest(%b::text[], %b::text[]) AS s (space, source) WHERE NOT EXISTS (
+               SELECT FROM readings r WHERE r.space = s.space AND r.source = s.source OFFSET 0)"""
+    return set(column(connection, query, [e.space for e in known], [getattr(e.data, "source", "") for e in known]))
+
+
+def _message(data: MessagePosted | MessageEdited) -> Message:
+    if isinstance(data, MessageEdited):
+        return Message(data.id, Sender(id="", name="sender"), data.edited_at, data.text)
+    return Message(data.id, data.sender, data.sent_at, data.text, data.reply_to, data.mentions, data.forwarded_from)
+
+
+def estimate_run(system: System, run: Run) -> Estimate:
+    """Counts what the run has yet to read."""
+    first = next(iter(run.values()))
+    estimator = Estimator(system, first.extractor, first.model)
+    query = """
+        SELECT chat, array_agg(source) FROM (
+            SELECT chat, source, (row_number() OVER (PARTITION BY chat ORDER BY sent_at, seq) - 1) / 1000 AS page
+            FROM messages m WHERE space = %(space)s AND deleted_at IS NULL
+              AND (%(chats)s::text[] IS NULL OR chat = ANY (%(chats)s))
+              AND sent_at >= coalesce(%(since)s::timestamptz, '-infinity')
+              AND sent_at < coalesce(%(until)s::timestamptz, 'infinity')
+              AND NOT EXISTS (SELECT FROM readings r
+                              WHERE (r.space, r.source, r.run, r.revision) = (m.space, m.source, %(run)s, m.revision))
+        ) unread GROUP BY chat, page ORDER BY chat, page"""
+    with system.database.snapshot() as connection:
+        for space, started in run.items():
+            if started.ontology:
+                estimator.ontologies[space] = started.ontology
+            scope = vars(started.scope) | {"chats": chats_of(connection, space, started.scope)}
+            with connection.cursor("pages") as pages:
+                for chat, sources in pages.execute(query, scope | {"space": space, "run": started.run}):
+                    for each in stored_messages(connection, space, sources):
+                        estimator.add(space, chat, each.message)
+    return estimator.total()

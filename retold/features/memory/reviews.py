@@ -1,0 +1,166 @@
+"""The questions that wait for a person, and their answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from retold.agents.fusion.standing import value_of
+from retold.agents.memory import KnownEntity, Quote
+from retold.agents.values import value_key
+from retold.features.memory.verdicts import Bench
+from retold.projections.db.database import Connection, scalar
+from retold.projections.facts import claims
+from retold.projections.facts.profiles import quotes_of
+from retold.schemas.base import Frozen
+from retold.schemas.claims import Reading
+from retold.schemas.errors import InvalidInput, NotFound
+from retold.schemas.events.claims import ClaimsMade
+from retold.schemas.rows import FactRow, ReviewKind, ReviewRow
+from retold.schemas.verdicts import Assignment, Dismissal, DistinctFrom, Verdict
+from retold.system import System
+
+ANSWERS = {
+    ReviewKind.CONFLICT: "--keep VALUE",
+    ReviewKind.PENDING_ENTITY: "--is NAME, --confirm [--name NAME] or --reject",
+    ReviewKind.DUPLICATE: "--same or --distinct",
+    ReviewKind.UNCLEAR_SUBJECT: "--is NAME or --reject",
+    ReviewKind.UNPLACED_VERDICT: "--dismiss, after `retold set` or `retold merge` if need be",
+}
+_ARGUMENTS = {  # the same answers, as `resolve_review` takes them
+    ReviewKind.CONFLICT: "keep",
+    ReviewKind.PENDING_ENTITY: "entity, confirm or reject",
+    ReviewKind.DUPLICATE: "same or distinct",
+    ReviewKind.UNCLEAR_SUBJECT: "entity or reject",
+    ReviewKind.UNPLACED_VERDICT: "dismiss",
+}
+_QUOTES = 3
+
+
+class Contender(Frozen):
+    fact_id: str
+    value: str
+    current: bool
+    confidence: float
+    source: str
+    quotes: tuple[Quote, ...]
+
+
+class Review(Frozen):
+    review_id: str
+    space: str
+    kind: ReviewKind
+    status: str
+    opened_at: datetime
+    entity: KnownEntity | None
+    predicate: str | None
+    value: str | None
+    facts: tuple[Contender, ...]
+    candidates: tuple[KnownEntity, ...]
+    quotes: tuple[Quote, ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    keep: str | None = None
+    is_: str | None = None
+    confirm: bool = False
+    name: str | None = None
+    same: bool = False
+    distinct: bool = False
+    reject: bool = False
+    dismiss: bool = False
+
+
+def place_of(review: Review) -> tuple[object, ...]:
+    """Its sort key: those that hold facts back come before the others."""
+    return review.kind is ReviewKind.PENDING_ENTITY, review.kind, review.opened_at, review.review_id
+
+
+def reviews(
+    system: System, space: str, kind: str | None = None, limit: int = 50, after: Sequence[str] | None = None
+) -> tuple[list[Review], int]:
+    """The first open ones, or those after a `place_of`; and how many are open."""
+    chosen = "FROM reviews t WHERE space = %s AND status = 'open' AND kind = coalesce(%s, kind)"
+    place = "kind = 'pending_entity', kind, opened_at, review_id"
+    later = f"AND ({place}) > (%s::boolean, %s, %s::timestamptz, %s)" if after else ""
+    with system.database.snapshot() as connection:
+        query = f"SELECT to_json(t)::text {chosen} {later} ORDER BY {place} LIMIT %s"
+        rows = connection.execute(query, (space, kind, *(after or ()), limit)).fetchall()
+        found = [_described(connection, space, ReviewRow.model_validate_json(body)) for (body,) in rows]
+        return found, scalar(connection, f"SELECT count(*) {chosen}", space, kind)
+
+
+def _described(connection: Connection, space: str, row: ReviewRow) -> Review:
+    state = claims.latest_state(connection, space)
+    known = {each.entity_id: each for each in state.entities([*filter(None, [row.entity_id]), *row.candidate_ids])}
+
+    def entity(entity_id: str | None) -> KnownEntity | None:
+        found = known.get(entity_id or "")
+        return KnownEntity.model_validate(found, from_attributes=True) if found else None
+
+    facts, quotes = state.rows(row.fact_ids), quotes_of(connection, space, row.fact_ids)
+    about = claims.filed(connection, space, [row.claim_id]) if row.claim_id else []
+    if row.entity_id and not row.fact_ids and (subject := known.get(row.entity_id)) and not subject.producer_id:
+        about = sorted(state.mentioning([row.entity_id]), key=lambda each: each.entry.order)
+    said = claims.quotes_of_claims(connection, space, [entry.claim_id for entry, _ in about[: 3 * _QUOTES]])
+    return Review(
+        **{name: getattr(row, name) for name in ("review_id", "kind", "status", "opened_at", "predicate")},
+        space=space,
+        entity=entity(row.entity_id),
+        value=value_of(about[0].entry, row.predicate or "") if row.claim_id and about else None,
+        facts=tuple(
+            Contender(
+                **{name: getattr(fact, name) for name in ("fact_id", "value", "confidence", "source")},
+                current=fact.status == "accepted",
+                quotes=tuple(quotes[fact.fact_id]),
+            )
+            for fact in map(facts.get, row.fact_ids)
+            if isinstance(fact, FactRow)
+        ),
+        candidates=tuple(filter(None, map(entity, row.candidate_ids))),
+        quotes=tuple(dict.fromkeys(said.values()))[:_QUOTES],
+    )
+
+
+def resolve(bench: Bench, review_id: str, answer: Answer) -> Iterator[Verdict | ClaimsMade]:
+    review = next(iter(bench.state.reviews([review_id], ())), None)
+    if review is None or review.status != "open":
+        raise NotFound(
+            f"no open review of the space {bench.space!r} has the id {review_id!r}; see `retold review` or list_reviews"
+        )
+    entity_id, kind = review.entity_id or "", review.kind
+    unclear = claims.filed(bench.connection, bench.space, [review.claim_id]) if review.claim_id else []
+    if answer.dismiss:
+        yield Dismissal(review_id=review_id)
+    elif kind is ReviewKind.CONFLICT and answer.keep:
+        yield from _keep(bench, review, answer.keep)
+    elif kind is ReviewKind.PENDING_ENTITY and answer.is_:
+        yield from bench.merge(bench.identity(entity_id), bench.entity(answer.is_))
+    elif kind is ReviewKind.PENDING_ENTITY and (answer.confirm or answer.name):
+        yield bench.confirm(entity_id, answer.name)
+    elif kind is ReviewKind.PENDING_ENTITY and answer.reject:
+        yield from bench.reject(bench.state.mentioning([row.entity_id for row in bench.state.entities([entity_id])]))
+    elif kind is ReviewKind.DUPLICATE and answer.same:
+        yield from bench.merge(bench.identity(entity_id), bench.identity(review.candidate_ids[0]))
+    elif kind is ReviewKind.DUPLICATE and answer.distinct:
+        yield DistinctFrom(entity_id=entity_id, other=review.candidate_ids[0])
+    elif kind is ReviewKind.UNCLEAR_SUBJECT and answer.is_:
+        yield Assignment(anchor=bench.anchor(unclear[0]), entity_id=bench.entity(answer.is_).entity_id)
+    elif kind is ReviewKind.UNCLEAR_SUBJECT and answer.reject:
+        yield from bench.reject(unclear)
+    else:
+        raise InvalidInput(f"this is a review of the kind {kind}; answer it with {_ARGUMENTS[kind]} ({ANSWERS[kind]})")
+
+
+def _keep(bench: Bench, review: ReviewRow, wanted: str) -> Iterator[Verdict | ClaimsMade]:
+    facts = [row for row in map(bench.row, review.fact_ids) if isinstance(row, FactRow)]
+    kept = next((row for row in facts if wanted == row.fact_id or value_key(wanted) == value_key(row.value)), None)
+    if kept is None:
+        raise InvalidInput(
+            f"keep one of: {'; '.join(row.value for row in facts)}. For another, use `retold set` or set_fact"
+        )
+    for row in facts:
+        if row is not kept:
+            yield from bench.reject(bench.evidence(row))
+    if facts[0].valid_until is None:  # a manual fact in the past would dispute the hearsay that followed it
+        yield bench.restate(kept, Reading.PLAIN)

@@ -1,0 +1,130 @@
+"""Work memory's part of the consolidation stage: expiry, promotion, links, and the summaries of ended workflows."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from retold.agents.work import consolidation
+from retold.agents.work.unit_of_work import UnitOfWork
+from retold.features.work.searching import link_waiting
+from retold.features.work.uses import uses_of
+from retold.projections.work import pending, upkeep
+from retold.projections.work.records import Reader
+from retold.schemas.errors import Unavailable
+from retold.schemas.work.workflows import ENDED, Workflow
+from retold.streams.runtime.isolation import isolate
+from retold.streams.stages.consolidation.due import attempt_pending, failed_subject
+from retold.streams.stages.model_calls import Caller
+from retold.streams.stages.work.commands import execute
+from retold.system import System
+
+MOST_SOURCES = 50
+_A_COMMIT = 50  # memories, each of which may need a lock of its own
+_EVERY = 5  # seconds between looks for what has expired or may rise
+
+
+def expire(system: System, space: str | None, workflow_id: str | None = None) -> list[str]:
+    return _change(system, upkeep.EXPIRING, consolidation.expire, space, workflow_id)
+
+
+def promote(system: System, space: str | None, workflow_id: str | None = None) -> list[str]:
+    uses_of(system).flush(space)
+    return _change(system, upkeep.RISING, consolidation.promote, space, workflow_id)
+
+
+def _change(
+    system: System,
+    condition: str,
+    decide: Callable[[UnitOfWork, Sequence[str]], list[str]],
+    space: str | None,
+    within: str | None,
+) -> list[str]:
+    with system.database.connection() as connection:
+        found = upkeep.due(connection, condition, space, within)
+
+    def change(of: str, memory_ids: Sequence[str]) -> list[str]:
+        return execute(system.store, of, lambda unit: decide(unit, memory_ids))
+
+    return [
+        each
+        for of, memory_ids in found.items()
+        for start in range(0, len(memory_ids), _A_COMMIT)
+        for each in change(of, memory_ids[start : start + _A_COMMIT])
+    ]
+
+
+class Upkeep:
+    """`wait` is for how many seconds a workflow must have been over before it is summarised."""
+
+    def __init__(self, system: System, caller: Caller | None, wait: float = 0) -> None:
+        self._system, self._caller, self._wait = system, caller, wait
+        self._next_look = 0.0
+        self.expired = self.promoted = self.summarised = 0
+        self._failed: set[str] = set()  # memories that stay due, and would fail at each look
+
+    def maintain(self) -> bool:
+        """What needs no model."""
+        if time.monotonic() >= self._next_look:
+            self.expired += self._change_each(upkeep.EXPIRING, consolidation.expire)
+            uses_of(self._system).flush(None)
+            self.promoted += self._change_each(upkeep.RISING, consolidation.promote)
+            self._next_look = time.monotonic() + _EVERY
+        return bool(link_waiting(self._system, None))
+
+    def finish(self) -> None:
+        while self.maintain() | self.summarise_one():
+            pass
+
+    def _change_each(self, condition: str, decide: Callable[[UnitOfWork, Sequence[str]], list[str]]) -> int:
+        store, changed = self._system.store, list[str]()
+        with store.database.connection() as connection:
+            found = upkeep.due(connection, condition, None, None)
+
+        def change(space: str, memory_ids: Sequence[str]) -> None:
+            changed.extend(execute(store, space, lambda unit: decide(unit, memory_ids)))
+
+        def give_up(space: str, memory_id: str, error: Exception) -> None:
+            with store.commit() as commit:
+                commit.emit(failed_subject(space, "memory", memory_id, commit.now, error))
+            self._failed.add(memory_id)
+
+        for space, due in found.items():
+            memory_ids = [each for each in due if each not in self._failed]
+            for start in range(0, len(memory_ids), _A_COMMIT):
+                isolate(memory_ids[start : start + _A_COMMIT], partial(change, space), partial(give_up, space))
+        return len(changed)
+
+    def summarise_one(self) -> bool:
+        with self._system.database.connection() as connection:
+            if not (ended := pending.take_workflow(connection, self._wait)):
+                return False
+        settle = pending.release
+        try:
+            attempt_pending(self._system.store, ended, lambda: self._summarise(ended.space, ended.subject))
+            settle = pending.done
+        finally:
+            with self._system.database.connection() as connection:
+                settle(connection, ended)
+        return True
+
+    def _summarise(self, space: str, workflow_id: str) -> None:
+        with self._system.database.snapshot() as connection:
+            reader = Reader(connection, space)
+            status = reader.get(Workflow, workflow_id).status
+            sources = upkeep.unconsolidated(reader, workflow_id, MOST_SOURCES)
+        if status not in ENDED or len(sources) < 2:
+            return
+        written: dict[consolidation.Kind, tuple[str, str | None]] = {"summary": (consolidation.extract(sources), None)}
+        if caller := self._caller:
+            for kind in consolidation.kinds_after(status, sources):
+                reply = caller.complete_or_reject(space, "consolidation", consolidation.request_for(kind, sources))
+                with suppress(Unavailable):  # it refused, and would do so again
+                    written[kind] = consolidation.text_of(reply), caller.model.name
+
+        def decide(unit: UnitOfWork) -> None:
+            for kind, (text, model) in written.items():
+                consolidation.consolidate(unit, kind, [each.id for each in sources], text, model)
+
+        execute(self._system.store, space, decide)
+        self.summarised += 1

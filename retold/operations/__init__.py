@@ -1,1 +1,0 @@
-"""What the doors can do. Each operation is written once, here."""

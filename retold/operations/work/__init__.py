@@ -1,1 +1,0 @@
-"""What the operations on work memory do beyond a single command."""

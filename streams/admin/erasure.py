@@ -1,0 +1,205 @@
+"""Erases for good: logs the request, lets fusion clear the rows, then overwrites the log."""
+
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import orjson
+
+from retold.projections.db import catalog
+from retold.projections.db.database import Connection, Lock, scalar, set_setting, setting
+from retold.projections.erasures.scope import Scope, Target, redaction_of, take_records
+from retold.projections.erasures.sweep import sweep
+from retold.projections.search import index
+from retold.projections.work.locks import keep_commands_out
+from retold.schemas import ids
+from retold.schemas.base import Frozen
+from retold.schemas.errors import NotFound, RetoldError
+from retold.schemas.events.claims import ErasureCompleted, ErasureRequested
+from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
+from retold.schemas.topics import PERMANENT, Topic
+from retold.streams.log.interface import Forgetting, scan
+from retold.streams.log.offsets import offsets
+from retold.streams.runtime.settle import settle_decisions
+from retold.streams.runtime.stage import catch_up
+from retold.streams.runtime.store import Store
+from retold.streams.stages.consolidation.due import note_space
+from retold.streams.stages.extraction.queue import LIVE, drop_orphans
+from retold.streams.stages.intake import intake_stage
+from retold.streams.stages.work.naming import identities_naming
+
+_IDENTITIES_AN_EVENT = 10_000
+_BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
+# An erasure that fusion has not applied is not complete, whatever else has been done.
+_FAILED = """SELECT dead_letter_id FROM dead_letters d
+             WHERE d.space = e.space AND stage = 'fusion' AND e.erasure_id = ANY (identities) AND closed_at IS NULL"""
+_OWED = "overwrite "  # with a space, the key of a setting
+
+
+class Receipt(Frozen):
+    """The views are clear when it is given. A null time means that the broker's settings promise none."""
+
+    erasure_id: str
+    space: str
+    target: Target
+    messages: int
+    events_overwritten: int
+    unread: int  # the space's messages that no extractor has read, and that may speak of an erased entity
+    log_dropped_by: datetime | None
+    inbox_dropped_by: datetime | None
+    bytes_dropped_by: datetime | None
+
+
+def erase(store: Store, space: str, find: Callable[[Connection], Scope], *, purge_inbox: bool = False) -> Receipt:
+    catch_up(store, intake := intake_stage())  # what still lies in the inbox is erased too
+    settle_decisions(store)
+    try:
+        erasure_id, scope = _request(store, space, find)
+    except NotFound as error:
+        # This may be the command that was interrupted, run again after its entity has gone.
+        if space not in finish_erasures(store):
+            raise
+        if purge_inbox:
+            _purge_inbox(store, intake.name)
+        raise NotFound(f"{error}. An interrupted erasure in this space has now been completed") from None
+    # If another process has completed it, the broker's time is counted from now.
+    own = [(space, topic, ids.digest(space, "stream", "")) for topic in _BY_SPACE]
+    log_by, inbox_by = finish_erasures(store).get(space) or store.log.forget(own)
+    if purge_inbox:
+        _purge_inbox(store, intake.name)
+        inbox_by = datetime.now(UTC)
+    with store.database.connection() as connection:
+        failed = f"SELECT ({_FAILED} LIMIT 1) FROM erasures e WHERE space = %s AND erasure_id = %s"
+        if letter_id := scalar(connection, failed, space, erasure_id):
+            raise RetoldError(f"fusion failed on the erasure, so it is not complete; retry the dead letter {letter_id}")
+        query = "SELECT overwritten FROM erasures WHERE space = %s AND erasure_id = %s"
+        overwritten = scalar(connection, query, space, erasure_id)
+        unread = scalar(connection, "SELECT count(*) FROM queue WHERE space = %s AND run = %s", space, LIVE)
+    return Receipt(
+        erasure_id=erasure_id,
+        space=space,
+        target=scope.target,
+        messages=scope.messages,
+        events_overwritten=overwritten,
+        unread=unread,
+        log_dropped_by=log_by,
+        inbox_dropped_by=inbox_by,
+        bytes_dropped_by=max(log_by, inbox_by) if log_by and inbox_by else None,
+    )
+
+
+def _request(store: Store, space: str, find: Callable[[Connection], Scope]) -> tuple[str, Scope]:
+    erasure_id = secrets.token_hex(12)
+    with store.commit([space]) as commit:
+        commit.take_time()
+        keep_commands_out(commit.connection, space)
+        scope = find(commit.connection)
+        if not scope.found:
+            raise NotFound(f"the space {space!r} has no such {scope.target}; nothing was erased")
+        if naming := identities_naming(store.log, space, scope.names):
+            take_records(commit.connection, space, scope, naming)
+        if scope.target != "record":
+            _recall_prompts(commit.connection, space)
+        identities = sorted(scope.identities)
+        for start in range(0, len(identities) or 1, _IDENTITIES_AN_EVENT):
+            request = ErasureRequested(
+                erasure_id=erasure_id,
+                target=scope.target,
+                identities=tuple(identities[start : start + _IDENTITIES_AN_EVENT]),
+                barred=tuple(sorted(scope.barred)) if scope.barred_until else (),
+                barred_until=scope.barred_until,
+                last=start + _IDENTITIES_AN_EVENT >= len(identities),
+            )
+            commit.emit(Draft(space, ids.digest(space, erasure_id, start), request))
+    return erasure_id, scope
+
+
+def _recall_prompts(connection: Connection, space: str) -> None:
+    """Any prompt under way may show erased memory, which its answer would copy: those windows are read again."""
+    connection.execute("DELETE FROM batched WHERE space = %s", (space,))
+    connection.execute("UPDATE leases SET holder = NULL, free_at = now() WHERE space = %s", (space,))
+    drop_orphans(connection)
+
+
+def _purge_inbox(store: Store, intake: str) -> None:
+    with store.database.connection() as connection:
+        finished = offsets(connection, intake)
+    store.log.trim_inbox(finished)
+
+
+def owe_overwriting(connection: Connection, space: str) -> None:
+    """For erasures that were completed in another log, and have been copied into this one."""
+    set_setting(connection, _OWED + space, space)
+
+
+def finish_erasures(store: Store, older_than: float = 0) -> dict[str, Forgetting]:
+    """Completes each erasure that has been logged, also one whose command died. Gives each space's outcome."""
+    unfinished = f"""
+        SELECT space, array_remove(array_agg(erasure_id), NULL) FROM (
+            SELECT space, erasure_id FROM erasures e
+            WHERE completed_at IS NULL AND requested_at <= clock_timestamp() - make_interval(secs => %s)
+              AND NOT EXISTS ({_FAILED})
+            UNION ALL SELECT value, NULL FROM settings WHERE starts_with(key, '{_OWED}')) owed GROUP BY space"""
+    with store.database.connection() as connection:
+        if not connection.execute(unfinished, (older_than,)).rowcount:
+            return {}
+    # One at a time, or an event could be overwritten with a copy from which less was taken.
+    with store.database.holding(Lock.ERASURE) as connection:
+        logged = connection.execute(unfinished, (older_than,)).fetchall()
+        settle_decisions(store)
+        unfailed = dict[str, list[str]](connection.execute(unfinished, (older_than,)).fetchall())
+        spaces = [
+            (space, [each for each in own if each in unfailed[space]]) for space, own in logged if space in unfailed
+        ]
+        if catalog.has_next(connection):  # a replay's tables hold copies, and a killed one leaves them behind
+            with store.database.holding(Lock.REPLAY) as replay:
+                catalog.drop_next(replay)
+        return {space: _finish(store, space, erasure_ids) for space, erasure_ids in spaces}
+
+
+def _only_work(connection: Connection, space: str, erasure_ids: list[str]) -> bool:
+    """Whether they are all of records of work memory, which no extraction or summary of a chat has seen."""
+    query = "SELECT bool_and(target = 'record') FROM erasures WHERE space = %s AND erasure_id = ANY (%s)"
+    return bool(scalar(connection, query, space, erasure_ids)) and not setting(connection, _OWED + space)
+
+
+def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
+    with store.commit([space]) as commit:
+        commit.take_time()
+        sweep(commit.connection, space, *erasure_ids)  # again, for what the projection stage has written since
+        index.drop_orphaned_vectors(commit.connection, space)
+        if not (only_work := _only_work(commit.connection, space, erasure_ids)):
+            _recall_prompts(commit.connection, space)
+            note_space(commit.connection, space)
+        redaction = redaction_of(commit.connection, space)
+
+    log, mark = store.log, b'"space":' + orjson.dumps(space)
+    log.flush()
+    own = {log.partition_of(topic, ids.digest(space, "stream", "")) for topic in _BY_SPACE}
+    topics = (Topic.WORK, Topic.TOOL_CALLS) if only_work else PERMANENT
+    ends = {each: end for each, end in log.ends(topics).items() if each.topic not in _BY_SPACE or each in own}
+    overwritten, streams = set(), set()
+    for records in scan(log, {}, ends):
+        replacements = []
+        for record in (record for record in records if mark in record.body):
+            try:
+                event = decode(record.body, record.partition.topic)
+            except UnreadableEvent:
+                continue
+            if event.space == space and (left := redaction.apply(event)) is not event:
+                replacements.append((record, left))
+                overwritten.add(event.id)
+                streams.add((space, event.topic, event.stream))
+        if replacements:
+            with store.commit() as commit:
+                log.overwrite(commit.connection, replacements)
+
+    log.flush()
+    forgetting = log.forget(streams)
+    with store.commit() as commit:
+        commit.connection.execute("DELETE FROM settings WHERE key = %s", (_OWED + space,))
+        for erasure_id in erasure_ids:
+            done = ErasureCompleted(erasure_id=erasure_id, overwritten=len(overwritten))
+            commit.emit(Draft(space, ids.digest(space, erasure_id, "completed"), done))
+    settle_decisions(store)
+    return forgetting

@@ -1,0 +1,285 @@
+"""Projects the whole log again beside the live tables: to switch to them, or to compare."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import psycopg
+
+from retold.projections import tables
+from retold.projections.db import catalog
+from retold.projections.db.catalog import BEHIND_KEY, NEXT_STATE, NEXT_VIEWS, VIEW_NAMES
+from retold.projections.db.database import LOG, STATE, VIEWS, Connection, Lock, column, first_line, setting
+from retold.projections.db.writer import Statement, statements
+from retold.projections.erasures.sweep import sweep
+from retold.projections.projectors import audit_rows, state_rows
+from retold.projections.search import index
+from retold.projections.search.corpora import Corpus
+from retold.schemas.errors import Conflict, Misconfigured
+from retold.schemas.events.envelope import Draft, Event
+from retold.schemas.topics import PERMANENT, Topic
+from retold.streams.admin.losses import Inventory, described, logged_heads
+from retold.streams.log import sequences
+from retold.streams.log.interface import Positions, Record, scan
+from retold.streams.log.offsets import move_offsets
+from retold.streams.runtime.dead_letters import failed_event
+from retold.streams.runtime.isolation import isolate, reason_for
+from retold.streams.runtime.settle import Report, unreported
+from retold.streams.runtime.stage import catch_up
+from retold.streams.runtime.store import Store, unrecorded
+from retold.streams.stages.consolidation.due import note_space
+from retold.streams.stages.extraction import queue
+from retold.streams.stages.fusion import FUSION
+from retold.streams.stages.projection import PROJECTION
+
+log = logging.getLogger(__name__)
+
+ADVICE = (
+    "The tables may hold the only copy. Restore an export that has these events,"
+    " or give them up with `retold rebuild --accept-loss`"
+)
+_SHORT_TAIL = 5000  # how much may be left to read once writers are held back
+_ROUNDS = 10
+_BATCH = 2500  # of each topic
+
+# Lookup aids, in which a live table may keep entries that lead nowhere.
+_UNCOMPARED = {"entity_keys", "mentions", "seats", "chat_senders", *tables.SEARCH}
+
+
+class Difference(NamedTuple):
+    relation: str
+    only_live: int
+    only_replayed: int
+
+
+class Verified(NamedTuple):
+    events: int
+    differences: list[Difference]
+    lost: list[str]  # what the log should hold and does not
+
+
+class Replay:
+    def __init__(self, store: Store, connection: Connection, report: Report) -> None:
+        self._store, self.connection, self._report = store, connection, report
+        self._positions: Positions = {}
+        self._inventory = Inventory()
+        self._refused: list[Draft] = []  # dead letters for the events whose rows Postgres would not take
+        self._lost: list[Draft] = []
+        self.events = 0
+
+    def read_most(self, *, searchable: bool = True) -> None:
+        catalog.begin_next(self.connection)
+        # Half-built tables are thrown away after a crash, and the switch's own commit flushes all before it.
+        self.connection.execute("SET synchronous_commit = off")
+        self._read()
+        catalog.index_next(self.connection)
+        for _ in range(_ROUNDS):
+            if self._read() < _SHORT_TAIL:
+                break
+        if searchable:
+            self._index()
+
+    def _index(self) -> None:
+        """Messages on one connection and the rest on another, so that Postgres and Python each have work."""
+        others, interrupted = [each for each in Corpus if each is not Corpus.MESSAGES], threading.Event()
+
+        def go_on(left: int) -> None:
+            if interrupted.is_set():
+                raise CancelledError
+
+        with self._store.database.connect() as second, ThreadPoolExecutor(1) as aside:
+            second.execute(f"SET search_path = {NEXT_STATE}, {LOG}, public; SET synchronous_commit = off")
+            indexing = aside.submit(index.catch_up, second, go_on, others)
+            try:
+                index.catch_up(self.connection, lambda left: self._report("indexing", left), [Corpus.MESSAGES])
+                indexing.result()
+            finally:
+                interrupted.set()
+
+    def read_rest(self) -> None:
+        """With the gate closed."""
+        self._read()
+        erasures = self.connection.execute("SELECT space, array_agg(erasure_id) FROM erasures GROUP BY 1").fetchall()
+        if erasures or self.events > _SHORT_TAIL:
+            self.connection.execute(f"ANALYZE {', '.join(tables.metadata.tables)}")
+        for space, erasure_ids in erasures:  # Kafka may not have dropped the originals yet
+            sweep(self.connection, space, *erasure_ids)
+        self.connection.execute("RESET synchronous_commit")
+
+    def _read(self) -> int:
+        log_ = self._store.log
+        log_.flush()
+        ends, before = log_.ends(PERMANENT), self.events
+        with ThreadPoolExecutor(1) as aside:  # Postgres writes one batch while the next is decoded
+            writing = aside.submit(self._write, [], [])
+            for records in scan(log_, self._positions, ends, _BATCH):
+                self._report("replay", sum(max(0, end - self._positions.get(p, 0)) for p, end in ends.items()))
+                events, batch = self._events(records), None
+                with suppress(Exception):  # `_write` meets the error again, and finds its event
+                    batch = _statements(events)
+                writing.result()
+                writing = aside.submit(self._write, events, batch)
+            writing.result()
+        self._report("replay", 0)
+        return self.events - before
+
+    def _events(self, records: Sequence[Record]) -> list[Event]:
+        events = [event for event in map(self._inventory.read, records) if event]
+        if events and len(events) == len(records):
+            self._check_partition(events[0], records[0].partition.number)
+        self.events += len(events)
+        for event in events:
+            self._inventory.add(event)
+        return events
+
+    def _write(self, events: Sequence[Event], batch: Sequence[Statement] | None) -> None:
+        """Writing a row again changes nothing, so a batch that fails halfway can be split."""
+
+        def attempt(part: Sequence[Event]) -> None:
+            for statement in batch if batch is not None and part is events else _statements(part):
+                self.connection.execute(*statement)
+
+        def give_up(event: Event, error: Exception) -> None:
+            self._refused.append(failed_event(event, PROJECTION.name, reason_for(error, "replay")))
+
+        isolate(events, attempt, give_up)
+
+    def _check_partition(self, event: Event, number: int) -> None:
+        if self._store.log.partition_of(event.topic, event.stream).number != number:
+            log.warning("The partitions of %s have changed in number; export, and restore into new topics", event.topic)
+
+    def losses(self, *, accepted: bool = False) -> list[str]:
+        """Where the log fails the live tables, so that switching would destroy the only copy. With the gate closed.
+
+        Compaction leaves a hole where an event was logged again under its id, so a hole counts only if rows go with it.
+        """
+        connection, inventory = self.connection, self._inventory
+        heads = inventory.heads()
+        missing = list(
+            inventory.missing(heads | {s: max(n, heads.get(s, 0)) for s, n in logged_heads(connection).items()})
+        )
+        damaged = unrecorded(connection, inventory.damaged)
+        shared = _shared_columns(connection) if missing or self._refused else {}
+        at_stake = any(
+            _compare(connection, f"{STATE}.{n}", f"{NEXT_STATE}.{n}", c).only_live for n, c in shared.items()
+        )
+        self._lost = [*(missing if at_stake or accepted or not shared else ()), *damaged]
+        return [described(each) for each in (*((*missing, *self._refused) if at_stake else ()), *damaged)]
+
+    def record_dead_letters(self) -> None:
+        """After the switch, which has moved the stages past these records."""
+        if letters := [*self._inventory.foreign, *self._refused, *self._lost]:
+            with self._store.commit() as commit:
+                commit.emit_once(*letters)
+            catch_up(self._store, PROJECTION)
+
+    def switch(self) -> None:
+        """Leaves the stages able to go on from the log alone, with no logged window read again."""
+        connection, log_ = self.connection, self._store.log
+        index.catch_up(connection)
+        heads = self._inventory.heads()
+        fused = dict[str, int](connection.execute("SELECT space, through_seq FROM fused").fetchall())
+        unfused = {
+            log_.partition_of(*stream)
+            for space, stream in self._inventory.spaces(Topic.CLAIMS).items()
+            if heads[stream] > fused.get(space, 0)
+        }
+        with connection.transaction():
+            sequences.raise_to(connection, heads)
+            if setting(connection, BEHIND_KEY):
+                _forget_work_in_progress(connection)
+            for stage in (queue.ENQUEUE, FUSION, PROJECTION):
+                done = {p: at for p, at in self._positions.items() if p.topic in stage.topics and p not in unfused}
+                move_offsets(connection, stage.name, done)
+            queue.drop_orphans(connection)
+            queue.enqueue_all_unread(connection)
+            catalog.switch(connection)
+
+
+def _statements(events: Sequence[Event]) -> list[Statement]:
+    return list(statements(row for e in events for rows in (state_rows(e), audit_rows(e)) for row in rows))
+
+
+def _forget_work_in_progress(connection: Connection) -> None:
+    """A database that was behind may have queued what has since been read, and kept what has since been erased."""
+    connection.execute("DELETE FROM queue; DELETE FROM leases; DELETE FROM batched; DELETE FROM reservations")
+    for space in column(connection, "SELECT DISTINCT space FROM erasures"):
+        index.drop_orphaned_vectors(connection, space)
+        note_space(connection, space)
+
+
+@contextmanager
+def replaying(store: Store, report: Report = unreported) -> Iterator[Replay]:
+    """One replay at a time. If it is interrupted, the live tables are as they were."""
+    with store.database.holding(Lock.REPLAY) as connection:
+        try:
+            yield Replay(store, connection, report)
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise Misconfigured(f"Postgres: {first_line(error)}; Retold needs the right to create schemas") from None
+        finally:
+            with suppress(psycopg.Error):
+                if connection.info.transaction_status is psycopg.pq.TransactionStatus.IDLE:
+                    catalog.drop_next(connection)
+
+
+def rebuild(
+    store: Store, report: Report = unreported, *, only_if_stale: bool = False, accept_loss: bool = False
+) -> int:
+    """Returns how many events were replayed."""
+    with replaying(store, report) as replay:
+        if only_if_stale and catalog.are_current(replay.connection):
+            return 0
+        replay.read_most()
+        with store.write_barrier(replay.connection):
+            replay.read_rest()
+            if (lost := replay.losses(accepted=accept_loss)) and not accept_loss:
+                raise Conflict(f"nothing was rebuilt, since the log is not whole: {summary_of(lost)}. {ADVICE}")
+            replay.switch()
+        replay.record_dead_letters()
+        return replay.events
+
+
+def summary_of(lost: Sequence[str]) -> str:
+    return "; ".join(lost[:5]) + (f"; and {len(lost) - 5:,} more" if len(lost) > 5 else "")
+
+
+def verify(store: Store, report: Report = unreported) -> Verified:
+    """Returns how many events were replayed, and where the result differs from the live views and tables."""
+    with replaying(store, report) as replay:
+        replay.read_most(searchable=False)
+        catalog.create_views(replay.connection, NEXT_VIEWS, NEXT_STATE)
+        catch_up(store, PROJECTION)
+        with store.database.snapshot() as snapshot:
+            with store.write_barrier(replay.connection):
+                catch_up(store, PROJECTION, holds_barrier=True)
+                replay.read_rest()
+                lost = replay.losses()
+                snapshot.execute("SELECT")  # fixes the snapshot, so that writers may go on
+            pairs = [(f"{VIEWS}.{name}", f"{NEXT_VIEWS}.{name}") for name in VIEW_NAMES]
+            pairs += [(f"{STATE}.{n}", f"{NEXT_STATE}.{n}") for n in tables.metadata.tables if n not in _UNCOMPARED]
+            compared = [_compare(snapshot, live, replayed) for live, replayed in pairs]
+        return Verified(replay.events, [each for each in compared if each.only_live or each.only_replayed], lost)
+
+
+def _shared_columns(connection: Connection) -> dict[str, str]:
+    """By table, those that the live and the replayed one both have: an earlier release may have made the first."""
+    query = """SELECT table_name, string_agg(quote_ident(column_name), ', ') FROM (
+                   SELECT table_name, column_name FROM information_schema.columns
+                   WHERE table_schema IN (%s, %s) AND table_name <> ALL (%s) GROUP BY 1, 2 HAVING count(*) = 2) shared
+               GROUP BY 1"""
+    return dict(connection.execute(query, (STATE, NEXT_STATE, list(_UNCOMPARED))).fetchall())
+
+
+def _compare(connection: Connection, live: str, replayed: str, columns: str = "*") -> Difference:
+    row = connection.execute(
+        f"""SELECT coalesce(sum(balance) FILTER (WHERE balance > 0), 0),
+            coalesce(-sum(balance) FILTER (WHERE balance < 0), 0)
+            FROM (SELECT sum(side) AS balance
+                  FROM (SELECT md5(t::text)::uuid AS content, 1 AS side FROM (SELECT {columns} FROM {live}) t
+                        UNION ALL SELECT md5(t::text)::uuid, -1 FROM (SELECT {columns} FROM {replayed}) t) both_sides
+                  GROUP BY content) balances"""
+    ).fetchall()[0]
+    return Difference(live, int(row[0]), int(row[1]))

@@ -1,0 +1,1 @@
+"""The two logs: Kafka, and a table in Postgres."""

@@ -1,0 +1,120 @@
+"""What both logs promise. Stages don't know which one they run on."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from retold.projections.db.database import Connection
+from retold.schemas.events.envelope import Event
+from retold.schemas.topics import Topic
+
+CHANNEL = "retold"
+"""Postgres notifies here whenever a commit has added to the log."""
+
+
+MAX_READ_BYTES = 32 * 1024 * 1024
+"""A batch ends with the record that takes it past this, however few it has."""
+
+
+class Partition(NamedTuple):
+    topic: Topic
+    number: int = 0
+
+
+class Record(NamedTuple):
+    partition: Partition
+    offset: int
+    body: bytes
+
+    @property
+    def location(self) -> str:
+        return f"{self.partition.topic} partition {self.partition.number} offset {self.offset}"
+
+
+class Slice(NamedTuple):
+    """Every record of a partition from `start` up to `next`."""
+
+    partition: Partition
+    start: int
+    next: int
+    records: Sequence[Record]
+    topic_id: str | None = None  # of a Kafka inbox, as it was before the records were fetched
+
+
+Positions = dict[Partition, int]
+
+
+class Forgetting(NamedTuple):
+    """By when overwritten bytes are gone. None: the log's settings promise no time."""
+
+    log_by: datetime | None
+    inbox_by: datetime | None
+
+
+class Reader(Protocol):
+    def read(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
+        """The next committed records, in order. It waits only briefly, and may return none."""
+
+
+class Log(Protocol):
+    @property
+    def name(self) -> str:
+        """Tells logs apart: a database belongs to one for good."""
+
+    def prepare(self) -> None:
+        """Makes the log ready, and refuses one that would lose history."""
+
+    def append(self, connection: Connection, events: Sequence[tuple[Event, bytes]]) -> None:
+        """Adds the events, each given with its bytes, if, and only if, the transaction commits."""
+
+    def compare_with_database(self, *, always: bool = False) -> None:
+        """Marks a database that lacks some of the log's events as behind. By default, only one that may be a copy."""
+
+    def flush(self) -> None:
+        """Returns once all that has been committed can be read."""
+
+    def publish(self, bodies: Sequence[bytes]) -> None:
+        """Puts inbound events in the inbox."""
+
+    def ends(self, topics: Collection[Topic]) -> Positions:
+        """For each partition, the position that a reader reaches once it has read all."""
+
+    def behind(self, partition: Partition, position: int, end: int) -> int:
+        """About how many records lie between two positions, and exactly 0 if none do."""
+
+    def dropped(self, partition: Partition, skipped: Sequence[range]) -> list[range]:
+        """Of offsets at which a reader found no record, those that once had one and were deleted."""
+
+    def inbox_id(self, connection: Connection) -> str | None:
+        """The topic id that a slice must have, for intake's offsets to apply to it."""
+
+    def inbox_replaced(self) -> bool:
+        """Whether the inbox is no longer the topic that intake's offsets count in."""
+
+    def adopt_inbox(self, connection: Connection) -> list[str]:
+        """Sets intake's offsets to the start of the new inbox. Returns where it had stood in the old one."""
+
+    def partition_of(self, topic: Topic, stream: str) -> Partition: ...
+
+    def reader(self) -> AbstractContextManager[Reader]: ...
+
+    def overwrite(self, connection: Connection, replacements: Sequence[tuple[Record, Event]]) -> None:
+        """Puts each event in the place of a record with the same id and `seq`."""
+
+    def forget(self, streams: Collection[tuple[str, Topic, str]]) -> Forgetting:
+        """Sees to it that what was overwritten in these (space, topic, stream) is dropped."""
+
+    def trim_inbox(self, positions: Mapping[Partition, int]) -> None:
+        """Deletes the inbox's records before these positions."""
+
+    def close(self) -> None: ...
+
+
+def scan(log: Log, positions: Positions, ends: Mapping[Partition, int], limit: int = 5000) -> Iterator[list[Record]]:
+    """Reads up to `ends` at least, and moves `positions` on as it goes."""
+    with log.reader() as reader:
+        while behind := {each: positions.get(each, 0) for each, end in ends.items() if positions.get(each, 0) < end}:
+            slices = reader.read(behind, limit)
+            yield [record for each in slices for record in each.records]
+            positions.update({each.partition: each.next for each in slices})

@@ -1,0 +1,301 @@
+"""The log on Apache Kafka. Events are committed to an outbox in Postgres, and a relay publishes them."""
+
+import asyncio
+import json
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from threading import RLock
+from zlib import crc32
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from retold.projections.db.database import Connection, Database, insert, scalar, set_setting, setting
+from retold.schemas import ids
+from retold.schemas.errors import Misconfigured, Unavailable
+from retold.schemas.events.envelope import Event, encode
+from retold.schemas.events.payload import Erased
+from retold.schemas.topics import PERMANENT, Topic
+from retold.streams.log.interface import CHANNEL, Forgetting, Partition, Positions, Record
+from retold.streams.log.kafka import parts
+from retold.streams.log.kafka.cluster import Cluster
+from retold.streams.log.kafka.comparison import compare, is_compared
+from retold.streams.log.kafka.loop import KafkaLoop
+from retold.streams.log.kafka.reader import KafkaReader
+from retold.streams.log.kafka.relay import FENCED, Relay
+from retold.streams.log.kafka.requirements import flaw
+from retold.streams.log.kafka.topic_ids import MetadataClient, TopicIdentity
+from retold.streams.log.kafka.topics import TopicState, admin
+from retold.streams.log.offsets import furthest, offsets
+from retold.streams.runtime.supervisor import Supervisor
+
+_INTAKE = "intake"
+_CLEANER_SLACK = timedelta(minutes=10)  # the broker looks for work at intervals
+_NEVER = 10**15  # milliseconds: Kafka writes "no limit" as the largest integer
+
+
+class KafkaLog:
+    def __init__(self, database: Database, cluster: Cluster, patience: float = 60) -> None:
+        self.cluster, self._database, self._patience = cluster, database, patience
+        self._lock = RLock()
+        self._counts: dict[Topic, int] = {}
+        self._relay: tuple[Supervisor, Relay] | None = None
+        self._watcher: AIOKafkaConsumer | None = None
+        self._metadata: MetadataClient | None = None
+        self._spare: list[KafkaReader] = []
+
+    @property
+    def name(self) -> str:
+        return f"kafka:{self.cluster.prefix}"
+
+    @cached_property
+    def _loop(self) -> KafkaLoop:
+        return KafkaLoop(self.cluster)
+
+    def prepare(self) -> None:
+        with self._lock:
+            if not self._counts:
+                self._counts = self._checked_topics()
+
+    def _checked_topics(self) -> dict[Topic, int]:
+        with self._database.connection() as connection:
+            recorded: dict[str, int] = json.loads(setting(connection, "partitions") or "{}")
+            read = {each: at for each, at in furthest(connection).items() if each.topic is not Topic.INBOX}
+        with admin(self._loop) as broker:
+            states = broker.describe()
+            missing = [topic for topic in Topic if topic not in states]
+            self._refuse_if_lost({each.topic for each in read}.intersection(missing))
+            states = broker.create(missing) if missing else states
+        for topic, state in states.items():
+            problem = flaw(topic, state.settings)
+            if (
+                topic in PERMANENT
+                and topic not in missing
+                and recorded.get(topic, state.partitions) != state.partitions
+            ):
+                problem = f"had {recorded[topic]} partitions and has {state.partitions}; to resize, export and restore"
+            if problem:
+                raise Misconfigured(f"the topic {self.cluster.topic(topic)} {problem}")
+        counts = {topic: state.partitions for topic, state in states.items()}
+        ends = self._ends({each.topic: counts[each.topic] for each in read}) if read else {}
+        # A topic that was made anew starts again from 0, and a stage would skip all up to its old offset.
+        self._refuse_if_lost({each.topic for each, position in read.items() if position > ends.get(each, 0)})
+        self.check_topic_ids()
+        if counts != recorded:
+            with self._database.connection() as connection:
+                set_setting(connection, "partitions", json.dumps(counts))
+        return counts
+
+    def _identities(self) -> dict[Topic, TopicIdentity]:
+        """As the broker has them now."""
+        with self._lock:
+            options = self.cluster.client_options()
+            client = self._metadata = self._metadata or self._loop.start(lambda: MetadataClient(**options), "close")
+        found = self._loop.call(client.identities([self.cluster.topic(topic) for topic in Topic]))
+        return {self.cluster.topic_named(name): identity for name, identity in found.items()}
+
+    def check_topic_ids(self) -> None:
+        """Refuses a topic of the log that was made anew after it had events. Only the inbox may be."""
+        identities = self._identities()
+        with self._database.connection() as connection:
+            used = {each.topic for each in furthest(connection)}
+            for topic, (topic_id, _) in identities.items():
+                if (known := setting(connection, _id_key(topic))) == topic_id or (known and topic is Topic.INBOX):
+                    continue
+                self._refuse_if_lost(used & {topic} if known else ())
+                set_setting(connection, _id_key(topic), topic_id)
+
+    def current_inbox_id(self) -> str | None:
+        identity = self._identities().get(Topic.INBOX)
+        return identity and identity.id
+
+    def inbox_id(self, connection: Connection) -> str | None:
+        known = setting(connection, _id_key(Topic.INBOX))
+        if known != self.current_inbox_id():
+            raise Unavailable(f"the topic {self.cluster.topic(Topic.INBOX)} has just been deleted or made again")
+        return known
+
+    def inbox_replaced(self) -> bool:
+        with self._database.connection() as connection:
+            return self._is_replaced(connection, offsets(connection, _INTAKE))
+
+    def _is_replaced(self, connection: Connection, reached: Positions) -> bool:
+        """By its id, or else by offsets past its end: 0.1.0 kept no id, and an old broker has none."""
+        self.prepare()
+        if identity := self._identities().get(Topic.INBOX):
+            self._counts[Topic.INBOX] = identity.partitions
+            if identity.id != setting(connection, _id_key(Topic.INBOX)):
+                return True
+        ends = self.ends([Topic.INBOX])
+        return any(position > ends.get(each, 0) for each, position in reached.items())
+
+    def adopt_inbox(self, connection: Connection) -> list[str]:
+        old = scalar(connection, "SELECT value FROM settings WHERE key = %s FOR UPDATE", _id_key(Topic.INBOX))
+        connection.execute("SELECT FROM offsets WHERE stage = %s ORDER BY partition FOR UPDATE", (_INTAKE,))
+        if not self._is_replaced(connection, reached := offsets(connection, _INTAKE)):
+            return []
+        connection.execute("UPDATE offsets SET next = 0 WHERE stage = %s", (_INTAKE,))
+        if topic_id := self.current_inbox_id():
+            set_setting(connection, _id_key(Topic.INBOX), topic_id)
+        places = (f"partition {each.number} from offset {at}" for each, at in sorted(reached.items()) if at)
+        return [f"inbox {', '.join(places) or 'from its start'} (topic id {old})"]
+
+    def starts(self, partitions: Collection[Partition]) -> Positions:
+        names = {TopicPartition(self.cluster.topic(each.topic), each.number): each for each in partitions}
+        return {
+            names[each]: at for each, at in self._loop.call(self._watching().beginning_offsets(list(names))).items()
+        }
+
+    def dropped(self, partition: Partition, skipped: Sequence[range]) -> list[range]:
+        """Past the partition's start, an offset without a record is a marker, or was aborted or compacted."""
+        start = self.starts([partition])[partition]
+        return [range(each.start, min(each.stop, start)) for each in skipped if each.start < start]
+
+    def compare_with_database(self, *, always: bool = False) -> None:
+        with self._database.connection() as connection:
+            if not always and is_compared(connection):
+                return
+        compare(self, self._database)
+
+    def _refuse_if_lost(self, topics: Collection[Topic]) -> None:
+        if topics:
+            name = self.cluster.topic(min(topics))
+            raise Misconfigured(f"the topic {name} has lost its events; check RETOLD_KAFKA, or restore an export")
+
+    def partition_of(self, topic: Topic, stream: str) -> Partition:
+        return Partition(topic, crc32(stream.encode()) % self._counts[topic])
+
+    def append(
+        self, connection: Connection, events: Sequence[tuple[Event, bytes]], due: datetime | None = None
+    ) -> None:
+        commit_id, now = connection.execute("SELECT nextval('commits'), now()").fetchall()[0]
+        rows = [(commit_id, n, e.topic.value, e.stream, e.id, body, due or now) for n, (e, body) in enumerate(events)]
+        insert(connection, "outbox", ("bigint", "int", "text", "text", "text", "bytea", "timestamptz"), rows)
+        connection.execute(f"NOTIFY {CHANNEL}")
+
+    def relay(self) -> Supervisor:
+        """Starts this process's relay, which runs until the log is closed."""
+        with self._lock:
+            if self._relay is None:
+                self.prepare()
+                self._relay = Supervisor(self._database), Relay(self._database, self._loop, self)
+                self._relay[0].add("the relay", self._relay[1].step)
+            return self._relay[0]
+
+    def flush(self) -> None:
+        """In a new database it also waits for the fence: the lost one's relay might yet commit behind a replay."""
+        relay, asked_at = self.relay(), time.monotonic()
+        unsent = "SELECT true FROM outbox WHERE commit_id <= %s AND due <= now() LIMIT 1"
+        with self._database.connection() as connection:
+            last = scalar(connection, "SELECT max(commit_id) FROM outbox WHERE due <= now()")
+            while scalar(connection, unsent, last) or not setting(connection, FENCED):
+                relay.check(self._patience)
+                if time.monotonic() > asked_at + self._patience:
+                    self.ends([Topic.WORK])  # raises if Kafka is away, which only another process's relay may know
+                    asked_at = time.monotonic()
+                time.sleep(0.01)
+
+    def publish(self, bodies: Sequence[bytes]) -> None:
+        async def send() -> None:
+            topic = self.cluster.topic(Topic.INBOX)
+            await asyncio.gather(*[await producer.send(topic, body, partition=0) for body in bodies])
+
+        options = self.cluster.client_options()
+        producer = self._loop.start(lambda: AIOKafkaProducer(**options, enable_idempotence=True, acks="all"))
+        try:
+            self._loop.call(send())
+        finally:
+            self._loop.stop(producer.stop)
+
+    def ends(self, topics: Collection[Topic]) -> Positions:
+        self.prepare()
+        return self._ends({topic: self._counts[topic] for topic in topics})
+
+    def _watching(self) -> AIOKafkaConsumer:
+        """Not a reader's client: its fetches would keep a question waiting."""
+        with self._lock:
+            self._watcher = self._watcher or KafkaReader.consumer(self._loop)
+            return self._watcher
+
+    def _ends(self, counts: Mapping[Topic, int]) -> Positions:
+        watcher = self._watching()
+        names = {
+            TopicPartition(self.cluster.topic(topic), number): Partition(topic, number)
+            for topic, count in counts.items()
+            for number in range(count)
+        }
+        return {names[each]: end for each, end in self._loop.call(watcher.end_offsets(list(names))).items()}
+
+    def behind(self, partition: Partition, position: int, end: int) -> int:
+        # What the relay writes always ends with a transaction's marker, which no reader is given.
+        return max(0, end - position - (partition.topic is not Topic.INBOX))
+
+    @contextmanager
+    def reader(self) -> Iterator[KafkaReader]:
+        """Its consumer is kept for the next, since connecting takes longer than most reads."""
+        with self._lock:
+            reader = self._spare.pop() if self._spare else KafkaReader(self._loop, self.current_inbox_id)
+        try:
+            yield reader
+        except BaseException:
+            reader.close()
+            raise
+        reader.rest()
+        with self._lock:
+            self._spare.append(reader)
+
+    def overwrite(self, connection: Connection, replacements: Sequence[tuple[Record, Event]]) -> None:
+        """Compaction keeps a key's last record."""
+        events = [each for record, event in replacements for each in (*parts.stubs_for(record, event), event)]
+        self.append(connection, [(event, encode(event)) for event in events])
+
+    def forget(self, streams: Collection[tuple[str, Topic, str]]) -> Forgetting:
+        """Compaction skips the active segment, and only a later record rolls it: so one is sent when it is due."""
+        with admin(self._loop) as broker:
+            states = broker.describe()
+        now, log_by = datetime.now(UTC), []
+        touched = {self.partition_of(topic, stream): (space, stream) for space, topic, stream in streams}
+        with self._database.transaction() as connection:
+            for (topic, _), (space, stream) in touched.items():
+                lag = _duration(states[topic], "max.compaction.lag.ms")
+                if lag is None or "compact" not in states[topic].settings["cleanup.policy"]:
+                    return Forgetting(None, _inbox_by(states[Topic.INBOX], now))
+                due = now + lag + timedelta(seconds=1)
+                padding = Event(space, ids.digest(space, "padding", stream), topic, stream, 0, now, Erased())
+                self.append(connection, [(padding, encode(padding))], due)
+                log_by.append(due + _CLEANER_SLACK + (_duration(states[topic], "file.delete.delay.ms") or timedelta()))
+        return Forgetting(max(log_by, default=now), _inbox_by(states[Topic.INBOX], now))
+
+    def trim_inbox(self, positions: Mapping[Partition, int]) -> None:
+        with admin(self._loop) as broker:
+            broker.delete_before(positions)
+
+    def close(self) -> None:
+        if self._relay:
+            self._relay[0].stop(patience=3)
+            self._relay[1].close()
+        while self._spare:
+            self._spare.pop().close()
+        if self._watcher:
+            self._loop.stop(self._watcher.stop)
+        if self._metadata:
+            self._loop.stop(self._metadata.close)
+        if "_loop" in vars(self):
+            self._loop.close()
+
+
+def _id_key(topic: Topic) -> str:
+    return f"id of {topic}"
+
+
+def _duration(state: TopicState, name: str) -> timedelta | None:
+    milliseconds = int(state.settings.get(name, -1))
+    return timedelta(milliseconds=milliseconds) if 0 <= milliseconds < _NEVER / 1000 else None
+
+
+def _inbox_by(state: TopicState, now: datetime) -> datetime | None:
+    """A segment goes once its last record has expired, and it may take records for `segment.ms` more."""
+    retention, segment = _duration(state, "retention.ms"), _duration(state, "segment.ms")
+    return None if retention is None or segment is None else now + retention + segment + _CLEANER_SLACK

@@ -1,0 +1,84 @@
+"""Creates the topics that are missing, and reads the settings of those that are there."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from aiokafka import TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from retold.schemas.errors import Misconfigured
+from retold.schemas.topics import Topic
+from retold.streams.log.interface import Partition
+from retold.streams.log.kafka.cluster import Cluster
+from retold.streams.log.kafka.loop import KafkaLoop
+from retold.streams.log.kafka.requirements import topic_settings
+
+
+class TopicState(NamedTuple):
+    partitions: int
+    settings: dict[str, str]
+
+
+class Admin:
+    def __init__(self, loop: KafkaLoop, client: AIOKafkaAdminClient) -> None:
+        self._loop, self._client = loop, client
+        self._cluster: Cluster = loop.cluster
+
+    def describe(self) -> dict[Topic, TopicState]:
+        """The topics that exist."""
+        return self._loop.call(self._describe())
+
+    async def _describe(self) -> dict[Topic, TopicState]:
+        # Asking for topics by name would make a broker create them, with its own settings.
+        wanted = {self._cluster.topic(topic) for topic in Topic}
+        listed = await self._client.describe_topics()
+        counts = {each["topic"]: len(each["partitions"]) for each in listed if each["topic"] in wanted}
+        resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name, count in counts.items() if count]
+        states = {}
+        for response in await self._client.describe_configs(resources) if resources else ():
+            for code, _, _, name, entries in response.resources:
+                if code == errors.UnknownTopicOrPartitionError.errno:
+                    continue
+                if code:
+                    raise errors.for_code(code)()
+                settings = {entry[0]: entry[1] for entry in entries}
+                states[self._cluster.topic_named(name)] = TopicState(counts[name], settings)
+        return states
+
+    def create(self, topics: list[Topic]) -> dict[Topic, TopicState]:
+        return self._loop.call(self._create(topics), timeout=60)
+
+    async def _create(self, topics: list[Topic]) -> dict[Topic, TopicState]:
+        cluster = self._cluster
+        wanted = [
+            NewTopic(cluster.topic(each), cluster.partitions, 1, topic_configs=topic_settings(each)) for each in topics
+        ]
+        for each in wanted:
+            each.replication_factor = -1  # the broker's default, which the constructor refuses
+        for name, code, *said in (await self._client.create_topics(wanted)).topic_errors:
+            if code not in (0, errors.TopicAlreadyExistsError.errno):
+                cause = ": ".join(filter(None, [errors.for_code(code).__name__, *said]))
+                raise Misconfigured(f"cannot create the topic {name} ({cause}); `retold topics` lists what is needed")
+        while len(states := await self._describe()) < len(Topic):
+            await asyncio.sleep(0.1)
+        return states
+
+    def delete_before(self, positions: Mapping[Partition, int]) -> None:
+        records = {
+            TopicPartition(self._cluster.topic(each.topic), each.number): RecordsToDelete(position)
+            for each, position in positions.items()
+        }
+        if records:
+            self._loop.call(self._client.delete_records(records))
+
+
+@contextmanager
+def admin(loop: KafkaLoop) -> Iterator[Admin]:
+    client = loop.start(lambda: AIOKafkaAdminClient(**loop.cluster.client_options()), stop="close")
+    try:
+        yield Admin(loop, client)
+    finally:
+        loop.stop(client.close)

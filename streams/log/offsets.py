@@ -1,0 +1,29 @@
+"""How far each stage has read. Postgres has the offsets, so that they commit with what the records did."""
+
+from collections.abc import Mapping
+
+from retold.projections.db.database import Connection
+from retold.schemas.topics import Topic
+from retold.streams.log.interface import Partition, Positions
+
+
+def offsets(connection: Connection, stage: str) -> Positions:
+    rows = connection.execute("SELECT topic, partition, next FROM offsets WHERE stage = %s", (stage,))
+    return {Partition(Topic(topic), number): position for topic, number, position in rows}
+
+
+def move_offsets(connection: Connection, stage: str, positions: Mapping[Partition, int]) -> Positions:
+    """Moves them forward only, locks them until the commit, and returns where they stand."""
+    rows = connection.execute(
+        """INSERT INTO offsets SELECT %s, * FROM unnest(%s::text[], %s::int[], %s::bigint[]) ORDER BY 2, 3
+           ON CONFLICT (stage, topic, partition) DO UPDATE SET next = greatest(offsets.next, excluded.next)
+           RETURNING topic, partition, next""",
+        (stage, [each.topic.value for each in positions], [each.number for each in positions], [*positions.values()]),
+    )
+    return {Partition(Topic(topic), number): position for topic, number, position in rows}
+
+
+def furthest(connection: Connection) -> Positions:
+    """How far anyone has come in each partition."""
+    rows = connection.execute("SELECT topic, partition, max(next) FROM offsets WHERE next > 0 GROUP BY 1, 2")
+    return {Partition(Topic(topic), number): position for topic, number, position in rows}

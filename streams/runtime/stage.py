@@ -1,0 +1,153 @@
+"""A stage, and the step that moves it on: its rows, its events and its offsets in one commit."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from retold.schemas.events.envelope import DamagedEvent, Draft, Event, UnreadableEvent, decode
+from retold.schemas.inbound import DEFAULT_SPACE
+from retold.schemas.topics import Topic
+from retold.streams.log.interface import Partition, Positions, Reader, Record, Slice
+from retold.streams.log.offsets import move_offsets, offsets
+from retold.streams.runtime.dead_letters import dead_letter, failed_event, lost_records
+from retold.streams.runtime.isolation import isolate, reason_for
+from retold.streams.runtime.store import Commit, Store
+
+BATCH = 2000
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    topics: tuple[Topic, ...]
+    apply: Callable[[Commit, Sequence[Record]], None]
+    reject: Callable[[Commit, Record, str], None] | None = None
+    """Takes the place of `apply` for a record that it fails on, given the reason. By default: a dead letter."""
+
+
+def advance(store: Store, stage: Stage, slices: Sequence[Slice], *, holds_barrier: bool = False) -> list[Slice]:
+    """Applies each record exactly once, whoever else holds it. Returns the slices that must be read again.
+
+    A record that the stage fails on becomes a dead letter, and the others are applied.
+    """
+    unapplied: list[Slice] = []
+
+    def commit_with(apply: Callable[[Commit, Sequence[Record]], None], part: Sequence[Slice]) -> None:
+        with store.commit(holds_barrier=holds_barrier) as commit:
+            left = _apply(store, commit, stage.name, part, apply)
+        unapplied.extend(left)
+
+    def reject(one: Slice, error: Exception) -> None:
+        def apply(commit: Commit, records: Sequence[Record]) -> None:
+            reason = reason_for(error, stage.name)
+            if stage.reject:
+                stage.reject(commit, records[0], reason)
+            else:
+                commit.emit_once(*(failed_event(e, stage.name, reason) for e in events_in(records, stage.name, commit)))
+
+        commit_with(apply, [one])
+
+    isolate(list(_record_by_record(slices)), lambda part: commit_with(stage.apply, part), reject)
+    return unapplied
+
+
+def _record_by_record(slices: Iterable[Slice]) -> Iterator[Slice]:
+    for partition, start, end, records, topic_id in slices:
+        for record in records[:-1]:
+            yield Slice(partition, start, start := record.offset + 1, [record], topic_id)
+        yield Slice(partition, start, end, records[-1:], topic_id)
+
+
+def _apply(
+    store: Store, commit: Commit, stage: str, slices: Sequence[Slice], apply: Callable[[Commit, Sequence[Record]], None]
+) -> list[Slice]:
+    """The offsets are read under lock, so an owner that has been replaced finds its records done."""
+    reached = move_offsets(commit.connection, stage, {each.partition: 0 for each in slices})
+    inbox_id = store.log.inbox_id(commit.connection) if any(each.topic is Topic.INBOX for each in reached) else None
+    records: list[Record] = []
+    unapplied, skipped = [], dict[Partition, list[range]]()
+    for each in slices:
+        position = reached[each.partition]
+        if each.start > position or (each.partition.topic is Topic.INBOX and each.topic_id != inbox_id):
+            unapplied.append(each)
+            continue
+        first = each.records[0].offset if each.records else each.next
+        if first > position and store.log.behind(each.partition, position, first):
+            skipped.setdefault(each.partition, []).append(range(position, first))
+        if each.records and first >= position:
+            records.append(each.records[0])
+        reached[each.partition] = max(position, each.next)
+    for partition, ranges in skipped.items():
+        commit.emit_once(*(_gap(partition, lost, inbox_id) for lost in store.log.dropped(partition, ranges)))
+    if records:
+        apply(commit, records)
+    move_offsets(commit.connection, stage, reached)
+    return unapplied
+
+
+def _gap(partition: Partition, lost: range, topic_id: str | None) -> Draft:
+    where = f"{partition.topic} partition {partition.number} offsets {lost[0]} to {lost[-1]}"
+    advice = "publish them again" if partition.topic is Topic.INBOX else "see `retold verify`"
+    reason = f"these {len(lost):,} records were deleted, by retention or by hand, before Retold had read them; {advice}"
+    return lost_records(f"{where} (topic id {topic_id})" if topic_id else where, reason)
+
+
+def backlog(store: Store, stage: Stage, ends: Positions | None = None) -> dict[Partition, tuple[int, int]]:
+    """For each partition with records left, the stage's position and their number."""
+    ends = store.log.ends(stage.topics) if ends is None else ends
+    with store.database.connection() as connection:
+        reached = offsets(connection, stage.name)
+    left = {each: store.log.behind(each, reached.get(each, 0), end) for each, end in ends.items()}
+    return {each: (reached.get(each, 0), count) for each, count in left.items() if count}
+
+
+def step(
+    store: Store, stage: Stage, reader: Reader, ends: Positions | None = None, *, holds_barrier: bool = False
+) -> int:
+    """Applies the next batch. Returns how many records were left before it, up to `ends` if they are given."""
+    left = backlog(store, stage, ends)
+    if left and (slices := reader.read({each: position for each, (position, _) in left.items()}, BATCH)):
+        advance(store, stage, slices, holds_barrier=holds_barrier)
+    return sum(count for _, count in left.values())
+
+
+def catch_up(store: Store, stage: Stage, ends: Positions | None = None, *, holds_barrier: bool = False) -> None:
+    """Brings a stage to where the log now ends, beside any workers that it has."""
+    if Topic.INBOX in stage.topics and follow_inbox(store):
+        ends = None
+    if ends is None:
+        store.log.flush()
+        ends = store.log.ends(stage.topics)
+    if backlog(store, stage, ends):
+        with store.log.reader() as reader:
+            while step(store, stage, reader, ends, holds_barrier=holds_barrier):
+                if Topic.INBOX in stage.topics and follow_inbox(store):
+                    ends = store.log.ends(stage.topics)
+
+
+def follow_inbox(store: Store) -> bool:
+    """If the inbox has been made anew, reads it from its start, and records where the old one was left."""
+    if not store.log.inbox_replaced():
+        return False
+    with store.commit() as commit:
+        for location in store.log.adopt_inbox(commit.connection):
+            reason = "the inbox was deleted and made again; if it had records from this offset on, publish them again"
+            commit.emit_once(lost_records(location, reason))
+    return True
+
+
+def events_in(records: Iterable[Record], stage: str, commit: Commit | None) -> list[Event]:
+    """Decodes records, and leaves out those that cannot be. With a commit, they become dead letters."""
+    events, letters = [], []
+    for record in records:
+        try:
+            events.append(decode(record.body, record.partition.topic))
+        except UnreadableEvent as error:
+            letters.append(unreadable(record, stage, error))
+    if commit:
+        commit.emit_once(*letters)
+    return events
+
+
+def unreadable(record: Record, stage: str, error: UnreadableEvent) -> Draft:
+    space = error.event.space if isinstance(error, DamagedEvent) else DEFAULT_SPACE
+    return dead_letter(space, stage, record.location, str(error), record.body)

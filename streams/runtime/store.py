@@ -1,0 +1,155 @@
+"""The database and the log together, and the one commit through which everything is written."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import cast
+
+import psycopg
+
+from retold.projections import tables
+from retold.projections.db.catalog import BEHIND_KEY, COMPARED_KEY, VERSION_KEY
+from retold.projections.db.database import INCARNATION, LOG, Connection, Database, Lock, lock_spaces, lock_sql, scalar
+from retold.projections.db.writer import write
+from retold.projections.erasures.sweep import sweep
+from retold.projections.projectors import state_rows
+from retold.schemas.errors import Misconfigured, TooLarge, Unavailable
+from retold.schemas.events.claims import ErasureRequested
+from retold.schemas.events.decisions import RowsErased
+from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event, encode
+from retold.schemas.events.identities import receipts_of
+from retold.streams.log import sequences
+from retold.streams.log.interface import Log
+
+# A process that freezes inside a commit holds its locks no longer than this.
+_OPEN = f"""SET LOCAL idle_in_transaction_session_timeout = '30s';
+            SELECT {lock_sql(Lock.WRITE_BARRIER, shared=True)};
+            SELECT value, EXISTS (SELECT FROM {LOG}.settings
+                                  WHERE key = '{BEHIND_KEY}' OR key = '{COMPARED_KEY}' AND value <> {INCARNATION})
+            FROM {LOG}.settings WHERE key = '{VERSION_KEY}'"""
+
+
+@dataclass
+class Commit:
+    connection: Connection
+    drafts: list[Draft] = field(default_factory=list)
+
+    def lock(self, spaces: Iterable[str]) -> None:
+        """Comes before anything else that the commit reads of these spaces."""
+        lock_spaces(self.connection, spaces)
+
+    def take_time(self) -> None:
+        """For work that may compute for long between two statements."""
+        self.connection.execute("SET LOCAL idle_in_transaction_session_timeout = '15min'")
+
+    @cached_property
+    def now(self) -> datetime:
+        """The database's clock, so that all processes stamp by one."""
+        return cast(datetime, scalar(self.connection, "SELECT clock_timestamp()"))
+
+    def emit(self, *drafts: Draft) -> None:
+        self.drafts += drafts
+
+    def emit_once(self, *letters: Draft) -> None:
+        """For dead letters that several stages, or a replay, may each come upon."""
+        if letters:
+            self.lock(letter.space for letter in letters)
+            self.emit(*unrecorded(self.connection, [each for each in letters if each not in self.drafts]))
+
+
+def unrecorded(connection: Connection, letters: Iterable[Draft]) -> list[Draft]:
+    """The dead letters that have been neither logged nor erased."""
+    query = """SELECT FROM receipts WHERE space = %(space)s AND identity = %(identity)s AND key = %(key)s
+               UNION ALL SELECT FROM tombstones WHERE space = %(space)s AND identity = %(identity)s"""
+    return [
+        letter
+        for letter in {letter.id: letter for letter in letters}.values()
+        if not connection.execute(
+            query, {"space": letter.space, **receipts_of(letter.space, letter.data)[0]._asdict()}
+        ).rowcount
+    ]
+
+
+@dataclass(frozen=True)
+class Store:
+    database: Database
+    log: Log
+
+    @contextmanager
+    def commit(self, spaces: Collection[str] = (), *, holds_barrier: bool = False) -> Iterator[Commit]:
+        """One transaction for the caller's own rows and offsets, the new events, and the state that they set.
+
+        `holds_barrier` is for the one who has closed the gate.
+        """
+        while True:
+            with self.database.transaction() as connection:
+                if holds_barrier or _pass_barrier(connection):
+                    commit = Commit(connection)
+                    commit.lock(spaces)
+                    yield commit
+                    self._store(connection, _numbered(commit))
+                    return
+            from retold.streams.runtime.opening import catch_up_with_log  # a rebuild, which commits in its turn
+
+            catch_up_with_log(self)
+
+    def _store(self, connection: Connection, events: Sequence[Event]) -> None:
+        if events:
+            encoded = [(event, fitting(event)) for event in events]
+            write(connection, (row for event in events for row in state_rows(event)))
+            for space, erasure_id in _erasures_in(events):
+                sweep(connection, space, erasure_id)
+            self.log.append(connection, encoded)
+
+    @contextmanager
+    def write_barrier(self, connection: Connection) -> Iterator[None]:
+        """Waits for the commits that are under way, and holds back all others. Readers go on."""
+        connection.execute(f"SELECT {lock_sql(Lock.WRITE_BARRIER, session=True)}")
+        try:
+            yield
+        finally:
+            if not connection.closed:
+                connection.execute(f"SELECT pg_advisory_unlock({Lock.WRITE_BARRIER:d}, 0)")
+
+    def close(self) -> None:
+        self.log.close()
+        self.database.close()
+
+
+def fitting(event: Event) -> bytes:
+    if len(body := encode(event)) > MAX_STORED_BYTES:
+        size = f"{len(body):,} bytes, and the log takes {MAX_STORED_BYTES:,}"
+        raise TooLarge(f"stored as {event.data.NAME} it would take {size}; split or shorten it")
+    return body
+
+
+def _pass_barrier(connection: Connection) -> bool:
+    """False if the database may lack events of the log."""
+    try:
+        version, in_doubt = connection.execute(_OPEN).set_result(-1).fetchone() or (None, False)
+    except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedFunction):
+        version, in_doubt = None, False
+    if version and int(version) > int(tables.VERSION):
+        raise Misconfigured("a later Retold has upgraded this database; upgrade Retold")
+    if version != tables.VERSION:
+        raise Unavailable("the tables are missing or behind the log; run `retold rebuild`")
+    return not in_doubt
+
+
+def _numbered(commit: Commit) -> list[Event]:
+    streams = [(draft.data.TOPIC, draft.stream) for draft in commit.drafts]
+    last = sequences.reserve(commit.connection, Counter(streams)) if streams else {}
+    events = []
+    for draft, stream in zip(commit.drafts, streams, strict=True):
+        last[stream] += 1
+        events.append(Event(draft.space, draft.id, *stream, last[stream], draft.time or commit.now, draft.data))
+    return events
+
+
+def _erasures_in(events: Sequence[Event]) -> Iterable[tuple[str, str]]:
+    return dict.fromkeys(
+        (e.space, e.data.erasure_id) for e in events if isinstance(e.data, ErasureRequested | RowsErased)
+    )

@@ -1,0 +1,1 @@
+"""Joins each decider to the topics that it reads and writes."""

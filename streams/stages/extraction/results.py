@@ -1,0 +1,258 @@
+"""Logs what an extractor found in a window, once, and what it cost, always."""
+
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from itertools import accumulate
+from typing import cast
+
+import orjson
+from pydantic import JsonValue
+
+from retold.agents.extraction.checks import checked
+from retold.agents.extraction.window import Extraction, Extractor, Message, ToolCall
+from retold.agents.intake import storable
+from retold.agents.models.prices import Prices
+from retold.projections.claims.space_settings import settings_of
+from retold.projections.db.database import Connection, arrays, column
+from retold.schemas import ids
+from retold.schemas.claims import Claim, NameClaim
+from retold.schemas.errors import InvalidInput, RetoldError
+from retold.schemas.events.calls import ModelCalled, Outcome, ToolCalled
+from retold.schemas.events.claims import INITIAL_RUN, ClaimsMade, Origin, Read, WindowFinished
+from retold.schemas.events.dead_letters import DeadLetterRecorded
+from retold.schemas.events.envelope import Draft
+from retold.schemas.usage import Usage
+from retold.streams.runtime.dead_letters import dead_letter
+from retold.streams.runtime.store import Commit
+from retold.streams.stages.extraction import leases, promoted
+from retold.streams.stages.extraction.queue import LIVE, free_batched
+from retold.streams.stages.extraction.trial import refusal_of
+from retold.streams.stages.extraction.windows import Job, Stored
+
+MAX_CLAIMS = 200
+MAX_QUOTE = 2000
+MAX_CLAIMS_BYTES = 800_000  # a message's claims are one event
+MAX_LOGGED_BYTES = 64_000  # of a tool call's arguments, or its error
+
+
+@dataclass
+class Result:
+    job: Job
+    extraction: Extraction = field(default_factory=Extraction)
+    error: RetoldError | None = None
+    rest: float = 0  # seconds for which its chat is then left alone
+    # A window can be paid for more than once, and each time is a call of its own.
+    token: str = field(default_factory=lambda: secrets.token_hex(4))
+
+
+def record(
+    commit: Commit, results: Sequence[Result], extractor: Extractor, prices: Prices, *, vet: bool = False
+) -> None:
+    """With `vet`, each event is tried first, and one that cannot be stored costs only its message."""
+    connection = commit.connection
+    spaces = {each.job.lease.space for each in results}
+    commit.lock(spaces)
+    held = leases.still_held(connection, [each.job.lease for each in results])
+    settings, required = settings_of(connection, spaces), promoted.required(connection, spaces)
+    erased = _known(
+        connection, "tombstones", "identity", [(r.job.lease.space, s) for r in results for s in r.job.sources]
+    )
+    seen = _known(
+        connection, "claims", "sighting", [(r.job.lease.space, each.sighting) for r in results for each in r.job.stored]
+    )
+    readers, finished = _earlier_readers(connection, [each.job for each in results]), []
+    for given in results:
+        result = _vetted(commit, given, prices) if vet else given
+        job, lease, chain = result.job, result.job.lease, settings[result.job.lease.space].chain
+        commit.emit(*_model_calls(result, prices))
+        if erased.intersection(job.sources) or lease not in held:  # an erasure also takes leases away
+            continue
+        commit.emit(*_tool_calls(result, commit.now))
+        still_live = job.run == chain[0] and required.get(lease.space, extractor.name) == extractor.name
+        if not result.error and (lease.run != LIVE or still_live):
+            runs = chain if lease.run == LIVE else (job.run,)
+            again = {each.source for each in job.stored if any((each.source, run) in readers for run in runs)}
+            commit.emit(*_window(result, seen, again, extractor))
+            if job.batched:
+                free_batched(connection, "space = %s AND window_id = %s", lease.space, job.batched)
+            # One who reads for the live run by its name does what the live queue waits for.
+            for run in {lease.run, LIVE} if job.run == chain[0] else {lease.run}:
+                finished += [(lease.space, run, s.source, s.message.revision, job.seen_seq) for s in job.stored]
+    if finished:
+        connection.execute(
+            """DELETE FROM queue WHERE ctid = ANY (ARRAY(
+                   SELECT (SELECT ctid FROM queue q WHERE (q.space, q.run, q.source) = (s.space, s.run, s.source)
+                                                      AND q.revision <= s.revision AND q.late_seq <= s.seen_seq)
+                   FROM unnest(%b::text[], %b::text[], %b::text[], %b::bigint[], %b::bigint[])
+                       AS s (space, run, source, revision, seen_seq)))""",
+            arrays(finished),
+        )
+    for rest in {each.rest for each in results}:
+        leases.release(connection, [each.job.lease for each in results if each.rest == rest], rest)
+
+
+def _vetted(commit: Commit, result: Result, prices: Prices) -> Result:
+    job, found, vetted = result.job, result.extraction, Extraction(failures=dict(result.extraction.failures))
+
+    def only(part: Extraction) -> Result:
+        return replace(result, extraction=part)
+
+    for paid in found.model_calls:
+        refused = refusal_of(commit, _model_calls(only(Extraction(model_calls=[paid])), prices))
+        vetted.model_calls.append(replace(paid, usage=Usage()) if refused else paid)
+    for call in found.tool_calls:
+        refused = refusal_of(commit, _tool_calls(only(Extraction(tool_calls=[call])), commit.now))
+        vetted.tool_calls.append(ToolCall("unknown", None, error=f"not logged: {refused}") if refused else call)
+    for stored in job.stored:
+        key = stored.message.id
+        if refused := refusal_of(commit, _reading(result, stored, again=False)):
+            vetted.failures[key] = f"what was found in it cannot be stored: {refused}"
+        elif key in found.claims:
+            vetted.claims[key] = found.claims[key]
+    return only(vetted)
+
+
+def _earlier_readers(connection: Connection, jobs: Iterable[Job]) -> set[tuple[str, str]]:
+    """The source and the run of each reading that these very revisions have had."""
+    query = """SELECT r.source, r.run FROM unnest(%b::text[], %b::text[], %b::bigint[]) AS s (space, source, revision),
+               LATERAL (SELECT * FROM readings WHERE space = s.space AND source = s.source AND revision = s.revision
+                        OFFSET 0) r"""
+    asked = arrays((job.lease.space, each.source, each.message.revision) for job in jobs for each in job.stored)
+    return set(connection.execute(query, asked))
+
+
+def _known(connection: Connection, table: str, key: str, asked: Sequence[tuple[str, str]]) -> set[str]:
+    query = f"""SELECT s.key FROM unnest(%b::text[], %b::text[]) AS s (space, key)
+                WHERE EXISTS (SELECT FROM {table} t WHERE t.space = s.space AND t.{key} = s.key OFFSET 0)"""
+    return set(column(connection, query, *arrays(set(asked))))
+
+
+def _window(result: Result, seen: set[str], again: set[str], extractor: Extractor) -> Iterator[Draft]:
+    job, reads = result.job, []
+    for stored in job.stored:
+        if stored.sighting not in seen:
+            seen.add(stored.sighting)
+            yield _sighting(job, stored)
+        yield from (drafts := list(_reading(result, stored, again=stored.source in again)))
+        failed = any(isinstance(each.data, DeadLetterRecorded) for each in drafts)
+        reads.append(
+            Read(source=stored.source, revision=stored.message.revision, failed=failed, again=stored.source in again)
+        )
+    finished = WindowFinished(
+        run=job.run, extractor=extractor.name, model=extractor.model, messages=tuple(reads), seen_seq=job.seen_seq
+    )
+    yield Draft(job.lease.space, job.id, finished)
+
+
+def _reading(result: Result, stored: Stored, *, again: bool) -> Iterator[Draft]:
+    """The claims of a message, and its dead letter if it failed."""
+    if stored.deleted:
+        return
+    job, message, space = result.job, stored.message, result.job.lease.space
+    found = tuple(_checked(result.extraction.claims.get(message.id, ()), message, job))
+    sizes = accumulate(len(claim.__pydantic_serializer__.to_json(claim)) for claim in found[:MAX_CLAIMS])
+    claims, failed = (
+        found[: sum(size <= MAX_CLAIMS_BYTES for size in sizes)],
+        result.extraction.failures.get(message.id),
+    )
+    if len(claims) < len(found):
+        failed = f"it gave {len(found):,} claims, of which the first {len(claims)} fit an event and are kept; split it"
+    if failed:
+        yield _failure(job, stored, failed)
+    # With no claims, an event is still needed where it takes the place of an earlier reading.
+    replaces = (message.revision and not again) if failed else (message.revision or again or job.run != INITIAL_RUN)
+    if claims or replaces:
+        origin = _origin(job, stored, stored.source, run=job.run, forwarded=message.forwarded_from is not None)
+        yield Draft(space, ids.digest(space, job.id, stored.source), ClaimsMade(origin=origin, claims=claims))
+
+
+def _checked(claims: Sequence[Claim], message: Message, job: Job) -> Iterator[Claim]:
+    """No extractor is trusted with the promise of a quote."""
+    for claim in claims:
+        try:
+            if claim.quote and len(claim.quote) > MAX_QUOTE:
+                claim = claim.model_copy(update={"quote": claim.quote[:MAX_QUOTE]})
+            if b"\\u0000" not in claim.__pydantic_serializer__.to_json(claim):
+                yield checked(claim, message, job.window.ontology)
+        except (InvalidInput, ValueError):
+            continue
+
+
+def _origin(job: Job, stored: Stored, source: str, **more: str | bool) -> Origin:
+    message = stored.message
+    return Origin.model_validate(
+        {
+            "source": source,
+            "kind": "extracted",
+            "said_at": message.sent_at,
+            "chat": job.lease.chat,
+            "speaker_id": ids.entity_id(job.lease.space, message.sender.id),
+            **({} if "sighting" in more else {"message_id": message.id, "revision": message.revision}),
+            **more,
+        }
+    )
+
+
+def _sighting(job: Job, stored: Stored) -> Draft:
+    """It has a source of its own, since a sender outlasts the message in which they were first seen."""
+    source = ids.digest(job.lease.space, stored.sighting, stored.source)
+    origin = _origin(job, stored, source, sighting=stored.sighting)
+    return Draft(
+        job.lease.space, source, ClaimsMade(origin=origin, claims=(NameClaim(subject=stored.message.sender.mention()),))
+    )
+
+
+def _failure(job: Job, stored: Stored, reason: str) -> Draft:
+    message, chat = stored.message, job.lease.chat
+    body = orjson.dumps({"chat": chat, "id": message.id, "text": message.text})
+    location = f"chat {chat} message {message.id} (window {job.id[:8]})"
+    return dead_letter(job.lease.space, "extraction", location, reason, body, [stored.source], run=job.run)
+
+
+def _session(job: Job) -> str:
+    return f"extraction:{ids.chat_id(job.lease.space, job.lease.chat)}"
+
+
+def _model_calls(result: Result, prices: Prices) -> Iterator[Draft]:
+    job = result.job
+    for number, call in enumerate(result.extraction.model_calls):
+        event = ModelCalled(
+            session=_session(job),
+            stage="extraction",
+            run=job.run,
+            window_id=job.id,
+            provider=call.provider,
+            model=call.model,
+            stop_reason=call.stop_reason,
+            usage=call.usage,
+            batched=call.batched,
+            cost=prices.of(call.model).cost(call.usage, batched=call.batched),
+        )
+        # A batch's reply is paid for once, however often it is read.
+        event_id = ids.digest(job.lease.space, job.id, "model", "" if call.batched else result.token, number)
+        yield Draft(job.lease.space, event_id, event)
+
+
+def _tool_calls(result: Result, now: datetime) -> Iterator[Draft]:
+    job = result.job
+    space, session, prefix = job.lease.space, _session(job), f"{job.id[:16]}.{result.token}"
+    for number, call in enumerate(result.extraction.tool_calls):
+        event = ToolCalled(
+            session=session,
+            call_id=f"{prefix}.{number}",
+            tool=str(storable(call.tool)),
+            arguments=_bounded(storable(call.arguments)),
+            at=now,
+            outcome=Outcome(result=call.result, error=call.error and str(_bounded(storable(call.error))), at=now),
+            sources=tuple(ids.message_source(space, job.lease.chat, each) for each in call.message_ids),
+            entity_ids=call.entity_ids,
+        )
+        yield Draft(space, ids.digest(space, session, event.call_id), event)
+
+
+def _bounded(value: object) -> JsonValue:
+    """The value, or the start of its JSON if that is long."""
+    text = orjson.dumps(value)
+    return text[:MAX_LOGGED_BYTES].decode(errors="ignore") if len(text) > MAX_LOGGED_BYTES else cast(JsonValue, value)

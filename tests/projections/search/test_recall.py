@@ -1,0 +1,170 @@
+"""Recall over messages and facts."""
+
+import shutil
+
+import pytest
+
+from retold.features.memory.recall import recall
+from retold.settings import DEFAULT_EMBEDDINGS, Settings
+from tests.events import chat, delete, edit, fact, post
+from tests.product import eventually
+
+TALK = [
+    post(1, "Ann Lee", "We adopted a puppy last week, a tiny beagle", "2023-03-04"),
+    post(2, "Ben Ode", "Which novel are you reading these days?", "2023-05-01T10:00Z"),
+    post(3, "Ann Lee", "Middlemarch, slowly", "2023-05-01T10:01Z"),
+    post(4, "Ben Ode", "My car broke down on the motorway", "2023-08-09"),
+    post(5, "Ann Lee", "My car passed its inspection", "2023-09-09", chat="other"),
+    post(6, "Ben Ode", "Вчера купили новые велосипеды", "2023-10-10"),
+    post(7, "Ann Lee", "I am allergic to peanuts", "2023-11-11"),
+    post(8, "Ann Lee", "I live in Oslo", "2023-01-01"),
+    post(9, "Ann Lee", "I moved to Riga", "2024-02-02"),
+]
+
+
+@pytest.fixture
+def talk(retold):
+    retold.ingest(*TALK)
+    return retold
+
+
+@pytest.fixture
+def embedded_talk(retold):
+    del retold.environment["RETOLD_EMBEDDINGS"]
+    retold.ingest(*TALK)
+    return retold
+
+
+def ids(retold, query, *flags):
+    return [hit["id"] for hit in retold.json("recall", query, *flags)["messages"]]
+
+
+def values(retold, query, *flags):
+    return [hit["value"] for hit in retold.json("recall", query, *flags)["facts"]]
+
+
+def test_keywords_find_stems_in_both_languages_and_the_answer_to_a_question(on_either_log):
+    retold = on_either_log
+    retold.ingest(*TALK)
+    assert ids(retold, "puppies") == ["1"]
+    assert ids(retold, "велосипед") == ["6"]
+    assert ids(retold, "What novel is Ann reading?")[0] == "3"
+    assert ids(retold, "submarine") == ids(retold, "") == []
+    assert "keywords alone" in retold.run("recall", "car").err
+
+
+def test_the_speaker_and_the_date_that_a_query_names_count(talk):
+    assert [ids(talk, f"{who}'s car")[0] for who in ("Ann", "Ben")] == ["5", "4"]
+    assert [ids(talk, f"the car in {month} 2023")[0] for month in ("August", "September")] == ["4", "5"]
+
+
+def test_filters_limit_messages_and_facts(talk):
+    assert ids(talk, "car", "--entity", "Ben") == ids(talk, "car", "--until", "2023-08") == ["4"]
+    assert ids(talk, "car", "--chat", "other") == ids(talk, "car", "--since", "2023-09") == ["5"]
+    assert len(ids(talk, "car", "-k", "1")) == 1
+    assert values(talk, "peanuts") == ["peanuts"]
+    assert values(talk, "peanuts", "--entity", "Ben") == values(talk, "peanuts", "--chat", "other") == []
+
+
+def test_facts_are_found_by_how_people_ask_for_them_and_the_current_one_comes_first(talk):
+    talk.ingest(fact(1, "Cat Roy", "company", "Alda"))
+    assert values(talk, "Where does Ann live?")[:2] == ["Riga", "Oslo"]
+    assert values(talk, "where does Cat Roy work")[0] == "Alda"
+
+
+def test_as_of_shows_nothing_that_was_said_later(talk):
+    talk.ingest(edit(4, "My car was stolen", "2025-01-01"))
+    talk.ingest(
+        post(10, "Ann Lee", "My birthday is March 15", "2023-02-02"), post(11, "Ann Lee", "I was born on 15 March 1985")
+    )
+    then = talk.run("recall", "Ann live Riga car birthday", "--as-of", "2023-12-31", "--json")
+    assert all(word in then.out for word in ("Oslo", "--03-15", "inspection"))
+    assert not any(word in then.out for word in ("Riga", "2024-", "stolen", "1985"))
+
+
+def test_edits_deletions_and_rejections_reach_the_index_and_a_rebuild_finds_the_same(talk):
+    talk.ingest(edit(1, "We adopted a kitten"), delete(4))
+    talk.json("review", "reject", talk.json("recall", "peanuts")["facts"][0]["fact_id"])
+    assert (ids(talk, "puppy"), ids(talk, "kitten"), ids(talk, "car"), values(talk, "peanuts")) == (
+        [],
+        ["1"],
+        ["5"],
+        [],
+    )
+    before = talk.json("recall", "Ann's kitten and car")
+    talk.json("rebuild")
+    assert talk.json("recall", "Ann's kitten and car") == before
+
+
+def test_a_long_lived_process_sees_each_change_to_a_space_that_it_has_cached(talk, monkeypatch):
+    def found():
+        return {hit.id for hit in recall(talk.system, "default", "car").messages}
+
+    monkeypatch.setattr("retold.projections.search.lookup._CACHED_FROM", 1)
+    assert found() == {"4", "5"}
+    talk.ingest(post(10, "Ben Ode", "a new car", "2025-01-01"))
+    assert found() == {"4", "5", "10"}
+    talk.json("erase", "--chat", "other", "--yes")
+    talk.json("rebuild")
+    assert found() == {"4", "10"}
+
+
+def test_meaning_finds_what_shares_no_word_and_can_be_weighed_out(embedded_talk):
+    assert ids(embedded_talk, "new dog")[0] == "1"
+    assert ids(embedded_talk, "vehicle trouble", "--keyword-weight", "0")[0] == "4"
+    assert ids(embedded_talk, "vehicle trouble", "--keyword-weight", "1") == []
+    assert values(embedded_talk, "nut intolerance")[0] == "peanuts"
+
+
+def test_another_spaces_content_changes_no_result_and_no_score(embedded_talk):
+    before = embedded_talk.json("recall", "Ann's car trouble")
+    embedded_talk.ingest(*(post(n, "Ann Lee", f"car trouble number {n}", space="busy") for n in range(80)))
+    assert embedded_talk.json("recall", "Ann's car trouble") == before
+    file = embedded_talk.write(
+        [{"space": "busy", "query": "puppy"}, {"query": "puppy"}, {"space": "none", "query": "x"}]
+    )
+    busy, ours, none = embedded_talk.json("recall", "--queries", file, "-k", "1")
+    assert ("puppy" in str(busy), "puppy" in str(ours), none["messages"]) == (False, True, [])
+
+
+def test_a_large_space_is_searched_by_signs_first_and_finds_the_same(embedded_talk, monkeypatch):
+    for name, size in (("_EXACT_UP_TO", 4), ("_LIKELY", 1), ("_SAMPLE", 2)):
+        monkeypatch.setattr(f"retold.projections.search.comparison.{name}", size)
+    assert ids(embedded_talk, "new dog")[0] == "1"
+
+
+def test_with_no_model_at_hand_it_goes_by_keywords_and_says_so(retold):
+    (retold.folder / "empty").mkdir()
+    retold.environment["RETOLD_EMBEDDINGS"] = str(retold.folder / "empty")
+    retold.ingest(*TALK)
+    done = retold.run("recall", "puppy", "--json")
+    assert (done.code, done.json["messages"][0]["id"]) == (0, "1")
+    assert "keywords alone" in done.err
+
+
+def test_changing_the_model_embeds_again_in_the_background(embedded_talk):
+    [cached] = (Settings.load().cache / "models").glob(f"models--{DEFAULT_EMBEDDINGS.replace('/', '--')}/snapshots/*")
+    embedded_talk.environment["RETOLD_EMBEDDINGS"] = str(shutil.copytree(cached, embedded_talk.folder / "model"))
+    assert embedded_talk.json("status")["unembedded"] > 0
+    assert "background" in embedded_talk.run("recall", "puppy").err
+    eventually(lambda: embedded_talk.json("status")["unembedded"] == 0)
+    assert ids(embedded_talk, "new dog")[0] == "1"
+
+
+def test_a_rebuild_embeds_nothing_again_and_an_erasure_takes_terms_and_vectors(embedded_talk, monkeypatch):
+    count = "SELECT count(*) FROM retold_log.vectors"
+    monkeypatch.setattr("retold.projections.search.encoders.OnnxEmbedder.embed", None)
+    [before] = embedded_talk.values(count)
+    embedded_talk.json("rebuild")
+    assert embedded_talk.json("status")["unembedded"] == 0
+    embedded_talk.json("erase", "--chat", "chat", "--id", "7", "--yes")
+    assert embedded_talk.values(count) == [before - 2]  # the message, and its fact
+    assert embedded_talk.sql("SELECT FROM retold_state.postings WHERE term ~ 'peanut'") == []
+
+
+def test_a_worker_indexes_and_embeds_live_traffic(retold):
+    del retold.environment["RETOLD_EMBEDDINGS"]
+    retold.ingest(*chat("Ann: We adopted a puppy", "Ben: taxes are due"), flags=("--no-wait",))
+    retold.spawn("worker")
+    eventually(lambda: retold.values("SELECT count(*) FROM retold_log.vectors WHERE corpus = 'messages'") == [2])
+    assert ids(retold, "new dog")[0] == "1"

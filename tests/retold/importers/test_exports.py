@@ -1,0 +1,158 @@
+"""What holds for every kind of export."""
+
+import io
+import json
+from datetime import datetime
+
+import pytest
+
+from retold.importers.exports import read_exports
+from retold.importers.limits import MAX_LINE, MIB
+from retold.importers.options import ImportOptions
+from retold.importers.reading import Reading
+from tests.events import post
+from tests.retold.importers.exports import chatgpt, read, slack, telegram_chat, telegram_message, zipped
+
+EVENTS = [post(1, "Ann", "Café à Köln"), post(2, "Bob", "déjà vu")]
+LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in EVENTS)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        LINES.encode("cp1252"),
+        LINES.encode("utf-16"),
+        LINES.replace("\n", ",\r\n\r\n"),
+        LINES.replace("\n", ""),
+        LINES.replace('"sent_at"', '"SentAt"').replace('"text"', '"Message"'),
+        EVENTS,
+        f"```json\n{LINES}```",
+        f"// from a script\n{json.dumps(EVENTS, indent=1)}",
+        json.dumps(EVENTS),
+        {"messages": EVENTS},
+        "".join(json.dumps(each, indent=2) for each in EVENTS),
+        zipped({"events.jsonl": LINES, "__MACOSX/._events.jsonl": "x"}),
+    ],
+)
+def test_events_read_alike_however_they_were_saved(saved):
+    found = read(saved)
+    assert (found.events, found.tally.failures) == (EVENTS, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("<!DOCTYPE html><html>", "choose JSON"),
+        (zipped({"messages.html": "<html>"}), "choose JSON"),
+        (zipped({"xl/workbook.xml": ""}), "save it as CSV"),
+        (zipped({"_chat.txt": "x"})[:40], "cut off"),
+        (b"\x1f\x8b\x08", "unpack"),
+        ("Dear diary,\ntoday", "--format"),
+        ({"name": "left-pad", "version": "1"}, "unknown format"),
+        (slack({"text": "hi"})["général/2025-03-04.json"], "whole export"),
+        (zipped({"_chat.txt": " " * 40 * MIB}), "unpacks to 40 MiB"),
+        (json.dumps(EVENTS)[:-1] + "," + "[" * 300 + "]" * 301, "nested more than 200"),
+        (json.dumps(telegram_chat(telegram_message(1, "a")))[:-2] + "," + "[" * 99_999, "nested more than 200"),
+        ("24/03/25, 10:00 - Ann: a\n" * 2 + "x" * (MAX_LINE + 1), "export:3: a line is longer"),
+        ("24/03/25, 10:00 - Ann: a\n" + ("x" * MIB + "\n") * 5, "export:1: a message is longer"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_a_file_that_cannot_be_read_is_refused_whole_with_what_to_do(content, advice):
+    found = read(content)
+    assert found.events == []
+    assert advice in found.refusal
+
+
+def test_an_ambiguous_date_in_json_costs_only_its_own_event():
+    events = [EVENTS[0] | {"sent_at": "03/04/2025 10:00"}, EVENTS[1]]
+    assert read(events).events == EVENTS[1:]
+    assert "--date-order" in read(events).problems[0]
+    assert read(events, date_order="mdy").each("sent_at")[0] == "2025-03-04T10:00:00"
+
+
+def damaged(value, junk):
+    """Each copy of the value that has junk in one place."""
+    yield junk
+    if isinstance(value, dict):
+        yield from (value | {key: each} for key in value for each in damaged(value[key], junk))
+    if isinstance(value, list):
+        yield from ([each, *value[1:]] for each in damaged(value[0], junk))
+
+
+@pytest.mark.parametrize("junk", [None, 10**30, "x", [[1]], {"a": {}}])
+def test_no_field_of_the_wrong_type_crashes_a_reader(junk):
+    book = {"list": [{"first_name": "Ann", "phone_number": "123", "date": "2020-01-01T00:00:00"}]}
+    said = telegram_message(1, [{"type": "mention_name", "text": "a", "user_id": 2}], reply_to_message_id=1)
+    author = {"id": "1", "name": "a"}
+    posted = {"id": "1", "timestamp": "2025-03-04T10:00Z", "content": "a", "author": author, "mentions": [author]}
+    turn = {"uuid": "1", "sender": "human", "content": [{"type": "text", "text": "a"}], "created_at": "2025-03-04"}
+    exports = [
+        {"personal_information": {"user_id": 1}, "contacts": book, "chats": {"list": [telegram_chat(said)]}},
+        {"guild": {}, "channel": {"id": "1", "name": "a", "type": "b"}, "messages": [posted]},
+        chatgpt(("a", "root", "user", ["a"]), current="a"),
+        [{"uuid": "c", "name": "a", "chat_messages": [turn]}],
+        [{"from": "a", "user_id": 1, "date": "24.03.2025", "time": "10:00", "message": "a", "type": "message"}],
+    ]
+    files = [json.dumps(each).encode() for export in exports for each in damaged(export, junk)]
+    workspace = slack({"text": "<@U1>", "edited": {"ts": "1"}})
+    for each in list(damaged(workspace, junk))[1:]:
+        files.append(zipped({name: json.dumps(content) for name, content in each.items()}))
+    reading = Reading(ImportOptions(me=("Ann",), since=datetime(2000, 1, 1)))
+    assert list(read_exports([("f", io.BytesIO(each)) for each in files], reading))
+    assert reading.tally.failures
+
+
+def ingested(retold, name, content, *flags):
+    (retold.folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    done = retold.json("ingest", name, *flags)
+    return done["accepted"], done["duplicates"]
+
+
+def test_a_bad_file_loses_no_other_and_the_summary_says_what_was_skipped(retold):
+    (retold.folder / "a.html").write_text("<html>")
+    export = json.dumps(telegram_chat(telegram_message(1, "I live in Oslo"), telegram_message(2, "", photo="x")))
+    done = retold.run("ingest", "a.html", "-", "gone.json", "--until", "2025-03-04", stdin=export[:-2].encode())
+    assert (done.code, done.out) == (1, "1 accepted, 0 duplicates, 0 rejected, 1 skipped (1 media)\n")
+    assert [line.split(":")[0] for line in done.err.splitlines()] == ["a.html", "stdin", "gone.json"]
+    assert retold.facts() == [("Ann", "city", "Oslo")]
+
+
+def test_a_later_whatsapp_export_finds_its_chat_and_takes_an_edit_as_an_edit(retold):
+    first = "24/03/25, 09:00 - Cy: hi\n24/03/25, 10:00 - Bob: ok\n24/03/25, 10:00 - Bob: ok\n"
+    assert ingested(retold, "a.txt", first + "24/03/25, 10:00 - Ann: I live in Oslo\n") == (4, 0)
+    later = (
+        "[3/24/25, 10:00:01 AM] Bob: ok\n" * 2 + "[3/24/25, 10:00:09 AM] Ann: I live in Riga <This message was edited>"
+    )
+    assert ingested(retold, "b.txt", later) == (1, 2)
+    assert ingested(retold, "b.txt", later, "--tz", "Asia/Tokyo") == (0, 3)
+    assert retold.json("ingest", "a.txt")["accepted"] == 0
+    assert ingested(
+        retold, "c.txt", first + "24/03/25, 10:00 - Ann: I live\u00a0in Riga <This message was edited>"
+    ) == (0, 4)
+    assert retold.facts("fact_history") == [("Ann", "city", "Riga")]
+
+
+def test_a_renamed_user_changes_nothing_and_a_continued_answer_is_an_edit(retold):
+    assert ingested(retold, "s.zip", zipped(slack({"text": "hi <@U1>"}))) == (1, 0)
+    assert ingested(retold, "s.zip", zipped(slack({"text": "hi <@U1>"}, name="Ann Roe"))) == (0, 1)
+    short = json.dumps(chatgpt(("a", "root", "assistant", ["One"]), current="a"))
+    full = json.dumps(chatgpt(("a", "root", "assistant", ["One, two"]), current="a", updated=1741080000))
+    assert [ingested(retold, "c.json", each)[0] for each in (short, full, full, short)] == [1, 1, 0, 0]
+    assert retold.values("SELECT text FROM messages") == ["One, two", "hi @Ann Lee"]
+
+
+def test_contacts_again_add_nothing_and_a_changed_cell_supersedes(retold):
+    retold.ingest(post(1, "Ann Lee", "I am vegan"))
+    contacts = "name,company,phone\nAnn Lee,Norvik,+49 151 12345678\n"
+    assert [ingested(retold, "c.csv", contacts) for _ in range(2)] == [(2, 0), (0, 2)]
+    assert ingested(retold, "c.csv", contacts.replace("Norvik", "Lumora")) == (1, 1)
+    assert [value for _, _, value in retold.facts()] == ["Lumora", "vegan", "+4915112345678"]
+    assert len(set(retold.values("SELECT entity_id FROM current_facts"))) == 1
+    retold.json("erase", "--entity", "Ann Lee", "--yes")
+    assert ingested(retold, "c.csv", contacts) == (0, 0)
+
+
+def test_csv_output_holds_no_formula_and_no_escape(retold):
+    query = r"""SELECT '=1+1' AS "@a", -5 AS n, E'x\x1b[2J\ny;=2' AS t, ' +3' AS s, NULL AS z"""
+    assert retold.run("sql", "--csv", query).out == "'@a,n,t,s,z\n'=1+1,-5,\"x\\x1b[2J\ny;'=2\",' +3,\n"

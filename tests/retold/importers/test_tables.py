@@ -1,0 +1,96 @@
+"""Reading CSV and other tables."""
+
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.retold.importers.exports import read
+
+CLEAN = "chat,id,sender,sent_at,text\nt,1,Иван,2025-03-24T21:05:00,Привет из Риги\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace(",", ";").encode("cp1251"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.replace("\n", "\r").encode("utf-8-sig"),
+        CLEAN.replace(",", ", "),
+        "sep=;\nOur chat;;;;\n;;;;\n" + CLEAN.replace(",", ";") + ";;;;\n",
+        "Conversation,Message ID,Author,Date,Time,MESSAGE,\nt,1,Иван,24.03.2025,9:05 PM,Привет из Риги,\n",
+    ],
+)
+def test_a_table_as_people_save_it_reads_as_a_clean_one(saved):
+    assert read(saved).events == read(CLEAN).events != []
+
+
+@pytest.mark.parametrize(
+    ("cell", "time"),
+    [
+        ("3/24/25 9:05 PM", "21:05:00"),
+        ("24-Mar-2025 21:05", "21:05:00"),
+        ("March 24th, 2025 at 9:05pm", "21:05:00"),
+        ("24 марта 2025 г., 21:05", "21:05:00"),
+        ("24 de marzo de 2025 21:05", "21:05:00"),
+        ("Mon, 24 Mar 2025 21:05:09 -0500", "21:05:09-05:00"),
+        ("2025/3/24 12:05 AM", "00:05:00"),
+        ("45740.5", "12:00:00"),
+    ],
+)
+def test_times_are_read_in_their_usual_spellings(cell, time):
+    assert read(f'sender,sent_at,text\nAnn,"{cell}",hi\n').each("sent_at") == [f"2025-03-24T{time}"]
+
+
+def test_an_ambiguous_date_stops_the_file_before_its_first_row():
+    found = read(CLEAN + "t,2,Ann,03/04/2025 10:00,hi\n")
+    assert found.events == []
+    assert "export:3: '03/04/2025 10:00'" in found.refusal
+
+
+def test_a_spilled_row_and_an_open_quote_are_rejected_and_not_misread():
+    found = read(CLEAN + 't,2,Ann,2025-03-24,one, two\nt,3,Ann,2025-03-24,"cut of')
+    assert found.each("id") == ["1"]
+    assert [each[:20] for each in found.problems] == ["export:3: more cells", "export:4: a quote is"]
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.text('aя,;\t"\n |', min_size=1).filter(str.strip), min_size=1, max_size=6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_text_comes_back_whole_and_equal_rows_get_ids_of_their_own(texts, delimiter, quoting):
+    saved = io.StringIO()
+    rows = [("From", "Text", "Date"), *(("Ann", text, "2025-03-24") for text in texts * 2)]
+    csv.writer(saved, delimiter=delimiter, quoting=quoting).writerows(rows)
+    found = read(saved.getvalue())
+    assert (found.each("text"), len(set(found.each("id")))) == (texts * 2, len(texts) * 2)
+
+
+def facts(found):
+    return [(each["entity"]["name"], each["predicate"], each["value"]) for each in found.events]
+
+
+def test_contacts_become_facts():
+    found = read(
+        "First Name,Last Name,Organization Name,Phone 1 - Value,Birthday,Notes\n"
+        "Ann,Lee,Norvik,'+4915112345678 ::: +12025550123,15.03.65,nice\nBob,,n/a,,March 2,\nCy,,,4.91511E+12,,\n"
+    )
+    assert facts(found) == [
+        ("Ann Lee", "company", "Norvik"),
+        ("Ann Lee", "phone", "+4915112345678"),
+        ("Ann Lee", "phone", "+12025550123"),
+        ("Ann Lee", "birthday", "1965-03-15"),
+        ("Bob", "birthday", "--03-02"),
+    ]
+    assert "rounded" in found.problems[0]
+    assert "Notes" in found.tally.warnings[0]
+
+
+def test_namesakes_stay_two_people():
+    first, second = read("name,phone\nAnn,111\nAnn,222\n").each("entity")
+    assert first["id"] != second["id"]

@@ -1,0 +1,103 @@
+"""The pages that operate the pipeline, in a browser."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.events import chat, fact
+from tests.retold.web.scenes import record_workflow
+
+CARS = '[predicates.car]\nrule = "one"\nphrases = ["I drive a {value}"]'
+WHATSAPP = "25/03/2024, 10:15 - Ann Lee: I live in Riga\n25/03/2024, 10:16 - Ben Ode: We stayed at the Alfama inn\n"
+
+
+def upload(visitor, name, content):
+    visitor.page.get_by_label("Export files").set_input_files(
+        {"name": name, "mimeType": "text/plain", "buffer": content}
+    )
+    visitor.page.get_by_role("button", name="Import").click()
+    return visitor.card(name).first
+
+
+def test_an_empty_space_leads_to_an_upload_whose_messages_can_be_searched(visitor):
+    page = visitor.open("people")
+    page.locator(".empty").get_by_role("link", name="Import a chat").click()
+    held = []
+    page.route("**/v1/imports*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/v1/imports*"):
+        outcome = upload(visitor, "Trip.txt", WHATSAPP.encode())
+    expect(outcome.get_by_role("progressbar")).to_be_visible()
+    held[0].continue_()
+    expect(outcome).to_contain_text("2 new events")
+    expect(upload(visitor, "Trip.txt", WHATSAPP.encode())).to_contain_text("0 new events, 2 known already")
+    expect(upload(visitor, "photo.png", b"\x89PNG\r\n\x1a\n\0\0").locator(".danger")).to_contain_text("photo.png")
+    assert visitor.facts("Ann Lee") == {("city", "Riga")}
+
+    page.get_by_role("link", name="Search").click()
+    expect(page.get_by_placeholder("A question")).to_be_focused()
+    page.keyboard.type("Alfama\n")
+    visitor.press("We stayed at the Alfama inn")
+    expect(visitor.dialog).to_contain_text("I live in Riga")
+
+
+def test_a_run_is_started_compared_and_promoted(visitor):
+    mentors = '[relations.mentorship]\nroles = ["mentor", "mentee"]\n'
+    visitor.extend_ontology(mentors + 'labels = { sensei = "mentor" }')
+    visitor.publish(*chat("Ann Lee: I drive a Volvo", "Ben Ode: hi", "Ann Lee: my sensei Dmitri is great"))
+    visitor.send("/merge", {"entity": "Dmitri", "into": "Ben Ode"})
+    visitor.extend_ontology(mentors + CARS)
+    page = visitor.open("runs")
+    visitor.press("Start a run")
+    visitor.submit("Start")
+    expect(visitor.card("Added").locator("q")).to_have_text("I drive a Volvo")
+    expect(visitor.card("Lost")).to_contain_text("Mentorship")
+    expect(visitor.card("Overruled by a person")).to_contain_text("Dmitri")
+    assert visitor.facts("Ann Lee") == set()
+
+    visitor.press("Promote")
+    visitor.submit("Promote")
+    expect(page.locator("tbody .badge")).to_have_text(["Standby", "Live"])
+    assert visitor.facts("Ann Lee") == {("car", "Volvo")}
+    page.get_by_role("link", name="Reviews").click()
+    expect(page.get_by_role("article")).to_contain_text("You merged Dmitri")
+
+
+def test_dead_letters_are_retried_and_discarded(visitor):
+    visitor.publish(fact(1, "Ben", "car", "Saab"), fact(2, "Ben", "boat", "Nimbus"))
+    page = visitor.open("status")
+    expect(visitor.card("Lag")).to_contain_text("Extraction")
+    expect(visitor.card("Spend")).to_contain_text("$0.00")
+    car, boat = (page.get_by_role("article").filter(has_text=value) for value in ("Saab", "Nimbus"))
+    visitor.extend_ontology(CARS)
+    visitor.press("Retry", car)
+    expect(car).to_have_count(0)
+    visitor.press("Retry", boat)
+    expect(page.get_by_text("It failed again")).to_be_visible()
+    visitor.press("Discard", boat)
+    visitor.submit("Discard it")
+    expect(page.get_by_text("Nothing has failed")).to_be_visible()
+    assert visitor.facts("Ben") == {("car", "Saab")}
+
+
+def test_a_workflow_shows_its_parts_and_gives_a_report(visitor):
+    workflow_id = record_workflow(visitor.send)
+    visitor.send("/workflows", {"title": "Water the plants"})
+    page = visitor.open("workflows")
+    page.get_by_label("Tag").fill("research")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.get_by_role("link", name="Choose a database").click()
+
+    expect(visitor.card("Goals").locator("li li li")).to_contain_text("Repeat it on a cold cache")
+    expect(visitor.card("Actions").locator("li li")).to_contain_text("The disk was full")
+    visitor.press("#1")  # what the last action requires
+    expect(page.get_by_text('"rows": 51000')).to_be_visible()
+    expect(visitor.card("Thoughts")).to_contain_text("Do we need more than one writer?")
+    expect(visitor.card("Artifacts")).to_contain_text("Final output")
+    expect(visitor.card("Memories")).to_contain_text("COPY beats INSERT")
+
+    visitor.press("Report")
+    page.get_by_label("Format").select_option("json")
+    with page.expect_download() as download:
+        visitor.submit("Download")
+    assert download.value.suggested_filename == "Choose a database.json"
+    assert json.loads(download.value.path().read_text())["workflow"]["workflow_id"] == workflow_id

@@ -1,0 +1,139 @@
+"""The log is the truth: a replay gives the same views, and disturbs nobody."""
+
+import threading
+from unittest import mock
+
+import pytest
+
+from retold.projections.db.database import Lock
+from retold.streams.runtime import settle
+from tests.events import chat, delete, edit, fact, post, relation
+from tests.product import eventually
+from tests.streams.admin.traces import fact_id, in_tables, verified
+
+
+def live_a_little(product):
+    product.ingest(*chat("Ann Lee: I live in Oslo", "Bob Ray: My wife Masha works at Norvik", "Cy Fox: I live in Rome"))
+    friends = relation(2, "friendship", ("Dee", "friend"), ("Eve", "friend"))
+    later = [edit(1, "I live in Bergen"), delete(3), fact(1, "Dee", "hobby", "chess"), friends, {"text": "bad"}]
+    product.run("ingest", product.write([*later, post(1, "Zed", "I work at Acme", space="other")]))
+    product.json("merge", "Dee", "Ann Lee")
+    product.json("review", "reject", fact_id(product, "chess"))
+    return product.views()
+
+
+def test_every_view_comes_back_the_same_with_no_model_call(hosted_on_either_log, model):
+    retold = hosted_on_either_log
+    views, calls = live_a_little(retold), model.calls
+    retold.json("rebuild")
+    assert retold.views() == views
+    retold.sql("DROP SCHEMA retold, retold_state CASCADE")
+    retold.json("rebuild")
+    assert retold.views() == views
+    retold.ingest(post(9, "Ann Lee", "I work at Acme"))
+    assert model.calls == calls + 1
+    assert verified(retold)
+
+
+def test_kafka_alone_is_enough_to_carry_on_with_unread_and_unfused_work(hosted, model, postgres):
+    retold = hosted("kafka")
+    live_a_little(retold)
+    with (
+        mock.patch.object(settle.Supervisor, "task_of", return_value=lambda: False),
+        mock.patch.object(settle, "backlog"),
+    ):
+        retold.ingest(post(8, "Gus Poe", "I live in Turin"))
+    unread = post(9, "Hal Kay", "I live in Porto")
+    retold.ingest(unread, flags=["--no-wait"])
+    retold.system.store.log.flush()
+    assert not {"Turin", "Porto"} & {value for *_, value in retold.facts()}
+    facts, calls = retold.facts(), model.calls
+
+    retold.close()
+    postgres.lose(retold)
+    retold.json("rebuild")
+    assert model.calls == calls
+    retold.ingest(unread)
+    assert [each.text for asked in model.requests[calls:] for each in asked.messages] == ["I live in Porto"]
+    assert set(retold.facts()) == {*facts, ("Gus Poe", "city", "Turin"), ("Hal Kay", "city", "Porto")}
+    assert verified(retold)
+
+
+def test_readers_and_writers_go_on_during_rebuilds(hosted, model):
+    retold, done, counts = hosted(), threading.Event(), []
+    retold.ingest(*chat("Ann Lee: I live in Oslo"))
+
+    def read():
+        with retold.system.database.connect() as connection:
+            while not done.wait(0.02):
+                for source in ("retold.current_facts", "retold.people", "retold.facts_as_of(now(), now())"):
+                    try:
+                        counts.append(connection.execute(f"SELECT count(*) FROM {source}").fetchone()[0] > 0)
+                    except Exception as error:
+                        counts.append(repr(error))
+
+    model.delay = 0.05
+    reader = threading.Thread(target=read)
+    reader.start()
+    events = [post(number, f"P{number}", f"I live in Town{number}") for number in range(2, 42)]
+    writer = retold.spawn("ingest", retold.write(events), RETOLD_WINDOW_SIZE="2")
+    try:
+        for window in (3, 9, 15):
+            eventually(lambda: model.calls >= window or writer.poll() is not None)  # noqa: B023
+            retold.json("rebuild")
+        writer.wait(90)
+    finally:
+        done.set()
+        reader.join()
+    assert writer.returncode == 0, writer.log.read_text()
+    assert set(counts) == {True}
+    assert len(retold.facts()) == 41
+    assert verified(retold)
+
+
+def test_a_killed_rebuild_harms_nothing_and_leaves_no_copy_past_an_erasure(hosted):
+    retold = hosted()
+    retold.ingest(*chat("Ann Lee: I live in Oslo", "Bob Ray: I live in Zorblat"))
+    views = retold.views()
+    with retold.system.database.connect() as writer:
+        writer.execute(f"SELECT pg_advisory_lock_shared({Lock.WRITE_BARRIER:d}, 0)")
+        rebuild = retold.spawn("rebuild")
+        waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
+        eventually(lambda: retold.values(waiting))
+        rebuild.kill()
+        rebuild.wait()
+    assert retold.views() == views
+    assert "retold_next_state.messages" in in_tables(retold)
+    retold.json("erase", "--entity", "Bob Ray", "--yes")
+    assert in_tables(retold) == []
+    assert verified(retold)
+
+
+def test_an_analysts_view_and_grants_last(hosted):
+    retold = hosted()
+    retold.ingest(*chat("Ann Lee: I live in Oslo"))
+    retold.sql("CREATE VIEW public.cities AS SELECT value FROM current_facts; GRANT SELECT ON people TO pg_monitor")
+    retold.json("rebuild")
+    assert retold.values("SELECT value FROM cities") == ["Oslo"]
+    assert retold.values("SELECT has_table_privilege('pg_monitor', 'retold.people', 'SELECT')") == [True]
+
+
+@pytest.mark.parametrize(
+    ("tampering", "live", "replayed"),
+    [
+        ("UPDATE retold_state.messages SET text = 'I live in Rome'", 1, 1),
+        ("DELETE FROM retold_state.messages", 0, 1),
+        ("INSERT INTO retold_state.messages (space, source, header_revision) VALUES ('default', 'x', 0)", 1, 0),
+    ],
+)
+def test_verify_finds_a_row_that_the_log_does_not_explain(hosted, tampering, live, replayed):
+    retold = hosted()
+    retold.ingest(*chat("Ann Lee: I live in Oslo"))
+    retold.sql(tampering)
+    outcome = retold.run("verify", "--json")
+    assert outcome.code == 1
+    assert ["retold.messages", live, replayed] in [
+        list(each.values()) if isinstance(each, dict) else each for each in outcome.json["differences"]
+    ]
+    retold.json("rebuild")
+    assert verified(retold)
