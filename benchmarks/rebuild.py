@@ -8,9 +8,9 @@ from benchmarks.rig import talk
 from benchmarks.rig.model import fake_model
 from benchmarks.rig.scratch import Scratch, scratch
 from retold.features.memory.ingest import IngestOptions, ingest
-from retold.projections import tables
-from retold.projections.db import catalog
+from retold.projections import catalog
 from retold.projections.db.database import STATE
+from retold.projections.registry import TABLES
 
 # Each topic is repeated under the names of other spaces, which is many times quicker than ingesting as much.
 _REPEAT = """
@@ -42,13 +42,13 @@ def measure(run: Run) -> Iterator[Figure]:
 
 def _seconds_of_copy(retold: Scratch) -> float:
     """From files that are already written, in Postgres's text format."""
-    files = {name: retold.folder / f"{name}.copy" for name in tables.metadata.tables}
+    files = {name: retold.folder / f"{name}.copy" for name in TABLES}
     with retold.system.database.connect() as connection, connection.cursor() as cursor:
         for name, path in files.items():
             with path.open("wb") as file, cursor.copy(f"COPY {STATE}.{name} TO STDOUT") as copy:
                 file.writelines(copy)
-        catalog.begin_next(connection)
-        catalog.index_next(connection)
+        catalog.begin_next(connection, [*TABLES.values()])
+        catalog.create_indexes(connection, TABLES.values())
         connection.execute("CHECKPOINT")
         began = time.perf_counter()
         for name, path in files.items():

@@ -7,7 +7,7 @@ from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.scratch import scratch
 from retold.features.memory.ingest import IngestOptions, ingest
-from retold.projections.db.catalog import VIEW_NAMES
+from retold.projections.registry import VIEW_NAMES
 
 _WHAT = ("relation_evidence", "all views", "`retold verify`")
 

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from retold.client.memory import AsyncRetold, Retold
     from retold.client.producer import Producer
+    from retold.projections.projection import Projection
     from retold.schemas.errors import RetoldError
+    from retold.schemas.events.envelope import Event
 
-__all__ = ["AsyncRetold", "Producer", "Retold", "RetoldError"]
+__all__ = ["AsyncRetold", "Event", "Producer", "Projection", "Retold", "RetoldError"]
 
 _HOMES = {"AsyncRetold": "client.memory", "Retold": "client.memory", "Producer": "client.producer"}
+_HOMES |= {"Projection": "projections.projection", "Event": "schemas.events.envelope"}
 
 if not TYPE_CHECKING:
 

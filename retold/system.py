@@ -13,6 +13,7 @@ from retold import destinations
 from retold.forking import keep_from_children
 from retold.projections.db.database import Connection, Database
 from retold.projections.db.embedded import EmbeddedPostgres
+from retold.projections.registry import CustomProjections
 from retold.schemas.errors import InvalidInput, Misconfigured, Unavailable
 from retold.settings import Settings
 from retold.streams.log.embedded import EmbeddedLog
@@ -66,12 +67,13 @@ class System:
         if isinstance(server, EmbeddedPostgres):
             server.adopt()
         database = _UnsharedDatabase(server)
+        custom = CustomProjections((settings.values.text("PROJECTIONS") or "").replace(",", " ").split())
         if settings.kafka is None:
-            return Store(database, EmbeddedLog(database))
+            return Store(database, EmbeddedLog(database), custom)
         from retold.streams.log.kafka.log import KafkaLog
 
         destinations.announce_kafka(settings)
-        return Store(database, KafkaLog(database, settings.kafka, settings.patience))
+        return Store(database, KafkaLog(database, settings.kafka, settings.patience), custom)
 
     @cached_property
     def database(self) -> Database:

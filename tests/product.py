@@ -16,9 +16,9 @@ from psycopg.conninfo import make_conninfo
 from psycopg.rows import dict_row
 
 from retold.cli.main import run
-from retold.projections.db.catalog import VIEW_NAMES
 from retold.projections.db.embedded import EmbeddedPostgres
 from retold.projections.db.migrations import migrate
+from retold.projections.registry import VIEW_NAMES
 from retold.settings import Settings
 from retold.system import System
 

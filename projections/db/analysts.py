@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 import psycopg
 from psycopg import sql
 
-from retold.projections import tables
 from retold.projections.db.database import LOG, STATE, VIEWS, Connection, column, scalar
 from retold.schemas.errors import Unavailable
 
@@ -42,14 +41,15 @@ def between_queries(connection: Connection, change: Callable[[], None]) -> None:
     raise Unavailable("a long query holds the views, so they cannot be changed; end it and try again")
 
 
-def confine(connection: Connection, views: Sequence[str]) -> None:
-    """Applies every grant to the live tables and views. Rights come last, so that no step leaves a login unconfined."""
+def confine(connection: Connection, tables: Sequence[str], views: Sequence[str]) -> None:
+    """Applies every grant to these tables and views. Rights come last, so that no step leaves a login unconfined."""
+    connection.execute("LOCK analysts IN SHARE MODE")  # or a grant made meanwhile would miss the new tables
     analysts = connection.execute(
         f"SELECT name, spaces, with_text FROM {LOG}.analysts JOIN pg_roles ON rolname = name"
     ).fetchall()
     if not analysts:
         return
-    for name in tables.metadata.tables:
+    for name in tables:
         table = sql.Identifier(STATE, name)
         # Nobody gains by the grant to all: without rights on the schema, a table is reached through a view alone.
         script = sql.SQL("""ALTER TABLE {0} ENABLE ROW LEVEL SECURITY; GRANT SELECT ON {0} TO PUBLIC;
@@ -99,10 +99,10 @@ def forbid_advisory_locks(connection: Connection) -> None:
         connection.execute(f"REVOKE EXECUTE ON FUNCTION {function} FROM PUBLIC")
 
 
-def release(connection: Connection, role: str) -> None:
+def release(connection: Connection, role: str, tables: Sequence[str]) -> None:
     """Takes away all that `confine` gave, so that the role can be dropped."""
     name = sql.Identifier(role)
     revoking = "REVOKE ALL ON ALL TABLES IN SCHEMA {0} FROM {1}; REVOKE ALL ON SCHEMA {0} FROM {1}"
     connection.execute(sql.SQL(revoking).format(sql.Identifier(VIEWS), name))
-    for table in tables.metadata.tables:
+    for table in tables:
         connection.execute(sql.SQL("DROP POLICY IF EXISTS {} ON {}").format(name, sql.Identifier(STATE, table)))

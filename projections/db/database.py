@@ -40,6 +40,7 @@ class Lock(IntEnum):
     SPACE = 0x52540004
     RELAY = 0x52540005
     ERASURE = 0x52540006
+    PROJECTION = 0x52540009
     EMBEDDING = 0x52540008
     WORKER = 0x52540007  # shared by the workers of a stage, to show that there are some
 
@@ -140,7 +141,7 @@ def _open(conninfo: str) -> Connection:
     return connection
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
 

@@ -10,7 +10,7 @@ import orjson
 from sqlalchemy import Table
 
 from retold.projections.db.database import Connection, pages
-from retold.projections.tables import Wins, metadata
+from retold.projections.db.tables import Wins
 
 Values = dict[str, Any]
 Write = tuple[Table, Values]
@@ -30,7 +30,7 @@ def statements(writes: Iterable[Write]) -> Iterator[Statement]:
         known = rows[table].setdefault(_key(table)(values), values)
         if known is not values:
             _fold(table, known, values)
-    for table in filter(rows.__contains__, metadata.tables.values()):
+    for table in sorted(rows, key=lambda table: table.name):
         encoded = (orjson.dumps(row, default=vars) for row in rows[table].values())
         for page in pages(encoded, len, _ROWS_A_STATEMENT):
             yield _upsert(table), (f"[{b','.join(page).decode()}]",)

@@ -204,6 +204,13 @@ def take_records(connection: Connection, space: str, scope: Scope, fresh: set[st
     scope.identities |= (taken - scope.barred) | {identity for (identity,) in calls}
 
 
+def redactions(connection: Connection, spaces: Collection[str] | None = None) -> dict[str, Redaction]:
+    """Of those of the spaces, or of all, that have had an erasure."""
+    query = "SELECT DISTINCT space FROM erasures WHERE coalesce(space = ANY (%s::text[]), true)"
+    erased = column(connection, query, None if spaces is None else list(spaces))
+    return {space: redaction_of(connection, space) for space in erased}
+
+
 def redaction_of(connection: Connection, space: str) -> Redaction:
     """Of the erasures that fusion has applied: until then it needs the claims, to find what they support."""
     fused = "erasures e JOIN fused f USING (space) WHERE space = %s AND e.seq <= f.through_seq"

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from retold.agents.memory import KnownRelation
-from retold.projections import tables
 from retold.projections.db.database import Connection
 from retold.projections.facts.entities import find
 from retold.projections.facts.profiles import member_at
+from retold.projections.registry import TABLES
 from retold.schemas.base import Frozen
 from retold.schemas.rows import MemberRow
 
@@ -85,6 +85,6 @@ def spaces(connection: Connection, after: str, limit: int) -> list[str]:
                   UNION ALL SELECT (SELECT min(space) FROM {0} WHERE space > found.space) FROM found
                   WHERE space IS NOT NULL)
               SELECT space FROM found WHERE space IS NOT NULL LIMIT %(limit)s)"""
-    each_table = " UNION ".join(hop.format(name) for name in tables.metadata.tables)
+    each_table = " UNION ".join(hop.format(name) for name in TABLES)
     query = f"SELECT space FROM ({each_table}) every WHERE space <> '*' ORDER BY space LIMIT %(limit)s"
     return [space for (space,) in connection.execute(query, {"after": after, "limit": limit + 1})][:limit]

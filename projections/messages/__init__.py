@@ -1,1 +1,1 @@
-"""Messages, their senders, and the receipts by which intake knows an event again."""
+"""Messages and their senders."""

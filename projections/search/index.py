@@ -12,9 +12,9 @@ import numpy as np
 
 from retold.agents.recall.cards import CARD, POSTING, Document, card, short_hash
 from retold.agents.recall.terms import terms
-from retold.projections import tables
 from retold.projections.db.database import Connection, arrays
 from retold.projections.db.writer import write
+from retold.projections.search import tables
 from retold.projections.search.corpora import Corpus, Key, documents, standing
 
 CARDS = ""

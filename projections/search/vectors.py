@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retold.agents.recall.cards import short_hash
-from retold.projections import tables
 from retold.projections.db.database import EVICT_ANALYSTS, Connection, Lock, column, scalar
 from retold.projections.db.writer import write
+from retold.projections.search import tables
 from retold.projections.search.corpora import Corpus, documents
 from retold.projections.search.encoders import Vector
 

@@ -1,4 +1,4 @@
-"""Finds the records that go with what is erased, and says how to delete them."""
+"""Finds the records that go with what is erased."""
 
 from collections.abc import Collection
 
@@ -23,13 +23,3 @@ def following(connection: Connection, space: str, named: Collection[str]) -> set
 def any_in(connection: Connection, space: str) -> bool:
     query = " UNION ALL ".join(f"(SELECT FROM {kind.TABLE} WHERE space = %(space)s LIMIT 1)" for kind in KINDS)
     return bool(connection.execute(query, {"space": space}).rowcount)
-
-
-def deletions(dead: str, whole: str) -> str:
-    """One statement. A row with no time is a tally whose record has already left the log."""
-    by_id = (f"{kind.TABLE} WHERE space = %(space)s AND {kind.KEY} IN {dead}" for kind in KINDS)
-    by_time = (
-        f"{kind.TABLE} t {whole} AND e.target = 'space' AND coalesce(t.created_at <= e.requested_at, true)"
-        for kind in KINDS
-    )
-    return "WITH " + ", ".join(f"d{n} AS (DELETE FROM {rows})" for n, rows in enumerate([*by_id, *by_time])) + " SELECT"

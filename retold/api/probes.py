@@ -6,7 +6,7 @@ from starlette.responses import PlainTextResponse
 from retold.api.calls import access_of, system_of
 from retold.features.admin.keys import Scope
 from retold.features.admin.metrics import exposition
-from retold.projections.db import catalog
+from retold.projections import catalog
 from retold.schemas.base import Frozen
 from retold.schemas.errors import RetoldError, Unavailable
 from retold.schemas.topics import Topic
@@ -32,7 +32,7 @@ def readyz(request: Request) -> Health:
     system, part = system_of(request), "Postgres"
     try:
         with system.database.connection() as connection:
-            current = catalog.are_current(connection)
+            current = not catalog.stale(connection)
         part = "the log"
         system.store.log.ends([Topic.MESSAGES])
     except RetoldError:

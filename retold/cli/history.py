@@ -15,25 +15,34 @@ from retold.schemas.errors import InvalidInput
 
 
 @click.command()
+@click.argument("name", required=False)
+@click.option("--drop", is_flag=True, help="Remove your projection NAME from the database instead.")
 @click.option("--accept-loss", is_flag=True, help="Go on although the log has lost events, and lose their rows.")
 @json_option
-def rebuild(accept_loss: bool, json: bool) -> None:
-    """Project the log again, with no model call. Readers see the old tables until the new ones are whole."""
+def rebuild(name: str | None, drop: bool, accept_loss: bool, json: bool) -> None:
+    """Project the log again: all projections, or NAME. Readers see the old tables until the new ones are whole."""
     from retold.features.memory.consolidate import embed
     from retold.projections.db.migrations import migrate
     from retold.streams.admin import replay
     from retold.streams.runtime import opening
     from retold.streams.runtime.settle import settle_decisions
+    from retold.streams.stages import custom
 
     system = open_system()
+    if drop:
+        if not name:
+            raise click.UsageError("--drop needs the projection's name")
+        custom.drop(system.store, name)
+        answer(json, {"dropped": name}, f"Dropped {name}.")
+        return
     store = system.unchecked_store
     migrate(store.database)
     opening.bind(store)
     with progress_bars() as bars:
-        events = replay.rebuild(store, bars.report, accept_loss=accept_loss)
+        events = replay.rebuild(store, name, bars.report, accept_loss=accept_loss)
         settle_decisions(store)
         embed(system, bars.report)
-    answer(json, {"events": events}, f"Rebuilt from {counted(events, 'event')}.")
+    answer(json, {"events": events}, f"Rebuilt {name}." if name else f"Rebuilt from {counted(events, 'event')}.")
 
 
 @click.command()

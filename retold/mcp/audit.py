@@ -12,12 +12,10 @@ from retold.mcp.asking import TOOLS, Asked
 from retold.mcp.descriptions import Json, schema_of
 from retold.mcp.offering import HELP, PLAIN, stage_of
 from retold.mcp.tracing import ids_in, is_id, trace_of_call
-from retold.projections.db.writer import write
-from retold.projections.projectors import audit_rows
 from retold.projections.work.locks import keep_erasure_out
 from retold.schemas import ids
 from retold.schemas.events.calls import Outcome, ToolCalled
-from retold.schemas.events.envelope import Draft, Event
+from retold.schemas.events.envelope import Draft
 
 _MOST_IDS = 100
 _LONGEST = 16 * 1024  # bytes of one argument
@@ -88,6 +86,6 @@ def log_call(call: Call, asked: Asked, began: datetime, ending: BaseModel | str)
             entity_ids=tuple(sorted(ties.entity_ids)),
             metadata={"key_id": call.access.key_id} if call.access.key_id else None,
         )
-        commit.emit(draft := Draft(space, ids.digest(space, "mcp call", called.call_id), called))
+        commit.emit(Draft(space, ids.digest(space, "mcp call", called.call_id), called))
         # The row is otherwise left to the projection stage, and a caller reads its own writes.
-        write(commit.connection, audit_rows(Event(space, draft.id, called.TOPIC, draft.stream, 0, commit.now, called)))
+        commit.audited = True

@@ -10,10 +10,10 @@ from typing import IO, Any
 import orjson
 
 from retold.agents.redaction import Redaction
+from retold.projections import catalog
 from retold.projections.claims.space_settings import settings_of
-from retold.projections.db import catalog
-from retold.projections.db.database import Connection, Lock, column, pages
-from retold.projections.erasures.scope import redaction_of
+from retold.projections.db.database import Connection, Lock, pages
+from retold.projections.erasures.scope import redactions as redactions_of
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Conflict, InvalidInput, NotFound
@@ -31,6 +31,7 @@ from retold.streams.log.sequences import Stream
 from retold.streams.runtime.settle import Report, settle_decisions, unreported
 from retold.streams.runtime.stage import catch_up, events_in
 from retold.streams.runtime.store import Store
+from retold.streams.stages import custom
 from retold.streams.stages.intake import intake_stage
 
 STARTED, FINISHED = "retold.export.started.v1", "retold.export.finished.v1"
@@ -54,7 +55,7 @@ def export(store: Store, file: IO[bytes], space: str | None = None, report: Repo
     with store.database.holding(Lock.ERASURE) as connection:
         with store.write_barrier(connection):
             store.log.flush()
-            ends, redactions = store.log.ends(PERMANENT), _redactions(connection)
+            ends, redactions = store.log.ends(PERMANENT), redactions_of(connection)
             heads = logged_heads(connection)
         # One space's events leave out the ontology for all spaces, which it may depend on.
         ontology = settings_of(connection, [space])[space].ontology.model_dump(mode="json") if space else None
@@ -81,12 +82,6 @@ def _frame(kind: str, data: dict[str, Any]) -> bytes:
     now = datetime.now(UTC)
     envelope = {"specversion": "1.0", "id": ids.digest(kind, now.isoformat()), "source": "retold/export"}
     return orjson.dumps(envelope | {"type": kind, "time": now, "data": data}) + b"\n"
-
-
-def _redactions(connection: Connection) -> dict[str, Redaction]:
-    return {
-        space: redaction_of(connection, space) for space in column(connection, "SELECT DISTINCT space FROM erasures")
-    }
 
 
 def _redacted(event: Event, redactions: dict[str, Redaction]) -> Event:
@@ -162,6 +157,7 @@ def restore(store: Store, source: ExportFile, space: str | None = None, report: 
         _keep_ontology(store, alone, ontology)
     settle_decisions(store)
     finish_erasures(store)
+    custom.catch_up_all(store)
     return restored
 
 
@@ -176,7 +172,7 @@ def _keep_ontology(store: Store, space: str, ontology: Ontology) -> None:
 
 def _append(store: Store, connection: Connection, events: Iterator[Event]) -> Restored:
     """What the log has lost is put back too."""
-    redactions, present = _redactions(connection), Inventory()
+    redactions, present = redactions_of(connection), Inventory()
     store.log.flush()
     for records in scan(store.log, {}, store.log.ends(PERMANENT)):
         for event in filter(None, map(present.read, records)):

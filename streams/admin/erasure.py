@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 
 import orjson
 
-from retold.projections.db import catalog
+from retold.projections import catalog, custom, registry
 from retold.projections.db.database import Connection, Lock, scalar, set_setting, setting
 from retold.projections.erasures.scope import Scope, Target, redaction_of, take_records
-from retold.projections.erasures.sweep import sweep
 from retold.projections.search import index
 from retold.projections.work.locks import keep_commands_out
 from retold.schemas import ids
@@ -24,6 +23,7 @@ from retold.streams.runtime.settle import settle_decisions
 from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store
 from retold.streams.stages.consolidation.due import note_space
+from retold.streams.stages.custom import catch_up_all
 from retold.streams.stages.extraction.queue import LIVE, drop_orphans
 from retold.streams.stages.intake import intake_stage
 from retold.streams.stages.work.naming import identities_naming
@@ -68,6 +68,7 @@ def erase(store: Store, space: str, find: Callable[[Connection], Scope], *, purg
     if purge_inbox:
         _purge_inbox(store, intake.name)
         inbox_by = datetime.now(UTC)
+    catch_up_all(store)
     with store.database.connection() as connection:
         failed = f"SELECT ({_FAILED} LIMIT 1) FROM erasures e WHERE space = %s AND erasure_id = %s"
         if letter_id := scalar(connection, failed, space, erasure_id):
@@ -166,13 +167,15 @@ def _only_work(connection: Connection, space: str, erasure_ids: list[str]) -> bo
 def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
     with store.commit([space]) as commit:
         commit.take_time()
-        sweep(commit.connection, space, *erasure_ids)  # again, for what the projection stage has written since
+        registry.erase(commit.connection, space, erasure_ids)  # again, for what has been projected since
         index.drop_orphaned_vectors(commit.connection, space)
         if not (only_work := _only_work(commit.connection, space, erasure_ids)):
             _recall_prompts(commit.connection, space)
             note_space(commit.connection, space)
         redaction = redaction_of(commit.connection, space)
 
+    with store.commit() as commit:  # apart, so that the space is not locked while a user's projection ends its batch
+        custom.erase(commit.connection, space)
     log, mark = store.log, b'"space":' + orjson.dumps(space)
     log.flush()
     own = {log.partition_of(topic, ids.digest(space, "stream", "")) for topic in _BY_SPACE}

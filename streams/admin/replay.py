@@ -1,26 +1,25 @@
 """Projects the whole log again beside the live tables: to switch to them, or to compare."""
 
 import logging
-import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import psycopg
 
-from retold.projections import tables
-from retold.projections.db import catalog
-from retold.projections.db.catalog import BEHIND_KEY, NEXT_STATE, NEXT_VIEWS, VIEW_NAMES
-from retold.projections.db.database import LOG, STATE, VIEWS, Connection, Lock, column, first_line, setting
+from retold.projections import catalog, registry
+from retold.projections.built_in import BuiltIn
+from retold.projections.catalog import BEHIND_KEY, NEXT_STATE, NEXT_VIEWS
+from retold.projections.comparison import Difference, compare, hashes, would_lose_rows
+from retold.projections.custom import erase as erase_from_custom
+from retold.projections.db.database import STATE, VIEWS, Connection, Lock, column, first_line, setting
 from retold.projections.db.writer import Statement, statements
-from retold.projections.erasures.sweep import sweep
-from retold.projections.projectors import audit_rows, state_rows
+from retold.projections.registry import BUILT_IN, TABLES, VIEW_NAMES
 from retold.projections.search import index
-from retold.projections.search.corpora import Corpus
-from retold.schemas.errors import Conflict, Misconfigured
+from retold.schemas.errors import Conflict, Misconfigured, NotFound
 from retold.schemas.events.envelope import Draft, Event
-from retold.schemas.topics import PERMANENT, Topic
+from retold.schemas.topics import Topic
 from retold.streams.admin.losses import Inventory, described, logged_heads
 from retold.streams.log import sequences
 from retold.streams.log.interface import Positions, Record, scan
@@ -30,6 +29,7 @@ from retold.streams.runtime.isolation import isolate, reason_for
 from retold.streams.runtime.settle import Report, unreported
 from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store, unrecorded
+from retold.streams.stages import custom
 from retold.streams.stages.consolidation.due import note_space
 from retold.streams.stages.extraction import queue
 from retold.streams.stages.fusion import FUSION
@@ -45,15 +45,6 @@ _SHORT_TAIL = 5000  # how much may be left to read once writers are held back
 _ROUNDS = 10
 _BATCH = 2500  # of each topic
 
-# Lookup aids, in which a live table may keep entries that lead nowhere.
-_UNCOMPARED = {"entity_keys", "mentions", "seats", "chat_senders", *tables.SEARCH}
-
-
-class Difference(NamedTuple):
-    relation: str
-    only_live: int
-    only_replayed: int
-
 
 class Verified(NamedTuple):
     events: int
@@ -64,6 +55,7 @@ class Verified(NamedTuple):
 class Replay:
     def __init__(self, store: Store, connection: Connection, report: Report) -> None:
         self._store, self.connection, self._report = store, connection, report
+        self.projections: Sequence[BuiltIn] = BUILT_IN
         self._positions: Positions = {}
         self._inventory = Inventory()
         self._refused: list[Draft] = []  # dead letters for the events whose rows Postgres would not take
@@ -71,55 +63,49 @@ class Replay:
         self.events = 0
 
     def read_most(self, *, searchable: bool = True) -> None:
-        catalog.begin_next(self.connection)
+        tables = [table for each in self.projections for table in each.tables]
+        catalog.begin_next(self.connection, tables)
         # Half-built tables are thrown away after a crash, and the switch's own commit flushes all before it.
         self.connection.execute("SET synchronous_commit = off")
         self._read()
-        catalog.index_next(self.connection)
+        catalog.create_indexes(self.connection, tables)
         for _ in range(_ROUNDS):
             if self._read() < _SHORT_TAIL:
                 break
         if searchable:
-            self._index()
-
-    def _index(self) -> None:
-        """Messages on one connection and the rest on another, so that Postgres and Python each have work."""
-        others, interrupted = [each for each in Corpus if each is not Corpus.MESSAGES], threading.Event()
-
-        def go_on(left: int) -> None:
-            if interrupted.is_set():
-                raise CancelledError
-
-        with self._store.database.connect() as second, ThreadPoolExecutor(1) as aside:
-            second.execute(f"SET search_path = {NEXT_STATE}, {LOG}, public; SET synchronous_commit = off")
-            indexing = aside.submit(index.catch_up, second, go_on, others)
-            try:
-                index.catch_up(self.connection, lambda left: self._report("indexing", left), [Corpus.MESSAGES])
-                indexing.result()
-            finally:
-                interrupted.set()
+            with self._store.database.connect() as second:
+                second.execute(f"SET {catalog.search_path(NEXT_STATE)}; SET synchronous_commit = off")
+                for each in self.projections:
+                    each.derive(self.connection, lambda left: self._report("indexing", left), second)
 
     def read_rest(self) -> None:
         """With the gate closed."""
         self._read()
         erasures = self.connection.execute("SELECT space, array_agg(erasure_id) FROM erasures GROUP BY 1").fetchall()
         if erasures or self.events > _SHORT_TAIL:
-            self.connection.execute(f"ANALYZE {', '.join(tables.metadata.tables)}")
+            self.connection.execute(f"ANALYZE {', '.join(t.name for each in self.projections for t in each.tables)}")
         for space, erasure_ids in erasures:  # Kafka may not have dropped the originals yet
-            sweep(self.connection, space, *erasure_ids)
+            registry.erase(self.connection, space, erasure_ids, self.projections)
         self.connection.execute("RESET synchronous_commit")
+
+    def _topics(self) -> set[Topic]:
+        return {topic for each in self.projections for topic in each.topics}
+
+    def _statements(self, events: Sequence[Event]) -> list[Statement]:
+        rows = (row for each in self.projections for event in each.taken(events) for row in each.rows(event))
+        return list(statements(rows))
 
     def _read(self) -> int:
         log_ = self._store.log
         log_.flush()
-        ends, before = log_.ends(PERMANENT), self.events
+        ends, before = log_.ends(self._topics()), self.events
         with ThreadPoolExecutor(1) as aside:  # Postgres writes one batch while the next is decoded
             writing = aside.submit(self._write, [], [])
             for records in scan(log_, self._positions, ends, _BATCH):
                 self._report("replay", sum(max(0, end - self._positions.get(p, 0)) for p, end in ends.items()))
                 events, batch = self._events(records), None
                 with suppress(Exception):  # `_write` meets the error again, and finds its event
-                    batch = _statements(events)
+                    batch = self._statements(events)
                 writing.result()
                 writing = aside.submit(self._write, events, batch)
             writing.result()
@@ -139,7 +125,7 @@ class Replay:
         """Writing a row again changes nothing, so a batch that fails halfway can be split."""
 
         def attempt(part: Sequence[Event]) -> None:
-            for statement in batch if batch is not None and part is events else _statements(part):
+            for statement in batch if batch is not None and part is events else self._statements(part):
                 self.connection.execute(*statement)
 
         def give_up(event: Event, error: Exception) -> None:
@@ -157,16 +143,12 @@ class Replay:
         Compaction leaves a hole where an event was logged again under its id, so a hole counts only if rows go with it.
         """
         connection, inventory = self.connection, self._inventory
-        heads = inventory.heads()
-        missing = list(
-            inventory.missing(heads | {s: max(n, heads.get(s, 0)) for s, n in logged_heads(connection).items()})
-        )
-        damaged = unrecorded(connection, inventory.damaged)
-        shared = _shared_columns(connection) if missing or self._refused else {}
-        at_stake = any(
-            _compare(connection, f"{STATE}.{n}", f"{NEXT_STATE}.{n}", c).only_live for n, c in shared.items()
-        )
-        self._lost = [*(missing if at_stake or accepted or not shared else ()), *damaged]
+        given = {stream: seq for stream, seq in logged_heads(connection).items() if stream[0] in self._topics()}
+        heads = {stream: max(seq, given.get(stream, 0)) for stream, seq in inventory.heads().items()}
+        missing, damaged = list(inventory.missing(given | heads)), unrecorded(connection, inventory.damaged)
+        compared = [table.name for each in self.projections for table in each.tables if table.info["compared"]]
+        at_stake = bool(missing or self._refused) and would_lose_rows(connection, compared)
+        self._lost = [*(missing if at_stake is not False or accepted else ()), *damaged]
         return [described(each) for each in (*((*missing, *self._refused) if at_stake else ()), *damaged)]
 
     def record_dead_letters(self) -> None:
@@ -177,9 +159,16 @@ class Replay:
             catch_up(self._store, PROJECTION)
 
     def switch(self) -> None:
+        with self.connection.transaction():
+            for each in self.projections:
+                each.derive(self.connection, lambda left: None)
+            if len(self.projections) == len(BUILT_IN):
+                self._resume_stages()
+            catalog.switch(self.connection, self.projections)
+
+    def _resume_stages(self) -> None:
         """Leaves the stages able to go on from the log alone, with no logged window read again."""
         connection, log_ = self.connection, self._store.log
-        index.catch_up(connection)
         heads = self._inventory.heads()
         fused = dict[str, int](connection.execute("SELECT space, through_seq FROM fused").fetchall())
         unfused = {
@@ -187,20 +176,14 @@ class Replay:
             for space, stream in self._inventory.spaces(Topic.CLAIMS).items()
             if heads[stream] > fused.get(space, 0)
         }
-        with connection.transaction():
-            sequences.raise_to(connection, heads)
-            if setting(connection, BEHIND_KEY):
-                _forget_work_in_progress(connection)
-            for stage in (queue.ENQUEUE, FUSION, PROJECTION):
-                done = {p: at for p, at in self._positions.items() if p.topic in stage.topics and p not in unfused}
-                move_offsets(connection, stage.name, done)
-            queue.drop_orphans(connection)
-            queue.enqueue_all_unread(connection)
-            catalog.switch(connection)
-
-
-def _statements(events: Sequence[Event]) -> list[Statement]:
-    return list(statements(row for e in events for rows in (state_rows(e), audit_rows(e)) for row in rows))
+        sequences.raise_to(connection, heads)
+        if setting(connection, BEHIND_KEY):
+            _forget_work_in_progress(connection)
+        for stage in (queue.ENQUEUE, FUSION, PROJECTION):
+            done = {p: at for p, at in self._positions.items() if p.topic in stage.topics and p not in unfused}
+            move_offsets(connection, stage.name, done)
+        queue.drop_orphans(connection)
+        queue.enqueue_all_unread(connection)
 
 
 def _forget_work_in_progress(connection: Connection) -> None:
@@ -208,6 +191,7 @@ def _forget_work_in_progress(connection: Connection) -> None:
     connection.execute("DELETE FROM queue; DELETE FROM leases; DELETE FROM batched; DELETE FROM reservations")
     for space in column(connection, "SELECT DISTINCT space FROM erasures"):
         index.drop_orphaned_vectors(connection, space)
+        erase_from_custom(connection, space)
         note_space(connection, space)
 
 
@@ -225,13 +209,28 @@ def replaying(store: Store, report: Report = unreported) -> Iterator[Replay]:
                     catalog.drop_next(connection)
 
 
-def rebuild(
-    store: Store, report: Report = unreported, *, only_if_stale: bool = False, accept_loss: bool = False
+def rebuild(store: Store, name: str | None = None, report: Report = unreported, *, accept_loss: bool = False) -> int:
+    """One projection, or all. Returns how many events were replayed for ours."""
+    ours = [each for each in BUILT_IN if name in (None, each.name)]
+    theirs = [runner for each, runner in custom.runners(store).items() if name in (None, each)]
+    if not (ours or theirs):
+        known = ", ".join([*(each.name for each in BUILT_IN), *store.custom.loaded])
+        raise NotFound(f"no projection is called {name!r}; use one of {known}, or name yours in RETOLD_PROJECTIONS")
+    events = rebuild_built_in(store, ours, report, accept_loss=accept_loss)
+    for runner in theirs:
+        runner.rebuild(accept_loss=accept_loss)
+    return events
+
+
+def rebuild_built_in(
+    store: Store, chosen: Sequence[BuiltIn] = (), report: Report = unreported, *, accept_loss: bool = False
 ) -> int:
-    """Returns how many events were replayed."""
+    """These, and any that are stale."""
     with replaying(store, report) as replay:
-        if only_if_stale and catalog.are_current(replay.connection):
+        wanted = {*chosen, *catalog.stale(replay.connection)}
+        if not wanted:
             return 0
+        replay.projections = [each for each in BUILT_IN if each in wanted]
         replay.read_most()
         with store.write_barrier(replay.connection):
             replay.read_rest()
@@ -259,27 +258,7 @@ def verify(store: Store, report: Report = unreported) -> Verified:
                 lost = replay.losses()
                 snapshot.execute("SELECT")  # fixes the snapshot, so that writers may go on
             pairs = [(f"{VIEWS}.{name}", f"{NEXT_VIEWS}.{name}") for name in VIEW_NAMES]
-            pairs += [(f"{STATE}.{n}", f"{NEXT_STATE}.{n}") for n in tables.metadata.tables if n not in _UNCOMPARED]
-            compared = [_compare(snapshot, live, replayed) for live, replayed in pairs]
-        return Verified(replay.events, [each for each in compared if each.only_live or each.only_replayed], lost)
-
-
-def _shared_columns(connection: Connection) -> dict[str, str]:
-    """By table, those that the live and the replayed one both have: an earlier release may have made the first."""
-    query = """SELECT table_name, string_agg(quote_ident(column_name), ', ') FROM (
-                   SELECT table_name, column_name FROM information_schema.columns
-                   WHERE table_schema IN (%s, %s) AND table_name <> ALL (%s) GROUP BY 1, 2 HAVING count(*) = 2) shared
-               GROUP BY 1"""
-    return dict(connection.execute(query, (STATE, NEXT_STATE, list(_UNCOMPARED))).fetchall())
-
-
-def _compare(connection: Connection, live: str, replayed: str, columns: str = "*") -> Difference:
-    row = connection.execute(
-        f"""SELECT coalesce(sum(balance) FILTER (WHERE balance > 0), 0),
-            coalesce(-sum(balance) FILTER (WHERE balance < 0), 0)
-            FROM (SELECT sum(side) AS balance
-                  FROM (SELECT md5(t::text)::uuid AS content, 1 AS side FROM (SELECT {columns} FROM {live}) t
-                        UNION ALL SELECT md5(t::text)::uuid, -1 FROM (SELECT {columns} FROM {replayed}) t) both_sides
-                  GROUP BY content) balances"""
-    ).fetchall()[0]
-    return Difference(live, int(row[0]), int(row[1]))
+            pairs += [(f"{STATE}.{n}", f"{NEXT_STATE}.{n}") for n, table in TABLES.items() if table.info["compared"]]
+            compared = [compare(snapshot, live, hashes(live), hashes(replayed)) for live, replayed in pairs]
+    compared += [difference for runner in custom.runners(store).values() for difference in runner.verify()]
+    return Verified(replay.events, [each for each in compared if each.only_live or each.only_replayed], lost)

@@ -2,7 +2,7 @@
 
 import logging
 
-from retold.projections.db import catalog
+from retold.projections import catalog
 from retold.projections.db.database import set_setting, setting
 from retold.projections.db.migrations import migrate
 from retold.schemas.errors import Misconfigured, Unavailable
@@ -32,14 +32,14 @@ def catch_up_with_log(store: Store) -> None:
 
 def _rebuild_if_stale(store: Store) -> None:
     with store.database.connection() as connection:
-        if catalog.are_current(connection):
+        if not catalog.stale(connection):
             return
-    from retold.streams.admin.replay import rebuild  # brings in every stage, which a reader doesn't need
+    from retold.streams.admin.replay import rebuild_built_in  # brings in every stage, which a reader doesn't need
 
     bind(store)
     if any(store.log.ends(PERMANENT).values()):
         log.warning("The tables are missing, out of date or behind the log: rebuilding them from it")
-    rebuild(store, only_if_stale=True)
+    rebuild_built_in(store)
 
 
 def bind(store: Store) -> None:

@@ -1,12 +1,10 @@
-"""Why a task that calls a model waits. It is kept in Postgres, so that any process can say."""
+"""Why a task waits, such as one that calls a model. It is kept in Postgres, so that any process can say."""
 
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from retold.projections.db.database import Connection, Database
 from retold.schemas.errors import Misconfigured, RetoldError
-
-PausedWork = Literal["extraction", "summaries", "workflows"]
 
 MAX_WAIT = 30.0
 
@@ -22,7 +20,7 @@ def wait_after(failures: int) -> float:
     return min(MAX_WAIT, 0.25 * 2.0 ** min(failures - 1, 10))
 
 
-def noted(connection: Connection, task: PausedWork) -> Noted | None:
+def noted(connection: Connection, task: str) -> Noted | None:
     row = connection.execute("SELECT cause, needs_operator, noted_at FROM pauses WHERE task = %s", (task,)).fetchone()
     return Noted(*row) if row else None
 
@@ -30,7 +28,7 @@ def noted(connection: Connection, task: PausedWork) -> Noted | None:
 class PauseNote:
     """A cause holds none of a chat's words and no figure of spend, since a key for any one space may read it."""
 
-    def __init__(self, database: Database, task: PausedWork) -> None:
+    def __init__(self, database: Database, task: str) -> None:
         self._database, self._task = database, task
         self._may_exist = True  # from an earlier process
 

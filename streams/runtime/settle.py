@@ -15,6 +15,7 @@ from retold.streams.runtime.presence import workers
 from retold.streams.runtime.stage import BATCH, Stage, backlog, catch_up
 from retold.streams.runtime.store import Store
 from retold.streams.runtime.supervisor import Supervisor
+from retold.streams.stages import custom
 from retold.streams.stages.consolidation.due import CONSOLIDATION
 from retold.streams.stages.extraction import leases, promoted
 from retold.streams.stages.extraction.batches import BatchReader
@@ -79,6 +80,7 @@ class Settling:
             for stage in (FUSION, PROJECTION):
                 self._await(supervisor, stage)
         catch_up(store, CONSOLIDATION)
+        custom.catch_up_all(store)
         return pause
 
     def _staffed(self, stage: str) -> bool:

@@ -22,6 +22,8 @@ class Stage:
     apply: Callable[[Commit, Sequence[Record]], None]
     reject: Callable[[Commit, Record, str], None] | None = None
     """Takes the place of `apply` for a record that it fails on, given the reason. By default: a dead letter."""
+    begin: Callable[[Commit], None] = lambda commit: None
+    """Runs first in each commit, before the offsets are locked."""
 
 
 def advance(store: Store, stage: Stage, slices: Sequence[Slice], *, holds_barrier: bool = False) -> list[Slice]:
@@ -33,6 +35,7 @@ def advance(store: Store, stage: Stage, slices: Sequence[Slice], *, holds_barrie
 
     def commit_with(apply: Callable[[Commit, Sequence[Record]], None], part: Sequence[Slice]) -> None:
         with store.commit(holds_barrier=holds_barrier) as commit:
+            stage.begin(commit)
             left = _apply(store, commit, stage.name, part, apply)
         unapplied.extend(left)
 

@@ -10,13 +10,10 @@ from typing import cast
 
 import psycopg
 
-from retold.projections import tables
-from retold.projections.db.catalog import BEHIND_KEY, COMPARED_KEY, VERSION_KEY
+from retold.projections import registry
+from retold.projections.catalog import BEHIND_KEY, COMPARED_KEY, VERSIONS, outdated
 from retold.projections.db.database import INCARNATION, LOG, Connection, Database, Lock, lock_spaces, lock_sql, scalar
-from retold.projections.db.writer import write
-from retold.projections.erasures.sweep import sweep
-from retold.projections.projectors import state_rows
-from retold.schemas.errors import Misconfigured, TooLarge, Unavailable
+from retold.schemas.errors import TooLarge, Unavailable
 from retold.schemas.events.claims import ErasureRequested
 from retold.schemas.events.decisions import RowsErased
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event, encode
@@ -27,15 +24,16 @@ from retold.streams.log.interface import Log
 # A process that freezes inside a commit holds its locks no longer than this.
 _OPEN = f"""SET LOCAL idle_in_transaction_session_timeout = '30s';
             SELECT {lock_sql(Lock.WRITE_BARRIER, shared=True)};
-            SELECT value, EXISTS (SELECT FROM {LOG}.settings
-                                  WHERE key = '{BEHIND_KEY}' OR key = '{COMPARED_KEY}' AND value <> {INCARNATION})
-            FROM {LOG}.settings WHERE key = '{VERSION_KEY}'"""
+            SELECT {VERSIONS}, EXISTS (SELECT FROM {LOG}.settings
+                                  WHERE key = '{BEHIND_KEY}' OR key = '{COMPARED_KEY}' AND value <> {INCARNATION})"""
 
 
 @dataclass
 class Commit:
     connection: Connection
     drafts: list[Draft] = field(default_factory=list)
+    audited: bool = False
+    """Set it for a caller who reads its own tool calls back. They are otherwise left to the projection stage."""
 
     def lock(self, spaces: Iterable[str]) -> None:
         """Comes before anything else that the commit reads of these spaces."""
@@ -77,6 +75,7 @@ def unrecorded(connection: Connection, letters: Iterable[Draft]) -> list[Draft]:
 class Store:
     database: Database
     log: Log
+    custom: registry.CustomProjections = field(default_factory=registry.CustomProjections)
 
     @contextmanager
     def commit(self, spaces: Collection[str] = (), *, holds_barrier: bool = False) -> Iterator[Commit]:
@@ -90,18 +89,19 @@ class Store:
                     commit = Commit(connection)
                     commit.lock(spaces)
                     yield commit
-                    self._store(connection, _numbered(commit))
+                    self._store(commit)
                     return
             from retold.streams.runtime.opening import catch_up_with_log  # a rebuild, which commits in its turn
 
             catch_up_with_log(self)
 
-    def _store(self, connection: Connection, events: Sequence[Event]) -> None:
-        if events:
+    def _store(self, commit: Commit) -> None:
+        connection = commit.connection
+        if events := _numbered(commit):
             encoded = [(event, fitting(event)) for event in events]
-            write(connection, (row for event in events for row in state_rows(event)))
+            registry.project(connection, (*registry.INLINE, *[registry.AUDIT] * commit.audited), events)
             for space, erasure_id in _erasures_in(events):
-                sweep(connection, space, erasure_id)
+                registry.erase(connection, space, [erasure_id])
             self.log.append(connection, encoded)
 
     @contextmanager
@@ -129,12 +129,10 @@ def fitting(event: Event) -> bytes:
 def _pass_barrier(connection: Connection) -> bool:
     """False if the database may lack events of the log."""
     try:
-        version, in_doubt = connection.execute(_OPEN).set_result(-1).fetchone() or (None, False)
+        versions, in_doubt = connection.execute(_OPEN).set_result(-1).fetchone() or (None, False)
     except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedFunction):
-        version, in_doubt = None, False
-    if version and int(version) > int(tables.VERSION):
-        raise Misconfigured("a later Retold has upgraded this database; upgrade Retold")
-    if version != tables.VERSION:
+        versions, in_doubt = None, False
+    if outdated(versions):
         raise Unavailable("the tables are missing or behind the log; run `retold rebuild`")
     return not in_doubt
 

@@ -12,6 +12,7 @@ from retold.streams.runtime.presence import Presence
 from retold.streams.runtime.stage import Stage
 from retold.streams.runtime.store import Store
 from retold.streams.runtime.supervisor import Supervisor, Task
+from retold.streams.stages import custom
 from retold.streams.stages.consolidation.due import CONSOLIDATION
 from retold.streams.stages.extraction.queue import ENQUEUE
 from retold.streams.stages.extraction.reader import ChatReader
@@ -51,6 +52,8 @@ def work(store: Store, names: Sequence[str], chats: ChatReader | None, tasks: Ma
         for name, task in tasks.items():
             supervisor.add(name, task, poll=0.5)
         if PROJECTION in stages:
+            for name, runner in custom.runners(store).items():
+                supervisor.add(f"the projection {name}", runner.step, pace=_PACES[PROJECTION.name])
             supervisor.add("erasure", lambda: bool(finish_erasures(store, older_than=60)), poll=30)
         if store.log.name == "embedded":
             for stage in stages:

@@ -15,7 +15,7 @@ from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.events.calls import ModelCalled
 from retold.schemas.events.envelope import Draft
 from retold.schemas.usage import Usage
-from retold.streams.runtime.pauses import PausedWork, PauseNote, wait_after
+from retold.streams.runtime.pauses import PauseNote, wait_after
 from retold.streams.runtime.store import Store
 from retold.streams.stages.extraction.budget import Budget, OverBudget
 
@@ -59,7 +59,7 @@ class Caller:
 class Patient:
     """Runs a worker's task that may call a model. After a failure it notes why, and tries less and less often."""
 
-    def __init__(self, database: Database, task: PausedWork, step: Callable[[], bool]) -> None:
+    def __init__(self, database: Database, task: str, step: Callable[[], bool]) -> None:
         self._step, self._note = step, PauseNote(database, task)
         self._failures, self._retry_at = 0, 0.0
 

@@ -1,6 +1,8 @@
 """Fills the tables with copies of a small real memory, and counts what Postgres reads for a query."""
 
-from retold.projections import tables
+from retold.projections.registry import TABLES
+from retold.projections.search.projection import Search
+from retold.projections.work.projection import records
 from retold.schemas import ids
 from tests.events import chat, fact, relation, when
 
@@ -31,12 +33,12 @@ def seed(retold):
     retold.run("ingest", retold.write({**each, "space": SPACE} for each in events))
     retold.json("merge", "Annie", "Ann Lee", "--space", SPACE)
     retold.json("consolidate")
-    for table in (table for kind, table in tables.records.items() if kind.PUBLIC):
+    for table in (table for kind, table in records.items() if kind.PUBLIC):
         names = ["space", *(name for name in table.c.keys() if name.endswith("_id"))]  # noqa: SIM118
         values = [SPACE, *(WORK for _ in names[1:])]
         retold.sql(f"INSERT INTO retold_state.{table.name} ({', '.join(names)}) VALUES {tuple(values)}")
     retold.sql("INSERT INTO retold_state.model_calls (space, call_id) VALUES (%s, %s)", SPACE, WORK)
-    for name in tables.metadata.tables:
+    for name in TABLES:
         retold.sql(f"ALTER TABLE retold_state.{name} SET (autovacuum_enabled = off)")
         retold.sql(f"CREATE TABLE public.seed_{name} AS SELECT to_json(t)::text AS body FROM retold_state.{name} t")
 
@@ -49,8 +51,8 @@ def copy(retold, count, *, shared):
     body = r"regexp_replace(body, '([0-9a-f]{20})[0-9a-f]{4}', '\1' || lpad(to_hex(n), 4, '0'), 'g')"
     for each in shared:
         body = f"regexp_replace({body}, '{each[:20]}....', '{each}', 'g')"
-    unread = (*tables.SEARCH, "receipts", "entity_keys", "mentions", "relation_versions")
-    for name in tables.metadata.tables.keys() - unread:
+    unread = (*(table.name for table in Search.tables), "receipts", "entity_keys", "mentions", "relation_versions")
+    for name in TABLES.keys() - unread:
         few = retold.values(f"SELECT count(*) FROM public.seed_{name}") < [4]
         retold.sql(f"""INSERT INTO retold_state.{name}
                        SELECT made.* FROM generate_series(1, {4 * count if few else count}) n, public.seed_{name},

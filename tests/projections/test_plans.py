@@ -4,7 +4,7 @@ from itertools import islice
 
 import pytest
 
-from retold.projections.db.catalog import VIEW_NAMES
+from retold.projections.registry import VIEW_NAMES
 from retold.schemas.work.kinds import KINDS
 from tests.projections import plans
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 import psycopg
 from psycopg import sql
 
+from retold.projections import catalog
 from retold.projections.db import analysts
-from retold.projections.db.catalog import VIEW_NAMES
 from retold.projections.db.database import VIEWS, Connection, Lock, first_line, scalar
 from retold.projections.db.embedded import EmbeddedPostgres
 from retold.schemas.base import Frozen
@@ -60,7 +60,7 @@ def grant(system: System, name: str | None, spaces: Sequence[str], with_text: bo
                 raise Conflict(f"Postgres has a role {name!r} that `retold grant` did not make; choose another name")
             connection.execute("DELETE FROM analysts WHERE name = %s", (name,))
             connection.execute("INSERT INTO analysts VALUES (%s, %s, %s)", (name, list(spaces), with_text))
-        analysts.between_queries(connection, lambda: analysts.confine(connection, VIEW_NAMES))
+        analysts.between_queries(connection, lambda: analysts.confine(connection, *catalog.public(connection)))
         if not settings.database_url:
             analysts.forbid_advisory_locks(connection)
         verifier = connection.pgconn.encrypt_password(password.encode(), name.encode(), b"scram-sha-256").decode()
@@ -100,7 +100,9 @@ def revoke(system: System, name: str) -> None:
             connection.execute(
                 "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = %s", (name,)
             )
-            analysts.between_queries(connection, lambda: analysts.release(connection, name))
+            analysts.between_queries(
+                connection, lambda: analysts.release(connection, name, catalog.public(connection)[0])
+            )
             with suppress(psycopg.errors.DependentObjectsStillExist):  # its temporary tables, say; it cannot log in
                 connection.execute(sql.SQL("DROP ROLE {}").format(sql.Identifier(name)))
         connection.execute("DELETE FROM analysts WHERE name = %s", (name,))

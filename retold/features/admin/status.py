@@ -1,6 +1,6 @@
 """How the pipeline stands: lag, rate, dead letters and spend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from retold.projections.db.database import Connection, scalar
@@ -9,12 +9,14 @@ from retold.schemas.base import Frozen
 from retold.streams.runtime import pauses
 from retold.streams.runtime.presence import workers
 from retold.streams.runtime.stage import backlog
+from retold.streams.runtime.store import Store
 from retold.streams.runtime.worker import all_stages
+from retold.streams.stages import custom
 from retold.streams.stages.extraction import promoted
 from retold.streams.stages.extraction.budget import spent_today
 from retold.system import System
 
-_WORK: dict[pauses.PausedWork, str] = {
+_WORK: dict[str, str] = {
     "extraction": "queue WHERE run = ''",
     "summaries": "due WHERE not_before <= now() + interval '2 minutes'",
     "workflows": "pending_work WHERE kind = 'workflow'",
@@ -70,6 +72,7 @@ def status(system: System, space: str | None = None, *, confined: bool = False) 
     only = space if confined else None
     store, stages, model = system.store, all_stages(), system.settings.embeddings
     lag = {name: sum(count for _, count in backlog(store, stage).values()) for name, stage in stages.items()}
+    lag |= (own := custom.lags(store))
     with store.database.snapshot() as connection:
 
         def of_space(columns: str, table: str, condition: str = "true") -> tuple[float, ...]:
@@ -108,8 +111,14 @@ def status(system: System, space: str | None = None, *, confined: bool = False) 
             summaries_due=count("due", "not_before <= now()"),
             unfinished_erasures=count("erasures", "completed_at IS NULL"),
             spend=Spend.model_validate(dict(zip(("calls", *tokens), (round(x, 6) for x in used), strict=True)) | today),
-            paused=tuple(dict.fromkeys(_pauses(connection, space))),
+            paused=tuple(dict.fromkeys([*_pauses(connection, space), *_failures(connection, store, own)])),
         )
+
+
+def _failures(connection: Connection, store: Store, stages: Iterable[str]) -> Iterator[Pause]:
+    """Of users' projections."""
+    yield from (Pause(stage=f"projection:{path}", cause=cause) for path, cause in store.custom.failures.items())
+    yield from (Pause(stage=stage, cause=noted.cause) for stage in stages if (noted := pauses.noted(connection, stage)))
 
 
 def _pauses(connection: Connection, space: str | None) -> Iterator[Pause]:

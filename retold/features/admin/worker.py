@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from retold.features.work.upkeep import Upkeep
 from retold.schemas.errors import Misconfigured
-from retold.streams.runtime.pauses import PausedWork, PauseNote
+from retold.streams.runtime.pauses import PauseNote
 from retold.streams.runtime.presence import Presence
 from retold.streams.runtime.supervisor import Task
 from retold.streams.runtime.worker import work
@@ -65,7 +65,7 @@ def run_worker(
 def _open(system: System, stages: Sequence[str], extractor_name: str | None, strict: bool) -> _Opened:
     settings, store, tasks = system.settings, system.store, dict[str, Task]()
 
-    def unless_misconfigured(task: PausedWork, open_: Callable[[], T]) -> T | None:
+    def unless_misconfigured(task: str, open_: Callable[[], T]) -> T | None:
         try:
             return open_()
         except Misconfigured as error:

@@ -15,12 +15,10 @@ from retold.agents.models.interface import ToolUse
 from retold.features.chat.recollection import trace_of_names
 from retold.features.memory.publish import publish
 from retold.projections.db.database import Connection, scalar
-from retold.projections.db.writer import write
-from retold.projections.projectors import audit_rows
 from retold.schemas import ids
 from retold.schemas.errors import Conflict, InvalidInput, RetoldError, TooLarge
 from retold.schemas.events.calls import Outcome, ToolCalled
-from retold.schemas.events.envelope import Draft, Event
+from retold.schemas.events.envelope import Draft
 from retold.schemas.inbound import MAX_EVENT_BYTES, event_bytes
 from retold.schemas.work.replies import ReplyTrace, ReplyTraced
 from retold.streams.stages.intake import Arrival, Intake, Status
@@ -103,10 +101,9 @@ class ChatJournal:
         )
         with self._system.store.commit([self._space]) as commit:
             if not self._is_overtaken(commit.connection, trace):
-                commit.emit(draft := Draft(self._space, ids.digest(self._space, "chat call", call_id), called))
+                commit.emit(Draft(self._space, ids.digest(self._space, "chat call", call_id), called))
                 # The row is otherwise left to the projection stage, and a caller reads its own writes.
-                event = Event(self._space, draft.id, called.TOPIC, draft.stream, 0, commit.now, called)
-                write(commit.connection, audit_rows(event))
+                commit.audited = True
         return returned
 
     def log_reply(self, text: str) -> str | None:

@@ -3,7 +3,7 @@
 import logging
 from typing import TYPE_CHECKING
 
-from retold.projections.db.catalog import BEHIND_KEY, COMPARED_KEY
+from retold.projections.catalog import BEHIND_KEY, COMPARED_KEY
 from retold.projections.db.database import INCARNATION, Connection, Database, arrays, column, scalar, set_setting
 from retold.schemas.events.envelope import DamagedEvent, Event, UnreadableEvent, decode
 from retold.schemas.topics import PERMANENT, Topic

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from retold.projections.db.writer import write
-from retold.projections.projectors import audit_rows, state_rows
+from retold.projections.registry import AUDIT, INLINE, project
 from retold.schemas.events.envelope import Draft, Event
 from retold.streams.runtime.isolation import is_data_error, reason_for
 from retold.streams.runtime.store import Commit, fitting
@@ -17,7 +16,7 @@ def refusal_of(commit: Commit, drafts: Iterable[Draft]) -> str | None:
             events = [Event(each.space, each.id, each.data.TOPIC, each.stream, 1, now, each.data) for each in drafts]
             for event in events:
                 fitting(event)
-            write(commit.connection, (row for event in events for row in (*state_rows(event), *audit_rows(event))))
+            project(commit.connection, (*INLINE, AUDIT), events)
     except Exception as error:
         if not is_data_error(error):
             raise

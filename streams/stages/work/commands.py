@@ -12,18 +12,16 @@ from pydantic import BaseModel
 
 from retold.agents.work import actions
 from retold.agents.work.unit_of_work import UnitOfWork, joined
-from retold.projections import tables
 from retold.projections.db.database import Connection, column
 from retold.projections.db.writer import write
-from retold.projections.projectors import audit_rows
 from retold.projections.search import index
 from retold.projections.search.corpora import Corpus, document_of
 from retold.projections.work import locks, pending
+from retold.projections.work.projection import records
 from retold.projections.work.records import Reader
 from retold.schemas import ids
 from retold.schemas.errors import Conflict, NotFound, TooLarge, Unavailable
-from retold.schemas.events.calls import ToolEvent
-from retold.schemas.events.envelope import Draft, Event
+from retold.schemas.events.envelope import Draft
 from retold.schemas.events.payload import Payload
 from retold.schemas.work.commands import Answer, CommandAnswered
 from retold.schemas.work.memories import Memory, MemoryChanged, MemoryStored
@@ -141,11 +139,7 @@ def _log(commit: Commit, unit: UnitOfWork) -> None:
         for data in unit.events
     ]
     commit.emit(*drafts)
-    # These rows are otherwise left to the projection stage, and a caller reads its own writes.
-    calls = [each for each in drafts if isinstance(each.data, ToolEvent)]
-    events = (Event(each.space, each.id, each.data.TOPIC, each.stream, 0, unit.now, each.data) for each in calls)
-    if calls:
-        write(commit.connection, (row for event in events for row in audit_rows(event)))
+    commit.audited = True
 
 
 def _follow(connection: Connection, unit: UnitOfWork) -> None:
@@ -153,7 +147,7 @@ def _follow(connection: Connection, unit: UnitOfWork) -> None:
     space, memories = unit.space, [each for each in unit.changed.values() if isinstance(each, Memory)]
     if changed := [each for each in memories if each.version > 1]:
         # The index reads the table, which the commit would write only at its end.
-        write(connection, ((tables.records[Memory], {"space": space, **vars(each)}) for each in changed))
+        write(connection, ((records[Memory], {"space": space, **vars(each)}) for each in changed))
         index.refresh(connection, {Corpus.MEMORIES: [(space, each.id) for each in changed]})
     if new := [document_of(space, each) for each in memories if each.version == 1]:
         index.add(connection, space, Corpus.MEMORIES, new)

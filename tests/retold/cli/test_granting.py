@@ -8,8 +8,8 @@ import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
-from retold.projections.db.catalog import VIEW_NAMES
 from retold.projections.db.database import Lock
+from retold.projections.registry import VIEW_NAMES
 from tests.events import chat
 from tests.product import Product
 

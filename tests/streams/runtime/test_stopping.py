@@ -1,7 +1,7 @@
 """SIGTERM ends a worker with exit 0, whatever it is waiting for."""
 
 from infra.kafka import LocalKafka
-from retold.projections.db.catalog import mark_stale
+from retold.projections.catalog import mark_stale
 from retold.projections.db.database import Lock
 from tests.events import fact
 from tests.product import Server

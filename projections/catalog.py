@@ -1,0 +1,147 @@
+"""Which version of each projection Postgres holds. It makes new tables beside the live ones, and switches to them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Table
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.schema import CreateIndex, CreateTable
+
+from retold.projections.built_in import BuiltIn
+from retold.projections.db import analysts
+from retold.projections.db.database import LOG, STATE, VIEWS, Connection, column, scalar, setting
+from retold.projections.registry import BUILT_IN, VIEW_NAMES
+from retold.schemas.errors import Misconfigured
+
+NEXT_STATE, NEXT_VIEWS = "retold_next_state", "retold_next"
+BEHIND_KEY = "behind"  # set while the log has events that this database never saw
+COMPARED_KEY = "compared"  # the incarnation of the database that was last compared with Kafka
+VERSIONS = f"(SELECT json_object_agg(name, version) FROM {LOG}.projections WHERE NOT custom)"
+
+
+class Entry(NamedTuple):
+    name: str
+    schema: str
+    version: int
+    custom: bool
+    tables: list[str]
+    views: list[str]
+    topics: list[str]
+
+
+def entries(connection: Connection) -> list[Entry]:
+    return [Entry(*row) for row in connection.execute("SELECT * FROM projections ORDER BY name, schema")]
+
+
+def record(connection: Connection, entry: Entry) -> None:
+    connection.execute("DELETE FROM projections WHERE (name, schema) = (%s, %s)", entry[:2])
+    connection.execute("INSERT INTO projections VALUES (%s, %s, %s, %s, %s, %s, %s)", entry)
+
+
+def outdated(versions: Mapping[str, int] | None) -> list[BuiltIn]:
+    """Given the value of `VERSIONS`."""
+    ours = {each.name: each.version for each in BUILT_IN}
+    if any(version > ours.get(name, 0) for name, version in (versions or {}).items()):
+        raise Misconfigured("a later Retold has upgraded this database; upgrade Retold")
+    return [each for each in BUILT_IN if (versions or {}).get(each.name) != each.version]
+
+
+def stale(connection: Connection) -> list[BuiltIn]:
+    """Our projections that must be rebuilt before the database is used."""
+    old = outdated(scalar(connection, f"SELECT {VERSIONS}"))
+    if setting(connection, BEHIND_KEY):
+        return list(BUILT_IN)
+    query = "SELECT relnamespace::regnamespace || '.' || relname FROM pg_class WHERE relkind IN ('r', 'v')"
+    present = set(
+        column(connection, f"{query} AND relnamespace IN (to_regnamespace(%s), to_regnamespace(%s))", STATE, VIEWS)
+    )
+    return [
+        each
+        for each in BUILT_IN
+        if each in old
+        or {*(f"{STATE}.{table.name}" for table in each.tables), *(f"{VIEWS}.{v}" for v in each.view_names)} - present
+    ]
+
+
+def mark_stale(connection: Connection) -> None:
+    connection.execute("UPDATE projections SET version = 0 WHERE NOT custom")
+
+
+def create_tables(connection: Connection, tables: Iterable[Table]) -> None:
+    for table in tables:
+        connection.execute(_ddl(CreateTable(table)))
+
+
+def create_indexes(connection: Connection, tables: Iterable[Table]) -> None:
+    """They are cheaper to make once the rows are in."""
+    for index in (index for table in tables for index in table.indexes):
+        connection.execute(_ddl(CreateIndex(index)))
+
+
+def _ddl(statement: CreateTable | CreateIndex) -> str:
+    return str(statement.compile(dialect=postgresql.dialect(paramstyle="named")))  # type: ignore[no-untyped-call]
+
+
+def search_path(schema: str) -> str:
+    """Tables that are not being built in the schema are found live."""
+    return f"search_path = {schema}, {STATE}, {LOG}, public"
+
+
+def begin_next(connection: Connection, tables: Sequence[Table]) -> None:
+    """Makes empty tables, and points the connection at them."""
+    drop_next(connection)
+    connection.execute(f"CREATE SCHEMA {NEXT_STATE}; SET {search_path(NEXT_STATE)}")
+    create_tables(connection, tables)
+    # Statistics would call a newly imported space empty, and Postgres would then scan it for every lookup.
+    connection.execute(";".join(f"ALTER TABLE {table.name} ALTER space SET STATISTICS 0" for table in tables))
+
+
+def has_next(connection: Connection) -> bool:
+    """Whether a replay is under way, or was killed and left its tables."""
+    return bool(scalar(connection, "SELECT to_regnamespace(%s) IS NOT NULL", NEXT_STATE))
+
+
+def drop_next(connection: Connection) -> None:
+    connection.execute(f"DROP SCHEMA IF EXISTS {NEXT_VIEWS}, {NEXT_STATE} CASCADE")
+
+
+def create_views(connection: Connection, views: str, state: str) -> None:
+    connection.execute(f"CREATE SCHEMA IF NOT EXISTS {views}")
+    for projection in BUILT_IN:
+        projection.create_views(connection, views, state)
+
+
+def swap_tables(connection: Connection, source: str, new: Iterable[str], old: Iterable[str]) -> str:
+    """Puts the new tables in the place of the old. Returns what drops those, once no view reads them."""
+    connection.execute(f"CREATE SCHEMA IF NOT EXISTS {STATE}; CREATE SCHEMA {source}_old")
+    for name in old:
+        connection.execute(f'ALTER TABLE IF EXISTS {STATE}."{name}" SET SCHEMA {source}_old')
+    for name in new:
+        connection.execute(f'ALTER TABLE {source}."{name}" SET SCHEMA {STATE}')
+    return f"DROP SCHEMA {source}_old, {source} CASCADE"
+
+
+def switch(connection: Connection, projections: Sequence[BuiltIn]) -> None:
+    """Makes the next tables the live ones. Must run in a transaction, and gives way to readers."""
+    new = [table.name for each in projections for table in each.tables]
+    names = [each.name for each in projections]
+
+    def change() -> None:
+        kept = {table for entry in entries(connection) if entry.name not in names for table in entry.tables}
+        live = column(connection, "SELECT tablename FROM pg_tables WHERE schemaname = %s ORDER BY 1", STATE)
+        drop_old = swap_tables(connection, NEXT_STATE, new, [name for name in live if name not in kept])
+        create_views(connection, VIEWS, STATE)
+        connection.execute(drop_old)
+        for each in projections:
+            own = [table.name for table in each.tables]
+            record(connection, Entry(each.name, STATE, each.version, False, own, [*each.view_names], [*each.topics]))
+        analysts.confine(connection, new, VIEW_NAMES)
+        connection.execute("DELETE FROM settings WHERE key = %s", (BEHIND_KEY,))
+
+    analysts.between_queries(connection, change)
+
+
+def public(connection: Connection) -> tuple[list[str], list[str]]:
+    """The live tables and views of all projections, also those whose code this process lacks."""
+    live = [entry for entry in entries(connection) if entry.schema == STATE]
+    return [table for entry in live for table in entry.tables], [view for entry in live for view in entry.views]

@@ -1,0 +1,118 @@
+"""The projection `claims`. A source's claims outlast its erasure until fusion has found what they support."""
+
+from collections.abc import Iterator
+
+from sqlalchemy.dialects.postgresql import JSON
+
+from retold.agents.fusion.state import entries_of
+from retold.projections.built_in import BuiltIn, json_of, row_of
+from retold.projections.db import deletions
+from retold.projections.db.tables import BIG, FLAG, HASH, INT, TEXT, TEXTS, TIME, Wins, index, table
+from retold.projections.db.writer import Write
+from retold.schemas.events.claims import ClaimsEvent, OntologyChanged, RunPromoted, RunStarted, WindowFinished
+from retold.schemas.events.envelope import Event
+
+readings = table(
+    "readings",
+    "source run revision",
+    Wins("seq", ("failed", "seen_seq")),
+    Wins("read_seq", ("extractor", "model")),
+    source=HASH,
+    run=TEXT,
+    revision=BIG,
+    failed=FLAG,
+    seq=BIG,
+    seen_seq=BIG,
+    read_seq=BIG,  # of the last reading that did not fail
+    extractor=TEXT,
+    model=TEXT,
+    erased=(deletions.tombstoned("source"), deletions.WIPED_BY_SEQ),
+)
+index(readings, "run", "failed")
+windows = table(
+    "windows",
+    "window_id",
+    window_id=HASH,
+    run=TEXT,
+    extractor=TEXT,
+    model=TEXT,
+    messages=INT,
+    recorded_at=TIME,
+    erased=(deletions.WIPED_BY_TIME,),
+)
+claims = table(
+    "claims",
+    "claim_id",
+    claim_id=HASH,
+    source=HASH,
+    seq=BIG,
+    type=TEXT,
+    run=TEXT,
+    chat=TEXT,
+    sighting=HASH,
+    origin=JSON(),
+    item=JSON(),
+    erased=(deletions.erased_row("claim_id", versioned=False), deletions.WIPED_BY_SEQ),
+)
+index(claims, "source")
+index(claims, "chat seq", "run IS NOT NULL")
+index(claims, "sighting", "sighting IS NOT NULL")
+
+runs = table(
+    "runs",
+    "run",
+    run=TEXT,
+    seq=BIG,
+    extractor=TEXT,
+    model=TEXT,
+    chain=TEXTS,
+    body=JSON(),
+    recorded_at=TIME,
+    erased=(deletions.WIPED_BY_SEQ,),
+)
+promotions = table("promotions", "seq", seq=BIG, chain=TEXTS, recorded_at=TIME, erased=(deletions.WIPED_BY_SEQ,))
+ontologies = table("ontologies", "seq", seq=BIG, inherited=FLAG, body=JSON(), erased=(deletions.WIPED_BY_SEQ,))
+
+
+class Claims(BuiltIn):
+    name, version, inline = "claims", 1, True
+    tables = (readings, windows, claims, runs, promotions, ontologies)
+    events = (ClaimsEvent,)
+    view_names = ("runs",)
+
+    def rows(self, event: Event) -> Iterator[Write]:
+        space, seq, data = event.space, event.seq, event.data
+        for entry in entries_of(event):
+            origin = entry.origin
+            yield (
+                claims,
+                {
+                    "space": space,
+                    "claim_id": entry.claim_id,
+                    "source": origin.source,
+                    "seq": seq,
+                    "type": getattr(entry.item, "type", "withdrawal" if entry.item else "nothing"),
+                    "run": origin.run,
+                    "chat": origin.chat,
+                    "sighting": origin.sighting,
+                    "origin": json_of(origin),
+                    "item": json_of(entry.item),
+                },
+            )
+        match data:
+            case WindowFinished():
+                reader = {"run": data.run, "extractor": data.extractor, "model": data.model}
+                first_read = sum(not read.again for read in data.messages)
+                yield windows, row_of(event, window_id=event.id, messages=first_read, **reader)
+                for read in data.messages:
+                    reading = {"space": space, "run": data.run, "seq": seq, "seen_seq": data.seen_seq, **vars(read)}
+                    yield readings, reading if read.failed else reading | reader | {"read_seq": seq}
+            case RunStarted():
+                run = {"run": data.run, "extractor": data.extractor, "model": data.model, "chain": data.chain}
+                yield runs, row_of(event, seq=seq, body=json_of(data), **run)
+            case RunPromoted():
+                yield promotions, row_of(event, seq=seq, chain=data.chain)
+                if data.ontology:
+                    yield ontologies, row_of(event, seq=seq, inherited=False, body=json_of(data.ontology))
+            case OntologyChanged():
+                yield ontologies, row_of(event, seq=seq, inherited=data.inherited, body=json_of(data.ontology))

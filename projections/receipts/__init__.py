@@ -1,0 +1,1 @@
+"""What has come in, by which intake knows an event again."""

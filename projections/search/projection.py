@@ -1,0 +1,56 @@
+"""The projection `search`: the keyword index. It follows other tables, and events only say which texts have changed."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+
+from retold.projections.built_in import BuiltIn
+from retold.projections.db.database import Connection
+from retold.projections.search import tables
+from retold.schemas.events.decisions import DecisionMade
+from retold.schemas.events.envelope import Event
+from retold.schemas.events.messages import MessageEvent
+
+
+class Search(BuiltIn):
+    """Its methods import the index, which brings in numpy: a command that only reads should not wait for that."""
+
+    name, version, inline = "search", 1, False
+    tables = (tables.shelves, tables.documents, tables.postings, tables.embedded)
+    events = (MessageEvent, DecisionMade)
+
+    def apply(self, connection: Connection, events: Sequence[Event]) -> None:
+        from retold.projections.search.corpora import Corpus
+        from retold.projections.search.index import refresh
+
+        posted = {(e.space, e.data.source) for e in events if isinstance(e.data, MessageEvent)}
+        decided = {
+            (e.space, row.fact_id) for e in events if isinstance(e.data, DecisionMade) for row in e.data.rows.facts
+        }
+        refresh(connection, {Corpus.MESSAGES: posted, Corpus.FACTS: decided})
+
+    def derive(self, connection: Connection, report: Callable[[int], None], second: Connection | None = None) -> None:
+        """Messages on one connection and the rest on the other, so that Postgres and Python each have work."""
+        from retold.projections.search.corpora import Corpus
+        from retold.projections.search.index import catch_up
+
+        if second is None:
+            return catch_up(connection)
+        interrupted = threading.Event()
+
+        def go_on(left: int) -> None:
+            if interrupted.is_set():
+                raise CancelledError
+
+        with ThreadPoolExecutor(1) as aside:
+            others = aside.submit(catch_up, second, go_on, [each for each in Corpus if each is not Corpus.MESSAGES])
+            try:
+                catch_up(connection, report, [Corpus.MESSAGES])
+                return others.result()
+            finally:
+                interrupted.set()
+
+    def erase(self, connection: Connection, space: str, erasure_ids: Sequence[str]) -> None:
+        from retold.projections.search.index import prune
+
+        prune(connection, space)

@@ -1,0 +1,1 @@
+"""Calls to hosted models, and what they cost."""

@@ -1,0 +1,66 @@
+"""The projection `work`: a table for each kind of record, and a view with the comments of its model."""
+
+from collections.abc import Iterator
+from inspect import getdoc
+from typing import Any
+
+from psycopg import sql
+from sqlalchemy import Table
+from sqlalchemy.dialects.postgresql import JSON
+
+from retold.projections.built_in import BuiltIn
+from retold.projections.db import deletions
+from retold.projections.db.database import Connection
+from retold.projections.db.tables import Wins, index, table
+from retold.projections.db.writer import Write
+from retold.projections.work.columns import columns_of
+from retold.schemas.events.envelope import Event
+from retold.schemas.work.kinds import KINDS
+from retold.schemas.work.memories import MemoriesUsed, Memory
+from retold.schemas.work.record import Change, Record
+
+_PRIVATE = ("stream_id", "erased_with")
+_SHARED = ("version", "created_at", "updated_at")
+
+
+def _table_of(kind: type[Record]) -> Table:
+    columns: dict[str, Any] = columns_of(kind)
+    versioned = tuple(name for name in columns if name not in (kind.KEY, "version", *kind.TALLY))
+    tally = [Wins(kind.TALLY[0], kind.TALLY[1:])] if kind.TALLY else []
+    erased = deletions.tombstoned(kind.KEY), deletions.WIPED_RECORD
+    made = table(kind.TABLE, kind.KEY, Wins("version", versioned), *tally, erased=erased, **columns)
+    for definition in kind.INDEXES:
+        index(made, *definition.split(" WHERE "))
+    return made
+
+
+records = {kind: _table_of(kind) for kind in KINDS}
+
+
+class Work(BuiltIn):
+    name, version, inline = "work", 1, True
+    tables = tuple(records.values())
+    events = (Change, MemoriesUsed)
+    view_names = tuple(kind.TABLE for kind in KINDS if kind.PUBLIC)
+
+    def rows(self, event: Event) -> Iterator[Write]:
+        match event.data:
+            case Change(record=record):
+                yield records[type(record)], {"space": event.space, **vars(record)}
+            case MemoriesUsed(uses=uses):
+                yield from ((records[Memory], {"space": event.space, **vars(use)}) for use in uses)
+
+    def create_views(self, connection: Connection, views: str, state: str) -> None:
+        statements = []
+        for kind in (each for each in KINDS if each.PUBLIC):
+            columns = {name: column for name, column in columns_of(kind).items() if name not in _PRIVATE}
+            # A view can be replaced in place only if new columns come last.
+            names = list(dict.fromkeys([kind.KEY, *_SHARED, *columns]))
+            listed = (f'"{name}"::jsonb' if isinstance(columns[name], JSON) else f'"{name}"' for name in names)
+            view = f"{views}.{kind.TABLE}"
+            select = f"SELECT space, {', '.join(listed)} FROM {state}.{kind.TABLE}"
+            comments = {f"VIEW {view}": getdoc(kind), f"COLUMN {view}.space": "The memory that the row belongs to"}
+            comments |= {f'COLUMN {view}."{name}"': kind.model_fields[name].description for name in names}
+            statements.append(sql.SQL(f"CREATE OR REPLACE VIEW {view} AS {select}").format())
+            statements += [sql.SQL(f"COMMENT ON {what} IS {{}}").format(text) for what, text in comments.items()]
+        connection.execute(sql.SQL(";").join(statements))
