@@ -2,9 +2,10 @@
 
 from pydantic import Field, JsonValue
 
+from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.dates import StoredTime
-from retold.schemas.events.payload import Payload
+from retold.schemas.events.payload import Impersonal, Payload, Receipt, content_hash
 from retold.schemas.topics import Topic
 from retold.schemas.usage import Usage
 
@@ -30,6 +31,13 @@ class ToolEvent(CallEvent):
     entity_ids: tuple[str, ...] = Field(default=(), description="The entities that it speaks of")
     metadata: dict[str, JsonValue] | None = None
 
+    def identity(self, space: str) -> str:
+        """Shared by a call and its return."""
+        return ids.digest(space, "tool", self.session, self.call_id)
+
+    def subjects(self, space: str) -> tuple[str, ...]:
+        return self.identity(space), *self.sources, *self.entity_ids
+
 
 class ToolCalled(ToolEvent):
     NAME = "tool.called"
@@ -39,14 +47,23 @@ class ToolCalled(ToolEvent):
     at: StoredTime
     outcome: Outcome | None = Field(default=None, description="Set when the call had returned before it was logged")
 
+    def receipts(self, space: str) -> list[Receipt]:
+        if self.outcome:
+            return []
+        return [Receipt(self.identity(space), "called", content_hash(space, (self.tool, self.arguments)))]
+
 
 class ToolReturned(ToolEvent):
     NAME = "tool.returned"
 
     outcome: Outcome
 
+    def receipts(self, space: str) -> list[Receipt]:
+        content = content_hash(space, (self.outcome.result, self.outcome.error))
+        return [Receipt(self.identity(space), "returned", content)]
 
-class ModelCalled(CallEvent):
+
+class ModelCalled(CallEvent, Impersonal):
     """The prompt is logged by reference: `window_id` leads to its messages."""
 
     NAME = "model.called"

@@ -1,17 +1,19 @@
 """The `claims` topic: all that fusion is told, ordered by space."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, JsonValue
 
+from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.claims import Claim
 from retold.schemas.dates import StoredTime
-from retold.schemas.events.payload import Payload
+from retold.schemas.events.payload import Impersonal, Payload, Receipt, content_hash
 from retold.schemas.ontology import Ontology
 from retold.schemas.rows import Source
 from retold.schemas.topics import Topic
-from retold.schemas.verdicts import Verdict
+from retold.schemas.verdicts import Assignment, Rejection, Verdict
 
 INITIAL_RUN = "initial"
 
@@ -46,6 +48,25 @@ class ClaimsMade(ClaimsEvent):
     claims: tuple[Annotated[Claim, Field(discriminator="type")], ...]
     metadata: dict[str, JsonValue] | None = None
 
+    def _statement(self) -> Claim | None:
+        """The claim that a producer stated. What an extractor read came in as a message."""
+        return self.claims[0] if self.origin.statement_id and len(self.claims) == 1 else None
+
+    def subjects(self, space: str) -> tuple[str, ...]:
+        return (self.origin.source,)
+
+    def receipts(self, space: str) -> list[Receipt]:
+        if (claim := self._statement()) is None:
+            return []
+        said = claim.model_dump(mode="json", exclude_defaults=True), self.origin.kind, self.origin.said_at.timestamp()
+        return [Receipt(self.origin.source, claim.type, content_hash(space, said))]
+
+    def blocklist_keys(self, space: str) -> tuple[tuple[str, ...], datetime | None]:
+        if (claim := self._statement()) is None:
+            return (), None
+        mentions = [member.entity for member in claim.members] if claim.type == "relation" else [claim.subject]
+        return tuple(ids.entity_id(space, mention.id) for mention in mentions if mention.id), self.origin.said_at
+
 
 class SourceWithdrawn(ClaimsEvent):
     """A message was deleted, or a statement withdrawn. It is final, and may come before the claims."""
@@ -55,14 +76,24 @@ class SourceWithdrawn(ClaimsEvent):
     source: str
     at: StoredTime
 
+    def subjects(self, space: str) -> tuple[str, ...]:
+        return (self.source,)
+
+    def receipts(self, space: str) -> list[Receipt]:
+        return [Receipt(self.source, "withdrawn")]
+
 
 class VerdictGiven(ClaimsEvent):
     NAME = "verdict.given"
 
     verdict: Verdict
 
+    def subjects(self, space: str) -> tuple[str, ...]:
+        """An anchor repeats a value from its source. The other verdicts hold only hashes."""
+        return (self.verdict.anchor.source,) if isinstance(self.verdict, Rejection | Assignment) else ()
 
-class DuplicateProposed(ClaimsEvent):
+
+class DuplicateProposed(ClaimsEvent, Impersonal):
     """Two entities may be one. Fusion opens a review, unless a person has already answered that."""
 
     NAME = "duplicate.proposed"
@@ -78,7 +109,7 @@ class Read(Frozen):
     again: bool = Field(default=False, description="This revision had been read, or tried, before")
 
 
-class WindowFinished(ClaimsEvent):
+class WindowFinished(ClaimsEvent, Impersonal):
     """Says which messages need no more extraction, also when they held nothing."""
 
     NAME = "window.finished"
@@ -98,7 +129,7 @@ class RunScope(Frozen):
     until: AwareDatetime | None = None
 
 
-class RunStarted(ClaimsEvent):
+class RunStarted(ClaimsEvent, Impersonal):
     NAME = "run.started"
 
     run: str
@@ -109,21 +140,21 @@ class RunStarted(ClaimsEvent):
     ontology: Ontology | None = Field(default=None, description="Null: the space's own")
 
 
-class RunPromoted(ClaimsEvent):
+class RunPromoted(ClaimsEvent, Impersonal):
     NAME = "run.promoted"
 
     chain: tuple[str, ...] = Field(description="The runs that are live from here on, the promoted one first")
     ontology: Ontology | None = Field(default=None, description="What the space uses from here on. Null: no change")
 
 
-class OntologyChanged(ClaimsEvent):
+class OntologyChanged(ClaimsEvent, Impersonal):
     NAME = "ontology.changed"
 
     ontology: Ontology
     inherited: bool = Field(default=False, description="A copy of the ontology for all spaces")
 
 
-class ErasureRequested(ClaimsEvent):
+class ErasureRequested(ClaimsEvent, Impersonal):
     """Holds only hashes, and stays for good. A large erasure takes several events of one commit."""
 
     NAME = "erasure.requested"
@@ -136,7 +167,7 @@ class ErasureRequested(ClaimsEvent):
     last: bool = True
 
 
-class ErasureCompleted(ClaimsEvent):
+class ErasureCompleted(ClaimsEvent, Impersonal):
     """Every affected event has been overwritten."""
 
     NAME = "erasure.completed"

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from retold.schemas.events.payload import Payload
+from retold.schemas import ids
+from retold.schemas.events.payload import Impersonal, Payload, Receipt
 from retold.schemas.topics import Topic
 
 
@@ -29,8 +30,14 @@ class DeadLetterRecorded(Payload):
     def text(self) -> str:
         return as_text(b64decode(self.original)) if self.original else self.payload
 
+    def subjects(self, space: str) -> tuple[str, ...]:
+        return self.identities
 
-class DeadLetterClosed(Payload):
+    def receipts(self, space: str) -> list[Receipt]:
+        return [Receipt(self.identities[0], ids.digest(space, self.location))] if self.identities else []
+
+
+class DeadLetterClosed(Impersonal):
     NAME = "dead_letter.closed"
     TOPIC = Topic.DEAD_LETTERS
 

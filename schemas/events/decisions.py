@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from retold.schemas.events.payload import Payload
+from retold.schemas.events.payload import Impersonal, Payload
 from retold.schemas.rows import Rows
 from retold.schemas.topics import Topic
 
@@ -38,8 +38,11 @@ class DecisionMade(DecisionsEvent):
     claim_id: str | None = Field(default=None, description="The claim that caused it")
     rows: Rows
 
+    def subjects(self, space: str) -> tuple[str, ...]:
+        return ()  # it is erased row by row, by the ids and versions in `RowsErased`
 
-class RowsErased(DecisionsEvent):
+
+class RowsErased(DecisionsEvent, Impersonal):
     """Every version of these rows up to `version` is gone. Those that survive are stated again after it."""
 
     NAME = "rows.erased"
@@ -50,7 +53,7 @@ class RowsErased(DecisionsEvent):
     everything: bool = False
 
 
-class ClaimsFused(DecisionsEvent):
+class ClaimsFused(DecisionsEvent, Impersonal):
     """Ends each of fusion's commits, so that a replay knows which claims are still to be fused."""
 
     NAME = "claims.fused"

@@ -1,9 +1,12 @@
 """The `messages` topic: valid posts, edits and deletions, ordered by chat."""
 
+from datetime import datetime
+
 from pydantic import Field, JsonValue
 
+from retold.schemas import ids
 from retold.schemas.dates import StoredTime
-from retold.schemas.events.payload import Payload
+from retold.schemas.events.payload import Payload, Receipt
 from retold.schemas.people import Named, Sender
 from retold.schemas.topics import Topic
 
@@ -18,6 +21,13 @@ class MessageEvent(Payload):
     def stream_key(self) -> str:
         return self.chat
 
+    def subjects(self, space: str) -> tuple[str, ...]:
+        return (self.source,)
+
+    def _revision_receipts(self, space: str, text: str, edited_at: datetime | None, *keys: str) -> list[Receipt]:
+        revision, content = ids.revision(edited_at), ids.digest(space, text)
+        return [Receipt(self.source, f"{key} {revision}", content) for key in keys]
+
 
 class MessagePosted(MessageEvent):
     NAME = "message.posted"
@@ -31,6 +41,13 @@ class MessagePosted(MessageEvent):
     forwarded_from: Named | None = None
     metadata: dict[str, JsonValue] | None = None
 
+    def receipts(self, space: str) -> list[Receipt]:
+        keys = ("posted", "edited") if self.edited_at else ("posted",)
+        return self._revision_receipts(space, self.text, self.edited_at, *keys)
+
+    def blocklist_keys(self, space: str) -> tuple[tuple[str, ...], datetime | None]:
+        return (ids.chat_id(space, self.chat), ids.entity_id(space, self.sender.id)), self.sent_at
+
 
 class MessageEdited(MessageEvent):
     NAME = "message.edited"
@@ -39,8 +56,17 @@ class MessageEdited(MessageEvent):
     edited_at: StoredTime
     metadata: dict[str, JsonValue] | None = None
 
+    def receipts(self, space: str) -> list[Receipt]:
+        return self._revision_receipts(space, self.text, self.edited_at, "edited")
+
+    def blocklist_keys(self, space: str) -> tuple[tuple[str, ...], datetime | None]:
+        return (ids.chat_id(space, self.chat),), self.edited_at
+
 
 class MessageDeleted(MessageEvent):
     NAME = "message.deleted"
 
     deleted_at: StoredTime
+
+    def receipts(self, space: str) -> list[Receipt]:
+        return [Receipt(self.source, "deleted")]

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime, Field
 
 from retold.schemas.base import Frozen
-from retold.schemas.events.payload import Payload
+from retold.schemas.events.payload import Impersonal, Payload, Receipt
 from retold.schemas.topics import Topic
 
 SummaryKind = Literal["entity", "chat"]
@@ -36,8 +36,11 @@ class SummaryWritten(Payload):
     def stream_key(self) -> str:
         return "summaries"
 
+    def subjects(self, space: str) -> tuple[str, ...]:
+        return (self.summary_id,)
 
-class KeysRequired(Payload):
+
+class KeysRequired(Impersonal):
     """An API key has been made, so no server of this log answers without one again. The keys are not in the log."""
 
     NAME = "keys.required"
@@ -47,3 +50,6 @@ class KeysRequired(Payload):
 
     def stream_key(self) -> str:
         return self.key_id  # a stream of its own, so that another log's export can be restored beside it
+
+    def receipts(self, space: str) -> list[Receipt]:
+        return [Receipt(self.NAME, self.key_id)]
