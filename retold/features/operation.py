@@ -1,22 +1,56 @@
-"""How an operation is defined: a typed function, from which each door derives its route, method, command or tool."""
+"""How an operation is defined: a typed function, from which each interface derives a route, method or tool."""
 
 import inspect
 import re
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property, wraps
+from threading import Event
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, get_type_hints, overload
 
-import psycopg
 from pydantic import BaseModel, JsonValue, ValidationError, create_model
 
-from retold.features.admin.keys import OPERATOR, Access, Scope
 from retold.features.arguments import Arguments, explained
-from retold.schemas.errors import InvalidInput
+from retold.projections.db.user_input import refusing_bad_values
+from retold.schemas.errors import Forbidden, InvalidInput
+from retold.schemas.topics import ALL_SPACES
 from retold.system import System
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=BaseModel)
+T = TypeVar("T")
+
+
+class Scope(StrEnum):
+    """Each includes those before it."""
+
+    READ = "read"
+    WRITE = "write"
+    ADMIN = "admin"
+
+
+@dataclass(frozen=True)
+class Access:
+    """No `space` means all of them. No `key_id` means the operator, or anyone local while no key exists."""
+
+    scope: Scope
+    space: str | None = None
+    key_id: str | None = None
+    remote: bool = False  # a server's caller, who may be another user or on another machine
+
+    def allows(self, scope: Scope) -> bool:
+        return list(Scope).index(self.scope) >= list(Scope).index(scope)
+
+    def check(self, space: str | None, scope: Scope) -> None:
+        """No `space` asks for all of them."""
+        if self.space is not None and space != self.space:
+            raise Forbidden(f"this key is for the space {self.space!r} alone")
+        if not self.allows(scope):
+            raise Forbidden(f"this needs the {scope} scope, and the key has {self.scope}")
+
+
+OPERATOR = Access(Scope.ADMIN)
 
 
 @dataclass(frozen=True)
@@ -28,6 +62,17 @@ class Call:
     access: Access = OPERATOR
     viewer: str | None = field(default=None, kw_only=True)
     """The entity of the person for whom a chat's tool reads. Only the operations that a chat offers keep to it."""
+    report: Callable[[str, int], None] = field(default=lambda stage, left: None, kw_only=True)
+    """Is told, by a long operation, a stage's name and how much it has left."""
+    on_step: Callable[[Any], None] = field(default=lambda step: None, kw_only=True)
+    """Is told each step of a chat or of an agent as it happens."""
+    stop: Event | None = field(default=None, kw_only=True)
+    """The caller sets it to ask an agent to stop."""
+
+    @property
+    def space_filter(self) -> str | None:
+        """None when the operator asks about all spaces."""
+        return None if self.space == ALL_SPACES else self.space
 
 
 class Blocking:
@@ -45,14 +90,15 @@ class Awaiting:
 
 
 @dataclass(frozen=True, eq=False)
-class Operation(Generic[P, R]):
-    function: Callable[Concatenate[Call, P], R]
+class Operation(Generic[P, T]):
+    function: Callable[Concatenate[Call, P], T]
     part: str
     method: str
     path: str
     scope: Scope
     destructive: bool = False
     example: Mapping[str, JsonValue] = field(default_factory=dict)
+    local: bool = False
 
     @property
     def name(self) -> str:
@@ -75,14 +121,14 @@ class Operation(Generic[P, R]):
     @cached_property
     def arguments(self) -> type[Arguments]:
         fields: dict[str, Any] = {
-            name: (each.annotation, ... if each.default is each.empty else each.default)
-            for name, each in self.signature.parameters.items()
+            name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
+            for name, parameter in self.signature.parameters.items()
         }
         return create_model(self.name.title().replace("_", "") + "Arguments", __base__=Arguments, **fields)
 
     @cached_property
-    def result(self) -> type[R]:
-        result: type[R] = get_type_hints(self.function)["return"]
+    def result(self) -> type[T]:
+        result: type[T] = get_type_hints(self.function)["return"]
         return result
 
     def parse(self, given: object) -> Arguments:
@@ -91,38 +137,51 @@ class Operation(Generic[P, R]):
         except ValidationError as error:
             raise InvalidInput(f"{self.name}: {explained(error.errors())}") from None
 
-    def perform(self, call: Call, arguments: Arguments) -> R:
-        """The one way in for every door, so that none can forget the key's space and scope."""
-        call.access.check(call.space, self.scope)
-        function: Callable[..., R] = self.function
-        try:
-            return function(call, **dict(arguments))
-        except (psycopg.DataError, psycopg.errors.ProgramLimitExceeded) as error:
-            cause = error.diag.message_primary or error
-            raise InvalidInput(f"{self.name}: the database cannot take an argument: {cause}") from None
+    def perform(self, call: Call, arguments: Arguments | Mapping[str, object]) -> T:
+        """The one way in for every interface, so that none can forget the key's space and scope.
 
-    def __call__(self, call: Call, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        The arguments come from `parse`, or as a mapping from an interface that has parsed them in its own way.
+        """
+        if (self.local or call.space == ALL_SPACES) and call.access != OPERATOR:
+            raise Forbidden(f"{self.name}: only the operator may do this, on the command line")
+        call.access.check(call.space, self.scope)
+        function: Callable[..., T] = self.function
+        with refusing_bad_values(self.name):
+            return function(call, **dict(arguments))
+
+    def __call__(self, call: Call, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self.perform(call, self._bound(args, kwargs))
 
-    def _bound(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> Arguments:
-        return self.parse(self.signature.bind(*args, **kwargs).arguments)
+    def _bound(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> Any:
+        given = self.signature.bind(*args, **kwargs).arguments
+        return given if self.local else self.parse(given)
+
+    def __set_name__(self, listing: type, name: str) -> None:
+        if self.local:
+            raise TypeError(f"{self.name} is local, and a listing would give it a route, an MCP entry and a method")
 
     @overload
-    def __get__(self, door: Blocking, owner: type) -> Callable[P, R]: ...
+    def __get__(self, client: Blocking, owner: type) -> Callable[P, T]: ...
     @overload
-    def __get__(self, door: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, R]]: ...
+    def __get__(self, client: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
     @overload
-    def __get__(self, door: object, owner: type) -> Self: ...
-    def __get__(self, door: object, owner: type) -> object:
-        if not isinstance(door, Blocking | Awaiting):
+    def __get__(self, client: object, owner: type) -> Self: ...
+    def __get__(self, client: Any, owner: type) -> object:
+        if not isinstance(client, Blocking | Awaiting):
             return self
+        operation: Operation[..., Any] = self
 
         @wraps(self.function)
         def method(*args: object, **kwargs: object) -> object:
-            return door._perform(self, self._bound(args, kwargs))
+            return client._perform(operation, self._bound(args, kwargs))
 
         vars(method)["__signature__"] = self.signature
         return method
+
+
+def local(function: Callable[Concatenate[Call, P], T]) -> Operation[P, T]:
+    """Makes an operation that is the operator's alone. It has no route, so it may take files and return anything."""
+    return Operation(function, "", "", "", Scope.ADMIN, local=True)
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,19 @@ import hashlib
 import logging
 import os
 import secrets
-from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
 from pathlib import Path
 from weakref import WeakSet
 
 from psycopg.conninfo import conninfo_to_dict
 
+from retold.features.operation import OPERATOR as OPERATOR
+from retold.features.operation import Access as Access
+from retold.features.operation import Scope as Scope
 from retold.projections.db.database import scalar
 from retold.schemas import ids
 from retold.schemas.base import Frozen
-from retold.schemas.errors import Forbidden, NotFound, Unauthorized
+from retold.schemas.errors import NotFound, Unauthorized
 from retold.schemas.events.envelope import Draft
 from retold.schemas.events.work import KeysRequired
 from retold.schemas.topics import ALL_SPACES
@@ -28,35 +29,6 @@ _LOGGED = f"SELECT true FROM receipts WHERE space = '{ALL_SPACES}' AND identity 
 _had_keys = WeakSet[System]()
 
 
-class Scope(StrEnum):
-    """Each includes those before it."""
-
-    READ = "read"
-    WRITE = "write"
-    ADMIN = "admin"
-
-
-@dataclass(frozen=True)
-class Access:
-    """No `space` means all of them. No `key_id` means the operator, or anyone local while no key exists."""
-
-    scope: Scope
-    space: str | None = None
-    key_id: str | None = None
-    remote: bool = False  # a server's caller, who may be another user or on another machine
-
-    def allows(self, scope: Scope) -> bool:
-        return list(Scope).index(self.scope) >= list(Scope).index(scope)
-
-    def check(self, space: str | None, scope: Scope) -> None:
-        """No `space` asks for all of them."""
-        if self.space is not None and space != self.space:
-            raise Forbidden(f"this key is for the space {self.space!r} alone")
-        if not self.allows(scope):
-            raise Forbidden(f"this needs the {scope} scope, and the key has {self.scope}")
-
-
-OPERATOR = Access(Scope.ADMIN)
 _WITHOUT_KEY = Access(Scope.ADMIN, remote=True)
 
 
