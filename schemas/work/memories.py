@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime, Field, JsonValue
 
 from retold.schemas.base import Frozen
-from retold.schemas.events.payload import Payload
+from retold.schemas.events.payload import Impersonal
 from retold.schemas.topics import Topic
 from retold.schemas.work.record import Change, Record
 
@@ -107,7 +107,7 @@ class Use(Frozen):
     last_used_at: AwareDatetime
 
 
-class MemoriesUsed(Payload):
+class MemoriesUsed(Impersonal):
     """A batch of uses."""
 
     NAME = "memories.used"

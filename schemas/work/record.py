@@ -51,3 +51,6 @@ class Change(Payload):
 
     def stream_key(self) -> str:
         return self.record.stream_id
+
+    def subjects(self, space: str) -> tuple[str, ...]:
+        return (self.record.id,)

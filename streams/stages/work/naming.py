@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 import orjson
 
 from retold.schemas.events.calls import ToolEvent
-from retold.schemas.events.identities import identities_of
 from retold.schemas.topics import Topic
 from retold.schemas.work.record import Change
 from retold.streams.log.interface import Log, Record, scan
@@ -36,7 +35,7 @@ def identities_naming(log: Log, space: str, names: Collection[str]) -> set[str]:
             if event.space == space and isinstance(data := event.data, Change | ToolEvent):
                 told = data.record if isinstance(data, Change) else data
                 if any(map(pattern.search, _texts([*told.model_dump().values()]))):
-                    found.add(identities_of(space, data)[0])
+                    found.add(data.subjects(space)[0])
     return found
 
 
