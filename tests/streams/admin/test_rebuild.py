@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from retold.projections.db.database import Lock
+from retold.projections.registry import AUDIT, BUILT_IN, TABLES
 from retold.streams.runtime import settle
 from tests.events import chat, delete, edit, fact, post, relation
 from tests.product import eventually
@@ -33,6 +34,37 @@ def test_every_view_comes_back_the_same_with_no_model_call(hosted_on_either_log,
     retold.ingest(post(9, "Ann Lee", "I work at Acme"))
     assert model.calls == calls + 1
     assert verified(retold)
+
+
+def table_ids(product):
+    return dict(product.values("SELECT relname, oid FROM pg_class WHERE relnamespace = 'retold_state'::regnamespace"))
+
+
+def test_each_projection_is_rebuilt_alone_also_after_an_erasure(hosted_on_either_log):
+    retold = hosted_on_either_log
+    live_a_little(retold)
+    retold.json("erase", "--entity", "Bob Ray", "--yes")
+    views = retold.views()
+    for projection in BUILT_IN:
+        before = table_ids(retold)
+        retold.json("rebuild", projection.name)
+        replaced = {name for name, oid in table_ids(retold).items() if name in TABLES and oid != before[name]}
+        assert replaced == {table.name for table in projection.tables}
+    assert retold.views() == views
+    assert "I live in Bergen" in retold.run("recall", "Bergen").out
+    assert verified(retold)
+    assert "use one of receipts, messages" in retold.run("rebuild", "fcats").err
+
+
+def test_a_higher_version_rebuilds_that_projection_at_the_next_start(hosted, monkeypatch):
+    retold = hosted()
+    views, before = live_a_little(retold), table_ids(retold)
+    with monkeypatch.context() as release:
+        release.setattr(type(AUDIT), "version", AUDIT.version + 1)
+        retold.json("status")
+        replaced = {name for name, oid in table_ids(retold).items() if name in TABLES and oid != before[name]}
+        assert (replaced, retold.views()) == ({table.name for table in AUDIT.tables}, views)
+    assert "a later Retold" in retold.run("status").err
 
 
 def test_kafka_alone_is_enough_to_carry_on_with_unread_and_unfused_work(hosted, model, postgres):
