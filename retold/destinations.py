@@ -36,11 +36,11 @@ def check_model(provider: str, choice: ModelChoice) -> None:
 
 def model_notice(settings: Settings, provider: str, task: str) -> str | None:
     """What to tell the user, if it is `.env` that has chosen this provider or its address."""
-    values, choice = settings.values, settings.models[provider, task]
+    environment, choice = settings.environment, settings.models[provider, task]
     if task == "EXTRACTION":
-        chosen_by_file = settings.extractor == provider and values.from_file("EXTRACTOR")
+        chosen_by_file = settings.extractor == provider and environment.from_file("EXTRACTOR")
     else:
-        chosen_by_file = values.from_file("PROVIDERS", "EXTRACTOR")
+        chosen_by_file = environment.from_file("PROVIDERS", "EXTRACTOR")
     if not (chosen_by_file or choice.url_from_file):
         return None
     # Only the host: the rest of a URL may hold a token.
@@ -50,7 +50,7 @@ def model_notice(settings: Settings, provider: str, task: str) -> str | None:
 
 def database_url(settings: Settings) -> str | None:
     """A server that `.env` names gets only the password in its URL, and none from PGPASSWORD or `.pgpass`."""
-    if not (settings.database_url and settings.values.from_file("DATABASE_URL")):
+    if not (settings.database_url and settings.environment.from_file("DATABASE_URL")):
         return settings.database_url
     from psycopg import ProgrammingError
     from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -68,8 +68,8 @@ def database_url(settings: Settings) -> str | None:
 
 
 def announce_kafka(settings: Settings) -> None:
-    if settings.kafka and settings.values.from_file("KAFKA"):
-        _announce("Kafka", ((each.rpartition(":")[0] or each).strip("[]") for each in settings.kafka.addresses))
+    if settings.kafka and settings.environment.from_file("KAFKA"):
+        _announce("Kafka", ((url.rpartition(":")[0] or url).strip("[]") for url in settings.kafka.addresses))
 
 
 def _announce(service: str, hosts: Iterable[str]) -> None:

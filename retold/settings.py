@@ -1,24 +1,49 @@
-"""Settings, from the environment and from a `.env` file in the working folder."""
+"""Every setting, from the environment and from a `.env` file in the working folder."""
 
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import isfinite
 from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from retold.agents.models.failures import KEY_SETTINGS
 from retold.agents.models.prices import Prices
-from retold.env_file import read_env_file
+from retold.env_file import Environment
 from retold.schemas.errors import Misconfigured
 from retold.streams.log.kafka.cluster import Cluster
 
 EXTRACTORS = ("local", "claude", "openai")
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 TASKS = ("EXTRACTION", "SUMMARY", "ASK", "CHAT", "AGENT")
-_ON, _OFF = ("on", "1", "true", "yes"), ("off", "0", "false", "no")
-_KEYS = {"claude": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+
+# A type's description is the advice that a bad value gets.
+_COUNT = Field(ge=1, lt=1_000_000, description="give a whole number from 1")
+_AMOUNT = Field(ge=0, allow_inf_nan=False, description="give a number that is not negative")
+Count = Annotated[int, _COUNT]
+Amount = Annotated[float, _AMOUNT]
+Timeout = Annotated[float, Field(gt=0, allow_inf_nan=False, description="give a number above 0")]
+Switch = Annotated[bool, Field(description="use on or off")]
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Upper = Annotated[str, AfterValidator(str.upper)]
+
+
+def _listed(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 @dataclass(frozen=True)
@@ -29,57 +54,150 @@ class ModelChoice:
     url_from_file: bool = False
 
 
-@dataclass(frozen=True)
-class Settings:
-    home: Path
-    cache: Path
-    database_url: str | None = field(repr=False)
-    kafka: Cluster | None
-    topic_prefix: str
-    extractor: str
-    providers: tuple[str, ...]  # those that may be sent text other than for extraction; the first is the default
-    models: Mapping[tuple[str, str], ModelChoice]  # by provider and task
-    embeddings: str | None
-    reranker: str | None
-    summary_wait: float
-    model_timeout: float
-    model_concurrency: int
-    window_size: int | None
-    window_wait: float | None
-    prices: Prices
-    daily_budget: float | None
-    patience: float
-    values: "Values" = field(repr=False)  # for the parts that read settings of their own
+class Settings(BaseSettings):
+    """Each field is read from the variable `RETOLD_` and its name. `Settings.load` is the way to make one."""
+
+    model_config = SettingsConfigDict(env_prefix="RETOLD_", frozen=True, enable_decoding=False, validate_default=False)
+
+    environment: Environment = Field(repr=False)
+
+    # Storage and the log
+    home: AbsolutePath = Field(default_factory=lambda: platformdirs.user_data_path("retold"))
+    cache: AbsolutePath = Field(default_factory=lambda: platformdirs.user_cache_path("retold"))
+    database_url: str | None = Field(default=None, repr=False)
+    kafka_servers: str | None = Field(default=None, validation_alias="RETOLD_KAFKA")
+    kafka_security_protocol: Upper = "PLAINTEXT"
+    kafka_sasl_mechanism: Upper = "PLAIN"
+    kafka_username: str | None = None
+    kafka_ca_file: AbsolutePath | None = None
+    kafka_partitions: Count = 8
+    topic_prefix: str = Field(
+        default="retold",
+        pattern=r"^[A-Za-z0-9._-]{1,200}$",
+        description="use letters, digits, dots, dashes and underscores",
+    )
+    patience: Amount = 45
+    projections: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()  # each is `module:Class`
+
+    # Models, and what they may cost
+    extractor: Annotated[Literal["local", "claude", "openai"], BeforeValidator(str.lower)] = Field(
+        default="local", description=f"use one of {', '.join(EXTRACTORS)}"
+    )
+    # Those that may be sent text other than for extraction. The first is the default.
+    providers: tuple[Literal["claude", "openai"], ...] = Field(
+        default=(), validate_default=True, description="list claude, openai or both, or say none"
+    )
+    embeddings: Annotated[str | None, AfterValidator(lambda name: None if name.lower() == "off" else name)] = (
+        DEFAULT_EMBEDDINGS
+    )
+    reranker: str | None = None
+    model_timeout: Timeout = 300
+    model_concurrency: Count = 16
+    window_size: Annotated[int | None, _COUNT] = None
+    window_wait: Annotated[float | None, _AMOUNT] = None
+    summary_wait: Amount = 10
+    retry_wait: Amount = 1
+    prices: Annotated[Prices, PlainValidator(lambda text: Prices.parse(text))] = Prices()
+    daily_budget: Annotated[float | None, _AMOUNT] = None
+
+    # The server
+    max_body_mb: Count = 8
+    max_upload_mb: Count = 2048
+    max_requests: Count = 200  # being worked on for each key, and as many sockets
+    rate_limit: Count = 1000  # requests a second for each key, and the size of a burst
+    client_timeout: Timeout = 30  # seconds by which a client may fall behind
+
+    # The chat, agents and their tools
+    chat_max_steps: Count = 12
+    chat_context_tokens: Count = 1500
+    agent_context_tokens: Count = 12_000
+    agent_max_errors: Count = 5
+    agent_upkeep_turns: Count = 10
+    mcp_servers: AbsolutePath | None = None
+    mcp_user: str = "User"
+    tool_timeout: Timeout = 60
+    tool_start_timeout: Timeout = 30
+    tool_result_limit: Count = 50_000
+    reveal_seconds: Timeout = 600
+    roots: Annotated[tuple[Path, ...], BeforeValidator(lambda text: [*filter(None, text.split(os.pathsep))])] = ()
+
+    # Notebooks
+    notebook_run: Switch = False
+    notebook_install: Switch = False
+    notebook_timeout: Timeout = 60
+    notebook_install_timeout: Timeout = 240
+    notebook_memory_mb: Count = 2048
+    notebook_output_kb: Count = 128
+    notebook_file_mb: Count = 1024
 
     @classmethod
-    def load(cls, environment: Mapping[str, str] | None = None, **overrides: str) -> "Settings":
+    def load(cls, environment: Mapping[str, str] | None = None, **overrides: str) -> Self:
         """A variable wins over the file. With an `environment`, neither the process's nor the file is read."""
-        values = Values.of_process(overrides) if environment is None else Values({**environment, **overrides})
-        extractor = (values.text("EXTRACTOR") or "local").lower()
-        if extractor not in EXTRACTORS:
-            raise Misconfigured(f"RETOLD_EXTRACTOR is {extractor!r}; use one of {', '.join(EXTRACTORS)}")
-        embeddings = values.text("EMBEDDINGS") or DEFAULT_EMBEDDINGS
-        return cls(
-            home=values.path("HOME") or platformdirs.user_data_path("retold"),
-            cache=values.path("CACHE") or platformdirs.user_cache_path("retold"),
-            database_url=values.text("DATABASE_URL"),
-            kafka=_cluster(values),
-            topic_prefix=values.text("TOPIC_PREFIX") or "retold",
-            extractor=extractor,
-            providers=_providers(values, extractor),
-            models={(provider, task): _model(values, provider, task) for provider in _KEYS for task in TASKS},
-            embeddings=None if embeddings.lower() == "off" else embeddings,
-            reranker=values.text("RERANKER"),
-            summary_wait=10 if (wait := values.number("SUMMARY_WAIT")) is None else wait,
-            model_timeout=values.number("MODEL_TIMEOUT", above_zero=True) or 300,
-            model_concurrency=values.count("MODEL_CONCURRENCY") or 16,
-            window_size=values.count("WINDOW_SIZE"),
-            window_wait=values.number("WINDOW_WAIT"),
-            prices=Prices.parse(values.text("PRICES") or ""),
-            daily_budget=values.number("DAILY_BUDGET"),
-            patience=45 if (patience := values.number("PATIENCE")) is None else patience,
-            values=values,
+        given = Environment.of_process(overrides) if environment is None else Environment({**environment, **overrides})
+        try:
+            settings = cls(environment=given)
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            advice = cls.model_fields[name].description
+            raise Misconfigured(f"RETOLD_{name.upper()} is {given.text(name.upper())!r}; {advice}") from None
+        _ = settings.kafka  # checks the settings that must agree with each other
+        return settings
+
+    @classmethod
+    def settings_customise_sources(  # type: ignore[override]
+        cls, settings_cls: type[BaseSettings], init_settings: Any, env_settings: Any, **_: Any
+    ) -> tuple[Any, ...]:
+        """The library's own reader of `.env` would fill in the shell's secrets, so it gets the guarded variables."""
+        variables = init_settings.init_kwargs["environment"].variables
+        env_settings.env_vars = {
+            name.lower(): text.strip() for name, text in variables.items() if name.isupper() and text.strip()
+        }
+        return init_settings, env_settings
+
+    @field_validator("providers", mode="before")
+    @classmethod
+    def _providers(cls, given: str | tuple[()], info: ValidationInfo) -> list[str]:
+        extractor = info.data.get("extractor")
+        text = given.lower() if given else extractor if extractor in KEY_SETTINGS else "none"
+        return {"none": [], "both": [*KEY_SETTINGS]}.get(text, [*dict.fromkeys(_listed(text))])
+
+    @cached_property
+    def kafka(self) -> Cluster | None:
+        if self.kafka_servers is None:
+            return None
+        chosen_by_file = self.environment.from_file("KAFKA") or self.environment.from_file("KAFKA_CA_FILE")
+        password = self.environment.secret("RETOLD_KAFKA_PASSWORD", file_only=chosen_by_file) or None
+        if chosen_by_file and self.kafka_security_protocol.startswith("SASL") and not password:
+            raise Misconfigured(
+                "a broker that .env names or trusts gets only a password from that file;"
+                " put RETOLD_KAFKA_PASSWORD there, or set RETOLD_KAFKA and RETOLD_KAFKA_CA_FILE in the shell"
+            )
+        return Cluster(
+            servers=self.kafka_servers,
+            prefix=self.topic_prefix,
+            protocol=self.kafka_security_protocol,
+            mechanism=self.kafka_sasl_mechanism,
+            username=self.kafka_username,
+            password=password,
+            ca_file=self.kafka_ca_file,
+            partitions=self.kafka_partitions,
         )
+
+    @cached_property
+    def models(self) -> Mapping[tuple[str, str], ModelChoice]:
+        """By provider and task. The 36 variables follow one rule, so they are not fields."""
+        return {(provider, task): self._model(provider, task) for provider in KEY_SETTINGS for task in TASKS}
+
+    def _model(self, provider: str, task: str) -> ModelChoice:
+        names = [f"{provider.upper()}_{task}_MODEL", f"{task}_MODEL", f"{provider.upper()}_MODEL", "MODEL"]
+        urls = [f"{name}_URL" for name in names]
+        from_file = self.environment.from_file(*urls)
+        key = self.environment.secret(KEY_SETTINGS[provider], file_only=from_file)
+        return ModelChoice(self.environment.text(*names), self.environment.text(*urls), key, from_file)
+
+    @property
+    def values(self) -> "Values":
+        return Values(self.environment.variables, self.environment.file, self.environment.only_in_file)
 
 
 @dataclass(frozen=True)
@@ -87,12 +205,6 @@ class Values:
     environment: Mapping[str, str] = field(repr=False)
     file: Mapping[str, str] = field(default_factory=dict, repr=False)  # all that `.env` says
     only_in_file: frozenset[str] = frozenset()  # the names that no variable overrides
-
-    @classmethod
-    def of_process(cls, overrides: Mapping[str, str]) -> "Values":
-        shell = {**os.environ, **overrides}
-        file = read_env_file(shell)
-        return cls(file | shell, file, frozenset(file.keys() - shell.keys()))
 
     @property
     def shell(self) -> dict[str, str]:
@@ -127,49 +239,8 @@ class Values:
 
     def switch(self, name: str) -> bool:
         """Off unless it is set."""
+        _on = ("on", "1", "true", "yes")
         said = (self.text(name) or "off").lower()
-        if said not in (*_ON, *_OFF):
+        if said not in (*_on, "off", "0", "false", "no"):
             raise Misconfigured(f"RETOLD_{name} is {said!r}; use on or off")
-        return said in _ON
-
-
-def _providers(values: Values, extractor: str) -> tuple[str, ...]:
-    listed = (values.text("PROVIDERS") or (extractor if extractor in _KEYS else "none")).lower()
-    providers = tuple(_KEYS) if listed == "both" else tuple(dict.fromkeys(listed.replace(",", " ").split()))
-    if listed != "none" and not _KEYS.keys() >= set(providers):
-        raise Misconfigured(f"RETOLD_PROVIDERS is {listed!r}; list claude, openai or both, or say none")
-    return () if listed == "none" else providers
-
-
-def _model(values: Values, provider: str, task: str) -> ModelChoice:
-    forms = [f"{provider.upper()}_{task}_MODEL", f"{task}_MODEL", f"{provider.upper()}_MODEL", "MODEL"]
-    urls = [f"{form}_URL" for form in forms]
-    from_file = values.from_file(*urls)
-    key = (values.file if from_file else values.environment).get(_KEYS[provider])
-    return ModelChoice(values.text(*forms), values.text(*urls), key, from_file)
-
-
-def _cluster(values: Values) -> Cluster | None:
-    servers, prefix = values.text("KAFKA"), values.text("TOPIC_PREFIX") or "retold"
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", prefix):
-        raise Misconfigured(f"RETOLD_TOPIC_PREFIX is {prefix!r}; use letters, digits, dots, dashes and underscores")
-    if servers is None:
-        return None
-    protocol = (values.text("KAFKA_SECURITY_PROTOCOL") or "PLAINTEXT").upper()
-    chosen_by_file = values.from_file("KAFKA") or values.from_file("KAFKA_CA_FILE")
-    password = (values.file if chosen_by_file else values.environment).get("RETOLD_KAFKA_PASSWORD") or None
-    if chosen_by_file and protocol.startswith("SASL") and not password:
-        raise Misconfigured(
-            "a broker that .env names or trusts gets only a password from that file;"
-            " put RETOLD_KAFKA_PASSWORD there, or set RETOLD_KAFKA and RETOLD_KAFKA_CA_FILE in the shell"
-        )
-    return Cluster(
-        servers=servers,
-        prefix=prefix,
-        protocol=protocol,
-        mechanism=(values.text("KAFKA_SASL_MECHANISM") or "PLAIN").upper(),
-        username=values.text("KAFKA_USERNAME"),
-        password=password,
-        ca_file=values.path("KAFKA_CA_FILE"),
-        partitions=values.count("KAFKA_PARTITIONS") or 8,
-    )
+        return said in _on

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import isfinite
 
 from retold.schemas.errors import Misconfigured
@@ -37,7 +38,25 @@ class Price:
 
 
 ASSUMED = Price.of(3, 15)
-"""Stands in until the operator sets a price, so that a budget is never without effect."""
+"""For a model with no known price, so that a budget is never without effect."""
+
+
+@lru_cache(maxsize=64)
+def _list_price(model: str) -> Price | None:
+    """The base rates in the table that genai-prices ships. Nothing is fetched."""
+    import genai_prices  # slow to import, and the local extractor needs no price
+
+    def rate(*kinds: str) -> float:
+        # A short prompt stays in the lowest tier. Cached tokens count among the input tokens.
+        usage = genai_prices.Usage(**dict.fromkeys(kinds, 1000))
+        return float(genai_prices.calc_price(usage, model).total_price * 1000)
+
+    try:
+        cached = rate("input_tokens", "cache_read_tokens"), rate("input_tokens", "cache_write_tokens")
+        price = Price(rate("input_tokens"), rate("output_tokens"), *cached)
+    except LookupError:
+        return None
+    return price if price.input and price.output else None  # only the operator may say that a model is free
 
 
 @dataclass(frozen=True)
@@ -51,8 +70,8 @@ class Prices:
         for entry in filter(str.strip, text.split(";")):
             model, _, listed = entry.rpartition("=")
             try:
-                figures = [float(each) for each in listed.split(",")]
-                if not all(isfinite(each) and each >= 0 for each in figures):
+                figures = [float(figure) for figure in listed.split(",")]
+                if not all(isfinite(figure) and figure >= 0 for figure in figures):
                     raise ValueError
                 prices[model.strip()] = Price.of(*figures)
             except (ValueError, TypeError):
@@ -61,4 +80,4 @@ class Prices:
         return cls(prices)
 
     def of(self, model: str) -> Price:
-        return self.by_model.get(model) or self.by_model.get("") or ASSUMED
+        return self.by_model.get(model) or self.by_model.get("") or (_list_price(model) if model else None) or ASSUMED

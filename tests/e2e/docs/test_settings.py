@@ -2,17 +2,18 @@
 
 import re
 
-from retold.settings import TASKS
+from retold.settings import TASKS, Settings
 from tests.e2e.docs.pages import PAGES, ROOT
 
-_READ = re.compile(r'(?:\.(?:text|path|number|count|switch)\(|require\([\w.]+, )"([A-Z][A-Z_]+)"|"RETOLD_([A-Z_]+)"')
+_READ = re.compile(r'"RETOLD_([A-Z_]+)"')
 _OF_A_MODEL = re.compile(rf"((CLAUDE|OPENAI)_)?(({'|'.join(TASKS)})_)?MODEL(_URL)?")  # composed, and told as a rule
 
 
 def read_by_the_code():
     folders = ("retold", "agents", "projections", "schemas", "streams")
     sources = (path.read_text("utf-8") for folder in folders for path in (ROOT / folder).rglob("*.py"))
-    return {short or whole for source in sources for short, whole in _READ.findall(source)}
+    fields = {name.upper() for name, field in Settings.model_fields.items() if not field.validation_alias}
+    return (fields - {"ENVIRONMENT"}) | {name for source in sources for name in _READ.findall(source)}
 
 
 def documented():
