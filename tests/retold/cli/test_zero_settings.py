@@ -2,13 +2,8 @@
 
 import pytest
 
-from retold.adapters.kernel.limits import Limits
-from retold.api.limits import Limits as ServerLimits
-from retold.features.chat.tool_servers import ToolServers
-from retold.features.thinking import records
 from retold.schemas.errors import Misconfigured
 from retold.settings import Settings
-from retold.system import System
 from tests.events import chat
 
 
@@ -24,17 +19,17 @@ def test_without_patience_a_healthy_import_still_finishes(on_either_log):
 
 
 @pytest.mark.parametrize(
-    ("name", "read"),
+    "name",
     [
-        ("MODEL_TIMEOUT", lambda settings: settings),
-        ("TOOL_TIMEOUT", lambda settings: ToolServers(settings.values)),
-        ("TOOL_START_TIMEOUT", lambda settings: ToolServers(settings.values)),
-        ("NOTEBOOK_TIMEOUT", lambda settings: Limits.of(settings.values)),
-        ("NOTEBOOK_INSTALL_TIMEOUT", lambda settings: Limits.of(settings.values, installing=True)),
-        ("CLIENT_TIMEOUT", lambda settings: ServerLimits.of(settings.values)),
-        ("REVEAL_SECONDS", lambda settings: records.reveal_span(System(settings))),
+        "MODEL_TIMEOUT",
+        "TOOL_TIMEOUT",
+        "TOOL_START_TIMEOUT",
+        "NOTEBOOK_TIMEOUT",
+        "NOTEBOOK_INSTALL_TIMEOUT",
+        "CLIENT_TIMEOUT",
+        "REVEAL_SECONDS",
     ],
 )
-def test_a_time_limit_of_zero_is_refused_by_name(name, read):
+def test_a_time_limit_of_zero_is_refused_by_name(name):
     with pytest.raises(Misconfigured, match=f"RETOLD_{name} is '0'; give a number above 0"):
-        read(Settings.load({f"RETOLD_{name}": "0"}))
+        Settings.load({f"RETOLD_{name}": "0"})
