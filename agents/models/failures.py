@@ -31,6 +31,10 @@ class BadRequest(Misconfigured):
     """The provider turned a request down without a known reason. The cause is a setting, or this one prompt."""
 
 
+class ServerError(Unavailable):
+    """The provider answered 500 without a known reason. The cause is an outage, or this one prompt."""
+
+
 @dataclass(frozen=True, slots=True)
 class Rejection:
     """An HTTP error. The server's own words are searched but never repeated: they may echo a chat or a key."""
@@ -56,7 +60,7 @@ class Rejection:
         if self.status == 402 or (self.status in (400, 403, 429) and self._says(_NO_CREDIT)):
             return Misconfigured(f"{said}: the account is out of credit; add some, or raise its limit")
         if self.status in (408, 409, 429) or self.status >= 499:
-            return Unavailable(said, self._retry_after())
+            return (ServerError if self.status == 500 else Unavailable)(said, self._retry_after())
         if self.status in (401, 403):
             kind = BadRequest if self.status == 403 else Misconfigured  # a firewall answers 403 to some texts
             return kind(f"{said}: check {KEY_SETTINGS[self.provider]} and what it may use")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from retold.agents.models.failures import BadRequest
 from retold.agents.models.interface import Reply, Request, Stop, UserTurn
 
-_HARMLESS = (UserTurn('There is no input this time. Answer "none".'),)
+HARMLESS = (UserTurn('There is no input this time. Answer "none".'),)
 
 
 def complete_or_reject(complete: Callable[[Request], Reply], request: Request) -> Reply:
@@ -17,7 +17,7 @@ def complete_or_reject(complete: Callable[[Request], Reply], request: Request) -
     try:
         return complete(request)
     except BadRequest:
-        complete(replace(request, turns=_HARMLESS))
+        complete(replace(request, turns=HARMLESS))
     try:
         return complete(request)
     except BadRequest:

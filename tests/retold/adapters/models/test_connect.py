@@ -45,7 +45,7 @@ def test_the_default_models_are_in_the_sdks_own_lists():
 
 def test_no_sdk_is_imported_until_a_model_is_opened():
     code = (
-        "import sys, retold.agents.models.connect, retold.agents.extraction.hosted;"
+        "import sys, retold.adapters.models.connect, retold.agents.extraction.hosted;"
         "sys.exit('anthropic' in sys.modules or 'openai' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
