@@ -19,8 +19,8 @@ _SENTENCES = (
 
 def measure(run: Run) -> Iterator[Figure]:
     made_up = (
-        each | {"text": f"{_SENTENCES[n % len(_SENTENCES)]} See you at gate {n}."}
-        for n, each in enumerate(talk.chat(run.size(3_000, 300)))
+        message | {"text": f"{_SENTENCES[n % len(_SENTENCES)]} See you at gate {n}."}
+        for n, message in enumerate(talk.chat(run.size(3_000, 300)))
     )
     with scratch() as retold:
         done = retold.command("ingest", run.data or talk.written(made_up, retold.folder / "chat.jsonl"), "--json")

@@ -63,7 +63,7 @@ def main() -> int:
         outcomes = list(pool.map(run_cluster, seeds, shares))
 
     by_kind = defaultdict(list)
-    for name, seconds in (each for outcome in outcomes for each in outcome.recoveries):
+    for name, seconds in (recovery for outcome in outcomes for recovery in outcome.recoveries):
         by_kind[name].append(seconds)
     print("| Fault | Survived | Median recovery | Longest |\n|---|---|---|---|")
     for name in filter(by_kind.__contains__, FAULTS):

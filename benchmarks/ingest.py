@@ -48,7 +48,7 @@ def _in_turn(what: str, retold: Scratch, chat: Sequence[talk.Message], run: Run,
 
 def rate(retold: Scratch, chat: Sequence[talk.Message], space: str) -> float:
     """From the events' bytes to their facts in the views and in the keyword index."""
-    arrivals = list(talk.arrivals(each | {"space": space} for each in chat))
+    arrivals = list(talk.arrivals(message | {"space": space} for message in chat))
     began = time.perf_counter()
     ingest(retold.system, arrivals, IngestOptions())
     seconds = time.perf_counter() - began

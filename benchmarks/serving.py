@@ -72,19 +72,19 @@ def measure(run: Run) -> Iterator[Figure]:
     seconds = run.size(30, 3)
     with scratch() as retold, _server(retold) as url, httpx2.Client(base_url=url, timeout=120, trust_env=False) as http:
         clients = [_Client(http, number) for number in range(CLIENTS)]
-        for each in clients[: 2 * SPACES : 2]:
-            each.post(talk.name(0), wait=True)
+        for client in clients[: 2 * SPACES : 2]:
+            client.post(talk.name(0), wait=True)
         until = time.monotonic() + seconds
         with ThreadPoolExecutor(CLIENTS) as pool:
-            list(pool.map(lambda each: each.work(until), clients))
+            list(pool.map(lambda caller: caller.work(until), clients))
         wait_until(
             lambda: not any(http.get("/v1/status").json()["lag"].values()), "the stages never caught up", every=1
         )
         kept = set(retold.scalar("SELECT array_agg(value) FROM retold.current_facts"))
-    sent = {email for each in clients for email in each.acknowledged}
-    reads = [1000 * took for each in clients[1::2] for took in each.seconds]
-    requests = sum(len(each.seconds) for each in clients)
+    sent = {email for client in clients for email in client.acknowledged}
+    reads = [1000 * took for client in clients[1::2] for took in client.seconds]
+    requests = sum(len(client.seconds) for client in clients)
     yield Figure(f"Lost, of {len(sent):,} messages from {CLIENTS} HTTP clients", len(sent - kept), "facts", at_most=0)
-    yield Figure(f"Failed, of {requests:,} requests", sum(each.failures for each in clients), "requests", at_most=0)
+    yield Figure(f"Failed, of {requests:,} requests", sum(client.failures for client in clients), "requests", at_most=0)
     yield Figure("Requests answered meanwhile", requests / seconds, "a second")
     yield Figure("A read under that load, p95", float(np.percentile(reads, 95)), "ms")

@@ -32,4 +32,4 @@ def _microseconds(people: int) -> list[float]:
             retold.scalar(f"SELECT count(t::text) FROM retold.{view} t WHERE space = 'default'")
             seconds[view] = time.perf_counter() - began
         taken = seconds["relation_evidence"], sum(seconds.values()), retold.command("verify").seconds
-    return [1e6 * each / people for each in taken]
+    return [1e6 * seconds / people for seconds in taken]

@@ -10,7 +10,7 @@ from sqlalchemy.schema import CreateIndex, CreateTable
 from retold.projections.built_in import BuiltIn
 from retold.projections.db import analysts
 from retold.projections.db.database import LOG, STATE, VIEWS, Connection, column, scalar, setting
-from retold.projections.registry import BUILT_IN, VIEW_NAMES
+from retold.projections.registry import BUILT_IN, VIEW_NAMES, tables_of
 from retold.schemas.errors import Misconfigured
 
 NEXT_STATE, NEXT_VIEWS = "retold_next_state", "retold_next"
@@ -40,10 +40,10 @@ def record(connection: Connection, entry: Entry) -> None:
 
 def outdated(versions: Mapping[str, int] | None) -> list[BuiltIn]:
     """Given the value of `VERSIONS`."""
-    ours = {each.name: each.version for each in BUILT_IN}
+    ours = {projection.name: projection.version for projection in BUILT_IN}
     if any(version > ours.get(name, 0) for name, version in (versions or {}).items()):
         raise Misconfigured("a later Retold has upgraded this database; upgrade Retold")
-    return [each for each in BUILT_IN if (versions or {}).get(each.name) != each.version]
+    return [projection for projection in BUILT_IN if (versions or {}).get(projection.name) != projection.version]
 
 
 def stale(connection: Connection) -> list[BuiltIn]:
@@ -56,10 +56,11 @@ def stale(connection: Connection) -> list[BuiltIn]:
         column(connection, f"{query} AND relnamespace IN (to_regnamespace(%s), to_regnamespace(%s))", STATE, VIEWS)
     )
     return [
-        each
-        for each in BUILT_IN
-        if each in old
-        or {*(f"{STATE}.{table.name}" for table in each.tables), *(f"{VIEWS}.{v}" for v in each.view_names)} - present
+        projection
+        for projection in BUILT_IN
+        if projection in old
+        or {*(f"{STATE}.{table.name}" for table in projection.tables), *(f"{VIEWS}.{v}" for v in projection.view_names)}
+        - present
     ]
 
 
@@ -123,8 +124,8 @@ def swap_tables(connection: Connection, source: str, new: Iterable[str], old: It
 
 def switch(connection: Connection, projections: Sequence[BuiltIn]) -> None:
     """Makes the next tables the live ones. Must run in a transaction, and gives way to readers."""
-    new = [table.name for each in projections for table in each.tables]
-    names = [each.name for each in projections]
+    new = [table.name for table in tables_of(projections)]
+    names = [projection.name for projection in projections]
 
     def change() -> None:
         kept = {table for entry in entries(connection) if entry.name not in names for table in entry.tables}
@@ -132,9 +133,11 @@ def switch(connection: Connection, projections: Sequence[BuiltIn]) -> None:
         drop_old = swap_tables(connection, NEXT_STATE, new, [name for name in live if name not in kept])
         create_views(connection, VIEWS, STATE)
         connection.execute(drop_old)
-        for each in projections:
-            own = [table.name for table in each.tables]
-            record(connection, Entry(each.name, STATE, each.version, False, own, [*each.view_names], [*each.topics]))
+        for built in projections:
+            own = [table.name for table in built.tables]
+            record(
+                connection, Entry(built.name, STATE, built.version, False, own, [*built.view_names], [*built.topics])
+            )
         analysts.confine(connection, new, VIEW_NAMES)
         connection.execute("DELETE FROM settings WHERE key = %s", (BEHIND_KEY,))
 
@@ -143,5 +146,8 @@ def switch(connection: Connection, projections: Sequence[BuiltIn]) -> None:
 
 def public(connection: Connection) -> tuple[list[str], list[str]]:
     """The live tables and views of all projections, also those whose code this process lacks."""
-    live = [entry for entry in entries(connection) if entry.schema == STATE]
-    return [table for entry in live for table in entry.tables], [view for entry in live for view in entry.views]
+    query = """SELECT name FROM (SELECT unnest({}) AS name FROM projections WHERE schema = %s) listed
+               WHERE to_regclass(%s || '.' || quote_ident(name)) IS NOT NULL"""
+    return column(connection, query.format("tables"), STATE, STATE), column(
+        connection, query.format("views"), STATE, VIEWS
+    )

@@ -8,6 +8,7 @@ from sqlalchemy.schema import sort_tables
 
 from retold.projections import catalog
 from retold.projections.catalog import Entry
+from retold.projections.comparison import Difference, compare, hashes
 from retold.projections.db import analysts
 from retold.projections.db.database import LOG, STATE, VIEWS, Connection, Lock, arrays, column, lock_sql, scalar
 from retold.projections.projection import Projection
@@ -74,6 +75,22 @@ def is_whole(connection: Connection, entry: Entry) -> bool:
     return bool(
         scalar(connection, "SELECT bool_and(to_regclass(name) IS NOT NULL) FROM unnest(%s::text[]) name", names)
     )
+
+
+def write_to(connection: Connection, entry: Entry, seconds: int) -> None:
+    """For the rest of the transaction."""
+    limit = f"SET LOCAL statement_timeout = '{seconds}s'"
+    connection.execute(f"{limit}; SET LOCAL {catalog.search_path(entry.schema)}")
+
+
+def keep_hashes(connection: Connection, tables: Sequence[str]) -> None:
+    """Of the live rows, for `differences` on the same connection."""
+    for table in tables:
+        connection.execute(f"CREATE TEMP TABLE live_{table} AS {hashes(f'{STATE}.{table}')}")
+
+
+def differences(connection: Connection, schema: str, tables: Sequence[str]) -> list[Difference]:
+    return [compare(connection, f"{STATE}.{t}", f"TABLE live_{t}", hashes(f"{schema}.{t}")) for t in tables]
 
 
 def undelivered(connection: Connection, entry: Entry, events: Sequence[Event]) -> list[Event]:

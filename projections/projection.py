@@ -44,12 +44,14 @@ class Projection(ABC):
 
     @cached_property
     def types(self) -> frozenset[type[Payload]]:
-        classes = tuple(each for each in self.events if isinstance(each, type))
-        return frozenset(each for each in PAYLOADS.values() if each.NAME in self.events or issubclass(each, classes))
+        classes = tuple(event for event in self.events if isinstance(event, type))
+        return frozenset(
+            payload for payload in PAYLOADS.values() if payload.NAME in self.events or issubclass(payload, classes)
+        )
 
     @cached_property
     def topics(self) -> tuple[Topic, ...]:
-        return tuple(sorted({each.TOPIC for each in self.types if hasattr(each, "TOPIC")}))
+        return tuple(sorted({payload.TOPIC for payload in self.types if hasattr(payload, "TOPIC")}))
 
     def taken(self, events: Sequence[Event]) -> list[Event]:
         return [event for event in events if type(event.data) in self.types]

@@ -31,13 +31,17 @@ AUDIT = Audit()
 BUILT_IN = (Receipts(), Messages(), Claims(), Facts(), Erasures(), Usage(), Summaries(), Work(), AUDIT, Search())
 """A projection comes after those whose views it reads, and after those whose tables its erasure reads."""
 
-INLINE = tuple(each for each in BUILT_IN if each.inline)
-BEHIND = tuple(each for each in BUILT_IN if not each.inline)
-TABLES = {table.name: table for each in BUILT_IN for table in each.tables}
-VIEW_NAMES = tuple(name for each in BUILT_IN for name in each.view_names)
+INLINE = tuple(projection for projection in BUILT_IN if projection.inline)
+BEHIND = tuple(projection for projection in BUILT_IN if not projection.inline)
+TABLES = {table.name: table for projection in BUILT_IN for table in projection.tables}
+VIEW_NAMES = tuple(name for projection in BUILT_IN for name in projection.view_names)
 
 ENTRY_POINTS = "retold.projections"
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
+
+
+def tables_of(projections: Iterable[Projection]) -> list[Table]:
+    return [table for projection in projections for table in projection.tables]
 
 
 def project(connection: Connection, projections: Iterable[BuiltIn], events: Sequence[Event]) -> None:
@@ -63,7 +67,7 @@ class CustomProjections:
         from importlib.metadata import entry_points  # slow to import
 
         found: dict[str, Projection] = {}
-        for path in dict.fromkeys([*self.paths, *(each.value for each in entry_points(group=ENTRY_POINTS))]):
+        for path in dict.fromkeys([*self.paths, *(point.value for point in entry_points(group=ENTRY_POINTS))]):
             try:
                 projection = _checked(resolve_name(path), found.values())
                 found[projection.name] = projection
@@ -85,9 +89,9 @@ def _checked(kind: object, others: Iterable[Projection]) -> Projection:
     require(_NAME.fullmatch(new.name), "its name takes up to 40 lower-case letters, digits and underscores")
     require(type(new.version) is int and 0 < new.version < 2**31, "its version is a whole number from 1")
     require(not new.inline, "only Retold's own projections can be inline")
-    require(new.tables and all(isinstance(each, Table) for each in new.tables), "`tables` lists SQLAlchemy tables")
-    known = {each.NAME for each in PAYLOADS.values()}
-    unknown = [each for each in new.events if isinstance(each, str) and each not in known]
+    require(new.tables and all(isinstance(table, Table) for table in new.tables), "`tables` lists SQLAlchemy tables")
+    known = {payload.NAME for payload in PAYLOADS.values()}
+    unknown = [event for event in new.events if isinstance(event, str) and event not in known]
     require(new.topics and not unknown, f"`events` lists types such as 'message.posted', and has {new.events!r:.200}")
     for table in new.tables:
         has_space = "space" in table.c and isinstance(table.c.space.type, String)
@@ -95,7 +99,12 @@ def _checked(kind: object, others: Iterable[Projection]) -> Projection:
         require(not table.schema, f"the table {table.name} names a schema; Retold chooses that")
     for name in (*(table.name for table in new.tables), *new.views):
         require(_NAME.fullmatch(name), f"{name!r} takes up to 40 lower-case letters, digits and underscores")
-    taken = {*(each.name for each in BUILT_IN), *TABLES, *VIEW_NAMES, *(name for e in others for name in _names(e))}
+    taken = {
+        *(projection.name for projection in BUILT_IN),
+        *TABLES,
+        *VIEW_NAMES,
+        *(name for e in others for name in _names(e)),
+    }
     require(not (both := taken & _names(new)), f"another projection has the name {min(both, default='')}")
     return new
 

@@ -63,7 +63,7 @@ class Scratch:
         """Until the workers have shared out the partitions, and loaded what they load on first use."""
         time.sleep(_JOINING)
         before, said = self.facts(), ({"text": "I live in Oslo", "space": f"{space} {n}"} for n in range(16))
-        self.system.store.log.publish([orjson.dumps(next(talk.chat(1)) | each) for each in said])
+        self.system.store.log.publish([orjson.dumps(next(talk.chat(1)) | fields) for fields in said])
         wait_until(lambda: self.facts() == before + 16, "the workers read nothing")
 
     @contextmanager

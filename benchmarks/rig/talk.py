@@ -45,7 +45,7 @@ def chat(
 
 def first_space(path: Path) -> list[Message]:
     messages = [orjson.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-    return [each for each in messages if each.get("space") == messages[0].get("space")]
+    return [message for message in messages if message.get("space") == messages[0].get("space")]
 
 
 def arrivals(events: Iterable[Message]) -> Iterator[Arrival]:

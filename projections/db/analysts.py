@@ -87,7 +87,7 @@ def _let_read(connection: Connection, role: sql.Identifier, views: Sequence[str]
             script += sql.SQL("GRANT SELECT ON {} TO {};").format(target, role)
         elif view in _WITHOUT_TEXT:
             query = "SELECT attname FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0"
-            shown = [each for each in column(connection, query, f"{VIEWS}.{view}") if each not in _WITHOUT_TEXT[view]]
+            shown = [name for name in column(connection, query, f"{VIEWS}.{view}") if name not in _WITHOUT_TEXT[view]]
             listed = sql.SQL(", ").join(map(sql.Identifier, shown))
             script += sql.SQL("GRANT SELECT ({}) ON {} TO {};").format(listed, target, role)
     connection.execute(script)

@@ -32,7 +32,7 @@ def fetch(
     complete = prefix / ".complete"
     if not complete.exists():
         if for_all_users:
-            for folder in reversed([each for each in (cache, *cache.parents) if not each.exists()]):
+            for folder in reversed([folder for folder in (cache, *cache.parents) if not folder.exists()]):
                 folder.mkdir(exist_ok=True)
                 folder.chmod(0o755)
         with file_lock(cache / f"{name}.lock"):

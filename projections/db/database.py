@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from enum import IntEnum
 from typing import Any, TypeVar, cast
 from zlib import crc32
@@ -141,6 +142,11 @@ def _open(conninfo: str) -> Connection:
     return connection
 
 
+def fix_snapshot(connection: Connection) -> None:
+    """A snapshot is taken at its first statement."""
+    connection.execute("SELECT")
+
+
 def first_line(error: BaseException) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
@@ -150,18 +156,26 @@ def scalar(connection: Connection, query: str, *parameters: object) -> Any:
     return row[0] if row else None
 
 
+def has_rows(connection: Connection, table: str, space: str) -> bool:
+    return bool(connection.execute(f"SELECT FROM {table} WHERE space = %s LIMIT 1", (space,)).rowcount)
+
+
+def clock(connection: Connection) -> datetime:
+    return cast(datetime, scalar(connection, "SELECT clock_timestamp()"))
+
+
 def column(connection: Connection, query: str, *parameters: object) -> list[Any]:
     return [row[0] for row in connection.execute(query, parameters or None)]
 
 
 def arrays(rows: Iterable[Sequence[object]]) -> list[list[object]]:
     """Rows as one list a column, for `unnest`."""
-    return [list(each) for each in zip(*rows, strict=True)]
+    return [list(values) for values in zip(*rows, strict=True)]
 
 
 def insert(connection: Connection, table: str, types: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Not by COPY: no timeout ends that if the process freezes within it, and its locks would stay."""
-    query = f"INSERT INTO {table} SELECT * FROM unnest({', '.join(f'%b::{each}[]' for each in types)})"
+    query = f"INSERT INTO {table} SELECT * FROM unnest({', '.join(f'%b::{kind}[]' for kind in types)})"
     for page in pages(rows, lambda row: sum(len(value) for value in row if isinstance(value, bytes))):
         connection.execute(query, arrays(page))
 

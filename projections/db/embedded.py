@@ -224,8 +224,8 @@ class EmbeddedPostgres:
     @staticmethod
     def _can_enter(folder: Path) -> bool:
         account = _account()
-        found = [each.stat() for each in (folder.resolve(), *folder.resolve().parents) if each.exists()]
-        return not account or all(each.st_mode & stat.S_IXOTH or each.st_uid == account.pw_uid for each in found)
+        found = [path.stat() for path in (folder.resolve(), *folder.resolve().parents) if path.exists()]
+        return not account or all(status.st_mode & stat.S_IXOTH or status.st_uid == account.pw_uid for status in found)
 
     @staticmethod
     def _give_away(*paths: Path) -> None:

@@ -18,9 +18,13 @@ Statement = tuple[str, tuple[str]]
 _ROWS_A_STATEMENT = 5000
 
 
-def write(connection: Connection, writes: Iterable[Write]) -> None:
-    for statement in statements(writes):
+def execute(connection: Connection, batch: Iterable[Statement]) -> None:
+    for statement in batch:
         connection.execute(*statement)
+
+
+def write(connection: Connection, writes: Iterable[Write]) -> None:
+    execute(connection, statements(writes))
 
 
 def statements(writes: Iterable[Write]) -> Iterator[Statement]:

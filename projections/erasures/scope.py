@@ -54,12 +54,12 @@ def entity_scope(connection: Connection, space: str, name: str) -> Scope:
     query = """SELECT DISTINCT sender ->> 'id', sender ->> 'name' FROM messages
                WHERE space = %s AND sender_id = ANY (%s)"""
     senders = connection.execute(query, (space, cluster)).fetchall()
-    producer_ids = {row[1] for row in rows if row[1]} | {each for each, _ in senders}
-    names = {alias for row in rows for alias in row[2]} | {each for _, each in senders}
+    producer_ids = {row[1] for row in rows if row[1]} | {sender_id for sender_id, _ in senders}
+    names = {alias for row in rows for alias in row[2]} | {sender_name for _, sender_name in senders}
     # A first name alone may be someone else's.
     is_person = all(row[3] == "person" for row in rows)
-    full_names = {each for each in names if " " in each or not is_person}
-    telling = [*cluster, *(f'"id":{_quoted(each)}' for each in producer_ids), *map(_quoted, full_names)]
+    full_names = {name for name in names if " " in name or not is_person}
+    telling = [*cluster, *(f'"id":{_quoted(producer_id)}' for producer_id in producer_ids), *map(_quoted, full_names)]
     parameters = {
         "space": space,
         "cluster": cluster,
@@ -70,7 +70,7 @@ def entity_scope(connection: Connection, space: str, name: str) -> Scope:
     said = connection.execute(_OF_ENTITY, parameters).fetchall()
     scope = Scope("entity", {source for source, _ in said}, set(cluster), max((time for _, time in said), default=None))
     scope.names = full_names
-    return _widened(connection, space, scope, marks=[[each] for each in producer_ids], names=full_names)
+    return _widened(connection, space, scope, marks=[[producer_id] for producer_id in producer_ids], names=full_names)
 
 
 _OF_ENTITY = """
@@ -113,7 +113,7 @@ def _entity_called(connection: Connection, space: str, name: str) -> str:
         if not hidden:
             raise
     if len(hidden) > 1:
-        listed = ", ".join(sorted(each for (each,) in hidden))
+        listed = ", ".join(sorted(entity_id for (entity_id,) in hidden))
         raise Ambiguous(f"{name!r} fits several entities that no view shows; give one of these ids: {listed}")
     return str(hidden[0][0])
 
@@ -183,7 +183,7 @@ def _widened(
             UNION ALL SELECT identity FROM bars WHERE space = %(space)s AND identity IN {_NAMED}"""
     )
     known = len(scope.identities) if scope.target == "message" else 0
-    for each, readable_too in [*((each, False) for each in marks), *(([name], True) for name in names)]:
+    for each, readable_too in [*((mark, False) for mark in marks), *(([name], True) for name in names)]:
         for spelling in {tuple(map(_quoted, each)), tuple(map(json.dumps, each))}:
             scope.identities.update(column(connection, _MARKED, space, readable_too, list(spelling)))
     while more := found_by(_REPEATING) - scope.identities:  # a verdict may repeat another verdict's words

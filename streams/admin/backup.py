@@ -11,8 +11,11 @@ import orjson
 
 from retold.agents.redaction import Redaction
 from retold.projections import catalog
+from retold.projections.claims.projection import ontologies
 from retold.projections.claims.space_settings import settings_of
-from retold.projections.db.database import Connection, Lock, pages
+from retold.projections.commits import write_barrier
+from retold.projections.db.database import Connection, Lock, has_rows, pages
+from retold.projections.erasures.progress import owe_overwriting
 from retold.projections.erasures.scope import redactions as redactions_of
 from retold.schemas import ids
 from retold.schemas.base import Frozen
@@ -22,10 +25,11 @@ from retold.schemas.events.envelope import Draft, Event, UnreadableEvent, decode
 from retold.schemas.events.payload import Erased
 from retold.schemas.ontology import Ontology
 from retold.schemas.topics import ALL_SPACES, PERMANENT
-from retold.streams.admin.erasure import finish_erasures, owe_overwriting
-from retold.streams.admin.losses import Inventory, described, logged_heads, unaccepted
+from retold.streams.admin.erasure import finish_erasures
+from retold.streams.admin.losses import Inventory, described, unaccepted
 from retold.streams.admin.replay import ADVICE, replaying, summary_of
 from retold.streams.log import sequences
+from retold.streams.log.heads import logged_heads
 from retold.streams.log.interface import scan
 from retold.streams.log.sequences import Stream
 from retold.streams.runtime.settle import Report, settle_decisions, unreported
@@ -53,7 +57,7 @@ def export(store: Store, file: IO[bytes], space: str | None = None, report: Repo
     catch_up(store, intake_stage())
     finish_erasures(store)
     with store.database.holding(Lock.ERASURE) as connection:
-        with store.write_barrier(connection):
+        with write_barrier(connection):
             store.log.flush()
             ends, redactions = store.log.ends(PERMANENT), redactions_of(connection)
             heads = logged_heads(connection)
@@ -63,19 +67,19 @@ def export(store: Store, file: IO[bytes], space: str | None = None, report: Repo
         file.write(first)
         seen, positions, count = Inventory(), dict.fromkeys(ends, 0), 0
         for records in scan(store.log, positions, ends):
-            report("export", sum(max(0, end - positions[each]) for each, end in ends.items()))
-            for event in (seen.read(each) for each in records if each.offset < ends[each.partition]):
+            report("export", sum(max(0, end - positions[partition]) for partition, end in ends.items()))
+            for event in (seen.read(record) for record in records if record.offset < ends[record.partition]):
                 if event and seen.add(event) and space in (None, event.space):
                     line = encode(_redacted(event, redactions)) + b"\n"
                     checksum.update(line)
                     file.write(line)
                     count += 1
-        lost = [each for each in unaccepted(connection, seen, heads) if space in (None, each.space)]
+        lost = [letter for letter in unaccepted(connection, seen, heads) if space in (None, letter.space)]
     report("export", 0)
     if space and not count:
         raise NotFound(f"the log holds nothing of the space {space!r}")
     file.write(_frame(FINISHED, {"events": count, "sha256": checksum.hexdigest()}))
-    return Exported(events=count, lost=[described(each) for each in lost])
+    return Exported(events=count, lost=[described(letter) for letter in lost])
 
 
 def _frame(kind: str, data: dict[str, Any]) -> bytes:
@@ -141,7 +145,7 @@ def _data_of(line: bytes, kind: str) -> dict[str, Any] | None:
 
 def restore(store: Store, source: ExportFile, space: str | None = None, report: Report = unreported) -> Restored:
     """All or nothing. A space that is already here must have the same past, and gains only what it lacks."""
-    with replaying(store, report) as replay, store.write_barrier(replay.connection):
+    with replaying(store, report) as replay, write_barrier(replay.connection):
         with store.commit(holds_barrier=True) as commit:
             restored = _append(store, commit.connection, (e for e in source if space in (None, e.space)))
             if restored.events:  # so that after a crash nothing runs on the old tables, and the next start rebuilds
@@ -164,7 +168,7 @@ def restore(store: Store, source: ExportFile, space: str | None = None, report: 
 def _keep_ontology(store: Store, space: str, ontology: Ontology) -> None:
     """A space that moves alone leaves behind the ontology for all spaces, so it is given a copy."""
     with store.commit([space]) as commit:
-        has_own = commit.connection.execute("SELECT FROM ontologies WHERE space = %s", (space,)).rowcount
+        has_own = has_rows(commit.connection, ontologies.name, space)
         if not has_own and settings_of(commit.connection, [space])[space].ontology != ontology:
             event_id = ids.digest(space, "ontology", commit.now.isoformat())
             commit.emit(Draft(space, event_id, OntologyChanged(ontology=ontology)))
@@ -199,7 +203,7 @@ def _append(store: Store, connection: Connection, events: Iterator[Event]) -> Re
             sequences.raise_to(connection, reached)
         added, skipped = added + len(new), skipped + len(batch) - len(new)
     _check_same_past(store, shared)
-    if added and (lost := [described(each) for each in unaccepted(connection, present, heads)]):
+    if added and (lost := [described(letter) for letter in unaccepted(connection, present, heads)]):
         raise Conflict(f"nothing was restored, since the log would still not be whole: {summary_of(lost)}. {ADVICE}")
     return Restored(events=added, already_there=skipped)
 

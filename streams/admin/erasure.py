@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import orjson
 
 from retold.projections import catalog, custom, registry
-from retold.projections.db.database import Connection, Lock, scalar, set_setting, setting
+from retold.projections.db.database import Connection, Lock
+from retold.projections.erasures import progress
 from retold.projections.erasures.scope import Scope, Target, redaction_of, take_records
 from retold.projections.search import index
 from retold.projections.work.locks import keep_commands_out
@@ -24,16 +25,12 @@ from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store
 from retold.streams.stages.consolidation.due import note_space
 from retold.streams.stages.custom import catch_up_all
-from retold.streams.stages.extraction.queue import LIVE, drop_orphans
+from retold.streams.stages.extraction.queue import drop_orphans
 from retold.streams.stages.intake import intake_stage
 from retold.streams.stages.work.naming import identities_naming
 
 _IDENTITIES_AN_EVENT = 10_000
 _BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
-# An erasure that fusion has not applied is not complete, whatever else has been done.
-_FAILED = """SELECT dead_letter_id FROM dead_letters d
-             WHERE d.space = e.space AND stage = 'fusion' AND e.erasure_id = ANY (identities) AND closed_at IS NULL"""
-_OWED = "overwrite "  # with a space, the key of a setting
 
 
 class Receipt(Frozen):
@@ -70,12 +67,9 @@ def erase(store: Store, space: str, find: Callable[[Connection], Scope], *, purg
         inbox_by = datetime.now(UTC)
     catch_up_all(store)
     with store.database.connection() as connection:
-        failed = f"SELECT ({_FAILED} LIMIT 1) FROM erasures e WHERE space = %s AND erasure_id = %s"
-        if letter_id := scalar(connection, failed, space, erasure_id):
-            raise RetoldError(f"fusion failed on the erasure, so it is not complete; retry the dead letter {letter_id}")
-        query = "SELECT overwritten FROM erasures WHERE space = %s AND erasure_id = %s"
-        overwritten = scalar(connection, query, space, erasure_id)
-        unread = scalar(connection, "SELECT count(*) FROM queue WHERE space = %s AND run = %s", space, LIVE)
+        failed, overwritten, unread = progress.outcome(connection, space, erasure_id)
+    if failed:
+        raise RetoldError(f"fusion failed on the erasure, so it is not complete; retry the dead letter {failed}")
     return Receipt(
         erasure_id=erasure_id,
         space=space,
@@ -100,7 +94,7 @@ def _request(store: Store, space: str, find: Callable[[Connection], Scope]) -> t
         if naming := identities_naming(store.log, space, scope.names):
             take_records(commit.connection, space, scope, naming)
         if scope.target != "record":
-            _recall_prompts(commit.connection, space)
+            _cancel_prompts(commit.connection, space)
         identities = sorted(scope.identities)
         for start in range(0, len(identities) or 1, _IDENTITIES_AN_EVENT):
             request = ErasureRequested(
@@ -115,10 +109,8 @@ def _request(store: Store, space: str, find: Callable[[Connection], Scope]) -> t
     return erasure_id, scope
 
 
-def _recall_prompts(connection: Connection, space: str) -> None:
-    """Any prompt under way may show erased memory, which its answer would copy: those windows are read again."""
-    connection.execute("DELETE FROM batched WHERE space = %s", (space,))
-    connection.execute("UPDATE leases SET holder = NULL, free_at = now() WHERE space = %s", (space,))
+def _cancel_prompts(connection: Connection, space: str) -> None:
+    progress.cancel_prompts(connection, space)
     drop_orphans(connection)
 
 
@@ -128,40 +120,21 @@ def _purge_inbox(store: Store, intake: str) -> None:
     store.log.trim_inbox(finished)
 
 
-def owe_overwriting(connection: Connection, space: str) -> None:
-    """For erasures that were completed in another log, and have been copied into this one."""
-    set_setting(connection, _OWED + space, space)
-
-
 def finish_erasures(store: Store, older_than: float = 0) -> dict[str, Forgetting]:
     """Completes each erasure that has been logged, also one whose command died. Gives each space's outcome."""
-    unfinished = f"""
-        SELECT space, array_remove(array_agg(erasure_id), NULL) FROM (
-            SELECT space, erasure_id FROM erasures e
-            WHERE completed_at IS NULL AND requested_at <= clock_timestamp() - make_interval(secs => %s)
-              AND NOT EXISTS ({_FAILED})
-            UNION ALL SELECT value, NULL FROM settings WHERE starts_with(key, '{_OWED}')) owed GROUP BY space"""
     with store.database.connection() as connection:
-        if not connection.execute(unfinished, (older_than,)).rowcount:
+        if not progress.unfinished(connection, older_than):
             return {}
     # One at a time, or an event could be overwritten with a copy from which less was taken.
     with store.database.holding(Lock.ERASURE) as connection:
-        logged = connection.execute(unfinished, (older_than,)).fetchall()
+        logged = progress.unfinished(connection, older_than)
         settle_decisions(store)
-        unfailed = dict[str, list[str]](connection.execute(unfinished, (older_than,)).fetchall())
-        spaces = [
-            (space, [each for each in own if each in unfailed[space]]) for space, own in logged if space in unfailed
-        ]
+        applied = progress.unfinished(connection, older_than)  # less those that fusion has now failed on
+        spaces = [(space, sorted({*own} & {*applied[space]})) for space, own in logged.items() if space in applied]
         if catalog.has_next(connection):  # a replay's tables hold copies, and a killed one leaves them behind
             with store.database.holding(Lock.REPLAY) as replay:
                 catalog.drop_next(replay)
         return {space: _finish(store, space, erasure_ids) for space, erasure_ids in spaces}
-
-
-def _only_work(connection: Connection, space: str, erasure_ids: list[str]) -> bool:
-    """Whether they are all of records of work memory, which no extraction or summary of a chat has seen."""
-    query = "SELECT bool_and(target = 'record') FROM erasures WHERE space = %s AND erasure_id = ANY (%s)"
-    return bool(scalar(connection, query, space, erasure_ids)) and not setting(connection, _OWED + space)
 
 
 def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
@@ -169,8 +142,8 @@ def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
         commit.take_time()
         registry.erase(commit.connection, space, erasure_ids)  # again, for what has been projected since
         index.drop_orphaned_vectors(commit.connection, space)
-        if not (only_work := _only_work(commit.connection, space, erasure_ids)):
-            _recall_prompts(commit.connection, space)
+        if not (only_work := progress.only_of_records(commit.connection, space, erasure_ids)):
+            _cancel_prompts(commit.connection, space)
             note_space(commit.connection, space)
         redaction = redaction_of(commit.connection, space)
 
@@ -180,7 +153,7 @@ def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
     log.flush()
     own = {log.partition_of(topic, ids.digest(space, "stream", "")) for topic in _BY_SPACE}
     topics = (Topic.WORK, Topic.TOOL_CALLS) if only_work else PERMANENT
-    ends = {each: end for each, end in log.ends(topics).items() if each.topic not in _BY_SPACE or each in own}
+    ends = {part: end for part, end in log.ends(topics).items() if part.topic not in _BY_SPACE or part in own}
     overwritten, streams = set(), set()
     for records in scan(log, {}, ends):
         replacements = []
@@ -200,7 +173,7 @@ def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
     log.flush()
     forgetting = log.forget(streams)
     with store.commit() as commit:
-        commit.connection.execute("DELETE FROM settings WHERE key = %s", (_OWED + space,))
+        progress.mark_overwritten(commit.connection, space)
         for erasure_id in erasure_ids:
             done = ErasureCompleted(erasure_id=erasure_id, overwritten=len(overwritten))
             commit.emit(Draft(space, ids.digest(space, erasure_id, "completed"), done))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
+from retold.projections.commits import unrecorded
 from retold.projections.db.database import Connection
 from retold.schemas.events.dead_letters import DeadLetterRecorded
 from retold.schemas.events.envelope import DamagedEvent, Draft, Event, UnreadableEvent, decode
@@ -13,7 +14,6 @@ from retold.streams.log.interface import Partition, Record
 from retold.streams.log.sequences import Stream
 from retold.streams.runtime.dead_letters import LOG_STAGE, dead_letter, location_of, lost_records
 from retold.streams.runtime.stage import unreadable
-from retold.streams.runtime.store import unrecorded
 
 
 class Inventory:
@@ -109,9 +109,3 @@ def unaccepted(connection: Connection, inventory: Inventory, heads: Mapping[Stre
 def described(letter: Draft) -> str:
     assert isinstance(letter.data, DeadLetterRecorded)
     return f"{letter.data.location}: {letter.data.reason.partition(';')[0]}"
-
-
-def logged_heads(connection: Connection) -> dict[Stream, int]:
-    """The last `seq` that the database has given out in each stream."""
-    rows = connection.execute("SELECT topic, stream, seq FROM retold_log.streams WHERE stream <> ''")
-    return {(Topic(topic), stream): seq for topic, stream, seq in rows}

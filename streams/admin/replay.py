@@ -6,29 +6,30 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-import psycopg
-
-from retold.projections import catalog, registry
+from retold.projections import catalog, rebuilding, registry
 from retold.projections.built_in import BuiltIn
 from retold.projections.catalog import BEHIND_KEY, NEXT_STATE, NEXT_VIEWS
+from retold.projections.commits import unrecorded, write_barrier
 from retold.projections.comparison import Difference, compare, hashes, would_lose_rows
 from retold.projections.custom import erase as erase_from_custom
-from retold.projections.db.database import STATE, VIEWS, Connection, Lock, column, first_line, setting
-from retold.projections.db.writer import Statement, statements
+from retold.projections.db.database import STATE, VIEWS, Connection, fix_snapshot, setting
+from retold.projections.db.writer import Statement, execute, statements
+from retold.projections.erasures import progress
 from retold.projections.registry import BUILT_IN, TABLES, VIEW_NAMES
 from retold.projections.search import index
-from retold.schemas.errors import Conflict, Misconfigured, NotFound
+from retold.schemas.errors import Conflict, NotFound, RetoldError
 from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.topics import Topic
-from retold.streams.admin.losses import Inventory, described, logged_heads
+from retold.streams.admin.losses import Inventory, described
 from retold.streams.log import sequences
+from retold.streams.log.heads import logged_heads
 from retold.streams.log.interface import Positions, Record, scan
 from retold.streams.log.offsets import move_offsets
 from retold.streams.runtime.dead_letters import failed_event
 from retold.streams.runtime.isolation import isolate, reason_for
 from retold.streams.runtime.settle import Report, unreported
 from retold.streams.runtime.stage import catch_up
-from retold.streams.runtime.store import Store, unrecorded
+from retold.streams.runtime.store import Store
 from retold.streams.stages import custom
 from retold.streams.stages.consolidation.due import note_space
 from retold.streams.stages.extraction import queue
@@ -63,10 +64,9 @@ class Replay:
         self.events = 0
 
     def read_most(self, *, searchable: bool = True) -> None:
-        tables = [table for each in self.projections for table in each.tables]
+        tables = registry.tables_of(self.projections)
         catalog.begin_next(self.connection, tables)
-        # Half-built tables are thrown away after a crash, and the switch's own commit flushes all before it.
-        self.connection.execute("SET synchronous_commit = off")
+        rebuilding.write_to_next(self.connection)
         self._read()
         catalog.create_indexes(self.connection, tables)
         for _ in range(_ROUNDS):
@@ -74,25 +74,25 @@ class Replay:
                 break
         if searchable:
             with self._store.database.connect() as second:
-                second.execute(f"SET {catalog.search_path(NEXT_STATE)}; SET synchronous_commit = off")
-                for each in self.projections:
-                    each.derive(self.connection, lambda left: self._report("indexing", left), second)
+                rebuilding.write_to_next(second)
+                for projection in self.projections:
+                    projection.derive(self.connection, lambda left: self._report("indexing", left), second)
 
     def read_rest(self) -> None:
-        """With the gate closed."""
+        """With the write barrier held."""
         self._read()
-        erasures = self.connection.execute("SELECT space, array_agg(erasure_id) FROM erasures GROUP BY 1").fetchall()
-        if erasures or self.events > _SHORT_TAIL:
-            self.connection.execute(f"ANALYZE {', '.join(t.name for each in self.projections for t in each.tables)}")
-        for space, erasure_ids in erasures:  # Kafka may not have dropped the originals yet
-            registry.erase(self.connection, space, erasure_ids, self.projections)
-        self.connection.execute("RESET synchronous_commit")
+        rebuilding.finish(self.connection, self.projections, large=self.events > _SHORT_TAIL)
 
     def _topics(self) -> set[Topic]:
-        return {topic for each in self.projections for topic in each.topics}
+        return {topic for projection in self.projections for topic in projection.topics}
 
     def _statements(self, events: Sequence[Event]) -> list[Statement]:
-        rows = (row for each in self.projections for event in each.taken(events) for row in each.rows(event))
+        rows = (
+            row
+            for projection in self.projections
+            for event in projection.taken(events)
+            for row in projection.rows(event)
+        )
         return list(statements(rows))
 
     def _read(self) -> int:
@@ -125,8 +125,7 @@ class Replay:
         """Writing a row again changes nothing, so a batch that fails halfway can be split."""
 
         def attempt(part: Sequence[Event]) -> None:
-            for statement in batch if batch is not None and part is events else self._statements(part):
-                self.connection.execute(*statement)
+            execute(self.connection, batch if batch is not None and part is events else self._statements(part))
 
         def give_up(event: Event, error: Exception) -> None:
             self._refused.append(failed_event(event, PROJECTION.name, reason_for(error, "replay")))
@@ -138,7 +137,7 @@ class Replay:
             log.warning("The partitions of %s have changed in number; export, and restore into new topics", event.topic)
 
     def losses(self, *, accepted: bool = False) -> list[str]:
-        """Where the log fails the live tables, so that switching would destroy the only copy. With the gate closed.
+        """Where the log fails the live tables, so that switching would destroy the only copy. With the write barrier held.
 
         Compaction leaves a hole where an event was logged again under its id, so a hole counts only if rows go with it.
         """
@@ -146,10 +145,10 @@ class Replay:
         given = {stream: seq for stream, seq in logged_heads(connection).items() if stream[0] in self._topics()}
         heads = {stream: max(seq, given.get(stream, 0)) for stream, seq in inventory.heads().items()}
         missing, damaged = list(inventory.missing(given | heads)), unrecorded(connection, inventory.damaged)
-        compared = [table.name for each in self.projections for table in each.tables if table.info["compared"]]
+        compared = [table.name for table in registry.tables_of(self.projections) if table.info["compared"]]
         at_stake = bool(missing or self._refused) and would_lose_rows(connection, compared)
         self._lost = [*(missing if at_stake is not False or accepted else ()), *damaged]
-        return [described(each) for each in (*((*missing, *self._refused) if at_stake else ()), *damaged)]
+        return [described(letter) for letter in (*((*missing, *self._refused) if at_stake else ()), *damaged)]
 
     def record_dead_letters(self) -> None:
         """After the switch, which has moved the stages past these records."""
@@ -160,8 +159,8 @@ class Replay:
 
     def switch(self) -> None:
         with self.connection.transaction():
-            for each in self.projections:
-                each.derive(self.connection, lambda left: None)
+            for projection in self.projections:
+                projection.derive(self.connection, lambda left: None)
             if len(self.projections) == len(BUILT_IN):
                 self._resume_stages()
             catalog.switch(self.connection, self.projections)
@@ -170,7 +169,7 @@ class Replay:
         """Leaves the stages able to go on from the log alone, with no logged window read again."""
         connection, log_ = self.connection, self._store.log
         heads = self._inventory.heads()
-        fused = dict[str, int](connection.execute("SELECT space, through_seq FROM fused").fetchall())
+        fused = rebuilding.fused_through(connection)
         unfused = {
             log_.partition_of(*stream)
             for space, stream in self._inventory.spaces(Topic.CLAIMS).items()
@@ -188,8 +187,8 @@ class Replay:
 
 def _forget_work_in_progress(connection: Connection) -> None:
     """A database that was behind may have queued what has since been read, and kept what has since been erased."""
-    connection.execute("DELETE FROM queue; DELETE FROM leases; DELETE FROM batched; DELETE FROM reservations")
-    for space in column(connection, "SELECT DISTINCT space FROM erasures"):
+    rebuilding.forget_work_in_progress(connection)
+    for space in progress.by_space(connection):
         index.drop_orphaned_vectors(connection, space)
         erase_from_custom(connection, space)
         note_space(connection, space)
@@ -197,28 +196,26 @@ def _forget_work_in_progress(connection: Connection) -> None:
 
 @contextmanager
 def replaying(store: Store, report: Report = unreported) -> Iterator[Replay]:
-    """One replay at a time. If it is interrupted, the live tables are as they were."""
-    with store.database.holding(Lock.REPLAY) as connection:
-        try:
-            yield Replay(store, connection, report)
-        except psycopg.errors.InsufficientPrivilege as error:
-            raise Misconfigured(f"Postgres: {first_line(error)}; Retold needs the right to create schemas") from None
-        finally:
-            with suppress(psycopg.Error):
-                if connection.info.transaction_status is psycopg.pq.TransactionStatus.IDLE:
-                    catalog.drop_next(connection)
+    with rebuilding.exclusive(store.database) as connection:
+        yield Replay(store, connection, report)
 
 
 def rebuild(store: Store, name: str | None = None, report: Report = unreported, *, accept_loss: bool = False) -> int:
     """One projection, or all. Returns how many events were replayed for ours."""
-    ours = [each for each in BUILT_IN if name in (None, each.name)]
-    theirs = [runner for each, runner in custom.runners(store).items() if name in (None, each)]
+    ours = [projection for projection in BUILT_IN if name in (None, projection.name)]
+    theirs = [runner for own_name, runner in custom.runners(store).items() if name in (None, own_name)]
     if not (ours or theirs):
-        known = ", ".join([*(each.name for each in BUILT_IN), *store.custom.loaded])
+        known = ", ".join([*(projection.name for projection in BUILT_IN), *store.custom.loaded])
         raise NotFound(f"no projection is called {name!r}; use one of {known}, or name yours in RETOLD_PROJECTIONS")
     events = rebuild_built_in(store, ours, report, accept_loss=accept_loss)
+    failures = []
     for runner in theirs:
-        runner.rebuild(accept_loss=accept_loss)
+        try:
+            runner.rebuild(accept_loss=accept_loss)
+        except RetoldError as error:
+            failures.append(str(error))
+    if failures:
+        raise RetoldError("; ".join(failures) + (". All else was rebuilt" if ours else ""))
     return events
 
 
@@ -230,9 +227,9 @@ def rebuild_built_in(
         wanted = {*chosen, *catalog.stale(replay.connection)}
         if not wanted:
             return 0
-        replay.projections = [each for each in BUILT_IN if each in wanted]
+        replay.projections = [projection for projection in BUILT_IN if projection in wanted]
         replay.read_most()
-        with store.write_barrier(replay.connection):
+        with write_barrier(replay.connection):
             replay.read_rest()
             if (lost := replay.losses(accepted=accept_loss)) and not accept_loss:
                 raise Conflict(f"nothing was rebuilt, since the log is not whole: {summary_of(lost)}. {ADVICE}")
@@ -252,13 +249,15 @@ def verify(store: Store, report: Report = unreported) -> Verified:
         catalog.create_views(replay.connection, NEXT_VIEWS, NEXT_STATE)
         catch_up(store, PROJECTION)
         with store.database.snapshot() as snapshot:
-            with store.write_barrier(replay.connection):
+            with write_barrier(replay.connection):
                 catch_up(store, PROJECTION, holds_barrier=True)
                 replay.read_rest()
                 lost = replay.losses()
-                snapshot.execute("SELECT")  # fixes the snapshot, so that writers may go on
+                fix_snapshot(snapshot)  # so that writers may go on
             pairs = [(f"{VIEWS}.{name}", f"{NEXT_VIEWS}.{name}") for name in VIEW_NAMES]
             pairs += [(f"{STATE}.{n}", f"{NEXT_STATE}.{n}") for n, table in TABLES.items() if table.info["compared"]]
             compared = [compare(snapshot, live, hashes(live), hashes(replayed)) for live, replayed in pairs]
     compared += [difference for runner in custom.runners(store).values() for difference in runner.verify()]
-    return Verified(replay.events, [each for each in compared if each.only_live or each.only_replayed], lost)
+    return Verified(
+        replay.events, [difference for difference in compared if difference.only_live or difference.only_replayed], lost
+    )

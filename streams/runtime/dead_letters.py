@@ -9,7 +9,6 @@ from retold.schemas import ids
 from retold.schemas.events.claims import ErasureRequested
 from retold.schemas.events.dead_letters import DeadLetterRecorded, as_text
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event, encode
-from retold.schemas.events.identities import identities_of
 from retold.schemas.inbound import DEFAULT_SPACE
 from retold.schemas.storable import storable
 
@@ -61,7 +60,7 @@ def location_of(event: Event) -> str:
 
 def failed_event(event: Event, stage: str, reason: str) -> Draft:
     """A retry reads the event from the log. The copy is for people, and is left out if erasure could not find it."""
-    identities = identities_of(event.space, event.data)
+    identities = event.data.subjects(event.space)
     body = encode(event) if identities else location_of(event).encode()
     if isinstance(event.data, ErasureRequested):
         identities = (event.data.erasure_id,)

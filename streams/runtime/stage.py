@@ -64,21 +64,21 @@ def _apply(
     store: Store, commit: Commit, stage: str, slices: Sequence[Slice], apply: Callable[[Commit, Sequence[Record]], None]
 ) -> list[Slice]:
     """The offsets are read under lock, so an owner that has been replaced finds its records done."""
-    reached = move_offsets(commit.connection, stage, {each.partition: 0 for each in slices})
-    inbox_id = store.log.inbox_id(commit.connection) if any(each.topic is Topic.INBOX for each in reached) else None
+    reached = move_offsets(commit.connection, stage, {part.partition: 0 for part in slices})
+    inbox_id = store.log.inbox_id(commit.connection) if any(part.topic is Topic.INBOX for part in reached) else None
     records: list[Record] = []
     unapplied, skipped = [], dict[Partition, list[range]]()
-    for each in slices:
-        position = reached[each.partition]
-        if each.start > position or (each.partition.topic is Topic.INBOX and each.topic_id != inbox_id):
-            unapplied.append(each)
+    for fetched in slices:
+        position = reached[fetched.partition]
+        if fetched.start > position or (fetched.partition.topic is Topic.INBOX and fetched.topic_id != inbox_id):
+            unapplied.append(fetched)
             continue
-        first = each.records[0].offset if each.records else each.next
-        if first > position and store.log.behind(each.partition, position, first):
-            skipped.setdefault(each.partition, []).append(range(position, first))
-        if each.records and first >= position:
-            records.append(each.records[0])
-        reached[each.partition] = max(position, each.next)
+        first = fetched.records[0].offset if fetched.records else fetched.next
+        if first > position and store.log.behind(fetched.partition, position, first):
+            skipped.setdefault(fetched.partition, []).append(range(position, first))
+        if fetched.records and first >= position:
+            records.append(fetched.records[0])
+        reached[fetched.partition] = max(position, fetched.next)
     for partition, ranges in skipped.items():
         commit.emit_once(*(_gap(partition, lost, inbox_id) for lost in store.log.dropped(partition, ranges)))
     if records:
@@ -99,8 +99,8 @@ def backlog(store: Store, stage: Stage, ends: Positions | None = None) -> dict[P
     ends = store.log.ends(stage.topics) if ends is None else ends
     with store.database.connection() as connection:
         reached = offsets(connection, stage.name)
-    left = {each: store.log.behind(each, reached.get(each, 0), end) for each, end in ends.items()}
-    return {each: (reached.get(each, 0), count) for each, count in left.items() if count}
+    left = {partition: store.log.behind(partition, reached.get(partition, 0), end) for partition, end in ends.items()}
+    return {partition: (reached.get(partition, 0), count) for partition, count in left.items() if count}
 
 
 def step(
@@ -108,7 +108,7 @@ def step(
 ) -> int:
     """Applies the next batch. Returns how many records were left before it, up to `ends` if they are given."""
     left = backlog(store, stage, ends)
-    if left and (slices := reader.read({each: position for each, (position, _) in left.items()}, BATCH)):
+    if left and (slices := reader.read({partition: position for partition, (position, _) in left.items()}, BATCH)):
         advance(store, stage, slices, holds_barrier=holds_barrier)
     return sum(count for _, count in left.values())
 

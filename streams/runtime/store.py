@@ -6,26 +6,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import cast
 
-import psycopg
-
-from retold.projections import registry
-from retold.projections.catalog import BEHIND_KEY, COMPARED_KEY, VERSIONS, outdated
-from retold.projections.db.database import INCARNATION, LOG, Connection, Database, Lock, lock_spaces, lock_sql, scalar
-from retold.schemas.errors import TooLarge, Unavailable
+from retold.projections import commits, registry
+from retold.projections.db.database import (
+    Connection,
+    Database,
+    clock,
+    lock_spaces,
+)
+from retold.schemas.errors import TooLarge
 from retold.schemas.events.claims import ErasureRequested
 from retold.schemas.events.decisions import RowsErased
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event, encode
-from retold.schemas.events.identities import receipts_of
 from retold.streams.log import sequences
 from retold.streams.log.interface import Log
-
-# A process that freezes inside a commit holds its locks no longer than this.
-_OPEN = f"""SET LOCAL idle_in_transaction_session_timeout = '30s';
-            SELECT {lock_sql(Lock.WRITE_BARRIER, shared=True)};
-            SELECT {VERSIONS}, EXISTS (SELECT FROM {LOG}.settings
-                                  WHERE key = '{BEHIND_KEY}' OR key = '{COMPARED_KEY}' AND value <> {INCARNATION})"""
 
 
 @dataclass
@@ -41,12 +35,12 @@ class Commit:
 
     def take_time(self) -> None:
         """For work that may compute for long between two statements."""
-        self.connection.execute("SET LOCAL idle_in_transaction_session_timeout = '15min'")
+        commits.allow_long_pauses(self.connection)
 
     @cached_property
     def now(self) -> datetime:
         """The database's clock, so that all processes stamp by one."""
-        return cast(datetime, scalar(self.connection, "SELECT clock_timestamp()"))
+        return clock(self.connection)
 
     def emit(self, *drafts: Draft) -> None:
         self.drafts += drafts
@@ -55,20 +49,7 @@ class Commit:
         """For dead letters that several stages, or a replay, may each come upon."""
         if letters:
             self.lock(letter.space for letter in letters)
-            self.emit(*unrecorded(self.connection, [each for each in letters if each not in self.drafts]))
-
-
-def unrecorded(connection: Connection, letters: Iterable[Draft]) -> list[Draft]:
-    """The dead letters that have been neither logged nor erased."""
-    query = """SELECT FROM receipts WHERE space = %(space)s AND identity = %(identity)s AND key = %(key)s
-               UNION ALL SELECT FROM tombstones WHERE space = %(space)s AND identity = %(identity)s"""
-    return [
-        letter
-        for letter in {letter.id: letter for letter in letters}.values()
-        if not connection.execute(
-            query, {"space": letter.space, **receipts_of(letter.space, letter.data)[0]._asdict()}
-        ).rowcount
-    ]
+            self.emit(*commits.unrecorded(self.connection, [letter for letter in letters if letter not in self.drafts]))
 
 
 @dataclass(frozen=True)
@@ -81,11 +62,11 @@ class Store:
     def commit(self, spaces: Collection[str] = (), *, holds_barrier: bool = False) -> Iterator[Commit]:
         """One transaction for the caller's own rows and offsets, the new events, and the state that they set.
 
-        `holds_barrier` is for the one who has closed the gate.
+        `holds_barrier` is for the one who holds the write barrier.
         """
         while True:
             with self.database.transaction() as connection:
-                if holds_barrier or _pass_barrier(connection):
+                if holds_barrier or commits.pass_barrier(connection):
                     commit = Commit(connection)
                     commit.lock(spaces)
                     yield commit
@@ -99,20 +80,12 @@ class Store:
         connection = commit.connection
         if events := _numbered(commit):
             encoded = [(event, fitting(event)) for event in events]
-            registry.project(connection, (*registry.INLINE, *[registry.AUDIT] * commit.audited), events)
+            registry.project(
+                connection, (*registry.INLINE, registry.AUDIT) if commit.audited else registry.INLINE, events
+            )
             for space, erasure_id in _erasures_in(events):
                 registry.erase(connection, space, [erasure_id])
             self.log.append(connection, encoded)
-
-    @contextmanager
-    def write_barrier(self, connection: Connection) -> Iterator[None]:
-        """Waits for the commits that are under way, and holds back all others. Readers go on."""
-        connection.execute(f"SELECT {lock_sql(Lock.WRITE_BARRIER, session=True)}")
-        try:
-            yield
-        finally:
-            if not connection.closed:
-                connection.execute(f"SELECT pg_advisory_unlock({Lock.WRITE_BARRIER:d}, 0)")
 
     def close(self) -> None:
         self.log.close()
@@ -124,17 +97,6 @@ def fitting(event: Event) -> bytes:
         size = f"{len(body):,} bytes, and the log takes {MAX_STORED_BYTES:,}"
         raise TooLarge(f"stored as {event.data.NAME} it would take {size}; split or shorten it")
     return body
-
-
-def _pass_barrier(connection: Connection) -> bool:
-    """False if the database may lack events of the log."""
-    try:
-        versions, in_doubt = connection.execute(_OPEN).set_result(-1).fetchone() or (None, False)
-    except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedFunction):
-        versions, in_doubt = None, False
-    if outdated(versions):
-        raise Unavailable("the tables are missing or behind the log; run `retold rebuild`")
-    return not in_doubt
 
 
 def _numbered(commit: Commit) -> list[Event]:

@@ -12,7 +12,7 @@ import psycopg
 
 from retold.projections import catalog, custom
 from retold.projections.catalog import Entry
-from retold.projections.comparison import Difference, compare, hashes
+from retold.projections.comparison import Difference
 from retold.projections.db import analysts
 from retold.projections.db.database import STATE, first_line
 from retold.projections.erasures.scope import redactions
@@ -79,25 +79,26 @@ class Runner:
         version = self._projection.version
         with self._blamed(), self._store.log.reader() as reader:
             with self._store.database.connection() as connection:
-                entries = {each.schema: each for each in catalog.entries(connection) if each.name == self._name}
+                entries = {entry.schema: entry for entry in catalog.entries(connection) if entry.name == self._name}
                 live, new = entries.get(STATE), entries.get(self._next)
                 live = live if live and custom.is_whole(connection, live) else None
             if (not live or live.version < version) and (not new or new.version < version):
                 new = self._begin(self._next, again=False)
+            left = step(self._store, self._stage(live), reader) if live and live.version == version else 0
             if new and new.version == version:
                 return step(self._store, self._stage(new), reader) > BATCH or self._switch(new, accept_loss)
             if not live or live.version != version:
-                newer = max(each.version for each in entries.values())
+                newer = max(entry.version for entry in entries.values())
                 raise Conflict(f"the projection {self._name} is at version {newer}, and this process has {version}")
-            return bool(step(self._store, self._stage(live), reader))
+            return bool(left)
 
     def _begin(self, schema: str, *, again: bool) -> Entry:
         with self._store.commit() as commit:
             found = custom.lock(commit.connection, self._name)
             if not again and any(
-                each.version >= self._projection.version and custom.is_whole(commit.connection, each)
-                for each in map(found.get, (STATE, schema))
-                if each
+                entry.version >= self._projection.version and custom.is_whole(commit.connection, entry)
+                for entry in map(found.get, (STATE, schema))
+                if entry
             ):
                 raise _Replaced(f"another process is building the projection {self._name}")
             return custom.begin(commit.connection, self._projection, schema)
@@ -108,16 +109,14 @@ class Runner:
                 raise _Replaced(f"another process has changed the projection {self._name}")
 
         def apply(commit: Commit, records: Sequence[Record]) -> None:
-            wanted = (each for each in records if until is None or each.offset < until.get(each.partition, 0))
+            wanted = (record for record in records if until is None or record.offset < until.get(record.partition, 0))
             with self._blamed():
                 events = custom.undelivered(commit.connection, entry, events_in(wanted, self._name, None))
                 erased = redactions(commit.connection, {event.space for event in events})  # Kafka may still have them
                 left = [erased[event.space].apply(event) if event.space in erased else event for event in events]
                 if taken := self._projection.taken(left):
-                    limit = f"SET LOCAL statement_timeout = '{_SECONDS_A_BATCH}s'"
-                    commit.connection.execute(f"{limit}; SET LOCAL {catalog.search_path(entry.schema)}")
+                    custom.write_to(commit.connection, entry, _SECONDS_A_BATCH)
                     self._projection.apply(commit.connection, taken)
-                    commit.connection.execute("SET CONSTRAINTS ALL IMMEDIATE")
 
         return Stage(custom.stage_of(entry), self._projection.topics, apply, begin=begin)
 
@@ -142,9 +141,15 @@ class Runner:
         self._store.log.flush()
         with self._blamed():
             new = self._begin(self._next, again=True)
-        while new in _entries(self._store):
-            with suppress(_Replaced):
-                self._advance(accept_loss=accept_loss)
+        try:
+            while new in _entries(self._store):
+                with suppress(_Replaced):
+                    self._advance(accept_loss=accept_loss)
+        except RetoldError:
+            with self._store.commit() as commit:  # or workers would go on with it, and fail in the same way
+                if custom.lock(commit.connection, self._name).get(new.schema) == new:
+                    custom.drop(commit.connection, new)
+            raise
         self.catch_up()
 
     def catch_up(self) -> None:
@@ -167,7 +172,7 @@ class Runner:
             log.warning("The projection %s has not answered, and is left behind", self._name)
 
     def _is_building(self) -> bool:
-        return any(each.schema == self._next for each in _entries(self._store))
+        return any(entry.schema == self._next for entry in _entries(self._store))
 
     def verify(self) -> list[Difference]:
         """Builds it again up to the live offsets, and compares."""
@@ -176,17 +181,14 @@ class Runner:
             with connection.transaction():
                 found = custom.lock(connection, self._name)
                 if not (live := found.get(STATE)) or live.version != self._projection.version:
-                    raise Conflict(f"version {self._projection.version} of the projection {self._name} is not live")
+                    log.warning("The projection %s is not verified: this version is not the live one", self._name)
+                    return []
                 reached, tables = offsets(connection, custom.stage_of(live)), [t.name for t in self._projection.tables]
-                for table in tables:
-                    connection.execute(f"CREATE TEMP TABLE live_{table} AS {hashes(f'{STATE}.{table}')}")
+                custom.keep_hashes(connection, tables)
             copy = self._begin(f"retold_check_{self._name}_", again=True)
             try:
                 catch_up(self._store, self._stage(copy, reached), reached)
-                return [
-                    compare(connection, f"{STATE}.{table}", f"TABLE live_{table}", hashes(f"{copy.schema}.{table}"))
-                    for table in tables
-                ]
+                return custom.differences(connection, copy.schema, tables)
             finally:
                 with connection.transaction():
                     custom.lock(connection, self._name)
@@ -209,13 +211,13 @@ def catch_up_all(store: Store) -> None:
 
 def lags(store: Store) -> dict[str, int]:
     """By stage, also of those whose code this process lacks. While one is being rebuilt, the larger of its two."""
-    stages = {name: [(f"projection:{name}", each.topics)] for name, each in store.custom.loaded.items()}
+    stages = {name: [(f"projection:{name}", projection.topics)] for name, projection in store.custom.loaded.items()}
     for entry in _entries(store):
         if not entry.schema.startswith("retold_check"):
             stages.setdefault(entry.name, []).append((custom.stage_of(entry), tuple(map(Topic, entry.topics))))
     return {
         f"projection:{name}": max(
-            sum(count for _, count in backlog(store, Stage(*each, lambda *_: None)).values()) for each in own
+            sum(count for _, count in backlog(store, Stage(*stage, lambda *_: None)).values()) for stage in own
         )
         for name, own in stages.items()
     }
