@@ -4,7 +4,6 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 
@@ -74,7 +73,7 @@ def _filled(spaces: int, messages: int) -> Iterator[System]:
     """Facts are stated, and messages are indexed without being read."""
     with scratch(RETOLD_EMBEDDINGS="") as retold:
         system = retold.system
-        with System(replace(system.settings, embeddings=None)) as keywords_only:
+        with System(system.settings.model_copy(update={"embeddings": None})) as keywords_only:
             ingest(keywords_only, talk.arrivals(_stated(spaces)), IngestOptions())
             ingest(keywords_only, talk.arrivals(_said(spaces, messages)), IngestOptions(wait=False))
         catch_up(system.store, ENQUEUE)

@@ -183,8 +183,8 @@ def _widened(
             UNION ALL SELECT identity FROM bars WHERE space = %(space)s AND identity IN {_NAMED}"""
     )
     known = len(scope.identities) if scope.target == "message" else 0
-    for each, readable_too in [*((mark, False) for mark in marks), *(([name], True) for name in names)]:
-        for spelling in {tuple(map(_quoted, each)), tuple(map(json.dumps, each))}:
+    for words, readable_too in [*((mark, False) for mark in marks), *(([name], True) for name in names)]:
+        for spelling in {tuple(map(_quoted, words)), tuple(map(json.dumps, words))}:
             scope.identities.update(column(connection, _MARKED, space, readable_too, list(spelling)))
     while more := found_by(_REPEATING) - scope.identities:  # a verdict may repeat another verdict's words
         scope.identities |= more

@@ -137,7 +137,7 @@ class Replay:
             log.warning("The partitions of %s have changed in number; export, and restore into new topics", event.topic)
 
     def losses(self, *, accepted: bool = False) -> list[str]:
-        """Where the log fails the live tables, so that switching would destroy the only copy. With the write barrier held.
+        """Where the log fails the live tables, so that switching would destroy the only copy. Under the barrier.
 
         Compaction leaves a hole where an event was logged again under its id, so a hole counts only if rows go with it.
         """
