@@ -12,7 +12,11 @@ from retold.settings import ModelChoice, Settings
 
 log = logging.getLogger(__name__)
 
-_SDK_PREFIXES = {"claude": "ANTHROPIC", "openai": "OPENAI"}
+# Each SDK reads these from the process's environment, and sends them as headers with every request.
+_SDK_HEADERS = {
+    "claude": ("ANTHROPIC_CUSTOM_HEADERS",),
+    "openai": ("OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"),
+}
 
 
 def is_loopback(host: str) -> bool:
@@ -25,13 +29,13 @@ def is_loopback(host: str) -> bool:
 def check_model(provider: str, choice: ModelChoice) -> None:
     if not choice.url_from_file:
         return
-    prefix, otherwise = _SDK_PREFIXES[provider], "or set the URL's variable in the shell"
+    otherwise = "or set the URL's variable in the shell"
     if provider == "claude" and not choice.api_key:
         raise Misconfigured(
-            f"a model URL from .env gets only a key from that file; put {prefix}_API_KEY there, {otherwise}"
+            f"a model URL from .env gets only a key from that file; put ANTHROPIC_API_KEY there, {otherwise}"
         )
-    if os.environ.get(headers := f"{prefix}_CUSTOM_HEADERS"):  # the SDK adds them to every request
-        raise Misconfigured(f"a model URL from .env may not get the shell's {headers}; unset that, {otherwise}")
+    if name := next(filter(os.environ.get, _SDK_HEADERS[provider]), None):
+        raise Misconfigured(f"a model URL from .env may not get the shell's {name}; unset that, {otherwise}")
 
 
 def model_notice(settings: Settings, provider: str, task: str) -> str | None:

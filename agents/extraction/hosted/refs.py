@@ -10,6 +10,11 @@ from retold.schemas.claims import Mention
 from retold.schemas.errors import InvalidInput
 from retold.schemas.people import Named
 
+_CONTESTED = (
+    "that ref or name was taken by two entities, and now names neither; call the first one {},"
+    " and create the other with a new ref"
+)
+
 
 class Referent(Frozen):
     mention: Mention
@@ -24,6 +29,8 @@ class Refs:
         self.referents: dict[str, Referent] = {}
         self._by_entity: dict[str, str] = {}
         self._blocked: frozenset[str] = frozenset()
+        self._retired: set[str] = set()
+        self._contested: dict[str, str] = {}  # a ref or name that was used for two entities, and the first one's ref
         for ref, referent in (referents or {}).items():
             self._put(ref, referent)
 
@@ -62,12 +69,32 @@ class Refs:
         self._put(ref, known.model_copy(update={"names": names, "entity_ids": entity_ids}))
 
     def introduce(self, ref: str, referent: Referent) -> None:
-        if self.referents.get(ref, referent).mention != referent.mention:
-            raise InvalidInput("that ref is taken, and keeps its first meaning; pick a new one, like n1 or n2")
+        if ref in self._retired or self.referents.get(ref, referent).mention != referent.mention:
+            raise InvalidInput("that ref is taken; pick a new one, like n1 or n2")
         self._put(ref, referent)
 
     def copy(self) -> "Refs":
-        return Refs(self._space, self.referents)
+        copy = Refs(self._space, self.referents)
+        copy._retired, copy._contested = set(self._retired), dict(self._contested)
+        return copy
+
+    def contest(self, given: str) -> None:
+        """A refused new entity had this ref or name. If another has it too, from now on it resolves to neither."""
+        try:
+            ref = self.resolve(given)
+        except InvalidInput:
+            return
+        if ref == given:
+            self._retired.add(ref)
+            self._by_entity = {entity_id: known for entity_id, known in self._by_entity.items() if known != given}
+            ref = self._add(self.referents.pop(ref))
+            self._contested = {label: ref if old == given else old for label, old in self._contested.items()}
+        self._contested[_folded(given)] = ref
+
+    def advice(self, given: str) -> str:
+        """How to name each of the two entities, if this ref or name is contested."""
+        first = self._contested.get(_folded(given))
+        return _CONTESTED.format(first) if first else ""
 
     @contextmanager
     def blocking(self, given: Iterable[str]) -> Iterator[None]:
@@ -90,6 +117,8 @@ class Refs:
             )
         if given in self.referents:
             return given
+        if advice := self.advice(given):
+            raise InvalidInput(advice)
         if ref := self._by_entity.get(given):
             return ref
         found = [
@@ -103,7 +132,7 @@ class Refs:
 
     def _add(self, referent: Referent) -> str:
         number = len(self.referents) + 1
-        while f"e{number}" in self.referents:  # a model may have picked it
+        while f"e{number}" in self.referents.keys() | self._retired:  # a model may have picked it
             number += 1
         self._put(f"e{number}", referent)
         return f"e{number}"

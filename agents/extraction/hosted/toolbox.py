@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from pydantic import JsonValue
 
@@ -47,7 +48,14 @@ class Toolbox:
             outcomes = [introduced.get(index) or self._attempt(*call) for index, call in enumerate(calls)]
         for call, outcome in zip(calls, outcomes, strict=True):
             self._record(*call, outcome)
-        return tuple(ToolResult(use.id, each.text, each.failed) for use, each in zip(uses, outcomes, strict=True))
+        # A model that mends its turn may send only the calls that used the ref, and they would land on its first owner.
+        labels = {index: list(_labels(calls[index][1], self._refs)) for index in sorted(refusals)}
+        for label in dict.fromkeys(chain(*labels.values())):
+            self._refs.contest(label)
+        for index, own in labels.items():
+            texts = (outcomes[index].text, *filter(None, map(self._refs.advice, own)))
+            outcomes[index] = replace(outcomes[index], text="; ".join(dict.fromkeys(texts)))
+        return tuple(ToolResult(use.id, done.text, done.failed) for use, done in zip(uses, outcomes, strict=True))
 
     def _introduce(self, calls: Sequence[_Call]) -> dict[int, _Outcome]:
         """Parallel calls come in any order, so new entities go first, and one that hangs on another waits."""
@@ -64,7 +72,7 @@ class Toolbox:
         while True:  # on a copy, and again for those that hang on a refused one
             trial = Toolbox(self._window, self._memory, refs := self._refs.copy(), [])
             with refs.blocking(found):
-                refusals = {index: each for index, each in trial._introduce(calls).items() if each.refused} | refusals
+                refusals = {index: done for index, done in trial._introduce(calls).items() if done.refused} | refusals
             labels = {label for index in refusals for label in _labels(calls[index][1], refs)}
             if labels <= found:
                 return refusals, found

@@ -79,6 +79,16 @@ def test_the_shells_key_finds_no_way_there(retold, model, way):
     assert ".env" in done.err
 
 
+@pytest.mark.parametrize("name", ["OPENAI_ORG_ID", "OPENAI_PROJECT_ID"])
+@pytest.mark.parametrize("model", ["openai"], indirect=True)
+def test_the_shells_account_is_not_named_there(retold, model, name):
+    retold.environment[name] = SECRET
+    write_env(retold.folder, **model.chosen)
+    done = ingest(retold)
+    assert SECRET not in str(model.heard) + done.err
+    assert name in done.err
+
+
 def test_the_shells_own_choice_keeps_its_key_and_gets_no_notice(retold, model):
     retold.environment |= model.chosen | {f"{model.prefix}_API_KEY": model.key}
     with FakeAnthropic() as other:

@@ -43,9 +43,31 @@ def test_a_ref_from_an_earlier_turn_is_not_taken_over():
     assert written(into) == []
 
 
+@pytest.mark.parametrize(
+    ("calls", "ref"),
+    [
+        ([pending(), sister()], "n1"),
+        ([pending(), sister(kind="no such kind")], "n1"),
+        ([sister(ref="e1")], "e1"),
+        ([sister(name="Маша", kind="no such kind")], "Маша"),
+    ],
+)
+def test_a_ref_or_name_that_was_used_for_two_stays_refused_in_later_turns(calls, ref):
+    into, _ = extract(TWO, Answer([*calls, fact(entity=ref)]), Answer([fact(entity=ref)]), memory=family())
+    assert written(into) == []
+    assert "names neither" in into.tool_calls[-1].error
+
+
+def test_a_sender_whose_ref_was_taken_gets_facts_under_the_new_one():
+    into, server = extract(TWO, Answer([sister(ref="e1")]), Answer([fact(entity="e2")]))
+    assert "call the first one e2" in server.requests[1].results[0][0]
+    assert [claim.subject for claim in written(into)] == [TWO.messages[0].sender.mention()]
+
+
 def test_the_model_can_mend_it():
-    mended = Answer([sister(ref="n2"), fact(entity="n2"), fact(entity="n1", value="Tver", quote="is here")])
-    into, _ = extract(TWO, Answer([pending(), sister(), fact(entity="n1")]), mended)
+    mended = Answer([sister(ref="n2"), fact(entity="n2"), fact(entity="e2", value="Tver", quote="is here")])
+    into, server = extract(TWO, Answer([pending(), sister(), fact(entity="n1")]), mended)
+    assert "call the first one e2" in server.requests[1].results[1][0]
     assert [(claim.subject.name, claim.value) for claim in written(into)] == [("Eva", "Oslo"), ("Ann", "Tver")]
 
 
