@@ -26,7 +26,7 @@ class Span:
 
     @property
     def holding(self) -> list[Assertion]:
-        return [each for each in self.assertions if not each.ends] or self.assertions
+        return [assertion for assertion in self.assertions if not assertion.ends] or self.assertions
 
     @property
     def wording(self) -> Assertion:
@@ -48,20 +48,20 @@ def fullness(assertion: Assertion) -> tuple[bool, int]:
 
 def timeline(assertions: Iterable[Assertion], predicate: Predicate) -> list[Span]:
     """The accepted spans in order of time, then those that lost a conflict."""
-    said = sorted(assertions, key=lambda each: each.entry.order)
+    said = sorted(assertions, key=lambda assertion: assertion.entry.order)
     disputes.unify(said, predicate)
     struck = disputes.corrected(said, predicate.rule)
-    said = [each for each in said if each not in struck]
+    said = [assertion for assertion in said if assertion not in struck]
     lost = disputes.rivals(said, predicate.rule)
 
     sweep = _Sweep(predicate.rule)
-    for at, assertion in _in_time([each for each in said if each not in lost]):
+    for at, assertion in _in_time([assertion for assertion in said if assertion not in lost]):
         (sweep.end if assertion.ends else sweep.hold)(assertion, at)
     spans = sweep.finish()
 
-    span_of = {each: span for span in spans for each in span.assertions} if lost else {}
+    span_of = {assertion: span for span in spans for assertion in span.assertions} if lost else {}
     losers: dict[tuple[str, Span], Span] = {}
-    for loser in (each for each in said if each in lost):
+    for loser in (assertion for assertion in said if assertion in lost):
         winner = lost[loser]
         while winner in lost:
             winner = lost[winner]
@@ -80,25 +80,25 @@ def _in_time(said: Sequence[Assertion]) -> list[tuple[datetime, Assertion]]:
     dated: list[datetime] = []
     earliest: dict[str, datetime] = {}
     placed = []
-    for index, each in enumerate(said):
-        extracted = each.kind == "extracted"
-        date = each.end if each.ends else each.start
-        at = date.at if date else each.said
-        if date and each.decreed and not each.ends:
-            now = each.said + timedelta.resolution
+    for index, assertion in enumerate(said):
+        extracted = assertion.kind == "extracted"
+        date = assertion.end if assertion.ends else assertion.start
+        at = date.at if date else assertion.said
+        if date and assertion.decreed and not assertion.ends:
+            now = assertion.said + timedelta.resolution
             at = max(at, _latest(observed, now) or at, _latest(dated, now) or at)
-        elif date and (each.ends or each.end is None):
-            still_holds = extracted and not each.ends and each.reading is not Reading.ENDED
-            limit = max(date.end, each.said + timedelta.resolution) if still_holds else date.end
+        elif date and (assertion.ends or assertion.end is None):
+            still_holds = extracted and not assertion.ends and assertion.reading is not Reading.ENDED
+            limit = max(date.end, assertion.said + timedelta.resolution) if still_holds else date.end
             at = max(at, _latest(observed, limit) or at, (extracted and _latest(dated, date.end)) or at)
-        if each.ends and earliest.get(each.key, at) > at and extracted:
-            at = each.said  # "I left in March" is about the job that was only heard of in April
-        if not each.ends:
+        if assertion.ends and earliest.get(assertion.key, at) > at and extracted:
+            at = assertion.said  # "I left in March" is about the job that was only heard of in April
+        if not assertion.ends:
             insort(dated if date else observed, at)
-            earliest[each.key] = min(at, earliest.get(each.key, at))
+            earliest[assertion.key] = min(at, earliest.get(assertion.key, at))
         # Within one message, what ends goes before what begins.
-        placed.append((at, each.entry.order[:-1], not each.ends, index, each))
-    return [(at, each) for at, _, _, _, each in sorted(placed)]
+        placed.append((at, assertion.entry.order[:-1], not assertion.ends, index, assertion))
+    return [(at, assertion) for at, _, _, _, assertion in sorted(placed)]
 
 
 def _latest(times: Sequence[datetime], before: datetime) -> datetime | None:
@@ -114,6 +114,8 @@ class _Sweep:
         self._spans: list[Span] = []
         self._open: dict[str, Span] = {}
         self._last: dict[str, Span] = {}
+        self._ended: list[Span] = []  # since the last value took over
+        self._following: dict[Span, Span] = {}  # the value that took over next, whether or not the span was still open
 
     def hold(self, assertion: Assertion, at: datetime) -> None:
         span = self._open.get(assertion.key) or self._vaguely(assertion)
@@ -157,9 +159,12 @@ class _Sweep:
             if remembered and latest.said >= (assertion.end or assertion.begins).at and not span.over_by(at):
                 continue  # a past side job does not end one that was confirmed since
             del self._open[key]
+            self._following[span] = new
             if not span.over_by(at):
                 span.successor = new
                 new.superseded.append(span)
+        self._following.update(dict.fromkeys(self._ended, new))
+        self._ended.clear()
 
     def end(self, assertion: Assertion, at: datetime) -> None:
         end = assertion.end or Moment.observed(assertion.said)
@@ -170,7 +175,8 @@ class _Sweep:
                 continue
             span.close(end)
             span.assertions.append(assertion)
-            self._open = {key: each for key, each in self._open.items() if each is not span}
+            self._ended.append(span)
+            self._open = {key: other for key, other in self._open.items() if other is not span}
         if assertion.reading is Reading.DENIED or not assertion.value or any(not s.over_by(end.at) for s in meant):
             return
         if any(span.assertions[-1] is assertion for span in meant):
@@ -182,12 +188,13 @@ class _Sweep:
             self._begin(assertion, Moment(min(end.at, assertion.said), Precision.OBSERVED)).end = end
 
     def finish(self) -> list[Span]:
-        # Backwards, since a span's start may have moved after it took over.
+        # Backwards, since a span's start may have moved after it took over, even to before the end of an ended one.
         limits: dict[Span, Moment] = {}
         for span in reversed(self._spans):
-            if successor := span.successor:
-                limits[span] = min(successor.start, limits.get(successor, successor.start))
-                span.close(limits[span])
+            if following := self._following.get(span):
+                limit = limits[span] = min(following.start, limits.get(following, following.start))
+                if span.successor or not span.over_by(limit.at):
+                    span.close(limit)
         return self._spans
 
 
@@ -198,4 +205,6 @@ def _means(ending: Assertion, span: Span) -> bool:
 def _outranks(span: Span, ending: Assertion) -> bool:
     """Hearsay cannot end a manual fact, nor deny a person's own word."""
     denied = ending.reading is Reading.DENIED
-    return ending.hearsay and any(each.kind == "manual" or (denied and not each.hearsay) for each in span.assertions)
+    return ending.hearsay and any(
+        assertion.kind == "manual" or (denied and not assertion.hearsay) for assertion in span.assertions
+    )

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from retold.agents.fusion.decide import decide
-from retold.agents.fusion.state import Position
+from retold.agents.fusion.state import Position, entries_of
 from retold.schemas import ids
 from retold.schemas.claims import FactClaim, Member, Mention, NameClaim, RelationClaim, Via
 from retold.schemas.dates import Moment
@@ -40,8 +40,8 @@ def has(subject, predicate, value, reading="plain", **more):
 
 
 def tied(relation_type, *members, reading="plain"):
-    seats = tuple(Member(entity=entity, role=role, **(more[0] if more else {})) for entity, role, *more in members)
-    return RelationClaim(relation_type=relation_type, members=seats, confidence=0.8, quote="q", reading=reading)
+    listed = tuple(Member(entity=entity, role=role, **(more[0] if more else {})) for entity, role, *more in members)
+    return RelationClaim(relation_type=relation_type, members=listed, confidence=0.8, quote="q", reading=reading)
 
 
 def says(speaker, at, *claims, chat="chat", message=None, **more):
@@ -69,9 +69,10 @@ def stated(at, claim, kind="imported"):
 class Fused:
     def __init__(self, *payloads):
         events = [
-            Event(SPACE, ids.digest(SPACE, each.model_dump_json()), Topic.CLAIMS, "", seq, NOW, each)
-            for seq, each in enumerate(payloads, 1)
+            Event(SPACE, ids.digest(SPACE, payload.model_dump_json()), Topic.CLAIMS, "", seq, NOW, payload)
+            for seq, payload in enumerate(payloads, 1)
         ]
+        self._entries = {entry.claim_id: entry for event in events for entry in entries_of(event)}
         position = Position(SPACE, 0, 0, ("initial",), default_ontology(), default_ontology())
         self.decisions = [d.data for d in decide(position, None, events, NOW) if isinstance(d.data, DecisionMade)]
         self.entities = self._latest("entities", "entity_id")
@@ -82,9 +83,14 @@ class Fused:
     def _latest(self, table, key):
         return {getattr(row, key): row for decision in self.decisions for row in getattr(decision.rows, table)}
 
+    def evidence(self, row):
+        """The entries of the claims that support a fact."""
+        placements = self._latest("placements", "claim_id").values()
+        return [self._entries[p.claim_id] for p in placements if p.live and p.target_id == row.fact_id]
+
     @property
     def kinds(self):
-        return [each.kind for each in self.decisions if each.fact_id and each.kind != "RESTATE"]
+        return [decision.kind for decision in self.decisions if decision.fact_id and decision.kind != "RESTATE"]
 
     @property
     def timeline(self):
@@ -111,4 +117,4 @@ class Fused:
     def members(self):
         """For each relation, who is still in it."""
         present = ([m for m in row.members if m.valid_until is None] for row in self.relations)
-        return sorted(sorted(self.entities[member.entity_id].name for member in each) for each in present)
+        return sorted(sorted(self.entities[member.entity_id].name for member in members) for members in present)
