@@ -40,10 +40,10 @@ def _type(kind: type[errors.RetoldError]) -> str:
 
 
 def problem_of(error: errors.RetoldError) -> Problem:
-    kind = next(each for each in type(error).__mro__ if each in _STATUS)
+    kind = next(base for base in type(error).__mro__ if base in _STATUS)
     detail = str(error).encode(errors="replace").decode()
     return Problem(type=_type(kind), title=" ".join(_words(kind)).capitalize(), status=_STATUS[kind], detail=detail)
 
 
 def error_of(problem: Problem) -> errors.RetoldError:
-    return next((each for each in _STATUS if _type(each) == problem.type), errors.RetoldError)(problem.detail)
+    return next((kind for kind in _STATUS if _type(kind) == problem.type), errors.RetoldError)(problem.detail)

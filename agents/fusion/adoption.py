@@ -38,7 +38,7 @@ def welcome(work: Workspace, newcomer: EntityRow, chat: str | None, now: datetim
     telling = [row for row in lookalikes if not sharing.too_common(row, newcomer)]
     if not (nearby or telling):
         return
-    present = {each for each in newcomer.scopes if each[0] == keys.PRESENT}
+    present = {scope for scope in newcomer.scopes if scope[0] == keys.PRESENT}
     doubtful = [
         row
         for row in {row.entity_id: row for row in (*nearby, *telling)}.values()
@@ -89,13 +89,15 @@ def _could_be_here(work: Workspace, pending: EntityRow, newcomer: EntityRow) -> 
     called_so = any(names.likeness(pending.name, alias) is Likeness.SAME for alias in newcomer.aliases)
     if keys.FAMILY not in pending.scopes or called_so:
         return True
-    relatives = {each for _, placed in work.mentioning(pending.entity_id) for each in placed.entities if each}
-    rows = (work.entity(each) for each in relatives - {pending.entity_id, newcomer.entity_id})
+    relatives = {
+        entity_id for _, placed in work.mentioning(pending.entity_id) for entity_id in placed.entities if entity_id
+    }
+    rows = (work.entity(entity_id) for entity_id in relatives - {pending.entity_id, newcomer.entity_id})
     return any(row and row.kind == PERSON and names.share_surname(row.name, newcomer.name) for row in rows)
 
 
 def _unclaimed(work: Workspace, row: EntityRow) -> bool:
-    return all(work.entities[each].producer_id is None for each in work.cluster(row.entity_id))
+    return all(work.entities[member].producer_id is None for member in work.cluster(row.entity_id))
 
 
 def _shares_handle(one: EntityRow, other: EntityRow) -> bool:

@@ -59,7 +59,7 @@ class Assertion:
 
 def alike(one: str, other: str) -> bool:
     """Whether two wordings can mean one value, as "Hollowbrook" and "Hollowbrook Media" do."""
-    first, second = ({word.rstrip("аяь") for word in words(each)} for each in (one, other))  # see `base_forms`
+    first, second = ({word.rstrip("аяь") for word in words(value)} for value in (one, other))  # see `base_forms`
     return value_key(one) == value_key(other) or bool(first and second and (first <= second or second <= first))
 
 
@@ -72,18 +72,20 @@ def confidence_of(witnessed: Sequence[tuple[Entry, float, str | None]]) -> float
         return round(witnessed[0][1], 4)
     witnesses: list[float] = []
     heard: dict[tuple[str, object], int] = {}
-    for entry, confidence, quote in [each for each in witnessed if not each[0].origin.forwarded] or witnessed[:1]:
+    for entry, confidence, quote in [witness for witness in witnessed if not witness[0].origin.forwarded] or witnessed[
+        :1
+    ]:
         speaker = entry.origin.speaker_id or entry.origin.source
         marks = (speaker, entry.origin.said_at.date()), (speaker, value_key(quote or ""))
         index = next((heard[mark] for mark in marks if mark in heard), len(witnesses))
         heard.update(dict.fromkeys(marks, index))
         witnesses[index : index + 1] = [max([confidence, *witnesses[index : index + 1]])]
-    combined = round(1 - prod(1 - each for each in witnesses), 4)
+    combined = round(1 - prod(1 - chance for chance in witnesses), 4)
     return combined if 1 in witnesses else min(combined, 0.9999)
 
 
 def confidence_in(assertions: Sequence[Assertion]) -> float:
-    return confidence_of([(each.entry, each.confidence, each.quote) for each in assertions])
+    return confidence_of([(assertion.entry, assertion.confidence, assertion.quote) for assertion in assertions])
 
 
 def support(assertions: Sequence[Assertion]) -> tuple[bool, bool, float]:

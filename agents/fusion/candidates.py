@@ -24,8 +24,8 @@ class Candidates:
         self._speaker = work.cluster(origin.speaker_id) if origin.speaker_id else set()
         chat = origin.chat or ""
         self._present, self._named_here = keys.scope(keys.PRESENT, chat), keys.scope(keys.NAMED_IN, chat)
-        self._kin = {keys.scope(keys.RELATED_TO, each) for each in self._speaker}
-        self._named_by = {keys.scope(keys.NAMED_BY, each) for each in self._speaker}
+        self._kin = {keys.scope(keys.RELATED_TO, member) for member in self._speaker}
+        self._named_by = {keys.scope(keys.NAMED_BY, member) for member in self._speaker}
 
     def by_handle(self, handle: str) -> list[EntityRow]:
         wanted = [keys.handle_key(handle)]
@@ -36,7 +36,7 @@ class Candidates:
     def things(self, name: str, kind: str) -> list[EntityRow]:
         forms = base_forms(name) if self._origin.kind == "extracted" else [name]
         each_form = (
-            [row for row in self._work.find([keys.exact_key(each, kind)]) if row.kind == kind] for each in forms
+            [row for row in self._work.find([keys.exact_key(form, kind)]) if row.kind == kind] for form in forms
         )
         found: list[EntityRow] = next(filter(None, each_form), [])
         return self._best(found, lambda row: (row.producer_id is not None,))[:1]
@@ -60,11 +60,11 @@ class Candidates:
     def acquaintances(self, name: str) -> list[EntityRow]:
         """Alike people who share another chat with the speaker, or whom a producer stated by that name."""
         rows = filter(None, map(self._work.entity, self._speaker))
-        chats = frozenset(each for row in rows for each in row.scopes if each[0] == keys.PRESENT)
+        chats = frozenset(scope for row in rows for scope in row.scopes if scope[0] == keys.PRESENT)
         stated = [
             row
             for row in self._work.find([keys.exact_key(name, PERSON)])
-            if row.status == "active" and not any(each[0] == keys.PRESENT for each in row.scopes)
+            if row.status == "active" and not any(scope[0] == keys.PRESENT for scope in row.scopes)
         ]
         found = [*(self._work.find_within(keys.word_keys(name), chats) if chats else ()), *stated]
         return self._best(row for row in found if row.entity_id not in self._speaker and likeness_to(name, row))
@@ -88,16 +88,16 @@ class Candidates:
     def _relatives(self, via: Via, anchor_id: str, said: datetime) -> tuple[list[EntityRow], set[str]]:
         """All who are or were this to the anchor, and the ids of those who no longer are."""
         work, root = self._work, self._work.root(anchor_id)
-        found = work.find([keys.tie(each, via) for each in work.cluster(anchor_id)], limit=None)
+        found = work.find([keys.tie(member, via) for member in work.cluster(anchor_id)], limit=None)
         current: set[str] = set()
         ever: set[str] = set()
         if via.relation_type and (kind := work.ontology.relations.get(via.relation_type)):
             for group in groups(ties_of(work, root, via.relation_type), kind):
-                holders = {each.entity_id for each in group.members if via.role in (None, each.role)} - {root}
+                holders = {member.entity_id for member in group.members if via.role in (None, member.role)} - {root}
                 ever |= holders
                 present = group.present(said)
                 current |= holders & present.keys() if root in present else set()
-        members = (work.entity(member) for each in sorted(ever) for member in sorted(work.cluster(each)))
+        members = (work.entity(member) for holder in sorted(ever) for member in sorted(work.cluster(holder)))
         return [*found, *filter(None, members)], ever - current
 
     def _introduced(self, name: str, mention: Mention, via: Via, anchor_id: str) -> list[EntityRow]:
@@ -113,7 +113,7 @@ class Candidates:
                 if names.share_surname(row.name, anchor.name):
                     return True
                 return not (kind and kind.family) and len(work.find([self._present])) > 2
-            related = any(each[0] == keys.TIED for each in row.scopes)
+            related = any(scope[0] == keys.TIED for scope in row.scopes)
             mine = not self._kin.isdisjoint(row.scopes) or not self._named_by.isdisjoint(row.scopes)
             other_relative = keys.FAMILY in row.scopes and kind is not None and kind.family
             return not related or (mine and not other_relative and anchor_id not in self._speaker)
@@ -151,7 +151,7 @@ class Candidates:
 
     def _is_anothers(self, name: str, row: EntityRow) -> bool:
         """Whether a full name would only be guessed onto another speaker's relative."""
-        tied = any(each[0] == keys.TIED for each in row.scopes)
+        tied = any(scope[0] == keys.TIED for scope in row.scopes)
         return tied and is_full(name) and not fully_alike(name, row) and self._closeness(row) < 2
 
     def _closeness(self, row: EntityRow) -> int:

@@ -75,7 +75,7 @@ class _Batch:
         work.load_sources(entry.origin.source for entry in entries)
         work.load_entities(filter(None, (identity_of(work.space, mention) for mention in mentions)))
         unknown = [m for m in mentions if m.name and identity_of(work.space, m) not in work.entities]
-        work.load_keys(key for each in unknown for key in keys.selective_keys(each.name or "", each.kind))
+        work.load_keys(key for mention in unknown for key in keys.selective_keys(mention.name or "", mention.kind))
 
     def _file(self, entries: Sequence[Entry]) -> None:
         source = entries[0].origin.source
@@ -198,7 +198,7 @@ class _Batch:
             part = slice(start, start + _ROWS_AN_EVENT)
             rows = Rows(
                 placements=take_placements(work, step, claim_ids[part]),
-                reviews=tuple(work.reviews[each] for each in review_ids[part]),
+                reviews=tuple(work.reviews[review_id] for review_id in review_ids[part]),
             )
             yield DecisionMade(kind=DecisionKind.RESTATE, reason="claims were placed, or reviews changed", rows=rows)
 

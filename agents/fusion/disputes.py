@@ -25,24 +25,24 @@ def unify(assertions: Sequence[Assertion], predicate: Predicate) -> None:
     """Gives a less exact value the key of its fuller form, so that both make one fact."""
     fuller: dict[str, str] = {}
     if predicate.format in ("birthday", "phone"):
-        groups = _by_key([each for each in assertions if each.value])
+        groups = _by_key([assertion for assertion in assertions if assertion.value])
         full = [group for group in groups if group[0].value.startswith("+") or predicate.format == "birthday"]
         for part in (group[0] for group in groups if not group[0].value.startswith("+")):
             if fits := [group for group in full if is_fuller(group[0].value, part.value, predicate)]:
                 fuller[part.key] = max(fits, key=support)[0].key
     for index, later in enumerate(assertions):
         if later.reading is Reading.FULLER:
-            earlier = (each for each in reversed(assertions[:index]) if each.key != later.key and each.value)
+            earlier = (other for other in reversed(assertions[:index]) if other.key != later.key and other.value)
             loose = not later.replaces and predicate.rule is not Rule.MANY
             meant = words(later.replaces or later.value)  # "dog Bo" is a fuller "dog", and no fuller "dog Rex"
-            if vague := next((each for each in earlier if loose or words(each.value) <= meant), None):
+            if vague := next((other for other in earlier if loose or words(other.value) <= meant), None):
                 fuller.setdefault(vague.key, later.key)
-    for each in assertions if fuller else ():
-        path = [each.key]
+    for assertion in assertions if fuller else ():
+        path = [assertion.key]
         while path[-1] in fuller and fuller[path[-1]] not in path:
             path.append(fuller[path[-1]])
         looped = path[-1] in fuller
-        each.key = min(path[path.index(fuller[path[-1]]) :]) if looped else path[-1]
+        assertion.key = min(path[path.index(fuller[path[-1]]) :]) if looped else path[-1]
 
 
 def corrected(assertions: Sequence[Assertion], rule: Rule) -> set[Assertion]:
@@ -54,17 +54,17 @@ def corrected(assertions: Sequence[Assertion], rule: Rule) -> set[Assertion]:
         source = later.entry.origin.source
         earlier = [e for e in assertions[:index] if not e.ends and e.entry.origin.source != source]
         if later.reading is Reading.DENIED:
-            struck.update(each for each in earlier if _denies(later, each))
+            struck.update(other for other in earlier if _denies(later, other))
             continue
         # An operator may correct anyone, a speaker only themselves.
         theirs = [e for e in earlier if later.decreed or (e.speaker and e.speaker == later.speaker)]
         if later.replaces:
-            wrong = [each for each in theirs if alike(each.value, later.replaces)]
+            wrong = [other for other in theirs if alike(other.value, later.replaces)]
         elif rule is Rule.LIFE:
             wrong = theirs
         else:
-            wrong = [each for each in theirs if each.key == theirs[-1].key and later.said - each.said <= SLIP]
-        struck.update(each for each in wrong if each.key != later.key)
+            wrong = [other for other in theirs if other.key == theirs[-1].key and later.said - other.said <= SLIP]
+        struck.update(other for other in wrong if other.key != later.key)
     return struck
 
 
@@ -77,35 +77,35 @@ def _denies(denial: Assertion, earlier: Assertion) -> bool:
 
 
 def rivals(assertions: Sequence[Assertion], rule: Rule) -> Rivals:
-    holding = [each for each in assertions if not each.ends]
-    if rule is Rule.MANY or len({each.key for each in holding}) < 2:
+    holding = [assertion for assertion in assertions if not assertion.ends]
+    if rule is Rule.MANY or len({assertion.key for assertion in holding}) < 2:
         return {}
     if rule is Rule.LIFE:
         return _contest(_by_key(holding))
-    sole = [each for each in holding if each.reading is not Reading.ALSO]
-    lost = _against_authority([each for each in assertions if each.reading is not Reading.ALSO])
-    lost |= _at_one_time([each for each in sole if each not in lost])
-    return lost | _contradicted([each for each in sole if each not in lost])
+    sole = [assertion for assertion in holding if assertion.reading is not Reading.ALSO]
+    lost = _against_authority([assertion for assertion in assertions if assertion.reading is not Reading.ALSO])
+    lost |= _at_one_time([assertion for assertion in sole if assertion not in lost])
+    return lost | _contradicted([assertion for assertion in sole if assertion not in lost])
 
 
 def _by_key(assertions: Sequence[Assertion]) -> list[list[Assertion]]:
     groups: dict[str, list[Assertion]] = defaultdict(list)
-    for each in assertions:
-        groups[each.key].append(each)
+    for assertion in assertions:
+        groups[assertion.key].append(assertion)
     return list(groups.values())
 
 
 def _contest(groups: Sequence[list[Assertion]]) -> Rivals:
     best = max(groups, key=support)  # of equals, the one said first
-    return {each: best[0] for group in groups if group is not best for each in group}
+    return {assertion: best[0] for group in groups if group is not best for assertion in group}
 
 
 def _against_authority(assertions: Sequence[Assertion]) -> Rivals:
     """Hearsay that a manual fact or the person's own later word speaks against."""
-    firm = [each for each in assertions if not each.hearsay]
-    times = [each.said for each in firm]
+    firm = [assertion for assertion in assertions if not assertion.hearsay]
+    times = [assertion.said for assertion in firm]
     lost: Rivals = {}
-    for rumour in (each for each in assertions if each.hearsay and not each.ends):
+    for rumour in (assertion for assertion in assertions if assertion.hearsay and not assertion.ends):
         index = bisect_right(times, rumour.said)
         before, after = firm[index - 1] if index else None, firm[index] if index < len(firm) else None
         if before and before.kind == "manual" and _differs(before, rumour) and _covers(before, rumour):
@@ -131,11 +131,11 @@ def _covers(firm: Assertion, rumour: Assertion) -> bool:
 def _at_one_time(assertions: Sequence[Assertion]) -> Rivals:
     """Different values with one start. One speaker's words are ordered by when they were said."""
     by_start: dict[Moment, list[Assertion]] = defaultdict(list)
-    for each in assertions:
-        by_start[each.begins].append(each)
+    for assertion in assertions:
+        by_start[assertion.begins].append(assertion)
     lost: Rivals = {}
     for tied in by_start.values():
-        if len({each.speaker or each.entry.origin.source for each in tied}) > 1:
+        if len({assertion.speaker or assertion.entry.origin.source for assertion in tied}) > 1:
             lost |= _contest(_by_key(tied))
     return lost
 

@@ -49,7 +49,7 @@ def _is_news(row: EntityRow, rank: str, entry: Entry) -> bool:
 
 
 def _with(known: tuple[str, ...], more: Iterable[str]) -> tuple[str, ...]:
-    new = [each for each in more if each not in known]
+    new = [item for item in more if item not in known]
     return tuple(sorted({*known, *new})) if new else known
 
 
@@ -98,7 +98,7 @@ def relate(row: EntityRow, claim: RelationClaim, members: tuple[str | None, ...]
         return row
     label = claim.members[members.index(row.entity_id)].label
     gender = row.gender or (names.gender_of_label(label) if label else None)
-    others = (keys.scope(keys.RELATED_TO, each) for each in members if each and each != row.entity_id)
+    others = (keys.scope(keys.RELATED_TO, member) for member in members if member and member != row.entity_id)
     scopes = _with(row.scopes, others)
     if (gender, scopes) == (row.gender, row.scopes):
         return row
@@ -142,7 +142,7 @@ def part(work: Workspace, one: str, other: str, reason: str) -> None:
 
 def detach(work: Workspace, entity_id: str, reason: str) -> None:
     old_root = work.root(entity_id)
-    leaving = {each for each in work.cluster(entity_id) if entity_id in _ancestors(work, each)}
+    leaving = {member for member in work.cluster(entity_id) if entity_id in _ancestors(work, member)}
     work.put_entity(work.entities[entity_id].model_copy(update={"merged_into": None}), reason)
     _reroot(work, leaving, entity_id, reason)
     work.unsupported.update({old_root: None, entity_id: None})
@@ -161,8 +161,10 @@ def _reroot(work: Workspace, members: set[str], root: str, reason: str) -> None:
     for member in sorted(members):
         for _, placement in work.mentioning(member):
             # The old root's too: until now it held the rows of those who leave it.
-            bearers = [one for each in placement.entities if each for one in (each, work.root(each))]
-            subjects = [(each, placement.topic) for each in bearers if placement.topic]
+            bearers = [
+                one for entity_id in placement.entities if entity_id for one in (entity_id, work.root(entity_id))
+            ]
+            subjects = [(entity_id, placement.topic) for entity_id in bearers if placement.topic]
             work.load_subjects(subjects)
             work.unsettled.update(dict.fromkeys(subjects))
     for member in sorted(members):

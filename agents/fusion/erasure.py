@@ -20,7 +20,7 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
     work.load_sources(sources)
     entries = [entry for source in sources for entry in work.of_source(source)]
     placed = [(entry, work.placements[entry.claim_id]) for entry in entries if entry.claim_id in work.placements]
-    touched = {each for _, p in placed for each in (*p.entities, p.target_id, *p.former) if each}
+    touched = {row_id for _, p in placed for row_id in (*p.entities, p.target_id, *p.former) if row_id}
     work.load_entities(touched)
     touched |= _named_after(work, touched & work.entities.keys())
     work.load_entities(touched)
@@ -33,9 +33,9 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
     work.load_subjects(work.unsettled)
 
     gone = {entry.claim_id for entry in entries}
-    review_ids = [each for entry in entries for each in standing.review_ids_of(work, entry)]
+    review_ids = [review_id for entry in entries for review_id in standing.review_ids_of(work, entry)]
     work.load_reviews(review_ids)
-    gone.update(each for each in review_ids if each in work.reviews)
+    gone.update(review_id for review_id in review_ids if review_id in work.reviews)
     for row_id in gone:
         work.forget(row_id)
 
@@ -43,7 +43,7 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
     vanished = {entity_id for entity_id, row in fresh.items() if row.status == "gone"}
     for entity_id in sorted(vanished):
         _unlink(work, entity_id)
-    for review in work.reviews_of({*named, *(work.root(each) for each in named)}):
+    for review in work.reviews_of({*named, *(work.root(entity_id) for entity_id in named)}):
         about = {review.entity_id, *review.candidate_ids}
         if about & vanished or (review.kind is ReviewKind.CONFLICT and touched.intersection(review.fact_ids)):
             gone.add(review.review_id)
@@ -56,7 +56,7 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
         if entity_id not in vanished:
             work.put_entity(entities.recomputed(work, work.entities[entity_id]), _REASON)
             work.unsupported[work.root(entity_id)] = None
-    return gone | touched | {mirror_id(work.space, each) for each in touched.difference(named)}, vanished
+    return gone | touched | {mirror_id(work.space, row_id) for row_id in touched.difference(named)}, vanished
 
 
 def _named_after(work: Workspace, entity_ids: set[str]) -> set[str]:
@@ -67,16 +67,22 @@ def _named_after(work: Workspace, entity_ids: set[str]) -> set[str]:
         for entry, placement in work.mentioning(entity_id):
             assert entry.claim
             placed = dict(zip(mentions_of(entry.claim, work.ontology), placement.entities, strict=False))
-            for mention, each in placed.items():
-                if each and mention and mention.via and not mention.name and placed.get(mention.via.of) == entity_id:
-                    found.add(each)
+            for mention, mentioned in placed.items():
+                if (
+                    mentioned
+                    and mention
+                    and mention.via
+                    and not mention.name
+                    and placed.get(mention.via.of) == entity_id
+                ):
+                    found.add(mentioned)
     return found
 
 
 def _unlink(work: Workspace, entity_id: str) -> None:
     """Takes an entity out of its merges, and leaves the others merged."""
     row = work.entities[entity_id]
-    children = sorted(each for each in work.cluster(entity_id) if work.entities[each].merged_into == entity_id)
+    children = sorted(member for member in work.cluster(entity_id) if work.entities[member].merged_into == entity_id)
     for child in children:
         entities.detach(work, child, _REASON)
     heirs = [row.merged_into, *children] if row.merged_into else children

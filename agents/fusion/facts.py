@@ -61,12 +61,12 @@ class Settling:
 
     def decisions(self) -> Iterator[DecisionMade]:
         work, step = self._work, self._step
-        span_of = {each: span for span in reversed(self._spans) for each in span.assertions}
+        span_of = {assertion: span for span in reversed(self._spans) for assertion in span.assertions}
         fresh = []
-        for each in self._assertions:
-            span = span_of.get(each)
-            if retarget(work, [each.entry.claim_id], self._ids[span] if span else None) and span:
-                fresh.append((each, span))
+        for assertion in self._assertions:
+            span = span_of.get(assertion)
+            if retarget(work, [assertion.entry.claim_id], self._ids[span] if span else None) and span:
+                fresh.append((assertion, span))
         for span, fact_id in self._ids.items():
             changed = step.changed(fact_id, self._old.get(fact_id), self._row(span, fact_id))
             if changed:
@@ -83,7 +83,7 @@ class Settling:
 
     def _row(self, span: Span, fact_id: str) -> FactRow:
         old = self._old.get(fact_id)
-        holding = sorted(span.holding, key=lambda each: each.entry.order)
+        holding = sorted(span.holding, key=lambda assertion: assertion.entry.order)
         wording = span.wording
         return FactRow(
             version=old.version if old else self._step.version,
@@ -97,8 +97,8 @@ class Settling:
             valid_until=span.end.at if span.end else None,
             until_precision=span.end.precision if span.end else None,
             confidence=confidence_in(holding),
-            source=best_source([each.entry for each in holding]),
-            evidence_count=len({each.entry.origin.source for each in holding}),
+            source=best_source([assertion.entry for assertion in holding]),
+            evidence_count=len({assertion.entry.origin.source for assertion in holding}),
             last_confirmed_at=Moment.observed(holding[-1].said).at,
             recorded_at=old.recorded_at if old else self._step.now,
             status="disputed" if span.lost_to else "accepted",
@@ -118,22 +118,22 @@ class Settling:
 
     def _on_new_evidence(self, fresh: list[tuple[Assertion, Span]]) -> Iterator[DecisionMade]:
         """One decision for each new claim, as if they had arrived one by one."""
-        new = {each for each, _ in fresh}
+        new = {assertion for assertion, _ in fresh}
         fullest: dict[Span, tuple[bool, int]] = {}
         for span in {span for _, span in fresh}:
-            if earlier := [fullness(each) for each in span.assertions if each not in new]:
+            if earlier := [fullness(assertion) for assertion in span.assertions if assertion not in new]:
                 fullest[span] = max(earlier)
             elif old := self._old.get(self._ids[span]):
                 fullest[span] = False, len(value_key(old.value))
-        for each, span in fresh:
-            why = self._why(each, span, fullest.get(span))
-            fullest[span] = max(fullness(each), fullest.get(span, (False, 0)))
+        for assertion, span in fresh:
+            why = self._why(assertion, span, fullest.get(span))
+            fullest[span] = max(fullness(assertion), fullest.get(span, (False, 0)))
             closed = [self._ids[other] for other in span.superseded] if why[0] is DecisionKind.SUPERSEDE else []
-            yield self._decision(why, self._ids[span], each.entry.claim_id, closed)
+            yield self._decision(why, self._ids[span], assertion.entry.claim_id, closed)
 
     def _why(self, new: Assertion, span: Span, fullest: tuple[bool, int] | None) -> Why:
         def came_first(other: Span | None) -> bool:
-            return other is not None and any(each.entry.seq <= new.entry.seq for each in other.assertions)
+            return other is not None and any(assertion.entry.seq <= new.entry.seq for assertion in other.assertions)
 
         if span.lost_to:
             return DecisionKind.CONFLICT, "it cannot hold together with a better-supported value"
@@ -163,7 +163,7 @@ class Settling:
         return DecisionKind.RESTATE, "its evidence or its neighbours changed"
 
     def _with_id(self, fact_id: str) -> Iterator[Span]:
-        return (span for span, each in self._ids.items() if each == fact_id)
+        return (span for span, span_id in self._ids.items() if span_id == fact_id)
 
     def _decision(
         self, why: Why, fact_id: str, claim_id: str | None = None, closed: list[str] | None = None
@@ -171,8 +171,8 @@ class Settling:
         work = self._work
         fact_ids = [fact_id, *(closed or ())]
         rows = Rows(
-            facts=tuple(work.facts[each] for each in fact_ids),
-            relations=tuple(row for each in fact_ids for row in self._unlogged.pop(each, ())),
+            facts=tuple(work.facts[row_id] for row_id in fact_ids),
+            relations=tuple(row for row_id in fact_ids for row in self._unlogged.pop(row_id, ())),
             placements=take_placements(work, self._step, [claim_id] if claim_id else []),
         )
         kind, reason = why

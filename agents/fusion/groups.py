@@ -40,9 +40,9 @@ class Group:
 def groups(ties: Iterable[Tie], kind: RelationType) -> list[Group]:
     found: list[Group] = []
     by_member: dict[str, list[Group]] = defaultdict(list)
-    for tie in _undenied(sorted(ties, key=lambda each: each.entry.order)):
+    for tie in _undenied(sorted(ties, key=lambda tie: tie.entry.order)):
         # A group that fits shares two members, so the member who is in most groups need not be asked.
-        asked = sorted(tie.members, key=lambda each: len(by_member[each]))[:-1]
+        asked = sorted(tie.members, key=lambda member: len(by_member[member]))[:-1]
         near = dict.fromkeys(group for entity_id in sorted(asked) for group in by_member[entity_id])
         fitting = [group for group in near if _fits(tie, group, kind)]
         group = max(fitting, key=lambda g: (len(tie.members.keys() & g.stints), g.ties[-1].entry.order), default=None)
@@ -79,11 +79,11 @@ def _fits(tie: Tie, group: Group, kind: RelationType) -> bool:
     if len(shared) < 2 or len(known | named) > max(kind.max_members, len(known)):
         return False
     if kind.max_members == 2:
-        return all(group.stints[each][-1].role == tie.members[each].role for each in shared)
+        return all(group.stints[member][-1].role == tie.members[member].role for member in shared)
     if shared in (known, named):
         return True
-    leads = {each for each in known if group.stints[each][-1].role == kind.anchor}
-    new_leads = {each for each in named if tie.members[each].role == kind.anchor}
+    leads = {member for member in known if group.stints[member][-1].role == kind.anchor}
+    new_leads = {member for member in named if tie.members[member].role == kind.anchor}
     if leads and new_leads and not (leads | new_leads) & shared:
         return False
     return 2 * len(shared) > min(len(known), len(named))

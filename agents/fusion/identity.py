@@ -32,9 +32,9 @@ class Resolution:
         work = self._work
         self.doubts = ()
         mentions = mentions_of(claim, work.ontology)
-        found = [self._entity(each, entry, slot) if each else None for slot, each in enumerate(mentions)]
+        found = [self._entity(mention, entry, slot) if mention else None for slot, mention in enumerate(mentions)]
         if assigned and work.entity(assigned):
-            unclear = (slot for slot, each in enumerate(mentions) if each and not found[slot])
+            unclear = (slot for slot, mention in enumerate(mentions) if mention and not found[slot])
             if (slot := next(unclear, None)) is not None:
                 found[slot] = assigned
                 self._absorb(assigned, Mention(entity_id=assigned), entry, None)
@@ -70,7 +70,7 @@ class Resolution:
         if mention in self._resolved:
             return self._resolved[mention]
         if mention.unclear:
-            self.doubts = tuple(dict.fromkeys(each for one in mention.candidates for each in self._peek(one)))
+            self.doubts = tuple(dict.fromkeys(entity_id for one in mention.candidates for entity_id in self._peek(one)))
             return None
         anchor_id = self._entity(mention.via.of, entry, -1) if mention.via else None
         known = self._known(mention, anchor_id)
@@ -126,7 +126,7 @@ class Resolution:
         cluster = sorted(self._work.cluster(entity_id))
         if not name or len(cluster) == 1:
             return entity_id
-        return max(cluster, key=lambda each: (likeness_to(name, self._work.entities[each]), each == entity_id))
+        return max(cluster, key=lambda member: (likeness_to(name, self._work.entities[member]), member == entity_id))
 
     def _ruled_on(self, mention: Mention, entry: Entry, slot: int, known: list[str]) -> str | None:
         """Who this mention was in an earlier reading of the message, where a person's decision hangs on that.
@@ -144,14 +144,14 @@ class Resolution:
             if (placed := work.placements.get(other.claim_id)) and placed.topic == topic
             if slot < len(placed.entities)
         }
-        rows = [row for each in sorted(filter(None, earlier)) if (row := work.entity(each))]
+        rows = [row for entity_id in sorted(filter(None, earlier)) if (row := work.entity(entity_id))]
         named = [row for row in rows if mention.name and likeness_to(mention.name, row)]
         fitting = named or [row for row in rows if len(earlier) == 1 and earlier[row.entity_id]]
         if len(fitting) != 1 or fitting[0].producer_id or fitting[0].kind != mention.kind:
             return None
         row = fitting[0]
         if known:
-            parted = named and any(reviews.kept_apart(work, row.entity_id, each) for each in known)
+            parted = named and any(reviews.kept_apart(work, row.entity_id, other_id) for other_id in known)
             return row.entity_id if parted else None
         decided = len(work.cluster(row.entity_id)) > 1 or (row.kind == PERSON and row.status == "active")
         return row.entity_id if decided and row.entity_id not in self._resolved.values() else None

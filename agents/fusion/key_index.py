@@ -28,10 +28,10 @@ class KeyIndex:
     def within(self, key: str, scopes: Collection[str]) -> list[str]:
         """The first of those that have the key, for each scope."""
         if len(with_key := self._ids.get(key, [])) <= ENTITIES_A_KEY:
-            return [each for each in with_key if not self._keys[each].isdisjoint(scopes)]
+            return [entity_id for entity_id in with_key if not self._keys[entity_id].isdisjoint(scopes)]
         found: list[str] = []
         for scope in scopes:
             fewer = min(with_key, self._ids.get(scope, []), key=len)
-            both = (each for each in fewer if key in self._keys[each] and scope in self._keys[each])
+            both = (entity_id for entity_id in fewer if key in self._keys[entity_id] and scope in self._keys[entity_id])
             found += islice(both, ENTITIES_A_KEY)
         return found

@@ -49,7 +49,9 @@ def mirror(work: Workspace, step: Step, fact: FactRow, span: Span | None) -> tup
         seats = zip(
             (fact.entity_id, fact.value_entity_id), work.ontology.relations[predicate.relation].roles, strict=True
         )
-        claims = [each.entry.claim for each in span.assertions if isinstance(each.entry.claim, RelationClaim)]
+        claims = [
+            assertion.entry.claim for assertion in span.assertions if isinstance(assertion.entry.claim, RelationClaim)
+        ]
         new = RelationRow(
             version=old.version if old else step.version,
             relation_id=row_id,
@@ -64,14 +66,14 @@ def mirror(work: Workspace, step: Step, fact: FactRow, span: Span | None) -> tup
         new = old.model_copy(update={"status": "retracted"})
     else:
         return ()
-    new = fitted_relation(work, new, (each.entry for each in span.assertions) if span else ())
+    new = fitted_relation(work, new, (assertion.entry for assertion in span.assertions) if span else ())
     if row := step.changed(row_id, old, new):
         work.put_relation(row)
     return (row,) if row else ()
 
 
 def _member(fact: FactRow, entity_id: str, role: str, assertions: list[Assertion]) -> MemberRow:
-    claims = (each.entry.claim for each in assertions)
+    claims = (assertion.entry.claim for assertion in assertions)
     stated = [m for claim in claims if isinstance(claim, RelationClaim) for m in claim.members if m.role == role]
     return MemberRow(
         entity_id=entity_id,

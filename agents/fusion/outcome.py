@@ -55,7 +55,7 @@ def lasting_ids(
     free = dict(known)
     found: list[str | None] = []
     for _, claim_ids in supports:
-        row_id = next((t for each in claim_ids if (t := work.placements[each].target_id) in free), None)
+        row_id = next((t for claim_id in claim_ids if (t := work.placements[claim_id].target_id) in free), None)
         free.pop(row_id or "", None)
         found.append(row_id)
     by_key = {key: row_id for row_id, key in free.items()}

@@ -18,7 +18,9 @@ def ties_of(work: Workspace, root: str, relation_type: str) -> list[Tie]:
     for entry, placement in work.on_subject(root, relation_type):
         claim = entry.claim
         if isinstance(claim, RelationClaim) and all(placed := placement.entities[: len(claim.members)]):
-            members = {work.root(each or ""): member for each, member in zip(placed, claim.members, strict=True)}
+            members = {
+                work.root(entity_id or ""): member for entity_id, member in zip(placed, claim.members, strict=True)
+            }
             if root in members and len(members) > 1:
                 ties.append(Tie(entry, claim, members))
     return ties
@@ -31,7 +33,9 @@ def settle_relations(work: Workspace, step: Step, relation_type: str, roots: Ite
     while frontier:  # a pair stands alone, but larger groups hang together through shared members
         work.load_subjects((root, relation_type) for root in sorted(frontier))
         ties |= {tie.entry.claim_id: tie for root in frontier for tie in ties_of(work, root, relation_type)}
-        frontier = {each for tie in ties.values() for each in tie.members} - reached if kind.max_members > 2 else set()
+        frontier = (
+            {member for tie in ties.values() for member in tie.members} - reached if kind.max_members > 2 else set()
+        )
         reached |= frontier
 
     old = {row.relation_id: row for root in sorted(reached) for row in work.relations_on(root, relation_type)}
@@ -55,7 +59,14 @@ def settle_relations(work: Workspace, step: Step, relation_type: str, roots: Ite
     grouped = {claim_id for _, claim_ids in supports for claim_id in claim_ids}
     mentioned = (entry.claim_id for root in sorted(reached) for entry, _ in work.on_subject(root, relation_type))
     retarget(
-        work, [each for each in mentioned if each in ties or _lost_row(work, each, old) if each not in grouped], None
+        work,
+        [
+            claim_id
+            for claim_id in mentioned
+            if claim_id in ties or _lost_row(work, claim_id, old)
+            if claim_id not in grouped
+        ],
+        None,
     )
     for row_id, before in old.items():
         if row_id not in step.restated:

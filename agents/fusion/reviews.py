@@ -29,7 +29,7 @@ def resolve(work: Workspace, review: ReviewRow | None) -> None:
 
 def ask_if_same(work: Workspace, one: str, other: str, now: datetime) -> None:
     """Also opens one again that was closed because their name is common, since the caller has another reason."""
-    first, second = sorted((one, other), key=lambda each: (work.entities[each].status != "pending", each))
+    first, second = sorted((one, other), key=lambda member: (work.entities[member].status != "pending", member))
     duplicate = review_id(work, ReviewKind.DUPLICATE, *sorted((one, other)))
     known = work.review(duplicate)
     if known is None or (known.status == "resolved" and not kept_apart(work, one, other)):
@@ -41,7 +41,7 @@ def ask_if_same(work: Workspace, one: str, other: str, now: datetime) -> None:
 
 
 def propose(work: Workspace, one: str, other: str, now: datetime) -> None:
-    rows = [work.entity(work.root(each)) for each in (one, other)]
+    rows = [work.entity(work.root(entity_id)) for entity_id in (one, other)]
     if (
         rows[0] is not rows[1]
         and all(row and row.status != "gone" for row in rows)
@@ -70,6 +70,6 @@ def review_identities(work: Workspace, now: datetime) -> None:
     for review in work.reviews_of(changed):
         if review.kind is ReviewKind.DUPLICATE and review.entity_id:
             pair = review.entity_id, review.candidate_ids[0]
-            rows = [work.entity(work.root(each)) for each in pair]
+            rows = [work.entity(work.root(entity_id)) for entity_id in pair]
             if rows[0] is rows[1] or any(not row or row.status == "gone" for row in rows) or kept_apart(work, *pair):
                 resolve(work, review)

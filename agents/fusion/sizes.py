@@ -42,9 +42,9 @@ def fitted_relation(work: Workspace, row: RelationRow, entries: Iterable[Entry])
 
 
 def _latest_keys(objects: Sequence[Mapping[str, JsonValue] | None], room: int) -> Iterator[dict[str, JsonValue] | None]:
-    for each in objects:
+    for mapping in objects:
         kept = {}
-        for key, value in reversed([*(each or {}).items()]):
+        for key, value in reversed([*(mapping or {}).items()]):
             if (size := len(orjson.dumps({key: value}))) <= room:
                 kept[key], room = value, room - size
         yield kept or None

@@ -27,8 +27,8 @@ def restand(work: Workspace, source: str, now: datetime) -> None:
     """Places the claims of a source that now stand, and lifts those that no longer do."""
     entries = work.of_source(source)
     standing = _live_reading(entries, work.chain)
-    rejections = [each.item.anchor for each in entries if isinstance(each.item, Rejection)]
-    assignments = [each.item for each in entries if isinstance(each.item, Assignment)]
+    rejections = [entry.item.anchor for entry in entries if isinstance(entry.item, Rejection)]
+    assignments = [entry.item for entry in entries if isinstance(entry.item, Assignment)]
     resolution = Resolution(work, standing[0], now) if standing else None
 
     for entry in standing:
@@ -60,7 +60,7 @@ def restand(work: Workspace, source: str, now: datetime) -> None:
 
 def _live_reading(entries: Sequence[Entry], chain: Sequence[str]) -> list[Entry]:
     """The latest revision, as the foremost run that has read it last read it. What no run read always stands."""
-    if any(isinstance(each.item, SourceWithdrawn) for each in entries):
+    if any(isinstance(entry.item, SourceWithdrawn) for entry in entries):
         return []
 
     def rank(entry: Entry) -> tuple[int, int, int] | None:
@@ -68,8 +68,8 @@ def _live_reading(entries: Sequence[Entry], chain: Sequence[str]) -> list[Entry]
         return (entry.origin.revision, -chain.index(run), entry.seq) if run and run in chain else None
 
     best = max(filter(None, map(rank, entries)), default=None)
-    live = [each for each in entries if each.claim and (each.origin.run is None or (best and rank(each) == best))]
-    return sorted(live, key=lambda each: (each.seq, len(each.claim_id), each.claim_id))
+    live = [entry for entry in entries if entry.claim and (entry.origin.run is None or (best and rank(entry) == best))]
+    return sorted(live, key=lambda entry: (entry.seq, len(entry.claim_id), entry.claim_id))
 
 
 def _put(work: Workspace, entry: Entry, topic: str, placed: tuple[str | None, ...], *, live: bool) -> None:
@@ -103,7 +103,7 @@ def unsettle(work: Workspace, entry: Entry, placement: Placement) -> None:
         employer = work.ontology.relations.get(claim.relation_type)
         roles = [member.role for member in claim.members]
         bearers = bearers if employer is None else (bearers[roles.index(employer.roles[0])],)
-    work.unsettled.update(dict.fromkeys((each, placement.topic) for each in bearers if each))
+    work.unsettled.update(dict.fromkeys((entity_id, placement.topic) for entity_id in bearers if entity_id))
 
 
 def principals(claim: Claim, placed: tuple[str | None, ...]) -> tuple[str | None, ...]:
@@ -136,7 +136,7 @@ def _on_value(anchor: Anchor, entry: Entry, topic: str) -> Match:
     value = value_of(entry, topic)
     if value_key(value) == value_key(anchor.value):
         return Match.SURE
-    if entry.origin.revision != anchor.revision or any(alike(value, each) for each in anchor.spared):
+    if entry.origin.revision != anchor.revision or any(alike(value, spared) for spared in anchor.spared):
         return Match.NONE
     return Match.SURE if alike(value, anchor.value) else Match.DOUBTFUL
 
@@ -146,12 +146,12 @@ def _rejects(work: Workspace, anchor: Anchor, entry: Entry, topic: str, placed: 
     match = _on_value(anchor, entry, topic)
     if not match:
         return match
-    then = {work.root(each) if each else None for each in anchor.entities}
-    now = {work.root(each) if each else None for each in principals(entry.claim, placed)}
+    then = {work.root(entity_id) if entity_id else None for entity_id in anchor.entities}
+    now = {work.root(entity_id) if entity_id else None for entity_id in principals(entry.claim, placed)}
     if then <= now or now <= then:
         return match
     # It is about someone else. If the message only ever had this one claim, that may be just another wording.
-    renamed = all(not (row := work.entity(each or "")) or not row.producer_id for each in then ^ now)
+    renamed = all(not (row := work.entity(entity_id or "")) or not row.producer_id for entity_id in then ^ now)
     alone = anchor.value not in anchor.spared and entry.origin.revision == anchor.revision
     return Match.DOUBTFUL if renamed and alone else Match.NONE
 

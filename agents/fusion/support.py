@@ -12,9 +12,9 @@ _STATUS_ORDER = ("gone", "pending", "active")
 def recheck(work: Workspace, now: datetime, *, promoting: bool = False) -> None:
     """Takes from each the names that nothing supports any more, and hides one that nothing mentions."""
     work.load_entities(work.unsupported)
-    doubted = [each for each in work.unsupported if each in work.entities]
+    doubted = [entity_id for entity_id in work.unsupported if entity_id in work.entities]
     work.unsupported.clear()
-    roots = list(dict.fromkeys(work.root(each) for each in doubted))
+    roots = list(dict.fromkeys(work.root(entity_id) for entity_id in doubted))
     work.load_mentions([*doubted, *roots])
     for entity_id in dict.fromkeys([*doubted, *roots]):
         row = work.entities[entity_id]
@@ -25,13 +25,13 @@ def recheck(work: Workspace, now: datetime, *, promoting: bool = False) -> None:
             if promoting and row.status != "gone" and len(work.cluster(entity_id)) > 1:
                 _ask_about_merge(work, row, now)
         if entity_id in roots:
-            others = (work.entities[each].status for each in work.cluster(entity_id) - {entity_id})
+            others = (work.entities[member].status for member in work.cluster(entity_id) - {entity_id})
             fresh = fresh.model_copy(update={"status": max([fresh.status, *others], key=_STATUS_ORDER.index)})
         if fresh != row:
             work.put_entity(fresh, "its claims changed")
     for root in roots:  # a root comes before some of its members in the loop above
         row = work.entities[root]
-        if row.status != "gone" and not any(work.mentioning(each) for each in work.cluster(root)):
+        if row.status != "gone" and not any(work.mentioning(member) for member in work.cluster(root)):
             work.put_entity(row.model_copy(update={"status": "gone"}), "its claims changed")
 
 

@@ -79,7 +79,7 @@ class Workspace:
 
     def of_source(self, source: str) -> list[Entry]:
         self.load_sources([source])
-        return [self.entries[each] for each in self._by_source[source] if each in self.entries]
+        return [self.entries[claim_id] for claim_id in self._by_source[source] if claim_id in self.entries]
 
     def load_subjects(self, subjects: Iterable[Subject]) -> None:
         """Reads the claims and rows of these timelines and relations, for all merged identities."""
@@ -88,8 +88,8 @@ class Workspace:
             return
         self._take_with_entities(self.state.on_subjects(new))
         types = self.ontology.relations
-        facts = self.state.facts(on) if (on := [each for each in new if each[1] not in types]) else []
-        relations = [*self.state.relations(on)] if (on := [each for each in new if each[1] in types]) else []
+        facts = self.state.facts(on) if (on := [subject for subject in new if subject[1] not in types]) else []
+        relations = [*self.state.relations(on)] if (on := [subject for subject in new if subject[1] in types]) else []
         if mirrored := [fact.fact_id for fact in facts if fact.value_entity_id]:
             relations += self.state.mirrors(mirrored)
         self._take_facts(facts)
@@ -113,7 +113,7 @@ class Workspace:
 
     def _take_with_entities(self, filed: Collection[Filed]) -> None:
         self._take(filed)
-        self.load_entities(each for _, placed in filed if placed for each in placed.entities if each)
+        self.load_entities(entity_id for _, placed in filed if placed for entity_id in placed.entities if entity_id)
         self.load_entities(entry.origin.speaker_id for entry, _ in filed if entry.origin.speaker_id)
 
     def _take_facts(self, facts: Iterable[FactRow]) -> None:
@@ -130,9 +130,11 @@ class Workspace:
         else:
             self.load_strands({(entity_id, topic): strands})
         cluster = self.cluster(entity_id)
-        found = {each for member in cluster for each in self._by_entity[member][topic]}
+        found = {claim_id for member in cluster for claim_id in self._by_entity[member][topic]}
         if strands is not None:
-            found = {each for each in found if (p := self.placements.get(each)) and (p.strand or TIED) in strands}
+            found = {
+                claim_id for claim_id in found if (p := self.placements.get(claim_id)) and (p.strand or TIED) in strands
+            }
         return self._live(found, cluster)
 
     def load_mentions(self, entity_ids: Iterable[str]) -> None:
@@ -142,17 +144,19 @@ class Workspace:
     def mentioning(self, entity_id: str) -> list[tuple[Entry, Placement]]:
         """The live claims that mention this very identity."""
         self.load_mentions([entity_id])
-        return self._live({each for found in self._by_entity[entity_id].values() for each in found}, {entity_id})
+        return self._live(
+            {claim_id for found in self._by_entity[entity_id].values() for claim_id in found}, {entity_id}
+        )
 
     def _live(self, claim_ids: set[str], among: set[str]) -> list[tuple[Entry, Placement]]:
-        placed = (self.placements[each] for each in claim_ids if each in self.placements)
+        placed = (self.placements[claim_id] for claim_id in claim_ids if claim_id in self.placements)
         live = [(self.entries[p.claim_id], p) for p in placed if p.live and not among.isdisjoint(p.entities)]
         return sorted(live, key=lambda pair: pair[0].order)
 
     # Entities
 
     def load_entities(self, entity_ids: Iterable[str]) -> None:
-        new = self._unasked("entity", (each for each in entity_ids if each not in self.entities))
+        new = self._unasked("entity", (entity_id for entity_id in entity_ids if entity_id not in self.entities))
         if new and self.state:
             for row in self.state.entities(new):
                 if row.entity_id not in self.entities and row.entity_id not in self._erased:
@@ -188,17 +192,17 @@ class Workspace:
     def find(self, keys: Collection[str], limit: int | None = ENTITIES_A_KEY) -> list[EntityRow]:
         """Entities that may have one of the keys."""
         self.load_keys(keys)
-        return self._rows({each for key in keys for each in self._by_key.with_key(key, limit)})
+        return self._rows({entity_id for key in keys for entity_id in self._by_key.with_key(key, limit)})
 
     def find_within(self, keys: Collection[str], scopes: frozenset[str]) -> list[EntityRow]:
         """Entities that may have one of the keys, and are in one of the scopes."""
         if (new := self._unasked("scoped", ((key, scopes) for key in keys))) and self.state:
             self.load_entities(self.state.by_keys([key for key, _ in new], scopes))
-        rows = self._rows({each for key in keys for each in self._by_key.within(key, scopes)})
+        rows = self._rows({entity_id for key in keys for entity_id in self._by_key.within(key, scopes)})
         return [row for row in rows if not scopes.isdisjoint(row.scopes)]
 
     def _rows(self, entity_ids: set[str]) -> list[EntityRow]:
-        return [self.entities[each] for each in sorted(entity_ids) if each in self.entities]
+        return [self.entities[entity_id] for entity_id in sorted(entity_ids) if entity_id in self.entities]
 
     # Facts, relations and reviews
 
@@ -216,16 +220,16 @@ class Workspace:
 
     def facts_on(self, entity_id: str, predicate: str) -> list[FactRow]:
         cluster = self.cluster(entity_id)
-        rows = (self.facts.get(each) for each in self._row_ids(cluster, predicate))
+        rows = (self.facts.get(row_id) for row_id in self._row_ids(cluster, predicate))
         return [row for row in rows if row and row.status != "retracted" and row.entity_id in cluster]
 
     def relations_on(self, entity_id: str, relation_type: str) -> list[RelationRow]:
         cluster = self.cluster(entity_id)
-        rows = (self.relations.get(each) for each in self._row_ids(cluster, relation_type))
+        rows = (self.relations.get(row_id) for row_id in self._row_ids(cluster, relation_type))
         return [r for r in rows if r and r.status == "accepted" and any(m.entity_id in cluster for m in r.members)]
 
     def _row_ids(self, cluster: set[str], topic: str) -> list[str]:
-        return sorted({each for member in cluster for each in self._rows_on.get((member, topic), ())})
+        return sorted({row_id for member in cluster for row_id in self._rows_on.get((member, topic), ())})
 
     def subjects_of(self, row_ids: set[str]) -> list[Subject]:
         """Where these facts and relations stand."""
@@ -249,8 +253,8 @@ class Workspace:
 
     def reviews_of(self, entity_ids: Collection[str]) -> list[ReviewRow]:
         self.load_reviews(entity_ids=entity_ids)
-        found = sorted({each for entity_id in entity_ids for each in self._reviews_of.get(entity_id, ())})
-        return [self.reviews[each] for each in found if each in self.reviews]
+        found = sorted({review_id for entity_id in entity_ids for review_id in self._reviews_of.get(entity_id, ())})
+        return [self.reviews[review_id] for review_id in found if review_id in self.reviews]
 
     def put_review(self, row: ReviewRow) -> None:
         self.reviews[row.review_id] = row

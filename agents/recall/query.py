@@ -55,7 +55,7 @@ class Query:
 
 @cache
 def _months() -> dict[str, int]:
-    return {stem(name): number for each in lexicons() for number, name in enumerate(each.months.split(), 1)}
+    return {stem(name): number for lexicon in lexicons() for number, name in enumerate(lexicon.months.split(), 1)}
 
 
 def read_query(text: str, speakers: Collection[str] = ()) -> Query:
@@ -92,10 +92,10 @@ def _period(text: str) -> tuple[Period | None, set[str]]:
             return Period(int(found[4]), month, of_month), set(found.groups())
     tokens = words(text)
     year = next((word for word in tokens if _YEAR.fullmatch(word)), None)
-    doubtful = {stem(each) for each in listed("doubtful_months")}
+    doubtful = {stem(name) for name in listed("doubtful_months")}
     for at, word in enumerate(tokens):
         if month := _months().get(stem(word), 0):
-            near = [each for each in tokens[max(0, at - 2) : at + 2] if _DAY.fullmatch(each)]
+            near = [token for token in tokens[max(0, at - 2) : at + 2] if _DAY.fullmatch(token)]
             led = at and tokens[at - 1] in listed("before_month")
             if stem(word) not in doubtful or near or led or (year and year in tokens[at + 1 : at + 2]):
                 day = int(re.sub(r"\D", "", near[0])) if near else None

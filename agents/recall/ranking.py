@@ -36,7 +36,7 @@ class Ranking:
         self._numbers[cards["n"]] = np.arange(len(cards))
         self._length = cards["length"].astype(np.float32)
         norm = K1 * (1 - B + B * self._length / max(float(self._length.mean()), 1))
-        self._terms = [self._bm25(each, norm.astype(np.float32)) for each in postings]
+        self._terms = [self._bm25(of_term, norm.astype(np.float32)) for of_term in postings]
 
         self.own = self._spread(reach=(0,))
         self._top = float(self.own.max()) or 1.0
@@ -114,7 +114,7 @@ class Ranking:
             scores[self._in_groups(self.positions(naming["n"]))] = SPOKEN_OF
             scores[theirs] = SPEAKER
         elif speakers:
-            scores += (SPEAKER - FIRST_SPEAKER) * self.owned_by([each for one in speakers for each in one])
+            scores += (SPEAKER - FIRST_SPEAKER) * self.owned_by([owner for one in speakers for owner in one])
             scores += FIRST_SPEAKER * self.owned_by(speakers[0])
         if query.period:
             scores += self._by_period(query.period)

@@ -59,7 +59,7 @@ def pattern(name: str, *, only_ascii: bool = False) -> re.Pattern[str]:
 
 @cache
 def _regular() -> dict[str, str]:
-    return {form: base for each in lexicons() for base, forms in each.irregular.items() for form in forms.split()}
+    return {form: base for lexicon in lexicons() for base, forms in lexicon.irregular.items() for form in forms.split()}
 
 
 def fold(text: str) -> str:

@@ -48,14 +48,14 @@ class RecentProfiles:
         with database.connection() as connection:
             if (state := connection.execute(query, (space,)).fetchone()) is None:
                 return {}
-            kept = {each: self._kept.get((space, each)) for each in entity_ids}
-            found = {each: one.profile for each, one in kept.items() if one and one.serves(*state)}
-            wanted = [each for each in entity_ids if each not in found]
+            kept = {entity_id: self._kept.get((space, entity_id)) for entity_id in entity_ids}
+            found = {entity_id: one.profile for entity_id, one in kept.items() if one and one.serves(*state)}
+            wanted = [entity_id for entity_id in entity_ids if entity_id not in found]
             read = profiles(connection, space, wanted, FOR_A_PROMPT) if wanted else {}
         if len(self._kept) > _PEOPLE_KEPT:
             self._kept = {}
-        for each, profile in read.items():
-            self._kept[space, each] = _Kept(profile, state[0], state[1], time.monotonic())
+        for entity_id, profile in read.items():
+            self._kept[space, entity_id] = _Kept(profile, state[0], state[1], time.monotonic())
         return found | read
 
 
@@ -68,7 +68,7 @@ class StoredMemory:
     def profiles(self, entity_ids: Sequence[str]) -> dict[str, Profile]:
         with _TURNS:
             found = self.recent.of(self.database, self.space, entity_ids)
-        return {each: found[each] for each in entity_ids if each in found}
+        return {entity_id: found[entity_id] for entity_id in entity_ids if entity_id in found}
 
     def find(self, name: str) -> Sequence[KnownEntity]:
         with self.database.connection() as connection:

@@ -49,7 +49,7 @@ def document_of(space: str, memory: Memory) -> Document:
 
 def predicate_words(predicate: str) -> str:
     """The words in which people ask for it."""
-    return " ".join(each.predicates.get(predicate, "") for each in lexicons())
+    return " ".join(lexicon.predicates.get(predicate, "") for lexicon in lexicons())
 
 
 def documents(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> Iterator[Document]:

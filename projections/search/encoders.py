@@ -69,10 +69,10 @@ class _ModelFiles:
 
     def first(self, paths: Sequence[str], *, fetch: bool = True) -> Path | None:
         if self._folder.is_dir():
-            return next((self._folder / each for each in paths if (self._folder / each).is_file()), None)
+            return next((self._folder / path for path in paths if (self._folder / path).is_file()), None)
         # The hub's own layout, read directly: importing its client takes longer than a search.
         snapshots = self._cache / f"models--{self._name.replace('/', '--')}" / "snapshots"
-        cached = next((found for each in paths for found in sorted(snapshots.glob(f"*/{each}"))), None)
+        cached = next((found for path in paths for found in sorted(snapshots.glob(f"*/{path}"))), None)
         return cached or (self._download(paths) if fetch else None)
 
     def _download(self, paths: Sequence[str]) -> Path | None:
@@ -105,7 +105,7 @@ class OnnxEmbedder:
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         self.name, self._tokenizer = name, tokenizer
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._inputs = [node.name for node in self._session.get_inputs()]
         pooling = files.first(["1_Pooling/config.json"], fetch=False)
         self._first_token = bool(pooling and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token"))
 

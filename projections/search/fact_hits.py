@@ -46,7 +46,7 @@ def read_from(connection: Connection, space: str, messages: Sequence[MessageHit]
                        AND live OFFSET 0) p,
                    LATERAL (SELECT n FROM documents
                             WHERE space = p.space AND corpus = 'facts' AND key = p.target_id OFFSET 0) d"""
-    return column(connection, query, [ids.message_source(space, each.chat, each.id) for each in messages], space)
+    return column(connection, query, [ids.message_source(space, hit.chat, hit.id) for hit in messages], space)
 
 
 def described(connection: Connection, space: str, scores: Mapping[int, float], filters: Filters) -> list[FactHit]:

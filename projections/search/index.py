@@ -62,7 +62,7 @@ def add(connection: Connection, space: str, corpus: Corpus, new: Sequence[Docume
 
 
 def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next_n: dict[tuple[str, str], int]) -> None:
-    wanted = {(each.space, each.key): each for each in documents(connection, corpus, keys)}
+    wanted = {(document.space, document.key): document for document in documents(connection, corpus, keys)}
     indexed = connection.execute(
         """SELECT s.space, s.key, mark FROM unnest(%b::text[], %b::text[]) AS s (space, key),
            LATERAL (SELECT mark FROM documents WHERE space = s.space AND corpus = %s AND key = s.key OFFSET 0) d""",
@@ -74,8 +74,18 @@ def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next
             del wanted[space, key]
         else:
             stale.append((space, key))
-    _remove(connection, corpus, stale, {(each.space, short_hash(each.text)) for each in wanted.values() if stale})
-    _add(connection, corpus, sorted(wanted.values(), key=lambda each: (each.chat, each.time, each.seq)), next_n)
+    _remove(
+        connection,
+        corpus,
+        stale,
+        {(document.space, short_hash(document.text)) for document in wanted.values() if stale},
+    )
+    _add(
+        connection,
+        corpus,
+        sorted(wanted.values(), key=lambda document: (document.chat, document.time, document.seq)),
+        next_n,
+    )
 
 
 def _add(connection: Connection, corpus: Corpus, new: Sequence[Document], next_n: dict[tuple[str, str], int]) -> None:
@@ -92,8 +102,8 @@ def _add(connection: Connection, corpus: Corpus, new: Sequence[Document], next_n
         row = {"space": space, "corpus": name, "key": document.key, "n": n, "mark": document.mark}
         rows.append((tables.documents, row | {"terms": list(counts), "text_hash": short_hash(document.text)}))
     write(connection, rows)
-    packed = {(space, t, block): bytes(each) for (space, block), of in postings.items() for t, each in of.items()}
-    _put(connection, corpus, packed | {block: np.array(each, CARD).tobytes() for block, each in cards.items()})
+    packed = {(space, t, block): bytes(entries) for (space, block), of in postings.items() for t, entries in of.items()}
+    _put(connection, corpus, packed | {block: np.array(entries, CARD).tobytes() for block, entries in cards.items()})
 
 
 @lru_cache(maxsize=256)

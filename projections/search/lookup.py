@@ -16,7 +16,7 @@ _CACHED_SHELVES, _CACHED_FROM = 8, 2000
 
 
 def postings(connection: Connection, space: str, corpus: Corpus, terms: Sequence[str]) -> list[Postings]:
-    return [np.frombuffer(each, POSTING) for each in _packed(connection, space, corpus, terms)]
+    return [np.frombuffer(packed, POSTING) for packed in _packed(connection, space, corpus, terms)]
 
 
 def _packed(connection: Connection, space: str, corpus: Corpus, terms: Sequence[str]) -> list[bytes]:

@@ -50,7 +50,7 @@ def named_in(connection: Connection, space: str, query: str, memory: VisibleMemo
     for _, words, roots in found:
         people[frozenset(roots)] = (*people.get(frozenset(roots), ()), *words)
     return [
-        Named(words, same, frozenset(each for root in same for each in clusters[root]))
+        Named(words, same, frozenset(member for root in same for member in clusters[root]))
         for same, words in people.items()
     ]
 

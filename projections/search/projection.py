@@ -43,7 +43,9 @@ class Search(BuiltIn):
                 raise CancelledError
 
         with ThreadPoolExecutor(1) as aside:
-            others = aside.submit(catch_up, second, go_on, [each for each in Corpus if each is not Corpus.MESSAGES])
+            others = aside.submit(
+                catch_up, second, go_on, [corpus for corpus in Corpus if corpus is not Corpus.MESSAGES]
+            )
             try:
                 catch_up(connection, report, [Corpus.MESSAGES])
                 return others.result()

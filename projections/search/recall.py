@@ -54,15 +54,15 @@ class Search:
         self._share = means.keyword_share if self._embedder else 1
         self.named = named_in(connection, space, self._text, memory)
         senders = self._senders() if self.named else set()
-        self._speakers = [each for each in self.named if each.identities & senders]
-        self._query = read_query(self._text, [word for each in self._speakers for word in each.words])
+        self._speakers = [person for person in self.named if person.identities & senders]
+        self._query = read_query(self._text, [word for person in self._speakers for word in person.words])
 
     def _senders(self) -> set[str]:
         visible = SHARED_OR_OWN if self._memory else "true"
         query = f"""SELECT id FROM unnest(%(ids)s::text[]) id WHERE EXISTS (
                         SELECT FROM messages m WHERE space = %(space)s AND sender_id = id AND {visible} OFFSET 0)"""
-        named = [one for each in self.named for one in each.identities]
-        return {each for (each,) in self._connection.execute(query, self._parameters | {"ids": named})}
+        named = [one for person in self.named for one in person.identities]
+        return {sender for (sender,) in self._connection.execute(query, self._parameters | {"ids": named})}
 
     @cached_property
     def _parameters(self) -> dict[str, object]:
@@ -79,13 +79,13 @@ class Search:
         return Recalled(messages=messages, facts=self.facts(count, messages) if self._text.strip() else [])
 
     def messages(self, count: int) -> list[MessageHit]:
-        query, names = self._query, terms(" ".join(word for each in self._speakers for word in each.words))
+        query, names = self._query, terms(" ".join(word for person in self._speakers for word in person.words))
         cards = self._means.cache.cards(self._connection, self._space, Corpus.MESSAGES)
         postings = lookup.postings(self._connection, self._space, Corpus.MESSAGES, [*query.terms, *names])
         if not len(cards := self._in_time_and_chat(self._visible(cards))):
             return []
         ranking = Ranking(cards, postings[: len(query.terms)], self._share)
-        speakers = [[short_hash(each) for each in one.identities] for one in self._speakers]
+        speakers = [[short_hash(member) for member in one.identities] for one in self._speakers]
         naming = np.concatenate([np.empty(0, POSTING), *postings[len(query.terms) :]])
         circumstance = ranking.by_circumstance(query, speakers, naming)
         prior, allowed = circumstance + ranking.by_substance(query), self._of_entity(ranking)
@@ -110,7 +110,7 @@ class Search:
             query = f"""SELECT n FROM {REPLIES} r, LATERAL (SELECT n FROM documents WHERE space = %(space)s
                         AND corpus = '{Corpus.MESSAGES}' AND key = r.source OFFSET 0) d"""
             kept |= np.isin(cards["n"], [n for (n,) in self._connection.execute(query, self._parameters)])
-            kept |= np.isin(cards["owner"], [short_hash(each) for each in visibility.identities])
+            kept |= np.isin(cards["owner"], [short_hash(member) for member in visibility.identities])
         return cards if kept.all() else cards[kept]
 
     def _in_time_and_chat(self, cards: Cards) -> Cards:
@@ -138,7 +138,7 @@ class Search:
         about = """SELECT c.source FROM mentions m JOIN placements p USING (space, claim_id)
                    JOIN claims c USING (space, claim_id)
                    WHERE space = %(space)s AND m.entity_id = ANY (%(identities)s) AND p.live"""
-        allowed = ranking.owned_by([short_hash(each) for each in self._filters.identities])
+        allowed = ranking.owned_by([short_hash(member) for member in self._filters.identities])
         return allowed | np.isin(ranking.cards["n"], self._numbers(Corpus.MESSAGES, about))
 
     def _compare(self, ranking: Ranking, corpus: Corpus, promise: Scores, allowed: Mask) -> Scores:
@@ -173,10 +173,12 @@ class Search:
 
     def facts(self, count: int, messages: Sequence[MessageHit]) -> list[FactHit]:
         """By their own words, by whom they are about, and by the messages that they were read from."""
-        query = read_query(self._text, [word for each in self.named for word in each.words])
+        query = read_query(self._text, [word for person in self.named for word in person.words])
         scores = self._fact_scores(query, 2 * count + 10, messages[:3])
         if self._memory:
-            clues = visible_facts.Clues(query.terms, {root for each in self.named for root in each.roots}, messages[:3])
+            clues = visible_facts.Clues(
+                query.terms, {root for person in self.named for root in person.roots}, messages[:3]
+            )
             hits = visible_facts.described(self._memory, scores, self._filters, clues)
         else:
             hits = fact_hits.described(self._connection, self._space, scores, self._filters) if scores else []
@@ -189,13 +191,13 @@ class Search:
         if self._memory:
             cards = visible_facts.cards_of(self._memory, cards)
         if filters.identities is not None:
-            cards = cards[np.isin(cards["owner"], [short_hash(each) for each in filters.identities])]
+            cards = cards[np.isin(cards["owner"], [short_hash(member) for member in filters.identities])]
         if filters.chats is not None or filters.since or filters.before:
             cards = cards[np.isin(cards["n"], self._numbers(Corpus.FACTS, fact_hits.SAID_WITHIN))]
         if not len(cards):
             return {}
         ranking = Ranking(cards, lookup.postings(self._connection, self._space, Corpus.FACTS, query.terms), self._share)
-        theirs = ranking.owned_by([short_hash(each) for one in self.named for each in one.roots])
+        theirs = ranking.owned_by([short_hash(root) for one in self.named for root in one.roots])
         quoted = np.isin(ranking.cards["n"], fact_hits.read_from(self._connection, self._space, messages))
         prior = (fact_hits.OWNER * theirs + fact_hits.EVIDENCE * quoted).astype(np.float32)
         cosines = self._compare(ranking, Corpus.FACTS, ranking.match() + prior, np.ones(len(cards), bool))

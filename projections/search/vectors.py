@@ -40,7 +40,7 @@ def behind(connection: Connection, model: str, space: str | None = None) -> dict
     """For each shelf with texts that the model has not seen, their numbers."""
     query = f"SELECT s.space, s.corpus, coalesce(e.next_n, 0), s.next_n FROM {_BEHIND}"
     rows = connection.execute(query, {"model": model, "space": space})
-    return {Shelf(each, Corpus(corpus), model): range(start, end) for each, corpus, start, end in rows}
+    return {Shelf(name, Corpus(corpus), model): range(start, end) for name, corpus, start, end in rows}
 
 
 def embed_page(connection: Connection, shelf: Shelf, embed: Embed) -> int | None:
@@ -77,7 +77,7 @@ def embed_latest(connection: Connection, shelf: Shelf, embed: Embed, limit: int)
 
 def _embed(connection: Connection, shelf: Shelf, keys: Sequence[str], embed: Embed) -> None:
     space, corpus, _ = shelf
-    if texts := sorted({each.text for each in documents(connection, corpus, [(space, key) for key in keys])}):
+    if texts := sorted({document.text for document in documents(connection, corpus, [(space, key) for key in keys])}):
         vectors = embed(texts)
         # Waits for an erasure that is under way, so that the check below sees it.
         connection.execute("SELECT FROM shelves WHERE space = %s AND corpus = %s FOR SHARE", (space, corpus.value))

@@ -52,7 +52,7 @@ def described(memory: VisibleMemory, scores: Mapping[int, float], filters: Filte
                LATERAL (SELECT * FROM documents WHERE space = %s AND corpus = 'facts' AND n = s.n OFFSET 0) d,
                LATERAL (SELECT * FROM facts WHERE space = d.space AND fact_id = d.key OFFSET 0) f"""
     indexed = connection.execute(query, (list(scores), space)).fetchall() if scores else []
-    sources = {ids.message_source(space, each.chat, each.id) for each in clues.messages}
+    sources = {ids.message_source(space, hit.chat, hit.id) for hit in clues.messages}
     timelines = {(root, predicate) for _, root, predicate, _ in indexed}
     differing = memory.differing({*timelines, *_read_from(memory, sources), *memory.topics(clues.named)})
 
@@ -61,14 +61,14 @@ def described(memory: VisibleMemory, scores: Mapping[int, float], filters: Filte
     known = {(root, predicate, value): scores[n] for n, root, predicate, value in indexed}
     found = []
     for row in memory.facts(differing):
-        evidence = [each for each in memory.evidence[row.fact_id] if _is_within(each, filters)]
+        evidence = [entry for entry in memory.evidence[row.fact_id] if _is_within(entry, filters)]
         score = known.get((row.entity_id, row.predicate, row.value)) or _score(row, evidence, sources, clues)
         if score and evidence and (filters.identities is None or row.entity_id in filters.identities):
             found.append((row, evidence[::-1][: fact_hits.QUOTES], score))
-    quotes = quotes_of_claims(connection, space, [each.claim_id for _, evidence, _ in found for each in evidence])
+    quotes = quotes_of_claims(connection, space, [entry.claim_id for _, evidence, _ in found for entry in evidence])
     for row, evidence, score in found:
-        said = [value for each in evidence if (value := getattr(each.claim, "value", None))]
-        quoted = [quotes[each.claim_id] for each in evidence if each.claim_id in quotes]
+        said = [value for entry in evidence if (value := getattr(entry.claim, "value", None))]
+        quoted = [quotes[entry.claim_id] for entry in evidence if entry.claim_id in quotes]
         hits.append(fact_hits.hit_of([vars(row).get(name) for name in fact_hits.COLUMNS], said, quoted, score, filters))
     entities = memory.entities(hit.entity_id for hit in hits)
     return [
@@ -100,5 +100,5 @@ def _is_within(entry: Entry, filters: Filters) -> bool:
 def _score(row: FactRow, evidence: Sequence[Entry], sources: Collection[str], clues: Clues) -> float:
     own = terms(f"{row.predicate.replace('_', ' ')} {row.value} {predicate_words(row.predicate)}")
     matched = len(set(own).intersection(clues.terms)) / max(len(clues.terms), 1)
-    is_quoted = any(each.origin.source in sources for each in evidence)
+    is_quoted = any(entry.origin.source in sources for entry in evidence)
     return _BEST_KEYWORDS * matched + fact_hits.OWNER * (row.entity_id in clues.named) + fact_hits.EVIDENCE * is_quoted

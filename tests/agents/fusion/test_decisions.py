@@ -208,4 +208,4 @@ def test_an_edit_that_says_the_same_keeps_the_fact_and_its_id():
     first, second = (says(ANN, 1, has(ANN, "city", "Oslo"), revision=revision) for revision in (0, 5))
     fused = Fused(first, second)
     assert "RETRACT" not in fused.kinds
-    assert len({each.fact_id for each in fused.decisions if each.fact_id}) == 1
+    assert len({decision.fact_id for decision in fused.decisions if decision.fact_id}) == 1

@@ -6,7 +6,9 @@ DAN, EVE, FAY = sender("Dan Ito"), sender("Eve Paz"), sender("Fay Wu")
 
 
 def team(lead, *members):
-    return tied("team", (lead, "lead"), *(each if isinstance(each, tuple) else (each, "member") for each in members))
+    return tied(
+        "team", (lead, "lead"), *(member if isinstance(member, tuple) else (member, "member") for member in members)
+    )
 
 
 def test_a_member_who_is_left_out_of_a_restatement_stays():

@@ -15,7 +15,7 @@ def claims_read(monkeypatch):
 
     def counting(*arguments):
         found = read(*arguments)
-        counts.append(sum(isinstance(each, Filed) for each in found))
+        counts.append(sum(isinstance(row, Filed) for row in found))
         return found
 
     monkeypatch.setattr(Lookups, "get", counting)
@@ -44,9 +44,9 @@ def test_claims_that_come_in_rounds_give_the_facts_of_one_batch(retold):
             who, value = chance.choice(["Ann Lee", "Ann Roy"]), chance.choice(["tea", "Tea", "green tea", "jam"])
             events.append(fact(n, who, "likes", value, f"{chance.randint(2018, 2022)}-01-01", **period))
             events += [withdraw(n)] * (chance.random() < 0.1)
-        rounds[-1] += [each | {"space": f"{case} at once"} for each in events]
-        for each in events:
-            chance.choice(rounds).append(each | {"space": f"{case} in rounds"})
+        rounds[-1] += [event | {"space": f"{case} at once"} for event in events]
+        for event in events:
+            chance.choice(rounds).append(event | {"space": f"{case} in rounds"})
     for events in rounds:
         retold.ingest(*events)
 
