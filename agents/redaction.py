@@ -7,7 +7,6 @@ from datetime import datetime
 from retold.schemas.events.claims import ErasureCompleted, ErasureRequested
 from retold.schemas.events.decisions import DecisionKind, DecisionMade, DecisionsEvent
 from retold.schemas.events.envelope import Event
-from retold.schemas.events.identities import identities_of
 from retold.schemas.events.payload import Erased, Payload
 from retold.schemas.rows import Rows
 from retold.schemas.topics import Topic
@@ -40,7 +39,7 @@ class Redaction:
         if isinstance(data, Erased | ErasureRequested | ErasureCompleted | DecisionsEvent):
             return data  # these hold only hashes and numbers, and later replays need them
         wiped = wipe and (event.seq <= wipe.seq if event.topic is Topic.CLAIMS else event.time <= wipe.time)
-        return Erased() if wiped or not self.identities.isdisjoint(identities_of(event.space, data)) else data
+        return Erased() if wiped or not self.identities.isdisjoint(data.subjects(event.space)) else data
 
     def _stands(self, row_id: str | None, version: int) -> bool:
         return row_id is None or version > self.rows.get(row_id, -1)

@@ -5,15 +5,45 @@ from datetime import datetime
 
 from retold.agents import names
 from retold.agents.fusion import keys
-from retold.agents.fusion.groups import groups
-from retold.agents.fusion.likeness import fully_alike, gender_fits, is_full, likeness_to
-from retold.agents.fusion.relations import ties_of
+from retold.agents.fusion.relations import groups, resolved_claims
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.names import Likeness
 from retold.agents.values import base_forms
-from retold.schemas.claims import PERSON, Mention, Via
+from retold.schemas.claims import PERSON, Gender, Mention, Via
 from retold.schemas.events.claims import Origin
 from retold.schemas.rows import EntityRow
+
+
+def is_full(name: str) -> bool:
+    return names.word_count(name) > 1
+
+
+def likeness_to(name: str, entity: EntityRow) -> Likeness:
+    """Whether a name can mean an entity, given all the names that the entity goes by."""
+    found = {alias: names.likeness(name, alias) for alias in entity.aliases}
+    if is_full(name) and (full := [like for alias, like in found.items() if is_full(alias)]):
+        return max(full)  # Anna Keller is also called Anna, which does not make her Anna Roos
+    if found.get(entity.name):
+        return max(found.values())
+    # Alexander is called Sasha, and so is Alexandra: a nickname of a nickname is no likeness.
+    return max(
+        (
+            like
+            for alias, like in found.items()
+            if like is not Likeness.NICKNAME or not names.likeness(alias, entity.name)
+        ),
+        default=Likeness.NONE,
+    )
+
+
+def fully_alike(name: str, entity: EntityRow) -> bool:
+    """Alike in given name and surname."""
+    return is_full(name) and any(is_full(alias) and names.likeness(name, alias) for alias in entity.aliases)
+
+
+def gender_fits(gender: Gender | None, entity: EntityRow) -> bool:
+    known = entity.gender or (names.gender_of_name(entity.name) if entity.aliases else None)
+    return gender is None or known is None or gender == known
 
 
 class Candidates:
@@ -24,7 +54,7 @@ class Candidates:
         self._speaker = work.cluster(origin.speaker_id) if origin.speaker_id else set()
         chat = origin.chat or ""
         self._present, self._named_here = keys.scope(keys.PRESENT, chat), keys.scope(keys.NAMED_IN, chat)
-        self._kin = {keys.scope(keys.RELATED_TO, member) for member in self._speaker}
+        self._related_scopes = {keys.scope(keys.RELATED_TO, member) for member in self._speaker}
         self._named_by = {keys.scope(keys.NAMED_BY, member) for member in self._speaker}
 
     def by_handle(self, handle: str) -> list[EntityRow]:
@@ -88,11 +118,11 @@ class Candidates:
     def _relatives(self, via: Via, anchor_id: str, said: datetime) -> tuple[list[EntityRow], set[str]]:
         """All who are or were this to the anchor, and the ids of those who no longer are."""
         work, root = self._work, self._work.root(anchor_id)
-        found = work.find([keys.tie(member, via) for member in work.cluster(anchor_id)], limit=None)
+        found = work.find([keys.via_scope(member, via) for member in work.cluster(anchor_id)], limit=None)
         current: set[str] = set()
         ever: set[str] = set()
         if via.relation_type and (kind := work.ontology.relations.get(via.relation_type)):
-            for group in groups(ties_of(work, root, via.relation_type), kind):
+            for group in groups(resolved_claims(work, root, via.relation_type), kind):
                 holders = {member.entity_id for member in group.members if via.role in (None, member.role)} - {root}
                 ever |= holders
                 present = group.present(said)
@@ -113,8 +143,8 @@ class Candidates:
                 if names.share_surname(row.name, anchor.name):
                     return True
                 return not (kind and kind.family) and len(work.find([self._present])) > 2
-            related = any(scope[0] == keys.TIED for scope in row.scopes)
-            mine = not self._kin.isdisjoint(row.scopes) or not self._named_by.isdisjoint(row.scopes)
+            related = any(scope[0] == keys.VIA for scope in row.scopes)
+            mine = not self._related_scopes.isdisjoint(row.scopes) or not self._named_by.isdisjoint(row.scopes)
             other_relative = keys.FAMILY in row.scopes and kind is not None and kind.family
             return not related or (mine and not other_relative and anchor_id not in self._speaker)
 
@@ -130,7 +160,7 @@ class Candidates:
     def _around(self, name: str) -> list[EntityRow]:
         if not self._speaker:
             return []
-        scopes = frozenset([self._present, self._named_here, *self._kin, *self._named_by])
+        scopes = frozenset([self._present, self._named_here, *self._related_scopes, *self._named_by])
         return self._work.find_within(keys.word_keys(name) | keys.selective_keys(name, PERSON), scopes)
 
     def _fitting(self, rows: list[EntityRow], name: str, mention: Mention) -> list[EntityRow]:
@@ -151,11 +181,11 @@ class Candidates:
 
     def _is_anothers(self, name: str, row: EntityRow) -> bool:
         """Whether a full name would only be guessed onto another speaker's relative."""
-        tied = any(scope[0] == keys.TIED for scope in row.scopes)
-        return tied and is_full(name) and not fully_alike(name, row) and self._closeness(row) < 2
+        is_relative = any(scope[0] == keys.VIA for scope in row.scopes)
+        return is_relative and is_full(name) and not fully_alike(name, row) and self._closeness(row) < 2
 
     def _closeness(self, row: EntityRow) -> int:
-        if self._present in row.scopes or not self._kin.isdisjoint(row.scopes):
+        if self._present in row.scopes or not self._related_scopes.isdisjoint(row.scopes):
             return 3
         return 1 if self._named_by.isdisjoint(row.scopes) else 2
 

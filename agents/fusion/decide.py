@@ -1,13 +1,13 @@
-"""Fusion's decider: `decide(position, state, events, now)` gives decisions, with no I/O, clock or model."""
+"""Fusion's decider: `decide(position, state, events, now)` gives decisions. It only reads, through `state`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
 
-from retold.agents.fusion import entities, erasure, keys, reviews, sizes, standing, support
+from retold.agents.fusion import entities, erasure, keys, reviews, sizes, standing
 from retold.agents.fusion.facts import Settling
-from retold.agents.fusion.outcome import Step, take_placements, take_unsettled
+from retold.agents.fusion.outcome import Step, take_dirty, take_placements
 from retold.agents.fusion.relations import settle_relations
 from retold.agents.fusion.state import Entry, Position, State, entries_of, identity_of, mentions_of
 from retold.agents.fusion.workspace import Workspace
@@ -41,33 +41,33 @@ class _Batch:
         self._position, self._now, self._version = position, now, position.version
         self._work = Workspace(position, state if position.through_seq else None)
         self._drafts: list[Draft] = []
-        self._unsettled_sources: set[str] = set()
+        self._dirty_sources: set[str] = set()
         self._cause = ""
 
     def decide(self, events: Sequence[Event]) -> list[Draft]:
-        filed = [entries_of(event) for event in events]
-        self._prefetch([entry for entries in filed for entry in entries])
-        for event, entries in zip(events, filed, strict=True):
+        by_event = [entries_of(event) for event in events]
+        self._load([entry for entries in by_event for entry in entries])
+        for event, entries in zip(events, by_event, strict=True):
             self._cause = event.id
             match event.data:
                 case _ if entries:
-                    self._file(entries)
+                    self._add_claims(entries)
                 case VerdictGiven(verdict=verdict):
-                    self._obey(verdict)
+                    self._apply_verdict(verdict)
                 case DuplicateProposed(entity_id=one, other=other):
                     reviews.propose(self._work, one, other, self._now)
                 case RunPromoted() as promotion:
                     self._promote(promotion)
                 case OntologyChanged(ontology=ontology):
-                    self._adopt(ontology)
+                    self._change_ontology(ontology)
                 case ErasureRequested() as request:
                     self._erase(request)
-        self._settle()
+        self._recompute()
         self._emit(ClaimsFused(through_seq=events[-1].seq, version=self._version))
         return self._drafts
 
-    def _prefetch(self, entries: Sequence[Entry]) -> None:
-        """Reads in a few queries what the claims would otherwise ask for one by one."""
+    def _load(self, entries: Sequence[Entry]) -> None:
+        """Asks at once for the sources and entities that the claims would otherwise ask for one by one."""
         work = self._work
         if work.state is None:
             return
@@ -77,35 +77,34 @@ class _Batch:
         unknown = [m for m in mentions if m.name and identity_of(work.space, m) not in work.entities]
         work.load_keys(key for mention in unknown for key in keys.selective_keys(mention.name or "", mention.kind))
 
-    def _file(self, entries: Sequence[Entry]) -> None:
+    def _add_claims(self, entries: Sequence[Entry]) -> None:
         source = entries[0].origin.source
         takes_back = any(getattr(e.item, "reading", None) in (Reading.CORRECTION, Reading.DENIED) for e in entries)
-        if takes_back or source in self._unsettled_sources:
-            self._settle()  # so that what is retracted was first believed, however events fall into batches
-        self._work.load_sources([source])
+        if takes_back or source in self._dirty_sources:
+            self._recompute()  # so that what is retracted was first believed, however events fall into batches
         for entry in entries:
             self._work.add(entry)
-        self._unsettled_sources.add(source)
-        standing.restand(self._work, source, self._now)
+        self._dirty_sources.add(source)
+        standing.place_claims(self._work, source, self._now)
 
-    def _obey(self, verdict: Verdict) -> None:
+    def _apply_verdict(self, verdict: Verdict) -> None:
         work = self._work
         match verdict:
             case SameAs(entity_id=entity_id, into=into) if work.entity(entity_id) and work.entity(into):
-                self._settle()
+                self._recompute()
                 entities.merge(work, entity_id, into, "merged by a person")
             case DistinctFrom(entity_id=one, other=other) if work.entity(one) and work.entity(other):
-                self._settle()
+                self._recompute()
                 entities.part(work, one, other, "told apart by a person")
             case Dismissal(review_id=review_id) if review := work.review(review_id):
                 work.put_review(review.model_copy(update={"status": "dismissed"}))
-        self._settle()
+        self._recompute()
 
     def _promote(self, promotion: RunPromoted) -> None:
         work = self._work
-        self._settle()
+        self._recompute()
         if promotion.ontology:
-            self._adopt(promotion.ontology)
+            self._change_ontology(promotion.ontology)
         old, new = list(work.chain), list(promotion.chain)
         while old and new and old[-1] == new[-1]:
             old.pop(), new.pop()
@@ -113,24 +112,24 @@ class _Batch:
         runs = {*old, *new}
         work.load_sources(work.state.sources_read_by(runs) if work.state and runs else ())
         read = sorted((e for e in work.entries.values() if e.origin.run in runs), key=lambda entry: entry.order)
-        self._prefetch(read)
+        self._load(read)
         for source in dict.fromkeys(entry.origin.source for entry in read):
-            standing.restand(work, source, self._now)
-        support.recheck(work, self._now, promoting=True)
-        self._settle()
+            standing.place_claims(work, source, self._now)
+        entities.recheck(work, self._now, promoting=True)
+        self._recompute()
 
-    def _adopt(self, ontology: Ontology) -> None:
+    def _change_ontology(self, ontology: Ontology) -> None:
         work = self._work
-        self._settle()
-        # Every topic, since the state cannot say which of the ontologies for all spaces held until now.
+        self._recompute()
+        # Every predicate, since the state cannot say which of the ontologies for all spaces held until now.
         work.ontology, changed = ontology, {*ontology.predicates, *ontology.relations}
         subjects = [*(work.state.subjects_under(changed) if work.state and changed else ())]
         subjects += [(e, p.topic) for p in work.placements.values() if p.topic in changed for e in p.entities if e]
-        work.unsettled.update(dict.fromkeys(subjects))
-        self._settle()
+        work.dirty.update(dict.fromkeys(subjects))
+        self._recompute()
 
     def _erase(self, request: ErasureRequested) -> None:
-        self._settle()
+        self._recompute()
         if request.target == "space":
             if request.last:
                 self._emit(
@@ -144,14 +143,14 @@ class _Batch:
         row_ids = iter(sorted(erased))
         while chunk := tuple(islice(row_ids, 10_000)):
             self._emit(RowsErased(erasure_id=request.erasure_id, version=self._version, row_ids=chunk))
-        self._settle(frozenset(erased), frozenset(vanished))
+        self._recompute(frozenset(erased), frozenset(vanished))
 
-    def _settle(self, restated: frozenset[str] = frozenset(), vanished: frozenset[str] = frozenset()) -> None:
+    def _recompute(self, restated: frozenset[str] = frozenset(), vanished: frozenset[str] = frozenset()) -> None:
         """Computes each touched timeline and relation once, and logs what differs."""
         work = self._work
-        self._unsettled_sources.clear()
-        support.recheck(work, self._now)
-        if not (work.unsettled or work.changed_entities or work.changed_placements or work.changed_reviews or vanished):
+        self._dirty_sources.clear()
+        entities.recheck(work, self._now)
+        if not (work.dirty or work.changed_entities or work.changed_placements or work.changed_reviews or vanished):
             return
         self._version += 1
         step = Step(self._version, self._now, restated)
@@ -180,11 +179,11 @@ class _Batch:
     def _on_subjects(self, step: Step) -> Iterator[DecisionMade]:
         work = self._work
         related: dict[str, list[str]] = defaultdict(list)
-        for (root, topic), strands in take_unsettled(work).items():
-            if topic in work.ontology.relations:
-                related[topic].append(root)
+        for (root, predicate), value_groups in take_dirty(work).items():
+            if predicate in work.ontology.relations:
+                related[predicate].append(root)
             else:
-                yield from Settling(work, step, root, topic, strands).decisions()
+                yield from Settling(work, step, root, predicate, value_groups).decisions()
         for relation_type, roots in related.items():
             yield from settle_relations(work, step, relation_type, roots)
 

@@ -1,18 +1,19 @@
 """An entity's row as the sum of its mentions, and the links that merge entities."""
 
 from collections.abc import Iterable
-from datetime import UTC
+from datetime import UTC, datetime
 
 from retold.agents import names
-from retold.agents.fusion import keys
+from retold.agents.fusion import keys, reviews
 from retold.agents.fusion.state import Entry, mentions_of
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.values import tidy
 from retold.schemas.claims import PERSON, Mention, NameClaim, RelationClaim
-from retold.schemas.rows import EntityRow
+from retold.schemas.rows import EntityRow, ReviewKind, ReviewRow
 
 UNNAMED = "unnamed"
-_CIRCLE = 20  # in a larger group, being a member says little about whom a first name means
+_STATUS_ORDER = ("gone", "pending", "active")
+_SMALL_GROUP = 20  # in a larger group, being a member says little about whom a first name means
 
 
 def blank(entity_id: str, kind: str) -> EntityRow:
@@ -82,7 +83,7 @@ def _scopes(work: Workspace, row: EntityRow, mention: Mention, entry: Entry, anc
         else:
             scopes += [keys.scope(keys.NAMED_IN, origin.chat), keys.scope(keys.NAMED_BY, origin.speaker_id)]
     if mention.via and anchor_id:
-        scopes += [keys.tie(anchor_id, mention.via), keys.scope(keys.RELATED_TO, anchor_id)]
+        scopes += [keys.via_scope(anchor_id, mention.via), keys.scope(keys.RELATED_TO, anchor_id)]
         kind = work.ontology.relations.get(mention.via.relation_type or "")
         if kind and kind.family:
             scopes.append(keys.FAMILY)
@@ -94,7 +95,7 @@ def _scopes(work: Workspace, row: EntityRow, mention: Mention, entry: Entry, anc
 def relate(row: EntityRow, claim: RelationClaim, members: tuple[str | None, ...]) -> EntityRow:
     """The row with what its place in a relation says of it."""
     members = members[: len(claim.members)]
-    if row.kind != PERSON or row.entity_id not in members or len(members) > _CIRCLE:
+    if row.kind != PERSON or row.entity_id not in members or len(members) > _SMALL_GROUP:
         return row
     label = claim.members[members.index(row.entity_id)].label
     gender = row.gender or (names.gender_of_label(label) if label else None)
@@ -122,17 +123,17 @@ def recomputed(work: Workspace, row: EntityRow) -> EntityRow:
 
 
 def merge(work: Workspace, entity_id: str, into: str, reason: str) -> None:
-    """Hangs the first entity, with all that is merged with it, under the second."""
+    """Makes the first entity, with all that is merged with it, a child of the second."""
     if work.root(entity_id) == work.root(into):
         return
     top, root = work.entities[work.root(entity_id)], work.root(into)
     work.put_entity(top.model_copy(update={"merged_into": into}), reason)
     _reroot(work, set(work.cluster(entity_id)), root, reason)
-    work.unsupported[root] = None
+    work.to_recheck[root] = None
 
 
 def part(work: Workspace, one: str, other: str, reason: str) -> None:
-    """Keeps two entities apart. If they are merged, the one that hangs lower leaves with what hangs on it."""
+    """Keeps two entities apart. If they are merged, the lower one leaves with its descendants."""
     for entity_id, stranger in ((one, other), (other, one)):
         row = work.entities[entity_id]
         work.put_entity(row.model_copy(update={"distinct_from": _with(row.distinct_from, [stranger])}), reason)
@@ -145,11 +146,11 @@ def detach(work: Workspace, entity_id: str, reason: str) -> None:
     leaving = {member for member in work.cluster(entity_id) if entity_id in _ancestors(work, member)}
     work.put_entity(work.entities[entity_id].model_copy(update={"merged_into": None}), reason)
     _reroot(work, leaving, entity_id, reason)
-    work.unsupported.update({old_root: None, entity_id: None})
+    work.to_recheck.update({old_root: None, entity_id: None})
 
 
 def _ancestors(work: Workspace, entity_id: str) -> list[str]:
-    """The entity, then each one that it hangs under."""
+    """The entity, then each one that it is merged into."""
     line = [entity_id]
     while (row := work.entity(line[-1])) and row.merged_into:
         line.append(row.merged_into)
@@ -161,11 +162,46 @@ def _reroot(work: Workspace, members: set[str], root: str, reason: str) -> None:
     for member in sorted(members):
         for _, placement in work.mentioning(member):
             # The old root's too: until now it held the rows of those who leave it.
-            bearers = [
+            affected = [
                 one for entity_id in placement.entities if entity_id for one in (entity_id, work.root(entity_id))
             ]
-            subjects = [(entity_id, placement.topic) for entity_id in bearers if placement.topic]
+            subjects = [(entity_id, placement.topic) for entity_id in affected if placement.topic]
             work.load_subjects(subjects)
-            work.unsettled.update(dict.fromkeys(subjects))
+            work.dirty.update(dict.fromkeys(subjects))
     for member in sorted(members):
         work.put_entity(work.entities[member].model_copy(update={"root_id": root}), reason)
+
+
+def recheck(work: Workspace, now: datetime, *, promoting: bool = False) -> None:
+    """For entities that lost claims or were merged: drops names that nothing supports, and hides the unmentioned."""
+    work.load_entities(work.to_recheck)
+    doubted = [entity_id for entity_id in work.to_recheck if entity_id in work.entities]
+    work.to_recheck.clear()
+    roots = list(dict.fromkeys(work.root(entity_id) for entity_id in doubted))
+    work.load_mentions([*doubted, *roots])
+    for entity_id in dict.fromkeys([*doubted, *roots]):
+        row = work.entities[entity_id]
+        fresh = recomputed(work, row)
+        if fresh.status == "gone":
+            # Its names are kept, so that it is found again with its merges if a later claim mentions it.
+            fresh = row.model_copy(update={"status": "gone"})
+            if promoting and row.status != "gone" and len(work.cluster(entity_id)) > 1:
+                _ask_about_merge(work, row, now)
+        if entity_id in roots:
+            others = (work.entities[member].status for member in work.cluster(entity_id) - {entity_id})
+            fresh = fresh.model_copy(update={"status": max([fresh.status, *others], key=_STATUS_ORDER.index)})
+        if fresh != row:
+            work.put_entity(fresh, "its claims changed")
+    for root in roots:  # a root comes before some of its members in the loop above
+        row = work.entities[root]
+        if row.status != "gone" and not any(work.mentioning(member) for member in work.cluster(root)):
+            work.put_entity(row.model_copy(update={"status": "gone"}), "its claims changed")
+
+
+def _ask_about_merge(work: Workspace, row: EntityRow, now: datetime) -> None:
+    kind = ReviewKind.UNPLACED_VERDICT
+    review_id = reviews.review_id(work, kind, row.entity_id)
+    reviews.ask(
+        work,
+        ReviewRow(review_id=review_id, kind=kind, entity_id=row.root_id, candidate_ids=(row.entity_id,), opened_at=now),
+    )

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 
 from retold.agents.fusion import entities, standing
-from retold.agents.fusion.mirrors import mirror_id
-from retold.agents.fusion.state import mentions_of
+from retold.agents.fusion.state import mentions_of, mirror_id
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas.rows import ReviewKind
 
@@ -15,7 +14,7 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
     """The ids of the claims and rows whose versions so far must go, and of the entities that go for good.
 
     What survives is marked to be stated again. The vanished entities are the caller's to forget, once
-    the rows that stood under their ids are settled.
+    the rows that stood under their ids are recomputed.
     """
     work.load_sources(sources)
     entries = [entry for source in sources for entry in work.of_source(source)]
@@ -27,10 +26,10 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
     named = sorted(touched & work.entities.keys())
     work.load_mentions(named)
     for entry, placement in placed:
-        standing.unsettle(work, entry, placement)
+        standing.mark_dirty(work, entry, placement)
     # A claim may have left a row behind it, in a timeline where it no longer is.
-    work.unsettled.update(dict.fromkeys(work.subjects_of(touched.difference(named))))
-    work.load_subjects(work.unsettled)
+    work.dirty.update(dict.fromkeys(work.subjects_of(touched.difference(named))))
+    work.load_subjects(work.dirty)
 
     gone = {entry.claim_id for entry in entries}
     review_ids = [review_id for entry in entries for review_id in standing.review_ids_of(work, entry)]
@@ -51,11 +50,11 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
         work.forget(row_id)
     for entity_id in vanished:
         work.changed_entities.pop(entity_id, None)
-        work.unsupported.pop(entity_id, None)
+        work.to_recheck.pop(entity_id, None)
     for entity_id in named:
         if entity_id not in vanished:
             work.put_entity(entities.recomputed(work, work.entities[entity_id]), _REASON)
-            work.unsupported[work.root(entity_id)] = None
+            work.to_recheck[work.root(entity_id)] = None
     return gone | touched | {mirror_id(work.space, row_id) for row_id in touched.difference(named)}, vanished
 
 

@@ -1,18 +1,20 @@
-"""Settles a timeline: computes it again from its claims, and decides on each difference."""
+"""Computes a timeline's facts, and the relations that mirror them, again, and decides on each difference."""
 
 from collections.abc import Iterator
 
-from retold.agents.fusion import mirrors, reviews
+from retold.agents.fusion import reviews
 from retold.agents.fusion.assertion import Assertion, best_source, confidence_in
 from retold.agents.fusion.outcome import Step, lasting_ids, retarget, take_placements
-from retold.agents.fusion.state import Entry
+from retold.agents.fusion.sizes import fitted_relation
+from retold.agents.fusion.state import Entry, mirror_id
 from retold.agents.fusion.timeline import Span, fullness, timeline
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.values import value_key
+from retold.schemas.claims import FactClaim, RelationClaim
 from retold.schemas.dates import Moment
 from retold.schemas.events.decisions import DecisionKind, DecisionMade
 from retold.schemas.ontology import Predicate, Rule
-from retold.schemas.rows import FactRow, Placement, RelationRow, ReviewKind, ReviewRow, Rows
+from retold.schemas.rows import FactRow, MemberRow, Placement, RelationRow, ReviewKind, ReviewRow, Rows
 
 _RETIRED = Predicate(rule=Rule.MANY)  # a predicate that left the ontology loses no value
 
@@ -20,15 +22,15 @@ Why = tuple[DecisionKind, str]
 
 
 class Settling:
-    """One entity and predicate, or some strands of it, from the rows that it had to those that it has now."""
+    """One entity and predicate, or some of its value groups, from the rows that it had to those that it has now."""
 
-    def __init__(self, work: Workspace, step: Step, root: str, predicate: str, strands: set[str] | None) -> None:
+    def __init__(self, work: Workspace, step: Step, root: str, predicate: str, value_groups: set[str] | None) -> None:
         self._work, self._step, self._root, self._predicate = work, step, root, predicate
-        placed = work.on_subject(root, predicate, strands)
+        placed = work.on_subject(root, predicate, value_groups)
         self._assertions = list(self._read(placed))
         self._spans = timeline(self._assertions, work.ontology.predicates.get(predicate, _RETIRED))
         self._old = {row.fact_id: row for row in work.facts_on(root, predicate)}
-        if strands is not None:
+        if value_groups is not None:
             supported = {placement.target_id for _, placement in placed}
             self._old = {fact_id: row for fact_id, row in self._old.items() if fact_id in supported}
         supports = [(value_key(s.wording.value), [a.entry.claim_id for a in s.assertions]) for s in self._spans]
@@ -39,7 +41,7 @@ class Settling:
     def _read(self, placed: list[tuple[Entry, Placement]]) -> Iterator[Assertion]:
         work = self._work
         for entry, placement in placed:
-            claim, subject, value_id = mirrors.as_fact(work, entry, placement) or (None, None, None)
+            claim, subject, value_id = _as_fact(work, entry, placement) or (None, None, None)
             if claim is None or subject is None or work.root(subject) != self._root:
                 continue
             value_id = work.root(value_id) if value_id else None
@@ -71,7 +73,7 @@ class Settling:
             changed = step.changed(fact_id, self._old.get(fact_id), self._row(span, fact_id))
             if changed:
                 work.put_fact(changed)
-            relations = mirrors.mirror(work, step, work.facts[fact_id], span)
+            relations = _mirror(work, step, work.facts[fact_id], span)
             if changed or relations:
                 self._unlogged[fact_id] = relations
         self._review_conflicts()
@@ -109,11 +111,11 @@ class Settling:
         for fact_id in sorted(self._old.keys() - set(self._ids.values())):
             if fact_id in step.restated:
                 work.forget(fact_id)
-                work.forget(mirrors.mirror_id(work.space, fact_id))
+                work.forget(mirror_id(work.space, fact_id))
                 continue
             row = self._old[fact_id].model_copy(update={"status": "retracted", "version": step.version})
             work.put_fact(row)
-            self._unlogged[fact_id] = mirrors.mirror(work, step, row, None)
+            self._unlogged[fact_id] = _mirror(work, step, row, None)
             yield self._decision((DecisionKind.RETRACT, "no claim supports it any more"), fact_id)
 
     def _on_new_evidence(self, fresh: list[tuple[Assertion, Span]]) -> Iterator[DecisionMade]:
@@ -211,3 +213,75 @@ class Settling:
             ours = review.kind is ReviewKind.CONFLICT and review.predicate == self._predicate
             if ours and review.review_id not in current:
                 reviews.resolve(work, review)
+
+
+def _as_fact(work: Workspace, entry: Entry, placement: Placement) -> tuple[FactClaim, str | None, str | None] | None:
+    """A claim on a timeline as a fact claim, with the identities of its subject and its value."""
+    claim = entry.claim
+    if isinstance(claim, FactClaim):
+        return claim, placement.entities[0], placement.entities[1]
+    if not isinstance(claim, RelationClaim) or claim.relation_type not in work.ontology.relations:
+        return None
+    first = int(claim.members[0].role != work.ontology.relations[claim.relation_type].roles[0])
+    holder, held = claim.members[first], claim.members[1 - first]
+    value = work.entity(placement.entities[1 - first] or "")
+    if value is None:
+        return None
+    fact = FactClaim(
+        subject=holder.entity,
+        predicate=placement.topic,
+        value=" ".join((held.entity.name or value.name).split()),
+        quote=claim.quote,
+        confidence=claim.confidence,
+        reading=claim.reading,
+        valid_from=holder.valid_from or held.valid_from,
+        valid_until=holder.valid_until or held.valid_until,
+    )
+    return fact, placement.entities[first], value.entity_id
+
+
+def _mirror(work: Workspace, step: Step, fact: FactRow, span: Span | None) -> tuple[RelationRow, ...]:
+    """The relation that mirrors the fact, such as `employment` for `company`, if it has changed."""
+    old = work.mirror(fact.fact_id)
+    predicate = work.ontology.predicates.get(fact.predicate)
+    row_id = mirror_id(work.space, fact.fact_id)
+    if span and predicate and predicate.relation and fact.value_entity_id and fact.status == "accepted":
+        roles = zip(
+            (fact.entity_id, fact.value_entity_id), work.ontology.relations[predicate.relation].roles, strict=True
+        )
+        claims = [
+            assertion.entry.claim for assertion in span.assertions if isinstance(assertion.entry.claim, RelationClaim)
+        ]
+        new = RelationRow(
+            version=old.version if old else step.version,
+            relation_id=row_id,
+            relation_type=predicate.relation,
+            members=tuple(_member(fact, entity_id, role, span.assertions) for entity_id, role in roles),
+            source=fact.source,
+            confidence=fact.confidence,
+            metadata={key: value for claim in claims for key, value in (claim.metadata or {}).items()} or None,
+            fact_id=fact.fact_id,
+        )
+    elif old and row_id not in step.restated:
+        new = old.model_copy(update={"status": "retracted"})
+    else:
+        return ()
+    new = fitted_relation(work, new, (assertion.entry for assertion in span.assertions) if span else ())
+    if row := step.changed(row_id, old, new):
+        work.put_relation(row)
+    return (row,) if row else ()
+
+
+def _member(fact: FactRow, entity_id: str, role: str, assertions: list[Assertion]) -> MemberRow:
+    claims = (assertion.entry.claim for assertion in assertions)
+    stated = [m for claim in claims if isinstance(claim, RelationClaim) for m in claim.members if m.role == role]
+    return MemberRow(
+        entity_id=entity_id,
+        role=role,
+        label=next((member.label for member in reversed(stated) if member.label), None),
+        properties={key: value for member in stated for key, value in (member.properties or {}).items()} or None,
+        valid_from=fact.valid_from,
+        from_precision=fact.from_precision,
+        valid_until=fact.valid_until,
+        until_precision=fact.until_precision,
+    )

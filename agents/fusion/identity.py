@@ -4,11 +4,10 @@ from datetime import datetime
 from functools import cached_property
 
 from retold.agents import names
-from retold.agents.fusion import adoption, entities, keys, reviews
-from retold.agents.fusion.candidates import Candidates
-from retold.agents.fusion.likeness import likeness_to
-from retold.agents.fusion.namesakes import MAX_SHARING
-from retold.agents.fusion.state import Entry, identity_of, mentions_of, topic_of
+from retold.agents.fusion import entities, keys, reviews
+from retold.agents.fusion.candidates import Candidates, likeness_to
+from retold.agents.fusion.namesakes import MAX_SHARING, match_newcomer
+from retold.agents.fusion.state import Entry, identity_of, mentions_of, predicate_of
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas import ids
 from retold.schemas.claims import PERSON, Claim, Mention, Reading, RelationClaim, Via
@@ -70,11 +69,13 @@ class Resolution:
         if mention in self._resolved:
             return self._resolved[mention]
         if mention.unclear:
-            self.doubts = tuple(dict.fromkeys(entity_id for one in mention.candidates for entity_id in self._peek(one)))
+            self.doubts = tuple(
+                dict.fromkeys(entity_id for one in mention.candidates for entity_id in self._possible(one))
+            )
             return None
         anchor_id = self._entity(mention.via.of, entry, -1) if mention.via else None
         known = self._known(mention, anchor_id)
-        if ruled := self._ruled_on(mention, entry, slot, known):
+        if ruled := self._decided_earlier(mention, entry, slot, known):
             known = [ruled]
         if len(known) > 1:
             self.doubts = tuple(known)
@@ -83,7 +84,9 @@ class Resolution:
         met = entity_id is None
         if entity_id is None:
             ended = getattr(entry.item, "reading", None) in (Reading.ENDED, Reading.DENIED)
-            if not (mention.name or mention.handle or (anchor_id and not (ended and self._is_tie(entry)))):
+            if not (
+                mention.name or mention.handle or (anchor_id and not (ended and isinstance(entry.item, RelationClaim)))
+            ):
                 return None
             entity_id = self._new_id(mention, entry)
         self._absorb(entity_id, mention, entry, anchor_id)
@@ -96,12 +99,8 @@ class Resolution:
         self._resolved[mention] = entity_id
         return entity_id
 
-    @staticmethod
-    def _is_tie(entry: Entry) -> bool:
-        return isinstance(entry.item, RelationClaim)
-
-    def _peek(self, mention: Mention) -> list[str]:
-        anchors = self._peek(mention.via.of) if mention.via else []
+    def _possible(self, mention: Mention) -> list[str]:
+        anchors = self._possible(mention.via.of) if mention.via else []
         return self._known(mention, anchors[0] if anchors else None)
 
     def _known(self, mention: Mention, anchor_id: str | None) -> list[str]:
@@ -128,7 +127,7 @@ class Resolution:
             return entity_id
         return max(cluster, key=lambda member: (likeness_to(name, self._work.entities[member]), member == entity_id))
 
-    def _ruled_on(self, mention: Mention, entry: Entry, slot: int, known: list[str]) -> str | None:
+    def _decided_earlier(self, mention: Mention, entry: Entry, slot: int, known: list[str]) -> str | None:
         """Who this mention was in an earlier reading of the message, where a person's decision hangs on that.
 
         So a merge holds when another run words the name differently, and so does telling two people apart.
@@ -136,12 +135,12 @@ class Resolution:
         work, origin = self._work, entry.origin
         if origin.run is None or slot < 0 or entry.claim is None or mention.id:
             return None
-        topic = topic_of(entry.claim, work.ontology)
+        predicate = predicate_of(entry.claim, work.ontology)
         earlier = {
             placed.entities[slot]: other.origin.revision == origin.revision
             for other in work.of_source(origin.source)
             if (other.origin.run, other.origin.revision) != (origin.run, origin.revision)
-            if (placed := work.placements.get(other.claim_id)) and placed.topic == topic
+            if (placed := work.placements.get(other.claim_id)) and placed.topic == predicate
             if slot < len(placed.entities)
         }
         rows = [row for entity_id in sorted(filter(None, earlier)) if (row := work.entity(entity_id))]
@@ -170,8 +169,8 @@ class Resolution:
             return
         work.put_entity(row, "first mentioned" if old.status == "gone" else "mentioned in a new way")
         if row.merged_into and row.status != old.status:
-            work.unsupported[row.root_id] = None
+            work.to_recheck[row.root_id] = None
         chat = entry.origin.chat
         arrived = chat is not None and keys.scope(keys.PRESENT, chat) not in old.scopes
         if mention.id and (arrived or (row.aliases, row.handles) != (old.aliases, old.handles)):
-            adoption.welcome(work, row, chat, self._now)
+            match_newcomer(work, row, chat, self._now)

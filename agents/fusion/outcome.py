@@ -1,12 +1,11 @@
-"""What settling timelines and relations share: lasting ids, versions, and where each claim ends up."""
+"""What the updates of facts and of relations share: lasting ids, versions, and where each claim ends up."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from retold.agents.fusion.state import Subject
-from retold.agents.fusion.strands import TIED, splits
+from retold.agents.fusion.state import ANY_VALUE, Subject, has_value_groups
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas import ids
 from retold.schemas.rows import Placement, Row
@@ -16,7 +15,7 @@ AnyRow = TypeVar("AnyRow", bound=Row)
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One settling of a space. Its rows share a version and a knowledge time."""
+    """One round of decisions in a space. Its rows share a version and a knowledge time."""
 
     version: int
     now: datetime
@@ -29,19 +28,21 @@ class Step:
         return new if new.version == self.version else new.model_copy(update={"version": self.version})
 
 
-def take_unsettled(work: Workspace) -> dict[Subject, set[str] | None]:
-    """What to settle, read in: each subject under its root, with its strands if those alone will do."""
-    work.load_entities(entity_id for entity_id, _ in work.unsettled)
+def take_dirty(work: Workspace) -> dict[Subject, set[str] | None]:
+    """Loads what must be recomputed: each subject under its root, with its value groups if those alone will do."""
+    work.load_entities(entity_id for entity_id, _ in work.dirty)
     subjects: dict[Subject, set[str] | None] = {}
-    for (entity_id, topic), strands in work.unsettled.items():
-        if topic:
-            known = subjects.setdefault(subject := (work.root(entity_id), topic), set())
-            whole = known is None or strands is None or not splits(work.ontology, topic)
-            subjects[subject] = None if whole else {*(known or ()), *(strands or ())}
-    work.unsettled.clear()
-    work.load_strands(apart := {subject: strands for subject, strands in subjects.items() if strands})
-    subjects.update({subject: None for subject in apart if work.on_subject(*subject, [TIED])})
-    work.load_subjects(subject for subject, strands in subjects.items() if strands is None)
+    for (entity_id, predicate), value_groups in work.dirty.items():
+        if predicate:
+            known = subjects.setdefault(subject := (work.root(entity_id), predicate), set())
+            whole = known is None or value_groups is None or not has_value_groups(work.ontology, predicate)
+            subjects[subject] = None if whole else {*(known or ()), *(value_groups or ())}
+    work.dirty.clear()
+    work.load_value_groups(
+        apart := {subject: value_groups for subject, value_groups in subjects.items() if value_groups}
+    )
+    subjects.update({subject: None for subject in apart if work.on_subject(*subject, [ANY_VALUE])})
+    work.load_subjects(subject for subject, value_groups in subjects.items() if value_groups is None)
     return subjects
 
 

@@ -1,20 +1,144 @@
-"""Settles relations: computes them again from their claims, and decides on each difference."""
+"""Relations: groups their claims, which gives the same in any order, and decides on each difference from before."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from retold.agents.fusion.assertion import best_source, confidence_of
-from retold.agents.fusion.groups import Group, Tie, groups
 from retold.agents.fusion.outcome import Step, lasting_ids, retarget, take_placements
 from retold.agents.fusion.sizes import fitted_relation
+from retold.agents.fusion.state import Entry
 from retold.agents.fusion.workspace import Workspace
-from retold.schemas.claims import Reading, RelationClaim
+from retold.schemas.claims import Member, Reading, RelationClaim
+from retold.schemas.dates import Moment, Precision
 from retold.schemas.events.decisions import DecisionKind, DecisionMade
+from retold.schemas.ontology import RelationType
 from retold.schemas.rows import MemberRow, RelationRow, Rows
 
 
-def ties_of(work: Workspace, root: str, relation_type: str) -> list[Tie]:
+@dataclass(frozen=True, slots=True, eq=False)
+class ResolvedClaim:
+    """A relation claim once its members are known."""
+
+    entry: Entry
+    claim: RelationClaim
+    members: dict[str, Member]  # by entity
+
+
+@dataclass(slots=True, eq=False)
+class Group:
+    """A relation without its id. A member who left and came back has two periods."""
+
+    claims: list[ResolvedClaim] = field(default_factory=list)
+    periods: dict[str, list[MemberRow]] = field(default_factory=dict)
+
+    @property
+    def members(self) -> tuple[MemberRow, ...]:
+        return tuple(period for entity_id in sorted(self.periods) for period in self.periods[entity_id])
+
+    def present(self, at: datetime) -> dict[str, MemberRow]:
+        last = {entity_id: periods[-1] for entity_id, periods in self.periods.items()}
+        return {key: row for key, row in last.items() if row.valid_until is None or row.valid_until > at}
+
+
+def groups(claims: Iterable[ResolvedClaim], kind: RelationType) -> list[Group]:
+    found: list[Group] = []
+    by_member: dict[str, list[Group]] = defaultdict(list)
+    for resolved in _undenied(sorted(claims, key=lambda resolved: resolved.entry.order)):
+        # A group that fits shares two members, so the member who is in most groups need not be asked.
+        asked = sorted(resolved.members, key=lambda member: len(by_member[member]))[:-1]
+        near = dict.fromkeys(group for entity_id in sorted(asked) for group in by_member[entity_id])
+        fitting = [group for group in near if _fits(resolved, group, kind)]
+        group = max(
+            fitting, key=lambda g: (len(resolved.members.keys() & g.periods), g.claims[-1].entry.order), default=None
+        )
+        if group is None:
+            if resolved.claim.reading is Reading.DENIED:
+                continue
+            found.append(group := Group())
+        for entity_id in resolved.members.keys() - group.periods.keys():
+            by_member[entity_id].append(group)
+        _apply(resolved, group, kind)
+    return found
+
+
+def _undenied(claims: Sequence[ResolvedClaim]) -> list[ResolvedClaim]:
+    """Drops what was read from a chat and then denied by its speaker or by one of its members."""
+    revoked: set[ResolvedClaim] = set()
+    for index, denial in enumerate(claims):
+        if denial.claim.reading is Reading.DENIED:
+            speaker = denial.entry.origin.speaker_id
+            revoked.update(
+                resolved
+                for resolved in claims[:index]
+                if resolved.entry.origin.kind == "extracted"
+                and resolved.members.keys() == denial.members.keys()
+                and resolved.entry.origin.speaker_id not in resolved.members
+                and (speaker in resolved.members or speaker == resolved.entry.origin.speaker_id)
+            )
+    return [resolved for resolved in claims if resolved not in revoked]
+
+
+def _fits(resolved: ResolvedClaim, group: Group, kind: RelationType) -> bool:
+    known, named = group.periods.keys(), resolved.members.keys()
+    shared = known & named
+    if len(shared) < 2 or len(known | named) > max(kind.max_members, len(known)):
+        return False
+    if kind.max_members == 2:
+        return all(group.periods[member][-1].role == resolved.members[member].role for member in shared)
+    if shared in (known, named):
+        return True
+    leads = {member for member in known if group.periods[member][-1].role == kind.anchor}
+    new_leads = {member for member in named if resolved.members[member].role == kind.anchor}
+    if leads and new_leads and not (leads | new_leads) & shared:
+        return False
+    return 2 * len(shared) > min(len(known), len(named))
+
+
+def _apply(resolved: ResolvedClaim, group: Group, kind: RelationType) -> None:
+    group.claims.append(resolved)
+    said = Moment.observed(resolved.entry.origin.said_at)
+    ended = resolved.claim.reading in (Reading.ENDED, Reading.DENIED)
+    ends = {key: Moment.of(member.valid_until) for key, member in resolved.members.items() if member.valid_until}
+    if ended and not ends:
+        # Someone who leaves a larger group is named with one who stays, so only the speaker can be meant.
+        speaker = resolved.entry.origin.speaker_id
+        part = len(resolved.members) < len(group.periods) and speaker in resolved.members
+        ends = dict.fromkeys([speaker] if part and speaker else resolved.members, said)
+    if ends and kind.max_members == 2 and resolved.entry.origin.kind != "imported":
+        ends = dict.fromkeys(resolved.members, min(ends.values())) | ends
+    for entity_id, member in resolved.members.items():
+        periods = group.periods.setdefault(entity_id, [])
+        start, end = Moment.of(member.valid_from) if member.valid_from else None, ends.get(entity_id)
+        left = periods[-1].valid_until if periods else None
+        back = left is not None and not ended and (start or said).at >= left and not (end and start is None)
+        if back or not periods:
+            periods.append(
+                MemberRow(entity_id=entity_id, role=member.role, valid_from=said.at, from_precision=said.precision)
+            )
+        keep_end = end is said and left is not None and left <= said.at
+        periods[-1] = _updated(periods[-1], member, start, None if keep_end else end)
+
+
+def _updated(period: MemberRow, member: Member, start: Moment | None, end: Moment | None) -> MemberRow:
+    changes: dict[str, object] = {"role": member.role, "label": member.label or period.label}
+    if member.properties:
+        changes["properties"] = (period.properties or {}) | member.properties
+    if start:
+        changes |= {"valid_from": start.at, "from_precision": start.precision}
+    if end:
+        changes |= {"valid_until": end.at, "until_precision": end.precision}
+    row = period.model_copy(update=changes)
+    if row.valid_until and row.valid_until < row.valid_from:
+        observed = row.from_precision is Precision.OBSERVED
+        return row.model_copy(update={"valid_from": row.valid_until} if observed else {"valid_until": row.valid_from})
+    return row
+
+
+def resolved_claims(work: Workspace, root: str, relation_type: str) -> list[ResolvedClaim]:
     """The entity's claims of this type whose members are all known, and are at least two."""
-    ties = []
+    claims = []
     for entry, placement in work.on_subject(root, relation_type):
         claim = entry.claim
         if isinstance(claim, RelationClaim) and all(placed := placement.entities[: len(claim.members)]):
@@ -22,32 +146,38 @@ def ties_of(work: Workspace, root: str, relation_type: str) -> list[Tie]:
                 work.root(entity_id or ""): member for entity_id, member in zip(placed, claim.members, strict=True)
             }
             if root in members and len(members) > 1:
-                ties.append(Tie(entry, claim, members))
-    return ties
+                claims.append(ResolvedClaim(entry, claim, members))
+    return claims
 
 
 def settle_relations(work: Workspace, step: Step, relation_type: str, roots: Iterable[str]) -> Iterator[DecisionMade]:
     kind = work.ontology.relations[relation_type]
-    ties: dict[str, Tie] = {}
+    claims: dict[str, ResolvedClaim] = {}
     reached, frontier = set(roots), set(roots)
     while frontier:  # a pair stands alone, but larger groups hang together through shared members
         work.load_subjects((root, relation_type) for root in sorted(frontier))
-        ties |= {tie.entry.claim_id: tie for root in frontier for tie in ties_of(work, root, relation_type)}
+        claims |= {
+            resolved.entry.claim_id: resolved
+            for root in frontier
+            for resolved in resolved_claims(work, root, relation_type)
+        }
         frontier = (
-            {member for tie in ties.values() for member in tie.members} - reached if kind.max_members > 2 else set()
+            {member for resolved in claims.values() for member in resolved.members} - reached
+            if kind.max_members > 2
+            else set()
         )
         reached |= frontier
 
     old = {row.relation_id: row for root in sorted(reached) for row in work.relations_on(root, relation_type)}
-    found = groups(ties.values(), kind)
-    supports = [(_key(group.members), [tie.entry.claim_id for tie in group.ties]) for group in found]
+    found = groups(claims.values(), kind)
+    supports = [(_key(group.members), [resolved.entry.claim_id for resolved in group.claims]) for group in found]
     row_ids = lasting_ids(work, step, supports, {row_id: _key(row.members) for row_id, row in old.items()})
 
     for group, (_, claim_ids), row_id in zip(found, supports, row_ids, strict=True):
         before = old.pop(row_id, None)
         moved = retarget(work, claim_ids, row_id)
         new = _row(row_id, relation_type, group, before, step)
-        row = step.changed(row_id, before, fitted_relation(work, new, (tie.entry for tie in group.ties)))
+        row = step.changed(row_id, before, fitted_relation(work, new, (resolved.entry for resolved in group.claims)))
         if row:
             work.put_relation(row)
         if row or moved:
@@ -63,7 +193,7 @@ def settle_relations(work: Workspace, step: Step, relation_type: str, roots: Ite
         [
             claim_id
             for claim_id in mentioned
-            if claim_id in ties or _lost_row(work, claim_id, old)
+            if claim_id in claims or _lost_row(work, claim_id, old)
             if claim_id not in grouped
         ],
         None,
@@ -89,15 +219,20 @@ def _key(members: Iterable[MemberRow]) -> str:
 
 
 def _row(row_id: str, relation_type: str, group: Group, before: RelationRow | None, step: Step) -> RelationRow:
-    holding = [tie for tie in group.ties if tie.claim.reading not in (Reading.ENDED, Reading.DENIED)] or group.ties
+    holding = [
+        resolved for resolved in group.claims if resolved.claim.reading not in (Reading.ENDED, Reading.DENIED)
+    ] or group.claims
     return RelationRow(
         version=before.version if before else step.version,
         relation_id=row_id,
         relation_type=relation_type,
         members=group.members,
-        source=best_source([tie.entry for tie in holding]),
-        confidence=confidence_of([(tie.entry, tie.claim.confidence, tie.claim.quote) for tie in holding]),
-        metadata={key: value for tie in group.ties for key, value in (tie.claim.metadata or {}).items()} or None,
+        source=best_source([resolved.entry for resolved in holding]),
+        confidence=confidence_of(
+            [(resolved.entry, resolved.claim.confidence, resolved.claim.quote) for resolved in holding]
+        ),
+        metadata={key: value for resolved in group.claims for key, value in (resolved.claim.metadata or {}).items()}
+        or None,
     )
 
 

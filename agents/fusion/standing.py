@@ -1,4 +1,4 @@
-"""Which claims of a source stand: its live reading, less what was withdrawn or rejected."""
+"""Places a source's live claims on entities: its latest reading, less what was withdrawn or rejected."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,8 +7,7 @@ from enum import IntEnum
 from retold.agents.fusion import reviews
 from retold.agents.fusion.assertion import alike
 from retold.agents.fusion.identity import Resolution
-from retold.agents.fusion.state import Entry, topic_of
-from retold.agents.fusion.strands import strand_of
+from retold.agents.fusion.state import Entry, predicate_of, value_group_of
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.values import value_key
 from retold.schemas.claims import Claim, FactClaim, NameClaim, RelationClaim
@@ -23,8 +22,8 @@ class Match(IntEnum):
     SURE = 2
 
 
-def restand(work: Workspace, source: str, now: datetime) -> None:
-    """Places the claims of a source that now stand, and lifts those that no longer do."""
+def place_claims(work: Workspace, source: str, now: datetime) -> None:
+    """Places the claims of a source that are now live, and marks those that no longer are."""
     entries = work.of_source(source)
     standing = _live_reading(entries, work.chain)
     rejections = [entry.item.anchor for entry in entries if isinstance(entry.item, Rejection)]
@@ -34,19 +33,19 @@ def restand(work: Workspace, source: str, now: datetime) -> None:
     for entry in standing:
         assert resolution and entry.claim
         claim, old = entry.claim, work.placements.get(entry.claim_id)
-        topic = topic_of(claim, work.ontology)
-        assigned = next((a.entity_id for a in reversed(assignments) if _on_value(a.anchor, entry, topic)), None)
+        predicate = predicate_of(claim, work.ontology)
+        assigned = next((a.entity_id for a in reversed(assignments) if _on_value(a.anchor, entry, predicate)), None)
         if old and old.live and not (assigned and _is_unclear(claim, old.entities)):
             placed = old.entities
         else:
             placed = resolution.resolve(entry, claim, assigned)
-        rejected = max((_rejects(work, anchor, entry, topic, placed) for anchor in rejections), default=Match.NONE)
-        _put(work, entry, topic, placed, live=rejected is Match.NONE)
+        rejected = max((_rejects(work, anchor, entry, predicate, placed) for anchor in rejections), default=Match.NONE)
+        _put(work, entry, predicate, placed, live=rejected is Match.NONE)
         if rejected is Match.DOUBTFUL:
-            _ask(work, ReviewKind.UNPLACED_VERDICT, entry, topic, tuple(filter(None, placed[:1])), now)
+            _ask(work, ReviewKind.UNPLACED_VERDICT, entry, predicate, tuple(filter(None, placed[:1])), now)
         elif rejected is Match.NONE and _is_unclear(claim, placed):
             if (old is None or not old.live) and _worth_asking(claim):
-                _ask(work, ReviewKind.UNCLEAR_SUBJECT, entry, topic, resolution.doubts, now)
+                _ask(work, ReviewKind.UNCLEAR_SUBJECT, entry, predicate, resolution.doubts, now)
         elif old and _is_unclear(claim, old.entities):
             _close_reviews(work, entry)
 
@@ -72,38 +71,44 @@ def _live_reading(entries: Sequence[Entry], chain: Sequence[str]) -> list[Entry]
     return sorted(live, key=lambda entry: (entry.seq, len(entry.claim_id), entry.claim_id))
 
 
-def _put(work: Workspace, entry: Entry, topic: str, placed: tuple[str | None, ...], *, live: bool) -> None:
+def _put(work: Workspace, entry: Entry, predicate: str, placed: tuple[str | None, ...], *, live: bool) -> None:
     old = work.placements.get(entry.claim_id)
-    if old and (old.topic, old.entities, old.live) == (topic, placed, live):
+    if old and (old.topic, old.entities, old.live) == (predicate, placed, live):
         return
     former = tuple(sorted({*old.former, *filter(None, old.entities)} - set(placed))) if old else ()
     target = old.target_id if old else None
-    strand = old.strand if old else strand_of(work.space, entry.claim, work.ontology)
+    value_group = old.strand if old else value_group_of(work.space, entry.claim, work.ontology)
     new = Placement(
-        claim_id=entry.claim_id, topic=topic, entities=placed, live=live, target_id=target, former=former, strand=strand
+        claim_id=entry.claim_id,
+        topic=predicate,
+        entities=placed,
+        live=live,
+        target_id=target,
+        former=former,
+        strand=value_group,
     )
     work.place(new)
-    if strand and placed[0] and not old:
-        if (strands := work.unsettled.setdefault((placed[0], topic), set())) is not None:
-            strands.add(strand)
+    if value_group and placed[0] and not old:
+        if (value_groups := work.dirty.setdefault((placed[0], predicate), set())) is not None:
+            value_groups.add(value_group)
     else:
         for placement in filter(None, (old, new)):
-            unsettle(work, entry, placement)
-    lifted = (*(old.entities if old and old.live else ()), *(() if live else placed))
-    work.unsupported.update(dict.fromkeys(filter(None, lifted)))
+            mark_dirty(work, entry, placement)
+    released = (*(old.entities if old and old.live else ()), *(() if live else placed))
+    work.to_recheck.update(dict.fromkeys(filter(None, released)))
 
 
-def unsettle(work: Workspace, entry: Entry, placement: Placement) -> None:
+def mark_dirty(work: Workspace, entry: Entry, placement: Placement) -> None:
     """Marks the timeline or the relations that a claim bears on."""
     claim = entry.claim
     if claim is None or isinstance(claim, NameClaim):
         return
-    bearers = principals(claim, placement.entities)
+    affected = principals(claim, placement.entities)
     if isinstance(claim, RelationClaim) and placement.topic != claim.relation_type:
         employer = work.ontology.relations.get(claim.relation_type)
         roles = [member.role for member in claim.members]
-        bearers = bearers if employer is None else (bearers[roles.index(employer.roles[0])],)
-    work.unsettled.update(dict.fromkeys((entity_id, placement.topic) for entity_id in bearers if entity_id))
+        affected = affected if employer is None else (affected[roles.index(employer.roles[0])],)
+    work.dirty.update(dict.fromkeys((entity_id, placement.topic) for entity_id in affected if entity_id))
 
 
 def principals(claim: Claim, placed: tuple[str | None, ...]) -> tuple[str | None, ...]:
@@ -122,18 +127,18 @@ def _worth_asking(claim: Claim) -> bool:
     return isinstance(claim, FactClaim)
 
 
-def value_of(entry: Entry, topic: str) -> str:
+def value_of(entry: Entry, predicate: str) -> str:
     """What an anchor knows a claim by. For an employment, that is the employer's name."""
     claim = entry.claim
-    if isinstance(claim, RelationClaim) and claim.relation_type != topic:
+    if isinstance(claim, RelationClaim) and claim.relation_type != predicate:
         return next((m.entity.name or "" for m in claim.members if m.entity.kind != "person"), "")
     return claim.value if isinstance(claim, FactClaim) else ""
 
 
-def _on_value(anchor: Anchor, entry: Entry, topic: str) -> Match:
-    if anchor.topic != topic:
+def _on_value(anchor: Anchor, entry: Entry, predicate: str) -> Match:
+    if anchor.topic != predicate:
         return Match.NONE
-    value = value_of(entry, topic)
+    value = value_of(entry, predicate)
     if value_key(value) == value_key(anchor.value):
         return Match.SURE
     if entry.origin.revision != anchor.revision or any(alike(value, spared) for spared in anchor.spared):
@@ -141,9 +146,9 @@ def _on_value(anchor: Anchor, entry: Entry, topic: str) -> Match:
     return Match.SURE if alike(value, anchor.value) else Match.DOUBTFUL
 
 
-def _rejects(work: Workspace, anchor: Anchor, entry: Entry, topic: str, placed: tuple[str | None, ...]) -> Match:
+def _rejects(work: Workspace, anchor: Anchor, entry: Entry, predicate: str, placed: tuple[str | None, ...]) -> Match:
     assert entry.claim
-    match = _on_value(anchor, entry, topic)
+    match = _on_value(anchor, entry, predicate)
     if not match:
         return match
     then = {work.root(entity_id) if entity_id else None for entity_id in anchor.entities}
@@ -156,12 +161,17 @@ def _rejects(work: Workspace, anchor: Anchor, entry: Entry, topic: str, placed: 
     return Match.DOUBTFUL if renamed and alone else Match.NONE
 
 
-def _ask(work: Workspace, kind: ReviewKind, entry: Entry, topic: str, who: tuple[str, ...], now: datetime) -> None:
+def _ask(work: Workspace, kind: ReviewKind, entry: Entry, predicate: str, who: tuple[str, ...], now: datetime) -> None:
     review_id = reviews.review_id(work, kind, entry.claim_id)
     reviews.ask(
         work,
         ReviewRow(
-            review_id=review_id, kind=kind, predicate=topic, candidate_ids=who, claim_id=entry.claim_id, opened_at=now
+            review_id=review_id,
+            kind=kind,
+            predicate=predicate,
+            candidate_ids=who,
+            claim_id=entry.claim_id,
+            opened_at=now,
         ),
     )
 

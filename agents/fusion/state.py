@@ -1,26 +1,29 @@
 """What fusion knows of one space before a batch, and the protocol through which it reads it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
+from retold.agents.values import value_key
 from retold.schemas import ids
-from retold.schemas.claims import Claim, FactClaim, Mention, NameClaim, RelationClaim
+from retold.schemas.claims import Claim, FactClaim, Mention, NameClaim, Reading, RelationClaim
 from retold.schemas.events.claims import ClaimsMade, Origin, SourceWithdrawn, VerdictGiven
 from retold.schemas.events.envelope import Event
-from retold.schemas.ontology import Ontology
+from retold.schemas.ontology import Ontology, Rule
 from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
 from retold.schemas.verdicts import Assignment, Rejection
 
 Ruling = SourceWithdrawn | Rejection | Assignment
 Subject = tuple[str, str]
 """An entity's id, and a predicate or a relation type."""
+ANY_VALUE = ""
+"""In the place of a value group, for a claim that may bear on any value."""
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """One thing on file for a source: a claim, a reading that found none, or a ruling on it."""
+    """What is stored for a source: a claim, a reading that found none, a withdrawal or a verdict."""
 
     claim_id: str
     seq: int
@@ -69,7 +72,8 @@ def mentions_of(claim: Claim, ontology: Ontology) -> list[Mention | None]:
     return mentions
 
 
-def topic_of(claim: Claim, ontology: Ontology) -> str:
+def predicate_of(claim: Claim, ontology: Ontology) -> str:
+    """The predicate or the relation type under which the claim is fused. Stored events call it `topic`."""
     match claim:
         case FactClaim():
             return claim.predicate
@@ -81,6 +85,33 @@ def topic_of(claim: Claim, ontology: Ontology) -> str:
 def identity_of(space: str, mention: Mention) -> str | None:
     """The entity's id, where the mention alone gives it."""
     return ids.entity_id(space, mention.id) if mention.id else mention.entity_id
+
+
+def has_value_groups(ontology: Ontology, predicate: str) -> bool:
+    """Not where two wordings may turn out to be one value: a phone number, or the name of an entity."""
+    definition = ontology.predicates.get(predicate)
+    if definition is None or definition.value_kind:
+        return False
+    return definition.rule is Rule.MANY and definition.format in ("text", "email")
+
+
+def value_group_of(space: str, claim: Claim | None, ontology: Ontology) -> str | None:
+    """Groups the claims on a predicate with many values by value, so that a new claim costs the same however many.
+
+    Plain, undated claims of different values have no bearing on each other. While a timeline holds no other kind,
+    a group computed alone gives just what the whole would. An ending, a correction or a date is in no group.
+    """
+    if not (isinstance(claim, FactClaim) and has_value_groups(ontology, claim.predicate)):
+        return None
+    if claim.reading not in (Reading.PLAIN, Reading.ALSO) or claim.valid_from or claim.valid_until:
+        return None
+    # Short, since values that share a group are only computed together.
+    return ids.digest(space, "strand", value_key(claim.value))[:6]
+
+
+def mirror_id(space: str, fact_id: str) -> str:
+    """The id of the relation that mirrors a fact."""
+    return ids.digest(space, "mirror", fact_id)
 
 
 class Filed(NamedTuple):
@@ -101,14 +132,14 @@ class Position:
 
 
 class State(Protocol):
-    """Keyed reads of the space as it was at `Position`. None of them scans it, bar the last two."""
+    """Keyed reads of the space as it was at `Position`. None of them scans it, except the last two."""
 
     def of_sources(self, sources: Collection[str]) -> Sequence[Filed]: ...
     def on_subjects(self, subjects: Collection[Subject]) -> Sequence[Filed]:
-        """The live claims that mention the entity under the topic."""
+        """The live claims that mention the entity under the predicate."""
 
-    def on_strands(self, strands: Collection[tuple[str, str, str]]) -> Sequence[Filed]:
-        """Those among them that lie in the strand, for each (entity, topic, strand)."""
+    def in_value_groups(self, value_groups: Collection[tuple[str, str, str]]) -> Sequence[Filed]:
+        """Those among them that are in the value group, for each (entity, predicate, value group)."""
 
     def mentioning(self, entity_ids: Collection[str]) -> Sequence[Filed]:
         """The live claims that mention these entities."""
@@ -126,6 +157,6 @@ class State(Protocol):
     def relations(self, subjects: Collection[Subject]) -> Sequence[RelationRow]: ...
     def mirrors(self, fact_ids: Collection[str]) -> Sequence[RelationRow]: ...
     def reviews(self, review_ids: Collection[str], entity_ids: Collection[str]) -> Sequence[ReviewRow]: ...
-    def subjects_of(self, row_ids: Collection[str]) -> Sequence[Subject]: ...
+    def rows(self, row_ids: Collection[str]) -> Mapping[str, FactRow | RelationRow]: ...
     def sources_read_by(self, runs: Collection[str]) -> Sequence[str]: ...
-    def subjects_under(self, topics: Collection[str]) -> Sequence[Subject]: ...
+    def subjects_under(self, predicates: Collection[str]) -> Sequence[Subject]: ...

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from retold.agents.fusion import disputes
-from retold.agents.fusion.assertion import Assertion, alike
+from retold.agents.fusion.assertion import Assertion, alike, corrected, rivals, unify
 from retold.agents.values import value_key, words
 from retold.schemas.claims import Reading
 from retold.schemas.dates import Moment, Precision
@@ -49,10 +48,10 @@ def fullness(assertion: Assertion) -> tuple[bool, int]:
 def timeline(assertions: Iterable[Assertion], predicate: Predicate) -> list[Span]:
     """The accepted spans in order of time, then those that lost a conflict."""
     said = sorted(assertions, key=lambda assertion: assertion.entry.order)
-    disputes.unify(said, predicate)
-    struck = disputes.corrected(said, predicate.rule)
-    said = [assertion for assertion in said if assertion not in struck]
-    lost = disputes.rivals(said, predicate.rule)
+    unify(said, predicate)
+    revoked = corrected(said, predicate.rule)
+    said = [assertion for assertion in said if assertion not in revoked]
+    lost = rivals(said, predicate.rule)
 
     sweep = _Sweep(predicate.rule)
     for at, assertion in _in_time([assertion for assertion in said if assertion not in lost]):
@@ -84,7 +83,7 @@ def _in_time(said: Sequence[Assertion]) -> list[tuple[datetime, Assertion]]:
         extracted = assertion.kind == "extracted"
         date = assertion.end if assertion.ends else assertion.start
         at = date.at if date else assertion.said
-        if date and assertion.decreed and not assertion.ends:
+        if date and assertion.by_operator and not assertion.ends:
             now = assertion.said + timedelta.resolution
             at = max(at, _latest(observed, now) or at, _latest(dated, now) or at)
         elif date and (assertion.ends or assertion.end is None):

@@ -4,22 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
-from retold.agents.fusion.key_index import KeyIndex
-from retold.agents.fusion.keys import ENTITIES_A_KEY
-from retold.agents.fusion.state import Entry, Filed, Position, State, Subject
-from retold.agents.fusion.strands import TIED
+from retold.agents.fusion.keys import ENTITIES_A_KEY, KeyIndex
+from retold.agents.fusion.state import ANY_VALUE, Entry, Filed, Position, State, Subject
 from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
 
 Key = TypeVar("Key", bound=Hashable)
 
 
 class Workspace:
-    """Reads each key from the state at most once. A row that is already here wins over the state's."""
+    """The decider's only way to the state. It reads each key at most once, and a row that is here already wins."""
 
     def __init__(self, position: Position, state: State | None) -> None:
         self.space, self.chain, self.ontology = position.space, position.chain, position.ontology
         self.state = state  # None: the space is empty
-        self._asked: dict[str, set[Hashable]] = defaultdict(set)
+        self._read: dict[str, set[Hashable]] = defaultdict(set)
         self._erased: set[str] = set()
 
         self.entries: dict[str, Entry] = {}
@@ -41,11 +39,11 @@ class Workspace:
         self.changed_placements: dict[str, None] = {}
         self.changed_entities: dict[str, str] = {}  # with the reason
         self.changed_reviews: dict[str, None] = {}
-        self.unsettled: dict[Subject, set[str] | None] = {}  # with its strands; None for the whole
-        self.unsupported: dict[str, None] = {}  # entities that have lost a claim
+        self.dirty: dict[Subject, set[str] | None] = {}  # with its value groups; None for the whole
+        self.to_recheck: dict[str, None] = {}  # entities that have lost a claim
 
-    def _unasked(self, question: str, keys: Iterable[Key]) -> list[Key]:
-        asked = self._asked[question]
+    def _not_yet_read(self, question: str, keys: Iterable[Key]) -> list[Key]:
+        asked = self._read[question]
         new = [key for key in dict.fromkeys(keys) if key not in asked]
         asked.update(new)
         return new
@@ -66,15 +64,15 @@ class Workspace:
         for entity_id in filter(None, placement.entities):
             self._by_entity[entity_id][placement.topic].add(placement.claim_id)
 
-    def _take(self, filed: Iterable[Filed]) -> None:
-        for entry, placement in filed:
+    def _take(self, stored: Iterable[Filed]) -> None:
+        for entry, placement in stored:
             if entry.claim_id not in self.entries and entry.claim_id not in self._erased:
                 self.add(entry)
                 if placement:
                     self._index(placement)
 
     def load_sources(self, sources: Iterable[str]) -> None:
-        if (new := self._unasked("source", sources)) and self.state:
+        if (new := self._not_yet_read("source", sources)) and self.state:
             self._take(self.state.of_sources(new))
 
     def of_source(self, source: str) -> list[Entry]:
@@ -83,8 +81,8 @@ class Workspace:
 
     def load_subjects(self, subjects: Iterable[Subject]) -> None:
         """Reads the claims and rows of these timelines and relations, for all merged identities."""
-        wanted = ((member, topic) for entity_id, topic in subjects for member in self.cluster(entity_id))
-        if not ((new := self._unasked("subject", wanted)) and self.state):
+        wanted = ((member, predicate) for entity_id, predicate in subjects for member in self.cluster(entity_id))
+        if not ((new := self._not_yet_read("subject", wanted)) and self.state):
             return
         self._take_with_entities(self.state.on_subjects(new))
         types = self.ontology.relations
@@ -97,24 +95,24 @@ class Workspace:
             if relation.relation_id not in self.relations and relation.relation_id not in self._erased:
                 self.put_relation(relation)
 
-    def load_strands(self, strands: Mapping[Subject, Collection[str]]) -> None:
-        """Reads these strands' claims and facts, and any claims that tie them to the other strands."""
+    def load_value_groups(self, value_groups: Mapping[Subject, Collection[str]]) -> None:
+        """Reads these value groups' claims and facts, and any claims that may bear on every value."""
         wanted = (
-            (member, topic, strand)
-            for (entity_id, topic), own in strands.items()
+            (member, predicate, value_group)
+            for (entity_id, predicate), own in value_groups.items()
             for member in self.cluster(entity_id)
-            for strand in (TIED, *own)
+            for value_group in (ANY_VALUE, *own)
         )
-        if not ((new := self._unasked("strand", wanted)) and self.state):
+        if not ((new := self._not_yet_read("value group", wanted)) and self.state):
             return
-        self._take_with_entities(filed := self.state.on_strands(new))
-        if fact_ids := {placed.target_id for _, placed in filed if placed and placed.target_id}:
+        self._take_with_entities(stored := self.state.in_value_groups(new))
+        if fact_ids := {placed.target_id for _, placed in stored if placed and placed.target_id}:
             self._take_facts(self.state.facts_by_id(fact_ids))
 
-    def _take_with_entities(self, filed: Collection[Filed]) -> None:
-        self._take(filed)
-        self.load_entities(entity_id for _, placed in filed if placed for entity_id in placed.entities if entity_id)
-        self.load_entities(entry.origin.speaker_id for entry, _ in filed if entry.origin.speaker_id)
+    def _take_with_entities(self, stored: Collection[Filed]) -> None:
+        self._take(stored)
+        self.load_entities(entity_id for _, placed in stored if placed for entity_id in placed.entities if entity_id)
+        self.load_entities(entry.origin.speaker_id for entry, _ in stored if entry.origin.speaker_id)
 
     def _take_facts(self, facts: Iterable[FactRow]) -> None:
         for fact in facts:
@@ -122,23 +120,25 @@ class Workspace:
                 self.put_fact(fact)
 
     def on_subject(
-        self, entity_id: str, topic: str, strands: Collection[str] | None = None
+        self, entity_id: str, predicate: str, value_groups: Collection[str] | None = None
     ) -> list[tuple[Entry, Placement]]:
-        """The live claims under a topic that mention the entity, or one that is merged with it."""
-        if strands is None:
-            self.load_subjects([(entity_id, topic)])
+        """The live claims under a predicate that mention the entity, or one that is merged with it."""
+        if value_groups is None:
+            self.load_subjects([(entity_id, predicate)])
         else:
-            self.load_strands({(entity_id, topic): strands})
+            self.load_value_groups({(entity_id, predicate): value_groups})
         cluster = self.cluster(entity_id)
-        found = {claim_id for member in cluster for claim_id in self._by_entity[member][topic]}
-        if strands is not None:
+        found = {claim_id for member in cluster for claim_id in self._by_entity[member][predicate]}
+        if value_groups is not None:
             found = {
-                claim_id for claim_id in found if (p := self.placements.get(claim_id)) and (p.strand or TIED) in strands
+                claim_id
+                for claim_id in found
+                if (p := self.placements.get(claim_id)) and (p.strand or ANY_VALUE) in value_groups
             }
         return self._live(found, cluster)
 
     def load_mentions(self, entity_ids: Iterable[str]) -> None:
-        if (new := self._unasked("mentioning", entity_ids)) and self.state:
+        if (new := self._not_yet_read("mentioning", entity_ids)) and self.state:
             self._take(self.state.mentioning(new))
 
     def mentioning(self, entity_id: str) -> list[tuple[Entry, Placement]]:
@@ -156,7 +156,7 @@ class Workspace:
     # Entities
 
     def load_entities(self, entity_ids: Iterable[str]) -> None:
-        new = self._unasked("entity", (entity_id for entity_id in entity_ids if entity_id not in self.entities))
+        new = self._not_yet_read("entity", (entity_id for entity_id in entity_ids if entity_id not in self.entities))
         if new and self.state:
             for row in self.state.entities(new):
                 if row.entity_id not in self.entities and row.entity_id not in self._erased:
@@ -186,7 +186,7 @@ class Workspace:
         self._by_key.add(row)
 
     def load_keys(self, keys: Iterable[str]) -> None:
-        if (new := self._unasked("key", keys)) and self.state:
+        if (new := self._not_yet_read("key", keys)) and self.state:
             self.load_entities(self.state.by_keys(new, None))
 
     def find(self, keys: Collection[str], limit: int | None = ENTITIES_A_KEY) -> list[EntityRow]:
@@ -196,7 +196,7 @@ class Workspace:
 
     def find_within(self, keys: Collection[str], scopes: frozenset[str]) -> list[EntityRow]:
         """Entities that may have one of the keys, and are in one of the scopes."""
-        if (new := self._unasked("scoped", ((key, scopes) for key in keys))) and self.state:
+        if (new := self._not_yet_read("scoped", ((key, scopes) for key in keys))) and self.state:
             self.load_entities(self.state.by_keys([key for key, _ in new], scopes))
         rows = self._rows({entity_id for key in keys for entity_id in self._by_key.within(key, scopes)})
         return [row for row in rows if not scopes.isdisjoint(row.scopes)]
@@ -228,19 +228,26 @@ class Workspace:
         rows = (self.relations.get(row_id) for row_id in self._row_ids(cluster, relation_type))
         return [r for r in rows if r and r.status == "accepted" and any(m.entity_id in cluster for m in r.members)]
 
-    def _row_ids(self, cluster: set[str], topic: str) -> list[str]:
-        return sorted({row_id for member in cluster for row_id in self._rows_on.get((member, topic), ())})
+    def _row_ids(self, cluster: set[str], predicate: str) -> list[str]:
+        return sorted({row_id for member in cluster for row_id in self._rows_on.get((member, predicate), ())})
 
     def subjects_of(self, row_ids: set[str]) -> list[Subject]:
-        """Where these facts and relations stand."""
+        """The subjects of these facts and relations."""
         here = [subject for subject, rows in self._rows_on.items() if not rows.isdisjoint(row_ids)]
-        return [*here, *(self.state.subjects_of(row_ids) if self.state else ())]
+        stored = {
+            (row.entity_id, row.predicate)
+            if isinstance(row, FactRow)
+            else (row.members[0].entity_id, row.relation_type)
+            for row in (self.state.rows(row_ids).values() if self.state else ())
+            if isinstance(row, FactRow) or row.fact_id is None
+        }
+        return [*here, *sorted(stored)]
 
     def mirror(self, fact_id: str) -> RelationRow | None:
         return self.relations.get(self._mirrors.get(fact_id, ""))
 
     def load_reviews(self, review_ids: Iterable[str] = (), entity_ids: Iterable[str] = ()) -> None:
-        by_id, by_entity = self._unasked("review", review_ids), self._unasked("reviews of", entity_ids)
+        by_id, by_entity = self._not_yet_read("review", review_ids), self._not_yet_read("reviews of", entity_ids)
         if (by_id or by_entity) and self.state:
             for row in self.state.reviews(by_id, by_entity):
                 if row.review_id not in self.reviews and row.review_id not in self._erased:

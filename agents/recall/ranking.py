@@ -6,20 +6,20 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from retold.agents.recall.cards import Cards, Postings, Trait
+from retold.agents.recall.metadata import Metadata, Postings, Trait
 from retold.agents.recall.query import Period, Query
 
 Scores = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 K1, B = 1.2, 0.5
-SITTING = 6 * 3600 * 10**6
-"""A longer silence starts a new sitting, and the messages on either side of it are no neighbours."""
+SESSION_GAP = 6 * 3600 * 10**6
+"""A longer silence starts a new session, and the messages on either side of it are no neighbours."""
 _DAY = 86400 * 10**6
 
 # A softmax ranking model's weights, rounded. docs/recall.md says how they were checked.
 KEYWORDS, ALL_KEYWORDS, WITH_PREVIOUS, WITH_NEIGHBOURS, MEANING = 1.0, 1.5, 1.0, 1.1, 0.42
-ANSWERS, NEAR, SAME_SITTING = 0.25, 0.08, 0.7
+ANSWERS, NEAR, SAME_SESSION = 0.25, 0.08, 0.7
 SPEAKER, FIRST_SPEAKER, SPOKEN_OF = 2.3, 0.9, 1.6
 IN_PERIOD, SOON_AFTER, EXACT_DAY = 3.0, 0.8, 1.5
 LENGTH, ASKS, TELLS_WHEN, FIRST_PERSON = 0.75, -0.5, 1.8, 0.5
@@ -27,23 +27,23 @@ _LONG = 30  # terms, beyond which length says no more
 
 
 class Ranking:
-    """Positions follow `cards`, which are in the order of the conversation. Statistics are of these cards alone."""
+    """Positions follow `metadata`, which is in the order of the conversation. Statistics are of these texts alone."""
 
-    def __init__(self, cards: Cards, postings: Sequence[Postings], keyword_share: float) -> None:
-        self.cards = cards
+    def __init__(self, metadata: Metadata, postings: Sequence[Postings], keyword_share: float) -> None:
+        self.metadata = metadata
         self._keywords, self._meaning = min(1, 2 * keyword_share), min(1, 2 - 2 * keyword_share)
-        self._numbers = np.full(int(cards["n"].max()) + 1, -1, dtype=np.int32)
-        self._numbers[cards["n"]] = np.arange(len(cards))
-        self._length = cards["length"].astype(np.float32)
+        self._numbers = np.full(int(metadata["n"].max()) + 1, -1, dtype=np.int32)
+        self._numbers[metadata["n"]] = np.arange(len(metadata))
+        self._length = metadata["length"].astype(np.float32)
         norm = K1 * (1 - B + B * self._length / max(float(self._length.mean()), 1))
         self._terms = [self._bm25(of_term, norm.astype(np.float32)) for of_term in postings]
 
         self.own = self._spread(reach=(0,))
         self._top = float(self.own.max()) or 1.0
-        self.similarity: Scores = np.zeros(len(cards), np.float32)  # in standard deviations; 0 where unknown
+        self.similarity: Scores = np.zeros(len(metadata), np.float32)  # in standard deviations; 0 where unknown
 
     def positions(self, numbers: NDArray[np.uint32]) -> NDArray[np.int32]:
-        """Of those that are among the cards."""
+        """Of those that are among the ranked texts."""
         found = self._numbers[numbers[numbers < len(self._numbers)]]
         return found[found >= 0]
 
@@ -51,37 +51,37 @@ class Ranking:
         postings = postings[postings["n"] < len(self._numbers)]
         postings = postings[self._numbers[postings["n"]] >= 0]
         at, count = self._numbers[postings["n"]], postings["count"].astype(np.float32)
-        idf = np.float32(np.log(1 + (len(self.cards) - len(at) + 0.5) / (len(at) + 0.5)))
+        idf = np.float32(np.log(1 + (len(self.metadata) - len(at) + 0.5) / (len(at) + 0.5)))
         return at, (idf * count * (K1 + 1) / (count + norm[at])).astype(np.float32)
 
     @cached_property
-    def _sitting(self) -> NDArray[np.int32]:
-        breaks = (np.diff(self.cards["time"]) > SITTING) | (np.diff(self.cards["chat"]) != 0)
+    def _session(self) -> NDArray[np.int32]:
+        breaks = (np.diff(self.metadata["time"]) > SESSION_GAP) | (np.diff(self.metadata["chat"]) != 0)
         return np.concatenate([[False], breaks]).cumsum(dtype=np.int32)
 
     def _spread(self, reach: Sequence[int]) -> Scores:
         """BM25 in which a text also has the terms of those so many places before it."""
-        total = np.zeros(len(self.cards), np.float32)
+        total = np.zeros(len(self.metadata), np.float32)
         for at, score in self._terms:
             best = np.zeros_like(total)
             for step in reach:
                 to = np.clip(at + step, 0, len(total) - 1)
-                kept = (to - at == step) & (self._sitting[to] == self._sitting[at]) if step else slice(None)
+                kept = (to - at == step) & (self._session[to] == self._session[at]) if step else slice(None)
                 to = to[kept]
                 best[to] = np.maximum(best[to], score[kept])
             total += best
         return total
 
     def _shifted(self, values: Scores, step: int) -> Scores:
-        return np.asarray(np.roll(values, step) * (np.roll(self._sitting, step) == self._sitting))
+        return np.asarray(np.roll(values, step) * (np.roll(self._session, step) == self._session))
 
     def _has(self, trait: Trait) -> Mask:
-        return np.asarray(self.cards["traits"] & trait.value, bool)
+        return np.asarray(self.metadata["traits"] & trait.value, bool)
 
     def owned_by(self, owners: Collection[int]) -> Mask:
-        owned = np.zeros(len(self.cards), bool)
+        owned = np.zeros(len(self.metadata), bool)
         for owner in owners:
-            owned |= self.cards["owner"] == owner
+            owned |= self.metadata["owner"] == owner
         return owned
 
     def match(self) -> Scores:
@@ -90,7 +90,7 @@ class Ranking:
 
     @cached_property
     def by_keywords(self) -> Scores:
-        counts = np.zeros(len(self.cards), np.int16)
+        counts = np.zeros(len(self.metadata), np.int16)
         for at, _ in self._terms:
             counts[at] += 1
         spread = WITH_PREVIOUS * self._spread((0, 1)) + WITH_NEIGHBOURS * self._spread((0, 1, 2, -1, -2))
@@ -98,17 +98,17 @@ class Ranking:
         return np.asarray(self._keywords * ((KEYWORDS * self.own + spread) / self._top + complete))
 
     def in_conversation(self) -> Scores:
-        """A message inherits from a question just before it, from its neighbours, and from its sitting."""
+        """A message inherits from a question just before it, from its neighbours, and from its session."""
         good = np.maximum(self.match(), 0)
-        starts = np.flatnonzero(np.diff(self._sitting, prepend=-1))
+        starts = np.flatnonzero(np.diff(self._session, prepend=-1))
         near = self._shifted(good, -1) + self._shifted(good, 2)
         inherited = ANSWERS * self._shifted(good * self._has(Trait.HAS_QUESTION), 1) + NEAR * near
-        sitting = SAME_SITTING * np.maximum.reduceat(good, starts)[self._sitting]
-        return np.asarray(self.by_keywords + self._meaning * MEANING * self.similarity + inherited + sitting)
+        session = SAME_SESSION * np.maximum.reduceat(good, starts)[self._session]
+        return np.asarray(self.by_keywords + self._meaning * MEANING * self.similarity + inherited + session)
 
     def by_circumstance(self, query: Query, speakers: Sequence[Collection[int]], naming: Postings) -> Scores:
         """`speakers` are the senders whom the query names, in its order; `naming` the texts with their names."""
-        scores = np.zeros(len(self.cards), np.float32)
+        scores = np.zeros(len(self.metadata), np.float32)
         if len(speakers) == 1:
             theirs = self.owned_by(speakers[0])
             scores[self._in_groups(self.positions(naming["n"]))] = SPOKEN_OF
@@ -122,14 +122,14 @@ class Ranking:
 
     def _in_groups(self, at: NDArray[np.int32]) -> NDArray[np.int32]:
         """Between two people a name is only a way to address the other. Among more, it may speak of them."""
-        around = np.clip(at[:, None] + np.arange(-6, 7), 0, len(self.cards) - 1)
-        same_chat = self.cards["chat"][around] == self.cards["chat"][at, None]
-        owners = np.sort(np.where(same_chat, self.cards["owner"][around], self.cards["owner"][at, None]), axis=1)
+        around = np.clip(at[:, None] + np.arange(-6, 7), 0, len(self.metadata) - 1)
+        same_chat = self.metadata["chat"][around] == self.metadata["chat"][at, None]
+        owners = np.sort(np.where(same_chat, self.metadata["owner"][around], self.metadata["owner"][at, None]), axis=1)
         voices = 1 + np.count_nonzero(np.diff(owners, axis=1), axis=1)
         return np.asarray(at[voices != 2])
 
     def _by_period(self, period: Period) -> Scores:
-        days = self.cards["time"] // _DAY
+        days = self.metadata["time"] // _DAY
         first, last = int(days.min()), int(days.max())
         after = period.days_since(np.arange(first, last + 1))[days - first]
         fading = np.exp(-after / 7).astype(np.float32)  # things are told in the days after they happen

@@ -5,13 +5,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from retold.agents.fusion.foresight import Foresight
-from retold.agents.fusion.mirrors import mirror_id
-from retold.agents.fusion.state import Entry, Filed, Position, Ruling, Subject
+from retold.agents.fusion.keys import ENTITIES_A_KEY
+from retold.agents.fusion.state import Entry, Filed, Position, Ruling, Subject, mirror_id
 from retold.projections.claims.space_settings import settings_at, shared_ontology
 from retold.projections.db.database import Connection, column
 from retold.projections.db.lookups import Found, Key, Lookup, Lookups
-from retold.projections.facts.key_lookup import entity_ids_by_keys
 from retold.schemas.claims import Claim, FactClaim, NameClaim, RelationClaim
 from retold.schemas.events.claims import Origin, SourceWithdrawn
 from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
@@ -29,7 +27,7 @@ ITEM_TYPES: dict[str, type[Claim | Ruling]] = {
 }
 
 
-def _filed(claim_id: str, seq: int, kind: str, origin: str, item: str | None, placement: str | None) -> Filed:
+def _stored_claim(claim_id: str, seq: int, kind: str, origin: str, item: str | None, placement: str | None) -> Filed:
     said = ITEM_TYPES[kind].model_validate_json(item) if item else None
     entry = Entry(claim_id, seq, Origin.model_validate_json(origin), said)
     return Filed(entry, Placement.model_validate_json(placement) if placement else None)
@@ -41,7 +39,7 @@ def _row(table: str, condition: str, alias: str = "t") -> str:
 
 
 def _claims(key: str, rest: str) -> Lookup[Filed]:
-    return Lookup(key, "c.claim_id, c.seq, c.type, c.origin::text, c.item::text, to_json(p)::text", rest, _filed)
+    return Lookup(key, "c.claim_id, c.seq, c.type, c.origin::text, c.item::text, to_json(p)::text", rest, _stored_claim)
 
 
 def _claims_by(name: str) -> Lookup[Filed]:
@@ -62,7 +60,7 @@ def _models(model: type[Model], key: str, rest: str) -> Lookup[Model]:
 
 _OF_SOURCE, _CLAIM = _claims_by("source"), _claims_by("claim_id")
 _MENTIONING, _ON_SUBJECT = _mentioned("entity_id"), _mentioned("entity_id", "topic")
-_ON_STRAND = _mentioned("entity_id", "topic", "strand")
+_IN_VALUE_GROUP = _mentioned("entity_id", "topic", "value_group")
 _CLUSTER = _models(
     EntityRow, "id", f"{_row('entities', 'entity_id = s.id', 'e')}, {_row('entities', 'root_id = e.root_id')}"
 )
@@ -74,11 +72,37 @@ _RELATION = _models(RelationRow, "id", _row("relations", "relation_id = s.id"))
 _RELATIONS = _models(
     RelationRow,
     "id, topic",
-    f"""{_row("seats", "entity_id = s.id", "seat")}, {_row("relations", "relation_id = seat.relation_id")}
+    f"""{_row("seats", "entity_id = s.id", "member")}, {_row("relations", "relation_id = member.relation_id")}
         WHERE t.relation_type = s.topic AND t.status = 'accepted' AND t.fact_id IS NULL""",
 )
 _REVIEW = _models(ReviewRow, "id", _row("reviews", "review_id = s.id"))
 _REVIEWS_OF = _models(ReviewRow, "id", _row("reviews", "entity_id = s.id"))
+
+# Entities by key: only the lowest ids, so that the time does not grow with how many share the key.
+_WITH_KEY = "SELECT entity_id FROM entity_keys WHERE space = s.space AND key ="
+_FIRST = f"{_WITH_KEY} s.key ORDER BY entity_id LIMIT {ENTITIES_A_KEY}"
+_BY_KEY = Lookup("key", "k.entity_id", f"LATERAL ({_FIRST}) k", str)
+# The key, and those of its entities that are in one of the scopes; or null, if the key is too common to list them.
+_BY_RARE_KEY: Lookup[tuple[str, list[str] | None]] = Lookup(
+    "key, scopes",
+    f"""s.key, CASE WHEN cardinality(k.ids) < {ENTITIES_A_KEY} THEN ARRAY(
+        SELECT id FROM unnest(k.ids) id
+        WHERE (SELECT scopes && k.wanted FROM entities WHERE space = s.space AND entity_id = id)) END""",
+    f"LATERAL (SELECT ARRAY({_FIRST}) AS ids, string_to_array(s.scopes, ' ') AS wanted OFFSET 0) k",
+    lambda key, entity_ids: (key, entity_ids),
+)
+# Intersects two sorted lists of ids by skipping ahead in each in turn. The shorter list bounds the number of steps.
+_INTERSECTION = f"""LATERAL (
+    WITH RECURSIVE step (entity_id, in_both) AS (
+        SELECT '' COLLATE "C", false
+        UNION ALL
+        SELECT scoped.entity_id, scoped.entity_id = keyed.entity_id
+        FROM step,
+             LATERAL ({_WITH_KEY} s.key AND entity_id >= step.entity_id
+                      AND NOT (in_both AND entity_id = step.entity_id) ORDER BY entity_id LIMIT 1) keyed,
+             LATERAL ({_WITH_KEY} s.scope AND entity_id >= keyed.entity_id ORDER BY entity_id LIMIT 1) scoped)
+    SELECT entity_id FROM step WHERE in_both LIMIT {ENTITIES_A_KEY}) k"""
+_BY_COMMON_KEY = Lookup("key, scope", "k.entity_id", _INTERSECTION, str)
 
 
 def positions(connection: Connection, spaces: Collection[str]) -> dict[str, Position]:
@@ -93,32 +117,20 @@ def positions(connection: Connection, spaces: Collection[str]) -> dict[str, Posi
     }
 
 
-def read_ahead(connection: Connection, sights: Sequence[Foresight]) -> Lookups:
-    """A live batch holds a few claims each of many spaces, which would otherwise take several queries a space."""
-    ahead = Lookups(connection)
-    ahead.read_ahead(_OF_SOURCE, ((s.space, one, s.through_seq) for s in sights for one in s.sources))
-    ahead.read_ahead(_CLUSTER, ((s.space, one) for s in sights for one in s.entities))
-    ahead.read_ahead(_ON_SUBJECT, timelines := [(s.space, *one) for s in sights for one in s.timelines])
-    ahead.read_ahead(_FACTS, timelines)
-    found = ahead.read_ahead(_ON_STRAND, ((s.space, *one) for s in sights for one in s.strands))
-    placed = ((key[0], placement) for key, filed in found.items() for _, placement in filed)
-    ahead.read_ahead(_FACT, ((space, one.target_id) for space, one in placed if one and one.target_id))
-    return ahead
-
-
 class StoredState:
     def __init__(self, connection: Connection, position: Position, lookups: Lookups | None = None) -> None:
         self._connection, self._space, self._through = connection, position.space, position.through_seq
         self._lookups = lookups or Lookups(connection)
 
     def _by_id(self, lookup: Lookup[Found], ids: Iterable[str]) -> list[Found]:
-        return self._lookups.get(lookup, ((self._space, each) for each in ids))
+        return self._lookups.get(lookup, ((self._space, row_id) for row_id in ids))
 
     def _by_key(self, lookup: Lookup[Found], keys: Iterable[Key]) -> list[Found]:
-        return self._lookups.get(lookup, ((self._space, *each) for each in keys))
+        return self._lookups.get(lookup, ((self._space, *key) for key in keys))
 
     def _fused(self, lookup: Lookup[Filed], ids: Iterable[str]) -> list[Filed]:
-        return sorted(self._by_key(lookup, ((each, self._through) for each in ids)), key=lambda one: one.entry.seq)
+        found = self._by_key(lookup, ((row_id, self._through) for row_id in ids))
+        return sorted(found, key=lambda stored: stored.entry.seq)
 
     def of_sources(self, sources: Collection[str]) -> Sequence[Filed]:
         return self._fused(_OF_SOURCE, sources)
@@ -134,8 +146,8 @@ class StoredState:
     def on_subjects(self, subjects: Collection[Subject]) -> Sequence[Filed]:
         return self._by_key(_ON_SUBJECT, subjects)
 
-    def on_strands(self, strands: Collection[tuple[str, str, str]]) -> Sequence[Filed]:
-        return self._by_key(_ON_STRAND, strands)
+    def in_value_groups(self, value_groups: Collection[tuple[str, str, str]]) -> Sequence[Filed]:
+        return self._by_key(_IN_VALUE_GROUP, value_groups)
 
     def mentioning(self, entity_ids: Collection[str]) -> Sequence[Filed]:
         return self._by_id(_MENTIONING, entity_ids)
@@ -144,7 +156,13 @@ class StoredState:
         return self._by_id(_CLUSTER, entity_ids)
 
     def by_keys(self, keys: Collection[str], scopes: Collection[str] | None) -> Sequence[str]:
-        return entity_ids_by_keys(self._connection, self._space, keys, scopes)
+        if scopes is None:
+            return self._by_id(_BY_KEY, keys)
+        listed = " ".join(scopes)
+        in_scope = dict(self._by_key(_BY_RARE_KEY, ((key, listed) for key in keys)))
+        common = ((key, scope) for key, entity_ids in in_scope.items() if entity_ids is None for scope in scopes)
+        rare = (entity_id for entity_ids in in_scope.values() for entity_id in entity_ids or ())
+        return sorted({*rare, *self._by_key(_BY_COMMON_KEY, common)})
 
     def facts(self, subjects: Collection[Subject]) -> Sequence[FactRow]:
         return self._by_key(_FACTS, subjects)
@@ -156,21 +174,15 @@ class StoredState:
         return self._by_key(_RELATIONS, subjects)
 
     def mirrors(self, fact_ids: Collection[str]) -> Sequence[RelationRow]:
-        return self._by_id(_RELATION, (mirror_id(self._space, each) for each in fact_ids))
+        return self._by_id(_RELATION, (mirror_id(self._space, fact_id) for fact_id in fact_ids))
 
     def reviews(self, review_ids: Collection[str], entity_ids: Collection[str]) -> Sequence[ReviewRow]:
         return self._by_id(_REVIEW, review_ids) + self._by_id(_REVIEWS_OF, entity_ids)
-
-    def subjects_of(self, row_ids: Collection[str]) -> Sequence[Subject]:
-        query = """SELECT entity_id, predicate FROM facts WHERE space = %(space)s AND fact_id = ANY (%(ids)b)
-                   UNION SELECT members -> 0 ->> 'entity_id', relation_type FROM relations
-                   WHERE space = %(space)s AND relation_id = ANY (%(ids)b) AND fact_id IS NULL"""
-        return sorted(self._connection.execute(query, {"space": self._space, "ids": list(row_ids)}))
 
     def sources_read_by(self, runs: Collection[str]) -> Sequence[str]:
         query = "SELECT DISTINCT source FROM claims WHERE space = %s AND run = ANY (%b) AND seq <= %s"
         return column(self._connection, query, self._space, list(runs), self._through)
 
-    def subjects_under(self, topics: Collection[str]) -> Sequence[Subject]:
+    def subjects_under(self, predicates: Collection[str]) -> Sequence[Subject]:
         query = "SELECT DISTINCT entity_id, topic FROM mentions WHERE space = %s AND topic = ANY (%b)"
-        return sorted(self._connection.execute(query, (self._space, list(topics))))
+        return sorted(self._connection.execute(query, (self._space, list(predicates))))

@@ -16,30 +16,30 @@ from retold.schemas.claims import Claim
 
 FOR_A_PROMPT = Lens(facts=30, history=10, relations=20, quotes=False)
 LATEST_CLAIMS = 10
-_SECONDS_KEPT, _PEOPLE_KEPT = 5, 500
+_CACHE_SECONDS, _CACHED_PEOPLE = 5, 500
 
 _CLAIM: TypeAdapter[Claim] = TypeAdapter(Claim)
 # Many readers start at once. Beyond what the pool keeps, each would open a connection for one short query.
-_TURNS = BoundedSemaphore(3)
+_READERS = BoundedSemaphore(3)
 
 
-class _Kept(NamedTuple):
+class _Cached(NamedTuple):
     profile: Profile
     fused: int
     erasures: int
     read_at: float
 
-    def serves(self, fused: int, erasures: int) -> bool:
-        """One that fills its place in a prompt is dear to rank, and may lag a little, as fusion itself does."""
+    def is_fresh(self, fused: int, erasures: int) -> bool:
+        """One that fills its place in a prompt is costly to rank, and may lag a little, as fusion itself does."""
         age, is_full = time.monotonic() - self.read_at, len(self.profile.facts) == FOR_A_PROMPT.facts
-        return age < _SECONDS_KEPT and erasures == self.erasures and (is_full or fused == self.fused)
+        return age < _CACHE_SECONDS and erasures == self.erasures and (is_full or fused == self.fused)
 
 
 class RecentProfiles:
     """A chat's windows ask for the same people in turn, and a profile costs more the more is known of them."""
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[str, str], _Kept] = {}
+        self._cached: dict[tuple[str, str], _Cached] = {}
 
     def of(self, database: Database, space: str, entity_ids: Sequence[str]) -> dict[str, Profile]:
         """Only fusion changes a profile, erasure included, and the clock, when an announced fact begins."""
@@ -48,14 +48,16 @@ class RecentProfiles:
         with database.connection() as connection:
             if (state := connection.execute(query, (space,)).fetchone()) is None:
                 return {}
-            kept = {entity_id: self._kept.get((space, entity_id)) for entity_id in entity_ids}
-            found = {entity_id: one.profile for entity_id, one in kept.items() if one and one.serves(*state)}
+            cached = {entity_id: self._cached.get((space, entity_id)) for entity_id in entity_ids}
+            found = {
+                entity_id: entry.profile for entity_id, entry in cached.items() if entry and entry.is_fresh(*state)
+            }
             wanted = [entity_id for entity_id in entity_ids if entity_id not in found]
             read = profiles(connection, space, wanted, FOR_A_PROMPT) if wanted else {}
-        if len(self._kept) > _PEOPLE_KEPT:
-            self._kept = {}
+        if len(self._cached) > _CACHED_PEOPLE:
+            self._cached = {}
         for entity_id, profile in read.items():
-            self._kept[space, entity_id] = _Kept(profile, state[0], state[1], time.monotonic())
+            self._cached[space, entity_id] = _Cached(profile, state[0], state[1], time.monotonic())
         return found | read
 
 
@@ -66,7 +68,7 @@ class StoredMemory:
     recent: RecentProfiles = field(default_factory=RecentProfiles)
 
     def profiles(self, entity_ids: Sequence[str]) -> dict[str, Profile]:
-        with _TURNS:
+        with _READERS:
             found = self.recent.of(self.database, self.space, entity_ids)
         return {entity_id: found[entity_id] for entity_id in entity_ids if entity_id in found}
 
@@ -84,5 +86,5 @@ class StoredMemory:
             WHERE c.item IS NOT NULL AND m.deleted_at IS NULL AND m.revision = (c.origin ->> 'revision')::bigint
               AND coalesce((SELECT live FROM placements WHERE space = c.space AND claim_id = c.claim_id), true)
             ORDER BY c.seq DESC, c.claim_id DESC LIMIT {LATEST_CLAIMS}"""
-        with _TURNS, self.database.connection() as connection:
+        with _READERS, self.database.connection() as connection:
             return [_CLAIM.validate_json(body) for body in reversed(column(connection, query, self.space, chat))]

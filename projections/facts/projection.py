@@ -5,146 +5,61 @@ from datetime import datetime
 from importlib.resources import files
 from typing import Any
 
+from sqlalchemy import Table
 from sqlalchemy.dialects.postgresql import JSONB
 
 from retold.agents.fusion import keys
-from retold.agents.fusion.strands import TIED
+from retold.agents.fusion.state import ANY_VALUE
 from retold.projections.built_in import BuiltIn, in_schemas
 from retold.projections.db import deletions
 from retold.projections.db.database import Connection
-from retold.projections.db.tables import (
-    BIG,
-    FLAG,
-    HASH,
-    HASHES,
-    INT,
-    NEWEST,
-    REAL,
-    TEXT,
-    TEXTS,
-    TIME,
-    Wins,
-    index,
-    table,
-)
+from retold.projections.db.tables import BIG, FLAG, HASH, INT, NEWEST, REAL, TEXT, TEXTS, TIME, Wins, index, table
 from retold.projections.db.writer import Write, write
 from retold.schemas.events.decisions import ClaimsFused, DecisionMade
 from retold.schemas.events.envelope import Event
-from retold.schemas.rows import EntityRow, Rows
+from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow, Row, Rows
+
+_TYPES: dict[object, Any] = {
+    int: BIG,
+    float: REAL,
+    bool: FLAG,
+    datetime: TIME,
+    datetime | None: TIME,
+    tuple[str, ...]: TEXTS,
+    tuple[str | None, ...]: TEXTS,
+}
+
+
+def _row_table(name: str, row: type[Row], key: str, *, history: bool = False, **types: Any) -> Table:
+    """Has a column for each field of the row, and keeps the newest version of each, or with `history` all versions."""
+    columns = {n: _TYPES.get(f.annotation, HASH if n.endswith("_id") else TEXT) for n, f in row.model_fields.items()}
+    erased = deletions.erased_row(key), deletions.WIPED_BY_VERSION
+    if history:
+        return table(name, f"{key} version", **(columns | types), known_from=TIME, erased=erased)
+    return table(name, key, NEWEST, **(columns | types), erased=erased)
+
 
 fused = table("fused", "", Wins("through_seq"), through_seq=BIG, version=BIG, erased=())
 
-placements = table(
-    "placements",
-    "claim_id",
-    NEWEST,
-    claim_id=HASH,
-    version=BIG,
-    topic=TEXT,
-    entities=HASHES,
-    live=FLAG,
-    target_id=HASH,
-    former=HASHES,
-    strand=HASH,
-    erased=(deletions.erased_row("claim_id"), deletions.WIPED_BY_VERSION),
-)
+placements = _row_table("placements", Placement, "claim_id", strand=HASH)
 index(placements, "target_id")
 
-entities = table(
-    "entities",
-    "entity_id",
-    NEWEST,
-    entity_id=HASH,
-    version=BIG,
-    root_id=HASH,
-    merged_into=HASH,
-    name=TEXT,
-    name_rank=TEXT,
-    kind=TEXT,
-    status=TEXT,
-    gender=TEXT,
-    producer_id=TEXT,
-    handles=TEXTS,
-    aliases=TEXTS,
-    scopes=HASHES,
-    distinct_from=HASHES,
-    erased=(deletions.erased_row("entity_id"), deletions.WIPED_BY_VERSION),
-)
+entities = _row_table("entities", EntityRow, "entity_id", merged_into=HASH, producer_id=TEXT)
 index(entities, "root_id")
 index(entities, "merged_into", "merged_into IS NOT NULL")
 
-_FACT: dict[str, Any] = {
-    "fact_id": HASH,
-    "version": BIG,
-    "entity_id": HASH,
-    "predicate": TEXT,
-    "value": TEXT,
-    "value_entity_id": HASH,
-    "valid_from": TIME,
-    "from_precision": TEXT,
-    "valid_until": TIME,
-    "until_precision": TEXT,
-    "confidence": REAL,
-    "source": TEXT,
-    "evidence_count": INT,
-    "last_confirmed_at": TIME,
-    "recorded_at": TIME,
-    "status": TEXT,
-}
-facts = table("facts", "fact_id", NEWEST, **_FACT, erased=(deletions.erased_row("fact_id"), deletions.WIPED_BY_VERSION))
+facts = _row_table("facts", FactRow, "fact_id", evidence_count=INT)
 index(facts, "entity_id predicate")
 index(facts, "predicate value", "predicate IN ('phone', 'email', 'birthday') AND length(value) < 200")
-fact_versions = table(
-    "fact_versions",
-    "fact_id version",
-    **_FACT,
-    known_from=TIME,
-    erased=(deletions.erased_row("fact_id"), deletions.WIPED_BY_VERSION),
-)
+fact_versions = _row_table("fact_versions", FactRow, "fact_id", history=True, evidence_count=INT)
 index(fact_versions, "entity_id")
 
-_RELATION: dict[str, Any] = {
-    "relation_id": HASH,
-    "version": BIG,
-    "relation_type": TEXT,
-    "members": JSONB(),
-    "source": TEXT,
-    "confidence": REAL,
-    "metadata": JSONB(),
-    "fact_id": HASH,
-    "status": TEXT,
-}
-relations = table(
-    "relations",
-    "relation_id",
-    NEWEST,
-    **_RELATION,
-    erased=(deletions.erased_row("relation_id"), deletions.WIPED_BY_VERSION),
-)
-relation_versions = table(
-    "relation_versions",
-    "relation_id version",
-    **_RELATION,
-    known_from=TIME,
-    erased=(deletions.erased_row("relation_id"), deletions.WIPED_BY_VERSION),
+relations = _row_table("relations", RelationRow, "relation_id", members=JSONB(), metadata=JSONB())
+relation_versions = _row_table(
+    "relation_versions", RelationRow, "relation_id", history=True, members=JSONB(), metadata=JSONB()
 )
 
-reviews = table(
-    "reviews",
-    "review_id",
-    NEWEST,
-    review_id=HASH,
-    version=BIG,
-    kind=TEXT,
-    status=TEXT,
-    entity_id=HASH,
-    predicate=TEXT,
-    fact_ids=HASHES,
-    candidate_ids=HASHES,
-    claim_id=HASH,
-    opened_at=TIME,
-    erased=(deletions.erased_row("review_id"), deletions.WIPED_BY_VERSION),
-)
+reviews = _row_table("reviews", ReviewRow, "review_id")
 index(reviews, "entity_id")
 
 # These three only grow, so a reader checks what they lead to.
@@ -158,10 +73,10 @@ entity_keys = table(
 )
 mentions = table(
     "mentions",
-    "entity_id topic strand claim_id",
+    "entity_id topic value_group claim_id",
     entity_id=HASH,
     topic=TEXT,
-    strand=HASH,
+    value_group=HASH,
     claim_id=HASH,
     erased=(deletions.orphaned("placements", "claim_id"),),
     compared=False,
@@ -244,7 +159,7 @@ def _decided(space: str, rows: Rows, time: datetime) -> Iterator[Write]:
         yield placements, {"space": space, **vars(placement)}
         for entity_id in filter(None, placement.entities):
             mention = {"entity_id": entity_id, "topic": placement.topic, "claim_id": placement.claim_id}
-            yield mentions, {"space": space, "strand": placement.strand or TIED, **mention}
+            yield mentions, {"space": space, "value_group": placement.strand or ANY_VALUE, **mention}
     for fact in rows.facts:
         yield facts, {"space": space, **vars(fact)}
         yield fact_versions, {"space": space, "known_from": time, **vars(fact)}

@@ -1,4 +1,4 @@
-"""Compares a query's vector with those of a shelf: with all of a small one, and the likely ones of a large one."""
+"""Compares a query's vector with those of a partition: all of a small one, and a shortlist of a large one."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.projections.db.database import Connection
 from retold.projections.search import vectors
 from retold.projections.search.encoders import Vector
-from retold.projections.search.signs import SignCache
+from retold.projections.search.signs import QuantizedVectors
 from retold.projections.search.vectors import Shelf
 
 _EXACT_UP_TO = 6000  # texts, beyond which only likely ones are compared with the query
@@ -15,37 +15,37 @@ _LIKELY, _SAMPLE = 200, 200
 
 def compare(
     connection: Connection,
-    shelf: Shelf,
+    partition: Shelf,
     query: Vector,
     ranking: Ranking,
-    promise: Scores,
+    prior: Scores,
     allowed: Mask,
     *,
-    signs: SignCache,
+    quantized: QuantizedVectors,
     filtered: bool = False,
 ) -> Scores:
     """Gives the ranking its similarities. Returns the cosines, with -1 where there is none.
 
-    `filtered` says that the shelf may be far larger than the ranking's cards.
+    `filtered` says that the partition may hold far more texts than the ranking.
     """
-    cosines, texts = np.full(len(ranking.cards), -1, np.float32), ranking.cards["text"]
+    cosines, texts = np.full(len(ranking.metadata), -1, np.float32), ranking.metadata["text"]
     typical = np.arange(len(texts))
     wanted: list[int] | None
     if len(texts) > _EXACT_UP_TO:
         typical = typical[:: len(texts) // _SAMPLE]
         few = np.count_nonzero(allowed) <= _EXACT_UP_TO
-        likely = np.flatnonzero(allowed) if few else best(promise, allowed, _LIKELY)
+        likely = np.flatnonzero(allowed) if few else best(prior, allowed, _LIKELY)
         hashes = {*texts[np.concatenate([typical, likely, np.maximum(likely - 1, 0)])].tolist()}
         if not few:
-            hashes.update(signs.nearest(connection, shelf, query, ranking.cards, allowed))
+            hashes.update(quantized.nearest(connection, partition, query, ranking.metadata, allowed))
         wanted = list(hashes)
     else:
         wanted = np.unique(texts).tolist() if filtered else None
-    known, found = vectors.similarities(connection, shelf, query, wanted)
+    known, found = vectors.similarities(connection, partition, query, wanted)
     if len(known):
-        sieve = np.zeros(1 << 16, bool)  # spares most of a large space the binary search
-        sieve[known & 0xFFFF] = True
-        has = sieve[texts & 0xFFFF]
+        may_have = np.zeros(1 << 16, bool)  # spares most of a large space the binary search
+        may_have[known & 0xFFFF] = True
+        has = may_have[texts & 0xFFFF]
         at = np.minimum(np.searchsorted(known, texts[has]), len(known) - 1)
         cosines[has] = np.where(known[at] == texts[has], found[at], -1)
         has = cosines > -1

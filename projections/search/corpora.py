@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from enum import StrEnum
 from hashlib import md5
 
-from retold.agents.recall.cards import Document
+from retold.agents.recall.metadata import Document
 from retold.agents.recall.terms import lexicons
 from retold.projections.db.database import Connection, arrays
 from retold.schemas.work.memories import Memory
@@ -22,18 +22,18 @@ class Corpus(StrEnum):
 _COLUMNS = {
     Corpus.MESSAGES: """space, source AS key, header_revision || ' ' || revision AS mark, text, sender_id, sent_at,
                         chat, seq, '' FROM messages WHERE deleted_at IS NULL AND header_revision IS NOT NULL""",
-    # A fact's card has its source for a chat.
+    # A fact's metadata has its source for a chat.
     Corpus.FACTS: """space, fact_id AS key, md5(entity_id || source || value) AS mark,
                      replace(predicate, '_', ' ') || ': ' || value, entity_id, recorded_at, source, 0, predicate
                      FROM facts WHERE status = 'accepted'""",
-    # A memory's card has its level for an owner, and its workflow for a chat.
+    # A memory's metadata has its level for an owner, and its workflow for a chat.
     Corpus.MEMORIES: """space, memory_id AS key, md5(level || array_to_string(tags, ' ') || content) AS mark,
                         content, level, created_at, coalesce(workflow_id, ''), 0, array_to_string(tags, ' ')
                         FROM memories WHERE status = 'active'""",
 }
 
 
-def standing(corpus: Corpus) -> str:
+def indexable(corpus: Corpus) -> str:
     """A subquery of all that should be indexed, with at least `space`, `key` and `mark`."""
     return f"(SELECT {_COLUMNS[corpus]})"
 
@@ -54,7 +54,7 @@ def predicate_words(predicate: str) -> str:
 
 def documents(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> Iterator[Document]:
     query = f"""SELECT d.* FROM unnest(%b::text[], %b::text[]) AS s (space, key),
-                LATERAL (SELECT * FROM {standing(corpus)} d WHERE d.space = s.space AND d.key = s.key OFFSET 0) d"""
+                LATERAL (SELECT * FROM {indexable(corpus)} d WHERE d.space = s.space AND d.key = s.key OFFSET 0) d"""
     for row in connection.execute(query, arrays(keys)).fetchall() if keys else ():
         space, key, mark, text, owner, time, chat, seq, more = row
         if corpus is Corpus.FACTS:

@@ -1,4 +1,4 @@
-"""The keyword index: for each space, packed postings by term, and under the empty term the cards.
+"""The keyword index: for each space, packed postings by term, and under the empty term the texts' metadata.
 
 A query then reads a few rows and scores them in one go, and a space's statistics are its own.
 """
@@ -10,16 +10,16 @@ from struct import Struct
 
 import numpy as np
 
-from retold.agents.recall.cards import CARD, POSTING, Document, card, short_hash
+from retold.agents.recall.metadata import METADATA, POSTING, Document, metadata_of, short_hash
 from retold.agents.recall.terms import terms
 from retold.projections.db.database import Connection, arrays
 from retold.projections.db.writer import write
-from retold.projections.search import tables
-from retold.projections.search.corpora import Corpus, Key, documents, standing
+from retold.projections.search import projection
+from retold.projections.search.corpora import Corpus, Key, documents, indexable
 
-CARDS = ""
+METADATA_TERM = ""
 _PAGE = 5000
-_CARDS_A_BLOCK, _POSTINGS_A_BLOCK = 256, 8192
+_TEXTS_A_BLOCK, _POSTINGS_A_BLOCK = 256, 8192
 _pack_posting = Struct("<IB").pack
 
 Block = tuple[str, str, int]  # space, term, number
@@ -27,35 +27,35 @@ Block = tuple[str, str, int]  # space, term, number
 
 def _block(term: str, n: int) -> int:
     """Rows stay small, since each new text rewrites the last one of each of its terms."""
-    return n // (_CARDS_A_BLOCK if term == CARDS else _POSTINGS_A_BLOCK)
+    return n // (_TEXTS_A_BLOCK if term == METADATA_TERM else _POSTINGS_A_BLOCK)
 
 
 def refresh(connection: Connection, changed: Mapping[Corpus, Collection[Key]]) -> None:
     """Brings the index of these texts in line with the tables. It must run in a transaction."""
-    shelves = sorted({(space, corpus.value) for corpus, keys in changed.items() for space, _ in keys})
-    if not shelves:
+    partitions = sorted({(space, corpus.value) for corpus, keys in changed.items() for space, _ in keys})
+    if not partitions:
         return
     locked = connection.execute(
-        """INSERT INTO shelves SELECT *, 0 FROM unnest(%b::text[], %b::text[])
-           ON CONFLICT (space, corpus) DO UPDATE SET next_n = shelves.next_n RETURNING space, corpus, next_n""",
-        arrays(shelves),
+        """INSERT INTO index_partitions AS p SELECT *, 0 FROM unnest(%b::text[], %b::text[])
+           ON CONFLICT (space, corpus) DO UPDATE SET next_n = p.next_n RETURNING space, corpus, next_n""",
+        arrays(partitions),
     )
     next_n = {(space, corpus): n for space, corpus, n in locked}
     for corpus, keys in changed.items():
         if keys:
             _refresh(connection, corpus, keys, next_n)
     connection.execute(
-        """INSERT INTO shelves SELECT * FROM unnest(%b::text[], %b::text[], %b::int[])
+        """INSERT INTO index_partitions SELECT * FROM unnest(%b::text[], %b::text[], %b::int[])
            ON CONFLICT (space, corpus) DO UPDATE SET next_n = excluded.next_n""",
-        arrays([(*shelf, n) for shelf, n in next_n.items()]),
+        arrays([(*partition, n) for partition, n in next_n.items()]),
     )
 
 
 def add(connection: Connection, space: str, corpus: Corpus, new: Sequence[Document]) -> None:
     """The short way, for texts that cannot be in the index yet. It must run in a transaction."""
     [(end,)] = connection.execute(
-        """INSERT INTO shelves VALUES (%s, %s, %s) ON CONFLICT (space, corpus)
-           DO UPDATE SET next_n = shelves.next_n + excluded.next_n RETURNING next_n""",
+        """INSERT INTO index_partitions AS p VALUES (%s, %s, %s) ON CONFLICT (space, corpus)
+           DO UPDATE SET next_n = p.next_n + excluded.next_n RETURNING next_n""",
         (space, corpus.value, len(new)),
     )
     _add(connection, corpus, new, {(space, corpus): end - len(new)})
@@ -90,7 +90,7 @@ def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next
 
 def _add(connection: Connection, corpus: Corpus, new: Sequence[Document], next_n: dict[tuple[str, str], int]) -> None:
     rows, postings = [], defaultdict[tuple[str, int], defaultdict[str, bytearray]](lambda: defaultdict(bytearray))
-    cards, name = defaultdict[Block, list[tuple[int, ...]]](list), corpus.value
+    metadata, name = defaultdict[Block, list[tuple[int, ...]]](list), corpus.value
     for document in new:
         space, own = document.space, terms(document.text)
         counts = Counter([*own, *_further_terms(document.more).difference(own)] if document.more else own)
@@ -98,12 +98,16 @@ def _add(connection: Connection, corpus: Corpus, new: Sequence[Document], next_n
         by_term, once = postings[space, n // _POSTINGS_A_BLOCK], _pack_posting(n, 1)
         for term, count in counts.items():
             by_term[term] += once if count == 1 else _pack_posting(n, min(count, 255))
-        cards[space, CARDS, _block(CARDS, n)].append(card(document, n, len(own)))
+        metadata[space, METADATA_TERM, _block(METADATA_TERM, n)].append(metadata_of(document, n, len(own)))
         row = {"space": space, "corpus": name, "key": document.key, "n": n, "mark": document.mark}
-        rows.append((tables.documents, row | {"terms": list(counts), "text_hash": short_hash(document.text)}))
+        rows.append((projection.documents, row | {"terms": list(counts), "text_hash": short_hash(document.text)}))
     write(connection, rows)
     packed = {(space, t, block): bytes(entries) for (space, block), of in postings.items() for t, entries in of.items()}
-    _put(connection, corpus, packed | {block: np.array(entries, CARD).tobytes() for block, entries in cards.items()})
+    _put(
+        connection,
+        corpus,
+        packed | {block: np.array(entries, METADATA).tobytes() for block, entries in metadata.items()},
+    )
 
 
 @lru_cache(maxsize=256)
@@ -134,7 +138,7 @@ def _remove(
     ).fetchall()
     leaving = defaultdict[Block, list[int]](list)
     for space, n, own_terms, _ in gone:
-        for term in (CARDS, *own_terms):
+        for term in (METADATA_TERM, *own_terms):
             leaving[space, term, _block(term, n)].append(n)
     blocks = connection.execute(
         """DELETE FROM postings p USING unnest(%b::text[], %b::text[], %b::int[]) AS s (space, term, block)
@@ -144,7 +148,7 @@ def _remove(
     )
     left = {}
     for space, term, block, packed in blocks.fetchall():
-        entries = np.frombuffer(packed, CARD if term == CARDS else POSTING)
+        entries = np.frombuffer(packed, METADATA if term == METADATA_TERM else POSTING)
         if kept := entries[~np.isin(entries["n"], leaving[space, term, block])].tobytes():
             left[space, term, block] = kept
     _put(connection, corpus, left)
@@ -165,11 +169,11 @@ def prune(connection: Connection, space: str) -> None:
     with connection.transaction():
         for corpus in sorted(Corpus):  # a lock, and a new version of the row for `CardCache` to notice
             connection.execute(
-                "UPDATE shelves SET next_n = next_n WHERE (space, corpus) = (%s, %s)", (space, corpus.value)
+                "UPDATE index_partitions SET next_n = next_n WHERE (space, corpus) = (%s, %s)", (space, corpus.value)
             )
         for corpus in Corpus:
             stale = f"""SELECT space, key FROM documents d WHERE space = %s AND corpus = %s AND NOT EXISTS (
-                        SELECT FROM {standing(corpus)} s WHERE (s.space, s.key, s.mark) = (d.space, d.key, d.mark))"""
+                        SELECT FROM {indexable(corpus)} s WHERE (s.space, s.key, s.mark) = (d.space, d.key, d.mark))"""
             _remove(connection, corpus, connection.execute(stale, (space, corpus.value)).fetchall())
 
 
@@ -183,7 +187,7 @@ def catch_up(
 ) -> None:
     """Indexes whatever differs from the tables, as after a replay."""
     for corpus in corpora:
-        differing = f"""SELECT space, key, count(*) OVER () FROM {standing(corpus)} s
+        differing = f"""SELECT space, key, count(*) OVER () FROM {indexable(corpus)} s
                         FULL JOIN (SELECT * FROM documents WHERE corpus = '{corpus}') d USING (space, key)
                         WHERE s.mark IS DISTINCT FROM d.mark ORDER BY space"""
         with connection.transaction(), connection.cursor("differing") as cursor:

@@ -6,13 +6,13 @@ from threading import Lock
 
 import numpy as np
 
-from retold.agents.recall.cards import CARD, POSTING, Cards, Postings, in_conversation_order
+from retold.agents.recall.metadata import METADATA, POSTING, Metadata, Postings, in_conversation_order
 from retold.projections.db.database import Connection, scalar
 from retold.projections.search.corpora import Corpus
-from retold.projections.search.index import CARDS
-from retold.projections.search.signs import SignCache
+from retold.projections.search.index import METADATA_TERM
+from retold.projections.search.signs import QuantizedVectors
 
-_CACHED_SHELVES, _CACHED_FROM = 8, 2000
+_CACHED_PARTITIONS, _CACHED_FROM = 8, 2000
 
 
 def postings(connection: Connection, space: str, corpus: Corpus, terms: Sequence[str]) -> list[Postings]:
@@ -30,33 +30,33 @@ def _packed(connection: Connection, space: str, corpus: Corpus, terms: Sequence[
 
 
 class CardCache:
-    """Keeps the cards of a few large spaces of one database, for as long as their index doesn't change."""
+    """Keeps the metadata of a few large spaces of one database, for as long as their index doesn't change."""
 
     def __init__(self) -> None:
-        self._shelves: OrderedDict[tuple[str, Corpus], tuple[str, Cards]] = OrderedDict()
+        self._partitions: OrderedDict[tuple[str, Corpus], tuple[str, Metadata]] = OrderedDict()
         self._blocks: OrderedDict[str, dict[str, bytes]] = OrderedDict()  # of memories, by the version of each row
         self._lock = Lock()
-        self.signs = SignCache()
+        self.signs = QuantizedVectors()
 
-    def cards(self, connection: Connection, space: str, corpus: Corpus) -> Cards:
+    def metadata(self, connection: Connection, space: str, corpus: Corpus) -> Metadata:
         """In the order of the conversation. The connection must be in a snapshot."""
-        query = "SELECT tableoid || ' ' || xmin FROM shelves WHERE space = %s AND corpus = %s"
-        version, shelf = scalar(connection, query, space, corpus.value), (space, corpus)
+        query = "SELECT tableoid || ' ' || xmin FROM index_partitions WHERE space = %s AND corpus = %s"
+        version, partition = scalar(connection, query, space, corpus.value), (space, corpus)
         with self._lock:
-            known = self._shelves.pop(shelf, None)
+            known = self._partitions.pop(partition, None)
         if corpus is Corpus.MEMORIES and (known is None or known[0] != version):
             known = version, self._of_memories(connection, space)
         elif known is None or known[0] != version:
-            [packed] = _packed(connection, space, corpus, [CARDS])
-            known = version, in_conversation_order(np.frombuffer(packed, CARD))
+            [packed] = _packed(connection, space, corpus, [METADATA_TERM])
+            known = version, in_conversation_order(np.frombuffer(packed, METADATA))
         if len(known[1]) >= _CACHED_FROM:
             with self._lock:
-                self._shelves[shelf] = known
-                while len(self._shelves) > _CACHED_SHELVES:
-                    self._shelves.popitem(last=False)
+                self._partitions[partition] = known
+                while len(self._partitions) > _CACHED_PARTITIONS:
+                    self._partitions.popitem(last=False)
         return known[1]
 
-    def _of_memories(self, connection: Connection, space: str) -> Cards:
+    def _of_memories(self, connection: Connection, space: str) -> Metadata:
         """An agent stores one between any two searches. They need no order, so only changed blocks are read."""
         with self._lock:
             known = self._blocks.pop(space, {})
@@ -64,12 +64,12 @@ class CardCache:
             """SELECT version, CASE WHEN version NOT IN (SELECT unnest(%b::text[])) THEN packed END
                FROM postings, concat_ws(' ', tableoid, block, xmin) version
                WHERE space = %s AND corpus = %s AND term = %s ORDER BY block""",
-            (list(known), space, Corpus.MEMORIES.value, CARDS),
+            (list(known), space, Corpus.MEMORIES.value, METADATA_TERM),
             binary=True,
         )
         blocks = {version: packed or known[version] for version, packed in rows}
         with self._lock:
             self._blocks[space] = blocks
-            while len(self._blocks) > _CACHED_SHELVES:
+            while len(self._blocks) > _CACHED_PARTITIONS:
                 self._blocks.popitem(last=False)
-        return np.frombuffer(b"".join(blocks.values()), CARD)
+        return np.frombuffer(b"".join(blocks.values()), METADATA)

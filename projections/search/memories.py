@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from retold.agents.recall.cards import short_hash
+from retold.agents.recall.metadata import short_hash
 from retold.agents.recall.query import read_query
 from retold.agents.recall.ranking import Mask, Ranking, best
 from retold.agents.work.relevance import ranked
@@ -30,10 +30,10 @@ class MemorySearch:
     """One query, which can be run with several criteria. The reader must be in a snapshot."""
 
     def __init__(self, reader: Reader, text: str, means: Means) -> None:
-        self._reader, self._signs = reader, means.cache.signs
+        self._reader, self._quantized = reader, means.cache.signs
         self._embedder = means.embedder if means.keyword_share < 1 else None
         self._share = means.keyword_share if self._embedder else 1
-        self._cards = means.cache.cards(reader.connection, reader.space, Corpus.MEMORIES)
+        self._cards = means.cache.metadata(reader.connection, reader.space, Corpus.MEMORIES)
         self._vector: Vector | None = self._embedder.embed(text) if self._embedder and len(self._cards) else None
         terms = read_query(text).terms if self._share else ()
         self._postings = lookup.postings(reader.connection, reader.space, Corpus.MEMORIES, terms)
@@ -47,7 +47,7 @@ class MemorySearch:
                 allowed &= self._cards[field] == short_hash(value)
         narrower = replace(criteria, workflow_id=None, level=None) != Criteria()
         hits, all_passed = self._among(allowed, criteria, count, _FILTERED * narrower)
-        # Asking the table for all that fits is slow, so it is done only if the cards could not tell enough.
+        # Asking the table for all that fits is slow, so it is done only if the metadata could not tell enough.
         if len(hits) < count and (narrower or not all_passed):
             hits, _ = self._among(np.isin(self._cards["n"], self._numbers(criteria)), criteria, count)
         return sorted(hits, key=lambda hit: -hit.score)[:count]
@@ -64,8 +64,10 @@ class MemorySearch:
         reader, ranking = self._reader, Ranking(self._cards, self._postings, self._share)
         cosines = np.full(len(self._cards), -1, np.float32)
         if self._embedder and self._vector is not None:
-            shelf = Shelf(reader.space, Corpus.MEMORIES, self._embedder.name)
-            cosines = compare(reader.connection, shelf, self._vector, ranking, ranking.own, allowed, signs=self._signs)
+            partition = Shelf(reader.space, Corpus.MEMORIES, self._embedder.name)
+            cosines = compare(
+                reader.connection, partition, self._vector, ranking, ranking.own, allowed, quantized=self._quantized
+            )
         scores = ranking.match()
         wanted = 2 * count + _SPARE
         top = best(scores, allowed & ((ranking.own > 0) | (cosines > _SIMILAR_ENOUGH)), wanted + more)

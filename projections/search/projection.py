@@ -4,19 +4,44 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
+from sqlalchemy import LargeBinary
+
 from retold.projections.built_in import BuiltIn
 from retold.projections.db.database import Connection
-from retold.projections.search import tables
+from retold.projections.db.tables import BIG, HASH, INT, TEXT, TEXTS, Wins, index, table
 from retold.schemas.events.decisions import DecisionMade
 from retold.schemas.events.envelope import Event
 from retold.schemas.events.messages import MessageEvent
+
+# A partition is one corpus of one space. It numbers its texts in the order in which it meets them.
+partitions = table("index_partitions", "corpus", corpus=TEXT, next_n=INT, erased=(), compared=False)
+documents = table(
+    "documents",
+    "key corpus",
+    corpus=TEXT,
+    key=HASH,
+    n=INT,
+    mark=TEXT,
+    terms=TEXTS,
+    text_hash=BIG,
+    erased=(),
+    compared=False,
+)
+index(documents, "corpus n", "n IS NOT NULL")
+index(documents, "text_hash")
+postings = table(
+    "postings", "corpus term block", corpus=TEXT, term=HASH, block=INT, packed=LargeBinary(), erased=(), compared=False
+)
+embedded = table(
+    "embedded", "corpus model", Wins("next_n"), corpus=TEXT, model=TEXT, next_n=INT, erased=(), compared=False
+)
 
 
 class Search(BuiltIn):
     """Its methods import the index, which brings in numpy: a command that only reads should not wait for that."""
 
     name, version, inline = "search", 1, False
-    tables = (tables.shelves, tables.documents, tables.postings, tables.embedded)
+    tables = (partitions, documents, postings, embedded)
     events = (MessageEvent, DecisionMade)
 
     def apply(self, connection: Connection, events: Sequence[Event]) -> None:
@@ -38,13 +63,13 @@ class Search(BuiltIn):
             return catch_up(connection)
         interrupted = threading.Event()
 
-        def go_on(left: int) -> None:
+        def stop_if_interrupted(left: int) -> None:
             if interrupted.is_set():
                 raise CancelledError
 
         with ThreadPoolExecutor(1) as aside:
             others = aside.submit(
-                catch_up, second, go_on, [corpus for corpus in Corpus if corpus is not Corpus.MESSAGES]
+                catch_up, second, stop_if_interrupted, [corpus for corpus in Corpus if corpus is not Corpus.MESSAGES]
             )
             try:
                 catch_up(connection, report, [Corpus.MESSAGES])

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from retold.agents.recall.cards import POSTING, Cards, microseconds, short_hash
 from retold.agents.recall.hits import FactHit, Filters, MessageHit, Recalled
+from retold.agents.recall.metadata import POSTING, Metadata, microseconds, short_hash
 from retold.agents.recall.query import MAX_QUERY, Query, read_query
 from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.agents.recall.terms import terms
@@ -28,7 +28,7 @@ _SIMILAR_ENOUGH = 0.2  # the cosine below which a fact with no keyword and no na
 
 @dataclass(frozen=True)
 class Means:
-    """What a search is made with."""
+    """The cache, the models and the weight of keywords that a search uses."""
 
     cache: lookup.CardCache
     embedder: Embedder | None = None
@@ -80,11 +80,11 @@ class Search:
 
     def messages(self, count: int) -> list[MessageHit]:
         query, names = self._query, terms(" ".join(word for person in self._speakers for word in person.words))
-        cards = self._means.cache.cards(self._connection, self._space, Corpus.MESSAGES)
+        metadata = self._means.cache.metadata(self._connection, self._space, Corpus.MESSAGES)
         postings = lookup.postings(self._connection, self._space, Corpus.MESSAGES, [*query.terms, *names])
-        if not len(cards := self._in_time_and_chat(self._visible(cards))):
+        if not len(metadata := self._in_time_and_chat(self._visible(metadata))):
             return []
-        ranking = Ranking(cards, postings[: len(query.terms)], self._share)
+        ranking = Ranking(metadata, postings[: len(query.terms)], self._share)
         speakers = [[short_hash(member) for member in one.identities] for one in self._speakers]
         naming = np.concatenate([np.empty(0, POSTING), *postings[len(query.terms) :]])
         circumstance = ranking.by_circumstance(query, speakers, naming)
@@ -95,37 +95,37 @@ class Search:
         related = compared | (ranking.by_keywords > 0) | ((circumstance > 1) & (query.topic == query.text))
         reranker = self._means.reranker
         top = best(scores, allowed & related, max(count, _RERANKED) if reranker else count)
-        hits = self._message_hits(ranking.cards["n"][top].tolist(), scores[top].tolist())
+        hits = self._message_hits(ranking.metadata["n"][top].tolist(), scores[top].tolist())
         if reranker and hits:
             extra = reranker.scores(query.text, [f"{hit.sender}: {hit.text}" for hit in hits]).tolist()
             hits = [h.model_copy(update={"score": round(h.score + e / 3, 4)}) for h, e in zip(hits, extra, strict=True)]
         return sorted(hits, key=lambda hit: -hit.score)[:count]
 
-    def _visible(self, cards: Cards) -> Cards:
+    def _visible(self, metadata: Metadata) -> Metadata:
         if self._memory is None:
-            return cards
+            return metadata
         visibility = self._memory.visibility
-        kept = np.isin(cards["chat"], [short_hash(chat) for chat in visibility.shared])
+        kept = np.isin(metadata["chat"], [short_hash(chat) for chat in visibility.shared])
         if visibility.unshared:
             query = f"""SELECT n FROM {REPLIES} r, LATERAL (SELECT n FROM documents WHERE space = %(space)s
                         AND corpus = '{Corpus.MESSAGES}' AND key = r.source OFFSET 0) d"""
-            kept |= np.isin(cards["n"], [n for (n,) in self._connection.execute(query, self._parameters)])
-            kept |= np.isin(cards["owner"], [short_hash(member) for member in visibility.identities])
-        return cards if kept.all() else cards[kept]
+            kept |= np.isin(metadata["n"], [n for (n,) in self._connection.execute(query, self._parameters)])
+            kept |= np.isin(metadata["owner"], [short_hash(member) for member in visibility.identities])
+        return metadata if kept.all() else metadata[kept]
 
-    def _in_time_and_chat(self, cards: Cards) -> Cards:
+    def _in_time_and_chat(self, metadata: Metadata) -> Metadata:
         """What is left out here is no neighbour either, so nothing said later sways an as-of search."""
         filters = self._filters
         if filters.chats is not None:
-            cards = cards[np.isin(cards["chat"], [short_hash(chat) for chat in filters.chats])]
+            metadata = metadata[np.isin(metadata["chat"], [short_hash(chat) for chat in filters.chats])]
         if filters.since:
-            cards = cards[cards["time"] >= microseconds(filters.since)]
+            metadata = metadata[metadata["time"] >= microseconds(filters.since)]
         if filters.before:
-            cards = cards[cards["time"] < microseconds(filters.before)]
+            metadata = metadata[metadata["time"] < microseconds(filters.before)]
         if filters.as_of:
             edited = "SELECT source FROM messages WHERE space = %(space)s AND edited_at > %(as_of)s"
-            cards = cards[~np.isin(cards["n"], self._numbers(Corpus.MESSAGES, edited))]
-        return cards
+            metadata = metadata[~np.isin(metadata["n"], self._numbers(Corpus.MESSAGES, edited))]
+        return metadata
 
     def _numbers(self, corpus: Corpus, keys: str) -> list[int]:
         query = f"SELECT n FROM documents WHERE space = %(space)s AND corpus = '{corpus}' AND key IN ({keys})"
@@ -134,20 +134,22 @@ class Search:
     def _of_entity(self, ranking: Ranking) -> Mask:
         """What it sent, and what was quoted for facts and relations about it."""
         if self._filters.identities is None:
-            return np.ones(len(ranking.cards), bool)
+            return np.ones(len(ranking.metadata), bool)
         about = """SELECT c.source FROM mentions m JOIN placements p USING (space, claim_id)
                    JOIN claims c USING (space, claim_id)
                    WHERE space = %(space)s AND m.entity_id = ANY (%(identities)s) AND p.live"""
         allowed = ranking.owned_by([short_hash(member) for member in self._filters.identities])
-        return allowed | np.isin(ranking.cards["n"], self._numbers(Corpus.MESSAGES, about))
+        return allowed | np.isin(ranking.metadata["n"], self._numbers(Corpus.MESSAGES, about))
 
-    def _compare(self, ranking: Ranking, corpus: Corpus, promise: Scores, allowed: Mask) -> Scores:
+    def _compare(self, ranking: Ranking, corpus: Corpus, prior: Scores, allowed: Mask) -> Scores:
         if not self._embedder:
-            return np.full(len(ranking.cards), -1, np.float32)
-        shelf = Shelf(self._space, corpus, self._embedder.name)
+            return np.full(len(ranking.metadata), -1, np.float32)
+        partition = Shelf(self._space, corpus, self._embedder.name)
         filtered = self._memory is not None or self._filters != Filters()
-        signs = self._means.cache.signs
-        return compare(self._connection, shelf, self._vector, ranking, promise, allowed, signs=signs, filtered=filtered)
+        quantized = self._means.cache.signs
+        return compare(
+            self._connection, partition, self._vector, ranking, prior, allowed, quantized=quantized, filtered=filtered
+        )
 
     def _message_hits(self, numbers: list[int], scores: list[float]) -> list[MessageHit]:
         rows = self._connection.execute(
@@ -176,31 +178,33 @@ class Search:
         query = read_query(self._text, [word for person in self.named for word in person.words])
         scores = self._fact_scores(query, 2 * count + 10, messages[:3])
         if self._memory:
-            clues = visible_facts.Clues(
+            signals = visible_facts.QuerySignals(
                 query.terms, {root for person in self.named for root in person.roots}, messages[:3]
             )
-            hits = visible_facts.described(self._memory, scores, self._filters, clues)
+            hits = visible_facts.described(self._memory, scores, self._filters, signals)
         else:
             hits = fact_hits.described(self._connection, self._space, scores, self._filters) if scores else []
         return fact_hits.in_order(hits, query.terms)[:count]
 
     def _fact_scores(self, query: Query, count: int, messages: Sequence[MessageHit]) -> dict[int, float]:
         """Of the best facts, by their numbers in the index."""
-        cards = self._means.cache.cards(self._connection, self._space, Corpus.FACTS)
+        metadata = self._means.cache.metadata(self._connection, self._space, Corpus.FACTS)
         filters = self._filters
         if self._memory:
-            cards = visible_facts.cards_of(self._memory, cards)
+            metadata = visible_facts.visible_metadata(self._memory, metadata)
         if filters.identities is not None:
-            cards = cards[np.isin(cards["owner"], [short_hash(member) for member in filters.identities])]
+            metadata = metadata[np.isin(metadata["owner"], [short_hash(member) for member in filters.identities])]
         if filters.chats is not None or filters.since or filters.before:
-            cards = cards[np.isin(cards["n"], self._numbers(Corpus.FACTS, fact_hits.SAID_WITHIN))]
-        if not len(cards):
+            metadata = metadata[np.isin(metadata["n"], self._numbers(Corpus.FACTS, fact_hits.SAID_WITHIN))]
+        if not len(metadata):
             return {}
-        ranking = Ranking(cards, lookup.postings(self._connection, self._space, Corpus.FACTS, query.terms), self._share)
+        ranking = Ranking(
+            metadata, lookup.postings(self._connection, self._space, Corpus.FACTS, query.terms), self._share
+        )
         theirs = ranking.owned_by([short_hash(root) for one in self.named for root in one.roots])
-        quoted = np.isin(ranking.cards["n"], fact_hits.read_from(self._connection, self._space, messages))
+        quoted = np.isin(ranking.metadata["n"], fact_hits.read_from(self._connection, self._space, messages))
         prior = (fact_hits.OWNER * theirs + fact_hits.EVIDENCE * quoted).astype(np.float32)
-        cosines = self._compare(ranking, Corpus.FACTS, ranking.match() + prior, np.ones(len(cards), bool))
+        cosines = self._compare(ranking, Corpus.FACTS, ranking.match() + prior, np.ones(len(metadata), bool))
         scores = ranking.match() + prior
         top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > _SIMILAR_ENOUGH), count)
-        return dict(zip(ranking.cards["n"][top].tolist(), scores[top].tolist(), strict=True))
+        return dict(zip(ranking.metadata["n"][top].tolist(), scores[top].tolist(), strict=True))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retold.agents.recall.cards import short_hash
+from retold.agents.recall.metadata import short_hash
 from retold.projections.db.database import EVICT_ANALYSTS, Connection, Lock, column, scalar
 from retold.projections.db.writer import write
-from retold.projections.search import tables
+from retold.projections.search import projection
 from retold.projections.search.corpora import Corpus, documents
 from retold.projections.search.encoders import Vector
 
@@ -21,6 +21,8 @@ _SIMILARITY = np.dtype([("text", ">i8"), ("distance", ">f4")])
 
 
 class Shelf(NamedTuple):
+    """One corpus of one space, as one model embeds it. The table `vectors` has its `id` in the column `shelf`."""
+
     space: str
     corpus: Corpus
     model: str
@@ -30,64 +32,70 @@ class Shelf(NamedTuple):
         return short_hash("\0".join(self))
 
 
-_BEHIND = """shelves s LEFT JOIN embedded e ON (e.space, e.corpus, e.model) = (s.space, s.corpus, %(model)s)
+_PARTITION = "FROM index_partitions WHERE space = %s AND corpus = %s"
+_BEHIND = """index_partitions s LEFT JOIN embedded e ON (e.space, e.corpus, e.model) = (s.space, s.corpus, %(model)s)
              WHERE s.next_n > coalesce(e.next_n, 0) AND (%(space)s::text IS NULL OR s.space = %(space)s)"""
 _MISSING = """documents d WHERE space = %s AND corpus = %s AND n >= %s AND n < %s
               AND NOT EXISTS (SELECT FROM vectors WHERE shelf = %s AND text_hash = d.text_hash OFFSET 0)"""
 
 
 def behind(connection: Connection, model: str, space: str | None = None) -> dict[Shelf, range]:
-    """For each shelf with texts that the model has not seen, their numbers."""
+    """For each partition with texts that the model has not seen, their numbers."""
     query = f"SELECT s.space, s.corpus, coalesce(e.next_n, 0), s.next_n FROM {_BEHIND}"
     rows = connection.execute(query, {"model": model, "space": space})
     return {Shelf(name, Corpus(corpus), model): range(start, end) for name, corpus, start, end in rows}
 
 
-def embed_page(connection: Connection, shelf: Shelf, embed: Embed) -> int | None:
-    """Embeds a shelf's next texts, in a transaction. Returns the number to go on from; None if another is at it."""
-    space, corpus, model = shelf
-    if not scalar(connection, "SELECT pg_try_advisory_xact_lock(%s, %s)", int(Lock.EMBEDDING), shelf.id >> 33):
+def embed_page(connection: Connection, partition: Shelf, embed: Embed) -> int | None:
+    """Embeds the next texts, in a transaction. Returns the number to go on from; None if another worker is at it."""
+    space, corpus, _ = partition
+    if not scalar(connection, "SELECT pg_try_advisory_xact_lock(%s, %s)", int(Lock.EMBEDDING), partition.id >> 33):
         connection.execute(f"SELECT {EVICT_ANALYSTS}")  # in case it is an analyst's login that holds the lock
         return None
-    end = scalar(connection, "SELECT next_n FROM shelves WHERE space = %s AND corpus = %s", space, corpus.value) or 0
-    start = scalar(connection, "SELECT next_n FROM embedded WHERE (space, corpus, model) = (%s, %s, %s)", *shelf) or 0
+    end = scalar(connection, f"SELECT next_n {_PARTITION}", space, corpus.value) or 0
+    start = (
+        scalar(connection, "SELECT next_n FROM embedded WHERE (space, corpus, model) = (%s, %s, %s)", *partition) or 0
+    )
     end = min(end, start + 8 * PAGE)
     missing = connection.execute(
         f"SELECT key, n FROM {_MISSING} ORDER BY n LIMIT {PAGE}",
-        (space, corpus.value, start, end, shelf.id),
+        (space, corpus.value, start, end, partition.id),
     ).fetchall()
-    _embed(connection, shelf, [key for key, _ in missing], embed)
+    _embed(connection, partition, [key for key, _ in missing], embed)
     reached: int = missing[-1][1] + 1 if len(missing) == PAGE else end
-    write(connection, [(tables.embedded, {"space": space, "corpus": corpus.value, "model": model, "next_n": reached})])
+    _advance(connection, partition, reached)
     return reached
 
 
-def embed_latest(connection: Connection, shelf: Shelf, embed: Embed, limit: int) -> None:
-    """Embeds a shelf's newest texts, in a transaction, for a caller who is about to search them."""
-    space, corpus, model = shelf
-    if not (numbers := behind(connection, model, space).get(shelf)):
+def embed_latest(connection: Connection, partition: Shelf, embed: Embed, limit: int) -> None:
+    """Embeds a partition's newest texts, in a transaction, for a caller who is about to search them."""
+    space, corpus, model = partition
+    if not (numbers := behind(connection, model, space).get(partition)):
         return
     query = f"SELECT key FROM {_MISSING} ORDER BY n DESC LIMIT {limit}"
-    missing = column(connection, query, space, corpus.value, numbers.start, numbers.stop, shelf.id)
-    _embed(connection, shelf, missing, embed)
+    missing = column(connection, query, space, corpus.value, numbers.start, numbers.stop, partition.id)
+    _embed(connection, partition, missing, embed)
     if len(missing) < limit:
-        reached = {"space": space, "corpus": corpus.value, "model": model, "next_n": numbers.stop}
-        write(connection, [(tables.embedded, reached)])
+        _advance(connection, partition, numbers.stop)
 
 
-def _embed(connection: Connection, shelf: Shelf, keys: Sequence[str], embed: Embed) -> None:
-    space, corpus, _ = shelf
+def _advance(connection: Connection, partition: Shelf, next_n: int) -> None:
+    write(connection, [(projection.embedded, partition._asdict() | {"next_n": next_n})])
+
+
+def _embed(connection: Connection, partition: Shelf, keys: Sequence[str], embed: Embed) -> None:
+    space, corpus, _ = partition
     if texts := sorted({document.text for document in documents(connection, corpus, [(space, key) for key in keys])}):
         vectors = embed(texts)
         # Waits for an erasure that is under way, so that the check below sees it.
-        connection.execute("SELECT FROM shelves WHERE space = %s AND corpus = %s FOR SHARE", (space, corpus.value))
+        connection.execute(f"SELECT {_PARTITION} FOR SHARE", (space, corpus.value))
         connection.execute(
-            """INSERT INTO vectors SELECT %(shelf)s, text_hash, %(space)s, %(corpus)s, binary_quantize(v::halfvec),
+            """INSERT INTO vectors SELECT %(partition)s, text_hash, %(space)s, %(corpus)s, binary_quantize(v::halfvec),
                 v::halfvec
                FROM unnest(%(hashes)b::bigint[], %(vectors)b::text[]) AS s (text_hash, v) WHERE EXISTS (
                    SELECT FROM documents d WHERE space = %(space)s AND corpus = %(corpus)s AND d.text_hash = s.text_hash
                    OFFSET 0) ON CONFLICT DO NOTHING""",
-            {"shelf": shelf.id, "space": space, "corpus": corpus.value}
+            {"partition": partition.id, "space": space, "corpus": corpus.value}
             | {"hashes": list(map(short_hash, texts)), "vectors": list(map(literal, vectors))},
         )
 
@@ -97,15 +105,15 @@ def literal(vector: Vector) -> str:
 
 
 def similarities(
-    connection: Connection, shelf: Shelf, query: Vector, hashes: Sequence[int] | None
+    connection: Connection, partition: Shelf, query: Vector, hashes: Sequence[int] | None
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """Sorted text hashes, and the cosine of each. With no `hashes`, the whole shelf's."""
-    rows = "vectors WHERE shelf = %(shelf)s"
+    """Sorted text hashes, and the cosine of each. With no `hashes`, the whole partition's."""
+    rows = "vectors WHERE shelf = %(partition)s"
     if hashes is not None:
         rows = f"unnest(%(hashes)b::bigint[]) AS s (h), LATERAL (SELECT * FROM {rows} AND text_hash = s.h OFFSET 0) v"
     [(packed,)] = connection.execute(
         f"SELECT string_agg(int8send(text_hash) || float4send((vector <#> %(query)s::halfvec)::real), '') FROM {rows}",
-        {"shelf": shelf.id, "query": literal(query), "hashes": hashes},
+        {"partition": partition.id, "query": literal(query), "hashes": hashes},
         binary=True,
     )
     found = np.frombuffer(packed or b"", _SIMILARITY)

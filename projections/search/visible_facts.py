@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from retold.agents.fusion.state import Entry, Subject
-from retold.agents.recall.cards import Cards, short_hash
 from retold.agents.recall.hits import FactHit, Filters, MessageHit
+from retold.agents.recall.metadata import Metadata, short_hash
 from retold.agents.recall.ranking import Mask
 from retold.agents.recall.terms import terms
 from retold.projections.facts.claims import quotes_of_claims
@@ -21,7 +21,7 @@ from retold.schemas.rows import FactRow
 _BEST_KEYWORDS = 2  # as in `Ranking.match`
 
 
-class Clues(NamedTuple):
+class QuerySignals(NamedTuple):
     """What scores a fact that the index holds in another form, or not at all."""
 
     terms: Collection[str]
@@ -29,7 +29,7 @@ class Clues(NamedTuple):
     messages: Sequence[MessageHit]
 
 
-def cards_of(memory: VisibleMemory, cards: Cards) -> Cards:
+def visible_metadata(memory: VisibleMemory, metadata: Metadata) -> Metadata:
     """Those of stated facts, and of facts with evidence in the person's chats."""
     query = f"""SELECT d.n FROM (
                     SELECT c.claim_id FROM unnest(%(shared)s::text[]) AS s (chat), LATERAL (
@@ -42,19 +42,21 @@ def cards_of(memory: VisibleMemory, cards: Cards) -> Cards:
                 LATERAL (SELECT n FROM documents
                          WHERE space = p.space AND corpus = 'facts' AND key = p.target_id OFFSET 0) d"""
     numbers = [n for (n,) in memory.connection.execute(query, memory.visibility.parameters)]
-    kept: Mask = (cards["chat"] != short_hash("extracted")) | np.isin(cards["n"], numbers)
-    return cards[kept]
+    kept: Mask = (metadata["chat"] != short_hash("extracted")) | np.isin(metadata["n"], numbers)
+    return metadata[kept]
 
 
-def described(memory: VisibleMemory, scores: Mapping[int, float], filters: Filters, clues: Clues) -> list[FactHit]:
+def described(
+    memory: VisibleMemory, scores: Mapping[int, float], filters: Filters, signals: QuerySignals
+) -> list[FactHit]:
     connection, space = memory.connection, memory.visibility.space
     query = """SELECT s.n, f.entity_id, f.predicate, f.value FROM unnest(%b::int[]) AS s (n),
                LATERAL (SELECT * FROM documents WHERE space = %s AND corpus = 'facts' AND n = s.n OFFSET 0) d,
                LATERAL (SELECT * FROM facts WHERE space = d.space AND fact_id = d.key OFFSET 0) f"""
     indexed = connection.execute(query, (list(scores), space)).fetchall() if scores else []
-    sources = {ids.message_source(space, hit.chat, hit.id) for hit in clues.messages}
+    sources = {ids.message_source(space, hit.chat, hit.id) for hit in signals.messages}
     timelines = {(root, predicate) for _, root, predicate, _ in indexed}
-    differing = memory.differing({*timelines, *_read_from(memory, sources), *memory.topics(clues.named)})
+    differing = memory.differing({*timelines, *_read_from(memory, sources), *memory.topics(signals.named)})
 
     unchanged = {n: scores[n] for n, root, predicate, _ in indexed if (root, predicate) not in differing}
     hits = fact_hits.described(connection, space, unchanged, filters) if unchanged else []
@@ -62,7 +64,7 @@ def described(memory: VisibleMemory, scores: Mapping[int, float], filters: Filte
     found = []
     for row in memory.facts(differing):
         evidence = [entry for entry in memory.evidence[row.fact_id] if _is_within(entry, filters)]
-        score = known.get((row.entity_id, row.predicate, row.value)) or _score(row, evidence, sources, clues)
+        score = known.get((row.entity_id, row.predicate, row.value)) or _score(row, evidence, sources, signals)
         if score and evidence and (filters.identities is None or row.entity_id in filters.identities):
             found.append((row, evidence[::-1][: fact_hits.QUOTES], score))
     quotes = quotes_of_claims(connection, space, [entry.claim_id for _, evidence, _ in found for entry in evidence])
@@ -97,8 +99,10 @@ def _is_within(entry: Entry, filters: Filters) -> bool:
     )
 
 
-def _score(row: FactRow, evidence: Sequence[Entry], sources: Collection[str], clues: Clues) -> float:
+def _score(row: FactRow, evidence: Sequence[Entry], sources: Collection[str], signals: QuerySignals) -> float:
     own = terms(f"{row.predicate.replace('_', ' ')} {row.value} {predicate_words(row.predicate)}")
-    matched = len(set(own).intersection(clues.terms)) / max(len(clues.terms), 1)
+    matched = len(set(own).intersection(signals.terms)) / max(len(signals.terms), 1)
     is_quoted = any(entry.origin.source in sources for entry in evidence)
-    return _BEST_KEYWORDS * matched + fact_hits.OWNER * (row.entity_id in clues.named) + fact_hits.EVIDENCE * is_quoted
+    return (
+        _BEST_KEYWORDS * matched + fact_hits.OWNER * (row.entity_id in signals.named) + fact_hits.EVIDENCE * is_quoted
+    )

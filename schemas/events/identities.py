@@ -5,7 +5,6 @@ from datetime import datetime
 from retold.schemas import ids
 from retold.schemas.events.payload import Payload
 from retold.schemas.events.payload import Receipt as Receipt
-from retold.schemas.work.record import Change
 
 
 def call_identity(space: str, session: str, call_id: str) -> str:
@@ -17,7 +16,7 @@ def receipts_of(space: str, data: Payload) -> list[Receipt]:
 
 
 def identities_of(space: str, data: Payload) -> tuple[str, ...]:
-    return (data.record.id,) if isinstance(data, Change) else data.subjects(space)
+    return data.subjects(space)
 
 
 def bars_on(space: str, data: Payload) -> tuple[tuple[str, ...], datetime | None]:

@@ -1,7 +1,7 @@
 """What all events' data have in common."""
 
 from datetime import datetime
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import orjson
 from pydantic import Field
@@ -30,6 +30,14 @@ class Payload(Frozen):
     TOPIC: ClassVar[Topic]
     VERSION: ClassVar[int] = 1
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if hasattr(cls, "NAME") and cls.subjects is Payload.subjects:
+            raise TypeError(
+                f"{cls.__name__} does not say whose data it holds, so erasure would miss it;"
+                " define subjects(), or inherit Impersonal"
+            )
+
     @classmethod
     def event_type(cls) -> str:
         return f"retold.{cls.NAME}.v{cls.VERSION}"
@@ -43,7 +51,7 @@ class Payload(Frozen):
 
         If one of them is erased, so is the event. Every event type must define this, or inherit `Impersonal`.
         """
-        return ()
+        raise NotImplementedError
 
     def receipts(self, space: str) -> list[Receipt]:
         """How intake recognizes the event if it comes again. The first receipt says whether it is a duplicate."""

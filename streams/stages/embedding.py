@@ -18,7 +18,7 @@ class _NoModel(Exception):
     """It could not be opened, and whoever tried has said so."""
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     """A worker's one embedding thread takes the time that the stages leave. Only on Linux has a thread a priority."""
     if sys.platform == "linux":
         with suppress(OSError):
@@ -35,7 +35,7 @@ class Embedding:
     def _embed(self, texts: Sequence[str]) -> list[Vector]:
         if (embedder := self._embedder()) is None:
             raise _NoModel
-        with ThreadPoolExecutor(self._threads, initializer=_give_way if self._threads == 1 else None) as pool:
+        with ThreadPoolExecutor(self._threads, initializer=_lower_priority if self._threads == 1 else None) as pool:
             return list(pool.map(embedder.embed, texts))
 
     def _behind(self) -> dict[Shelf, range]:
@@ -43,14 +43,14 @@ class Embedding:
             return vectors.behind(connection, self._model)
 
     def _round(self, behind: dict[Shelf, range]) -> bool:
-        """Embeds a page of each shelf, so that a large space starves no other. False if others have them all."""
+        """Embeds a page of each partition, so that a large space starves no other. False if others have them all."""
         moved = False
-        for shelf, numbers in list(behind.items()):
+        for partition, numbers in list(behind.items()):
             with self._store.commit() as commit:
                 commit.take_time()
-                reached = vectors.embed_page(commit.connection, shelf, self._embed)
+                reached = vectors.embed_page(commit.connection, partition, self._embed)
             if reached is not None:
-                moved, behind[shelf] = True, range(reached, numbers.stop)
+                moved, behind[partition] = True, range(reached, numbers.stop)
         return moved
 
     def step(self) -> bool:
@@ -65,7 +65,7 @@ class Embedding:
         behind = self._behind()
         total = sum(map(len, behind.values()))
         try:
-            while behind := {shelf: numbers for shelf, numbers in behind.items() if numbers}:
+            while behind := {partition: numbers for partition, numbers in behind.items() if numbers}:
                 report("embedding", sum(map(len, behind.values())))
                 if not self._round(behind):
                     time.sleep(0.05)

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from retold.agents.fusion.decide import decide
-from retold.agents.fusion.foresight import foresee
-from retold.projections.facts.fusion_state import StoredState, positions, read_ahead
+from retold.projections.db.lookups import Lookups
+from retold.projections.facts.fusion_state import StoredState, positions
 from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn, WindowFinished
 from retold.schemas.events.envelope import Event
 from retold.schemas.events.payload import Erased
@@ -32,13 +33,20 @@ def _fuse(commit: Commit, events: Sequence[Event]) -> None:
     by_space: dict[str, list[Event]] = defaultdict(list)
     for event in events:
         by_space[event.space].append(event)
-    if not all(isinstance(event.data, ClaimsMade | WindowFinished | SourceWithdrawn) for event in events):
-        commit.take_time()  # a promotion or an erasure may touch a whole space
-    reached = positions(commit.connection, by_space)
-    known = [position for position in reached.values() if position.through_seq]  # an empty space is asked nothing
-    ahead = read_ahead(commit.connection, [foresee(p, by_space[p.space]) for p in known] if len(known) > 1 else [])
-    for space, position in reached.items():
-        commit.emit(*decide(position, StoredState(commit.connection, position, ahead), by_space[space], commit.now))
+    # A promotion or an erasure may load a whole space, so it takes time, and is not held in memory beside others.
+    large = {e.space for e in events if not isinstance(e.data, ClaimsMade | WindowFinished | SourceWithdrawn)}
+    if large:
+        commit.take_time()
+    lookups = Lookups(commit.connection)
+    tasks = {
+        space: partial(decide, position, StoredState(commit.connection, position, lookups), by_space[space], commit.now)
+        for space, position in positions(commit.connection, by_space).items()
+    }
+    # A live batch holds a few claims each of many spaces, which would otherwise take several queries a space.
+    for drafts in lookups.run_batched([task for space, task in tasks.items() if space not in large]):
+        commit.emit(*drafts)
+    for space in sorted(large):
+        commit.emit(*tasks[space]())
 
 
 FUSION = Stage("fusion", (Topic.CLAIMS,), _apply, _reject)

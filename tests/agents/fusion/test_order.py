@@ -28,7 +28,7 @@ def periods(draw):
 
 
 @st.composite
-def claim_sets(draw, readings=tuple(Reading), predicates=tuple(sorted(VALUES))):
+def claim_sets(draw, readings=tuple(Reading), predicates=tuple(VALUES)):
     predicate = draw(st.sampled_from(predicates))
     payloads = []
     for number in range(draw(st.integers(1, 8))):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from retold.agents.recall.cards import CARD, POSTING
+from retold.agents.recall.metadata import METADATA, POSTING
 from retold.agents.recall.query import Period, read_query
 from retold.agents.recall.ranking import K1, B, Ranking
 from retold.agents.recall.terms import terms
@@ -45,8 +45,8 @@ def test_a_speakers_name_is_no_keyword_unless_it_is_all_there_is():
 
 
 def test_keywords_are_scored_by_bm25():
-    cards = np.array([(n, n, n, 0, 0, n, length, 0) for n, length in enumerate([2, 10, 6])], CARD)
-    own = Ranking(cards, [np.array([(0, 1), (1, 3)], POSTING)], 1).own
+    metadata = np.array([(n, n, n, 0, 0, n, length, 0) for n, length in enumerate([2, 10, 6])], METADATA)
+    own = Ranking(metadata, [np.array([(0, 1), (1, 3)], POSTING)], 1).own
     idf = np.log(1 + (3 - 2 + 0.5) / (2 + 0.5))
     expected = [idf * count * (K1 + 1) / (count + K1 * (1 - B + B * length / 6)) for count, length in ((1, 2), (3, 10))]
     assert own.tolist() == pytest.approx([*expected, 0])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from retold.agents.recall.terms import fold, pattern
 
-CARD = np.dtype(
+METADATA = np.dtype(
     [
         ("n", "<u4"),
         ("time", "<i8"),
@@ -25,7 +25,7 @@ CARD = np.dtype(
 )
 POSTING = np.dtype([("n", "<u4"), ("count", "u1")])
 
-Cards = NDArray[np.void]
+Metadata = NDArray[np.void]
 Postings = NDArray[np.void]
 
 
@@ -62,7 +62,7 @@ def microseconds(time: datetime) -> int:
     return round(time.timestamp() * 1e6)
 
 
-def card(document: Document, n: int, length: int) -> tuple[int, ...]:
+def metadata_of(document: Document, n: int, length: int) -> tuple[int, ...]:
     text = fold(document.text[:4000])
     traits = 0
     if "?" in text:
@@ -75,7 +75,7 @@ def card(document: Document, n: int, length: int) -> tuple[int, ...]:
     return n, microseconds(document.time), document.seq, *hashes, length, traits
 
 
-def in_conversation_order(cards: Cards) -> Cards:
-    """By chat, second and `seq`. Stable sorts are quick on cards that are in order for long runs, as these are."""
-    order = np.argsort(cards["time"] // 10**6 << 24 | cards["seq"] & 0xFFFFFF, kind="stable")
-    return cards.take(order[np.argsort(cards["chat"].take(order), kind="stable")])
+def in_conversation_order(metadata: Metadata) -> Metadata:
+    """By chat, second and `seq`. Stable sorts are quick on texts that are in order for long runs, as these are."""
+    order = np.argsort(metadata["time"] // 10**6 << 24 | metadata["seq"] & 0xFFFFFF, kind="stable")
+    return metadata.take(order[np.argsort(metadata["chat"].take(order), kind="stable")])
