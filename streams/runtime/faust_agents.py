@@ -1,145 +1,127 @@
-"""Runs a stage as a Faust agent. Kafka's consumer group shares out the partitions; Postgres has the offsets."""
+"""Runs a stage on Kafka. A Faust app holds its place in the consumer group, and Postgres has the offsets."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
 
 import faust
 from faust.contrib.asgi import faust_app_running
-from faust.types import StreamT
+from faust.types import TP, StreamT
+from mode.threads import ServiceThread, WorkerThread
 
 from retold.schemas.topics import Topic
-from retold.streams.log.interface import MAX_READ_BYTES, Partition, Positions, Record, Slice
+from retold.streams.log.interface import Partition
 from retold.streams.log.kafka.cluster import Cluster
 from retold.streams.log.kafka.log import KafkaLog
-from retold.streams.log.offsets import offsets
-from retold.streams.runtime.faust_transport import fetched_in, transport_for
-from retold.streams.runtime.stage import BATCH, Stage, advance, backlog, catch_up, follow_inbox
+from retold.streams.log.kafka.reader import KafkaReader
+from retold.streams.runtime.stage import Stage, backlog, catch_up, follow_inbox, step
 from retold.streams.runtime.store import Store
 
 log = logging.getLogger(__name__)
 
 STALL_SECONDS = 10.0
+_NEVER = 100 * 365 * 24 * 3600.0
 
 
-class Agent:
-    """The agent only hands records over, since Faust skips those on which an agent raises. `apply` commits them."""
+class GroupMember:
+    """Applies the partitions that the stage's consumer group has assigned to this worker.
 
-    def __init__(self, store: Store, kafka: KafkaLog, stage: Stage) -> None:
-        self._store, self._kafka, self._cluster, self.stage = store, kafka, kafka.cluster, stage
-        self._inbox_id: str | None = None  # when the consumer last took its offsets
-        self._handed: SimpleQueue[list[Slice]] = SimpleQueue()
-        self._records_in = self._records_out = 0  # each is counted by one thread
-        self._taken: list[Slice] = []
-        self._stalled: dict[Partition, tuple[int, float]] = {}
+    The records come from the plain reader. Faust's own stream has aborted records, skips those on which an agent
+    raises, and is many times slower.
+    """
 
-    def app(self, folder: str) -> faust.App:
-        cluster = self._cluster
+    def __init__(self, store: Store, kafka: KafkaLog, stage: Stage, reader: KafkaReader) -> None:
+        self._store, self._kafka, self._stage, self._reader = store, kafka, stage, reader
+        self._assigned = frozenset[Partition]()
+        self._waiting_since: dict[tuple[Partition, int], float] = {}  # of each position that has records after it
+
+    def apply(self) -> bool:
+        """Commits the next batch. A former owner that still does so finds its records done."""
+        assigned = self._assigned
+        ends = self._kafka.ends(self._stage.topics) if assigned else {}
+        own = {partition: end for partition, end in ends.items() if partition in assigned}
+        if own and step(self._store, self._stage, self._reader, own):
+            return True
+        self._reader.rest()
+        return False
+
+    def watch(self) -> bool:
+        """Applies any partition that has lag and no progress, whatever has become of its owner."""
+        if Topic.INBOX in self._stage.topics:
+            follow_inbox(self._store)
+        self._kafka.check_topic_ids()
+        now, ends = time.monotonic(), self._kafka.ends(self._stage.topics)
+        behind = [(partition, position) for partition, (position, _) in backlog(self._store, self._stage, ends).items()]
+        self._waiting_since = {place: self._waiting_since.get(place, now) for place in behind}
+        if stalled := [partition for (partition, _), at in self._waiting_since.items() if now - at > STALL_SECONDS]:
+            log.warning("Partitions of %s have stalled: reading them directly", self._stage.name)
+            catch_up(self._store, self._stage, {partition: ends[partition] for partition in stalled})
+        return False
+
+    async def stay_in_group(self, folder: str, stop: Event) -> None:
+        while not stop.is_set():
+            cause: BaseException | None = None
+            try:
+                app = self._app(folder)
+                async with faust_app_running(app, discover=False, stop_timeout=5):
+                    while not stop.is_set() and not app.crashed:
+                        await asyncio.sleep(0.2)
+                    cause = app.crash_reason
+            except (Exception, asyncio.CancelledError) as error:  # aiokafka lets its own cancellations out
+                cause = cause or error
+            self._assigned = frozenset()
+            if not stop.is_set():
+                log.warning("The agent of %s failed with %s; starting it again", self._stage.name, type(cause).__name__)
+                await asyncio.sleep(2)
+
+    def _app(self, folder: str) -> faust.App:
+        """One app a stage, so that each has a consumer group of its own and a worker can take any of them."""
+        cluster = self._kafka.cluster
         app = faust.App(
-            cluster.group(self.stage.name),
+            cluster.group(self._stage.name),
             broker=[f"kafka://{address}" for address in cluster.addresses],
             broker_credentials=_credentials(cluster),
-            store="memory://",
             datadir=folder,  # it makes folders there, and keeps nothing in them
             web_enabled=False,
             topic_disable_leader=True,
             topic_allow_declare=False,
             table_standby_replicas=0,
-            consumer_auto_offset_reset="earliest",
+            consumer_auto_offset_reset="latest",
+            consumer_metadata_max_age_ms=5000,  # an inbox that is made again may have other partitions
             broker_session_timeout=6,  # the least that a broker allows by default
             broker_heartbeat_interval=1,
             broker_rebalance_timeout=20,
             broker_request_timeout=30,
-            broker_max_poll_interval=7 * 24 * 3600,  # past it, a worker with a full buffer doesn't rejoin
-            broker_max_poll_records=BATCH,
-            stream_buffer_maxsize=16,  # fetches
+            broker_max_poll_interval=_NEVER,  # past it, a paused consumer would leave its group
+            broker_commit_interval=_NEVER,  # it also paces Faust's warnings that nothing is committed
+            broker_max_poll_records=1,
             stream_recovery_delay=0,
             stream_wait_empty=False,
         )
-        app.transport = transport_for(self._stored_offsets)(
-            app.conf.broker_consumer, app, loop=asyncio.get_running_loop()
-        )
-        names = [cluster.topic(topic) for topic in self.stage.topics]
-        source = app.topic(*names, key_serializer="raw", value_serializer="raw", allow_empty=True)
 
-        @app.agent(source, name=self.stage.name)
-        async def hand_over(stream: StreamT[bytes]) -> None:
-            async for value in stream:
-                slices = []
-                for topic, number, follows, found in fetched_in(value):
-                    partition = Partition(cluster.topic_named(topic), number)
-                    records = [Record(partition, *each) for each in found]
-                    slices.append(Slice(partition, follows, records[-1].offset + 1, records, self._inbox_id))
-                await self._hand(slices)
+        async def on_assigned(sender: object, partitions: set[TP], **_: object) -> None:
+            self._assigned = frozenset(Partition(cluster.topic_named(name), number) for name, number in partitions)
+
+        async def on_revoked(sender: object, partitions: set[TP], **_: object) -> None:
+            self._assigned = frozenset()
+
+        app.on_partitions_assigned.connect(on_assigned)
+        app.on_partitions_revoked.connect(on_revoked)
+        # Without acks Faust commits no offset, which would claim records that have not been applied.
+        names = map(cluster.topic, self._stage.topics)
+        source = app.topic(*names, key_serializer="raw", value_serializer="raw", allow_empty=True, acks=False)
+
+        @app.agent(source, name=self._stage.name)
+        async def pause_fetching(stream: StreamT[bytes]) -> None:
+            """Faust resumes fetching after every rebalance, and would read each record a second time."""
+            async for _ in stream:
+                app.consumer.pause_partitions(app.consumer.assignment())
 
         return app
-
-    async def _hand(self, slices: list[Slice]) -> None:
-        while self._records_in - self._records_out >= BATCH:
-            await asyncio.sleep(0.02)
-        self._records_in += _size(slices)
-        self._handed.put(slices)
-
-    def _stored_offsets(self) -> dict[tuple[str, int], int]:
-        with self._store.database.connection() as connection:
-            if Topic.INBOX in self.stage.topics:
-                self._inbox_id = self._kafka.inbox_id(connection)
-            stored = offsets(connection, self.stage.name)
-        return {(self._cluster.topic(each.topic), each.number): at for each, at in stored.items()}
-
-    def apply(self) -> bool:
-        """Commits what has been handed over. After a failure, the next call tries the same records."""
-        with suppress(Empty):
-            while _size(self._taken) < BATCH and _bytes(self._taken) < MAX_READ_BYTES:
-                slices = self._handed.get(timeout=0 if self._taken else 0.25)
-                self._taken += slices
-                self._records_out += _size(slices)
-        with self._kafka.reader() as reader:
-            whole = [reader.whole(each) for each in self._taken]
-        if whole and (ahead := advance(self._store, self.stage, whole)):
-            # Records before these never arrived here, so they are read directly, and these with them.
-            ends = self._store.log.ends(self.stage.topics)
-            catch_up(self._store, self.stage, {each.partition: ends.get(each.partition, 0) for each in ahead})
-        self._taken = []
-        return True
-
-    def watch(self) -> bool:
-        """Reads directly any partition that has lag and no progress, whatever has become of its owner."""
-        if Topic.INBOX in self.stage.topics:
-            follow_inbox(self._store)
-        self._kafka.check_topic_ids()
-        now, ends = time.monotonic(), self._store.log.ends(self.stage.topics)
-        left = {each: position for each, (position, _) in backlog(self._store, self.stage, ends).items()}
-        self._stalled = {
-            each: self._stalled[each] if self._stalled.get(each, (None,))[0] == position else (position, now)
-            for each, position in left.items()
-        }
-        waited = {each: now - since for each, (_, since) in self._stalled.items()}
-        if stalled := {each: ends[each] for each in waited if waited[each] > STALL_SECONDS}:
-            log.warning("Partitions of %s have stalled: reading them directly", self.stage.name)
-            catch_up(self._store, self.stage, stalled)
-        elif still := {each: left[each] for each in waited if waited[each]}:
-            self._pass_over_markers(still)
-        return False
-
-    def _pass_over_markers(self, positions: Positions) -> None:
-        """No agent is given markers or aborted records, so at a partition's end they would stay as lag."""
-        with self._store.log.reader() as reader:
-            if empty := [each for each in reader.read(positions, BATCH) if not each.records]:
-                advance(self._store, self.stage, empty)
-
-
-def _size(slices: Sequence[Slice]) -> int:
-    return sum(len(each.records) for each in slices)
-
-
-def _bytes(slices: Sequence[Slice]) -> int:
-    return sum(len(record.body) for each in slices for record in each.records)
 
 
 def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:
@@ -151,36 +133,33 @@ def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentia
     return faust.SSLCredentials(tls) if tls else None
 
 
+class _DaemonThread(WorkerThread):
+    """A consumer that waits for a missing broker must not keep the process from ending."""
+
+    def run(self) -> None:
+        # Its app has the same error, and is started again. Without a broker, aiokafka's stop raises CancelledError.
+        with suppress(Exception, asyncio.CancelledError):
+            super().run()
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 @contextmanager
-def running(agents: Sequence[Agent]) -> Iterator[None]:
+def in_groups(members: Sequence[GroupMember]) -> Iterator[None]:
     """Faust has a thread of its own, which can be left behind: without a broker it neither starts nor stops."""
+
+    async def run(folder: str) -> None:
+        await asyncio.gather(*(member.stay_in_group(folder, stop) for member in members))
+
+    ServiceThread.Worker = _DaemonThread  # the thread class of mode, the library that runs Faust's consumers
     stop = Event()
     with TemporaryDirectory(prefix="retold-faust-", ignore_cleanup_errors=True) as folder:
-        thread = Thread(target=asyncio.run, args=(_keep_running(agents, folder, stop),), name="faust", daemon=True)
+        thread = Thread(target=asyncio.run, args=(run(folder),), name="faust", daemon=True)
         thread.start()
         try:
             yield
         finally:
             stop.set()
             thread.join(3)  # time to leave the groups, so that the partitions move at once
-
-
-async def _keep_running(agents: Sequence[Agent], folder: str, stop: Event) -> None:
-    """One app a stage, so that each has a consumer group of its own and a worker can take any of them."""
-    await asyncio.gather(*(_keep_app_running(agent, folder, stop) for agent in agents))
-
-
-async def _keep_app_running(agent: Agent, folder: str, stop: Event) -> None:
-    while not stop.is_set():
-        cause: BaseException | None = None
-        try:
-            app = agent.app(folder)
-            async with faust_app_running(app, discover=False, stop_timeout=5):
-                while not stop.is_set() and not app.crashed:
-                    await asyncio.sleep(0.2)
-                cause = app.crash_reason
-        except (Exception, asyncio.CancelledError) as error:  # aiokafka lets its own cancellations out
-            cause = cause or error
-        if not stop.is_set():
-            log.warning("The agent of %s failed with %s; starting it again", agent.stage.name, type(cause).__name__)
-            await asyncio.sleep(2)

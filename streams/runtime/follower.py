@@ -1,7 +1,6 @@
 """Follows the log from where it now ends. It keeps no offset and takes no lock, so no writer waits for it."""
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
 
 from retold.schemas.topics import Topic
 from retold.streams.log.interface import Record
@@ -18,14 +17,13 @@ class Follower:
     def __init__(self, store: Store, topics: Collection[Topic], take: Callable[[Sequence[Record]], None]) -> None:
         self._log, self._topics, self._take = store.log, topics, take
         self._positions = store.log.ends(topics)
-        self._resources = ExitStack()
-        self._reader = self._resources.enter_context(store.log.reader())
-        self._supervisor = self._resources.enter_context(Supervisor(store.database, _POLL))
+        self._supervisor = Supervisor(store.database, _POLL)
+        self._reader = self._supervisor.resources.enter_context(store.log.reader())
         self._supervisor.add("the follower", self._step)
 
     def _step(self) -> bool:
         ends = self._log.ends(self._topics)
-        behind = {each: position for each, position in self._positions.items() if position < ends[each]}
+        behind = {partition: at for partition, at in self._positions.items() if at < ends[partition]}
         slices = self._reader.read(behind, _BATCH) if behind else []
         if slices:
             self._take([record for each in slices for record in each.records])
@@ -37,4 +35,4 @@ class Follower:
         self._supervisor.check()
 
     def close(self) -> None:
-        self._resources.close()
+        self._supervisor.stop()

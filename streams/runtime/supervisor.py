@@ -23,15 +23,15 @@ Task = Callable[[], bool]
 
 
 class Supervisor:
-    """A passing failure is waited out. Any other stops the crew, and `check` raises it."""
+    """A passing failure is waited out. Any other stops its task, and `check` raises it."""
 
     def __init__(self, database: Database, poll: float = 0.25) -> None:
         self._database, self._poll = database, poll
         self._stopping = Event()
         self._wakeups: dict[str, Event] = {}
-        self._on_commit: list[Event] = []  # those that a commit rings
+        self._on_commit: list[Event] = []  # those that a commit sets
         self._threads: list[Thread] = []
-        self._resources = ExitStack()
+        self.resources = ExitStack()  # closed once the tasks have stopped
         self._fatal: BaseException | None = None
         self._outages: dict[str, tuple[float, Unavailable]] = {}
 
@@ -39,7 +39,7 @@ class Supervisor:
         return self
 
     def add(self, name: str, task: Task, poll: float | None = None, pace: float = 0) -> None:
-        """With a `poll` of its own, the chore runs at that interval and not on each commit.
+        """With a `poll` of its own, the task runs at that interval and not on each commit.
 
         Its steps begin at least `pace` seconds apart.
         """
@@ -54,14 +54,14 @@ class Supervisor:
 
     def task_of(self, store: Store, stage: Stage, least: int = 1) -> Task:
         """It asks to go on at once only after a step that had at least so many records before it."""
-        reader = self._resources.enter_context(store.log.reader())
+        reader = self.resources.enter_context(store.log.reader())
         return lambda: step(store, stage, reader) >= least
 
     def wake(self, name: str) -> None:
         self._wakeups[name].set()
 
     def check(self, patience: float | None = None) -> None:
-        """Raises what stopped the crew, or a failure that has lasted longer than `patience`."""
+        """Raises what stopped a task, or a failure that has lasted longer than `patience`."""
         if self._fatal:
             raise self._fatal
         for since, error in list(self._outages.values()):
@@ -76,7 +76,7 @@ class Supervisor:
                 more = task()
                 self._outages.pop(name, None)
             except Unavailable as error:
-                self._rest(name, error)
+                self._back_off(name, error)
             except BaseException as error:
                 self._fatal = self._fatal or error
                 return
@@ -86,7 +86,7 @@ class Supervisor:
                 if (early := next_at - time.monotonic()) > 0:
                     self._stopping.wait(early)
 
-    def _rest(self, name: str, error: Unavailable) -> None:
+    def _back_off(self, name: str, error: Unavailable) -> None:
         if name not in self._outages:
             log.warning("%s waits: %s", name.capitalize(), error)
         since, _ = self._outages.get(name, (time.monotonic(), error))
@@ -104,14 +104,14 @@ class Supervisor:
             self._stopping.wait(1)
 
     def stop(self, patience: float = 20) -> None:
-        """Lets each chore finish its step. What is cut short was never committed, and is done again."""
+        """Lets each task finish its step. What is cut short was never committed, and is done again."""
         self._stopping.set()
         for wakeup in self._wakeups.values():
             wakeup.set()
         deadline = time.monotonic() + patience
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
-        self._resources.close()
+        self.resources.close()
 
     def __exit__(self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None) -> None:
         self.stop(20 if kind is None else 2)

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from threading import Event
 from typing import TYPE_CHECKING
 
+from retold.schemas.topics import Topic
 from retold.streams.admin.erasure import finish_erasures
 from retold.streams.runtime.presence import Presence
 from retold.streams.runtime.stage import Stage
@@ -55,27 +56,30 @@ def work(store: Store, names: Sequence[str], chats: ChatReader | None, tasks: Ma
             for name, runner in custom.runners(store).items():
                 supervisor.add(f"the projection {name}", runner.step, pace=_PACES[PROJECTION.name])
             supervisor.add("erasure", lambda: bool(finish_erasures(store, older_than=60)), poll=30)
+        supervisors = [supervisor]
         if store.log.name == "embedded":
             for stage in stages:
                 supervisor.add(stage.name, supervisor.task_of(store, stage), pace=_PACES[stage.name])
-            supervisors = [supervisor]
         else:
-            supervisors = [supervisor, _on_kafka(store, stages, supervisor, stack)]
+            supervisors.append(_on_kafka(store, stages, supervisor, stack))
         log.info("Running %s", ", ".join(names))
         while not stop.is_set():
-            for each in supervisors:
-                each.check()
+            for running in supervisors:
+                running.check()
             time.sleep(0.1)  # not `stop.wait`: a signal's handler that set it in there could deadlock
 
 
 def _on_kafka(store: Store, stages: Sequence[Stage], supervisor: Supervisor, stack: ExitStack) -> Supervisor:
-    """Returns the relay's crew."""
-    from retold.streams.runtime.faust_agents import Agent, running  # Faust is slow to import
+    """Returns the relay's supervisor."""
+    from retold.streams.runtime.faust_agents import GroupMember, in_groups  # Faust is slow to import
 
     kafka: KafkaLog = store.log  # type: ignore[assignment]
-    agents = [Agent(store, kafka, stage) for stage in stages]
-    for agent in agents:
-        supervisor.add(agent.stage.name, agent.apply, pace=_PACES[agent.stage.name])
-        supervisor.add(f"the watchdog of {agent.stage.name}", agent.watch, poll=2)
-    stack.enter_context(running(agents))
+    members = []
+    for stage in stages:
+        members.append(member := GroupMember(store, kafka, stage, supervisor.resources.enter_context(kafka.reader())))
+        pace = _PACES[stage.name]
+        # The relay notifies when it has published. Producers don't, so the inbox is polled.
+        supervisor.add(stage.name, member.apply, poll=pace / 2 if Topic.INBOX in stage.topics else None, pace=pace)
+        supervisor.add(f"the watchdog of {stage.name}", member.watch, poll=2)
+    stack.enter_context(in_groups(members))
     return kafka.relay()

@@ -1,1 +1,1 @@
-"""The log on Apache Kafka, and the Faust workers."""
+"""The log on Apache Kafka."""

@@ -21,7 +21,7 @@ class KafkaReader:
         self._topic_id: str | None = None
         self._consumer: AIOKafkaConsumer | None = None
         self._reached: dict[TopicPartition, int] = {}
-        self._waited = 0.0
+        self._fetching, self._waited = False, 0.0
 
     @staticmethod
     def consumer(loop: KafkaLoop) -> AIOKafkaConsumer:
@@ -36,9 +36,9 @@ class KafkaReader:
         )
 
     def read(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
-        return [self.whole(each) for each in self._records(positions, limit)]
+        return [self._whole(each) for each in self._records(positions, limit)]
 
-    def whole(self, found: Slice) -> Slice:
+    def _whole(self, found: Slice) -> Slice:
         """With each event that came in parts joined, in the place of its last part."""
         records = []
         for record in found.records:
@@ -62,7 +62,7 @@ class KafkaReader:
             self.close()  # what it has fetched ahead is of another topic
             self._topic_id = now
         self._consumer = self._consumer or self.consumer(self._loop)
-        began = time.monotonic()
+        self._fetching, began = True, time.monotonic()
         slices = self._loop.call(self._read(self._consumer, positions, limit))
         self._waited = 0 if slices else self._waited + time.monotonic() - began
         if self._waited > _SILENCE:
@@ -98,9 +98,9 @@ class KafkaReader:
         async def pause(consumer: AIOKafkaConsumer) -> None:
             consumer.pause(*consumer.assignment())
 
-        if self._consumer:
+        if self._consumer and self._fetching:
             self._loop.call(pause(self._consumer))
-        self._waited = 0
+        self._fetching, self._waited = False, 0
         self._reached.clear()
 
     def close(self) -> None:

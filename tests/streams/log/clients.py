@@ -114,3 +114,14 @@ def make_again(product, topic):
     client.delete_topics([name])[name].result(90)
     eventually(lambda: not client.create_topics([NewTopic(name, 2)])[name].exception(90))
     eventually(lambda: len(client.list_topics(name, 90).topics[name].partitions) == 2)
+
+
+def abort(product, aborted, committed=()):
+    client = producer(product, transactional_id=named(product, "producer"))
+    client.init_transactions(90)
+    for events, end in ((committed, client.commit_transaction), (aborted, client.abort_transaction)):
+        client.begin_transaction()
+        for event in events:
+            client.produce(named(product, "inbox"), body(event), "key")
+        client.flush(90)
+        end(90)

@@ -1,7 +1,5 @@
 """Workers on real Kafka, fed by plain producers."""
 
-import subprocess
-import sys
 from random import Random
 from urllib.request import ProxyHandler, build_opener
 
@@ -13,10 +11,9 @@ from tests.e2e.faults import traps
 from tests.events import chat, delete, edit, fact, post, relation, withdraw
 from tests.streams.log.clients import (
     STAGES,
+    abort,
     body,
     members,
-    named,
-    producer,
     publish_with_aiokafka,
     publish_with_confluent,
 )
@@ -99,43 +96,6 @@ def test_each_worker_runs_only_the_stages_that_it_was_given(cluster):
     second = start(cluster, "fusion", "projection")
     until(lambda: cluster.values("SELECT kind FROM fact_decisions"), first, second)
     assert cluster.facts() == [("Ann Lee", "city", "Berlin")]
-
-
-_WITHOUT_DIRECT_READS = """
-from retold.cli.main import main
-from retold.streams.kafka.agents import Agent
-from retold.streams.kafka.log import KafkaLog
-
-Agent.watch = lambda self: False
-KafkaLog.reader = None
-main()
-"""
-
-
-def test_faust_agents_alone_carry_records_of_every_compression_and_skip_aborted_ones(cluster, monkeypatch):
-    abort(cluster, [post(9, "Eve Fox", "I live in Rome")])
-    popen = subprocess.Popen
-    with monkeypatch.context() as patch:
-        command = [sys.executable, "-c", _WITHOUT_DIRECT_READS, "worker"]
-        patch.setattr(subprocess, "Popen", lambda _, **options: popen(command, **options))
-        worker = start(cluster)
-    codecs = ("none", "gzip", "snappy", "lz4", "zstd")
-    for number, codec in enumerate(codecs):
-        event = post(number, f"Ann {codec}", "I live in Berlin", chat=codec, metadata={"compressible": "x" * 999})
-        publish_with_confluent(cluster, [event], key="key", compression_type=codec)
-    until(lambda: len(cluster.values("SELECT kind FROM fact_decisions")) >= len(codecs), worker)
-    assert cluster.values("SELECT chat FROM messages") == sorted(codecs)
-
-
-def abort(cluster, aborted, committed=()):
-    client = producer(cluster, transactional_id=named(cluster, "producer"))
-    client.init_transactions(90)
-    for events, end in ((committed, client.commit_transaction), (aborted, client.abort_transaction)):
-        client.begin_transaction()
-        for event in events:
-            client.produce(named(cluster, "inbox"), body(event), "key")
-        client.flush(90)
-        end(90)
 
 
 def test_aborted_transactions_are_never_applied_and_leave_no_lag(cluster):
