@@ -1,1 +1,1 @@
-"""Work in progress, which is no function of the log: queued messages, leases and what is due."""
+"""Work in progress, which is no function of the log: queued messages, leases, batches and what is due."""

@@ -7,7 +7,6 @@ from retold.projections.db import deletions
 from retold.projections.db.tables import HASH, TEXT, TIME, table
 from retold.projections.db.writer import Write
 from retold.schemas.events.envelope import Event
-from retold.schemas.events.identities import receipts_of
 from retold.schemas.events.payload import Payload
 
 receipts = table(
@@ -27,5 +26,5 @@ class Receipts(BuiltIn):
     events = (Payload,)
 
     def rows(self, event: Event) -> Iterator[Write]:
-        for identity, key, content in receipts_of(event.space, event.data):
+        for identity, key, content in event.data.receipts(event.space):
             yield receipts, row_of(event, identity=identity, key=key, content=content)

@@ -1,68 +1,13 @@
 """Starts a run beside the live one, and switches to it in one event a space."""
 
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
 
-from retold.projections.claims.space_settings import settings_at, settings_of
-from retold.projections.db.database import Connection, column, scalar
+from retold.projections.claims.run_plans import Plan, Run, chats_of, planned, promotion
+from retold.projections.db.database import Connection
+from retold.projections.queues import message_queue
 from retold.schemas import ids
-from retold.schemas.errors import NotFound
-from retold.schemas.events.claims import INITIAL_RUN, RunPromoted, RunScope, RunStarted
 from retold.schemas.events.envelope import Draft
-from retold.schemas.ontology import Ontology
 from retold.streams.runtime.store import Store
-from retold.streams.stages.extraction import queue
-
-Run = dict[str, RunStarted]
-"""One run, as it was started in each of its spaces."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What to read again, and how. No spaces or chats: all of them."""
-
-    extractor: str
-    model: str | None = None
-    ontology: Ontology | None = None
-    spaces: Sequence[str] = ()
-    chats: Sequence[str] = ()
-    since: datetime | None = None
-    until: datetime | None = None
-
-
-def planned(connection: Connection, plan: Plan, name: str) -> Run:
-    query = """SELECT DISTINCT space FROM messages
-               WHERE (%(spaces)s::text[] = '{}' OR space = ANY (%(spaces)s))
-                 AND (%(chats)s::text[] = '{}' OR chat = ANY (%(chats)s)) AND deleted_at IS NULL
-                 AND sent_at >= coalesce(%(since)s::timestamptz, '-infinity')
-                 AND sent_at < coalesce(%(until)s::timestamptz, 'infinity')"""
-    chosen = {"spaces": list(plan.spaces), "chats": list(plan.chats), "since": plan.since, "until": plan.until}
-    settings = settings_of(connection, sorted(space for (space,) in connection.execute(query, chosen)))
-    if not settings:
-        raise NotFound("no logged message fits; check --space, --chat, --since and --until")
-    return {
-        space: RunStarted(
-            run=name,
-            chain=(name, *live.chain),
-            extractor=plan.extractor,
-            model=plan.model,
-            ontology=plan.ontology,
-            scope=RunScope(
-                chats=tuple(sorted(ids.chat_id(space, chat) for chat in plan.chats)), since=plan.since, until=plan.until
-            ),
-        )
-        for space, live in settings.items()
-    }
-
-
-def unfinished(connection: Connection, plan: Plan) -> str | None:
-    """The run that the same plan began, if it still has messages to read."""
-    for name in column(connection, "SELECT DISTINCT run FROM leases WHERE run NOT IN ('', %s)", INITIAL_RUN):
-        if stored(connection, name) == planned(connection, plan, name):
-            return str(name)
-    return None
 
 
 def start(store: Store, plan: Plan) -> str:
@@ -71,37 +16,15 @@ def start(store: Store, plan: Plan) -> str:
         name = f"run-{commit.now:%Y%m%d}-{secrets.token_hex(3)}"
         run = planned(commit.connection, plan, name)
         commit.lock(run)
-        commit.emit(*(Draft(space, ids.digest(space, name, "started"), each) for space, each in run.items()))
+        commit.emit(*(Draft(space, ids.digest(space, name, "started"), data) for space, data in run.items()))
         _enqueue(commit.connection, run)
     return name
 
 
-def stored(connection: Connection, name: str, space: str | None = None) -> Run:
-    if name == INITIAL_RUN:  # it was never started: it reads everything, with whichever extractor read last
-        query = """SELECT DISTINCT ON (space) space, run, extractor, model FROM windows
-                   ORDER BY space, run = %s DESC, recorded_at DESC"""
-        rows = connection.execute(query, (name,))
-        run = {each: RunStarted(run=name, chain=(name,), extractor=by, model=model) for each, _, by, model in rows}
-    else:
-        rows = connection.execute("SELECT space, body::text FROM runs WHERE run = %s", (name,))
-        run = {each: RunStarted.model_validate_json(body) for each, body in rows}
-    if not (run := {each: started for each, started in run.items() if space in (None, each)}):
-        raise NotFound(f"no run is called {name!r}{f' in the space {space!r}' if space else ''}; see `retold runs`")
-    return run
-
-
-def chats_of(connection: Connection, space: str, scope: RunScope) -> list[str] | None:
-    """The names behind a scope's hashes. None: every chat."""
-    chats = (
-        column(connection, "SELECT DISTINCT chat FROM chat_senders WHERE space = %s", space) if scope.chats else None
-    )
-    return chats and [chat for chat in chats if ids.chat_id(space, chat) in scope.chats]
-
-
 def _enqueue(connection: Connection, run: Run) -> int:
     return sum(
-        queue.enqueue_for_run(connection, space, each, chats_of(connection, space, each.scope))
-        for space, each in run.items()
+        message_queue.enqueue_for_run(connection, space, started, chats_of(connection, space, started.scope))
+        for space, started in run.items()
     )
 
 
@@ -112,33 +35,6 @@ def enqueue(store: Store, run: Run) -> int:
         return _enqueue(commit.connection, run)
 
 
-def unread(connection: Connection, space: str, started: RunStarted) -> list[str]:
-    """The sources that promoting the run would first read."""
-    return queue.unread_by_run(connection, space, started, chats_of(connection, space, started.scope))
-
-
-def promotion(connection: Connection, space: str, started: RunStarted) -> RunPromoted | None:
-    """None if the run is live already."""
-    live = settings_of(connection, [space])[space].chain
-    if live == started.chain:
-        return None
-    return RunPromoted(
-        chain=started.chain, ontology=started.ontology or _ontology_with(connection, space, started, live)
-    )
-
-
-def _ontology_with(connection: Connection, space: str, started: RunStarted, live: Sequence[str]) -> Ontology | None:
-    """An ontology comes and goes with the run that brought it, also one that others were built on."""
-    for name in started.chain:
-        if name not in (*live, INITIAL_RUN) and (ontology := stored(connection, name, space)[space].ontology):
-            return ontology
-    first_brought = """SELECT min(seq) FROM (
-        SELECT max(seq) AS seq FROM promotions JOIN ontologies USING (space, seq)
-        WHERE space = %s AND chain[1] = ANY (%s) GROUP BY chain[1]) last_of_each"""
-    seq = scalar(connection, first_brought, space, [name for name in live if name not in started.chain])
-    return settings_at(connection, {space: seq - 1})[space].ontology if seq else None
-
-
 def switch(store: Store, run: Run) -> None:
     """Whatever the new runs leave unread is queued for the live extractor."""
     with store.commit(run) as commit:
@@ -146,5 +42,30 @@ def switch(store: Store, run: Run) -> None:
         for space, started in run.items():
             if promoted := promotion(commit.connection, space, started):
                 commit.emit(Draft(space, ids.digest(space, "promoted", commit.now.isoformat()), promoted))
-                queue.dequeue_read(commit.connection, space, started.run)
-                queue.enqueue_unread(commit.connection, space, promoted.chain)
+                message_queue.dequeue_read(commit.connection, space, started.run)
+                message_queue.enqueue_unread(commit.connection, space, promoted.chain)
+
+
+# TEMPORARY (stages): until the imports are repointed.
+from retold.projections.claims.run_plans import Plan as Plan  # noqa: E402  # TEMPORARY
+from retold.projections.claims.run_plans import Run as Run  # noqa: E402  # TEMPORARY
+from retold.projections.claims.run_plans import chats_of as chats_of  # noqa: E402, F811  # TEMPORARY
+from retold.projections.claims.run_plans import planned as planned  # noqa: E402, F811  # TEMPORARY
+from retold.projections.claims.run_plans import promotion as promotion  # noqa: E402, F811  # TEMPORARY
+from retold.projections.claims.run_plans import stored as stored  # noqa: E402  # TEMPORARY
+from retold.projections.claims.run_plans import unfinished as unfinished  # noqa: E402  # TEMPORARY
+from retold.projections.claims.run_plans import unread as unread  # noqa: E402  # TEMPORARY
+
+__all__ = [
+    "Plan",
+    "Run",
+    "chats_of",
+    "enqueue",
+    "planned",
+    "promotion",
+    "start",
+    "stored",
+    "switch",
+    "unfinished",
+    "unread",
+]

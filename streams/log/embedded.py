@@ -6,10 +6,16 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from retold.projections.db.database import Connection, Database, insert
+from retold.projections.db.notifications import notify
 from retold.schemas.events.envelope import Event, encode
 from retold.schemas.topics import Topic
-from retold.streams.log.interface import CHANNEL, MAX_READ_BYTES, Forgetting, Partition, Positions, Record, Slice
+from retold.streams.log.interface import MAX_READ_BYTES, Forgetting, Partition, Positions, Record, Slice
 from retold.streams.log.sequences import reserve
+
+
+def delete_inbox_before(connection: Connection, position: int) -> None:
+    """This inbox has no retention of its own."""
+    connection.execute("DELETE FROM events WHERE topic = %s AND position < %s", (Topic.INBOX.value, position))
 
 
 class EmbeddedLog:
@@ -40,7 +46,7 @@ class EmbeddedLog:
             rows.append((topic.value, last[topic, ""], body))
             last[topic, ""] += 1
         insert(connection, "events", ("text", "bigint", "bytea"), rows)
-        connection.execute(f"NOTIFY {CHANNEL}")
+        notify(connection)
 
     def flush(self) -> None:
         """What is committed can be read."""
@@ -100,8 +106,7 @@ class EmbeddedLog:
 
     def trim_inbox(self, positions: Mapping[Partition, int]) -> None:
         with self._database.connection() as connection:
-            query = "DELETE FROM events WHERE topic = %s AND position < %s"
-            connection.execute(query, (Topic.INBOX.value, positions.get(Partition(Topic.INBOX), 0)))
+            delete_inbox_before(connection, positions.get(Partition(Topic.INBOX), 0))
 
     def close(self) -> None:
         """It holds nothing of its own."""

@@ -9,10 +9,6 @@ from retold.projections.db.database import Connection
 from retold.schemas.events.envelope import Event
 from retold.schemas.topics import Topic
 
-CHANNEL = "retold"
-"""Postgres notifies here whenever a commit has added to the log."""
-
-
 MAX_READ_BYTES = 32 * 1024 * 1024
 """A batch ends with the record that takes it past this, however few it has."""
 

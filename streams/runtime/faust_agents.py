@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
+from typing import Any
 
 import faust
 from faust.contrib.asgi import faust_app_running
-from faust.types import TP, StreamT
+from faust.types import StreamT
 from mode.threads import ServiceThread, WorkerThread
 
 from retold.schemas.topics import Topic
@@ -103,10 +104,11 @@ class GroupMember:
             stream_wait_empty=False,
         )
 
-        async def on_assigned(sender: object, partitions: set[TP], **_: object) -> None:
+        async def on_assigned(*arguments: Any, **_: object) -> None:
+            _app, partitions = arguments
             self._assigned = frozenset(Partition(cluster.topic_named(name), number) for name, number in partitions)
 
-        async def on_revoked(sender: object, partitions: set[TP], **_: object) -> None:
+        async def on_revoked(*_: object, **__: object) -> None:
             self._assigned = frozenset()
 
         app.on_partitions_assigned.connect(on_assigned)

@@ -11,8 +11,8 @@ from typing import Self
 import psycopg
 
 from retold.projections.db.database import Database
+from retold.projections.db.notifications import listen
 from retold.schemas.errors import RetoldError, Unavailable
-from retold.streams.log.interface import CHANNEL
 from retold.streams.runtime.stage import Stage, step
 from retold.streams.runtime.store import Store
 
@@ -96,7 +96,7 @@ class Supervisor:
     def _listen(self) -> None:
         while not self._stopping.is_set():
             with suppress(RetoldError, psycopg.Error), self._database.connect() as connection:
-                connection.execute(f"LISTEN {CHANNEL}")
+                listen(connection)
                 while not self._stopping.is_set():
                     if list(connection.notifies(timeout=0.25, stop_after=1)):
                         for wakeup in self._on_commit:

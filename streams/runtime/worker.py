@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from threading import Event
 from typing import TYPE_CHECKING
 
+from retold.projections.queues.presence import Presence
 from retold.schemas.topics import Topic
 from retold.streams.admin.erasure import finish_erasures
-from retold.streams.runtime.presence import Presence
 from retold.streams.runtime.stage import Stage
 from retold.streams.runtime.store import Store
 from retold.streams.runtime.supervisor import Supervisor, Task

@@ -3,23 +3,22 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from retold.agents import intake
 from retold.projections.claims.space_settings import settings_of
-from retold.projections.db.database import Connection, arrays
+from retold.projections.receipts.known import KnownEvents
 from retold.schemas import ids
 from retold.schemas.errors import InvalidInput
 from retold.schemas.events.claims import SourceWithdrawn
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event
-from retold.schemas.events.identities import Receipt, bars_on, identities_of, receipts_of
 from retold.schemas.events.messages import MessageDeleted, MessageEvent
 from retold.schemas.events.payload import Payload
 from retold.schemas.inbound import DEFAULT_SPACE, InboundEvent, Leniency
 from retold.schemas.topics import ALL_SPACES, Topic
+from retold.streams.log.embedded import delete_inbox_before
 from retold.streams.log.interface import Record
 from retold.streams.runtime.dead_letters import dead_letter
 from retold.streams.runtime.isolation import isolate, reason_for
@@ -29,9 +28,7 @@ from retold.streams.runtime.store import Commit, Store, fitting
 log = logging.getLogger(__name__)
 
 _MAX_WARNINGS = 100
-_SURELY_FITS = (
-    MAX_STORED_BYTES // 20
-)  # escapes, defaults and numbers written out can make an event several times longer
+_SURELY_FITS = MAX_STORED_BYTES // 20  # escapes, defaults and numbers can make an event several times longer
 _ANY_ID = ids.digest("")
 
 
@@ -78,22 +75,23 @@ class Intake:
 
     def admit(self, commit: Commit, arrivals: Sequence[Arrival], *, keep_rejected: bool = True) -> list[Admission]:
         candidates = [self._parse(arrival) for arrival in arrivals]
-        commit.lock(spaces := {each.space for each in candidates})
+        commit.lock(spaces := {candidate.space for candidate in candidates})
         settings = settings_of(commit.connection, spaces)
-        for each in candidates:
+        for candidate in candidates:
+            space, event = candidate.space, candidate.event
             try:
-                each.data = intake.translate(each.event, settings[each.space].ontology) if each.event else None
-                if each.data and len(each.arrival.body) > _SURELY_FITS:
-                    fitting(Event(each.space, _ANY_ID, each.data.TOPIC, _ANY_ID, 2**62, commit.now, each.data))
+                candidate.data = data = intake.translate(event, settings[space].ontology) if event else None
+                if data and len(candidate.arrival.body) > _SURELY_FITS:
+                    fitting(Event(space, _ANY_ID, data.TOPIC, _ANY_ID, 2**62, commit.now, data))
             except InvalidInput as error:
-                each.data, each.problem = None, str(error)
+                candidate.data, candidate.problem = None, str(error)
 
-        register = _Register(commit.connection)
-        register.load([(each.space, each.data) for each in candidates if each.data])
-        admissions = [self._admit(commit, register, each) for each in candidates]
-        letters = [self._letter(each) for each in candidates if each.problem and keep_rejected]
-        register.load([(letter.space, letter.data) for letter in letters])
-        commit.emit(*(each for each in letters if register.enter(each.space, each.data) is Status.ACCEPTED))
+        known = KnownEvents(commit.connection)
+        known.load([(candidate.space, candidate.data) for candidate in candidates if candidate.data])
+        admissions = [self._admit(commit, known, candidate) for candidate in candidates]
+        letters = [self._letter(candidate) for candidate in candidates if candidate.problem and keep_rejected]
+        known.load([(letter.space, letter.data) for letter in letters])
+        commit.emit(*(letter for letter in letters if _enter(known, letter.space, letter.data) is Status.ACCEPTED))
         return admissions
 
     def store(
@@ -128,15 +126,15 @@ class Intake:
             candidate.space = str(named)
         return candidate
 
-    def _admit(self, commit: Commit, register: "_Register", candidate: _Candidate) -> Admission:
+    def _admit(self, commit: Commit, known: KnownEvents, candidate: _Candidate) -> Admission:
         space, data = candidate.space, candidate.data
         if data is None:
             return Admission(Status.REJECTED, space, reason=candidate.problem)
-        status = register.enter(space, data)
+        status = _enter(known, space, data)
         if status is Status.REJECTED:
             candidate.problem = _contradiction(data)
         elif status is Status.ACCEPTED:
-            identity, key, _ = receipts_of(space, data)[0]
+            identity, key, _ = data.receipts(space)[0]
             commit.emit(Draft(space, ids.digest(space, identity, key), data))
             if isinstance(data, MessageDeleted):
                 withdrawal = SourceWithdrawn(source=data.source, at=data.deleted_at)
@@ -145,9 +143,9 @@ class Intake:
 
     def _letter(self, candidate: _Candidate) -> Draft:
         arrival, zone = candidate.arrival, self._zone.key if self._zone else None
-        speaks_of = _speaks_of(candidate.space, candidate.raw)
+        subjects = _subjects_of(candidate.space, candidate.raw)
         return dead_letter(
-            candidate.space, "intake", arrival.location, candidate.problem or "", arrival.body, speaks_of, zone=zone
+            candidate.space, "intake", arrival.location, candidate.problem or "", arrival.body, subjects, zone=zone
         )
 
     def _warnings(self, leniency: Leniency) -> tuple[str, ...]:
@@ -170,46 +168,16 @@ def _listed(names: set[str]) -> str:
     return ", ".join(repr(name[:40]) for name in sorted(names)[:10])
 
 
-class _Register:
-    """What has come in before, and what was erased. Its spaces are locked while it is in use."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._receipts: dict[tuple[str, str], str] = {}
-        self._tombstones: set[str] = set()
-        self._bars: dict[str, datetime] = {}
-
-    def load(self, payloads: Sequence[tuple[str, Payload]]) -> None:
-        def rows(table: str, columns: str, asked: set[tuple[str, str]]) -> list[tuple[Any, ...]]:
-            query = f"""SELECT found.* FROM unnest(%b::text[], %b::text[]) AS s (space, identity), LATERAL (
-                SELECT {columns} FROM {table} WHERE space = s.space AND identity = s.identity OFFSET 0) found"""
-            return self._connection.execute(query, arrays(asked)).fetchall() if asked else []
-
-        identities = {(space, each) for space, data in payloads for each in identities_of(space, data)}
-        for identity, key, content in rows("receipts", "identity, key, content", identities):
-            self._receipts[identity, key] = content
-        spaces = list({space for space, _ in payloads})
-        if spaces and self._connection.execute("SELECT FROM erasures WHERE space = ANY (%b)", (spaces,)).rowcount:
-            self._tombstones.update(identity for (identity,) in rows("tombstones", "identity", identities))
-            barrable = {(space, each) for space, data in payloads for each in bars_on(space, data)[0]}
-            self._bars.update(rows("bars", "identity, until", barrable))
-
-    def enter(self, space: str, data: Payload) -> Status:
-        if self._is_erased(space, data):
-            return Status.ERASED
-        receipts: list[Receipt] = receipts_of(space, data)
-        if any(self._receipts.get((identity, key), content) != content for identity, key, content in receipts):
-            return Status.REJECTED
-        if receipts[0][:2] in self._receipts:
-            return Status.DUPLICATE
-        self._receipts.update({(identity, key): content for identity, key, content in receipts})
-        return Status.ACCEPTED
-
-    def _is_erased(self, space: str, data: Payload) -> bool:
-        if self._tombstones and not self._tombstones.isdisjoint(identities_of(space, data)):
-            return True
-        barrable, time = bars_on(space, data) if self._bars else ((), None)
-        return time is not None and any(each in self._bars and time <= self._bars[each] for each in barrable)
+def _enter(known: KnownEvents, space: str, data: Payload) -> Status:
+    if known.is_erased(space, data):
+        return Status.ERASED
+    receipts = data.receipts(space)
+    if any(known.receipts.get((identity, key), content) != content for identity, key, content in receipts):
+        return Status.REJECTED
+    if receipts[0][:2] in known.receipts:
+        return Status.DUPLICATE
+    known.receipts.update({(identity, key): content for identity, key, content in receipts})
+    return Status.ACCEPTED
 
 
 def _contradiction(data: Payload) -> str:
@@ -221,7 +189,7 @@ def _contradiction(data: Payload) -> str:
     return f"{known}; add edited_at if this is an edit, or give it another id"
 
 
-def _speaks_of(space: str, raw: dict[str, Any]) -> list[str]:
+def _subjects_of(space: str, raw: dict[str, Any]) -> list[str]:
     """As much of a bad event's identity as can be read, for erasure to find it by."""
 
     def text(value: object) -> str | None:
@@ -230,8 +198,8 @@ def _speaks_of(space: str, raw: dict[str, Any]) -> list[str]:
 
     chat, own_id = text(raw.get("chat")), text(raw.get("id"))
     listed = raw["members"] if isinstance(raw.get("members"), list) else []
-    members = [each.get("entity") for each in listed if isinstance(each, dict)]
-    found = [ids.entity_id(space, each) for each in map(text, [raw.get("sender"), raw.get("entity"), *members]) if each]
+    members = [member.get("entity") for member in listed if isinstance(member, dict)]
+    found = [ids.entity_id(space, key) for key in map(text, [raw.get("sender"), raw.get("entity"), *members]) if key]
     if chat:
         found.append(ids.chat_id(space, chat))
     if own_id:
@@ -240,15 +208,13 @@ def _speaks_of(space: str, raw: dict[str, Any]) -> list[str]:
 
 
 def intake_stage() -> Stage:
-    door = Intake()
+    shared = Intake()
 
     def apply(commit: Commit, records: Sequence[Record], problem: str | None = None) -> None:
-        admissions = door.admit(commit, [Arrival(record.location, record.body, problem) for record in records])
+        admissions = shared.admit(commit, [Arrival(record.location, record.body, problem) for record in records])
         for record, admission in zip(records, admissions, strict=True):
             if admission.status is Status.REJECTED:
                 log.warning("%s: %s", record.location, admission.reason)
-        # The embedded inbox has no retention of its own. On Kafka this table is empty.
-        query = "DELETE FROM events WHERE topic = %s AND position <= %s"
-        commit.connection.execute(query, (Topic.INBOX.value, records[-1].offset))
+        delete_inbox_before(commit.connection, records[-1].offset + 1)  # on Kafka, it finds nothing
 
     return Stage("intake", (Topic.INBOX,), apply, lambda commit, record, reason: apply(commit, [record], reason))

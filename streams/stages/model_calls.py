@@ -10,12 +10,12 @@ from functools import partial
 from retold.agents.models.interface import Model, Reply, Request, UserTurn
 from retold.agents.models.probing import complete_or_reject
 from retold.projections.db.database import Database
+from retold.projections.queues.pauses import PauseNote, wait_after
 from retold.schemas import ids
 from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.events.calls import ModelCalled
 from retold.schemas.events.envelope import Draft
 from retold.schemas.usage import Usage
-from retold.streams.runtime.pauses import PauseNote, wait_after
 from retold.streams.runtime.store import Store
 from retold.streams.stages.extraction.budget import Budget, OverBudget
 

@@ -13,12 +13,13 @@ from zlib import crc32
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from retold.projections.db.database import Connection, Database, insert, scalar, set_setting, setting
+from retold.projections.db.notifications import notify
 from retold.schemas import ids
 from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.events.envelope import Event, encode
 from retold.schemas.events.payload import Erased
 from retold.schemas.topics import PERMANENT, Topic
-from retold.streams.log.interface import CHANNEL, Forgetting, Partition, Positions, Record
+from retold.streams.log.interface import Forgetting, Partition, Positions, Record
 from retold.streams.log.kafka import parts
 from retold.streams.log.kafka.cluster import Cluster
 from retold.streams.log.kafka.comparison import compare, is_compared
@@ -173,7 +174,7 @@ class KafkaLog:
         commit_id, now = connection.execute("SELECT nextval('commits'), now()").fetchall()[0]
         rows = [(commit_id, n, e.topic.value, e.stream, e.id, body, due or now) for n, (e, body) in enumerate(events)]
         insert(connection, "outbox", ("bigint", "int", "text", "text", "text", "bytea", "timestamptz"), rows)
-        connection.execute(f"NOTIFY {CHANNEL}")
+        notify(connection)
 
     def relay(self) -> Supervisor:
         """Starts this process's relay, which runs until the log is closed."""

@@ -19,9 +19,10 @@ from retold.projections.db.database import (
     scalar,
     set_setting,
 )
+from retold.projections.db.notifications import notify
 from retold.schemas.errors import Unavailable
 from retold.schemas.topics import Topic
-from retold.streams.log.interface import CHANNEL, MAX_READ_BYTES, Partition, Positions
+from retold.streams.log.interface import MAX_READ_BYTES, Partition, Positions
 from retold.streams.log.kafka import parts
 from retold.streams.log.kafka.comparison import RELAY, is_compared
 from retold.streams.log.kafka.loop import KafkaLoop
@@ -118,7 +119,7 @@ class Relay:
         self._await_markers(written)
         connection.execute("DELETE FROM outbox WHERE commit_id = ANY (%s)", (commits,))
         move_offsets(connection, RELAY, {partition: offset + 1 for partition, offset in written.items()})
-        connection.execute(f"NOTIFY {CHANNEL}")
+        notify(connection)
         return True
 
     async def _send(self, producer: AIOKafkaProducer, records: Sequence[tuple[Partition, str, bytes]]) -> Positions:

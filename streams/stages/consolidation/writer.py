@@ -1,21 +1,23 @@
 """Writes the summaries that are due, and proposes duplicates."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
-from typing import NamedTuple
 
 from retold.agents.consolidation import summaries
 from retold.agents.memory import Profile
-from retold.projections.db.database import Connection, arrays, column, scalar
-from retold.projections.summaries.queries import ENOUGH_CHANGES, Material, entity_material, lookalikes, stretches
+from retold.projections.db.database import Connection
+from retold.projections.queues import due as queue
+from retold.projections.queues.due import Due
+from retold.projections.queues.pauses import clock
+from retold.projections.summaries.queries import Material, entity_material, lookalikes, stretches
 from retold.schemas import ids
 from retold.schemas.errors import Unavailable
 from retold.schemas.events.claims import DuplicateProposed
 from retold.schemas.events.envelope import Draft
-from retold.schemas.events.work import SummaryKind, SummaryWritten
+from retold.schemas.events.work import SummaryWritten
 from retold.schemas.rows import ReviewKind
 from retold.streams.runtime.isolation import isolate
 from retold.streams.runtime.settle import Report, settle_decisions, unreported
@@ -25,46 +27,6 @@ from retold.streams.stages.consolidation.due import CONSOLIDATION, failed_subjec
 from retold.streams.stages.model_calls import Caller
 
 log = logging.getLogger(__name__)
-
-_ERASED_SINCE = """SELECT DISTINCT space FROM erasures
-                   WHERE space = ANY (%s) AND target <> 'record' AND (completed_at IS NULL OR completed_at >= %s)"""
-
-
-class Due(NamedTuple):
-    space: str
-    kind: SummaryKind
-    subject: str
-    since: datetime
-    noted_at: datetime
-
-
-def _slight(connection: Connection, entities: Sequence[Due]) -> set[Due]:
-    """Those with too little for a summary and nothing to find a duplicate by: most of an address book, in one query."""
-    query = f"""
-        SELECT n - 1 FROM unnest(%b::text[], %b::text[]) WITH ORDINALITY AS s (space, id, n), LATERAL (
-            SELECT count(*) AS size, bool_or(predicate IN ('phone', 'email', 'birthday')) AS identifying FROM (
-                SELECT predicate FROM facts WHERE space = s.space AND entity_id = s.id
-                UNION ALL SELECT '' FROM seats WHERE space = s.space AND entity_id = s.id
-                LIMIT {ENOUGH_CHANGES}) some_rows) known
-        WHERE size < {ENOUGH_CHANGES} AND identifying IS NOT TRUE
-          AND (SELECT count(*) FROM entities WHERE space = s.space AND root_id = s.id) = 1
-          AND NOT EXISTS (SELECT FROM summaries
-                          WHERE space = s.space AND kind = 'entity' AND subject = s.id OFFSET 0)"""
-    asked = arrays((due.space, due.subject) for due in entities)
-    return {entities[n] for n in column(connection, query, *asked)} if entities else set()
-
-
-def _put_off(connection: Connection, again: Mapping[Due, datetime | None]) -> None:
-    """Forgets those that are done with, unless they were noted again meanwhile."""
-    these = """unnest(%b::text[], %b::text[], %b::text[], %b::timestamptz[], %b::timestamptz[])
-               AS s (space, kind, subject, noted_at, at)"""
-    same = "(d.space, d.kind, d.subject) = (s.space, s.kind, s.subject)"
-    asked = arrays((*due[:3], due.noted_at, at) for due, at in again.items())
-    connection.execute(
-        f"DELETE FROM due d USING {these} WHERE {same} AND d.noted_at = s.noted_at AND at IS NULL", asked
-    )
-    later = "CASE WHEN d.noted_at = s.noted_at THEN at ELSE now() END"
-    connection.execute(f"UPDATE due d SET not_before = {later} FROM {these} WHERE {same}", asked)
 
 
 class Consolidator:
@@ -79,8 +41,7 @@ class Consolidator:
         """Does all that is due now, however recent."""
         catch_up(self._store, CONSOLIDATION)
         with self._store.database.connection() as connection:
-            began = scalar(connection, "SELECT clock_timestamp()")
-            left = scalar(connection, "SELECT count(*) FROM due WHERE not_before <= now()")
+            began, left = clock(connection), queue.count(connection)
         while self.step(began):
             report("consolidation", left := max(1, left - self._at_once))
         report("consolidation", 0)
@@ -90,9 +51,9 @@ class Consolidator:
 
     def step(self, noted_by: datetime | None = None) -> bool:
         with self._store.database.connection() as connection:
-            began = scalar(connection, "SELECT clock_timestamp()")
-            taken = self._take(connection, noted_by)
-            slight = _slight(connection, [due for due in taken if due.kind == "entity"])
+            began = clock(connection)
+            taken = queue.take(connection, self._at_once, 120 if self._caller else 20, noted_by, self._wait)
+            slight = queue.too_little_known(connection, [due for due in taken if due.kind == "entity"])
         drafts: dict[Due, list[Draft]] = {}
         again: dict[Due, datetime | None] = dict.fromkeys(taken, began)  # None: done with
 
@@ -105,7 +66,7 @@ class Consolidator:
             drafts[due], again[due] = [failed_subject(due.space, due.kind, due.subject, due.noted_at, error)], None
 
         def commit(some: Sequence[Due]) -> None:
-            self._commit([each for due in some for each in drafts.get(due, ())], {d: again[d] for d in some}, began)
+            self._commit([made for due in some for made in drafts.get(due, ())], {d: again[d] for d in some}, began)
 
         def commit_failure(due: Due, error: Exception) -> None:
             give_up(due, error)
@@ -121,18 +82,6 @@ class Consolidator:
         isolate(taken, commit, commit_failure)
         return bool(taken)
 
-    def _take(self, connection: Connection, noted_by: datetime | None) -> list[Due]:
-        """Puts them off for long enough that no other worker starts on them. That is all the lease there is."""
-        query = """
-            UPDATE due SET not_before = now() + %s * interval '1 second' WHERE ctid = ANY (ARRAY(
-                SELECT ctid FROM due d WHERE not_before <= now()
-                AND noted_at <= coalesce(%s, now() - %s * interval '1 second')
-                AND NOT EXISTS (SELECT FROM erasures e WHERE e.space = d.space AND completed_at IS NULL)
-                ORDER BY not_before LIMIT %s FOR UPDATE SKIP LOCKED))
-            RETURNING space, kind, subject, since, noted_at"""
-        lease = 120 if self._caller else 20
-        return [Due(*row) for row in connection.execute(query, (lease, noted_by, self._wait, self._at_once))]
-
     def _consolidate(self, due: Due, drafts: list[Draft]) -> datetime | None:
         """Returns when to look again."""
         with self._store.database.snapshot() as connection:
@@ -141,18 +90,17 @@ class Consolidator:
                 found: Sequence[Material | datetime | None] = [entity_material(connection, due.space, due.subject)]
             else:
                 found = list(islice(stretches(connection, due.space, due.subject, due.since), self._at_once + 1))
-        materials = [each for each in found if isinstance(each, Material)]
-        drafts += (self._summary(due, each) for each in materials[: self._at_once])
+        materials = [item for item in found if isinstance(item, Material)]
+        drafts += (self._summary(due, item) for item in materials[: self._at_once])
         if len(materials) > self._at_once:
             return due.noted_at
-        return next((each for each in found if isinstance(each, datetime)), None)
+        return next((item for item in found if isinstance(item, datetime)), None)
 
     def _proposals(self, connection: Connection, due: Due) -> Iterator[Draft]:
         for other in lookalikes(connection, due.space, due.subject):
             first, second = sorted((due.subject, other))
             review_id = ids.digest(due.space, "review", ReviewKind.DUPLICATE, first, second)
-            asked = "SELECT true FROM reviews WHERE space = %s AND review_id = %s AND status <> 'resolved'"
-            if not scalar(connection, asked, due.space, review_id):
+            if not queue.is_unresolved(connection, due.space, review_id):
                 event_id = ids.digest(due.space, review_id, due.subject, due.noted_at.isoformat())
                 yield Draft(due.space, event_id, DuplicateProposed(entity_id=first, other=second))
 
@@ -181,15 +129,9 @@ class Consolidator:
             return
         spaces = sorted({due.space for due in again})
         with self._store.commit(spaces) as commit:
-            connection = commit.connection
-            erased = column(connection, _ERASED_SINCE, spaces, began)  # which notes the whole space as due again
-            known = column(
-                connection,
-                "SELECT summary_id FROM summaries WHERE space = ANY (%s) AND summary_id = ANY (%s)",
-                spaces,
-                [d.id for d in drafts],
-            )
-            commit.emit(*(each for each in drafts if each.space not in erased and each.id not in known))
-            _put_off(connection, again)
-        self.written += sum(isinstance(each.data, SummaryWritten) for each in commit.drafts)
-        self.proposed += sum(isinstance(each.data, DuplicateProposed) for each in commit.drafts)
+            erased = queue.erased_since(commit.connection, spaces, began)  # which marks the whole space as due again
+            known = queue.written_summaries(commit.connection, spaces, [draft.id for draft in drafts])
+            commit.emit(*(draft for draft in drafts if draft.space not in erased and draft.id not in known))
+            queue.put_off(commit.connection, again)
+        self.written += sum(isinstance(draft.data, SummaryWritten) for draft in commit.drafts)
+        self.proposed += sum(isinstance(draft.data, DuplicateProposed) for draft in commit.drafts)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from retold.agents.models.prices import Prices
-from retold.projections.db.database import Connection, scalar
+from retold.projections.db.database import Connection
+from retold.projections.queues.batches import spent_today
 from retold.schemas.errors import RetoldError
 
 
@@ -38,10 +39,7 @@ class Budget:
             raise OverBudget("the next call to the model would pass RETOLD_DAILY_BUDGET")
 
 
-def spent_today(connection: Connection, space: str | None = None) -> float:
-    """By all processes since midnight UTC, in one space or in all. A batch counts for the day that it may take."""
-    query = """SELECT coalesce(sum(cost), 0) FROM (
-                   SELECT space, cost FROM model_calls WHERE recorded_at >= date_trunc('day', now())
-                   UNION ALL SELECT space, estimate FROM batched WHERE sent_at > now() - interval '1 day') costs
-               WHERE space = coalesce(%s, space)"""
-    return float(scalar(connection, query, space))
+# TEMPORARY (stages): until the imports are repointed.
+from retold.projections.queues.batches import spent_today as spent_today  # noqa: E402, F811  # TEMPORARY
+
+__all__ = ["Budget", "OverBudget", "spent_today"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import accumulate
-from typing import cast
+from typing import Any, cast
 
 import orjson
 from pydantic import JsonValue
@@ -15,21 +15,21 @@ from retold.agents.extraction.window import Extraction, Extractor, Message, Tool
 from retold.agents.intake import storable
 from retold.agents.models.prices import Prices
 from retold.projections.claims.space_settings import settings_of
-from retold.projections.db.database import Connection, arrays, column
+from retold.projections.queues import batches, leases, message_queue, promoted, windows
+from retold.projections.queues.message_queue import LIVE
+from retold.projections.queues.windows import Job, Stored
+from retold.projections.registry import AUDIT, INLINE, project
 from retold.schemas import ids
 from retold.schemas.claims import Claim, NameClaim
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.events.calls import ModelCalled, Outcome, ToolCalled
 from retold.schemas.events.claims import INITIAL_RUN, ClaimsMade, Origin, Read, WindowFinished
 from retold.schemas.events.dead_letters import DeadLetterRecorded
-from retold.schemas.events.envelope import Draft
+from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.usage import Usage
 from retold.streams.runtime.dead_letters import dead_letter
-from retold.streams.runtime.store import Commit
-from retold.streams.stages.extraction import leases, promoted
-from retold.streams.stages.extraction.queue import LIVE, free_batched
-from retold.streams.stages.extraction.trial import refusal_of
-from retold.streams.stages.extraction.windows import Job, Stored
+from retold.streams.runtime.isolation import is_data_error, reason_for
+from retold.streams.runtime.store import Commit, fitting
 
 MAX_CLAIMS = 200
 MAX_QUOTE = 2000
@@ -42,7 +42,7 @@ class Result:
     job: Job
     extraction: Extraction = field(default_factory=Extraction)
     error: RetoldError | None = None
-    rest: float = 0  # seconds for which its chat is then left alone
+    delay: float = 0  # seconds for which its chat is then left alone
     # A window can be paid for more than once, and each time is a call of its own.
     token: str = field(default_factory=lambda: secrets.token_hex(4))
 
@@ -51,18 +51,12 @@ def record(
     commit: Commit, results: Sequence[Result], extractor: Extractor, prices: Prices, *, vet: bool = False
 ) -> None:
     """With `vet`, each event is tried first, and one that cannot be stored costs only its message."""
-    connection = commit.connection
-    spaces = {each.job.lease.space for each in results}
-    commit.lock(spaces)
-    held = leases.still_held(connection, [each.job.lease for each in results])
+    connection, jobs = commit.connection, [result.job for result in results]
+    commit.lock(spaces := {job.lease.space for job in jobs})
+    held = leases.still_held(connection, [job.lease for job in jobs])
     settings, required = settings_of(connection, spaces), promoted.required(connection, spaces)
-    erased = _known(
-        connection, "tombstones", "identity", [(r.job.lease.space, s) for r in results for s in r.job.sources]
-    )
-    seen = _known(
-        connection, "claims", "sighting", [(r.job.lease.space, each.sighting) for r in results for each in r.job.stored]
-    )
-    readers, finished = _earlier_readers(connection, [each.job for each in results]), []
+    erased, seen = windows.erased_sources(connection, jobs), windows.known_sightings(connection, jobs)
+    readers, finished = windows.earlier_readings(connection, jobs), []
     for given in results:
         result = _vetted(commit, given, prices) if vet else given
         job, lease, chain = result.job, result.job.lease, settings[result.job.lease.space].chain
@@ -73,24 +67,16 @@ def record(
         still_live = job.run == chain[0] and required.get(lease.space, extractor.name) == extractor.name
         if not result.error and (lease.run != LIVE or still_live):
             runs = chain if lease.run == LIVE else (job.run,)
-            again = {each.source for each in job.stored if any((each.source, run) in readers for run in runs)}
+            again = {row.source for row in job.stored if any((row.source, run) in readers for run in runs)}
             commit.emit(*_window(result, seen, again, extractor))
             if job.batched:
-                free_batched(connection, "space = %s AND window_id = %s", lease.space, job.batched)
+                batches.free_window(connection, lease.space, job.batched)
             # One who reads for the live run by its name does what the live queue waits for.
             for run in {lease.run, LIVE} if job.run == chain[0] else {lease.run}:
                 finished += [(lease.space, run, s.source, s.message.revision, job.seen_seq) for s in job.stored]
-    if finished:
-        connection.execute(
-            """DELETE FROM queue WHERE ctid = ANY (ARRAY(
-                   SELECT (SELECT ctid FROM queue q WHERE (q.space, q.run, q.source) = (s.space, s.run, s.source)
-                                                      AND q.revision <= s.revision AND q.late_seq <= s.seen_seq)
-                   FROM unnest(%b::text[], %b::text[], %b::text[], %b::bigint[], %b::bigint[])
-                       AS s (space, run, source, revision, seen_seq)))""",
-            arrays(finished),
-        )
-    for rest in {each.rest for each in results}:
-        leases.release(connection, [each.job.lease for each in results if each.rest == rest], rest)
+    message_queue.dequeue(connection, finished)
+    for delay in {result.delay for result in results}:
+        leases.release(connection, [result.job.lease for result in results if result.delay == delay], delay)
 
 
 def _vetted(commit: Commit, result: Result, prices: Prices) -> Result:
@@ -100,33 +86,34 @@ def _vetted(commit: Commit, result: Result, prices: Prices) -> Result:
         return replace(result, extraction=part)
 
     for paid in found.model_calls:
-        refused = refusal_of(commit, _model_calls(only(Extraction(model_calls=[paid])), prices))
+        refused = _refusal_of(commit, _model_calls(only(Extraction(model_calls=[paid])), prices))
         vetted.model_calls.append(replace(paid, usage=Usage()) if refused else paid)
     for call in found.tool_calls:
-        refused = refusal_of(commit, _tool_calls(only(Extraction(tool_calls=[call])), commit.now))
+        refused = _refusal_of(commit, _tool_calls(only(Extraction(tool_calls=[call])), commit.now))
         vetted.tool_calls.append(ToolCall("unknown", None, error=f"not logged: {refused}") if refused else call)
     for stored in job.stored:
         key = stored.message.id
-        if refused := refusal_of(commit, _reading(result, stored, again=False)):
+        if refused := _refusal_of(commit, _reading(result, stored, again=False)):
             vetted.failures[key] = f"what was found in it cannot be stored: {refused}"
         elif key in found.claims:
             vetted.claims[key] = found.claims[key]
     return only(vetted)
 
 
-def _earlier_readers(connection: Connection, jobs: Iterable[Job]) -> set[tuple[str, str]]:
-    """The source and the run of each reading that these very revisions have had."""
-    query = """SELECT r.source, r.run FROM unnest(%b::text[], %b::text[], %b::bigint[]) AS s (space, source, revision),
-               LATERAL (SELECT * FROM readings WHERE space = s.space AND source = s.source AND revision = s.revision
-                        OFFSET 0) r"""
-    asked = arrays((job.lease.space, each.source, each.message.revision) for job in jobs for each in job.stored)
-    return set(connection.execute(query, asked))
-
-
-def _known(connection: Connection, table: str, key: str, asked: Sequence[tuple[str, str]]) -> set[str]:
-    query = f"""SELECT s.key FROM unnest(%b::text[], %b::text[]) AS s (space, key)
-                WHERE EXISTS (SELECT FROM {table} t WHERE t.space = s.space AND t.{key} = s.key OFFSET 0)"""
-    return set(column(connection, query, *arrays(set(asked))))
+def _refusal_of(commit: Commit, drafts: Iterable[Draft]) -> str | None:
+    """Why these cannot be stored; it stores nothing. Given a generator, a failure to make a draft counts too."""
+    now = commit.now
+    try:
+        with commit.connection.transaction(force_rollback=True):
+            events = [Event(d.space, d.id, d.data.TOPIC, d.stream, 1, now, d.data) for d in drafts]
+            for event in events:
+                fitting(event)
+            project(commit.connection, (*INLINE, AUDIT), events)
+    except Exception as error:
+        if not is_data_error(error):
+            raise
+        return reason_for(error, "extraction")
+    return None
 
 
 def _window(result: Result, seen: set[str], again: set[str], extractor: Extractor) -> Iterator[Draft]:
@@ -135,11 +122,10 @@ def _window(result: Result, seen: set[str], again: set[str], extractor: Extracto
         if stored.sighting not in seen:
             seen.add(stored.sighting)
             yield _sighting(job, stored)
-        yield from (drafts := list(_reading(result, stored, again=stored.source in again)))
-        failed = any(isinstance(each.data, DeadLetterRecorded) for each in drafts)
-        reads.append(
-            Read(source=stored.source, revision=stored.message.revision, failed=failed, again=stored.source in again)
-        )
+        source = stored.source
+        yield from (drafts := list(_reading(result, stored, again=source in again)))
+        failed = any(isinstance(draft.data, DeadLetterRecorded) for draft in drafts)
+        reads.append(Read(source=source, revision=stored.message.revision, failed=failed, again=source in again))
     finished = WindowFinished(
         run=job.run, extractor=extractor.name, model=extractor.model, messages=tuple(reads), seen_seq=job.seen_seq
     )
@@ -153,10 +139,8 @@ def _reading(result: Result, stored: Stored, *, again: bool) -> Iterator[Draft]:
     job, message, space = result.job, stored.message, result.job.lease.space
     found = tuple(_checked(result.extraction.claims.get(message.id, ()), message, job))
     sizes = accumulate(len(claim.__pydantic_serializer__.to_json(claim)) for claim in found[:MAX_CLAIMS])
-    claims, failed = (
-        found[: sum(size <= MAX_CLAIMS_BYTES for size in sizes)],
-        result.extraction.failures.get(message.id),
-    )
+    claims = found[: sum(size <= MAX_CLAIMS_BYTES for size in sizes)]
+    failed = result.extraction.failures.get(message.id)
     if len(claims) < len(found):
         failed = f"it gave {len(found):,} claims, of which the first {len(claims)} fit an event and are kept; split it"
     if failed:
@@ -164,7 +148,8 @@ def _reading(result: Result, stored: Stored, *, again: bool) -> Iterator[Draft]:
     # With no claims, an event is still needed where it takes the place of an earlier reading.
     replaces = (message.revision and not again) if failed else (message.revision or again or job.run != INITIAL_RUN)
     if claims or replaces:
-        origin = _origin(job, stored, stored.source, run=job.run, forwarded=message.forwarded_from is not None)
+        which = {"message_id": message.id, "revision": message.revision, "run": job.run}
+        origin = _origin(job, message, stored.source, forwarded=message.forwarded_from is not None, **which)
         yield Draft(space, ids.digest(space, job.id, stored.source), ClaimsMade(origin=origin, claims=claims))
 
 
@@ -180,28 +165,17 @@ def _checked(claims: Sequence[Claim], message: Message, job: Job) -> Iterator[Cl
             continue
 
 
-def _origin(job: Job, stored: Stored, source: str, **more: str | bool) -> Origin:
-    message = stored.message
-    return Origin.model_validate(
-        {
-            "source": source,
-            "kind": "extracted",
-            "said_at": message.sent_at,
-            "chat": job.lease.chat,
-            "speaker_id": ids.entity_id(job.lease.space, message.sender.id),
-            **({} if "sighting" in more else {"message_id": message.id, "revision": message.revision}),
-            **more,
-        }
-    )
+def _origin(job: Job, message: Message, source: str, **more: Any) -> Origin:
+    speaker, chat = ids.entity_id(job.lease.space, message.sender.id), job.lease.chat
+    return Origin(source=source, kind="extracted", said_at=message.sent_at, chat=chat, speaker_id=speaker, **more)
 
 
 def _sighting(job: Job, stored: Stored) -> Draft:
     """It has a source of its own, since a sender outlasts the message in which they were first seen."""
     source = ids.digest(job.lease.space, stored.sighting, stored.source)
-    origin = _origin(job, stored, source, sighting=stored.sighting)
-    return Draft(
-        job.lease.space, source, ClaimsMade(origin=origin, claims=(NameClaim(subject=stored.message.sender.mention()),))
-    )
+    origin = _origin(job, stored.message, source, sighting=stored.sighting)
+    name = NameClaim(subject=stored.message.sender.mention())
+    return Draft(job.lease.space, source, ClaimsMade(origin=origin, claims=(name,)))
 
 
 def _failure(job: Job, stored: Stored, reason: str) -> Draft:
@@ -246,7 +220,7 @@ def _tool_calls(result: Result, now: datetime) -> Iterator[Draft]:
             arguments=_bounded(storable(call.arguments)),
             at=now,
             outcome=Outcome(result=call.result, error=call.error and str(_bounded(storable(call.error))), at=now),
-            sources=tuple(ids.message_source(space, job.lease.chat, each) for each in call.message_ids),
+            sources=tuple(ids.message_source(space, job.lease.chat, key) for key in call.message_ids),
             entity_ids=call.entity_ids,
         )
         yield Draft(space, ids.digest(space, session, event.call_id), event)

@@ -4,11 +4,10 @@ import pytest
 
 from retold.agents.extraction.local import LocalExtractor
 from retold.agents.fusion import facts
+from retold.projections.queues.leases import LONG_BACKLOG, ExtractionScope, Scheduler
 from retold.schemas.claims import FactClaim
 from retold.streams.runtime.stage import catch_up
-from retold.streams.stages.extraction.leases import ExtractionScope
 from retold.streams.stages.extraction.queue import ENQUEUE
-from retold.streams.stages.extraction.turns import LONG_LINE, Turns
 from tests.events import chat, fact, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.openai_server import FakeOpenAI
@@ -197,13 +196,13 @@ def test_a_backfill_starves_neither_a_short_chat_nor_another_space(retold, model
 
 
 def test_readers_who_keep_a_long_line_take_each_chat_once(retold):
-    chats = LONG_LINE + 30
+    chats = LONG_BACKLOG + 30
     retold.ingest(*(event for n in range(chats) for event in lines(1, space=str(n))), flags=["--no-wait"])
     catch_up(retold.system.store, ENQUEUE)
-    readers, taken = [Turns(ExtractionScope("local"), window=10) for _ in range(2)], []
+    readers, taken = [Scheduler(ExtractionScope("local"), window=10) for _ in range(2)], []
 
     with retold.system.database.transaction() as connection:  # so that no lease runs out
-        for turns in readers * 40:
-            taken += turns.take(connection, chats=16, messages=1000)
+        for scheduler in readers * 40:
+            taken += scheduler.take(connection, chats=16, messages=1000)
 
     assert sorted(int(lease.space) for lease in taken) == list(range(chats))

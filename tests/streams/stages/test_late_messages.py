@@ -3,8 +3,8 @@
 import pytest
 
 from retold.agents.extraction.local import LocalExtractor
+from retold.projections.queues.leases import ExtractionScope
 from retold.streams.runtime.stage import catch_up
-from retold.streams.stages.extraction.leases import ExtractionScope
 from retold.streams.stages.extraction.queue import ENQUEUE
 from retold.streams.stages.extraction.reader import ChatReader
 from tests.events import post
@@ -58,6 +58,12 @@ def test_the_next_twelve_and_direct_replies_are_read_again_once_and_nothing_else
         2,
     ]
     assert retold.values("SELECT count(*) FROM fact_evidence") == [32]
+
+
+def test_a_reply_is_read_again_when_its_target_comes_later_in_time_too(retold, model):
+    retold.ingest(*says(1, reply_to="2"))
+    retold.ingest(*says(2, 3))
+    assert read_since(model, 1) == [1, 2, 3]
 
 
 def test_messages_in_order_or_in_one_batch_are_read_once(retold, model):

@@ -73,13 +73,29 @@ def test_an_error_that_one_message_causes_costs_that_message(retold, model, stat
 
 
 def test_a_chat_that_keeps_failing_rests_alone(retold, model):
-    model.respond = failing_on("poison", Failure(500))
+    model.respond = failing_on("poison", Failure(503))
     retold.ingest(post(1, "Ann", "poison", space="bad"), flags=["--no-wait"])
     retold.spawn("worker")
     eventually(lambda: causes(retold))
     retold.ingest(*lines(3))
     assert count(retold, "current_facts") == 3
-    assert causes(retold, "--space", "bad") == [("extraction", "claude answered 500 (api_error)")]
+    assert causes(retold, "--space", "bad") == [("extraction", "claude answered 503 (api_error)")]
+
+
+def test_a_500_that_one_message_causes_every_time_ends_as_its_dead_letter(retold, model):
+    model.respond = failing_on("poison", Failure(500))
+    done = retold.ingest(*lines(12), post(99, "Ann", "poison", at=4), *lines(3, space="other"))
+    assert (done["failed"], count(retold, "current_facts"), retold.json("status")["unread"]) == (1, 15, 0)
+    [letter] = retold.sql("TABLE dead_letters")
+    assert "message 99 " in letter["location"]
+    answered = [asked for asked in model.requests if "poison" not in asked.prompt]
+    assert count(retold, "retold_state.model_calls WHERE stop_reason <> 'rejected'") == len(answered)
+
+
+def test_an_outage_with_500s_makes_no_dead_letter_though_some_calls_get_through(retold, model):
+    model.script += [*[Failure(500)] * 6, Answer(text="none"), Failure(500), Answer(text="none"), Failure(500)]
+    retold.ingest(*lines(1))
+    assert (count(retold, "current_facts"), count(retold, "dead_letters")) == (1, 0)
 
 
 def test_a_garbled_tool_call_that_ollama_reports_as_500_is_no_outage(retold):

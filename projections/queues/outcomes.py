@@ -1,0 +1,61 @@
+"""How many messages an extractor failed on, so that a command which read none does not report success."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from retold.projections.claims.space_settings import settings_of
+from retold.projections.db.database import Connection, column
+from retold.schemas.base import Frozen
+from retold.schemas.errors import RetoldError
+
+
+class NothingRead(RetoldError):
+    """The extractor failed on every message. `summary` is what the command would have returned."""
+
+    def __init__(self, failed: int, summary: Frozen) -> None:
+        super().__init__(
+            f"the extractor could read none of the messages; {failed:,} are kept as dead letters, with the reasons: "
+            "see `retold dead-letters` or list_dead_letters"
+        )
+        self.summary = summary
+
+
+class Outcome(NamedTuple):
+    failed: int
+    all_failed: bool
+
+
+# What an assistant says, or a blank message, is shown to no model as evidence, and so cannot fail.
+_EVIDENCE = r"m.deleted_at IS NULL AND coalesce(m.sender ->> 'role', 'user') = 'user' AND m.text ~ '\S'"
+_FAILED = """(SELECT failed FROM readings r WHERE (r.space, r.source, r.revision) = (m.space, m.source, m.revision)
+              AND run = ANY (%(runs)s) ORDER BY array_position(%(runs)s::text[], run) LIMIT 1)"""
+
+
+def of_messages(connection: Connection, sources: Mapping[str, Collection[str]]) -> Outcome:
+    """As the live runs have read these sources of each space."""
+    messages = """unnest(%(sources)b::text[]) AS s (source),
+                  LATERAL (SELECT * FROM messages WHERE space = %(space)s AND source = s.source OFFSET 0) m"""
+    if not _any_failed(connection, sources):
+        return Outcome(0, False)
+    asked = [
+        {"space": space, "sources": list(sources[space]), "runs": list(settings.chain)}
+        for space, settings in settings_of(connection, sources).items()
+    ]
+    return _outcome(connection, messages, asked)
+
+
+def of_run(connection: Connection, run: str, spaces: Collection[str]) -> Outcome:
+    asked = [{"space": space, "runs": [run]} for space in spaces] if _any_failed(connection, spaces) else []
+    return _outcome(connection, "(SELECT * FROM messages WHERE space = %(space)s) m", asked)
+
+
+def _any_failed(connection: Connection, spaces: Collection[str]) -> bool:
+    return bool(column(connection, "SELECT true FROM readings WHERE space = ANY (%b) AND failed LIMIT 1", list(spaces)))
+
+
+def _outcome(connection: Connection, messages: str, asked: Sequence[Mapping[str, object]]) -> Outcome:
+    query = f"""SELECT count(*) FILTER (WHERE failed), count(failed)
+                FROM (SELECT {_FAILED} AS failed FROM {messages} WHERE {_EVIDENCE} OFFSET 0) tried"""
+    counts = [connection.execute(query, values).fetchall()[0] for values in asked]
+    failed, tried = sum(row[0] for row in counts), sum(row[1] for row in counts)
+    return Outcome(failed, 0 < failed == tried)
