@@ -73,9 +73,9 @@ def _cleaned(value: object, depth: int) -> object:
         case str():
             return _UNSTORABLE.sub("\ufffd", value)
         case dict():
-            return {_cleaned(key, depth): _cleaned(each, depth - 1) for key, each in value.items()}
+            return {_cleaned(key, depth): _cleaned(item, depth - 1) for key, item in value.items()}
         case list():
-            return [_cleaned(each, depth - 1) for each in value]
+            return [_cleaned(item, depth - 1) for item in value]
         case int() if not -(2**63) <= value < 2**63:
             return str(value)
         case float() if abs(value) == float("inf"):
@@ -161,7 +161,7 @@ def _post(event: inbound.PostMessage) -> MessagePosted:
         text=event.text,
         edited_at=event.edited_at,
         reply_to=event.reply_to,
-        mentions=tuple(Named(**vars(each)) for each in event.mentions if each.id or each.name or each.handle),
+        mentions=tuple(Named(**vars(named)) for named in event.mentions if named.id or named.name or named.handle),
         forwarded_from=Named(**vars(event.forwarded_from)) if event.forwarded_from else None,
         metadata=event.metadata,
     )

@@ -41,23 +41,23 @@ def entity_extract(profile: Profile) -> str:
         for fact in facts:
             until = f" until {fact.valid_until}" if fact.valid_until else ""
             values.setdefault(fact.predicate.replace("_", " "), []).append(fact.value[:_MAX_LINE] + until)
-        return "; ".join(f"{predicate} {', '.join(each)}" for predicate, each in values.items())
+        return "; ".join(f"{predicate} {', '.join(group)}" for predicate, group in values.items())
 
-    ties = [
+    related = [
         f"{member.name} ({member.label or member.role})"
         for relation in profile.relations
         if relation.current
         for member in relation.members
         if member.entity_id != profile.entity_id and member.current
     ]
-    parts = {"": listed(profile.facts), "Related: ": ", ".join(ties), "Earlier: ": listed(profile.history)}
+    parts = {"": listed(profile.facts), "Related: ": ", ".join(related), "Earlier: ": listed(profile.history)}
     return f"{profile.name}: {' '.join(f'{title}{text}.' for title, text in parts.items() if text)}"[:MAX_CHARACTERS]
 
 
 def chat_extract(messages: Sequence[Quote]) -> str:
     """The few messages that best cover what the stretch keeps coming back to, in their order."""
     own = [set(terms(message.text)) for message in messages]
-    weights = {term: log(1 + count) for term, count in Counter(term for each in own for term in each).items()}
+    weights = {term: log(1 + count) for term, count in Counter(term for words in own for term in words).items()}
     chosen: list[int] = []
     for _ in range(min(_LINES, len(messages))):
         left = (at for at in range(len(messages)) if at not in chosen)

@@ -54,7 +54,7 @@ class EmbeddedLog:
     def ends(self, topics: Collection[Topic]) -> Positions:
         with self._database.connection() as connection:
             query = "SELECT topic, seq FROM streams WHERE topic = ANY (%s) AND stream = ''"
-            counts = dict[str, int](connection.execute(query, ([each.value for each in topics],)).fetchall())
+            counts = dict[str, int](connection.execute(query, ([topic.value for topic in topics],)).fetchall())
         return {Partition(topic): counts.get(topic, 0) for topic in topics}
 
     def behind(self, partition: Partition, position: int, end: int) -> int:
@@ -80,7 +80,7 @@ class EmbeddedLog:
         yield self
 
     def read(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
-        ends = self.ends([each.topic for each in positions])
+        ends = self.ends([topic for topic, _ in positions])
         query = f"""SELECT position, CASE WHEN before < {MAX_READ_BYTES} THEN body END FROM (
                         SELECT *, sum(length(body)) OVER (ORDER BY position) - length(body) AS before FROM events
                         WHERE topic = %s AND position >= %s AND position < %s) page ORDER BY 1"""

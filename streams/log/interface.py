@@ -110,7 +110,7 @@ class Log(Protocol):
 def scan(log: Log, positions: Positions, ends: Mapping[Partition, int], limit: int = 5000) -> Iterator[list[Record]]:
     """Reads up to `ends` at least, and moves `positions` on as it goes."""
     with log.reader() as reader:
-        while behind := {each: positions.get(each, 0) for each, end in ends.items() if positions.get(each, 0) < end}:
+        while behind := {partition: at for partition, end in ends.items() if (at := positions.get(partition, 0)) < end}:
             slices = reader.read(behind, limit)
-            yield [record for each in slices for record in each.records]
-            positions.update({each.partition: each.next for each in slices})
+            yield [record for found in slices for record in found.records]
+            positions.update({found.partition: found.next for found in slices})

@@ -18,7 +18,7 @@ def move_offsets(connection: Connection, stage: str, positions: Mapping[Partitio
         """INSERT INTO offsets SELECT %s, * FROM unnest(%s::text[], %s::int[], %s::bigint[]) ORDER BY 2, 3
            ON CONFLICT (stage, topic, partition) DO UPDATE SET next = greatest(offsets.next, excluded.next)
            RETURNING topic, partition, next""",
-        (stage, [each.topic.value for each in positions], [each.number for each in positions], [*positions.values()]),
+        (stage, [topic.value for topic, _ in positions], [number for _, number in positions], [*positions.values()]),
     )
     return {Partition(Topic(topic), number): position for topic, number, position in rows}
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from threading import Event, Thread
-from types import TracebackType
 from typing import Self
 
 import psycopg
@@ -113,5 +112,5 @@ class Supervisor:
             thread.join(max(0, deadline - time.monotonic()))
         self.resources.close()
 
-    def __exit__(self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.stop(20 if kind is None else 2)

@@ -38,7 +38,7 @@ class Cluster:
 
     @property
     def addresses(self) -> list[str]:
-        return [each.strip().rpartition("://")[2] for each in self.servers.split(",") if each.strip()]
+        return [server.strip().rpartition("://")[2] for server in self.servers.split(",") if server.strip()]
 
     def topic(self, topic: Topic) -> str:
         return f"{self.prefix}.{topic}"

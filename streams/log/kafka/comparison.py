@@ -30,7 +30,7 @@ def compare(kafka: "KafkaLog", database: Database) -> None:
         incarnation, positions = scalar(connection, f"SELECT {INCARNATION}"), furthest(connection)
         unsent = set(column(connection, "SELECT event_id FROM outbox WHERE due <= now()"))
     ends, published, behind = kafka.ends(PERMANENT), set[str](), False
-    unknown = {each: end for each, end in ends.items() if kafka.behind(each, positions.get(each, 0), end)}
+    unknown = {key: end for key, end in ends.items() if kafka.behind(key, positions.get(key, 0), end)}
     for records in scan(kafka, positions, unknown) if unknown else ():
         events = [event for event in map(_envelope, records) if event]
         published.update(unsent.intersection(event.id for event in events))
@@ -73,7 +73,7 @@ def _skip_dropped_inbox(kafka: "KafkaLog", database: Database) -> None:
     with database.connection() as connection:
         if scalar(connection, "SELECT EXISTS (SELECT FROM streams)"):
             return
-        starts = {each: start for each, start in kafka.starts(kafka.ends([Topic.INBOX])).items() if start}
+        starts = {partition: at for partition, at in kafka.starts(kafka.ends([Topic.INBOX])).items() if at}
         move_offsets(connection, "intake", starts)
     for partition, start in starts.items():
         log.warning("Inbox partition %d is read again from offset %d, its oldest record", partition.number, start)

@@ -3,14 +3,15 @@
 import asyncio
 import json
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from threading import RLock
+from typing import Any
 from zlib import crc32
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from retold.projections.db.database import Connection, Database, insert, scalar, set_setting, setting
 from retold.projections.db.notifications import notify
@@ -28,7 +29,7 @@ from retold.streams.log.kafka.reader import KafkaReader
 from retold.streams.log.kafka.relay import FENCED, Relay
 from retold.streams.log.kafka.requirements import flaw
 from retold.streams.log.kafka.topic_ids import MetadataClient, TopicIdentity
-from retold.streams.log.kafka.topics import TopicState, admin
+from retold.streams.log.kafka.topics import Admin, TopicState
 from retold.streams.log.offsets import furthest, offsets
 from retold.streams.runtime.supervisor import Supervisor
 
@@ -63,26 +64,23 @@ class KafkaLog:
     def _checked_topics(self) -> dict[Topic, int]:
         with self._database.connection() as connection:
             recorded: dict[str, int] = json.loads(setting(connection, "partitions") or "{}")
-            read = {each: at for each, at in furthest(connection).items() if each.topic is not Topic.INBOX}
-        with admin(self._loop) as broker:
+            read = {partition: at for partition, at in furthest(connection).items() if partition.topic != Topic.INBOX}
+        with closing(Admin(self._loop)) as broker:
             states = broker.describe()
             missing = [topic for topic in Topic if topic not in states]
-            self._refuse_if_lost({each.topic for each in read}.intersection(missing))
+            self._refuse_if_lost({topic for topic, _ in read}.intersection(missing))
             states = broker.create(missing) if missing else states
         for topic, state in states.items():
             problem = flaw(topic, state.settings)
-            if (
-                topic in PERMANENT
-                and topic not in missing
-                and recorded.get(topic, state.partitions) != state.partitions
-            ):
+            resized = recorded.get(topic, state.partitions) != state.partitions
+            if resized and topic in PERMANENT and topic not in missing:
                 problem = f"had {recorded[topic]} partitions and has {state.partitions}; to resize, export and restore"
             if problem:
                 raise Misconfigured(f"the topic {self.cluster.topic(topic)} {problem}")
         counts = {topic: state.partitions for topic, state in states.items()}
-        ends = self._ends({each.topic: counts[each.topic] for each in read}) if read else {}
+        ends = self._ends({topic: counts[topic] for topic, _ in read}) if read else {}
         # A topic that was made anew starts again from 0, and a stage would skip all up to its old offset.
-        self._refuse_if_lost({each.topic for each, position in read.items() if position > ends.get(each, 0)})
+        self._refuse_if_lost({partition.topic for partition, at in read.items() if at > ends.get(partition, 0)})
         self.check_topic_ids()
         if counts != recorded:
             with self._database.connection() as connection:
@@ -101,7 +99,7 @@ class KafkaLog:
         """Refuses a topic of the log that was made anew after it had events. Only the inbox may be."""
         identities = self._identities()
         with self._database.connection() as connection:
-            used = {each.topic for each in furthest(connection)}
+            used = {partition.topic for partition in furthest(connection)}
             for topic, (topic_id, _) in identities.items():
                 if (known := setting(connection, _id_key(topic))) == topic_id or (known and topic is Topic.INBOX):
                     continue
@@ -130,7 +128,7 @@ class KafkaLog:
             if identity.id != setting(connection, _id_key(Topic.INBOX)):
                 return True
         ends = self.ends([Topic.INBOX])
-        return any(position > ends.get(each, 0) for each, position in reached.items())
+        return any(position > ends.get(partition, 0) for partition, position in reached.items())
 
     def adopt_inbox(self, connection: Connection) -> list[str]:
         old = scalar(connection, "SELECT value FROM settings WHERE key = %s FOR UPDATE", _id_key(Topic.INBOX))
@@ -140,19 +138,16 @@ class KafkaLog:
         connection.execute("UPDATE offsets SET next = 0 WHERE stage = %s", (_INTAKE,))
         if topic_id := self.current_inbox_id():
             set_setting(connection, _id_key(Topic.INBOX), topic_id)
-        places = (f"partition {each.number} from offset {at}" for each, at in sorted(reached.items()) if at)
+        places = (f"partition {partition.number} from offset {at}" for partition, at in sorted(reached.items()) if at)
         return [f"inbox {', '.join(places) or 'from its start'} (topic id {old})"]
 
     def starts(self, partitions: Collection[Partition]) -> Positions:
-        names = {TopicPartition(self.cluster.topic(each.topic), each.number): each for each in partitions}
-        return {
-            names[each]: at for each, at in self._loop.call(self._watching().beginning_offsets(list(names))).items()
-        }
+        return self._ask_offsets(AIOKafkaConsumer.beginning_offsets, partitions)
 
     def dropped(self, partition: Partition, skipped: Sequence[range]) -> list[range]:
         """Past the partition's start, an offset without a record is a marker, or was aborted or compacted."""
         start = self.starts([partition])[partition]
-        return [range(each.start, min(each.stop, start)) for each in skipped if each.start < start]
+        return [range(gap.start, min(gap.stop, start)) for gap in skipped if gap.start < start]
 
     def compare_with_database(self, *, always: bool = False) -> None:
         with self._database.connection() as connection:
@@ -214,20 +209,16 @@ class KafkaLog:
         self.prepare()
         return self._ends({topic: self._counts[topic] for topic in topics})
 
-    def _watching(self) -> AIOKafkaConsumer:
-        """Not a reader's client: its fetches would keep a question waiting."""
+    def _ends(self, counts: Mapping[Topic, int]) -> Positions:
+        partitions = [Partition(topic, number) for topic, count in counts.items() for number in range(count)]
+        return self._ask_offsets(AIOKafkaConsumer.end_offsets, partitions)
+
+    def _ask_offsets(self, ask: Callable[..., Any], partitions: Collection[Partition]) -> Positions:
+        """Not through a reader's client: its fetches would keep a question waiting."""
         with self._lock:
             self._watcher = self._watcher or KafkaReader.consumer(self._loop)
-            return self._watcher
-
-    def _ends(self, counts: Mapping[Topic, int]) -> Positions:
-        watcher = self._watching()
-        names = {
-            TopicPartition(self.cluster.topic(topic), number): Partition(topic, number)
-            for topic, count in counts.items()
-            for number in range(count)
-        }
-        return {names[each]: end for each, end in self._loop.call(watcher.end_offsets(list(names))).items()}
+        named = {self._loop.topic_partition(partition): partition for partition in partitions}
+        return {named[name]: at for name, at in self._loop.call(ask(self._watcher, list(named))).items()}
 
     def behind(self, partition: Partition, position: int, end: int) -> int:
         # What the relay writes always ends with a transaction's marker, which no reader is given.
@@ -249,12 +240,12 @@ class KafkaLog:
 
     def overwrite(self, connection: Connection, replacements: Sequence[tuple[Record, Event]]) -> None:
         """Compaction keeps a key's last record."""
-        events = [each for record, event in replacements for each in (*parts.stubs_for(record, event), event)]
+        events = [new for record, event in replacements for new in (*parts.stubs_for(record, event), event)]
         self.append(connection, [(event, encode(event)) for event in events])
 
     def forget(self, streams: Collection[tuple[str, Topic, str]]) -> Forgetting:
         """Compaction skips the active segment, and only a later record rolls it: so one is sent when it is due."""
-        with admin(self._loop) as broker:
+        with closing(Admin(self._loop)) as broker:
             states = broker.describe()
         now, log_by = datetime.now(UTC), []
         touched = {self.partition_of(topic, stream): (space, stream) for space, topic, stream in streams}
@@ -270,7 +261,7 @@ class KafkaLog:
         return Forgetting(max(log_by, default=now), _inbox_by(states[Topic.INBOX], now))
 
     def trim_inbox(self, positions: Mapping[Partition, int]) -> None:
-        with admin(self._loop) as broker:
+        with closing(Admin(self._loop)) as broker:
             broker.delete_before(positions)
 
     def close(self) -> None:

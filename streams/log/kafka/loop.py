@@ -6,9 +6,10 @@ from contextlib import suppress
 from threading import Thread
 from typing import Any, TypeVar
 
-from aiokafka import errors
+from aiokafka import TopicPartition, errors
 
 from retold.schemas.errors import Misconfigured, Unavailable
+from retold.streams.log.interface import Partition
 from retold.streams.log.kafka.cluster import Cluster
 
 T = TypeVar("T")
@@ -27,6 +28,9 @@ class KafkaLoop:
         self._loop = asyncio.new_event_loop()
         self._loop.set_exception_handler(lambda *_: None)  # abandoned clients complain as they are collected
         Thread(target=self._loop.run_forever, name="kafka", daemon=True).start()
+
+    def topic_partition(self, partition: Partition) -> TopicPartition:
+        return TopicPartition(self.cluster.topic(partition.topic), partition.number)
 
     def call(self, work: Coroutine[Any, Any, T], timeout: float = 20) -> T:
         """Every call has a time limit, since aiokafka waits for a missing broker for ever."""

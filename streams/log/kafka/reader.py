@@ -11,7 +11,7 @@ from retold.streams.log.interface import Partition, Record, Slice
 from retold.streams.log.kafka import parts
 from retold.streams.log.kafka.loop import KafkaLoop
 
-_STRANGERS = 20
+_FOREIGN_RECORDS = 20
 _SILENCE = 20  # seconds without a record that is known to be there
 
 
@@ -36,7 +36,7 @@ class KafkaReader:
         )
 
     def read(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
-        return [self._whole(each) for each in self._records(positions, limit)]
+        return [self._whole(found) for found in self._records(positions, limit)]
 
     def _whole(self, found: Slice) -> Slice:
         """With each event that came in parts joined, in the place of its last part."""
@@ -49,16 +49,16 @@ class KafkaReader:
         return found._replace(records=records)
 
     def _before(self, last: Record, count: int) -> list[Record]:
-        """Parts follow one another, unless a stranger's records have come between them."""
-        position, records = max(0, last.offset - count - _STRANGERS), list[Record]()
+        """Parts follow one another, unless another producer's records have come between them."""
+        position, records = max(0, last.offset - count - _FOREIGN_RECORDS), list[Record]()
         while position < last.offset:
-            for each in self._records({last.partition: position}, last.offset - position):
-                records += each.records
-                position = each.next
+            for found in self._records({last.partition: position}, last.offset - position):
+                records += found.records
+                position = found.next
         return records
 
     def _records(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
-        if any(each.topic is Topic.INBOX for each in positions) and (now := self._inbox_id()) != self._topic_id:
+        if any(topic is Topic.INBOX for topic, _ in positions) and (now := self._inbox_id()) != self._topic_id:
             self.close()  # what it has fetched ahead is of another topic
             self._topic_id = now
         self._consumer = self._consumer or self.consumer(self._loop)
@@ -71,8 +71,7 @@ class KafkaReader:
         return slices
 
     async def _read(self, consumer: AIOKafkaConsumer, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
-        cluster = self._loop.cluster
-        wanted = {TopicPartition(cluster.topic(each.topic), each.number): each for each in positions}
+        wanted = {self._loop.topic_partition(partition): partition for partition in positions}
         if wanted.keys() - consumer.assignment():
             consumer.assign(list(wanted.keys() | consumer.assignment()))
             self._reached.clear()
@@ -85,7 +84,7 @@ class KafkaReader:
         fetched = await consumer.getmany(*wanted, timeout_ms=100, max_records=limit)
         slices = []
         for name, partition in wanted.items():
-            records = [Record(partition, each.offset, each.value or b"") for each in fetched.get(name, ())]
+            records = [Record(partition, raw.offset, raw.value or b"") for raw in fetched.get(name, ())]
             self._reached[name] = reached = await consumer.position(name)
             topic_id = self._topic_id if partition.topic is Topic.INBOX else None
             if reached > positions[partition]:

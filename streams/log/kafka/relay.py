@@ -137,8 +137,8 @@ class Relay:
 
     def _await_markers(self, written: Positions) -> None:
         """Kafka confirms a commit before readers can see it, and an empty outbox must mean that they can."""
-        deadline, topics = time.monotonic() + 20, {each.topic for each in written}
-        while any(end <= written.get(each, -1) for each, end in self._log.ends(topics).items()):
+        deadline, topics = time.monotonic() + 20, {partition.topic for partition in written}
+        while any(end <= written.get(partition, -1) for partition, end in self._log.ends(topics).items()):
             if time.monotonic() > deadline:
                 raise Unavailable("Kafka has not finished committing a transaction")
             time.sleep(0.005)

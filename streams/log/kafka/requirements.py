@@ -36,11 +36,8 @@ def flaw(topic: Topic, settings: Mapping[str, str]) -> str | None:
     """Why a topic with these settings would lose or refuse events."""
     policy = settings.get("cleanup.policy", "delete")
     if topic is Topic.INBOX:
-        return (
-            "is compacted, which would drop events that share a key; set cleanup.policy=delete"
-            if "compact" in policy
-            else None
-        )
+        compacted = "is compacted, which would drop events that share a key; set cleanup.policy=delete"
+        return compacted if "compact" in policy else None
     limited = any(int(settings.get(name, -1)) >= 0 for name in ("retention.ms", "retention.bytes"))
     if "delete" in policy and limited:
         return "has a retention that would lose history; set cleanup.policy=compact"
@@ -59,4 +56,4 @@ def rights(cluster: Cluster) -> list[Right]:
         ("transactional-id", cluster.transactional_id, "literal", ("Write", "Describe"), "Retold"),
         ("topic", inbox, "literal", ("Write", "Describe"), "producers"),
     ]
-    return [Right.model_validate(dict(zip(Right.model_fields, each, strict=True))) for each in needed]
+    return [Right.model_validate(dict(zip(Right.model_fields, row, strict=True))) for row in needed]

@@ -1,18 +1,16 @@
 """Creates the topics that are missing, and reads the settings of those that are there."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from aiokafka import TopicPartition, errors
+from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from retold.schemas.errors import Misconfigured
 from retold.schemas.topics import Topic
 from retold.streams.log.interface import Partition
-from retold.streams.log.kafka.cluster import Cluster
 from retold.streams.log.kafka.loop import KafkaLoop
 from retold.streams.log.kafka.requirements import topic_settings
 
@@ -23,9 +21,11 @@ class TopicState(NamedTuple):
 
 
 class Admin:
-    def __init__(self, loop: KafkaLoop, client: AIOKafkaAdminClient) -> None:
-        self._loop, self._client = loop, client
-        self._cluster: Cluster = loop.cluster
+    """A client for one `with closing(...)` block."""
+
+    def __init__(self, loop: KafkaLoop) -> None:
+        self._loop, self._cluster = loop, loop.cluster
+        self._client = loop.start(lambda: AIOKafkaAdminClient(**loop.cluster.client_options()), stop="close")
 
     def describe(self) -> dict[Topic, TopicState]:
         """The topics that exist."""
@@ -35,7 +35,7 @@ class Admin:
         # Asking for topics by name would make a broker create them, with its own settings.
         wanted = {self._cluster.topic(topic) for topic in Topic}
         listed = await self._client.describe_topics()
-        counts = {each["topic"]: len(each["partitions"]) for each in listed if each["topic"] in wanted}
+        counts = {entry["topic"]: len(entry["partitions"]) for entry in listed if entry["topic"] in wanted}
         resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name, count in counts.items() if count]
         states = {}
         for response in await self._client.describe_configs(resources) if resources else ():
@@ -53,11 +53,9 @@ class Admin:
 
     async def _create(self, topics: list[Topic]) -> dict[Topic, TopicState]:
         cluster = self._cluster
-        wanted = [
-            NewTopic(cluster.topic(each), cluster.partitions, 1, topic_configs=topic_settings(each)) for each in topics
-        ]
-        for each in wanted:
-            each.replication_factor = -1  # the broker's default, which the constructor refuses
+        wanted = [NewTopic(cluster.topic(t), cluster.partitions, 1, topic_configs=topic_settings(t)) for t in topics]
+        for new in wanted:
+            new.replication_factor = -1  # the broker's default, which the constructor refuses
         for name, code, *said in (await self._client.create_topics(wanted)).topic_errors:
             if code not in (0, errors.TopicAlreadyExistsError.errno):
                 cause = ": ".join(filter(None, [errors.for_code(code).__name__, *said]))
@@ -67,18 +65,9 @@ class Admin:
         return states
 
     def delete_before(self, positions: Mapping[Partition, int]) -> None:
-        records = {
-            TopicPartition(self._cluster.topic(each.topic), each.number): RecordsToDelete(position)
-            for each, position in positions.items()
-        }
+        records = {self._loop.topic_partition(partition): RecordsToDelete(at) for partition, at in positions.items()}
         if records:
             self._loop.call(self._client.delete_records(records))
 
-
-@contextmanager
-def admin(loop: KafkaLoop) -> Iterator[Admin]:
-    client = loop.start(lambda: AIOKafkaAdminClient(**loop.cluster.client_options()), stop="close")
-    try:
-        yield Admin(loop, client)
-    finally:
-        loop.stop(client.close)
+    def close(self) -> None:
+        self._loop.stop(self._client.close)

@@ -23,7 +23,7 @@ def kill(rig, site):
 def kill_after_kafka_commit(rig):
     before = rig.ledger.republished
     kill(rig, "relay")
-    rig.staff()
+    rig.start_workers()
     rig.until(lambda: rig.ledger.read_log() or rig.ledger.republished > before)
 
 

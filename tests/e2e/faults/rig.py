@@ -13,7 +13,7 @@ from psycopg.conninfo import make_conninfo
 
 from infra.kafka import LocalKafka
 from tests.e2e.faults import traps
-from tests.e2e.faults.ledger import Ledger
+from tests.e2e.faults.traffic import Traffic
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.script import one_fact_each
 from tests.product import Server, eventually
@@ -45,10 +45,10 @@ class Rig:
             stack.callback(self.product.close)
             self.product.use_model(self.model)
             self.url = self.product.environment["RETOLD_DATABASE_URL"]
-            self.ledger = Ledger(self.product, Random(self.random.random()))
+            self.ledger = Traffic(self.product, Random(self.random.random()))
             self.product.json("status")
             traps.install(self.url)
-            self.staff()
+            self.start_workers()
             self._stack = stack.pop_all()
         return self
 
@@ -59,7 +59,7 @@ class Rig:
         self._read_again += [each.text for each in asked.messages if each.text in self.ledger.read]
         return self.respond(asked)
 
-    def staff(self):
+    def start_workers(self):
         while len(self.workers) < 2:
             name = next(self._names)
             url = make_conninfo(self.url, application_name=name)
@@ -120,7 +120,7 @@ class Rig:
     def survive(self, fault):
         """Strikes, and checks every promise. Returns the seconds from the fault's end until all was applied."""
         fault(self)
-        self.staff()
+        self.start_workers()
         self.ledger.publish()
         self.until(self.ledger.is_applied)
         seconds = time.monotonic() - self.mended_at

@@ -21,7 +21,7 @@ _PEOPLE = ("Ann Lee", "Bob Ray", "Cleo Diaz")
 _SPACES = ("north", "south", "east", "west")
 
 
-class Ledger:
+class Traffic:
     def __init__(self, product, random):
         self._product, self._random = product, random
         self._sent, self._number = [], 0
