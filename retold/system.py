@@ -67,7 +67,7 @@ class System:
         if isinstance(server, EmbeddedPostgres):
             server.adopt()
         database = _UnsharedDatabase(server)
-        custom = CustomProjections((settings.values.text("PROJECTIONS") or "").replace(",", " ").split())
+        custom = CustomProjections(list(settings.projections))
         if settings.kafka is None:
             return Store(database, EmbeddedLog(database), custom)
         from retold.streams.log.kafka.log import KafkaLog

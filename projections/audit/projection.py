@@ -12,7 +12,6 @@ from retold.schemas.events.calls import ToolCalled, ToolEvent, ToolReturned
 from retold.schemas.events.dead_letters import DeadLetterClosed, DeadLetterRecorded
 from retold.schemas.events.decisions import DecisionKind, DecisionMade
 from retold.schemas.events.envelope import Event
-from retold.schemas.events.identities import call_identity, identities_of
 
 _UNAUDITED = (DecisionKind.IDENTIFY, DecisionKind.RESTATE)
 _NEVER_RECORDED = f"{deletions.WHOLE_SPACE} AND recorded_at IS NULL"  # closed, and erased before that
@@ -92,11 +91,11 @@ class Audit(BuiltIn):
                 audit = {name: value for name, value in vars(data).items() if name != "rows"}
                 yield decisions, row_of(event, decision_id=event.id, seq=event.seq, decided_at=event.time, **audit)
             case ToolCalled() | ToolReturned():
-                identity = call_identity(space, data.session, data.call_id)
+                identity = data.identity(space)
                 row = row_of(event, identity=identity, session=data.session, call_id=data.call_id)
                 if isinstance(data, ToolCalled):
                     row |= {"tool": data.tool, "arguments": data.arguments, "called_at": data.at}
-                    row["identities"] = identities_of(space, data)
+                    row["identities"] = data.subjects(space)
                 if data.outcome:
                     row |= {"result": data.outcome.result, "error": data.outcome.error, "returned_at": data.outcome.at}
                 yield tool_calls, row

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from retold.projections.db.database import Connection, scalar
+from retold.projections.db.database import Connection, column, scalar
 from retold.schemas.events.claims import INITIAL_RUN
 from retold.schemas.ontology import Ontology, default_ontology
 from retold.schemas.topics import ALL_SPACES
@@ -46,3 +46,10 @@ def settings_at(connection: Connection, seqs: dict[str, int]) -> dict[str, Space
 
 def settings_of(connection: Connection, spaces: Iterable[str]) -> dict[str, SpaceSettings]:
     return settings_at(connection, dict.fromkeys(spaces, LATEST))
+
+
+def inheriting_spaces(connection: Connection) -> list[str]:
+    """The spaces that have no ontology of their own."""
+    query = """SELECT space FROM (SELECT space FROM claims UNION SELECT space FROM ontologies) s WHERE coalesce(
+                   (SELECT inherited FROM ontologies o WHERE o.space = s.space ORDER BY seq DESC LIMIT 1), true)"""
+    return column(connection, query)

@@ -19,9 +19,10 @@ def filed(connection: Connection, space: str, claim_ids: Sequence[str]) -> list[
     return latest_state(connection, space).claims(claim_ids) if claim_ids else []
 
 
-def supporting(connection: Connection, space: str, target_id: str) -> list[Filed]:
+def supporting(connection: Connection, space: str, target_id: str) -> list[str]:
+    """The ids of the live claims behind a fact or a relation."""
     query = "SELECT claim_id FROM placements WHERE space = %s AND target_id = %s AND live"
-    return filed(connection, space, column(connection, query, space, target_id))
+    return column(connection, query, space, target_id)
 
 
 def quotes_of_claims(connection: Connection, space: str, claim_ids: Sequence[str]) -> dict[str, Quote]:

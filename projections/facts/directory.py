@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
+
+from psycopg import sql
 
 from retold.agents.memory import KnownRelation
-from retold.projections.db.database import Connection
+from retold.projections.db.database import VIEWS, Connection
 from retold.projections.facts.entities import find
 from retold.projections.facts.profiles import member_at
 from retold.projections.registry import TABLES
@@ -88,3 +91,9 @@ def spaces(connection: Connection, after: str, limit: int) -> list[str]:
     each_table = " UNION ".join(hop.format(name) for name in TABLES)
     query = f"SELECT space FROM ({each_table}) every WHERE space <> '*' ORDER BY space LIMIT %(limit)s"
     return [space for (space,) in connection.execute(query, {"after": after, "limit": limit + 1})][:limit]
+
+
+def view_rows(connection: Connection, space: str, view: str) -> list[dict[str, Any]]:
+    """All that a public view has of a small space, as JSON objects."""
+    query = sql.SQL("SELECT to_json(v) FROM {} v WHERE space = %s").format(sql.Identifier(VIEWS, view))
+    return [row for (row,) in connection.execute(query, (space,))]

@@ -5,7 +5,7 @@ from retold.agents.fusion import keys
 from retold.agents.memory import KnownEntity
 from retold.agents.names import Likeness
 from retold.agents.values import value_key
-from retold.projections.db.database import Connection
+from retold.projections.db.database import Connection, column
 from retold.schemas import ids
 from retold.schemas.claims import PERSON
 from retold.schemas.errors import Ambiguous, NotFound
@@ -65,3 +65,10 @@ def the_one(connection: Connection, space: str, name: str) -> KnownEntity:
         listed = "; ".join(f"{each.entity_id} {each.name} ({each.status} {each.kind})" for each in found)
         raise Ambiguous(f"{name!r} fits several entities; give one's id: {listed}")
     return found[0]
+
+
+def identities_of(connection: Connection, space: str, entity_id: str) -> list[str]:
+    """The ids of an entity and of all that are merged with it."""
+    query = """SELECT entity_id FROM entities WHERE space = %s
+               AND root_id = (SELECT root_id FROM entities WHERE space = %s AND entity_id = %s)"""
+    return column(connection, query, space, space, entity_id)

@@ -218,3 +218,10 @@ def first_and_latest_quotes(connection: Connection, space: str, targets: Mapping
         if len(known) > _QUOTES:
             del known[1]
     return quotes
+
+
+def manual_values(connection: Connection, space: str) -> dict[tuple[str, str], str]:
+    """The latest value that a person has set, by entity and predicate."""
+    query = """SELECT entity_id, predicate, value FROM facts
+               WHERE space = %s AND source = 'manual' AND status = 'accepted' ORDER BY valid_from"""
+    return {(entity_id, predicate): value for entity_id, predicate, value in connection.execute(query, (space,))}

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from retold.agents.memory import Quote
 from retold.projections.db.database import Connection
-from retold.projections.messages.rows import local_time
+from retold.projections.messages.rows import HEADER, local_time, quote_of
 from retold.projections.visible.bounds import Visibility
 from retold.schemas import ids
 from retold.schemas.base import Frozen
@@ -80,3 +81,12 @@ def around(
         raise NotFound(f"the space {space!r} has no message {message_id!r} in the chat {chat!r}")
     before = messages(connection, space, chat, place, reach, back=True, visibility=visibility)
     return before[::-1] + messages(connection, space, chat, (place[0], place[1] - 1), reach + 1, visibility=visibility)
+
+
+def last_sent(connection: Connection, space: str, entity_id: str, count: int) -> list[Quote]:
+    """The last messages of each of an entity's identities, oldest first."""
+    query = f"""SELECT m.text, {HEADER} FROM entities e, LATERAL (
+                    SELECT * FROM messages WHERE space = e.space AND sender_id = e.entity_id AND deleted_at IS NULL
+                    ORDER BY sent_at DESC, seq DESC LIMIT {count:d}) m
+                WHERE e.space = %s AND e.root_id = %s ORDER BY m.sent_at, m.seq"""
+    return [quote_of(*row) for row in connection.execute(query, (space, entity_id))]

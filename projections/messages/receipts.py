@@ -1,9 +1,10 @@
 """What became of one message."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from retold.projections.claims.space_settings import settings_of
-from retold.projections.db.database import Connection, scalar
+from retold.projections.db.database import Connection, arrays, scalar
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
@@ -76,3 +77,10 @@ def receipt(connection: Connection, space: str, chat: str, message_id: str) -> M
     facts = tuple(Finding.model_validate(body) for (body,) in connection.execute(_FINDINGS, asked))
     reviews = tuple(each for (each,) in connection.execute(_REVIEWS, asked))
     return pending.model_copy(update={"status": "facts" if facts else "none", "facts": facts, "review_ids": reviews})
+
+
+def any_queued(connection: Connection, messages: Sequence[tuple[str, str]]) -> bool:
+    """Whether any of these messages, each a space and a source, waits for the live run."""
+    query = """SELECT FROM unnest(%b::text[], %b::text[]) AS s (space, source), LATERAL (
+               SELECT FROM queue WHERE space = s.space AND source = s.source AND run = '' OFFSET 0) q LIMIT 1"""
+    return connection.execute(query, arrays(messages)).rowcount > 0

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from retold.agents.extraction.window import LOOKBACK
 from retold.projections.db.database import Connection, column
+from retold.projections.facts.entities import identities_of
 
 UNSHARED_CHATS = ("default", "chat")
 """Where everything lands that names no chat. Writing there puts a person in nobody's company."""
@@ -100,9 +101,7 @@ class Visibility:
 
 def visibility_of(connection: Connection, space: str, entity_id: str, writing_in: str | None = None) -> Visibility:
     """For any of a person's identities, also one that is not known yet. `writing_in` counts as written in."""
-    query = """SELECT entity_id FROM entities WHERE space = %(space)s
-               AND root_id = (SELECT root_id FROM entities WHERE space = %(space)s AND entity_id = %(id)s)"""
-    identities = [each for (each,) in connection.execute(query, {"space": space, "id": entity_id})] or [entity_id]
+    identities = identities_of(connection, space, entity_id) or [entity_id]
     # It hops from one chat to the next along the index, however much they wrote in each.
     query = """WITH RECURSIVE written (sender_id, chat) AS (
                    SELECT id, (SELECT min(chat) FROM messages WHERE space = %s AND sender_id = id)

@@ -7,9 +7,10 @@ from typing import Any
 import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from retold.api.limits import Limits
+from retold.api.limits import MIB
 from retold.api.problems import MEDIA_TYPE
 from retold.schemas.problems import Problem
+from retold.settings import Settings
 
 _TICK = 0.25  # seconds
 _LEAST_RATE = 1024  # bytes a second
@@ -75,8 +76,8 @@ class _Connection(H11Protocol):
 class _Watchdog:
     """It counts ticks and not the clock, so that a server that is busy does not blame its clients."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, settings: Settings) -> None:
+        self._largest_body, self._timeout = settings.max_body_mb * MIB, settings.client_timeout
         self._open: set[_Connection] = set()
 
     def add(self, connection: _Connection) -> None:
@@ -90,13 +91,13 @@ class _Watchdog:
             asyncio.get_running_loop().call_later(_TICK, self._tick)
         for connection in self._open:
             connection.tick()
-        largest, count, most_open = self._limits.body, len(self._open), _most_open()
-        slow = [each for each in self._open if each.waited >= min(_SAFE_SECONDS, self._limits.client_timeout)]
+        largest, count, most_open = self._largest_body, len(self._open), _most_open()
+        slow = [each for each in self._open if each.waited >= min(_SAFE_SECONDS, self._timeout)]
         buffered = sum(each.buffered(largest) for each in slow)
         # When files or memory run short, the slowest go before their time, so that there is room for a newcomer.
         for connection in sorted(slow, key=lambda each: (each.behind, each.waited), reverse=True):
             crowded = count > most_open or buffered > _MOST_BUFFERED_BODIES * largest
-            if not (crowded or connection.behind > self._limits.client_timeout):
+            if not (crowded or connection.behind > self._timeout):
                 break
             count, buffered = count - 1, buffered - connection.buffered(largest)
             connection.drop()
@@ -107,6 +108,6 @@ def _most_open() -> int:
     return files // 3 if files > 0 else 10_000  # an upload takes two, and Postgres and Kafka need some
 
 
-def protocol_for(limits: Limits) -> Any:
+def protocol_for(settings: Settings) -> Any:
     """Uvicorn's `http` class, for one server."""
-    return type("Connection", (_Connection,), {"watchdog": _Watchdog(limits)})
+    return type("Connection", (_Connection,), {"watchdog": _Watchdog(settings)})

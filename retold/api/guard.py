@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from retold.api import origins
-from retold.api.limits import Allowance, Limits, Slot, bounded
+from retold.api.limits import Allowance, Slot, bounded
 from retold.api.problems import refusal
 from retold.api.sessions import SignIns
 from retold.features.admin import keys
@@ -31,9 +31,8 @@ _HEADERS = {
 class Guard:
     def __init__(self, app: ASGIApp, system: System, hosts: origins.Hosts) -> None:
         self._app, self._system, self._hosts = app, system, hosts
-        self._limits = Limits.of(system.settings.values)
         self._sign_ins = SignIns()
-        self._allowances = defaultdict[str | None, Allowance](lambda: Allowance(self._limits))
+        self._allowances = defaultdict[str | None, Allowance](lambda: Allowance(system.settings))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -43,7 +42,8 @@ class Guard:
         connection.state.sign_ins = self._sign_ins
         try:
             allowance = await self._admit(connection)
-            limit = self._limits.upload if scope["path"] == _UPLOADS else self._limits.body
+            settings = self._system.settings
+            limit = settings.max_upload_mb if scope["path"] == _UPLOADS else settings.max_body_mb
             receive = bounded(receive, connection.headers, limit)
             slot = Slot(allowance, is_socket=scope["type"] == "websocket")
         except RetoldError as error:
@@ -56,7 +56,7 @@ class Guard:
         origins.check_origin(connection)
         path = connection.scope["path"]
         if path in _PROBES or path in PUBLIC_FILES:
-            return Allowance(self._limits)
+            return Allowance(self._system.settings)
         if given := connection.headers.get("authorization"):
             scheme, _, key = given.partition(" ")
             if scheme.lower() != "bearer":

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from threading import Thread
 from typing import Annotated
@@ -20,13 +20,10 @@ from starlette.responses import StreamingResponse
 from retold.api.calls import SPACE_HELP, call_of
 from retold.features.admin.keys import Scope
 from retold.features.arguments import Arguments, Key
-from retold.features.memory.earlier import StoredEarlier
-from retold.features.memory.ingest import Ingested, IngestOptions, ingest
-from retold.features.memory.publish import confined
+from retold.features.memory.imports import import_export
+from retold.features.memory.ingest import Ingested
 from retold.features.operation import Call
-from retold.importers.exports import read_exports
 from retold.importers.options import DateOrder, Format, ImportOptions, Tally
-from retold.importers.reading import Reading
 from retold.schemas.base import Frozen
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.problems import Problem, problem_of
@@ -79,12 +76,10 @@ class _Import:
         self.latest = ImportLine(stage=stage, left=left)
 
     def run(self) -> None:
-        call, tally = self.call, Tally()
+        call, tally = replace(self.call, report=self.report), Tally()
         try:
-            reading = Reading(self.options, tally, StoredEarlier(call.system.database, call.space))
-            read = read_exports([(self.path.name, self.path)], reading, lambda left: self.report("bytes to read", left))
-            arrivals = confined(read, call.access.space)
-            done = ingest(call.system, arrivals, IngestOptions(call.space, self.zone), report=self.report)
+            given = {"upload": self.path, "choices": self.options, "zone": self.zone, "tally": tally}
+            done = import_export.perform(call, given)
             for notices in (tally.failures, tally.warnings):
                 notices[:] = map(_for_an_upload, notices)
             last = ImportLine(done=done.including(tally))
@@ -113,7 +108,7 @@ class _Import:
     responses={200: {"model": ImportLine, "content": {_LINES: {}}, "description": "A JSON object a line"}},
     openapi_extra={"requestBody": _FILE},
 )
-async def import_export(request: Request, choices: Annotated[Choices, Query()]) -> StreamingResponse:
+async def post_import(request: Request, choices: Annotated[Choices, Query()]) -> StreamingResponse:
     """The body is a chat export, in any format that `retold ingest` reads. Scope: write."""
     call, zone = call_of(request, choices.space, Scope.WRITE), _zone(choices.tz)
     me = (choices.me,) if choices.me else ()

@@ -4,47 +4,27 @@ import asyncio
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Self
 
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Send
 
 from retold.schemas.errors import RateLimited, TooLarge
-from retold.settings import Values
+from retold.settings import Settings
 
-_MIB = 1024 * 1024
-
-
-@dataclass(frozen=True)
-class Limits:
-    body: int
-    upload: int
-    rate: int  # requests a second for each key, and the size of a burst
-    client_timeout: float  # seconds by which a client may fall behind
-    at_once: int  # requests being worked on for each key, and as many sockets
-
-    @classmethod
-    def of(cls, values: Values) -> Self:
-        return cls(
-            body=(values.count("MAX_BODY_MB") or 8) * _MIB,
-            upload=(values.count("MAX_UPLOAD_MB") or 2048) * _MIB,
-            rate=values.count("RATE_LIMIT") or 1000,
-            client_timeout=values.number("CLIENT_TIMEOUT", above_zero=True) or 30,
-            at_once=values.count("MAX_REQUESTS") or 200,
-        )
+MIB = 1024 * 1024
 
 
 @dataclass
 class Allowance:
     """One key's token bucket. It is used on the event loop alone, so it needs no lock."""
 
-    limits: Limits
+    settings: Settings
     under_way: Counter[str] = field(default_factory=Counter)  # requests, and sockets
     _spent: float = 0
     _at: float = field(default_factory=time.monotonic)
 
     def take(self) -> None:
-        rate, now = self.limits.rate, time.monotonic()
+        rate, now = self.settings.rate_limit, time.monotonic()
         self._spent, self._at = max(0, self._spent - (now - self._at) * rate), now
         if self._spent + 1 > rate:
             raise RateLimited(f"more than {rate:,} requests a second came with this key; slow down", 1)
@@ -55,7 +35,7 @@ class Slot:
     """A request's place among its key's. It is given up while waiting for the client, who then blocks nobody."""
 
     def __init__(self, allowance: Allowance, *, is_socket: bool) -> None:
-        self._counts, self._most = allowance.under_way, allowance.limits.at_once
+        self._counts, self._most = allowance.under_way, allowance.settings.max_requests
         self._kind = "sockets" if is_socket else "requests"
         self._has_body_left, self._held = not is_socket, False
         self._ended = False
@@ -102,9 +82,10 @@ class Slot:
         return sent
 
 
-def bounded(receive: Receive, headers: Headers, limit: int) -> Receive:
+def bounded(receive: Receive, headers: Headers, mebibytes: int) -> Receive:
     """Refuses a body that is declared too large before any of it is read, and any other when it gets there."""
-    refusal, read = TooLarge(f"the body is larger than {limit // _MIB} MiB; send it in parts"), 0
+    refusal = TooLarge(f"the body is larger than {mebibytes} MiB; send it in parts")
+    limit, read = mebibytes * MIB, 0
     if int(headers.get("content-length", 0)) > limit:
         raise refusal
 

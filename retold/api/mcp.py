@@ -12,7 +12,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from retold.api.calls import call_of
-from retold.api.limits import Limits
+from retold.api.limits import MIB
 from retold.mcp.asking import Caller
 from retold.mcp.server import Context, create_server
 from retold.system import System
@@ -47,7 +47,7 @@ def attach(app: FastAPI, system: System) -> AbstractAsyncContextManager[object]:
         # The guard has checked Host and Origin, against the names that the operator gave.
         security_settings=TransportSecuritySettings(enable_dns_rebinding_protection=False),
         session_idle_timeout=_IDLE_SECONDS,
-        max_request_body_size=Limits.of(system.settings.values).body,
+        max_request_body_size=system.settings.max_body_mb * MIB,
     )
     # No GET: the server never speaks first, and an idle stream would hold up its shutdown.
     for path in ("/mcp", "/mcp/"):

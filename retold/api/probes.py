@@ -6,10 +6,11 @@ from starlette.responses import PlainTextResponse
 from retold.api.calls import access_of, system_of
 from retold.features.admin.keys import Scope
 from retold.features.admin.metrics import exposition
+from retold.features.operation import Call
 from retold.projections import catalog
 from retold.schemas.base import Frozen
 from retold.schemas.errors import RetoldError, Unavailable
-from retold.schemas.topics import Topic
+from retold.schemas.topics import ALL_SPACES, Topic
 
 router = APIRouter(tags=["Status"])
 
@@ -46,4 +47,4 @@ def readyz(request: Request) -> Health:
 def metrics(request: Request) -> str:
     """Prometheus metrics. They count all spaces, so they need a key for all."""
     access_of(request).check(None, Scope.READ)
-    return exposition(system_of(request))
+    return exposition(Call(system_of(request), ALL_SPACES))

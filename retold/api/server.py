@@ -13,14 +13,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from retold.api.app import create_app
 from retold.api.connections import protocol_for
-from retold.api.limits import Limits
+from retold.api.limits import MIB
 from retold.api.origins import Hosts
 from retold.api.problems import refusal
 from retold.destinations import is_loopback
 from retold.features.admin import keys
 from retold.features.admin.worker import run_worker
 from retold.features.goal_loop.stopping import stop_agents
+from retold.features.operation import Call
 from retold.schemas.errors import Misconfigured, Unavailable
+from retold.schemas.topics import ALL_SPACES
 from retold.streams.runtime.worker import all_stages
 from retold.system import System
 
@@ -32,20 +34,19 @@ def serve(
 ) -> None:
     """Returns once `stop` is set. Port 0 takes a free one; `on_ready` is told the URL."""
     hosts = Hosts([name.lower() for name in (host, *allowed)], any_address=not is_loopback(host))
-    if not hosts.are_local and all(key.revoked_at for key in keys.listed(system)):
+    if not hosts.are_local and all(key.revoked_at for key in keys.list_keys(Call(system, ALL_SPACES))):
         raise Misconfigured("beyond loopback, the server needs keys; make one with `retold keys create`")
     assert system.store
     keys.keep_required(system)
     app = _answering_to_the_end(create_app(system, hosts))
-    limits = Limits.of(system.settings.values)
     # Requests are not logged: their queries hold people's names and words.
     config = uvicorn.Config(
         app,
-        http=protocol_for(limits),
+        http=protocol_for(system.settings),
         log_config=None,
         access_log=False,
         timeout_graceful_shutdown=_GRACE,
-        ws_max_size=limits.body,
+        ws_max_size=system.settings.max_body_mb * MIB,
     )
     server, errors = uvicorn.Server(config), logging.getLogger("uvicorn.error")
     errors.handlers, errors.propagate = logging.getLogger("retold").handlers, False

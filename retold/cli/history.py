@@ -1,6 +1,8 @@
 """Commands on the log as a whole: `rebuild`, `verify`, `export`, `restore` and `erase`."""
 
+import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -9,71 +11,52 @@ from typing import IO
 
 import click
 
-from retold.cli.options import Text, any_space_option, json_option, open_system, space_option
-from retold.cli.output import answer, complain, counted, progress_bars
+from retold.cli.options import Text, any_space_option, command, perform, space_option
+from retold.cli.output import answer, complain, counted
 from retold.schemas.errors import InvalidInput
 
 
-@click.command()
+@command()
 @click.argument("name", required=False)
 @click.option("--drop", is_flag=True, help="Remove your projection NAME from the database instead.")
 @click.option("--accept-loss", is_flag=True, help="Go on although the log has lost events, and lose their rows.")
-@json_option
 def rebuild(name: str | None, drop: bool, accept_loss: bool, json: bool) -> None:
     """Project the log again: all projections, or NAME. Readers see the old tables until the new ones are whole."""
-    from retold.features.memory.consolidate import embed
-    from retold.projections.db.migrations import migrate
-    from retold.streams.admin import replay
-    from retold.streams.runtime import opening
-    from retold.streams.runtime.settle import settle_decisions
-    from retold.streams.stages import custom
+    from retold.features.admin import history
 
-    system = open_system()
     if drop:
         if not name:
             raise click.UsageError("--drop needs the projection's name")
-        custom.drop(system.store, name)
+        perform(history.drop_projection, None, name)
         answer(json, {"dropped": name}, f"Dropped {name}.")
         return
-    store = system.unchecked_store
-    migrate(store.database)
-    opening.bind(store)
-    with progress_bars() as bars:
-        events = replay.rebuild(store, name, bars.report, accept_loss=accept_loss)
-        settle_decisions(store)
-        embed(system, bars.report)
+    events = perform(history.rebuild, None, name, accept_loss=accept_loss)
     answer(json, {"events": events}, f"Rebuilt {name}." if name else f"Rebuilt from {counted(events, 'event')}.")
 
 
-@click.command()
-@json_option
+@command()
 def verify(json: bool) -> None:
     """Replay the log beside the live tables, and compare. Exit 1 on a difference."""
-    from retold.streams.admin import replay
+    from retold.features.admin import history
 
-    with progress_bars() as bars:
-        events, differences, lost = replay.verify(open_system().store, bars.report)
+    (events, differences, lost), loss = perform(history.verify, None)
     lines = [
         f"{name}: {counted(live, 'row')} only live, {replayed:,} only in the replay"
         for name, live, replayed in differences
     ]
-    if lost:
-        last = f"The log is not whole: {replay.summary_of(lost)}. {replay.ADVICE}."
-    elif lines:
-        last = "`retold rebuild` makes them agree."
-    else:
-        last = f"The tables agree with the log's {counted(events, 'event')}."
+    verdict = (
+        "`retold rebuild` makes them agree."
+        if lines
+        else f"The tables agree with the log's {counted(events, 'event')}."
+    )
     ok = not (differences or lost)
-    answer(json, {"ok": ok, "events": events, "differences": differences, "lost": lost}, *lines, last)
+    answer(json, {"ok": ok, "events": events, "differences": differences, "lost": lost}, *lines, loss or verdict)
     sys.exit(0 if ok else 1)
 
 
 @contextmanager
 def _written(name: str) -> Iterator[IO[bytes]]:
     """A failed export leaves the last good one in place."""
-    import os
-    import tempfile
-
     path = Path(name)
     try:
         if name == "-":
@@ -96,81 +79,57 @@ def _written(name: str) -> Iterator[IO[bytes]]:
         raise InvalidInput(f"cannot write {name}: {error.strerror}") from None
 
 
-@click.command()
+@command(any_space_option)
 @click.argument("file", type=click.Path(allow_dash=True, readable=False))
-@any_space_option
-@json_option
 def export(file: str, space: str | None, json: bool) -> None:
     """Write the log to FILE as JSON Lines: the backup, and the way from embedded to Kafka."""
-    from retold.streams.admin import backup, replay
+    from retold.features.admin import history
 
     if file == "-" and json:
         raise click.UsageError("--json would be mixed with the export on standard output")
-    with _written(file) as output, progress_bars() as bars:
-        done = backup.export(open_system().store, output, space, bars.report)
+    with _written(file) as output:
+        done, loss = perform(history.export, space, output)
     if file != "-":
         answer(json, done, f"Exported {counted(done.events, 'event')}.")
-    if done.lost:
-        complain(f"the export lacks what the log has lost: {replay.summary_of(done.lost)}. See `retold verify`")
+    if loss:
+        complain(f"the export lacks what the log has lost: {loss}. See `retold verify`")
         sys.exit(1)
 
 
-@click.command()
+@command(any_space_option)
 @click.argument("file", type=click.Path(allow_dash=True, readable=False))
-@any_space_option
-@json_option
 def restore(file: str, space: str | None, json: bool) -> None:
     """Append an export to the log, and project it. A damaged file restores nothing."""
-    from retold.features.memory.consolidate import embed
-    from retold.streams.admin import backup
+    from retold.features.admin import history
 
     try:
         opened = click.get_current_context().with_resource(click.open_file(file, "rb"))
     except OSError as error:
         raise InvalidInput(f"{file}: {error.strerror}") from None
-    source = backup.ExportFile(opened, file)
-    with progress_bars() as bars:
-        system = open_system()
-        done = backup.restore(system.store, source, space, bars.report)
-        embed(system, bars.report)
+    done = perform(history.restore, space, opened, file)
     answer(json, done, f"Restored {counted(done.events, 'event')}; {done.already_there:,} were already here.")
 
 
-@click.command()
+@command(space_option)
 @click.option("--entity", type=Text(), metavar="NAME", help="All that it sent, all about it, and the messages quoted.")
 @click.option("--chat", type=Text(), help="A chat, or with --id one of its messages.")
 @click.option("--id", "message_id", type=Text(), help="The message.")
 @click.option("--all", "everything", is_flag=True, help="The whole space.")
 @click.option("--purge-inbox", is_flag=True, help="Also delete the inbox records that intake has finished.")
 @click.option("--yes", is_flag=True, help="Confirm. It cannot be undone.")
-@space_option
-@json_option
 def erase(
-    entity: str | None,
-    chat: str | None,
-    message_id: str | None,
-    everything: bool,
-    purge_inbox: bool,
-    yes: bool,
-    space: str,
-    json: bool,
+    entity: str | None, chat: str | None, message_id: str | None, yes: bool, space: str, json: bool, **flags: bool
 ) -> None:
     """Erase for good: from the views, the log and dead letters, and from any later import."""
-    from retold.features.admin.erase import erase as erase_for_good
+    from retold.features.admin.erasure import erase_and_purge
 
-    if (entity is not None) + (chat is not None) + everything != 1 or (message_id is not None and chat is None):
+    if (entity is not None) + (chat is not None) + flags["everything"] != 1 or (
+        message_id is not None and chat is None
+    ):
         raise click.UsageError("name one thing to erase: --entity NAME, --chat C [--id I], or --all")
     if not yes:
         raise click.UsageError("an erasure cannot be undone; add --yes")
-    receipt = erase_for_good(
-        open_system(),
-        space,
-        entity=entity,
-        chat=chat,
-        message_id=message_id,
-        everything=everything,
-        purge_inbox=purge_inbox,
-    )
+    receipt = perform(erase_and_purge, space, entity, chat, message_id, purge_inbox=flags["purge_inbox"])
     answer(
         json,
         receipt,

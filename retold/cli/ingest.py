@@ -5,25 +5,24 @@ import re
 import sys
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import TYPE_CHECKING, Any, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
+from retold.cli.memory_text import profile_lines
 from retold.cli.options import (
     Instant,
     Text,
+    command,
     dry_run_option,
     extractor_option,
-    json_option,
     max_cost_option,
-    open_system,
+    perform,
     space_option,
 )
-from retold.cli.output import answer, complain, counted, progress_bars
-from retold.cli.profile_text import profile_lines
+from retold.cli.output import answer, complain, counted
 from retold.importers.options import DateOrder, Format, ImportOptions, Tally
 from retold.schemas.errors import InvalidInput
 
@@ -62,7 +61,7 @@ class _LocalInstant(Instant):
         return time if re.search(r"[T ].*[Z+-]", value) else time.replace(tzinfo=None)
 
 
-@click.command()
+@command(extractor_option, dry_run_option, max_cost_option, space_option)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
 @click.option("--format", type=click.Choice(get_args(Format)), help="By default, told from the content.")
 @click.option("--encoding", callback=_encoding, metavar="NAME", help="By default, told from the content.")
@@ -70,65 +69,42 @@ class _LocalInstant(Instant):
 @click.option("--date-order", type=click.Choice(get_args(DateOrder)), help="For dates such as 03/04/25.")
 @click.option("--me", multiple=True, type=Text(), metavar="NAME", help="The owner. Repeat it to add other names.")
 @click.option("--chat-id", type=Text(), metavar="ID", help="Store the chat under this id.")
-@click.option(
-    "--chat", "chats", multiple=True, type=Text(), metavar="NAME", help="Only this chat, by name or id. Repeatable."
-)
+@click.option("--chat", "chats", multiple=True, type=Text(), metavar="NAME", help="Only these chats, by name or id.")
 @click.option("--since", type=_LocalInstant(), help="Only from this date or time.")
 @click.option("--until", type=_LocalInstant(closing=True), help="Only up to this time, or to the end of this date.")
 @click.option("--include-channels", "channels", is_flag=True, help="Read broadcast channels too.")
 @click.option("--include-bots", "bots", is_flag=True, help="Read bots too.")
-@extractor_option
 @click.option("--no-wait", is_flag=True, help="Return once the events are in the log.")
-@dry_run_option
-@max_cost_option
 @click.option("--batch", is_flag=True, help="Use Anthropic's Message Batches: half the price, and up to a day.")
-@space_option
-@json_option
 def ingest(
-    files: Sequence[str],
-    extractor: str | None,
-    no_wait: bool,
-    dry_run: bool,
-    max_cost: float | None,
-    batch: bool,
-    space: str,
-    json: bool,
-    **choices: Any,
+    files: Sequence[str], no_wait: bool, dry_run: bool, batch: bool, space: str, json: bool, **flags: Any
 ) -> None:
     """Read chat exports or events, and wait until the facts reflect them.
 
     FILE is from Telegram, WhatsApp, Slack, Discord, ChatGPT or Claude, or is CSV, JSON Lines or a JSON array.
     It may be a zip, a folder, or - for standard input.
     """
-    from retold.features.memory import ingest as operation
-    from retold.features.memory.earlier import StoredEarlier
-    from retold.importers.exports import STDIN, Given, read_exports
-    from retold.importers.reading import Reading
-    from retold.streams.stages.extraction.outcomes import NothingRead
+    from retold.features.memory.imports import ingest_files
+    from retold.features.memory.ingest import Ingested, IngestOptions, NothingRead
+    from retold.importers.exports import STDIN, Given
 
+    extractor, max_cost = flags.pop("extractor"), flags.pop("max_cost")
     if no_wait and (batch or max_cost is not None):
         raise click.UsageError("--batch and --max-cost need this command to do the reading, so not --no-wait")
-    wanted, tally = _checked(ImportOptions(**choices)), Tally(complain)
+    wanted, tally = _checked(ImportOptions(**flags)), Tally(complain)
     given: list[Given] = [(STDIN, sys.stdin.buffer) if name == "-" else (_shown(name), Path(name)) for name in files]
     if not any(name == "-" or Path(name).exists() for name in files):
         raise InvalidInput(f"{files[0]}: no such file")
-    options = operation.IngestOptions(space, choices["zone"], extractor, not no_wait, max_cost, batch)
-    system, rejections, nothing_read = open_system(), _Rejections(), None
-    with progress_bars() as bars:
-        reading = Reading(wanted, tally, StoredEarlier(system.database, space))
-        arrivals = read_exports(given, reading, partial(bars.report, "bytes to read"))
-        if dry_run:
-            from retold.features.memory.estimate import estimate_ingest
-
-            estimate = estimate_ingest(system, arrivals, options, rejections)
-        else:
-            try:
-                done = operation.ingest(system, arrivals, options, rejections, bars.report).including(tally)
-            except NothingRead as error:
-                done, nothing_read = cast("Ingested", error.summary).including(tally), error
-    if dry_run:
-        answer(json, estimate, str(estimate))
+    options = IngestOptions(space, flags["zone"], extractor, not no_wait, max_cost, batch)
+    rejections, nothing_read = _Rejections(), None
+    try:
+        done = perform(ingest_files, space, given, wanted, options, tally, rejections, dry_run=dry_run)
+    except NothingRead as error:
+        done, nothing_read = error.summary, error
+    if not isinstance(done, Ingested):
+        answer(json, done, str(done))
         sys.exit(1 if rejections.count or tally.failures else 0)
+    done = done.including(tally)
     answer(json, done, _summary(done))
     if done.rejected:
         complain(f"{counted(done.rejected, 'event')} went to dead letters; see `retold dead-letters`")
@@ -178,23 +154,14 @@ def _summary(done: "Ingested") -> str:
     return ", ".join(parts + [f"${done.cost:.4f} spent"] * bool(done.cost))
 
 
-@click.command()
-@json_option
+@command()
 def demo(json: bool) -> None:
     """Read a sample group chat into the space "demo", and show one person's profile."""
-    from importlib.resources import files
+    from retold.features.memory.imports import ingest_demo
+    from retold.features.memory.people import profile
 
-    from retold.features.memory import ingest as operation
-    from retold.features.memory.profile import profile
-    from retold.importers.json_lines import read_json_lines
-
-    system = open_system()
-    with (files("retold") / "demo.jsonl").open("rb") as file, progress_bars() as bars:
-        arrivals = read_json_lines(file, "demo.jsonl")  # type: ignore[arg-type]
-        done = operation.ingest(
-            system, arrivals, operation.IngestOptions("demo", extractor="local"), report=bars.report
-        )
-    found = profile(system, "demo", "Ivan Petrov")
+    done = perform(ingest_demo, "demo")
+    found = perform(profile, "demo", "Ivan Petrov")
     answer(json, found, f"Read a group chat of {done.accepted + done.duplicates} messages.", "", *profile_lines(found))
     complain("")
     complain("Next:  retold show Masha --space demo")

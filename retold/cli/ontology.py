@@ -1,41 +1,29 @@
 """Commands that fit extraction to one's needs: `ontology` and `eval`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from retold.cli.options import (
-    any_space_option,
-    dry_run_option,
-    extractor_option,
-    json_option,
-    max_cost_option,
-    model_option,
-    ontology_option,
-    open_system,
-)
-from retold.cli.output import answer, progress_bars, table
+from retold.cli import options
+from retold.cli.options import command, perform
+from retold.cli.output import answer, table
 
 if TYPE_CHECKING:
     from retold.schemas.ontology import Ontology
 
 
-@click.command()
+@command(options.any_space_option)
 @click.argument("action", type=click.Choice(["show", "set", "reset"]), default="show")
 @click.argument("file", type=click.Path(path_type=Path), required=False)
-@any_space_option
-@json_option
 def ontology(action: str, file: Path | None, space: str | None, json: bool) -> None:
     """Show the ontology, set it from a TOML file, or reset it: for all spaces, or for one."""
-    from retold.features.memory.ontology import change_ontology, ontology_of, read_ontology
+    from retold.features.memory.ontology import get_ontology, set_ontology
 
     if (action == "set") != (file is not None):
         raise click.UsageError("`set` takes a FILE, and the other actions take none")
-    new, system = read_ontology(file) if file else None, open_system()
-    result = ontology_of(system, space) if action == "show" else change_ontology(system, new, space)
+    result = perform(get_ontology, space) if action == "show" else perform(set_ontology, space, file)
     answer(json, result, *_ontology_lines(result))
 
 
@@ -51,39 +39,17 @@ def _ontology_lines(known: "Ontology") -> Iterator[str]:
     )
 
 
-@click.command("eval")
+@command(options.ontology_option, options.dry_run_option, options.max_cost_option, name="eval")
+@options.extractor_option
+@options.model_option
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path))
-@extractor_option
-@model_option
-@ontology_option
-@dry_run_option
-@max_cost_option
 @click.option("-v", "--verbose", is_flag=True, help="List each failed check.")
-@json_option
-def eval_(
-    files: Sequence[Path],
-    extractor: str | None,
-    model: str | None,
-    ontology: Path | None,
-    dry_run: bool,
-    max_cost: float | None,
-    verbose: bool,
-    json: bool,
-) -> None:
+def eval_(verbose: bool, json: bool, **flags: Any) -> None:
     """Score an extractor's accuracy and cost on a file of cases. Your own memory is not touched."""
-    from retold.evaluation.cases import SHIPPED, read_cases
-    from retold.features.admin import evaluate
-    from retold.features.memory.ontology import read_ontology
+    from retold.features.admin.evaluate import Score, evaluate
 
-    cases, own = read_cases(files or SHIPPED), read_ontology(ontology) if ontology else None
-    settings = open_system().settings
-    models = {name: replace(choice, model=model or choice.model) for name, choice in settings.models.items()}
-    settings = replace(settings, extractor=extractor or settings.extractor, models=models, embeddings=None)
-    with evaluate.scratch_system(settings) as system, progress_bars() as bars:
-        if dry_run:
-            estimate = evaluate.estimate(system, cases, own)
-            return answer(json, estimate, str(estimate))
-        score = evaluate.evaluate(system, cases, own, max_cost, bars.report)
+    if not isinstance(score := perform(evaluate, None, **flags), Score):
+        return answer(json, score, str(score))
     spend = score.spend
     read = spend.input_tokens + spend.cache_read_tokens + spend.cache_write_tokens
     return answer(

@@ -1,4 +1,4 @@
-"""Commands made from the catalogue: `work` for work memory, and `call` for any operation."""
+"""Commands made from the list of operations: `work` for work memory, and `call` for any operation."""
 
 import json as jsonlib
 from collections.abc import Callable, Iterator, Mapping
@@ -16,7 +16,7 @@ Schema = Mapping[str, Any]
 
 
 class _Operations(click.Group):
-    """Loads the catalogue only when one of its commands is asked for."""
+    """Loads the operations only when one of its commands is asked for."""
 
     def __init__(self, name: str, help: str, load: "Callable[[], Mapping[str, Operation[..., Any]]]") -> None:
         super().__init__(name, help=help)

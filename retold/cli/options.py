@@ -1,4 +1,4 @@
-"""The options that commands share, and the system that they run against."""
+"""What commands share: their options, the system that they run against, and the way to an operation."""
 
 import os
 import signal
@@ -6,25 +6,58 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import click
 
-from retold.cli.output import log_to_stderr
+from retold.cli.output import Progress, log_to_stderr
 
 if TYPE_CHECKING:
+    from retold.features.operation import Operation
     from retold.system import System
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
+def command(
+    *shared: Callable[[Any], Any], name: str | None = None, dashes: bool = False
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command with these shared options and --json. With `dashes`, an argument may begin with one."""
+
+    def make(function: Callable[..., None]) -> click.Command:
+        made = click.command(name, context_settings={"ignore_unknown_options": dashes})(function)
+        for option in (*shared, json_option):
+            option(made)
+        return made
+
+    return make
+
+
 def open_system(*, stamped: bool = False) -> "System":
-    """It is closed when the command ends."""
+    """The command's one system. It is closed when the command ends."""
     from retold.settings import Settings
     from retold.system import System
 
-    log_to_stderr(stamped=stamped)
-    return click.get_current_context().with_resource(System(Settings.load()))
+    context = click.get_current_context()
+    if not isinstance(system := context.obj, System):
+        log_to_stderr(stamped=stamped)
+        system = context.obj = context.with_resource(System(Settings.load()))
+    return system
+
+
+def perform(operation: "Operation[P, T]", space: str | None, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Runs an operation as the operator, in one space or in all, and shows its progress.
+
+    Click has parsed the arguments, so the API's limits on sizes do not apply.
+    """
+    from retold.features.operation import Call
+    from retold.schemas.topics import ALL_SPACES
+
+    with Progress() as progress:
+        call = Call(open_system(), space or ALL_SPACES, report=progress.report)
+        return operation.perform(call, operation.signature.bind(*args, **kwargs).arguments)
 
 
 def stop_on_signal() -> Event:
@@ -77,10 +110,7 @@ extractor_option = click.option(
     "--extractor", type=click.Choice(["local", "claude", "openai"]), help="Wins over RETOLD_EXTRACTOR."
 )
 max_cost_option = click.option(
-    "--max-cost",
-    type=click.FloatRange(min=0),
-    metavar="DOLLARS",
-    help="Pause before spending more; run again to go on.",
+    "--max-cost", type=click.FloatRange(min=0), metavar="DOLLARS", help="Pause before spending more; rerun to go on."
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="Estimate calls, tokens and cost, and store nothing.")
 model_option = click.option("--model", help="The hosted model's id. Wins over RETOLD_MODEL.")

@@ -5,12 +5,13 @@ import re
 import sys
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
+    from rich import progress
 
 # Control characters, and those that reorder what follows them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -95,36 +96,27 @@ def log_to_stderr(*, stamped: bool = False) -> None:
     logger.setLevel(logging.INFO)
 
 
-class Bars:
+class Progress(ExitStack):
     """A bar for each stage on a terminal. Elsewhere, a line now and then."""
 
-    def __init__(self, progress: "Progress | None") -> None:
-        self._progress = progress
-        self._tasks: dict[str, tuple[TaskID, int]] = {}
+    def __init__(self) -> None:
+        super().__init__()
+        self._tasks: dict[str, tuple[progress.TaskID, int]] = {}
         self._spoke_at = time.monotonic()
 
+    @cached_property
+    def _bars(self) -> "progress.Progress":
+        from rich import console, progress
+
+        stderr = console.Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        return self.enter_context(progress.Progress(console=stderr, transient=True, redirect_stdout=False))
+
     def report(self, stage: str, left: int) -> None:
-        if self._progress is None:
+        if not sys.stderr.isatty():
             if left and time.monotonic() > self._spoke_at + _QUIET_SECONDS:
                 self._spoke_at = time.monotonic()
                 complain(f"{stage}: {left:,} left")
-            return
-        if stage not in self._tasks and left:
-            self._tasks[stage] = self._progress.add_task(stage), left
-        if stage in self._tasks:
-            task, total = self._tasks[stage]
+        elif left or stage in self._tasks:
+            task, total = self._tasks.get(stage) or (self._bars.add_task(stage), 0)
             self._tasks[stage] = task, (total := max(total, left))
-            self._progress.update(task, total=total, completed=total - left)
-
-
-@contextmanager
-def progress_bars() -> Iterator[Bars]:
-    if not sys.stderr.isatty():
-        yield Bars(None)
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    with Progress(console=console, transient=True, redirect_stdout=False) as progress:
-        yield Bars(progress)
+            self._bars.update(task, total=total, completed=total - left)

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from retold.cli.options import Text, json_option, open_system, space_option
+from retold.cli.memory_text import quote_line
+from retold.cli.options import Text, command, json_option, perform, space_option
 from retold.cli.output import answer
-from retold.cli.profile_text import quote_line
 
 if TYPE_CHECKING:
     from retold.features.memory.reviews import Review
-    from retold.features.memory.verdicts import Ruling
 
 KINDS = ("conflict", "pending_entity", "duplicate", "unclear_subject", "unplaced_verdict")
 
@@ -28,15 +27,13 @@ def _date(context: click.Context, parameter: click.Parameter, value: str | None)
     raise click.BadParameter(f"{value!r} is not a date; write 2025, 2025-03 or 2025-03-04")
 
 
-def _give(space: str, json: bool, ruling: "Ruling", done: str) -> None:
-    from retold.features.memory.verdicts import give
-
-    answer(json, {"events": give(open_system(), space, ruling)}, done)
+kind_option = click.option("--kind", type=click.Choice(KINDS), help="Only reviews of this kind.")
+limit_option = click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True)
 
 
 @click.group(invoke_without_command=True)
-@click.option("--kind", type=click.Choice(KINDS), help="Only reviews of this kind.")
-@click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True)
+@kind_option
+@limit_option
 @space_option
 @json_option
 @click.pass_context
@@ -47,20 +44,15 @@ def review(context: click.Context, /, **options: Any) -> None:
         context.invoke(list_, **options)
 
 
-@review.command("list")
-@click.option("--kind", type=click.Choice(KINDS), help="Only reviews of this kind.")
-@click.option("--limit", type=click.IntRange(min=1), default=50, show_default=True)
-@space_option
-@json_option
-def list_(kind: str | None, limit: int, space: str, json: bool) -> None:
+@command(kind_option, limit_option, space_option, name="list")
+def list_(kind: Any, limit: int, space: str, json: bool) -> None:
     """List the open reviews, with their quotes."""
-    from retold.features.memory.reviews import reviews
+    from retold.features.memory.reviews import count_reviews, list_reviews
 
-    found, total = reviews(open_system(), space, kind, limit)
+    found, total = perform(list_reviews, space, kind, limit=limit).items, perform(count_reviews, space, kind)
     last = f"{total:,} open{f', {len(found)} shown' * (total > len(found))}. Answer with `retold review resolve ID`."
-    answer(
-        json, found, *(line for each in found for line in _review_lines(each)), last if total else "No open reviews."
-    )
+    lines = (line for one in found for line in _review_lines(one))
+    answer(json, found, *lines, last if total else "No open reviews.")
 
 
 def _review_lines(one: "Review") -> Iterator[str]:
@@ -76,80 +68,80 @@ def _review_lines(one: "Review") -> Iterator[str]:
     yield from (f"    answer: {ANSWERS[one.kind]}", "")
 
 
-@review.command()
+@command(space_option)
 @click.argument("review_id", metavar="ID", type=Text())
 @click.option("--keep", type=Text(), metavar="VALUE", help="Conflict: the right value, or its fact's id.")
-@click.option("--is", "is_", type=Text(), metavar="NAME", help="Pending entity or unclear subject: who it is.")
+@click.option("--is", "entity", type=Text(), metavar="NAME", help="Pending entity or unclear subject: who it is.")
 @click.option("--confirm", is_flag=True, help="Pending entity: it is someone new.")
 @click.option("--name", type=Text(), help="With --confirm: their proper name.")
 @click.option("--same", is_flag=True, help="Duplicate: merge them.")
 @click.option("--distinct", is_flag=True, help="Duplicate: keep them apart.")
 @click.option("--reject", is_flag=True, help="Pending entity or unclear subject: drop what was said.")
 @click.option("--dismiss", is_flag=True, help="Close the review, and change nothing.")
-@space_option
-@json_option
 def resolve(review_id: str, space: str, json: bool, **given: Any) -> None:
     """Answer a review."""
     from retold.features.memory import reviews
 
     if len({"confirm" if name == "name" else name for name, value in given.items() if value}) != 1:
         raise click.UsageError("give one answer; `retold review` shows those that each review takes")
-    _give(space, json, lambda bench: reviews.resolve(bench, review_id, reviews.Answer(**given)), "Resolved.")
+    answer(json, perform(reviews.resolve_review, space, review_id, **given), "Resolved.")
 
 
-@review.command()
+@command(space_option)
 @click.argument("row_id", metavar="ID", type=Text())
-@space_option
-@json_option
 def reject(row_id: str, space: str, json: bool) -> None:
     """Reject a fact or a relation. It will not come back from the same evidence."""
-    _give(space, json, lambda bench: bench.reject(bench.evidence(bench.row(row_id))), "Rejected.")
+    from retold.features.memory import corrections
+
+    answer(json, perform(corrections.reject_fact, space, row_id), "Rejected.")
 
 
-@review.command()
+@command(space_option)
 @click.argument("row_id", metavar="ID", type=Text())
 @click.option("--on", callback=_date, metavar="DATE", help="When it ended.  [default: now]")
 @click.option("--member", type=Text(), metavar="NAME", help="Only this member leaves the relation.")
-@space_option
-@json_option
 def end(row_id: str, on: str | None, member: str | None, space: str, json: bool) -> None:
     """End a fact or a relation that was true once."""
-    _give(space, json, lambda bench: bench.end(row_id, on, member), "Ended.")
+    from retold.features.memory import corrections
+
+    answer(json, perform(corrections.end_relation, space, row_id, on=on, member=member), "Ended.")
 
 
-@click.command("set", context_settings={"ignore_unknown_options": True})  # a birthday may be --03-15
+@command(space_option, name="set", dashes=True)  # a birthday may be --03-15
 @click.argument("name", type=Text())
 @click.argument("predicate", type=Text())
 @click.argument("value", type=Text())
 @click.option("--from", "since", callback=_date, metavar="DATE", help="Since when it holds.  [default: now]")
 @click.option("--also", is_flag=True, help="Add it beside the current value.")
-@space_option
-@json_option
 def set_(name: str, predicate: str, value: str, since: str | None, also: bool, space: str, json: bool) -> None:
     """State a fact by hand. It outlives any reprocessing."""
+    from retold.features.memory import corrections
+
     if re.match(r"--?[a-z]", value):
         raise click.NoSuchOption(value)
-    _give(space, json, lambda bench: bench.set(name, predicate, value, since, also), "Set.")
+    answer(json, perform(corrections.set_fact, space, name, predicate, value, valid_from=since, also=also), "Set.")
 
 
-@click.command()
+@command(space_option)
 @click.argument("a", type=Text())
 @click.argument("b", type=Text())
-@space_option
-@json_option
 def merge(a: str, b: str, space: str, json: bool) -> None:
     """Say that A and B are one. B's name and id stay, unless only A is a sender or was stated."""
-    _give(space, json, lambda bench: bench.merge(bench.entity(a), bench.entity(b)), "Merged.")
+    from retold.features.memory import corrections
+
+    answer(json, perform(corrections.merge, space, a, b), "Merged.")
 
 
-@click.command()
+@command(space_option)
 @click.argument("a", type=Text())
 @click.argument("b", type=Text(), required=False)
-@space_option
-@json_option
 def unmerge(a: str, b: str | None, space: str, json: bool) -> None:
     """Undo a merge, by the name or the id that A had. Each fact goes back to its own mention."""
-    _give(space, json, lambda bench: bench.unmerge(a, b), "Parted.")
+    from retold.features.memory import corrections
+
+    answer(json, perform(corrections.unmerge, space, a, b), "Parted.")
 
 
+for subcommand in (list_, resolve, reject, end):
+    review.add_command(subcommand)
 COMMANDS = (review, set_, merge, unmerge)

@@ -1,75 +1,60 @@
 """Commands on extraction runs: `reprocess`, `diff`, `promote` and `runs`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from retold.cli import options
 from retold.cli.ingest import unreadable
-from retold.cli.options import Instant, Space, Text, any_space_option, json_option, max_cost_option, open_system
-from retold.cli.output import answer, complain, counted, progress_bars, table
-from retold.cli.profile_text import quote_line
+from retold.cli.memory_text import quote_line
+from retold.cli.options import (
+    Instant,
+    Space,
+    Text,
+    any_space_option,
+    command,
+    max_cost_option,
+    perform,
+)
+from retold.cli.output import answer, complain, counted, table
 
 if TYPE_CHECKING:
     from retold.features.admin.diff import Diff, Side
     from retold.features.admin.runs import Progress
 
 
-@click.command()
+@command(options.ontology_option, options.dry_run_option, max_cost_option)
 @options.extractor_option
 @options.model_option
-@options.ontology_option
 @click.option("--space", "spaces", type=Space(), multiple=True, help="Only these spaces.  [default: all]")
 @click.option("--chat", "chats", type=Text(), multiple=True, help="Only these chats.")
 @click.option("--since", type=Instant(), help="Only messages from this date on.")
 @click.option("--until", type=Instant(closing=True), help="Only messages up to and on this date.")
 @click.option("--resume", type=Text(), metavar="RUN", help="Go on with this run, as it was started.")
-@options.dry_run_option
-@max_cost_option
-@json_option
-def reprocess(
-    extractor: str | None,
-    model: str | None,
-    ontology: Path | None,
-    spaces: Sequence[str],
-    chats: Sequence[str],
-    since: datetime | None,
-    until: datetime | None,
-    resume: str | None,
-    dry_run: bool,
-    max_cost: float | None,
-    json: bool,
-) -> None:
+def reprocess(json: bool, until: datetime | None, **flags: Any) -> None:
     """Read history again as a new run, while the live one keeps serving. The same command resumes it."""
-    from retold.features.admin import runs as operation
-    from retold.features.memory.ontology import read_ontology
-    from retold.streams.admin.runs import Plan
+    from retold.features.admin.runs import Progress, reprocess_spaces
 
-    system, own = open_system(), read_ontology(ontology) if ontology else None
-    end = until and until + timedelta.resolution
-    plan = Plan(extractor or system.settings.extractor, model, own, spaces, chats, since, end)
-    if dry_run:
-        estimate = operation.estimate(system, plan, resume)
-        return answer(json, estimate, str(estimate))
-    with _reporting_failure(json), progress_bars() as bars:
-        done = operation.reprocess(system, plan, resume, max_cost, bars.report)
+    with _reporting_failure(json):
+        done = perform(reprocess_spaces, None, until=until and until + timedelta.resolution, **flags)
+    if not isinstance(done, Progress):
+        return answer(json, done, str(done))
     return _report(done, json, f"Next: retold diff {done.run}")
 
 
 @contextmanager
 def _reporting_failure(json: bool) -> Iterator[None]:
     """A run that read nothing still has a name and a cost."""
-    from retold.streams.stages.extraction.outcomes import NothingRead
+    from retold.features.memory.ingest import NothingRead
 
     try:
         yield
     except NothingRead as error:
-        answer(json, error.summary, _summary(cast("Progress", error.summary)))
+        answer(json, error.summary, _summary(error.summary))
         complain(str(error))
         sys.exit(1)
 
@@ -90,31 +75,25 @@ def _report(done: "Progress", json: bool, then: str) -> None:
         sys.exit(1)
 
 
-@click.command()
+@command(any_space_option, max_cost_option)
 @click.argument("run", type=Text())
-@any_space_option
-@max_cost_option
-@json_option
 def promote(run: str, space: str | None, max_cost: float | None, json: bool) -> None:
     """Catch RUN up on new messages, and make it the live one. Promoting the old run is the rollback."""
-    from retold.features.admin import runs as operation
+    from retold.features.admin.runs import promote_run
 
-    with _reporting_failure(json), progress_bars() as bars:
-        done = operation.promote(open_system(), run, space, max_cost, bars.report)
-    _report(
-        done, json, f"It is now live in {counted(done.spaces, 'space')}." if done.spaces else "It was live already."
-    )
+    with _reporting_failure(json):
+        done = perform(promote_run, space, run, max_cost=max_cost)
+    live = f"It is now live in {counted(done.spaces, 'space')}." if done.spaces else "It was live already."
+    _report(done, json, live)
 
 
-@click.command()
+@command(any_space_option)
 @click.argument("run", type=Text())
-@any_space_option
-@json_option
 def diff(run: str, space: str | None, json: bool) -> None:
     """Show what promoting RUN would add, lose and change, and where it disagrees with a person."""
-    from retold.features.admin import diff as operation
+    from retold.features.admin.diff import diff_run
 
-    found = operation.diff(open_system(), run, space)
+    found = perform(diff_run, space, run)
     answer(json, found, *_diff_lines(found))
     if found.unread:
         complain(f"warning: the run has {counted(found.unread, 'message')} left: retold reprocess --resume {run}")
@@ -141,15 +120,14 @@ def _side_lines(sign: str, side: "Side") -> Iterator[str]:
     yield from (f"      {quote_line(quote)}" for quote in side.quotes[:3])
 
 
-@click.command()
-@any_space_option
-@json_option
+@command(any_space_option)
 def runs(space: str | None, json: bool) -> None:
     """List the extraction runs."""
-    from retold.features.admin.runs import RunSummary, listed
+    from retold.features.admin.runs import list_runs
 
-    found = listed(open_system(), space)
-    answer(json, found, *table(list(RunSummary.model_fields), [list(vars(each).values()) for each in found]))
+    found = sorted(perform(list_runs, space, limit=sys.maxsize).items, key=lambda run: run.space)
+    columns = ("space", "run", "status", "extractor", "model", "messages", "started_at")
+    answer(json, found, *table(columns, [[getattr(run, name) for name in columns] for run in found]))
 
 
 COMMANDS = (reprocess, diff, promote, runs)

@@ -1,20 +1,21 @@
-"""Commands for the server, and who may use it: `serve`, `keys` and `grant`."""
+"""Commands for the servers, and who may use them: `serve`, `mcp`, `keys` and `grant`."""
 
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
 import click
 
-from retold.cli.options import Space, Text, json_option, open_system, stop_on_signal
+from retold.cli.options import Space, Text, command, json_option, open_system, perform, space_option, stop_on_signal
 from retold.cli.output import answer, complain, table
 
 
-@click.command()
+@command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs keys.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one.")
 @click.option("--allow-host", "allowed", multiple=True, metavar="NAME", help="A name that clients use. Repeatable.")
-@json_option
 def serve(host: str, port: int, allowed: Sequence[str], json: bool) -> None:
     """Serve the web page, the HTTP API and MCP until SIGTERM. With the embedded log, run the stages too."""
     stop = stop_on_signal()
@@ -49,29 +50,26 @@ def keys(context: click.Context, /, json: bool) -> None:
         context.invoke(list_keys, json=json)
 
 
-@keys.command()
+@command()
 @click.option("--space", type=Space(), help="The one space that it is for.  [default: all]")
 @click.option("--scope", type=click.Choice(["read", "write", "admin"]), default="read", show_default=True)
 @click.option("--name", type=Text(), default="", help="Who or what it is for.")
-@json_option
 def create(space: str | None, scope: str, name: str, json: bool) -> None:
     """Make a key, and print it. It cannot be shown again."""
-    from retold.features.admin import keys as operation
+    from retold.features.admin.keys import create_key
 
-    made = operation.create(open_system(), space, operation.Scope(scope), name)
+    made = perform(create_key, space, scope, name)
     answer(json, made, made.key)
-    complain(
-        f"Key {made.key_id}: {scope} in {f'the space {space!r}' if space else 'all spaces'}. It is shown only now."
-    )
+    where = f"the space {space!r}" if space else "all spaces"
+    complain(f"Key {made.key_id}: {scope} in {where}. It is shown only now.")
 
 
-@keys.command("list")
-@json_option
+@command(name="list")
 def list_keys(json: bool) -> None:
     """List the keys, without their secrets."""
-    from retold.features.admin.keys import listed
+    from retold.features.admin.keys import list_keys
 
-    found = listed(open_system())
+    found = perform(list_keys, None)
     rows = [
         (key.key_id, key.name, key.space or "*", key.scope, f"{key.created_at:%F}", "revoked" * bool(key.revoked_at))
         for key in found
@@ -79,46 +77,61 @@ def list_keys(json: bool) -> None:
     answer(json, found, *(table(("id", "name", "space", "scope", "made", ""), rows) if rows else ["No keys."]))
 
 
-@keys.command()
+@command()
 @click.argument("key_id", metavar="ID", type=Text())
-@json_option
 def revoke(key_id: str, json: bool) -> None:
     """Revoke a key at once."""
-    from retold.features.admin import keys as operation
+    from retold.features.admin.keys import revoke_key
 
-    answer(json, operation.revoke(open_system(), key_id), "Revoked.")
+    answer(json, perform(revoke_key, None, key_id), "Revoked.")
 
 
-@click.command()
+@command()
 @click.argument("name", required=False, type=Text())
 @click.option("--space", "spaces", type=Space(), multiple=True, default=["default"], help="Repeatable.")
 @click.option("--no-text", is_flag=True, help="Withhold message text, quotes, and all that may repeat them.")
 @click.option("--port", type=click.IntRange(1024, 65535), help="For embedded Postgres.  [default: a free one]")
 @click.option("--list", "listing", is_flag=True, help="List the logins.")
 @click.option("--revoke", is_flag=True, help="Drop the login NAME.")
-@json_option
 def grant(
     name: str | None, spaces: Sequence[str], no_text: bool, port: int | None, listing: bool, revoke: bool, json: bool
 ) -> None:
     """Print a read-only Postgres login, which the database confines to the chosen spaces."""
-    from retold.features.admin import grants
+    from retold.features.admin import analysts
 
     if revoke and not name:
         raise click.UsageError("name the login to revoke")
-    system = open_system()
     if listing:
-        found = grants.listed(system)
+        found = perform(analysts.list_logins, None)
         rows = [(each.name, ", ".join(each.spaces), "yes" if each.with_text else "no") for each in found]
         answer(json, found, *(table(("name", "spaces", "text"), rows) if rows else ["No logins."]))
     elif revoke and name:
-        grants.revoke(system, name)
+        perform(analysts.revoke_login, None, name)
         answer(json, {"revoked": name}, "Revoked.")
     else:
-        login = grants.grant(system, name, spaces, not no_text, port)
+        login = perform(analysts.grant, None, name, spaces, not no_text, port)
         answer(json, login, login.url)
-        complain(
-            f"{login.name} may read {', '.join(spaces)}{', without text' * no_text}. The password is shown only now."
-        )
+        readable = ", ".join(spaces) + ", without text" * no_text
+        complain(f"{login.name} may read {readable}. The password is shown only now.")
 
 
-COMMANDS = (serve, keys, grant)
+@command(space_option)
+def mcp(space: str, json: bool) -> None:
+    """Serve MCP on stdin and stdout, for a client such as Claude or Cursor to launch."""
+    # Before any library loads, and never undone: whatever this process or a child prints now goes to stderr.
+    sys.stdout.flush()
+    wire = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for the thread that reads stdin
+    from retold.mcp import stdio
+
+    try:
+        stdio.serve(open_system(stamped=True), space, wire)
+    finally:
+        with suppress(OSError):
+            wire.close()
+
+
+for subcommand in (create, list_keys, revoke):
+    keys.add_command(subcommand)
+COMMANDS = (serve, mcp, keys, grant)

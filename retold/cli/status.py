@@ -5,18 +5,23 @@ from collections.abc import Sequence
 
 import click
 
-from retold.cli.options import any_space_option, extractor_option, json_option, open_system, stop_on_signal
-from retold.cli.output import answer, complain, counted, progress_bars, table
+from retold.cli.options import (
+    any_space_option,
+    command,
+    extractor_option,
+    open_system,
+    perform,
+    stop_on_signal,
+)
+from retold.cli.output import answer, complain, counted, table
 
 STAGES = ("intake", "extraction", "fusion", "projection", "consolidation")
 
 
-@click.command()
+@command(extractor_option)
 @click.argument("stages", metavar="[STAGE]...", nargs=-1, type=click.Choice(STAGES))
-@extractor_option
 @click.option("--metrics-port", type=click.IntRange(1, 65535), help="Serve Prometheus metrics at /metrics.")
 @click.option("--metrics-host", default="127.0.0.1", show_default=True, help="The address to serve them on.")
-@json_option
 def worker(
     stages: Sequence[str], extractor: str | None, metrics_port: int | None, metrics_host: str, json: bool
 ) -> None:
@@ -29,10 +34,8 @@ def worker(
     answer(json, {"stopped": True})
 
 
-@click.command()
-@any_space_option
+@command(any_space_option)
 @click.option("--prometheus", is_flag=True, help="Print it as Prometheus metrics.")
-@json_option
 def status(space: str | None, prometheus: bool, json: bool) -> None:
     """Show lag, rate, dead letters and spend."""
     from retold.features.admin.status import status as read_status
@@ -40,8 +43,8 @@ def status(space: str | None, prometheus: bool, json: bool) -> None:
     if prometheus and not json:
         from retold.features.admin.metrics import exposition
 
-        return print(exposition(open_system()), end="")
-    now = read_status(open_system(), space)
+        return print(perform(exposition, None), end="")
+    now = perform(read_status, space)
     spend, budget = now.spend, f" of ${now.spend.daily_budget:g}" if now.spend.daily_budget is not None else ""
     read = spend.input_tokens + spend.cache_read_tokens + spend.cache_write_tokens
     reserved = f" ({now.reserved:,} reserved by an import: run it again)" if now.reserved else ""
@@ -56,32 +59,27 @@ def status(space: str | None, prometheus: bool, json: bool) -> None:
         ("spend", f"${spend.cost:.4f}, today ${spend.cost_today:.4f}{budget}"),
         *[("erasures", f"{now.unfinished_erasures} unfinished")] * bool(now.unfinished_erasures),
     ]
-    stages = table(
-        ("stage", "lag", "workers"), [(name, f"{lag:,}", now.workers[name]) for name, lag in now.lag.items()]
-    )
+    lags = [(name, f"{lag:,}", now.workers[name]) for name, lag in now.lag.items()]
+    stages = table(("stage", "lag", "workers"), lags)
     paused = [f"{each.stage.capitalize()} waits: {each.cause}" for each in now.paused]
     return answer(json, now, *table((), facts), "", *stages, *[""] * bool(paused), *paused)
 
 
-@click.command()
-@json_option
+@command()
 def stop(json: bool) -> None:
     """Stop the embedded database. The next command starts it again."""
-    from retold.projections.db.embedded import EmbeddedPostgres
-    from retold.settings import Settings
+    from retold.features.admin.infrastructure import stop_database
 
-    settings = Settings.load()
-    stopped = EmbeddedPostgres(settings.home, settings.cache).stop()
+    stopped = perform(stop_database, None)
     answer(json, {"stopped": stopped}, "Stopped." if stopped else "The embedded database is not running.")
 
 
-@click.command()
-@json_option
+@command()
 def topics(json: bool) -> None:
     """Print the Kafka topics, settings and ACLs that an operator must provide."""
-    from retold.features.admin.topics import requirements
+    from retold.features.admin.infrastructure import requirements
 
-    needs = requirements(open_system().settings)
+    needs = perform(requirements, None)
     rows = [
         (each.name, each.partitions, " ".join(f"{k}={v}" for k, v in each.settings.items())) for each in needs.topics
     ]
@@ -90,31 +88,27 @@ def topics(json: bool) -> None:
     answer(json, needs, *table(("topic", "partitions", "settings"), rows), "", *table(header, acls), "", *needs.notes)
 
 
-@click.command("dead-letters")
+@command(any_space_option, name="dead-letters")
 @click.argument("action", type=click.Choice(["list", "retry", "discard"]), default="list")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--all", "every", is_flag=True, help="Retry or discard all of them.")
-@any_space_option
-@json_option
 def dead_letters(action: str, ids: Sequence[str], every: bool, space: str | None, json: bool) -> None:
     """List what failed, retry it once its cause is mended, or discard it."""
-    from retold.features.admin import dead_letters as operation
+    from retold.features.admin import dead_letters
 
     if action == "discard" and not (ids or every):
         raise click.UsageError("name the dead letters to discard, or give --all")
-    system = open_system()
     if action == "list":
-        found = operation.letters(system, space, ids)
+        found = perform(dead_letters.find_dead_letters, space, ids)
         rows = [(each.dead_letter_id, each.space, each.stage, each.location, each.reason) for each in found]
         lines = table(("id", "space", "stage", "where", "reason"), rows) if rows else ["No dead letters."]
         shown = [each.model_dump(mode="json", exclude={"identities", "zone"}) for each in found]
         answer(json, shown, *lines, *(each.payload for each in found if ids))
     elif action == "discard":
-        count = operation.discard(system, space, ids)
-        answer(json, {"discarded": count}, f"{count:,} discarded")
+        discarded = perform(dead_letters.discard_dead_letters, space, ids)
+        answer(json, discarded, f"{discarded.discarded:,} discarded")
     else:
-        with progress_bars() as bars:
-            done = operation.retry(system, space, ids, bars.report)
+        done = perform(dead_letters.retry_dead_letters, space, ids)
         for letter_id, reason in done.failed.items():
             complain(f"{letter_id}: {reason}")
         answer(json, done, f"{done.retried:,} retried, {len(done.failed):,} failed again")

@@ -87,11 +87,12 @@ def _to_server(url: str, key: str | None) -> _Sender:
 
 
 def _to_database(settings: Settings) -> _Sender:
-    from retold.features.memory.publish import publish
+    from retold.features.memory.messages import append
+    from retold.features.operation import Call
     from retold.system import System
 
     system = System(settings)
-    return _Sender(lambda bodies: publish(system, DEFAULT_SPACE, bodies, wait=False), system.close)
+    return _Sender(lambda bodies: append(Call(system, DEFAULT_SPACE), bodies, wait=False), system.close)
 
 
 def _to_kafka(cluster: Cluster) -> _Sender:

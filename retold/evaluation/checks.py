@@ -2,11 +2,15 @@
 
 import re
 from collections import defaultdict
+from datetime import UTC, datetime
+from functools import cache, partial
+from typing import Any
 
 from retold.evaluation.cases import Check
-from retold.projections.db.database import Connection, column
+from retold.projections.db.database import Connection
+from retold.projections.facts.directory import view_rows
 
-Seat = tuple[str, str]
+Member = tuple[str, str]
 
 
 def _fits(pattern: re.Pattern[str] | None, text: str) -> bool:
@@ -15,55 +19,63 @@ def _fits(pattern: re.Pattern[str] | None, text: str) -> bool:
 
 class Judge:
     def __init__(self, connection: Connection, space: str) -> None:
-        self._connection, self._space = connection, space
-        query = "SELECT entity_id, alias FROM retold.entity_aliases WHERE space = %s"
-        self._aliases = connection.execute(query, (space,)).fetchall()
+        self._rows = cache(partial(view_rows, connection, space))
 
     def holds(self, check: Check) -> bool:
         match check.kind:
             case "relation" | "no_relation":
-                wanted = [{(each, role) for each in self._called(who)} for who, role in check.members]
-                return any(_seatable(wanted, seats) for seats in self._relations(check)) == (check.kind == "relation")
+                wanted = [{(entity_id, role) for entity_id in self._called(who)} for who, role in check.members]
+                return any(_can_match(wanted, members) for members in self._relations(check)) == (
+                    check.kind == "relation"
+                )
             case "relations":
                 return len(self._relations(check)) == check.count
             case "entities":
                 return len(self._called(check.who)) == check.count
             case "conflict":
-                return bool(self._about(check, "predicate", "reviews", "kind = 'conflict' AND status = 'open'"))
+                return any(
+                    row["kind"] == "conflict" and row["status"] == "open" for row in self._about(check, "reviews")
+                )
             case "current":
-                return bool(self._facts(check, "current_facts", start=check.start[:10]))
+                return any(
+                    row["valid_from"].startswith(check.start[:10]) for row in self._facts(check, "current_facts")
+                )
             case "past":
-                ended = self._facts(check, "fact_history", "valid_until IS NOT NULL")
-                return bool(ended) and not self._facts(check, "current_facts")
+                ended = any(row["valid_until"] for row in self._facts(check, "fact_history"))
+                return ended and not self._facts(check, "current_facts")
             case "not_current":
                 return not self._facts(check, "current_facts")
             case "never":
                 return not self._facts(check, "fact_history")
             case "facts":
-                return self._facts(check, "fact_history") == check.count
+                return len(self._facts(check, "fact_history")) == check.count
 
     def _called(self, who: re.Pattern[str] | None) -> set[str]:
-        return {entity_id for entity_id, alias in self._aliases if _fits(who, alias)}
+        return {row["entity_id"] for row in self._rows("entity_aliases") if _fits(who, row["alias"])}
 
-    def _about(self, check: Check, what: str, view: str, condition: str, *more: object) -> list[str]:
-        query = f"""SELECT {what} FROM retold.{view}
-                    WHERE space = %s AND entity_id = ANY (%s) AND %s IN ('*', predicate) AND {condition}"""
-        return column(self._connection, query, self._space, list(self._called(check.who)), check.predicate, *more)
+    def _about(self, check: Check, view: str) -> list[dict[str, Any]]:
+        called = self._called(check.who)
+        return [
+            row for row in self._rows(view) if row["entity_id"] in called and check.predicate in ("*", row["predicate"])
+        ]
 
-    def _facts(self, check: Check, view: str, condition: str = "true", start: str = "") -> int:
-        values = self._about(check, "value", view, f"{condition} AND starts_with(valid_from::text, %s)", start)
-        return sum(_fits(check.value, value) for value in values)
+    def _facts(self, check: Check, view: str) -> list[dict[str, Any]]:
+        return [row for row in self._about(check, view) if _fits(check.value, row["value"])]
 
-    def _relations(self, check: Check) -> list[set[Seat]]:
-        query = """SELECT relation_id, entity_id, role
-                   FROM retold.entity_relations JOIN retold.entity_relation_members USING (space, relation_id)
-                   WHERE space = %s AND relation_type = %s AND tstzrange(valid_from, valid_until) @> now()"""
-        seats: dict[str, set[Seat]] = defaultdict(set)
-        for relation_id, entity_id, role in self._connection.execute(query, (self._space, check.type)):
-            seats[relation_id].add((entity_id, role))
-        return list(seats.values())
+    def _relations(self, check: Check) -> list[set[Member]]:
+        """The present members of each relation of the type that has any."""
+        of_type = {row["relation_id"] for row in self._rows("entity_relations") if row["relation_type"] == check.type}
+        members: dict[str, set[Member]] = defaultdict(set)
+        for row in self._rows("entity_relation_members"):
+            if row["relation_id"] in of_type and _is_past(row["valid_from"]) and not _is_past(row["valid_until"]):
+                members[row["relation_id"]].add((row["entity_id"], row["role"]))
+        return list(members.values())
 
 
-def _seatable(wanted: list[set[Seat]], free: set[Seat]) -> bool:
-    """Whether each wanted member can have a seat of their own."""
-    return not wanted or any(_seatable(wanted[1:], free - {seat}) for seat in wanted[0] & free)
+def _is_past(time: str | None) -> bool:
+    return time is not None and datetime.fromisoformat(time) <= datetime.now(UTC)
+
+
+def _can_match(wanted: list[set[Member]], free: set[Member]) -> bool:
+    """Whether each wanted member can be matched with a different one of the `free`."""
+    return not wanted or any(_can_match(wanted[1:], free - {member}) for member in wanted[0] & free)

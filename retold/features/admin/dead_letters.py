@@ -7,19 +7,23 @@ from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from retold.features.admin.status import OPERATING
+from retold.features.arguments import Key
 from retold.features.memory.consolidate import summarise_if_free
-from retold.projections.db.database import scalar
+from retold.features.operation import Call, Scope, local
+from retold.features.paging import Cursor, Limit, Page, sorted_page
+from retold.projections.audit.dead_letters import Letter, count_about, open_dead_letters
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
-from retold.schemas.events.dead_letters import DeadLetterClosed, DeadLetterRecorded
+from retold.schemas.events.dead_letters import DeadLetterClosed
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
 from retold.schemas.topics import Topic
 from retold.streams.admin.erasure import finish_erasures
 from retold.streams.log.interface import Partition, Record, scan
 from retold.streams.runtime.dead_letters import LOG_STAGE, location_of, original_bytes
 from retold.streams.runtime.isolation import is_data_error, reason_for
-from retold.streams.runtime.settle import Report, Settling, settle_decisions, unreported
+from retold.streams.runtime.settle import Settling, settle_decisions
 from retold.streams.runtime.stage import catch_up, events_in
 from retold.streams.runtime.store import Commit, Store
 from retold.streams.runtime.worker import all_stages
@@ -30,13 +34,19 @@ from retold.streams.stages.extraction.reader import ChatReader
 from retold.streams.stages.fusion import FUSION
 from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.streams.stages.projection import PROJECTION
-from retold.system import System
 
 
-class Letter(DeadLetterRecorded):
-    space: str
+class DeadLetter(Frozen):
     dead_letter_id: str
+    stage: str
+    location: str
+    reason: str
+    payload: str
     failed_at: datetime
+
+
+class Discarded(Frozen):
+    discarded: int
 
 
 class Retried(Frozen):
@@ -44,27 +54,42 @@ class Retried(Frozen):
     failed: dict[str, str]  # the reason, by dead letter
 
 
-def letters(system: System, space: str | None = None, wanted: Sequence[str] = ()) -> list[Letter]:
-    """All that are open, or those with these ids."""
-    query = """SELECT to_json(t)::text FROM (SELECT *, recorded_at AS failed_at FROM dead_letters) t
-               WHERE recorded_at IS NOT NULL AND closed_at IS NULL AND (%(space)s::text IS NULL OR space = %(space)s)
-                 AND (%(all)s OR dead_letter_id = ANY (%(ids)s::text[]))
-               ORDER BY recorded_at, length(location), location"""
-    with system.database.connection() as connection:
-        rows = connection.execute(query, {"space": space, "all": not wanted, "ids": list(wanted)})
-        found = [Letter.model_validate_json(body) for (body,) in rows]
-    if unknown := set(wanted) - {each.dead_letter_id for each in found}:
-        raise NotFound(
-            f"no open dead letter has the id {min(unknown)!r}; see `retold dead-letters` or list_dead_letters"
-        )
+@OPERATING.route("GET /dead-letters")
+def list_dead_letters(call: Call, *, cursor: Cursor | None = None, limit: Limit = 50) -> Page[DeadLetter]:
+    """List what failed, with the reason and the original."""
+    found = [DeadLetter.model_validate(vars(letter)) for letter in find_dead_letters.function(call)]
+    return sorted_page(found, cursor, limit, lambda letter: (letter.failed_at.isoformat(), letter.dead_letter_id))
+
+
+@OPERATING.route("POST /dead-letters/{dead_letter_id}/retry", scope=Scope.ADMIN)
+def retry_dead_letter(call: Call, dead_letter_id: Key) -> Retried:
+    """Hand a dead letter to its stage again."""
+    return retry_dead_letters.function(call, [dead_letter_id])
+
+
+@OPERATING.route("POST /dead-letters/{dead_letter_id}/discard", scope=Scope.ADMIN, destructive=True)
+def discard_dead_letter(call: Call, dead_letter_id: Key) -> Discarded:
+    """Take a dead letter off the list. It stays in the log."""
+    return discard_dead_letters.function(call, [dead_letter_id])
+
+
+@local
+def find_dead_letters(call: Call, wanted: Sequence[str] = ()) -> list[Letter]:
+    """Get all that are open, or those with these ids."""
+    with call.system.database.connection() as connection:
+        found = open_dead_letters(connection, call.space_filter, wanted)
+    if unknown := set(wanted) - {letter.dead_letter_id for letter in found}:
+        advice = "see `retold dead-letters` or list_dead_letters"
+        raise NotFound(f"no open dead letter has the id {min(unknown)!r}; {advice}")
     return found
 
 
-def retry(system: System, space: str | None, wanted: Sequence[str], report: Report = unreported) -> Retried:
-    """Hands each to its stage again. One that fails again stays, or is replaced by a new one."""
-    store, failed = system.store, {}
+@local
+def retry_dead_letters(call: Call, wanted: Sequence[str]) -> Retried:
+    """Hand these, or all, to their stages again. One that fails again stays, or is replaced by a new one."""
+    system, store, report, failed = call.system, call.system.store, call.report, {}
     catch_up(store, PROJECTION)
-    found, extractor = letters(system, space, wanted), system.extractor()
+    found, extractor = find_dead_letters.function(call, wanted), system.extractor()
     for letter in found:
         try:
             with store.commit() as commit:
@@ -87,7 +112,7 @@ def retry(system: System, space: str | None, wanted: Sequence[str], report: Repo
     for letter in found:
         if letter.run and letter.space in stalled:
             failed.setdefault(letter.dead_letter_id, f"its message waits to be read: {stalled[letter.space]}")
-    again = {each.identities[-1]: each for each in letters(system, space) if each.stage != "intake"}
+    again = {each.identities[-1]: each for each in find_dead_letters.function(call) if each.stage != "intake"}
     for letter in found:
         if letter.dead_letter_id not in failed and (successor := again.get(letter.identities[-1])):
             failed[successor.dead_letter_id] = successor.reason
@@ -97,8 +122,8 @@ def retry(system: System, space: str | None, wanted: Sequence[str], report: Repo
 def _hand_back(store: Store, commit: Commit, letter: Letter) -> str | None:
     """Returns why it cannot be."""
     if letter.stage == "intake":
-        door = Intake(letter.space, ZoneInfo(letter.zone) if letter.zone else None)
-        [admission] = door.admit(commit, [Arrival(letter.location, original_bytes(letter))], keep_rejected=False)
+        intake = Intake(letter.space, ZoneInfo(letter.zone) if letter.zone else None)
+        [admission] = intake.admit(commit, [Arrival(letter.location, original_bytes(letter))], keep_rejected=False)
         return (admission.reason or letter.reason) if admission.status is Status.REJECTED else None
     if letter.stage == SUMMARIES:
         commit.lock([letter.space])
@@ -107,10 +132,8 @@ def _hand_back(store: Store, commit: Commit, letter: Letter) -> str | None:
     if letter.run:
         commit.lock([letter.space])
         source = letter.identities[-1]
-        tries = "SELECT count(*) FROM dead_letters WHERE space = %s AND %s = ANY (identities)"
-        queue.enqueue_again(
-            commit.connection, letter.space, source, letter.run, scalar(commit.connection, tries, letter.space, source)
-        )
+        tries = count_about(commit.connection, letter.space, source)
+        queue.enqueue_again(commit.connection, letter.space, source, letter.run, tries)
         return None
     commit.take_time()
     if letter.stage == LOG_STAGE or (record := _logged(store, letter)) is None:
@@ -137,14 +160,16 @@ def _logged(store: Store, letter: Letter) -> Record | None:
     return found
 
 
-def discard(system: System, space: str | None, wanted: Sequence[str]) -> int:
-    """Takes them off the list. They stay in the log."""
-    catch_up(system.store, PROJECTION)
-    found = letters(system, space, wanted)
-    with system.store.commit() as commit:
+@local
+def discard_dead_letters(call: Call, wanted: Sequence[str]) -> Discarded:
+    """Take these, or all, off the list. They stay in the log."""
+    store = call.system.store
+    catch_up(store, PROJECTION)
+    found = find_dead_letters.function(call, wanted)
+    with store.commit() as commit:
         commit.emit(*(_closing(letter, "discarded") for letter in found))
-    settle_decisions(system.store)
-    return len(found)
+    settle_decisions(store)
+    return Discarded(discarded=len(found))
 
 
 def _closing(letter: Letter, outcome: Literal["retried", "discarded"]) -> Draft:

@@ -8,10 +8,13 @@ from typing import Literal
 from retold.agents.fusion.decide import decide
 from retold.agents.fusion.state import Position
 from retold.agents.memory import Quote
+from retold.features.admin.runs import HISTORY
+from retold.features.arguments import Key
+from retold.features.operation import Call
 from retold.projections.db.database import Connection
 from retold.projections.facts.claims import filed, quotes_of_claims
 from retold.projections.facts.fusion_state import StoredState, positions
-from retold.projections.facts.profiles import date_text, quotes_of
+from retold.projections.facts.profiles import date_text, manual_values, quotes_of
 from retold.schemas.base import Frozen
 from retold.schemas.claims import FactClaim, RelationClaim
 from retold.schemas.events.claims import RunPromoted
@@ -22,7 +25,6 @@ from retold.schemas.topics import Topic
 from retold.streams.admin import runs
 from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.fusion import FUSION
-from retold.system import System
 
 
 class Side(Frozen):
@@ -70,16 +72,18 @@ class Diff(Frozen):
     unconfirmed: list[Side]  # what the live run has from those messages, and may be lost or changed too
 
 
-def diff(system: System, name: str, space: str | None = None) -> Diff:
-    catch_up(system.store, FUSION)
-    with system.database.snapshot() as connection:
-        run = runs.stored(connection, name, space)
-        unread = {each: runs.unread(connection, each, started) for each, started in run.items()}
+@HISTORY.route("GET /runs/{run}/diff")
+def diff_run(call: Call, run: Key) -> Diff:
+    """Show the facts and relations that promoting a run would add, lose and change."""
+    catch_up(call.system.store, FUSION)
+    with call.system.database.snapshot() as connection:
+        stored = runs.stored(connection, run, call.space_filter)
+        unread = {space: runs.unread(connection, space, started) for space, started in stored.items()}
         count = sum(map(len, unread.values()))
-        result = Diff(run=name, added=[], lost=[], changed=[], disagreements=[], unread=count, unconfirmed=[])
-        for each, position in sorted(positions(connection, run).items()):
-            if promotion := runs.promotion(connection, each, run[each]):
-                _Preview(connection, position, promotion).add_to(result, unread[each])
+        result = Diff(run=run, added=[], lost=[], changed=[], disagreements=[], unread=count, unconfirmed=[])
+        for space, position in sorted(positions(connection, stored).items()):
+            if promotion := runs.promotion(connection, space, stored[space]):
+                _Preview(connection, position, promotion).add_to(result, unread[space])
     return result
 
 
@@ -152,13 +156,15 @@ class _Preview:
                 result.changed.append(Change(before=earlier.pop(0), after=after))
             else:
                 result.added.append(after)
-        result.lost.extend(side for sides in lost.values() for side in sides)
+        # What rests on a message that the run owes a reading, be it a second one, may yet be found there.
+        unconfirmed = self._resting_on(unread)
+        result.lost.extend(side for sides in lost.values() for side in sides if side.id not in unconfirmed)
         result.disagreements.extend(self._disagreements(new_quotes))
-        listed = {side.id for side in (*result.lost, *(change.before for change in result.changed))}
-        result.unconfirmed.extend(self._resting_on(unread, listed))
+        changed = {change.before.id for change in result.changed}
+        result.unconfirmed.extend(side for side in unconfirmed.values() if side.id not in changed)
 
-    def _resting_on(self, sources: Sequence[str], listed: set[str]) -> Iterator[Side]:
-        """The facts and relations that these messages are evidence for."""
+    def _resting_on(self, sources: Sequence[str]) -> dict[str, Side]:
+        """The facts and relations that these messages are evidence for, by id."""
         targets = {
             placement.target_id
             for _, placement in self._state.of_sources(sources)
@@ -166,18 +172,15 @@ class _Preview:
         }
         rows = self._state.rows(targets) | {row.relation_id: row for row in self._state.mirrors(targets)}
         quotes = quotes_of(self._connection, self._space, list(rows))
-        yield from filter(None, (self._side(each, rows[each], quotes) for each in sorted(rows.keys() - listed)))
+        return {row_id: side for row_id in sorted(rows) if (side := self._side(row_id, rows[row_id], quotes))}
 
     def _disagreements(self, quotes: dict[str, list[Quote]]) -> Iterator[Disagreement]:
         space = self._space
         refused = [claim_id for claim_id, placement in self._placements.items() if not placement.live]
         for entry, stored in filed(self._connection, space, refused):
             claim = entry.claim
-            if (
-                entry.origin.run == self._run
-                and not (stored and stored.live)
-                and isinstance(claim, FactClaim | RelationClaim)
-            ):
+            is_new = entry.origin.run == self._run and not (stored and stored.live)
+            if is_new and isinstance(claim, FactClaim | RelationClaim):
                 placement = self._placements[entry.claim_id]
                 yield Disagreement(
                     space=space,
@@ -191,7 +194,7 @@ class _Preview:
             if review.kind is ReviewKind.UNPLACED_VERDICT and review.claim_id is None:
                 reason = "a person merged this entity, and the run doesn't mention it"
                 yield Disagreement(space=space, reason=reason, about=self._name(review.candidate_ids[0]))
-        manual = self._manual_values()
+        manual = manual_values(self._connection, space)
         for row_id, row in self._after.items():
             if isinstance(row, FactRow) and row.source == "extracted" and row_id not in self._before:
                 overruled = row.status == "disputed" or row.valid_until
@@ -204,11 +207,6 @@ class _Preview:
                         value=row.value,
                         quotes=tuple(quotes.get(row_id, ())),
                     )
-
-    def _manual_values(self) -> dict[tuple[str, str], str]:
-        query = """SELECT entity_id, predicate, value FROM facts
-                   WHERE space = %s AND source = 'manual' AND status = 'accepted' ORDER BY valid_from"""
-        return {(entity, topic): value for entity, topic, value in self._connection.execute(query, (self._space,))}
 
 
 def _evidence(side: Side) -> object:

@@ -11,18 +11,18 @@ from pathlib import Path
 
 import orjson
 
-from retold.evaluation.cases import Case
+from retold.evaluation.cases import SHIPPED, Case, read_cases
 from retold.evaluation.checks import Judge
 from retold.features.admin.status import Spend, status
 from retold.features.memory.estimate import Estimate, estimate_ingest
 from retold.features.memory.ingest import IngestOptions, ingest
-from retold.features.memory.ontology import change_ontology
+from retold.features.memory.ontology import set_ontology
+from retold.features.operation import Call, local
 from retold.projections.db.embedded import EmbeddedPostgres
 from retold.schemas.base import Frozen
 from retold.schemas.errors import InvalidInput, RetoldError
-from retold.schemas.ontology import Ontology
+from retold.schemas.topics import ALL_SPACES
 from retold.settings import Settings
-from retold.streams.runtime.settle import Report, unreported
 from retold.streams.stages.intake import Arrival
 from retold.system import System
 
@@ -46,8 +46,9 @@ class Score(Frozen):
 def scratch_system(settings: Settings) -> Iterator[System]:
     folder = Path(tempfile.mkdtemp(prefix="retold-eval-"))
     folder.chmod(0o711)  # under root, Postgres runs as another user
+    embedded = {"home": folder, "database_url": None, "kafka_servers": None, "kafka": None}  # `kafka` may be cached
     try:
-        with System(replace(settings, home=folder, database_url=None, kafka=None)) as system:
+        with System(settings.model_copy(update=embedded)) as system:
             yield system
     finally:
         EmbeddedPostgres(folder, settings.cache).stop()
@@ -64,23 +65,33 @@ def _refuse(location: str, reason: str) -> None:
     raise InvalidInput(f"{location}: {reason}")
 
 
-def estimate(system: System, cases: Sequence[Case], ontology: Ontology | None) -> Estimate:
-    if ontology:
-        change_ontology(system, ontology, None)
-    return estimate_ingest(system, _arrivals(cases), IngestOptions(), _refuse)
-
-
+@local
 def evaluate(
-    system: System,
-    cases: Sequence[Case],
-    ontology: Ontology | None = None,
-    max_cost: float | None = None,
-    report: Report = unreported,
-) -> Score:
-    if ontology:
-        change_ontology(system, ontology, None)
-    name, began = system.settings.extractor, time.monotonic()
-    done = ingest(system, _arrivals(cases), IngestOptions(max_cost=max_cost), _refuse, report)
+    call: Call,
+    files: Sequence[Path],
+    extractor: str | None,
+    model: str | None,
+    ontology: Path | None,
+    *,
+    dry_run: bool,
+    max_cost: float | None,
+) -> Score | Estimate:
+    """Score an extractor on these files of cases, or on those that ship with Retold."""
+    cases, settings = read_cases(files or SHIPPED), call.system.settings
+    models = {name: replace(choice, model=model or choice.model) for name, choice in settings.models.items()}
+    chosen = {"extractor": extractor or settings.extractor, "models": models, "embeddings": None}
+    with scratch_system(settings.model_copy(update=chosen)) as system:
+        scratch = Call(system, ALL_SPACES, report=call.report)
+        if ontology:
+            set_ontology(scratch, ontology)
+        if dry_run:
+            return estimate_ingest(system, _arrivals(cases), IngestOptions(), _refuse)
+        return _score(scratch, cases, max_cost)
+
+
+def _score(call: Call, cases: Sequence[Case], max_cost: float | None) -> Score:
+    system, name, began = call.system, call.system.settings.extractor, time.monotonic()
+    done = ingest(system, _arrivals(cases), IngestOptions(max_cost=max_cost), _refuse, call.report)
     if done.paused:
         raise RetoldError(f"stopped with {done.waiting} messages unread, so there is no score: {done.paused}")
     seconds = time.monotonic() - began
@@ -107,7 +118,7 @@ def evaluate(
         groups={group: _percent(tally) for group, tally in sorted(groups.items())},
         failures=failures,
         seconds=round(seconds, 1),
-        spend=status(system).spend,
+        spend=status(call).spend,
     )
 
 

@@ -1,74 +1,52 @@
-"""Operations that read history again, or erase it."""
+"""The operator's operations on the log as a whole: rebuild, verify, export and restore."""
 
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import IO
 
-from pydantic import Field
-
-from retold.features.admin import erase as erasing
-from retold.features.admin import runs
-from retold.features.admin.diff import Diff, diff
-from retold.features.admin.keys import Scope
-from retold.features.admin.runs import Progress, RunSummary
-from retold.features.arguments import EntityName, Key, Since
-from retold.features.operation import Call, Part
-from retold.features.paging import Cursor, Limit, Page, sorted_page
-from retold.schemas.errors import Forbidden, InvalidInput
-from retold.streams.admin.erasure import Receipt
-from retold.streams.admin.runs import Plan
-
-HISTORY = Part("Runs and erasure")
-MaxCost = Annotated[float | None, Field(ge=0, description="Pause before spending more dollars; call again to go on")]
+from retold.features.memory.consolidate import embed
+from retold.features.operation import Call, local
+from retold.projections.db.migrations import migrate
+from retold.streams.admin import backup, replay
+from retold.streams.runtime import opening
+from retold.streams.runtime.settle import settle_decisions
+from retold.streams.stages import custom
 
 
-@HISTORY.route("GET /runs")
-def list_runs(call: Call, *, cursor: Cursor | None = None, limit: Limit = 100) -> Page[RunSummary]:
-    """List the extraction runs, oldest first."""
-    found = runs.listed(call.system, call.space)
-    return sorted_page(found, cursor, limit, lambda each: (each.started_at.isoformat(), each.run))
+@local
+def rebuild(call: Call, name: str | None, *, accept_loss: bool) -> int:
+    """Project the log again, for all projections or for one. Returns the number of events."""
+    store = call.system.unchecked_store
+    migrate(store.database)
+    opening.bind(store)
+    events = replay.rebuild(store, name, call.report, accept_loss=accept_loss)
+    settle_decisions(store)
+    embed(call)
+    return events
 
 
-@HISTORY.route("POST /runs", scope=Scope.ADMIN, example={"extractor": "local"})
-def reprocess(
-    call: Call,
-    extractor: Literal["local", "claude", "openai"] | None = None,
-    *,
-    model: Key | None = None,
-    chats: Annotated[Sequence[Key], Field(max_length=1000)] = (),
-    since: Since | None = None,
-    until: Since | None = None,
-    max_cost: MaxCost = None,
-) -> Progress:
-    """Read the space's messages again as a new run, while the live one keeps serving. It answers when done."""
-    settings = call.system.settings
-    if extractor not in (None, "local", settings.extractor, *settings.providers):
-        raise Forbidden(f"the operator has not allowed {extractor}: see RETOLD_PROVIDERS")
-    plan = Plan(extractor or settings.extractor, model, None, [call.space], chats, since, until)
-    return runs.reprocess(call.system, plan, max_cost=max_cost)
+@local
+def drop_projection(call: Call, name: str) -> None:
+    """Remove a user's projection from the database."""
+    custom.drop(call.system.store, name)
 
 
-@HISTORY.route("GET /runs/{run}/diff")
-def diff_run(call: Call, run: Key) -> Diff:
-    """Show the facts and relations that promoting a run would add, lose and change."""
-    return diff(call.system, run, call.space)
+@local
+def verify(call: Call) -> tuple[replay.Verified, str | None]:
+    """Replay the log beside the live tables, and compare. If the log has lost events, say so, and what to do."""
+    found = replay.verify(call.system.store, call.report)
+    return found, f"The log is not whole: {replay.summary_of(found.lost)}. {replay.ADVICE}." if found.lost else None
 
 
-@HISTORY.route("POST /runs/{run}/promote", scope=Scope.ADMIN)
-def promote_run(call: Call, run: Key, *, max_cost: MaxCost = None) -> Progress:
-    """Make a run the live one. Promoting the old run is the rollback."""
-    return runs.promote(call.system, run, call.space, max_cost)
+@local
+def export(call: Call, file: IO[bytes]) -> tuple[backup.Exported, str | None]:
+    """Write the log as JSON Lines. If the log has lost events, say which."""
+    done = backup.export(call.system.store, file, call.space_filter, call.report)
+    return done, replay.summary_of(done.lost) if done.lost else None
 
 
-@HISTORY.route("POST /erase", scope=Scope.ADMIN, destructive=True, example={"chat": "team", "id": "1"})
-def erase(
-    call: Call,
-    *,
-    entity: EntityName | None = None,
-    chat: Key | None = None,
-    id: Annotated[Key | None, Field(description="With `chat`: only this message")] = None,
-    all: Annotated[bool, Field(description="The whole space")] = False,
-) -> Receipt:
-    """Erase an entity, a chat, a message or the space for good: from the views, the log and any later import."""
-    if (entity is not None) + (chat is not None) + all != 1 or (id is not None and chat is None):
-        raise InvalidInput("name one thing to erase: entity, chat, chat with id, or all")
-    return erasing.erase(call.system, call.space, entity=entity, chat=chat, message_id=id, everything=all)
+@local
+def restore(call: Call, file: IO[bytes], name: str) -> backup.Restored:
+    """Append an export to the log, and project it."""
+    source = backup.ExportFile(file, name)  # before the database is opened: a damaged file starts nothing
+    done = backup.restore(call.system.store, source, call.space_filter, call.report)
+    embed(call)
+    return done

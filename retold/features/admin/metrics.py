@@ -8,7 +8,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from retold.features.admin.status import status
+from retold.features.operation import Call, local
 from retold.schemas.errors import Misconfigured, RetoldError
+from retold.schemas.topics import ALL_SPACES
 from retold.system import System
 
 
@@ -18,7 +20,7 @@ class _StatusCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            now = status(self._system)
+            now = status(Call(self._system, ALL_SPACES))
         except RetoldError:
             now = None
         yield GaugeMetricFamily("retold_up", "Whether Postgres and the log answer", value=now is not None)
@@ -35,9 +37,8 @@ class _StatusCollector(Collector):
                 by_stage.add_metric([stage], value)
             yield by_stage
         yield GaugeMetricFamily("retold_outbox", "Events that wait for the relay", now.outbox)
-        yield GaugeMetricFamily(
-            "retold_oldest_unread_seconds", "The longest wait for extraction", now.oldest_unread_seconds
-        )
+        waited = now.oldest_unread_seconds
+        yield GaugeMetricFamily("retold_oldest_unread_seconds", "The longest wait for extraction", waited)
         yield GaugeMetricFamily("retold_dead_letters", "Open dead letters", now.dead_letters)
         yield GaugeMetricFamily("retold_open_reviews", "Questions that wait for a person", now.open_reviews)
         yield GaugeMetricFamily("retold_unfinished_erasures", "Erasures still in the log", now.unfinished_erasures)
@@ -57,8 +58,10 @@ def _registry(system: System) -> CollectorRegistry:
     return registry
 
 
-def exposition(system: System) -> str:
-    return generate_latest(_registry(system)).decode()
+@local
+def exposition(call: Call) -> str:
+    """Write the metrics in Prometheus' text format."""
+    return generate_latest(_registry(call.system)).decode()
 
 
 @contextmanager

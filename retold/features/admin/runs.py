@@ -1,21 +1,35 @@
 """Reads history again as a new run, and makes a run the live one."""
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
 
+from pydantic import Field
+
+from retold.features.arguments import Key, Since
 from retold.features.memory.consolidate import follow_up
 from retold.features.memory.estimate import Estimate, estimate_run
+from retold.features.memory.ingest import NothingRead
+from retold.features.memory.ontology import read_ontology
+from retold.features.operation import Call, Part, Scope, local
+from retold.features.paging import Cursor, Limit, Page, sorted_page
+from retold.projections.claims.readings import RunSummary, run_summaries
 from retold.schemas.base import Frozen
+from retold.schemas.errors import Forbidden
 from retold.schemas.events.claims import INITIAL_RUN
 from retold.streams.admin import runs
 from retold.streams.admin.runs import Plan, Run
-from retold.streams.runtime.settle import Report, Settling, settle_decisions, unreported
+from retold.streams.runtime.settle import Settling, settle_decisions
 from retold.streams.stages.extraction import leases, outcomes, promoted
-from retold.streams.stages.extraction.budget import Budget, OverBudget
+from retold.streams.stages.extraction.budget import OverBudget
 from retold.streams.stages.extraction.leases import ExtractionScope
 from retold.streams.stages.extraction.reader import ChatReader
 from retold.system import System
+
+HISTORY = Part("Runs and erasure")
+MaxCost = Annotated[float | None, Field(ge=0, description="Pause before spending more dollars; call again to go on")]
 
 
 class Progress(Frozen):
@@ -31,77 +45,107 @@ class Progress(Frozen):
     warnings: tuple[str, ...] = ()
 
 
-class RunSummary(Frozen):
-    space: str
-    run: str
-    status: str
-    extractor: str | None
-    model: str | None
-    messages: int
-    started_at: datetime
+@HISTORY.route("GET /runs")
+def list_runs(call: Call, *, cursor: Cursor | None = None, limit: Limit = 100) -> Page[RunSummary]:
+    """List the extraction runs, oldest first."""
+    with call.system.database.connection() as connection:
+        found = run_summaries(connection, call.space_filter)
+    return sorted_page(found, cursor, limit, lambda run: (run.started_at.isoformat(), run.run))
 
 
-def listed(system: System, space: str | None) -> list[RunSummary]:
-    query = "SELECT to_json(r)::text FROM retold.runs r WHERE space = coalesce(%s, space) ORDER BY space, started_at"
-    with system.database.connection() as connection:
-        return [RunSummary.model_validate_json(body) for (body,) in connection.execute(query, (space,))]
-
-
-def _complete(system: System, plan: Plan) -> Plan:
-    return replace(plan, model=None if plan.extractor == "local" else system.model_name(plan.extractor, plan.model))
-
-
-def estimate(system: System, plan: Plan, resume: str | None = None) -> Estimate:
-    plan = _complete(system, plan)
-    with system.database.connection() as connection:
-        name = resume or runs.unfinished(connection, plan)
-        run = runs.stored(connection, name) if name else runs.planned(connection, plan, "planned")
-    return estimate_run(system, run)
-
-
+@HISTORY.route("POST /runs", scope=Scope.ADMIN, example={"extractor": "local"})
 def reprocess(
-    system: System, plan: Plan, resume: str | None = None, max_cost: float | None = None, report: Report = unreported
+    call: Call,
+    extractor: Literal["local", "claude", "openai"] | None = None,
+    *,
+    model: Key | None = None,
+    chats: Annotated[Sequence[Key], Field(max_length=1000)] = (),
+    since: Since | None = None,
+    until: Since | None = None,
+    max_cost: MaxCost = None,
 ) -> Progress:
-    """Goes on with the run that the same plan left unfinished, if there is one. The live run keeps serving."""
-    store, plan = system.store, _complete(system, plan)
+    """Read the space's messages again as a new run, while the live one keeps serving. It answers when done."""
+    settings = call.system.settings
+    if extractor not in (None, "local", settings.extractor, *settings.providers):
+        raise Forbidden(f"the operator has not allowed {extractor}: see RETOLD_PROVIDERS")
+    plan = Plan(*_reader(call.system, extractor, model), None, [call.space], chats, since, until)
+    return _start_or_resume(call, plan, None, max_cost)
+
+
+@local
+def reprocess_spaces(
+    call: Call,
+    extractor: str | None,
+    model: str | None,
+    *,
+    ontology: Path | None,
+    spaces: Sequence[str],
+    chats: Sequence[str],
+    since: datetime | None,
+    until: datetime | None,
+    resume: str | None,
+    dry_run: bool,
+    max_cost: float | None,
+) -> Progress | Estimate:
+    """As `reprocess`, for any spaces, extractor and ontology."""
+    own = read_ontology(ontology) if ontology else None
+    planned = Plan(*_reader(call.system, extractor, model), own, spaces, chats, since, until)
+    if not dry_run:
+        return _start_or_resume(call, planned, resume, max_cost)
+    with call.system.database.connection() as connection:
+        name = resume or runs.unfinished(connection, planned)
+        run = runs.stored(connection, name) if name else runs.planned(connection, planned, "planned")
+    return estimate_run(call.system, run)
+
+
+def _reader(system: System, extractor: str | None, model: str | None) -> tuple[str, str | None]:
+    """The extractor and its model, with the settings' defaults filled in."""
+    extractor = extractor or system.settings.extractor
+    return extractor, None if extractor == "local" else system.model_name(extractor, model)
+
+
+def _start_or_resume(call: Call, plan: Plan, resume: str | None, max_cost: float | None) -> Progress:
+    """Goes on with the run that the same plan left unfinished, if there is one."""
+    store = call.system.store
     with store.database.connection() as connection:
         resume = resume or runs.unfinished(connection, plan)
     if not resume:
-        system.extractor(plan.extractor, plan.model)  # a missing key should leave no empty run behind
+        call.system.extractor(plan.extractor, plan.model)  # a missing key should leave no empty run behind
     name = resume or runs.start(store, plan)
     with store.database.connection() as connection:
         run = runs.stored(connection, name)
-    return _read(system, name, run, system.budget(max_cost), report).model_copy(update={"resumed": bool(resume)})
+    return _read(call, name, run, max_cost).model_copy(update={"resumed": bool(resume)})
 
 
-def promote(
-    system: System, name: str, space: str | None = None, max_cost: float | None = None, report: Report = unreported
-) -> Progress:
-    """Reads what the run has missed, with its own extractor, and then switches. An old run is a rollback."""
-    store = system.store
+@HISTORY.route("POST /runs/{run}/promote", scope=Scope.ADMIN)
+def promote_run(call: Call, run: Key, *, max_cost: MaxCost = None) -> Progress:
+    """Make a run the live one. Promoting the old run is the rollback."""
+    system, store = call.system, call.system.store
     with store.database.connection() as connection:
-        run = runs.stored(connection, name, space)
-        run = {space: started for space, started in run.items() if runs.promotion(connection, space, started)}
-    progress = _read(system, name, run, system.budget(max_cost), report)
+        stored = runs.stored(connection, run, call.space_filter)
+        spaces = {space: started for space, started in stored.items() if runs.promotion(connection, space, started)}
+    progress = _read(call, run, spaces, max_cost)  # what the run has missed, with its own extractor
     if progress.paused:
         return progress
-    runs.switch(store, run)
+    runs.switch(store, spaces)
     settle_decisions(store)
     scope = ExtractionScope(system.settings.extractor)
     with store.database.connection() as connection:
         left_to_us = leases.waiting(connection, scope) and not promoted.at_work(connection)
-        needed = set(promoted.required(connection, run).values()) - (promoted.at_work(connection) or {scope.extractor})
+        needed = set(promoted.required(connection, spaces).values()) - (
+            promoted.at_work(connection) or {scope.extractor}
+        )
     if left_to_us:
         reader = ChatReader(store, system.extractor(), scope, system.budget())
-        Settling(store, scope, reader, system.settings.patience, report).run()
-    follow_up(system, report)
+        Settling(store, scope, reader, system.settings.patience, call.report).run()
+    follow_up(system, call.report)
     warnings = [f"new messages will wait for a worker or an import with RETOLD_EXTRACTOR={each}" for each in needed]
     return progress.model_copy(update={"promoted": True, "warnings": tuple(sorted(warnings))})
 
 
-def _read(system: System, name: str, run: Run, budget: Budget, report: Report) -> Progress:
+def _read(call: Call, name: str, run: Run, max_cost: float | None) -> Progress:
     """Raises `NothingRead` if the run has failed on every message."""
-    store, pause = system.store, None
+    system, store, budget, pause = call.system, call.system.store, call.system.budget(max_cost), None
     by_reader: dict[tuple[str, str | None], Run] = defaultdict(dict)
     for space, started in run.items():
         by_reader[started.extractor, started.model][space] = started
@@ -115,7 +159,7 @@ def _read(system: System, name: str, run: Run, budget: Budget, report: Report) -
             queued += (count := leases.waiting(connection, scope))  # with the dead letters that were retried
         if count and not isinstance(pause, OverBudget):
             reader = ChatReader(store, system.extractor(extractor, model), scope, budget)
-            pause = Settling(store, scope, reader, system.settings.patience, report).run()
+            pause = Settling(store, scope, reader, system.settings.patience, call.report).run()
         with store.database.connection() as connection:
             waiting += leases.waiting(connection, scope)
     with store.database.connection() as connection:
@@ -130,5 +174,5 @@ def _read(system: System, name: str, run: Run, budget: Budget, report: Report) -
         paused=str(pause) if pause else None,
     )
     if outcome.all_failed and not pause and name != INITIAL_RUN:  # nothing may stand in the way of a rollback
-        raise outcomes.NothingRead(outcome.failed, progress)
+        raise NothingRead(outcome.failed, progress)
     return progress

@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
-from retold.projections.db.database import Connection, scalar
+from retold.features.operation import Call, Part
+from retold.features.paging import Cursor, Limit, Page, after, page
+from retold.projections.db.database import Connection
+from retold.projections.facts import directory
 from retold.projections.search import vectors
+from retold.projections.status import WAITING_WORK, counts_of, oldest_waiting
 from retold.schemas.base import Frozen
 from retold.streams.runtime import pauses
 from retold.streams.runtime.presence import workers
@@ -14,13 +18,9 @@ from retold.streams.runtime.worker import all_stages
 from retold.streams.stages import custom
 from retold.streams.stages.extraction import promoted
 from retold.streams.stages.extraction.budget import spent_today
-from retold.system import System
+from retold.streams.stages.projection import PROJECTION
 
-_WORK: dict[str, str] = {
-    "extraction": "queue WHERE run = ''",
-    "summaries": "due WHERE not_before <= now() + interval '2 minutes'",
-    "workflows": "pending_work WHERE kind = 'workflow'",
-}
+OPERATING = Part("Status")
 
 
 class Spend(Frozen):
@@ -67,52 +67,39 @@ class Status(Frozen):
     paused: tuple[Pause, ...] = ()
 
 
-def status(system: System, space: str | None = None, *, confined: bool = False) -> Status:
-    """`confined` is for a caller who may not know of other spaces."""
-    only = space if confined else None
-    store, stages, model = system.store, all_stages(), system.settings.embeddings
+@OPERATING.route("GET /status")
+def status(call: Call) -> Status:
+    """Show lag, rate, dead letters and spend."""
+    store, settings, stages = call.system.store, call.system.settings, all_stages()
+    space, only = call.space_filter, call.access.space  # a key for one space may not learn of the others
     lag = {name: sum(count for _, count in backlog(store, stage).values()) for name, stage in stages.items()}
     lag |= (own := custom.lags(store))
     with store.database.snapshot() as connection:
-
-        def of_space(columns: str, table: str, condition: str = "true") -> tuple[float, ...]:
-            query = (
-                f"SELECT {columns} FROM {table} WHERE {condition} AND (%(space)s::text IS NULL OR space = %(space)s)"
-            )
-            return tuple(float(each or 0) for each in connection.execute(query, {"space": space}).fetchall()[0])
-
-        def count(table: str, condition: str = "true") -> int:
-            return int(of_space("count(*)", table, condition)[0])
-
-        queued = "SELECT count(*) FROM queue WHERE run = '' AND space = coalesce(%s, space)"
-        lag["extraction"] += scalar(connection, queued, only)
-        tokens = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost")
-        used = of_space(", ".join(["count(*)", *(f"sum({name})" for name in tokens)]), "model_calls")
-        budget = None if confined else system.settings.daily_budget
-        today = {"cost_today": round(spent_today(connection, only), 6), "daily_budget": budget}
-        recent = """SELECT sum(messages) FROM windows
-                    WHERE recorded_at > now() - interval '1 minute' AND space = coalesce(%s, space)"""
+        counts, model = counts_of(connection, space, only), settings.embeddings
+        lag["extraction"] += counts["queued"]
+        today = {
+            "cost_today": round(spent_today(connection, only), 6),
+            "daily_budget": None if only else settings.daily_budget,
+        }
+        running = workers(connection, stages)
         return Status(
+            **counts,
             log=store.log.name,
             lag=lag,
-            workers=workers(connection, stages),
-            outbox=scalar(connection, "SELECT count(*) FROM outbox WHERE due <= now()"),
-            events=scalar(connection, "SELECT sum(seq) FROM streams WHERE stream <> ''") or 0,
-            messages_read_last_minute=scalar(connection, recent, only) or 0,
-            messages=count("messages", "header_revision IS NOT NULL"),
-            unread=count("queue", "run = ''"),
-            reserved=count("queue JOIN reservations USING (space, chat)", "run = ''"),
-            oldest_unread_seconds=round(
-                of_space("extract(epoch FROM now() - min(noted_at))", "queue", "run = ''")[0], 1
-            ),
-            dead_letters=count("retold.dead_letters"),
-            open_reviews=count("reviews", "status = 'open'"),
+            workers=running | dict.fromkeys(own, running[PROJECTION.name]),  # that stage runs users' projections
             unembedded=sum(map(len, vectors.behind(connection, model, space).values())) if model else 0,
-            summaries_due=count("due", "not_before <= now()"),
-            unfinished_erasures=count("erasures", "completed_at IS NULL"),
-            spend=Spend.model_validate(dict(zip(("calls", *tokens), (round(x, 6) for x in used), strict=True)) | today),
+            spend=Spend.model_validate(counts | today),
             paused=tuple(dict.fromkeys([*_pauses(connection, space), *_failures(connection, store, own)])),
         )
+
+
+@OPERATING.route("GET /spaces")
+def list_spaces(call: Call, *, cursor: Cursor | None = None, limit: Limit = 100) -> Page[str]:
+    """List the spaces that the key may read."""
+    if call.access.space is not None:
+        return Page(items=[call.access.space])
+    with call.system.database.connection() as connection:
+        return page(directory.spaces(connection, (after(cursor, 1) or [""])[0], limit + 1), limit, lambda name: [name])
 
 
 def _failures(connection: Connection, store: Store, stages: Iterable[str]) -> Iterator[Pause]:
@@ -122,9 +109,9 @@ def _failures(connection: Connection, store: Store, stages: Iterable[str]) -> It
 
 
 def _pauses(connection: Connection, space: str | None) -> Iterator[Pause]:
-    for task, work in _WORK.items():
+    for task in WAITING_WORK:
         if noted := pauses.noted(connection, task):
-            oldest = scalar(connection, f"SELECT min(noted_at) FROM {work} AND space = coalesce(%s, space)", space)
+            oldest = oldest_waiting(connection, task, space)
             # A failure is noted anew at each try, so one from long before all the waiting work is over.
             if oldest and oldest < noted.noted_at + timedelta(seconds=2 * pauses.MAX_WAIT):
                 yield Pause(stage="extraction" if task == "extraction" else "consolidation", cause=noted.cause)

@@ -1,14 +1,16 @@
 """What to know of someone before a meeting."""
 
 from retold.agents.memory import KnownFact, KnownRelation, Profile, Quote
+from retold.features.arguments import EntityName
+from retold.features.memory.people import ENTITIES
+from retold.features.operation import Call
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.facts.entities import the_one
 from retold.projections.facts.profiles import Lens, profiles
-from retold.projections.messages.rows import HEADER, quote_of
+from retold.projections.messages.conversations import last_sent
 from retold.projections.summaries.queries import Summary, summaries_for
 from retold.schemas.base import Frozen
 from retold.streams.stages.extraction.queue import unread_messages
-from retold.system import System
 
 _LATELY, _LAST = 5, 5
 _SOCIAL = ("friendship", "acquaintance")
@@ -33,19 +35,14 @@ class Brief(Frozen):
     unread: int
 
 
-def brief(system: System, space: str, name: str) -> Brief:
-    with system.database.snapshot() as connection:
-        entity_id = the_one(connection, space, name).entity_id
+@ENTITIES.route("GET /entities/{entity}/brief", example={"entity": "Ivan"})
+def brief(call: Call, entity: EntityName) -> Brief:
+    """Get what to know before meeting someone: family, work, recent changes and last messages."""
+    space = call.space
+    with call.system.database.snapshot() as connection:
+        entity_id = the_one(connection, space, entity).entity_id
         profile = profiles(connection, space, [entity_id], Lens(facts=30, history=20, relations=30))[entity_id]
-        rows = connection.execute(
-            f"""SELECT m.text, {HEADER} FROM entities e,
-                LATERAL (
-                    SELECT * FROM messages WHERE space = e.space AND sender_id = e.entity_id AND deleted_at IS NULL
-                    ORDER BY sent_at DESC, seq DESC LIMIT {_LAST}) m
-                WHERE e.space = %s AND e.root_id = %s ORDER BY m.sent_at, m.seq""",
-            (space, entity_id),
-        )
-        sent = [quote_of(*row) for row in rows]
+        sent = last_sent(connection, space, entity_id, _LAST)
         said = {quote for fact in (*profile.facts, *profile.history) for quote in fact.quotes}
         last = (sent or sorted(said, key=lambda quote: quote.sent_at))[-_LAST:]
         summaries = summaries_for(connection, space, entity_id, sorted({each.chat for each in sent}), 2)
@@ -76,11 +73,8 @@ def _changes(profile: Profile) -> list[Turn]:
             (f for f in facts if f is not old and (f.predicate, f.valid_from) == (old.predicate, old.valid_until)), None
         )
         successors.add(new)
-        turns.append(
-            Turn(
-                date=old.valid_until or "", predicate=old.predicate, before=old.value, after=new.value if new else None
-            )
-        )
+        after = new.value if new else None
+        turns.append(Turn(date=old.valid_until or "", predicate=old.predicate, before=old.value, after=after))
     begun = (fact for fact in facts if not fact.observed and fact not in successors)
     turns += [Turn(date=fact.valid_from, predicate=fact.predicate, before=None, after=fact.value) for fact in begun]
     return sorted(turns, key=lambda turn: turn.date, reverse=True)[:_LATELY]

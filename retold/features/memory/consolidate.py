@@ -1,7 +1,9 @@
 """The work that follows the facts: embeddings and summaries."""
 
+from retold.features.operation import Call, local
 from retold.features.work.upkeep import Upkeep
 from retold.schemas.base import Frozen
+from retold.schemas.topics import ALL_SPACES
 from retold.streams.runtime.presence import workers
 from retold.streams.runtime.settle import Report, unreported
 from retold.streams.stages.consolidation.due import CONSOLIDATION
@@ -20,15 +22,20 @@ class Consolidated(Frozen):
     cost: float
 
 
-def embed(system: System, report: Report = unreported) -> int:
-    model = system.settings.embeddings
-    return Embedding(system.store, model, system.embedder, _THREADS).finish(report) if model else 0
+@local
+def embed(call: Call) -> int:
+    """Embed what the model has not seen. Returns the number of texts."""
+    system, model = call.system, call.system.settings.embeddings
+    return Embedding(system.store, model, system.embedder, _THREADS).finish(call.report) if model else 0
 
 
-def consolidate(system: System, max_cost: float | None = None, report: Report = unreported) -> Consolidated:
+@local
+def consolidate(call: Call, max_cost: float | None = None) -> Consolidated:
+    """Write the summaries that are due, propose duplicates, and promote and expire work memories."""
+    system = call.system
     caller = system.caller("SUMMARY", max_cost) if system.settings.providers else None
     consolidator = Consolidator(system.store, caller)
-    consolidator.finish(report)
+    consolidator.finish(call.report)
     upkeep = Upkeep(system, caller)
     upkeep.finish()
     return Consolidated(
@@ -43,11 +50,11 @@ def consolidate(system: System, max_cost: float | None = None, report: Report = 
 def summarise_if_free(system: System, report: Report = unreported) -> None:
     """Ends a command that changed the memory. Summaries that cost money are left to a worker, or to be asked for."""
     with system.database.connection() as connection:
-        staffed = workers(connection, [CONSOLIDATION.name])[CONSOLIDATION.name]
-    if not (staffed or system.settings.providers):
+        has_workers = workers(connection, [CONSOLIDATION.name])[CONSOLIDATION.name]
+    if not (has_workers or system.settings.providers):
         Consolidator(system.store, None).finish(report)
 
 
 def follow_up(system: System, report: Report = unreported) -> None:
-    embed(system, report)
+    embed(Call(system, ALL_SPACES, report=report))
     summarise_if_free(system, report)

@@ -1,63 +1,23 @@
-"""Operations for a person's decisions."""
+"""Corrections by hand: set, end and reject facts and relations, and merge and part entities."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
 
 from retold.features.arguments import Day, EntityName, Key
-from retold.features.memory import reviews
-from retold.features.memory.reviews import Review
-from retold.features.memory.verdicts import Ruling, give
+from retold.features.memory.verdicts import Bench, Decided, give
 from retold.features.operation import Call, Part
-from retold.features.paging import Cursor, Limit, Page, after, page
 from retold.features.work.arguments import IdempotencyKey
-from retold.schemas.base import Frozen
-from retold.schemas.errors import InvalidInput
-from retold.schemas.rows import ReviewKind
+from retold.schemas.claims import FactClaim, Member, Reading, RelationClaim
+from retold.schemas.errors import Ambiguous, InvalidInput
+from retold.schemas.events.claims import ClaimsMade
+from retold.schemas.ontology import Rule
+from retold.schemas.rows import FactRow
+from retold.schemas.verdicts import DistinctFrom, Verdict
 
 CORRECTIONS = Part("Reviews and corrections")
 Value = Annotated[str, Field(min_length=1, max_length=1000)]
-
-
-class Decided(Frozen):
-    """The ids of the events. The views show their effect by now."""
-
-    events: list[str]
-
-
-def _give(call: Call, key: str | None, request: tuple[object, ...], ruling: Ruling) -> Decided:
-    return Decided(events=give(call.system, call.space, ruling, key, repr(request)))
-
-
-@CORRECTIONS.route("GET /reviews")
-def list_reviews(
-    call: Call, kind: ReviewKind | None = None, *, cursor: Cursor | None = None, limit: Limit = 50
-) -> Page[Review]:
-    """List the questions that wait for a person, with the competing quotes."""
-    found, _ = reviews.reviews(call.system, call.space, kind, limit + 1, after(cursor, 4))
-    return page(found, limit, reviews.place_of)
-
-
-@CORRECTIONS.route("POST /reviews/{review_id}/resolve", example={"review_id": "…", "keep": "1985-03-15"})
-def resolve_review(
-    call: Call,
-    review_id: Key,
-    *,
-    keep: Annotated[Value | None, Field(description="Conflict: the right value, or its fact's id")] = None,
-    entity: Annotated[EntityName | None, Field(description="Pending entity or unclear subject: who it is")] = None,
-    confirm: Annotated[bool, Field(description="Pending entity: it is someone new")] = False,
-    name: Annotated[Value | None, Field(description="With `confirm`: their proper name")] = None,
-    same: Annotated[bool, Field(description="Duplicate: merge them")] = False,
-    distinct: Annotated[bool, Field(description="Duplicate: keep them apart")] = False,
-    reject: Annotated[bool, Field(description="Pending entity or unclear subject: drop what was said")] = False,
-    dismiss: Annotated[bool, Field(description="Close it, and change nothing")] = False,
-    idempotency_key: IdempotencyKey = None,
-) -> Decided:
-    """Give a review one answer."""
-    if sum(map(bool, (keep, entity, confirm or name, same, distinct, reject, dismiss))) != 1:
-        raise InvalidInput("give one answer: keep, entity, confirm, same, distinct, reject or dismiss")
-    answer = reviews.Answer(keep, entity, confirm, name, same, distinct, reject, dismiss)
-    return _give(call, idempotency_key, (review_id, answer), lambda bench: reviews.resolve(bench, review_id, answer))
 
 
 @CORRECTIONS.route("POST /facts", example={"entity": "Ivan", "predicate": "city", "value": "Porto"})
@@ -72,14 +32,23 @@ def set_fact(
     idempotency_key: IdempotencyKey = None,
 ) -> Decided:
     """State a fact by hand. It outlives any reprocessing."""
-    stated = (entity, predicate, value, valid_from, also)
-    return _give(call, idempotency_key, stated, lambda bench: bench.set(*stated))
+
+    def decide(bench: Bench) -> Iterator[ClaimsMade]:
+        rule = bench.ontology.predicates[predicate].rule if predicate in bench.ontology.predicates else None
+        reading = Reading.CORRECTION if rule is Rule.LIFE else Reading.ALSO if also else Reading.PLAIN
+        subject = bench.mention(bench.entity(entity).entity_id)
+        claim = FactClaim(
+            subject=subject, predicate=predicate, value=value, confidence=1, reading=reading, valid_from=valid_from
+        )
+        yield bench.manual(claim)
+
+    return give(call, idempotency_key, (entity, predicate, value, valid_from, also), decide)
 
 
 @CORRECTIONS.route("POST /facts/{fact_id}/end")
 def end_fact(call: Call, fact_id: Key, *, on: Day | None = None, idempotency_key: IdempotencyKey = None) -> Decided:
     """End a fact that was true once."""
-    return _give(call, idempotency_key, ("end", fact_id, on), lambda bench: bench.end(fact_id, on, None))
+    return give(call, idempotency_key, ("end", fact_id, on), lambda bench: _end(bench, fact_id, on, None))
 
 
 @CORRECTIONS.route("POST /relations/{relation_id}/end")
@@ -93,30 +62,48 @@ def end_relation(
 ) -> Decided:
     """End a relation that held once."""
     ended = (relation_id, on, member)
-    return _give(call, idempotency_key, ("end", *ended), lambda bench: bench.end(*ended))
+    return give(call, idempotency_key, ("end", *ended), lambda bench: _end(bench, *ended))
+
+
+def _end(bench: Bench, row_id: str, until: str | None, leaver: str | None) -> Iterator[ClaimsMade]:
+    row = bench.row(row_id)
+    if isinstance(row, FactRow):
+        if row.status == "disputed" or (row.valid_until and row.valid_until <= bench.now and not until):
+            raise InvalidInput("that fact does not hold now, so it cannot be ended; reject it if it was never true")
+        yield bench.restate(row, Reading.ENDED, until)
+        return
+    roles = {member.entity_id: member.role for member in row.members}
+    leaving = {bench.entity(leaver).entity_id} if leaver else set(roles)
+    if not leaving <= roles.keys():
+        raise InvalidInput(f"{leaver!r} is not a member of that relation")
+    date = until or (f"{bench.now:%Y-%m-%d}" if leaver else None)
+    members = tuple(
+        Member(entity=bench.mention(entity_id), role=role, valid_until=date if entity_id in leaving else None)
+        for entity_id, role in roles.items()
+    )
+    claim = RelationClaim(relation_type=row.relation_type, members=members, confidence=1, reading=Reading.ENDED)
+    yield bench.manual(claim, bench.evidence(row))
 
 
 @CORRECTIONS.route("POST /facts/{fact_id}/reject", destructive=True)
 def reject_fact(call: Call, fact_id: Key, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Reject a fact that was never true. It will not come back from the same evidence."""
-    return _reject(call, fact_id, idempotency_key)
+    return give(
+        call, idempotency_key, ("reject", fact_id), lambda bench: bench.reject(bench.evidence(bench.row(fact_id)))
+    )
 
 
 @CORRECTIONS.route("POST /relations/{relation_id}/reject", destructive=True)
 def reject_relation(call: Call, relation_id: Key, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Reject a relation that never held. It will not come back from the same evidence."""
-    return _reject(call, relation_id, idempotency_key)
-
-
-def _reject(call: Call, row_id: str, key: str | None) -> Decided:
-    return _give(call, key, ("reject", row_id), lambda bench: bench.reject(bench.evidence(bench.row(row_id))))
+    return reject_fact.function(call, relation_id, idempotency_key=idempotency_key)  # it takes either kind of id
 
 
 @CORRECTIONS.route("POST /merge", example={"entity": "Vanya", "into": "Ivan Petrov"})
 def merge(call: Call, entity: EntityName, into: EntityName, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Say that two entities are one. The name and id of `into` stay, unless only `entity` is a sender or was stated."""
     request = ("merge", entity, into)
-    return _give(call, idempotency_key, request, lambda bench: bench.merge(bench.entity(entity), bench.entity(into)))
+    return give(call, idempotency_key, request, lambda bench: bench.merge(bench.entity(entity), bench.entity(into)))
 
 
 @CORRECTIONS.route("POST /unmerge", example={"entity": "Vanya"})
@@ -124,4 +111,21 @@ def unmerge(
     call: Call, entity: EntityName, other: EntityName | None = None, *, idempotency_key: IdempotencyKey = None
 ) -> Decided:
     """Undo a merge, by the name or id that the merged entity had. Each fact goes back to its own mention."""
-    return _give(call, idempotency_key, ("unmerge", entity, other), lambda bench: bench.unmerge(entity, other))
+
+    def decide(bench: Bench) -> Iterator[Verdict]:
+        root = bench.entity(entity)
+        cluster = bench.state.entities([root.entity_id])
+        merged = [row for row in cluster if row.merged_into]
+        if not merged or (other and bench.entity(other).root_id != root.root_id):
+            raise InvalidInput(f"{root.name} is not merged with {repr(other) if other else 'anyone'}")
+        named = [row for row in merged if {entity, other} & {row.entity_id, row.producer_id}]
+        named = named or [row for row in merged if {entity, other} & set(row.aliases)] or merged
+        if len(named) == 2 and other:
+            yield DistinctFrom(entity_id=named[0].entity_id, other=named[1].entity_id)
+        elif len(named) == 1:
+            yield DistinctFrom(entity_id=named[0].entity_id, other=named[0].merged_into or root.entity_id)
+        else:
+            listed = "; ".join(f"{row.entity_id} {row.name}" for row in named)
+            raise Ambiguous(f"several entities are merged into {root.name}; give the id of the one to part: {listed}")
+
+    return give(call, idempotency_key, ("unmerge", entity, other), decide)

@@ -8,8 +8,8 @@ from retold.agents.extraction.hosted import HostedExtractor
 from retold.agents.extraction.window import LOOKBACK, Message, Window
 from retold.agents.models.prices import ASSUMED
 from retold.features.memory.ingest import IngestOptions, in_batches
+from retold.projections.claims import readings
 from retold.projections.claims.space_settings import settings_of
-from retold.projections.db.database import Connection, column
 from retold.projections.facts.memory import StoredMemory
 from retold.schemas.base import Frozen
 from retold.schemas.events.messages import MessageEdited, MessagePosted
@@ -19,7 +19,7 @@ from retold.schemas.usage import Usage
 from retold.streams.admin.runs import Run, chats_of
 from retold.streams.runtime.store import Commit
 from retold.streams.stages.extraction.windows import stored_messages
-from retold.streams.stages.intake import Admission, Arrival, Intake, Status
+from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.system import System
 
 _TOKENS_A_NEW_FACT = 12
@@ -105,15 +105,18 @@ def estimate_ingest(
     system: System, arrivals: Iterable[Arrival], options: IngestOptions, on_rejected: Callable[[str, str], None]
 ) -> Estimate:
     """Counts the messages that are new, and those of an earlier import that are still unread."""
-    estimator, door = (
-        Estimator(system, options.extractor or system.settings.extractor),
-        Intake(options.space, options.zone),
-    )
+    estimator = Estimator(system, options.extractor or system.settings.extractor)
+    intake = Intake(options.space, options.zone)
     seen: set[str] = set()
     for batch in in_batches(arrivals):
         with system.database.transaction() as connection:  # no commit of the store's, so nothing is logged
-            admissions = door.admit(Commit(connection), batch, keep_rejected=False)
-            unread = _unread(connection, admissions)
+            admissions = intake.admit(Commit(connection), batch, keep_rejected=False)
+            repeats = [
+                (space, data.source)
+                for status, space, data, *_ in admissions
+                if status is Status.DUPLICATE and isinstance(data, MessagePosted)
+            ]
+            unread = readings.never_read(connection, repeats)
         for arrival, (status, space, data, reason, _) in zip(batch, admissions, strict=True):
             if status is Status.REJECTED:
                 on_rejected(arrival.location, reason or "")
@@ -123,13 +126,6 @@ def estimate_ingest(
                     seen.add(data.source)
                     estimator.add(space, data.chat, _message(data))
     return estimator.total(batched=options.batch)
-
-
-def _unread(connection: Connection, admissions: list[Admission]) -> set[str]:
-    known = [each for each in admissions if each.status is Status.DUPLICATE and isinstance(each.data, MessagePosted)]
-    query = """SELECT s.source FROM unnest(%b::text[], %b::text[]) AS s (space, source) WHERE NOT EXISTS (
-               SELECT FROM readings r WHERE r.space = s.space AND r.source = s.source OFFSET 0)"""
-    return set(column(connection, query, [e.space for e in known], [getattr(e.data, "source", "") for e in known]))
 
 
 def _message(data: MessagePosted | MessageEdited) -> Message:
@@ -142,23 +138,13 @@ def estimate_run(system: System, run: Run) -> Estimate:
     """Counts what the run has yet to read."""
     first = next(iter(run.values()))
     estimator = Estimator(system, first.extractor, first.model)
-    query = """
-        SELECT chat, array_agg(source) FROM (
-            SELECT chat, source, (row_number() OVER (PARTITION BY chat ORDER BY sent_at, seq) - 1) / 1000 AS page
-            FROM messages m WHERE space = %(space)s AND deleted_at IS NULL
-              AND (%(chats)s::text[] IS NULL OR chat = ANY (%(chats)s))
-              AND sent_at >= coalesce(%(since)s::timestamptz, '-infinity')
-              AND sent_at < coalesce(%(until)s::timestamptz, 'infinity')
-              AND NOT EXISTS (SELECT FROM readings r
-                              WHERE (r.space, r.source, r.run, r.revision) = (m.space, m.source, %(run)s, m.revision))
-        ) unread GROUP BY chat, page ORDER BY chat, page"""
     with system.database.snapshot() as connection:
         for space, started in run.items():
             if started.ontology:
                 estimator.ontologies[space] = started.ontology
-            scope = vars(started.scope) | {"chats": chats_of(connection, space, started.scope)}
-            with connection.cursor("pages") as pages:
-                for chat, sources in pages.execute(query, scope | {"space": space, "run": started.run}):
-                    for each in stored_messages(connection, space, sources):
-                        estimator.add(space, chat, each.message)
+            for chat, sources in readings.unread_pages(
+                connection, space, started, chats_of(connection, space, started.scope)
+            ):
+                for stored in stored_messages(connection, space, sources):
+                    estimator.add(space, chat, stored.message)
     return estimator.total()

@@ -2,17 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from math import ceil
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 from zoneinfo import ZoneInfo
 
+import orjson
 from pydantic import Field
 
 from retold.agents.extraction.window import Extractor
+from retold.agents.intake import read_json
 from retold.features.memory.consolidate import follow_up
 from retold.importers.options import Tally
-from retold.projections.db.database import scalar
+from retold.projections.claims.readings import any_failed
+from retold.projections.db.database import Connection, pages
 from retold.schemas.base import Frozen
-from retold.schemas.errors import Misconfigured
+from retold.schemas.errors import Forbidden, InvalidInput, Misconfigured, RetoldError
 from retold.schemas.events.messages import MessageEvent
 from retold.schemas.inbound import DEFAULT_SPACE
 from retold.streams.runtime.presence import workers
@@ -21,12 +28,15 @@ from retold.streams.runtime.store import Commit
 from retold.streams.stages.extraction import leases, outcomes, promoted
 from retold.streams.stages.extraction.batches import BatchReader, free_expired
 from retold.streams.stages.extraction.leases import ExtractionScope
+from retold.streams.stages.extraction.outcomes import Outcome
+from retold.streams.stages.extraction.queue import unread_messages
 from retold.streams.stages.extraction.reader import ChatReader
 from retold.streams.stages.intake import Admission, Arrival, Intake, Status
 from retold.system import System
 
 _EVENTS_A_COMMIT, _BYTES_A_COMMIT = 2000, 8 * 1024 * 1024
 _MAX_WARNINGS = 20
+_SOURCES_IN_MEMORY = 200_000
 
 
 @dataclass(frozen=True)
@@ -59,17 +69,45 @@ class Ingested(Frozen):
         return self.model_copy(update=more | {"duplicates": self.duplicates + tally.repeated})
 
 
+class NothingRead(RetoldError):
+    """The extractor failed on every message. `summary` is what the operation would have returned."""
+
+    def __init__(self, failed: int, summary: Any) -> None:
+        super().__init__(
+            f"the extractor could read none of the messages; {failed:,} are kept as dead letters, with the reasons: "
+            "see `retold dead-letters` or list_dead_letters"
+        )
+        self.summary = summary
+
+
+class _Sources:
+    """The sources of an import's messages. They go to a file, so that memory does not grow with the import."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._count = file, 0
+        self.spaces: set[str] = set()
+
+    def add(self, space: str, source: str) -> None:
+        self._file.write(orjson.dumps((space, source), option=orjson.OPT_APPEND_NEWLINE))
+        self._count += 1
+        self.spaces.add(space)
+
+    def outcome(self, connection: Connection) -> Outcome:
+        """Counts a part at a time. The parts go by hash, so that a message that came twice counts once."""
+        parts = ceil(self._count / _SOURCES_IN_MEMORY) if any_failed(connection, self.spaces) else 0
+        failed, any_read = 0, False
+        for part in range(parts):
+            self._file.seek(0)
+            sources: dict[str, set[str]] = defaultdict(set)
+            for space, source in (orjson.loads(line) for line in self._file if hash(line) % parts == part):
+                sources[space].add(source)
+            found = outcomes.of_messages(connection, sources)
+            failed, any_read = failed + found.failed, any_read or not found.all_failed
+        return Outcome(failed, failed > 0 and not any_read)
+
+
 def in_batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
-    batch: list[Arrival] = []
-    size = 0
-    for arrival in arrivals:
-        batch.append(arrival)
-        size += len(arrival.body)
-        if len(batch) >= _EVENTS_A_COMMIT or size >= _BYTES_A_COMMIT:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    return pages(arrivals, lambda arrival: len(arrival.body), _EVENTS_A_COMMIT, _BYTES_A_COMMIT)
 
 
 def ingest(
@@ -80,14 +118,25 @@ def ingest(
     report: Report = unreported,
 ) -> Ingested:
     """Raises `NothingRead` if the extractor failed on every message."""
+    with SpooledTemporaryFile(max_size=1024 * 1024) as file:
+        return _ingest(system, arrivals, options, on_rejected, report, _Sources(file))
+
+
+def _ingest(
+    system: System,
+    arrivals: Iterable[Arrival],
+    options: IngestOptions,
+    on_rejected: Callable[[str, str], None],
+    report: Report,
+    sources: _Sources,
+) -> Ingested:
     store, name = system.store, options.extractor or system.settings.extractor
     exclusive = options.batch or options.max_cost is not None
     # What this command was told to do in its own way is kept from workers, and from other commands.
     reserving = exclusive or name != system.settings.extractor
     extractor = _extractor(system, name, options, needed=reserving)
 
-    door, counts, chats = Intake(options.space, options.zone), Counter[Status](), set[tuple[str, str]]()
-    sources: dict[str, set[str]] = defaultdict(set)
+    intake, counts, chats = Intake(options.space, options.zone), Counter[Status](), set[tuple[str, str]]()
     warnings: dict[str, None] = {}
 
     def reserve(commit: Commit, admissions: list[Admission]) -> None:
@@ -96,12 +145,12 @@ def ingest(
         chats.update(named)
 
     for batch in in_batches(arrivals):
-        for arrival, admission in zip(batch, door.store(store, batch, reserve), strict=True):
+        for arrival, admission in zip(batch, intake.store(store, batch, reserve), strict=True):
             counts[admission.status] += 1
             if len(warnings) < _MAX_WARNINGS:
                 warnings.update(dict.fromkeys(admission.warnings))
             if isinstance(admission.data, MessageEvent):
-                sources[admission.space].add(admission.data.source)
+                sources.add(admission.space, admission.data.source)
             if admission.status is Status.REJECTED:
                 on_rejected(arrival.location, admission.reason or "")
     store.log.flush()
@@ -125,16 +174,15 @@ def ingest(
     with store.database.connection() as connection:
         leases.unreserve_finished(connection, sorted(chats) if reserving else [])
         waiting = leases.waiting(connection, scope) if pause else 0
-        stalled = promoted.stalled(connection, sources, also=name)
-        unread = "SELECT count(*) FROM queue WHERE run = '' AND space = ANY (%s)"
-        waiting += scalar(connection, unread, [each.space for each in stalled]) if stalled else 0
-        outcome = outcomes.of_messages(connection, sources)
+        stalled = promoted.stalled(connection, sources.spaces, also=name)
+        waiting += sum(unread_messages(connection, stall.space) for stall in stalled)
+        outcome = sources.outcome(connection)
     paused = str(pause) if pause else stalled[0].cause if stalled else None
     summary = summary.model_copy(
         update={"failed": outcome.failed, "cost": round(budget.spent, 6), "waiting": waiting, "paused": paused}
     )
     if outcome.all_failed and not paused:
-        raise outcomes.NothingRead(outcome.failed, summary)
+        raise NothingRead(outcome.failed, summary)
     return summary
 
 
@@ -149,3 +197,13 @@ def _extractor(system: System, name: str, options: IngestOptions, *, needed: boo
             if needed or not workers(connection, ["extraction"])["extraction"]:
                 raise
         return None  # the workers have the key
+
+
+def confined(arrivals: Iterable[Arrival], space: str | None) -> Iterator[Arrival]:
+    """Stops at an event that names another space: not even its dead letter may go there."""
+    for arrival in arrivals:
+        if space is not None:
+            with suppress(InvalidInput):  # what cannot be read stays in the caller's space
+                if (named := read_json(arrival.body).get("space")) is not None and str(named) != space:
+                    raise Forbidden(f"{arrival.location} is for another space, and this key is for {space!r} alone")
+        yield arrival

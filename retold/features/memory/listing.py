@@ -1,7 +1,9 @@
 """The operations on what people said, and the facts that it gave."""
 
-from retold.features.admin import history, operating
-from retold.features.memory import corrections, messages, people, search
+from retold.features.admin import dead_letters, diff, erasure, runs
+from retold.features.admin.status import list_spaces, status
+from retold.features.memory import corrections, messages, ontology, people, reviews, search
+from retold.features.memory.brief import brief
 
 
 class MemoryOperations:
@@ -15,7 +17,7 @@ class MemoryOperations:
     list_entities = people.list_entities
     profile = people.profile
     timeline = people.timeline
-    brief = people.brief
+    brief = brief
     list_relations = people.list_relations
     get_fact = people.get_fact
     get_relation = people.get_relation
@@ -24,8 +26,8 @@ class MemoryOperations:
     context = search.context
     ask = search.ask
 
-    list_reviews = corrections.list_reviews
-    resolve_review = corrections.resolve_review
+    list_reviews = reviews.list_reviews
+    resolve_review = reviews.resolve_review
     set_fact = corrections.set_fact
     end_fact = corrections.end_fact
     end_relation = corrections.end_relation
@@ -34,15 +36,15 @@ class MemoryOperations:
     merge = corrections.merge
     unmerge = corrections.unmerge
 
-    list_runs = history.list_runs
-    reprocess = history.reprocess
-    diff_run = history.diff_run
-    promote_run = history.promote_run
-    erase = history.erase
+    list_runs = runs.list_runs
+    reprocess = runs.reprocess
+    diff_run = diff.diff_run
+    promote_run = runs.promote_run
+    erase = erasure.erase
 
-    status = operating.status
-    list_spaces = operating.list_spaces
-    get_ontology = operating.get_ontology
-    list_dead_letters = operating.list_dead_letters
-    retry_dead_letter = operating.retry_dead_letter
-    discard_dead_letter = operating.discard_dead_letter
+    status = status
+    list_spaces = list_spaces
+    get_ontology = ontology.get_ontology
+    list_dead_letters = dead_letters.list_dead_letters
+    retry_dead_letter = dead_letters.retry_dead_letter
+    discard_dead_letter = dead_letters.discard_dead_letter

@@ -1,31 +1,62 @@
 """Operations that add events, and read messages back."""
 
 import secrets
+import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from threading import Lock
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from retold.features.arguments import Key
-from retold.features.memory import publish as publishing
-from retold.features.memory.publish import Published
+from retold.features.memory.ingest import IngestOptions, confined, ingest
 from retold.features.operation import Call, Part
 from retold.features.paging import Cursor, Limit, Page, after, page
 from retold.projections.messages import conversations
 from retold.projections.messages.conversations import Chat, Message
-from retold.projections.messages.receipts import MessageReceipt, receipt
+from retold.projections.messages.receipts import MessageReceipt, any_queued, receipt
 from retold.projections.visible.bounds import visibility_of
-from retold.schemas.errors import Conflict, InvalidInput, NotFound
+from retold.schemas.base import Frozen
+from retold.schemas.errors import Conflict, InvalidInput, NotFound, TooLarge, Unavailable
+from retold.schemas.events.messages import MessageEvent
 from retold.schemas.inbound import MAX_EVENT_BYTES, Time, event_bytes
+from retold.streams.runtime.presence import workers
+from retold.streams.runtime.settle import settle_decisions, why_unread
 from retold.streams.runtime.stage import catch_up
-from retold.streams.stages.intake import Status
+from retold.streams.stages.extraction.queue import ENQUEUE
+from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.streams.stages.projection import PROJECTION
+from retold.system import System
 
 MESSAGES = Part("Messages")
 Wait = Annotated[bool, Field(description="Answer only once facts, relations and search reflect it")]
 _EXAMPLE = {"chat": "team", "id": "1", "sender": "Ivan", "sent_at": "2025-03-04T10:15:00Z", "text": "I live in Riga"}
+MAX_EVENTS = 1000
+_standing_in = Lock()  # with no worker, one caller of a process runs the stages at a time
+
+
+class EventResult(Frozen):
+    """A rejected event is kept as a dead letter. An erased one is left out for good."""
+
+    status: Status
+    space: str
+    reason: str | None = None
+    warnings: tuple[str, ...] = Field(default=(), description="What was assumed or ignored in reading it")
+
+
+class Published(Frozen):
+    """`results` is in the order sent. Unless `projected`, the views may not show the events yet."""
+
+    accepted: int
+    duplicates: int
+    rejected: int
+    erased: int
+    projected: bool
+    paused: str | None = Field(default=None, description="Why its messages cannot be read just now")
+    results: list[EventResult]
 
 
 @MESSAGES.route("POST /events", example={"events": [dict(_EXAMPLE)]})
@@ -34,8 +65,63 @@ def publish(call: Call, events: Sequence[Mapping[str, Any]], *, wait: Wait = Fal
 
     A bad event is kept as a dead letter, and the others are stored. An event's own `space` wins.
     """
-    bodies = [event_bytes(each) for each in events]
-    return publishing.publish(call.system, call.space, bodies, wait=wait, only=call.access.space)
+    return append(call, [event_bytes(event) for event in events], wait=wait)
+
+
+def append(call: Call, bodies: Sequence[bytes], *, wait: bool) -> Published:
+    """`publish`, for events that are JSON already."""
+    system = call.system
+    if len(bodies) > MAX_EVENTS:
+        raise TooLarge(f"{len(bodies):,} events came at once; send at most {MAX_EVENTS:,}")
+    arrivals = list(confined((Arrival(f"events[{n}]", body) for n, body in enumerate(bodies)), call.access.space))
+    admissions = Intake(call.space).store(system.store, arrivals)
+    system.store.log.flush()
+    counts = Counter(each.status for each in admissions)
+    messages = [(each.space, each.data.source) for each in admissions if isinstance(each.data, MessageEvent)]
+    projected = wait and _projected(system, messages)
+    return Published(
+        accepted=counts[Status.ACCEPTED],
+        duplicates=counts[Status.DUPLICATE],
+        rejected=counts[Status.REJECTED],
+        erased=counts[Status.ERASED],
+        projected=projected,
+        paused=_why_unread(system, messages) if wait and not projected else None,
+        results=[EventResult.model_validate(each._asdict()) for each in admissions],
+    )
+
+
+def _why_unread(system: System, messages: Sequence[tuple[str, str]]) -> str | None:
+    with suppress(Unavailable), system.database.connection() as connection:
+        return why_unread(connection, {space for space, _ in messages})
+    return None
+
+
+def _projected(system: System, messages: Sequence[tuple[str, str]]) -> bool:
+    """The events are in the log by now, so an outage is no error of the call."""
+    try:
+        with system.database.connection() as connection:
+            has_workers = workers(connection, [ENQUEUE.name])[ENQUEUE.name]
+        if messages and not has_workers:
+            with _standing_in:
+                return not ingest(system, (), IngestOptions()).paused and _await_reading(system, messages)
+        read = not messages or _await_reading(system, messages)
+        settle_decisions(system.store)
+    except Unavailable:
+        return False
+    return read
+
+
+def _await_reading(system: System, messages: Sequence[tuple[str, str]]) -> bool:
+    """Waits for these alone, not for an import that is under way beside them."""
+    catch_up(system.store, ENQUEUE)
+    began = time.monotonic()
+    while True:
+        with system.database.connection() as connection:
+            if not any_queued(connection, messages):
+                return True
+        if (waited := time.monotonic() - began) >= system.settings.patience or _why_unread(system, messages):
+            return False
+        time.sleep(min(0.01 + waited / 10, 0.25))
 
 
 @MESSAGES.route("POST /messages", example={"text": "I moved to Lisbon in May", "sender": "Ivan"})

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from retold.projections.claims.space_settings import settings_of, shared_ontology
-from retold.projections.db.database import column
+from retold.features.operation import Call, Part, local
+from retold.projections.claims.space_settings import inheriting_spaces, settings_of, shared_ontology
 from retold.schemas import ids
 from retold.schemas.errors import InvalidInput
 from retold.schemas.events.claims import OntologyChanged
@@ -11,7 +11,6 @@ from retold.schemas.events.envelope import Draft
 from retold.schemas.ontology import Ontology, default_ontology, parse_ontology
 from retold.schemas.topics import ALL_SPACES
 from retold.streams.runtime.settle import settle_decisions
-from retold.system import System
 
 _MAX_BYTES = 256 * 1024
 
@@ -30,26 +29,27 @@ def read_ontology(path: Path) -> Ontology:
     return parse_ontology(text.replace("\r\n", "\n").replace("\r", "\n"), str(path))
 
 
-def ontology_of(system: System, space: str | None) -> Ontology:
-    with system.database.connection() as connection:
-        return settings_of(connection, [space])[space].ontology if space else shared_ontology(connection)
+@Part("Status").route("GET /ontology")
+def get_ontology(call: Call) -> Ontology:
+    """Get the space's predicates and relation types."""
+    with call.system.database.connection() as connection:
+        return settings_of(connection, [call.space])[call.space].ontology
 
 
-def change_ontology(system: System, ontology: Ontology | None, space: str | None) -> Ontology:
-    """None goes back to the default, or for one space to the ontology of all. Known facts are fused again."""
+@local
+def set_ontology(call: Call, file: Path | None) -> Ontology:
+    """With no file, go back to the default, or for one space to the ontology of all. Known facts are fused again."""
+    system, space, ontology = call.system, call.space_filter, read_ontology(file) if file else None
     with system.store.commit() as commit:
         connection = commit.connection
         if space:
             spaces, inherited, ontology = [space], ontology is None, ontology or shared_ontology(connection)
         else:
             # Each space gets a copy, which fixes where in its own order the change takes effect.
-            followers = """SELECT space FROM (SELECT space FROM claims UNION SELECT space FROM ontologies) s
-                WHERE coalesce(
-                (SELECT inherited FROM ontologies o WHERE o.space = s.space ORDER BY seq DESC LIMIT 1), true)"""
-            spaces, inherited = sorted({ALL_SPACES, *column(connection, followers)}), True
+            spaces, inherited = sorted({ALL_SPACES, *inheriting_spaces(connection)}), True
             ontology = ontology or default_ontology()
         commit.lock(spaces)
         change = OntologyChanged(ontology=ontology, inherited=inherited)
-        commit.emit(*(Draft(each, ids.digest(each, "ontology", commit.now.isoformat()), change) for each in spaces))
+        commit.emit(*(Draft(name, ids.digest(name, "ontology", commit.now.isoformat()), change) for name in spaces))
     settle_decisions(system.store)
     return ontology

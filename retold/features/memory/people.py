@@ -6,17 +6,16 @@ from pydantic import Field
 
 from retold.agents.memory import KnownFact, KnownRelation, Profile
 from retold.features.arguments import AsOf, EntityName, Key
-from retold.features.memory import brief as briefing
-from retold.features.memory import profile as profiling
-from retold.features.memory.brief import Brief
 from retold.features.operation import Call, Part
 from retold.features.paging import Cursor, Limit, Page, after, page, sorted_page
 from retold.projections.facts import directory
 from retold.projections.facts.directory import ListedEntity
 from retold.projections.facts.entities import the_one
 from retold.projections.facts.evidence import Grounds, grounds
+from retold.projections.facts.profiles import Lens, profiles
 from retold.projections.visible import directory as visible_directory
 from retold.projections.visible.memory import memory_of
+from retold.projections.visible.profiles import visible_profile
 
 ENTITIES = Part("Entities")
 
@@ -46,7 +45,13 @@ def profile(call: Call, entity: EntityName, *, as_of: AsOf | None = None, known_
 
     `as_of` shows what was true at that time, and `known_at` what the memory held then.
     """
-    return profiling.profile(call.system, call.space, entity, as_of, known_at, viewer=call.viewer)
+    options = Lens(as_of, known_at)
+    with call.system.database.snapshot() as connection:
+        if call.viewer:
+            memory = memory_of(connection, call.space, call.viewer)
+            return visible_profile(memory, visible_directory.the_one(memory, entity).entity.entity_id, options, entity)
+        entity_id = the_one(connection, call.space, entity).entity_id
+        return profiles(connection, call.space, [entity_id], options)[entity_id]
 
 
 @ENTITIES.route("GET /entities/{entity}/timeline", example={"entity": "Ivan", "predicate": "city"})
@@ -61,15 +66,9 @@ def timeline(
     limit: Limit = 100,
 ) -> Page[KnownFact]:
     """List someone's past, present and announced facts, earliest first. With `as_of`, those begun by then."""
-    found = profiling.profile(call.system, call.space, entity, as_of, known_at)
+    found = profile.function(call, entity, as_of=as_of, known_at=known_at)
     facts = [each for each in (*found.history, *found.facts, *found.announced) if predicate in (None, each.predicate)]
     return sorted_page(facts, cursor, limit, lambda each: (each.valid_from, each.valid_until or "open", each.fact_id))
-
-
-@ENTITIES.route("GET /entities/{entity}/brief", example={"entity": "Ivan"})
-def brief(call: Call, entity: EntityName) -> Brief:
-    """Get what to know before meeting someone: family, work, recent changes and last messages."""
-    return briefing.brief(call.system, call.space, entity)
 
 
 @ENTITIES.route("GET /relations", example={"entity": "Ivan"})

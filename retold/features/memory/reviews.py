@@ -1,15 +1,23 @@
 """The questions that wait for a person, and their answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
 
 from retold.agents.fusion.standing import value_of
 from retold.agents.memory import KnownEntity, Quote
 from retold.agents.values import value_key
-from retold.features.memory.verdicts import Bench
-from retold.projections.db.database import Connection, scalar
-from retold.projections.facts import claims
+from retold.features.arguments import EntityName, Key
+from retold.features.memory.corrections import CORRECTIONS, Value
+from retold.features.memory.verdicts import Bench, Decided, give
+from retold.features.operation import Call, local
+from retold.features.paging import Cursor, Limit, Page, after, page
+from retold.features.work.arguments import IdempotencyKey
+from retold.projections.db.database import Connection
+from retold.projections.facts import claims, reviews
 from retold.projections.facts.profiles import quotes_of
 from retold.schemas.base import Frozen
 from retold.schemas.claims import Reading
@@ -17,7 +25,6 @@ from retold.schemas.errors import InvalidInput, NotFound
 from retold.schemas.events.claims import ClaimsMade
 from retold.schemas.rows import FactRow, ReviewKind, ReviewRow
 from retold.schemas.verdicts import Assignment, Dismissal, DistinctFrom, Verdict
-from retold.system import System
 
 ANSWERS = {
     ReviewKind.CONFLICT: "--keep VALUE",
@@ -61,6 +68,8 @@ class Review(Frozen):
 
 @dataclass(frozen=True)
 class Answer:
+    """Its `repr` identifies a request with an idempotency key, so its name and its fields stay as they are."""
+
     keep: str | None = None
     is_: str | None = None
     confirm: bool = False
@@ -71,23 +80,26 @@ class Answer:
     dismiss: bool = False
 
 
-def place_of(review: Review) -> tuple[object, ...]:
-    """Its sort key: those that hold facts back come before the others."""
-    return review.kind is ReviewKind.PENDING_ENTITY, review.kind, review.opened_at, review.review_id
+@CORRECTIONS.route("GET /reviews")
+def list_reviews(
+    call: Call, kind: ReviewKind | None = None, *, cursor: Cursor | None = None, limit: Limit = 50
+) -> Page[Review]:
+    """List the questions that wait for a person, with the competing quotes."""
+    with call.system.database.snapshot() as connection:
+        rows = reviews.open_reviews(connection, call.space, kind, after(cursor, 4), limit + 1)
+        found = [_described(connection, call.space, row) for row in rows]
+    return page(
+        found,
+        limit,
+        lambda review: (review.kind is ReviewKind.PENDING_ENTITY, review.kind, review.opened_at, review.review_id),
+    )
 
 
-def reviews(
-    system: System, space: str, kind: str | None = None, limit: int = 50, after: Sequence[str] | None = None
-) -> tuple[list[Review], int]:
-    """The first open ones, or those after a `place_of`; and how many are open."""
-    chosen = "FROM reviews t WHERE space = %s AND status = 'open' AND kind = coalesce(%s, kind)"
-    place = "kind = 'pending_entity', kind, opened_at, review_id"
-    later = f"AND ({place}) > (%s::boolean, %s, %s::timestamptz, %s)" if after else ""
-    with system.database.snapshot() as connection:
-        query = f"SELECT to_json(t)::text {chosen} {later} ORDER BY {place} LIMIT %s"
-        rows = connection.execute(query, (space, kind, *(after or ()), limit)).fetchall()
-        found = [_described(connection, space, ReviewRow.model_validate_json(body)) for (body,) in rows]
-        return found, scalar(connection, f"SELECT count(*) {chosen}", space, kind)
+@local
+def count_reviews(call: Call, kind: ReviewKind | None = None) -> int:
+    """Count the open reviews."""
+    with call.system.database.connection() as connection:
+        return reviews.count_open(connection, call.space, kind)
 
 
 def _described(connection: Connection, space: str, row: ReviewRow) -> Review:
@@ -122,7 +134,29 @@ def _described(connection: Connection, space: str, row: ReviewRow) -> Review:
     )
 
 
-def resolve(bench: Bench, review_id: str, answer: Answer) -> Iterator[Verdict | ClaimsMade]:
+@CORRECTIONS.route("POST /reviews/{review_id}/resolve", example={"review_id": "…", "keep": "1985-03-15"})
+def resolve_review(
+    call: Call,
+    review_id: Key,
+    *,
+    keep: Annotated[Value | None, Field(description="Conflict: the right value, or its fact's id")] = None,
+    entity: Annotated[EntityName | None, Field(description="Pending entity or unclear subject: who it is")] = None,
+    confirm: Annotated[bool, Field(description="Pending entity: it is someone new")] = False,
+    name: Annotated[Value | None, Field(description="With `confirm`: their proper name")] = None,
+    same: Annotated[bool, Field(description="Duplicate: merge them")] = False,
+    distinct: Annotated[bool, Field(description="Duplicate: keep them apart")] = False,
+    reject: Annotated[bool, Field(description="Pending entity or unclear subject: drop what was said")] = False,
+    dismiss: Annotated[bool, Field(description="Close it, and change nothing")] = False,
+    idempotency_key: IdempotencyKey = None,
+) -> Decided:
+    """Give a review one answer."""
+    if sum(map(bool, (keep, entity, confirm or name, same, distinct, reject, dismiss))) != 1:
+        raise InvalidInput("give one answer: keep, entity, confirm, same, distinct, reject or dismiss")
+    answer = Answer(keep, entity, confirm, name, same, distinct, reject, dismiss)
+    return give(call, idempotency_key, (review_id, answer), lambda bench: _resolve(bench, review_id, answer))
+
+
+def _resolve(bench: Bench, review_id: str, answer: Answer) -> Iterator[Verdict | ClaimsMade]:
     review = next(iter(bench.state.reviews([review_id], ())), None)
     if review is None or review.status != "open":
         raise NotFound(

@@ -1,4 +1,4 @@
-"""A person's decisions. Each returns once it is logged and projected."""
+"""Turns a person's decisions into events, and returns once they are logged and projected."""
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,30 +8,30 @@ from retold.agents.fusion.standing import principals, value_of
 from retold.agents.fusion.state import Filed
 from retold.agents.validation import validated
 from retold.features.memory.consolidate import summarise_if_free
+from retold.features.operation import Call
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection
-from retold.projections.facts import claims, entities
+from retold.projections.facts import claims, entities, reviews
 from retold.schemas import ids
-from retold.schemas.claims import Claim, FactClaim, Member, Mention, NameClaim, Reading, RelationClaim
-from retold.schemas.errors import Ambiguous, Conflict, InvalidInput, NotFound
-from retold.schemas.events.claims import ClaimsEvent, ClaimsMade, Origin, VerdictGiven
+from retold.schemas.base import Frozen
+from retold.schemas.claims import Claim, FactClaim, Mention, NameClaim, Reading
+from retold.schemas.errors import InvalidInput, NotFound
+from retold.schemas.events.claims import ClaimsMade, Origin, VerdictGiven
 from retold.schemas.events.envelope import Draft
-from retold.schemas.ontology import Rule
 from retold.schemas.rows import EntityRow, FactRow, RelationRow
-from retold.schemas.verdicts import Anchor, DistinctFrom, Rejection, SameAs, Verdict
+from retold.schemas.verdicts import Anchor, Rejection, SameAs, Verdict
 from retold.streams.runtime.settle import settle_decisions
 from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.fusion import FUSION
-from retold.system import System
 
 
 class Bench:
     """Turns what a person points at into events that anchor on what reprocessing leaves alone."""
 
     def __init__(self, connection: Connection, space: str, now: datetime) -> None:
-        self.connection, self.space, self._now = connection, space, now
+        self.connection, self.space, self.now = connection, space, now
         self.state = claims.latest_state(connection, space)
-        self._ontology = settings_of(connection, [space])[space].ontology
+        self.ontology = settings_of(connection, [space])[space].ontology
 
     def entity(self, name: str) -> EntityRow:
         return self.identity(entities.the_one(self.connection, self.space, name).entity_id)
@@ -50,9 +50,8 @@ class Bench:
         return self.row(row.fact_id) if isinstance(row, RelationRow) and row.fact_id else row
 
     def evidence(self, row: FactRow | RelationRow) -> list[Filed]:
-        return claims.supporting(
-            self.connection, self.space, row.fact_id if isinstance(row, FactRow) else row.relation_id
-        )
+        target_id = row.fact_id if isinstance(row, FactRow) else row.relation_id
+        return self.state.claims(claims.supporting(self.connection, self.space, target_id))
 
     def mention(self, entity_id: str) -> Mention:
         """With the name, which the entity keeps if a later run stops mentioning it."""
@@ -62,8 +61,8 @@ class Bench:
     def manual(self, claim: Claim, about: Sequence[Filed] = (), said_at: datetime | None = None) -> ClaimsMade:
         cites = tuple(sorted({entry.origin.source for entry, _ in about}))
         source = ids.digest(self.space, "manual", secrets.token_hex(12))
-        origin = Origin(source=source, kind="manual", said_at=said_at or self._now, cites=cites)
-        return ClaimsMade(origin=origin, claims=(validated(claim, self._ontology),))
+        origin = Origin(source=source, kind="manual", said_at=said_at or self.now, cites=cites)
+        return ClaimsMade(origin=origin, claims=(validated(claim, self.ontology),))
 
     def anchor(self, one: Filed) -> Anchor:
         entry, placement = one
@@ -85,16 +84,6 @@ class Bench:
     def reject(self, evidence: Iterable[Filed]) -> Iterator[Verdict]:
         return (Rejection(anchor=self.anchor(each)) for each in evidence)
 
-    def set(self, name: str, predicate: str, value: str, since: str | None, also: bool) -> Iterator[ClaimsMade]:
-        rule = self._ontology.predicates[predicate].rule if predicate in self._ontology.predicates else None
-        reading = Reading.CORRECTION if rule is Rule.LIFE else Reading.ALSO if also else Reading.PLAIN
-        subject = self.mention(self.entity(name).entity_id)
-        yield self.manual(
-            FactClaim(
-                subject=subject, predicate=predicate, value=value, confidence=1, reading=reading, valid_from=since
-            )
-        )
-
     def restate(self, fact: FactRow, reading: Reading, until: str | None = None) -> ClaimsMade:
         evidence = self.evidence(fact)
         own = next((p.entities[0] for entry, p in evidence if p and isinstance(entry.claim, FactClaim)), None)
@@ -109,25 +98,6 @@ class Bench:
         # A confirmation takes the time of what it confirms, so that it doesn't move the fact.
         return self.manual(claim, evidence, None if reading is Reading.ENDED else fact.last_confirmed_at)
 
-    def end(self, row_id: str, until: str | None, leaver: str | None) -> Iterator[ClaimsMade]:
-        row = self.row(row_id)
-        if isinstance(row, FactRow):
-            if row.status == "disputed" or (row.valid_until and row.valid_until <= self._now and not until):
-                raise InvalidInput("that fact does not hold now, so it cannot be ended; reject it if it was never true")
-            yield self.restate(row, Reading.ENDED, until)
-            return
-        seats = {member.entity_id: member.role for member in row.members}
-        leaving = {self.entity(leaver).entity_id} if leaver else set(seats)
-        if not leaving <= seats.keys():
-            raise InvalidInput(f"{leaver!r} is not a member of that relation")
-        date = until or (f"{self._now:%Y-%m-%d}" if leaver else None)
-        members = tuple(
-            Member(entity=self.mention(each), role=role, valid_until=date if each in leaving else None)
-            for each, role in seats.items()
-        )
-        claim = RelationClaim(relation_type=row.relation_type, members=members, confidence=1, reading=Reading.ENDED)
-        yield self.manual(claim, self.evidence(row))
-
     def confirm(self, entity_id: str, name: str | None) -> ClaimsMade:
         mention = self.mention(entity_id)
         return self.manual(NameClaim(subject=mention.model_copy(update={"name": name}) if name else mention))
@@ -136,56 +106,38 @@ class Bench:
         if one.root_id == other.root_id:
             raise InvalidInput(f"{one.name} and {other.name} are one entity already")
         if one.kind != other.kind:
-            raise InvalidInput(
-                f"{one.name} is a {one.kind} and {other.name} a {other.kind}; only one kind can be merged"
-            )
+            kinds = f"{one.name} is a {one.kind} and {other.name} a {other.kind}"
+            raise InvalidInput(f"{kinds}; only one kind can be merged")
         if one.producer_id and not other.producer_id:  # a producer's id is the one that outside programs know
             one, other = other, one
         yield SameAs(entity_id=one.entity_id, into=other.entity_id)
 
-    def unmerge(self, name: str, other: str | None) -> Iterator[Verdict]:
-        root = self.entity(name)
-        cluster = self.state.entities([root.entity_id])
-        merged = [row for row in cluster if row.merged_into]
-        if not merged or (other and self.entity(other).root_id != root.root_id):
-            raise InvalidInput(f"{root.name} is not merged with {repr(other) if other else 'anyone'}")
-        named = [row for row in merged if {name, other} & {row.entity_id, row.producer_id}]
-        named = named or [row for row in merged if {name, other} & set(row.aliases)] or merged
-        if len(named) == 2 and other:
-            yield DistinctFrom(entity_id=named[0].entity_id, other=named[1].entity_id)
-        elif len(named) == 1:
-            yield DistinctFrom(entity_id=named[0].entity_id, other=named[0].merged_into or root.entity_id)
-        else:
-            listed = "; ".join(f"{row.entity_id} {row.name}" for row in named)
-            raise Ambiguous(f"several entities are merged into {root.name}; give the id of the one to part: {listed}")
+
+class Decided(Frozen):
+    """The ids of the events. The views show their effect by now."""
+
+    events: list[str]
 
 
-Ruling = Callable[[Bench], Iterable[Verdict | ClaimsMade]]
-
-
-def give(system: System, space: str, ruling: Ruling, key: str | None = None, request: str = "") -> list[str]:
-    """Logs the events that `ruling` makes, in one commit, and returns their ids.
+def give(
+    call: Call, key: str | None, request: object, decide: Callable[[Bench], Iterable[Verdict | ClaimsMade]]
+) -> Decided:
+    """Logs the events that `decide` makes, in one commit.
 
     With an idempotency `key` that has been used for the same `request`, it returns the ids of that time.
+    The request's `repr` is hashed and stored, so it must not change between releases.
     """
-    store = system.store
+    store, space = call.system.store, call.space
     catch_up(store, FUSION)
     with store.commit([space]) as commit:
-        asked = (ids.digest(space, "key", key), ids.digest(space, key, request)) if key else None
-        if (made := asked and _answered(commit.connection, *asked)) is None:
-            for each in ruling(Bench(commit.connection, space, commit.now)):
-                data: ClaimsEvent = each if isinstance(each, ClaimsMade) else VerdictGiven(verdict=each)
+        asked = (ids.digest(space, "key", key), ids.digest(space, key, repr(request))) if key else None
+        if (made := asked and reviews.answered(commit.connection, *asked)) is None:
+            for event in decide(Bench(commit.connection, space, commit.now)):
+                data = event if isinstance(event, ClaimsMade) else VerdictGiven(verdict=event)
                 commit.emit(Draft(space, ids.digest(space, "verdict", secrets.token_hex(12)), data))
             made = [draft.id for draft in commit.drafts]
             if asked:
-                commit.connection.execute("INSERT INTO answered VALUES (%s, %s, %s)", (*asked, made))
+                reviews.note_answered(commit.connection, *asked, made)
     settle_decisions(store)
-    summarise_if_free(system)
-    return made
-
-
-def _answered(connection: Connection, key: str, request: str) -> list[str] | None:
-    row = connection.execute("SELECT request, event_ids FROM answered WHERE key = %s", (key,)).fetchone()
-    if row and row[0] != request:
-        raise Conflict("this idempotency key was used for another request; give each request its own")
-    return list(row[1]) if row else None
+    summarise_if_free(call.system)
+    return Decided(events=made)

@@ -69,16 +69,25 @@ def test_on_kafka_a_server_without_workers_still_lets_a_caller_read_its_write(ne
         assert server.get("/readyz") == {"status": "ready"}
 
 
-def test_an_upload_reports_progress_and_ends_with_its_summary(served, space):
+def test_an_upload_reports_progress_and_ends_with_its_summary(new_product):
     export = "13/01/2024, 10:00 - Ann Lee: I live in Riga\n13/01/2024, 10:01 - Bo: <Media omitted>\n"
-    asked = {"space": space, "filename": "../WhatsApp Chat with Bo.txt", "tz": "Europe/Riga"}
-    lines = [json.loads(line) for line in served.http.post("/v1/imports", content=export, params=asked).iter_lines()]
+    asked = {"filename": "../WhatsApp Chat with Bo.txt", "tz": "Europe/Riga"}
+    steps, lines = [Failure(529, retry_after=0.1)], []
+    with FakeAnthropic(respond=lambda asked: steps[0]) as model:  # it holds the import up until progress is seen
+        product = new_product(RETOLD_EXTRACTOR="claude", RETOLD_WINDOW_WAIT="0")
+        product.use_model(model)
+        with Served(product) as server, server.http.stream("POST", "/v1/imports", content=export, params=asked) as sent:
+            for line in map(json.loads, sent.iter_lines()):
+                lines.append(line)
+                if line == {"stage": "extraction", "left": 1}:
+                    steps[0] = Answer(text="Done")
+            [message] = server.get("/v1/messages", chat=server.get("/v1/chats")["items"][0]["chat"])["items"]
 
-    assert lines[-1]["done"]["accepted"] == 1
-    assert all("stage" in line for line in lines[:-1])
-    assert (
-        served.get("/v1/entities/Ann", space=space)["facts"][0]["quotes"][0]["sent_at"] == "2024-01-13T10:00:00+02:00"
-    )
+    *progress, last = lines
+    assert {"stage": "extraction", "left": 1} in progress
+    assert all(line.keys() == {"stage", "left"} for line in progress)
+    assert (last["done"]["accepted"], last["done"]["waiting"]) == (1, 0)
+    assert message["sent_at"] == "2024-01-13T10:00:00+02:00"
 
 
 def test_an_upload_is_advised_of_the_parameter_that_mends_it_and_not_of_a_flag(served, space):

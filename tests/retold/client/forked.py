@@ -7,7 +7,7 @@ import sys
 import threading
 
 from retold import Producer, Retold
-from retold.features.memory import publish
+from retold.features.memory import messages
 from retold.system import System
 from tests.events import post
 
@@ -55,7 +55,7 @@ def close():
 
 
 def hold_locks(held, done):
-    with publish._standing_in, getattr(vars(System)["database"], "lock", threading.Lock()):
+    with messages._standing_in, getattr(vars(System)["database"], "lock", threading.Lock()):
         held.set()
         done.wait()
 

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from retold import Retold
-from retold.features.memory.recall import profile_and_hits, recall
+from retold.features.memory.search import profile_and_hits, recall
+from retold.features.operation import Call
 from retold.projections.visible.memory import memory_of
 from retold.schemas import ids
 from tests.events import delete, fact, post, relation
@@ -108,7 +109,7 @@ def test_hidden_chats_change_nothing_whatever_is_said_in_them(retold):
     retold.ingest(*events)
 
     def facts_found(space, **more):
-        found = recall(retold.system, space, "Carol", 100, **more).facts
+        found = recall(Call(retold.system, space, **more), "Carol", 100).facts
         hits = (each.model_dump(exclude={"fact_id", "entity_id", "score"}) for each in found)
         return sorted(str(each) for each in hits if each["entity_name"] == "Carol")
 

@@ -1,8 +1,9 @@
-"""What an operator must provide on a Kafka cluster where Retold may not create it."""
+"""The operator's operations on the servers: what Kafka must provide, and stopping the embedded database."""
 
+from retold.features.operation import Call, local
+from retold.projections.db.embedded import EmbeddedPostgres
 from retold.schemas.base import Frozen
 from retold.schemas.topics import Topic
-from retold.settings import Settings
 from retold.streams.log.kafka.cluster import Cluster
 from retold.streams.log.kafka.requirements import Right, rights, topic_settings
 
@@ -19,12 +20,14 @@ class Requirements(Frozen):
     notes: list[str]
 
 
-def requirements(settings: Settings) -> Requirements:
-    cluster = settings.kafka or Cluster("", settings.topic_prefix)
+@local
+def requirements(call: Call) -> Requirements:
+    """List the topics and ACLs to provide on a cluster where Retold may not create them."""
+    cluster = call.system.settings.kafka or Cluster("", call.system.settings.topic_prefix)
     return Requirements(
         topics=[
-            TopicNeed(name=cluster.topic(each), partitions=cluster.partitions, settings=topic_settings(each))
-            for each in Topic
+            TopicNeed(name=cluster.topic(topic), partitions=cluster.partitions, settings=topic_settings(topic))
+            for topic in Topic
         ],
         acls=rights(cluster),
         notes=[
@@ -33,3 +36,9 @@ def requirements(settings: Settings) -> Requirements:
             "The broker's transaction.max.timeout.ms must be at least 900000, its default.",
         ],
     )
+
+
+@local
+def stop_database(call: Call) -> bool:
+    """Stop the embedded database. Returns whether it was running."""
+    return EmbeddedPostgres(call.system.settings.home, call.system.settings.cache).stop()

@@ -1,0 +1,37 @@
+"""What an importer asks about the messages and statements that a space holds already."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from retold.projections.db.database import Connection, column
+
+_STORED = "message_id, sender ->> 'id', text, edited_at"
+Stored = tuple[str, str, str, datetime | None]
+
+
+def by_source(connection: Connection, space: str, sources: Sequence[str]) -> list[tuple[str, Stored]]:
+    """Each with its chat."""
+    query = f"""SELECT found.* FROM unnest(%s::text[]) AS s (source), LATERAL (
+        SELECT chat, {_STORED} FROM messages
+        WHERE space = %s AND source = s.source AND text IS NOT NULL OFFSET 0) found"""
+    return [(row[0], row[1:]) for row in connection.execute(query, (list(sources), space))]
+
+
+def within_a_day(connection: Connection, space: str, chat: str, time: datetime, id_prefix: str) -> list[Stored]:
+    query = f"""SELECT {_STORED} FROM messages WHERE space = %s AND chat = %s AND text IS NOT NULL
+        AND sent_at BETWEEN %s - interval '1 day' AND %s + interval '1 day'
+        AND starts_with(message_id, %s) ORDER BY seq"""
+    return connection.execute(query, (space, chat, time, time, id_prefix)).fetchall()
+
+
+def overlaps(connection: Connection, space: str, prefix: str, ids: Sequence[str]) -> list[tuple[str, str, str, int]]:
+    """For each chat with the prefix: its id, its lowest and highest message id, and how many of `ids` it has."""
+    query = """SELECT chat, min(message_id COLLATE "C"), max(message_id COLLATE "C"),
+                      count(*) FILTER (WHERE message_id IN (SELECT unnest(%s::text[])))
+               FROM messages WHERE space = %s AND starts_with(chat, %s) GROUP BY chat"""
+    return connection.execute(query, (list(ids), space, prefix)).fetchall()
+
+
+def stated(connection: Connection, space: str, sources: Sequence[str]) -> list[str]:
+    query = "SELECT identity FROM receipts WHERE space = %s AND identity = ANY (%s) AND key = 'fact'"
+    return column(connection, query, space, list(sources))
