@@ -81,9 +81,8 @@ def confidence_of(witnessed: Sequence[tuple[Entry, float, str | None]]) -> float
         return round(witnessed[0][1], 4)
     witnesses: list[float] = []
     heard: dict[tuple[str, object], int] = {}
-    for entry, confidence, quote in [witness for witness in witnessed if not witness[0].origin.forwarded] or witnessed[
-        :1
-    ]:
+    first_hand = [witness for witness in witnessed if not witness[0].origin.forwarded]
+    for entry, confidence, quote in first_hand or witnessed[:1]:
         speaker = entry.origin.speaker_id or entry.origin.source
         marks = (speaker, entry.origin.said_at.date()), (speaker, value_key(quote or ""))
         index = next((heard[mark] for mark in marks if mark in heard), len(witnesses))
@@ -155,20 +154,20 @@ def corrected(assertions: Sequence[Assertion], rule: Rule) -> set[Assertion]:
         elif rule is Rule.LIFE:
             wrong = theirs
         else:
-            wrong = [
-                other
-                for other in theirs
-                if other.key == theirs[-1].key and later.said - other.said <= CORRECTION_WINDOW
-            ]
+            wrong = [other for other in theirs if other.key == theirs[-1].key and _soon_after(later, other)]
         revoked.update(other for other in wrong if other.key != later.key)
     return revoked
+
+
+def _soon_after(later: Assertion, earlier: Assertion) -> bool:
+    return later.said - earlier.said <= CORRECTION_WINDOW
 
 
 def _denies(denial: Assertion, earlier: Assertion) -> bool:
     if earlier.kind != "extracted" or not (earlier.key == denial.key or alike(earlier.value, denial.value)):
         return False
     if earlier.speaker == denial.speaker:
-        return denial.said - earlier.said <= CORRECTION_WINDOW
+        return _soon_after(denial, earlier)
     return denial.own and earlier.hearsay and denial.said - earlier.said <= RECENT
 
 
@@ -241,11 +240,6 @@ def _contradicted(assertions: Sequence[Assertion]) -> Rivals:
     lost: Rivals = {}
     for earlier, later in pairwise(assertions):
         disputes = later.reading is Reading.CORRECTION and later.speaker != earlier.speaker
-        if (
-            disputes
-            and later.key != earlier.key
-            and later.said - earlier.said <= CORRECTION_WINDOW
-            and earlier not in lost
-        ):
+        if disputes and later.key != earlier.key and _soon_after(later, earlier) and earlier not in lost:
             lost |= _contest([[earlier], [later]])
     return lost

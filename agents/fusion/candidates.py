@@ -26,14 +26,8 @@ def likeness_to(name: str, entity: EntityRow) -> Likeness:
     if found.get(entity.name):
         return max(found.values())
     # Alexander is called Sasha, and so is Alexandra: a nickname of a nickname is no likeness.
-    return max(
-        (
-            like
-            for alias, like in found.items()
-            if like is not Likeness.NICKNAME or not names.likeness(alias, entity.name)
-        ),
-        default=Likeness.NONE,
-    )
+    indirect = {alias for alias in found if found[alias] is Likeness.NICKNAME and names.likeness(alias, entity.name)}
+    return max((found[alias] for alias in found.keys() - indirect), default=Likeness.NONE)
 
 
 def fully_alike(name: str, entity: EntityRow) -> bool:
@@ -65,11 +59,10 @@ class Candidates:
 
     def things(self, name: str, kind: str) -> list[EntityRow]:
         forms = base_forms(name) if self._origin.kind == "extracted" else [name]
-        each_form = (
-            [row for row in self._work.find([keys.exact_key(form, kind)]) if row.kind == kind] for form in forms
-        )
-        found: list[EntityRow] = next(filter(None, each_form), [])
-        return self._best(found, lambda row: (row.producer_id is not None,))[:1]
+        for form in forms:
+            if found := [row for row in self._work.find([keys.exact_key(form, kind)]) if row.kind == kind]:
+                return self._best(found, lambda row: (row.producer_id is not None,))[:1]
+        return []
 
     def by_name(self, name: str, mention: Mention) -> list[EntityRow]:
         around = self._around(name)
@@ -90,12 +83,9 @@ class Candidates:
     def acquaintances(self, name: str) -> list[EntityRow]:
         """Alike people who share another chat with the speaker, or whom a producer stated by that name."""
         rows = filter(None, map(self._work.entity, self._speaker))
-        chats = frozenset(scope for row in rows for scope in row.scopes if scope[0] == keys.PRESENT)
-        stated = [
-            row
-            for row in self._work.find([keys.exact_key(name, PERSON)])
-            if row.status == "active" and not any(scope[0] == keys.PRESENT for scope in row.scopes)
-        ]
+        chats = frozenset(scope for row in rows for scope in keys.scopes_of(row, keys.PRESENT))
+        exact = self._work.find([keys.exact_key(name, PERSON)])
+        stated = [row for row in exact if row.status == "active" and not keys.scopes_of(row, keys.PRESENT)]
         found = [*(self._work.find_within(keys.word_keys(name), chats) if chats else ()), *stated]
         return self._best(row for row in found if row.entity_id not in self._speaker and likeness_to(name, row))
 
@@ -143,10 +133,9 @@ class Candidates:
                 if names.share_surname(row.name, anchor.name):
                     return True
                 return not (kind and kind.family) and len(work.find([self._present])) > 2
-            related = any(scope[0] == keys.VIA for scope in row.scopes)
             mine = not self._related_scopes.isdisjoint(row.scopes) or not self._named_by.isdisjoint(row.scopes)
             other_relative = keys.FAMILY in row.scopes and kind is not None and kind.family
-            return not related or (mine and not other_relative and anchor_id not in self._speaker)
+            return not keys.scopes_of(row, keys.VIA) or (mine and not other_relative and anchor_id not in self._speaker)
 
         near = (row for row in self._near(name, mention) if row.root_id != anchor.entity_id)
         return self._best(filter(fits, near), lambda row: (self._closeness(row),))
@@ -165,13 +154,8 @@ class Candidates:
 
     def _fitting(self, rows: list[EntityRow], name: str, mention: Mention) -> list[EntityRow]:
         gender = mention.gender or (names.gender_of_label(mention.via.label) if mention.via else None)
-        return [
-            row
-            for row in rows
-            if likeness_to(name, row)
-            and gender_fits(gender, row)
-            and (row.entity_id not in self._speaker or fully_alike(name, row))
-        ]
+        alike = (row for row in rows if likeness_to(name, row) and gender_fits(gender, row))
+        return [row for row in alike if row.entity_id not in self._speaker or fully_alike(name, row)]
 
     def _anywhere(self, name: str) -> list[EntityRow]:
         if not is_full(name):
@@ -181,7 +165,7 @@ class Candidates:
 
     def _is_anothers(self, name: str, row: EntityRow) -> bool:
         """Whether a full name would only be guessed onto another speaker's relative."""
-        is_relative = any(scope[0] == keys.VIA for scope in row.scopes)
+        is_relative = bool(keys.scopes_of(row, keys.VIA))
         return is_relative and is_full(name) and not fully_alike(name, row) and self._closeness(row) < 2
 
     def _closeness(self, row: EntityRow) -> int:

@@ -130,11 +130,10 @@ class _Batch:
 
     def _erase(self, request: ErasureRequested) -> None:
         self._recompute()
+        erasure_id = request.erasure_id
         if request.target == "space":
             if request.last:
-                self._emit(
-                    RowsErased(erasure_id=request.erasure_id, version=self._version, row_ids=(), everything=True)
-                )
+                self._emit(RowsErased(erasure_id=erasure_id, version=self._version, row_ids=(), everything=True))
                 self._work = Workspace(self._position, None)
                 self._work.chain, self._work.ontology = (INITIAL_RUN,), self._position.shared_ontology
             return
@@ -142,7 +141,7 @@ class _Batch:
         erased, vanished = erasure.erase(work, request.identities)
         row_ids = iter(sorted(erased))
         while chunk := tuple(islice(row_ids, 10_000)):
-            self._emit(RowsErased(erasure_id=request.erasure_id, version=self._version, row_ids=chunk))
+            self._emit(RowsErased(erasure_id=erasure_id, version=self._version, row_ids=chunk))
         self._recompute(frozenset(erased), frozenset(vanished))
 
     def _recompute(self, restated: frozenset[str] = frozenset(), vanished: frozenset[str] = frozenset()) -> None:

@@ -1,6 +1,6 @@
 """An entity's row as the sum of its mentions, and the links that merge entities."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from retold.agents import names
@@ -9,7 +9,7 @@ from retold.agents.fusion.state import Entry, mentions_of
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.values import tidy
 from retold.schemas.claims import PERSON, Mention, NameClaim, RelationClaim
-from retold.schemas.rows import EntityRow, ReviewKind, ReviewRow
+from retold.schemas.rows import EntityRow, Placement, ReviewKind
 
 UNNAMED = "unnamed"
 _STATUS_ORDER = ("gone", "pending", "active")
@@ -106,17 +106,23 @@ def relate(row: EntityRow, claim: RelationClaim, members: tuple[str | None, ...]
     return row.model_copy(update={"gender": gender, "scopes": scopes})
 
 
+def placed_mentions(work: Workspace, entry: Entry, placement: Placement) -> Iterator[tuple[Mention, str, str | None]]:
+    """Each resolved mention of a claim, with its entity and its anchor: in "my wife", the speaker."""
+    assert entry.claim
+    placed = dict(zip(mentions_of(entry.claim, work.ontology), placement.entities, strict=False))
+    for mention, entity_id in placed.items():
+        if mention and entity_id:
+            yield mention, entity_id, placed.get(mention.via.of) if mention.via else None
+
+
 def recomputed(work: Workspace, row: EntityRow) -> EntityRow:
     """The row made again from its live claims alone. It is `gone`, and nameless, if there are none."""
     links = {"root_id": row.root_id, "merged_into": row.merged_into, "distinct_from": row.distinct_from}
     fresh = blank(row.entity_id, row.kind).model_copy(update=links | {"version": row.version})
     for entry, placement in work.mentioning(row.entity_id):
-        assert entry.claim
-        mentions = mentions_of(entry.claim, work.ontology)
-        placed = dict(zip(mentions, placement.entities, strict=False))
-        for mention, entity_id in placed.items():
-            if mention and entity_id == row.entity_id:
-                fresh = absorb(work, fresh, mention, entry, placed.get(mention.via.of) if mention.via else None)
+        for mention, entity_id, anchor_id in placed_mentions(work, entry, placement):
+            if entity_id == row.entity_id:
+                fresh = absorb(work, fresh, mention, entry, anchor_id)
         if isinstance(entry.claim, RelationClaim):
             fresh = relate(fresh, entry.claim, placement.entities)
     return fresh
@@ -162,10 +168,8 @@ def _reroot(work: Workspace, members: set[str], root: str, reason: str) -> None:
     for member in sorted(members):
         for _, placement in work.mentioning(member):
             # The old root's too: until now it held the rows of those who leave it.
-            affected = [
-                one for entity_id in placement.entities if entity_id for one in (entity_id, work.root(entity_id))
-            ]
-            subjects = [(entity_id, placement.topic) for entity_id in affected if placement.topic]
+            identities = filter(None, placement.entities if placement.topic else ())
+            subjects = [(one, placement.topic) for identity in identities for one in (identity, work.root(identity))]
             work.load_subjects(subjects)
             work.dirty.update(dict.fromkeys(subjects))
     for member in sorted(members):
@@ -186,7 +190,8 @@ def recheck(work: Workspace, now: datetime, *, promoting: bool = False) -> None:
             # Its names are kept, so that it is found again with its merges if a later claim mentions it.
             fresh = row.model_copy(update={"status": "gone"})
             if promoting and row.status != "gone" and len(work.cluster(entity_id)) > 1:
-                _ask_about_merge(work, row, now)
+                kind = ReviewKind.UNPLACED_VERDICT
+                reviews.ask(work, kind, [entity_id], now, entity_id=row.root_id, candidate_ids=(entity_id,))
         if entity_id in roots:
             others = (work.entities[member].status for member in work.cluster(entity_id) - {entity_id})
             fresh = fresh.model_copy(update={"status": max([fresh.status, *others], key=_STATUS_ORDER.index)})
@@ -196,12 +201,3 @@ def recheck(work: Workspace, now: datetime, *, promoting: bool = False) -> None:
         row = work.entities[root]
         if row.status != "gone" and not any(work.mentioning(member) for member in work.cluster(root)):
             work.put_entity(row.model_copy(update={"status": "gone"}), "its claims changed")
-
-
-def _ask_about_merge(work: Workspace, row: EntityRow, now: datetime) -> None:
-    kind = ReviewKind.UNPLACED_VERDICT
-    review_id = reviews.review_id(work, kind, row.entity_id)
-    reviews.ask(
-        work,
-        ReviewRow(review_id=review_id, kind=kind, entity_id=row.root_id, candidate_ids=(row.entity_id,), opened_at=now),
-    )

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from retold.agents.fusion import entities, standing
-from retold.agents.fusion.state import mentions_of, mirror_id
+from retold.agents.fusion.state import mirror_id
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas.rows import ReviewKind
 
@@ -61,21 +61,13 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
 def _named_after(work: Workspace, entity_ids: set[str]) -> set[str]:
     """Those whose name may have held one of these entities' names: "wife (Ivan)"."""
     work.load_mentions(entity_ids)
-    found: set[str] = set()
-    for entity_id in entity_ids:
-        for entry, placement in work.mentioning(entity_id):
-            assert entry.claim
-            placed = dict(zip(mentions_of(entry.claim, work.ontology), placement.entities, strict=False))
-            for mention, mentioned in placed.items():
-                if (
-                    mentioned
-                    and mention
-                    and mention.via
-                    and not mention.name
-                    and placed.get(mention.via.of) == entity_id
-                ):
-                    found.add(mentioned)
-    return found
+    return {
+        mentioned
+        for entity_id in entity_ids
+        for entry, placement in work.mentioning(entity_id)
+        for mention, mentioned, anchor_id in entities.placed_mentions(work, entry, placement)
+        if anchor_id == entity_id and not mention.name
+    }
 
 
 def _unlink(work: Workspace, entity_id: str) -> None:

@@ -1,6 +1,6 @@
 """Computes a timeline's facts, and the relations that mirror them, again, and decides on each difference."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from retold.agents.fusion import reviews
 from retold.agents.fusion.assertion import Assertion, best_source, confidence_in
@@ -14,7 +14,7 @@ from retold.schemas.claims import FactClaim, RelationClaim
 from retold.schemas.dates import Moment
 from retold.schemas.events.decisions import DecisionKind, DecisionMade
 from retold.schemas.ontology import Predicate, Rule
-from retold.schemas.rows import FactRow, MemberRow, Placement, RelationRow, ReviewKind, ReviewRow, Rows
+from retold.schemas.rows import FactRow, MemberRow, Placement, RelationRow, ReviewKind, Rows
 
 _RETIRED = Predicate(rule=Rule.MANY)  # a predicate that left the ontology loses no value
 
@@ -160,18 +160,14 @@ class Settling:
             return DecisionKind.CONFLICT, "a better-supported value cannot hold together with it"
         if old is None or fact_id in self._step.restated:
             return DecisionKind.CREATE, "stated again from the evidence that remains"
-        if old.valid_until is None and row.valid_until and any(s.assertions[-1].ends for s in self._with_id(fact_id)):
+        spans = (span for span, span_id in self._ids.items() if span_id == fact_id)
+        if old.valid_until is None and row.valid_until and any(span.assertions[-1].ends for span in spans):
             return DecisionKind.END, "it was said to have ended"
         return DecisionKind.RESTATE, "its evidence or its neighbours changed"
 
-    def _with_id(self, fact_id: str) -> Iterator[Span]:
-        return (span for span, span_id in self._ids.items() if span_id == fact_id)
-
-    def _decision(
-        self, why: Why, fact_id: str, claim_id: str | None = None, closed: list[str] | None = None
-    ) -> DecisionMade:
+    def _decision(self, why: Why, fact_id: str, claim_id: str | None = None, ended: Sequence[str] = ()) -> DecisionMade:
         work = self._work
-        fact_ids = [fact_id, *(closed or ())]
+        fact_ids = [fact_id, *ended]
         rows = Rows(
             facts=tuple(work.facts[row_id] for row_id in fact_ids),
             relations=tuple(row for row_id in fact_ids for row in self._unlogged.pop(row_id, ())),
@@ -197,18 +193,12 @@ class Settling:
                 contests.setdefault(self._ids[span.lost_to], []).append(fact_id)
         if not contests and not any(row.status == "disputed" for row in self._old.values()):
             return
-        current = set()
+        current, subject = set(), {"entity_id": self._root, "predicate": self._predicate}
         for winner, losers in contests.items():
-            current.add(review_id := reviews.review_id(work, ReviewKind.CONFLICT, *sorted([winner, *losers])))
-            review = ReviewRow(
-                review_id=review_id,
-                kind=ReviewKind.CONFLICT,
-                entity_id=self._root,
-                predicate=self._predicate,
-                fact_ids=(winner, *losers),
-                opened_at=self._step.now,
+            facts = winner, *losers
+            current.add(
+                reviews.ask(work, ReviewKind.CONFLICT, sorted(facts), self._step.now, fact_ids=facts, **subject)
             )
-            reviews.ask(work, review)
         for review in work.reviews_of(work.cluster(self._root)):
             ours = review.kind is ReviewKind.CONFLICT and review.predicate == self._predicate
             if ours and review.review_id not in current:
@@ -245,18 +235,15 @@ def _mirror(work: Workspace, step: Step, fact: FactRow, span: Span | None) -> tu
     old = work.mirror(fact.fact_id)
     predicate = work.ontology.predicates.get(fact.predicate)
     row_id = mirror_id(work.space, fact.fact_id)
+    entries = [assertion.entry for assertion in span.assertions] if span else []
     if span and predicate and predicate.relation and fact.value_entity_id and fact.status == "accepted":
-        roles = zip(
-            (fact.entity_id, fact.value_entity_id), work.ontology.relations[predicate.relation].roles, strict=True
-        )
-        claims = [
-            assertion.entry.claim for assertion in span.assertions if isinstance(assertion.entry.claim, RelationClaim)
-        ]
+        holder, held = work.ontology.relations[predicate.relation].roles
+        claims = [entry.claim for entry in entries if isinstance(entry.claim, RelationClaim)]
         new = RelationRow(
             version=old.version if old else step.version,
             relation_id=row_id,
             relation_type=predicate.relation,
-            members=tuple(_member(fact, entity_id, role, span.assertions) for entity_id, role in roles),
+            members=(_member(fact, fact.entity_id, holder, claims), _member(fact, fact.value_entity_id, held, claims)),
             source=fact.source,
             confidence=fact.confidence,
             metadata={key: value for claim in claims for key, value in (claim.metadata or {}).items()} or None,
@@ -266,15 +253,14 @@ def _mirror(work: Workspace, step: Step, fact: FactRow, span: Span | None) -> tu
         new = old.model_copy(update={"status": "retracted"})
     else:
         return ()
-    new = fitted_relation(work, new, (assertion.entry for assertion in span.assertions) if span else ())
+    new = fitted_relation(work, new, entries)
     if row := step.changed(row_id, old, new):
         work.put_relation(row)
     return (row,) if row else ()
 
 
-def _member(fact: FactRow, entity_id: str, role: str, assertions: list[Assertion]) -> MemberRow:
-    claims = (assertion.entry.claim for assertion in assertions)
-    stated = [m for claim in claims if isinstance(claim, RelationClaim) for m in claim.members if m.role == role]
+def _member(fact: FactRow, entity_id: str, role: str, claims: Sequence[RelationClaim]) -> MemberRow:
+    stated = [member for claim in claims for member in claim.members if member.role == role]
     return MemberRow(
         entity_id=entity_id,
         role=role,

@@ -58,11 +58,8 @@ class Resolution:
             via = Via(of=Mention(entity_id=other), label="", relation_type=claim.relation_type, role=member.role)
             holders = self._candidates.by_relation(Mention(via=via, gender=gender), via, other)
             sure = gender is not None or (len(kind.roles), kind.max_members) == (1, 2)  # there is only one spouse
-            if (
-                sure
-                and len(holders) == 1
-                and not (holders[0].aliases or reviews.kept_apart(work, holders[0].entity_id, own))
-            ):
+            nameless = sure and len(holders) == 1 and not holders[0].aliases
+            if nameless and not reviews.kept_apart(work, holders[0].entity_id, own):
                 entities.merge(work, holders[0].entity_id, own, "adopted by the one who holds that relation")
 
     def _entity(self, mention: Mention, entry: Entry, slot: int) -> str | None:
@@ -83,10 +80,8 @@ class Resolution:
         entity_id = known[0] if known else None
         met = entity_id is None
         if entity_id is None:
-            ended = getattr(entry.item, "reading", None) in (Reading.ENDED, Reading.DENIED)
-            if not (
-                mention.name or mention.handle or (anchor_id and not (ended and isinstance(entry.item, RelationClaim)))
-            ):
+            ended = isinstance(entry.item, RelationClaim) and entry.item.reading in (Reading.ENDED, Reading.DENIED)
+            if not (mention.name or mention.handle or (anchor_id and not ended)):
                 return None
             entity_id = self._new_id(mention, entry)
         self._absorb(entity_id, mention, entry, anchor_id)

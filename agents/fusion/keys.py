@@ -24,6 +24,10 @@ def scope(kind: str, *parts: str) -> str:
     return kind + ids.digest(kind, *parts)[:15]
 
 
+def scopes_of(entity: EntityRow, kind: str) -> set[str]:
+    return {scope for scope in entity.scopes if scope[0] == kind}
+
+
 def via_scope(anchor_id: str, via: Via) -> str:
     """The scope of "Ivan's spouse" or "Ivan's cousin"."""
     if via.relation_type and via.role:

@@ -36,13 +36,8 @@ class Namesakes:
     def close_reviews(self, newcomer: EntityRow) -> None:
         """Closes the duplicate reviews that rest on a name or a handle which the newcomer has made common."""
         work = self._work
-        alike = {
-            alias
-            for name in newcomer.aliases
-            for row in self._with_name(name)
-            for alias in row.aliases
-            if self._alike(name, alias)
-        }
+        pairs = ((name, alias) for name in newcomer.aliases for row in self._with_name(name) for alias in row.aliases)
+        alike = {alias for name, alias in pairs if self._alike(name, alias)}
         groups = [*map(self._with_name, sorted(alike)), *map(self._with_handle, newcomer.handles)]
         for review in work.reviews_of([row.entity_id for rows in groups if _are_many(rows) for row in rows]):
             if review.kind is ReviewKind.DUPLICATE and review.status == "open" and review.entity_id:
@@ -63,17 +58,17 @@ class Namesakes:
 
     def _with_handle(self, handle: str) -> list[EntityRow]:
         if (key := keys.handle_key(handle)) not in self._handled:
-            found = filter(self._counts, self._work.find([key]))
+            found = filter(self.counts, self._work.find([key]))
             self._handled[key] = [row for row in found if key in map(keys.handle_key, row.handles)]
         return self._handled[key]
 
     def _with_name(self, name: str) -> list[EntityRow]:
         if name not in self._named:
-            found = filter(self._counts, self._work.find(keys.selective_keys(name, self._kind)))
+            found = filter(self.counts, self._work.find(keys.selective_keys(name, self._kind)))
             self._named[name] = [row for row in found if any(self._alike(name, alias) for alias in row.aliases)]
         return self._named[name]
 
-    def _counts(self, row: EntityRow) -> bool:
+    def counts(self, row: EntityRow) -> bool:
         return row.kind == self._kind and row.status != "gone"
 
     def _alike(self, name: str, other: str) -> bool:
@@ -126,7 +121,7 @@ def match_newcomer(work: Workspace, newcomer: EntityRow, chat: str | None, now: 
     telling = [row for row in lookalikes if not sharing.too_common(row, newcomer)]
     if not (nearby or telling):
         return
-    present = {scope for scope in newcomer.scopes if scope[0] == keys.PRESENT}
+    present = keys.scopes_of(newcomer, keys.PRESENT)
     doubtful = [
         row
         for row in {row.entity_id: row for row in (*nearby, *telling)}.values()
@@ -142,17 +137,13 @@ def _lookalikes(work: Workspace, newcomer: EntityRow, sharing: Namesakes) -> lis
     wanted = {keys.handle_key(handle) for handle in newcomer.handles if not sharing.is_common_handle(handle)}
     for alias in newcomer.aliases:
         wanted |= keys.selective_keys(alias, newcomer.kind)
+    others = (row for row in work.find(wanted) if row.entity_id != newcomer.entity_id and sharing.counts(row))
     return [
         row
-        for row in work.find(wanted)
-        if row.entity_id != newcomer.entity_id
-        and row.kind == newcomer.kind
-        and row.status != "gone"
-        and (
-            _shares_handle(row, newcomer)
-            or _same_name(row, newcomer)
-            or names.likeness(row.name, newcomer.name) is Likeness.SAME
-        )
+        for row in others
+        if _shares_handle(row, newcomer)
+        or _same_name(row, newcomer)
+        or names.likeness(row.name, newcomer.name) is Likeness.SAME
     ]
 
 
@@ -161,15 +152,9 @@ def _named_in(work: Workspace, newcomer: EntityRow, chat: str) -> list[EntityRow
         return []
     wanted = {key for alias in newcomer.aliases for key in keys.word_keys(alias)}
     spoke_of = keys.scope(keys.NAMED_BY, newcomer.entity_id)  # whom they spoke of is someone else
-    return [
-        row
-        for row in work.find_within(wanted, frozenset([keys.scope(keys.NAMED_IN, chat)]))
-        if _unclaimed(work, row)
-        and row.status != "gone"
-        and spoke_of not in row.scopes
-        and likeness_to(row.name, newcomer)
-        and gender_fits(row.gender, newcomer)
-    ]
+    found = work.find_within(wanted, frozenset([keys.scope(keys.NAMED_IN, chat)]))
+    pending = (row for row in found if _unclaimed(work, row) and row.status != "gone" and spoke_of not in row.scopes)
+    return [row for row in pending if likeness_to(row.name, newcomer) and gender_fits(row.gender, newcomer)]
 
 
 def _could_be_here(work: Workspace, pending: EntityRow, newcomer: EntityRow) -> bool:

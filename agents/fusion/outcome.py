@@ -38,9 +38,8 @@ def take_dirty(work: Workspace) -> dict[Subject, set[str] | None]:
             whole = known is None or value_groups is None or not has_value_groups(work.ontology, predicate)
             subjects[subject] = None if whole else {*(known or ()), *(value_groups or ())}
     work.dirty.clear()
-    work.load_value_groups(
-        apart := {subject: value_groups for subject, value_groups in subjects.items() if value_groups}
-    )
+    apart = {subject: value_groups for subject, value_groups in subjects.items() if value_groups}
+    work.load_value_groups(apart)
     subjects.update({subject: None for subject in apart if work.on_subject(*subject, [ANY_VALUE])})
     work.load_subjects(subject for subject, value_groups in subjects.items() if value_groups is None)
     return subjects

@@ -16,6 +16,8 @@ from retold.schemas.events.decisions import DecisionKind, DecisionMade
 from retold.schemas.ontology import RelationType
 from retold.schemas.rows import MemberRow, RelationRow, Rows
 
+_NEGATIVE = Reading.ENDED, Reading.DENIED
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ResolvedClaim:
@@ -50,14 +52,13 @@ def groups(claims: Iterable[ResolvedClaim], kind: RelationType) -> list[Group]:
         asked = sorted(resolved.members, key=lambda member: len(by_member[member]))[:-1]
         near = dict.fromkeys(group for entity_id in sorted(asked) for group in by_member[entity_id])
         fitting = [group for group in near if _fits(resolved, group, kind)]
-        group = max(
-            fitting, key=lambda g: (len(resolved.members.keys() & g.periods), g.claims[-1].entry.order), default=None
-        )
+        named = resolved.members.keys()
+        group = max(fitting, key=lambda fit: (len(named & fit.periods), fit.claims[-1].entry.order), default=None)
         if group is None:
             if resolved.claim.reading is Reading.DENIED:
                 continue
             found.append(group := Group())
-        for entity_id in resolved.members.keys() - group.periods.keys():
+        for entity_id in named - group.periods.keys():
             by_member[entity_id].append(group)
         _apply(resolved, group, kind)
     return found
@@ -99,7 +100,7 @@ def _fits(resolved: ResolvedClaim, group: Group, kind: RelationType) -> bool:
 def _apply(resolved: ResolvedClaim, group: Group, kind: RelationType) -> None:
     group.claims.append(resolved)
     said = Moment.observed(resolved.entry.origin.said_at)
-    ended = resolved.claim.reading in (Reading.ENDED, Reading.DENIED)
+    ended = resolved.claim.reading in _NEGATIVE
     ends = {key: Moment.of(member.valid_until) for key, member in resolved.members.items() if member.valid_until}
     if ended and not ends:
         # Someone who leaves a larger group is named with one who stays, so only the speaker can be meant.
@@ -142,9 +143,7 @@ def resolved_claims(work: Workspace, root: str, relation_type: str) -> list[Reso
     for entry, placement in work.on_subject(root, relation_type):
         claim = entry.claim
         if isinstance(claim, RelationClaim) and all(placed := placement.entities[: len(claim.members)]):
-            members = {
-                work.root(entity_id or ""): member for entity_id, member in zip(placed, claim.members, strict=True)
-            }
+            members = dict(zip(map(work.root, filter(None, placed)), claim.members, strict=True))
             if root in members and len(members) > 1:
                 claims.append(ResolvedClaim(entry, claim, members))
     return claims
@@ -156,16 +155,10 @@ def settle_relations(work: Workspace, step: Step, relation_type: str, roots: Ite
     reached, frontier = set(roots), set(roots)
     while frontier:  # a pair stands alone, but larger groups hang together through shared members
         work.load_subjects((root, relation_type) for root in sorted(frontier))
-        claims |= {
-            resolved.entry.claim_id: resolved
-            for root in frontier
-            for resolved in resolved_claims(work, root, relation_type)
-        }
-        frontier = (
-            {member for resolved in claims.values() for member in resolved.members} - reached
-            if kind.max_members > 2
-            else set()
-        )
+        for root in frontier:
+            claims |= {resolved.entry.claim_id: resolved for resolved in resolved_claims(work, root, relation_type)}
+        members = {member for resolved in claims.values() for member in resolved.members}
+        frontier = members - reached if kind.max_members > 2 else set()
         reached |= frontier
 
     old = {row.relation_id: row for root in sorted(reached) for row in work.relations_on(root, relation_type)}
@@ -187,31 +180,17 @@ def settle_relations(work: Workspace, step: Step, relation_type: str, roots: Ite
             yield DecisionMade(kind=decision, reason=reason, relation_id=row_id, claim_id=claim_id, rows=rows)
 
     grouped = {claim_id for _, claim_ids in supports for claim_id in claim_ids}
-    mentioned = (entry.claim_id for root in sorted(reached) for entry, _ in work.on_subject(root, relation_type))
-    retarget(
-        work,
-        [
-            claim_id
-            for claim_id in mentioned
-            if claim_id in claims or _lost_row(work, claim_id, old)
-            if claim_id not in grouped
-        ],
-        None,
-    )
+    placements = (placement for root in sorted(reached) for _, placement in work.on_subject(root, relation_type))
+    affected = (placed.claim_id for placed in placements if placed.claim_id in claims or placed.target_id in old)
+    retarget(work, [claim_id for claim_id in affected if claim_id not in grouped], None)
     for row_id, before in old.items():
-        if row_id not in step.restated:
-            row = fitted_relation(work, before, ()).model_copy(update={"status": "retracted", "version": step.version})
-            work.put_relation(row)
-            reason = "its evidence no longer stands"
-            yield DecisionMade(
-                kind=DecisionKind.RETRACT, reason=reason, relation_id=row_id, rows=Rows(relations=(row,))
-            )
-        else:
+        if row_id in step.restated:
             work.forget(row_id)
-
-
-def _lost_row(work: Workspace, claim_id: str, retracted: dict[str, RelationRow]) -> bool:
-    return work.placements[claim_id].target_id in retracted
+            continue
+        row = fitted_relation(work, before, ()).model_copy(update={"status": "retracted", "version": step.version})
+        work.put_relation(row)
+        reason = "its evidence no longer stands"
+        yield DecisionMade(kind=DecisionKind.RETRACT, reason=reason, relation_id=row_id, rows=Rows(relations=(row,)))
 
 
 def _key(members: Iterable[MemberRow]) -> str:
@@ -219,20 +198,17 @@ def _key(members: Iterable[MemberRow]) -> str:
 
 
 def _row(row_id: str, relation_type: str, group: Group, before: RelationRow | None, step: Step) -> RelationRow:
-    holding = [
-        resolved for resolved in group.claims if resolved.claim.reading not in (Reading.ENDED, Reading.DENIED)
-    ] or group.claims
+    holding = [resolved for resolved in group.claims if resolved.claim.reading not in _NEGATIVE] or group.claims
+    witnessed = [(resolved.entry, resolved.claim.confidence, resolved.claim.quote) for resolved in holding]
+    given = (resolved.claim.metadata or {} for resolved in group.claims)
     return RelationRow(
         version=before.version if before else step.version,
         relation_id=row_id,
         relation_type=relation_type,
         members=group.members,
         source=best_source([resolved.entry for resolved in holding]),
-        confidence=confidence_of(
-            [(resolved.entry, resolved.claim.confidence, resolved.claim.quote) for resolved in holding]
-        ),
-        metadata={key: value for resolved in group.claims for key, value in (resolved.claim.metadata or {}).items()}
-        or None,
+        confidence=confidence_of(witnessed),
+        metadata={key: value for metadata in given for key, value in metadata.items()} or None,
     )
 
 

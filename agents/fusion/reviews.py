@@ -1,6 +1,8 @@
 """Opens and closes the questions that fusion leaves to a person."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas import ids
@@ -11,8 +13,9 @@ def review_id(work: Workspace, kind: ReviewKind, *about: str) -> str:
     return ids.digest(work.space, "review", kind, *about)
 
 
-def ask(work: Workspace, review: ReviewRow) -> None:
-    """Opens the review or brings it up to date, unless a person has dismissed it."""
+def ask(work: Workspace, kind: ReviewKind, about: Sequence[str], now: datetime, **fields: Any) -> str:
+    """Opens the review of these ids, or brings it up to date, unless a person has dismissed it. Returns its id."""
+    review = ReviewRow(review_id=review_id(work, kind, *about), kind=kind, opened_at=now, **fields)
     if review.entity_id:
         work.load_reviews(entity_ids=[review.entity_id])
     known = work.reviews.get(review.review_id) if review.entity_id else work.review(review.review_id)
@@ -20,6 +23,7 @@ def ask(work: Workspace, review: ReviewRow) -> None:
         review = review.model_copy(update={"opened_at": known.opened_at, "version": known.version})
     if known is None or (known.status != "dismissed" and known != review):
         work.put_review(review)
+    return review.review_id
 
 
 def resolve(work: Workspace, review: ReviewRow | None) -> None:
@@ -30,24 +34,21 @@ def resolve(work: Workspace, review: ReviewRow | None) -> None:
 def ask_if_same(work: Workspace, one: str, other: str, now: datetime) -> None:
     """Also opens one again that was closed because their name is common, since the caller has another reason."""
     first, second = sorted((one, other), key=lambda member: (work.entities[member].status != "pending", member))
-    duplicate = review_id(work, ReviewKind.DUPLICATE, *sorted((one, other)))
-    known = work.review(duplicate)
+    kind = ReviewKind.DUPLICATE
+    known = work.review(row_id := review_id(work, kind, *sorted((one, other))))
     if known is None or (known.status == "resolved" and not kept_apart(work, one, other)):
-        work.put_review(
-            ReviewRow(
-                review_id=duplicate, kind=ReviewKind.DUPLICATE, entity_id=first, candidate_ids=(second,), opened_at=now
-            )
-        )
+        work.put_review(ReviewRow(review_id=row_id, kind=kind, entity_id=first, candidate_ids=(second,), opened_at=now))
 
 
 def propose(work: Workspace, one: str, other: str, now: datetime) -> None:
-    rows = [work.entity(work.root(entity_id)) for entity_id in (one, other)]
-    if (
-        rows[0] is not rows[1]
-        and all(row and row.status != "gone" for row in rows)
-        and not kept_apart(work, one, other)
-    ):
+    if _may_be_duplicates(work, one, other):
         ask_if_same(work, work.root(one), work.root(other), now)
+
+
+def _may_be_duplicates(work: Workspace, one: str, other: str) -> bool:
+    rows = [work.entity(work.root(entity_id)) for entity_id in (one, other)]
+    both_shown = rows[0] is not rows[1] and all(row and row.status != "gone" for row in rows)
+    return both_shown and not kept_apart(work, one, other)
 
 
 def kept_apart(work: Workspace, one: str, other: str) -> bool:
@@ -62,14 +63,11 @@ def review_identities(work: Workspace, now: datetime) -> None:
     work.load_reviews(entity_ids=changed)
     for entity_id in changed:
         row = work.entities[entity_id]
-        pending = review_id(work, ReviewKind.PENDING_ENTITY, entity_id)
         if row.status == "pending" and row.merged_into is None:
-            ask(work, ReviewRow(review_id=pending, kind=ReviewKind.PENDING_ENTITY, entity_id=entity_id, opened_at=now))
+            ask(work, ReviewKind.PENDING_ENTITY, [entity_id], now, entity_id=entity_id)
         else:
-            resolve(work, work.reviews.get(pending))
+            resolve(work, work.reviews.get(review_id(work, ReviewKind.PENDING_ENTITY, entity_id)))
     for review in work.reviews_of(changed):
-        if review.kind is ReviewKind.DUPLICATE and review.entity_id:
-            pair = review.entity_id, review.candidate_ids[0]
-            rows = [work.entity(work.root(entity_id)) for entity_id in pair]
-            if rows[0] is rows[1] or any(not row or row.status == "gone" for row in rows) or kept_apart(work, *pair):
-                resolve(work, review)
+        one = review.entity_id
+        if review.kind is ReviewKind.DUPLICATE and one and not _may_be_duplicates(work, one, review.candidate_ids[0]):
+            resolve(work, review)

@@ -12,7 +12,7 @@ from retold.agents.fusion.workspace import Workspace
 from retold.agents.values import value_key
 from retold.schemas.claims import Claim, FactClaim, NameClaim, RelationClaim
 from retold.schemas.events.claims import SourceWithdrawn
-from retold.schemas.rows import Placement, ReviewKind, ReviewRow
+from retold.schemas.rows import Placement, ReviewKind
 from retold.schemas.verdicts import Anchor, Assignment, Rejection
 
 
@@ -76,14 +76,14 @@ def _put(work: Workspace, entry: Entry, predicate: str, placed: tuple[str | None
     if old and (old.topic, old.entities, old.live) == (predicate, placed, live):
         return
     former = tuple(sorted({*old.former, *filter(None, old.entities)} - set(placed))) if old else ()
-    target = old.target_id if old else None
+    target_id = old.target_id if old else None
     value_group = old.strand if old else value_group_of(work.space, entry.claim, work.ontology)
     new = Placement(
         claim_id=entry.claim_id,
         topic=predicate,
         entities=placed,
         live=live,
-        target_id=target,
+        target_id=target_id,
         former=former,
         strand=value_group,
     )
@@ -162,18 +162,7 @@ def _rejects(work: Workspace, anchor: Anchor, entry: Entry, predicate: str, plac
 
 
 def _ask(work: Workspace, kind: ReviewKind, entry: Entry, predicate: str, who: tuple[str, ...], now: datetime) -> None:
-    review_id = reviews.review_id(work, kind, entry.claim_id)
-    reviews.ask(
-        work,
-        ReviewRow(
-            review_id=review_id,
-            kind=kind,
-            predicate=predicate,
-            candidate_ids=who,
-            claim_id=entry.claim_id,
-            opened_at=now,
-        ),
-    )
+    reviews.ask(work, kind, [entry.claim_id], now, predicate=predicate, candidate_ids=who, claim_id=entry.claim_id)
 
 
 def review_ids_of(work: Workspace, entry: Entry) -> list[str]:

@@ -130,11 +130,8 @@ class Workspace:
         cluster = self.cluster(entity_id)
         found = {claim_id for member in cluster for claim_id in self._by_entity[member][predicate]}
         if value_groups is not None:
-            found = {
-                claim_id
-                for claim_id in found
-                if (p := self.placements.get(claim_id)) and (p.strand or ANY_VALUE) in value_groups
-            }
+            placed = filter(None, map(self.placements.get, found))
+            found = {placement.claim_id for placement in placed if (placement.strand or ANY_VALUE) in value_groups}
         return self._live(found, cluster)
 
     def load_mentions(self, entity_ids: Iterable[str]) -> None:
@@ -144,9 +141,7 @@ class Workspace:
     def mentioning(self, entity_id: str) -> list[tuple[Entry, Placement]]:
         """The live claims that mention this very identity."""
         self.load_mentions([entity_id])
-        return self._live(
-            {claim_id for found in self._by_entity[entity_id].values() for claim_id in found}, {entity_id}
-        )
+        return self._live(set().union(*self._by_entity[entity_id].values()), {entity_id})
 
     def _live(self, claim_ids: set[str], among: set[str]) -> list[tuple[Entry, Placement]]:
         placed = (self.placements[claim_id] for claim_id in claim_ids if claim_id in self.placements)
@@ -234,14 +229,10 @@ class Workspace:
     def subjects_of(self, row_ids: set[str]) -> list[Subject]:
         """The subjects of these facts and relations."""
         here = [subject for subject, rows in self._rows_on.items() if not rows.isdisjoint(row_ids)]
-        stored = {
-            (row.entity_id, row.predicate)
-            if isinstance(row, FactRow)
-            else (row.members[0].entity_id, row.relation_type)
-            for row in (self.state.rows(row_ids).values() if self.state else ())
-            if isinstance(row, FactRow) or row.fact_id is None
-        }
-        return [*here, *sorted(stored)]
+        rows = self.state.rows(row_ids).values() if self.state else ()
+        facts = {(row.entity_id, row.predicate) for row in rows if isinstance(row, FactRow)}
+        relations = (row for row in rows if isinstance(row, RelationRow) and row.fact_id is None)
+        return [*here, *sorted(facts | {(row.members[0].entity_id, row.relation_type) for row in relations})]
 
     def mirror(self, fact_id: str) -> RelationRow | None:
         return self.relations.get(self._mirrors.get(fact_id, ""))

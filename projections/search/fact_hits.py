@@ -32,9 +32,7 @@ SAID_WITHIN = f"""SELECT p.target_id FROM placements p JOIN claims c USING (spac
 
 
 def parameters(space: str, filters: Filters) -> dict[str, object]:
-    lists = {
-        name: None if (given := getattr(filters, name)) is None else list(given) for name in ("chats", "identities")
-    }
+    lists = {name: list(given) for name in ("chats", "identities") if (given := getattr(filters, name)) is not None}
     return vars(filters) | lists | {"space": space, "before": filters.before, "revision": ids.revision(filters.as_of)}
 
 

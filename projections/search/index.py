@@ -74,18 +74,9 @@ def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next
             del wanted[space, key]
         else:
             stale.append((space, key))
-    _remove(
-        connection,
-        corpus,
-        stale,
-        {(document.space, short_hash(document.text)) for document in wanted.values() if stale},
-    )
-    _add(
-        connection,
-        corpus,
-        sorted(wanted.values(), key=lambda document: (document.chat, document.time, document.seq)),
-        next_n,
-    )
+    new = sorted(wanted.values(), key=lambda document: (document.chat, document.time, document.seq))
+    _remove(connection, corpus, stale, {(document.space, short_hash(document.text)) for document in new if stale})
+    _add(connection, corpus, new, next_n)
 
 
 def _add(connection: Connection, corpus: Corpus, new: Sequence[Document], next_n: dict[tuple[str, str], int]) -> None:
@@ -103,11 +94,8 @@ def _add(connection: Connection, corpus: Corpus, new: Sequence[Document], next_n
         rows.append((projection.documents, row | {"terms": list(counts), "text_hash": short_hash(document.text)}))
     write(connection, rows)
     packed = {(space, t, block): bytes(entries) for (space, block), of in postings.items() for t, entries in of.items()}
-    _put(
-        connection,
-        corpus,
-        packed | {block: np.array(entries, METADATA).tobytes() for block, entries in metadata.items()},
-    )
+    packed |= {block: np.array(entries, METADATA).tobytes() for block, entries in metadata.items()}
+    _put(connection, corpus, packed)
 
 
 @lru_cache(maxsize=256)

@@ -39,9 +39,8 @@ def named_in(connection: Connection, space: str, query: str, memory: VisibleMemo
     clusters = {root: cluster for root, _, _, cluster in rows}
     found: list[tuple[int, tuple[str, ...], set[str]]] = []
     for at, word in enumerate(tokens):
-        if word in possible and (
-            roots := {root for root, aliases, handles, _ in rows if _means(word, aliases, handles)}
-        ):
+        roots = {root for root, aliases, handles, _ in rows if word in possible and _means(word, aliases, handles)}
+        if roots:
             if found and found[-1][0] == at - 1 and (both := found[-1][2] & roots):  # a surname narrows a given name
                 found[-1] = at, (*found[-1][1], word), both
             else:

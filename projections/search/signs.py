@@ -38,10 +38,8 @@ class _Bits:
         self, connection: Connection, partition: Shelf, numbers: NDArray[np.intp], texts: NDArray[np.int64]
     ) -> None:
         if (short := int(numbers.max()) + 1 - len(self.texts)) > 0:
-            self.texts, self.bits = (
-                np.pad(self.texts, (0, short + 4096)),
-                np.pad(self.bits, ((0, 0), (0, short + 4096))),
-            )
+            self.texts = np.pad(self.texts, (0, short + 4096))
+            self.bits = np.pad(self.bits, ((0, 0), (0, short + 4096)))
         if not len(missing := np.flatnonzero(self.texts[numbers] != texts)):
             return
         rows, wanted = "vectors WHERE shelf = %(partition)s", None

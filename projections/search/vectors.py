@@ -53,14 +53,11 @@ def embed_page(connection: Connection, partition: Shelf, embed: Embed) -> int | 
         connection.execute(f"SELECT {EVICT_ANALYSTS}")  # in case it is an analyst's login that holds the lock
         return None
     end = scalar(connection, f"SELECT next_n {_PARTITION}", space, corpus.value) or 0
-    start = (
-        scalar(connection, "SELECT next_n FROM embedded WHERE (space, corpus, model) = (%s, %s, %s)", *partition) or 0
-    )
+    query = "SELECT next_n FROM embedded WHERE (space, corpus, model) = (%s, %s, %s)"
+    start = scalar(connection, query, *partition) or 0
     end = min(end, start + 8 * PAGE)
-    missing = connection.execute(
-        f"SELECT key, n FROM {_MISSING} ORDER BY n LIMIT {PAGE}",
-        (space, corpus.value, start, end, partition.id),
-    ).fetchall()
+    query = f"SELECT key, n FROM {_MISSING} ORDER BY n LIMIT {PAGE}"
+    missing = connection.execute(query, (space, corpus.value, start, end, partition.id)).fetchall()
     _embed(connection, partition, [key for key, _ in missing], embed)
     reached: int = missing[-1][1] + 1 if len(missing) == PAGE else end
     _advance(connection, partition, reached)

@@ -29,7 +29,7 @@ def named(name, **more):
     return Mention(name=name, **more)
 
 
-def kin(of, label, name=None):
+def relative(of, label, name=None):
     relation_type, role = ROLES.get(label, (None, None))
     return Mention(name=name, via=Via(of=of, label=label, relation_type=relation_type, role=role))
 
@@ -39,7 +39,7 @@ def has(subject, predicate, value, reading="plain", **more):
     return FactClaim(subject=subject, predicate=predicate, value=value, reading=reading, **more)
 
 
-def tied(relation_type, *members, reading="plain"):
+def related(relation_type, *members, reading="plain"):
     listed = tuple(Member(entity=entity, role=role, **(more[0] if more else {})) for entity, role, *more in members)
     return RelationClaim(relation_type=relation_type, members=listed, confidence=0.8, quote="q", reading=reading)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from retold.schemas.claims import Mention
-from tests.agents.fusion.given import ANN, BEN, CAT, Fused, has, kin, named, says, sender, tied
+from tests.agents.fusion.given import ANN, BEN, CAT, Fused, has, named, related, relative, says, sender
 
 IVAN = sender("Иван Петров")
 
@@ -13,7 +13,7 @@ def lives(subject, city="Oslo"):
 
 
 def marries(husband, name):
-    return tied("marriage", (husband, "spouse"), (kin(husband, "wife", name), "spouse", {"label": "wife"}))
+    return related("marriage", (husband, "spouse"), (relative(husband, "wife", name), "spouse", {"label": "wife"}))
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_person_is_not_a_cafe_of_the_same_name():
 def test_two_peoples_annas_stay_two_and_each_means_their_own():
     fused = Fused(
         says(BEN, 1, marries(BEN, "Anna")),
-        says(CAT, 2, lives(kin(CAT, "sister", "Anna"), "Riga")),
+        says(CAT, 2, lives(relative(CAT, "sister", "Anna"), "Riga")),
         says(BEN, 3, lives(named("Anna"))),
     )
     assert fused.current == [("Anna", "Oslo"), ("Anna", "Riga")]
@@ -59,7 +59,7 @@ def test_an_unclear_mention_goes_to_review():
 
 def test_a_known_wife_is_found_by_nickname_in_another_chat_and_her_job_changes():
     fused = Fused(
-        says(IVAN, "2020-01-01", marries(IVAN, "Мария"), has(kin(IVAN, "wife"), "company", "Альфа")),
+        says(IVAN, "2020-01-01", marries(IVAN, "Мария"), has(relative(IVAN, "wife"), "company", "Альфа")),
         says(IVAN, "2024-01-01", has(named("Маша"), "company", "Сбер"), chat="other"),
     )
     assert fused.current == [("Мария", "Сбер")]
@@ -68,25 +68,28 @@ def test_a_known_wife_is_found_by_nickname_in_another_chat_and_her_job_changes()
 
 def test_a_nameless_relative_gets_their_name_later():
     fused = Fused(
-        says(BEN, 1, lives(kin(BEN, "brother"))), says(BEN, 2, has(kin(BEN, "brother", "Colin"), "pet", "cat"))
+        says(BEN, 1, lives(relative(BEN, "brother"))),
+        says(BEN, 2, has(relative(BEN, "brother", "Colin"), "pet", "cat")),
     )
     assert fused.current == [("Colin", "Oslo"), ("Colin", "cat")]
 
 
 def test_a_nameless_wife_is_adopted_by_the_sender_who_turns_out_to_be_her():
-    wedded = tied("marriage", (CAT, "spouse"), (BEN, "spouse"))
-    fused = Fused(says(BEN, 1, marries(BEN, None), lives(kin(BEN, "wife"))), says(CAT, 2, wedded))
+    wedded = related("marriage", (CAT, "spouse"), (BEN, "spouse"))
+    fused = Fused(says(BEN, 1, marries(BEN, None), lives(relative(BEN, "wife"))), says(CAT, 2, wedded))
     assert (fused.current, fused.members) == ([("Cat Roy", "Oslo")], [["Ben Ode", "Cat Roy"]])
 
 
 def test_a_sister_is_not_the_nameless_brother():
-    fused = Fused(says(BEN, 1, lives(kin(BEN, "brother"))), says(BEN, 2, lives(kin(BEN, "sister", "Ida"), "Riga")))
+    fused = Fused(
+        says(BEN, 1, lives(relative(BEN, "brother"))), says(BEN, 2, lives(relative(BEN, "sister", "Ida"), "Riga"))
+    )
     assert fused.current == [("Ida", "Riga"), ("brother (Ben Ode)", "Oslo")]
 
 
 def test_my_wife_after_a_divorce_is_someone_new():
-    divorce = tied("marriage", (BEN, "spouse"), (kin(BEN, "wife"), "spouse"), reading="ended")
-    fused = Fused(says(BEN, 1, marries(BEN, "Ida")), says(BEN, 2, divorce), says(BEN, 3, lives(kin(BEN, "wife"))))
+    divorce = related("marriage", (BEN, "spouse"), (relative(BEN, "wife"), "spouse"), reading="ended")
+    fused = Fused(says(BEN, 1, marries(BEN, "Ida")), says(BEN, 2, divorce), says(BEN, 3, lives(relative(BEN, "wife"))))
     assert fused.current == [("wife (Ben Ode)", "Oslo")]
 
 
@@ -109,7 +112,7 @@ def test_a_first_name_in_another_chat_is_not_adopted():
 
 @pytest.mark.parametrize(("newcomer", "holder", "asked"), [("Ida Ode", "Ida Ode", False), ("Ida Marsh", "Ida", True)])
 def test_a_relative_is_adopted_only_with_more_than_a_first_name(newcomer, holder, asked):
-    fused = Fused(says(BEN, 1, lives(kin(BEN, "sister", "Ida"))), says(sender(newcomer), 2))
+    fused = Fused(says(BEN, 1, lives(relative(BEN, "sister", "Ida"))), says(sender(newcomer), 2))
     assert (fused.current, "duplicate" in fused.reviews) == ([(holder, "Oslo")], asked)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.rig import talk
 from retold.schemas.claims import Mention
-from tests.agents.fusion.given import ANN, Fused, has, kin, named, says, sender, stated
+from tests.agents.fusion.given import ANN, Fused, has, named, relative, says, sender, stated
 
 
 def arrives(n, name, **more):
@@ -49,7 +49,7 @@ def test_a_rare_name_beside_a_common_one_is_still_a_sign_in_any_order():
 
 
 def test_a_pending_name_is_asked_about_only_where_it_was_said():
-    sister = says(ANN, 0, has(kin(ANN, "sister", "Ida"), "city", "Oslo"), chat="chat 1")
+    sister = says(ANN, 0, has(relative(ANN, "sister", "Ida"), "city", "Oslo"), chat="chat 1")
     assert duplicates(sister, *(arrives(n, "Ida") for n in range(2, 9))) == 0
     assert duplicates(sister, arrives(1, "Ida Marsh"), *(arrives(n, "Ida Marsh") for n in range(2, 9))) == 1
 

@@ -1,12 +1,12 @@
 """Fusion keeps relations and their members."""
 
-from tests.agents.fusion.given import ANN, BEN, CAT, Fused, has, kin, says, sender, stated, tied
+from tests.agents.fusion.given import ANN, BEN, CAT, Fused, has, related, relative, says, sender, stated
 
 DAN, EVE, FAY = sender("Dan Ito"), sender("Eve Paz"), sender("Fay Wu")
 
 
 def team(lead, *members):
-    return tied(
+    return related(
         "team", (lead, "lead"), *(member if isinstance(member, tuple) else (member, "member") for member in members)
     )
 
@@ -34,19 +34,21 @@ def test_a_member_who_leaves_and_comes_back_has_two_stints():
 
 
 def test_the_same_two_in_swapped_roles_are_another_relation():
-    one, other = (tied("reporting", (a, "manager"), (b, "subordinate")) for a, b in ((ANN, BEN), (BEN, ANN)))
+    one, other = (related("reporting", (a, "manager"), (b, "subordinate")) for a, b in ((ANN, BEN), (BEN, ANN)))
     assert len(Fused(stated(1, one), stated(2, other)).relations) == 2
 
 
 def test_we_divorced_ends_the_known_marriage_and_invents_none():
-    divorce = says(BEN, "2024-01-01", tied("marriage", (BEN, "spouse"), (kin(BEN, "wife"), "spouse"), reading="ended"))
-    wedding = says(BEN, "2020-01-01", tied("marriage", (BEN, "spouse"), (kin(BEN, "wife", "Ida"), "spouse")))
+    divorce = says(
+        BEN, "2024-01-01", related("marriage", (BEN, "spouse"), (relative(BEN, "wife"), "spouse"), reading="ended")
+    )
+    wedding = says(BEN, "2020-01-01", related("marriage", (BEN, "spouse"), (relative(BEN, "wife", "Ida"), "spouse")))
     assert Fused(wedding, divorce).members == [[]]
     assert (Fused(divorce).members, Fused(divorce).people) == ([], ["Ben Ode"])
 
 
 def test_a_company_fact_and_its_employment_derive_from_each_other():
-    employment = tied("employment", (sender("Brio", kind="organization"), "employer"), (ANN, "employee"))
+    employment = related("employment", (sender("Brio", kind="organization"), "employer"), (ANN, "employee"))
     fused = Fused(says(ANN, "2020-01-01", has(ANN, "company", "Alda")), stated("2022-01-01", employment))
     assert fused.timeline == [("Alda", "2020-01-01", "2022-01-01"), ("Brio", "2022-01-01", None)]
     assert fused.members == [[], ["Ann Lee", "Brio"]]

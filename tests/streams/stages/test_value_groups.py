@@ -1,4 +1,4 @@
-"""A timeline of many values is settled a value at a time, to the same result."""
+"""A timeline of many values is computed a value at a time, to the same result."""
 
 import random
 

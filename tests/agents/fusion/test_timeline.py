@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from retold.schemas.claims import Reading
 from retold.schemas.dates import Moment
 from retold.schemas.events.claims import SourceWithdrawn
-from tests.agents.fusion.given import ANN, BEN, CAT, NOW, Fused, has, says, sender, stated, tied
+from tests.agents.fusion.given import ANN, BEN, CAT, NOW, Fused, has, related, says, sender, stated
 
 DAYS = st.sampled_from(["2019-05-05", "2021-03-01", "2021-03-02", "2022-07-09", "2024-01-01"])
 DATES = st.sampled_from([None, None, None, "2018", "2021", "2021-03", "2021-03-01", "2023-06", "2031"])
@@ -37,7 +37,7 @@ def claim_sets(draw, readings=tuple(Reading), predicates=tuple(VALUES)):
             claim = has(ANN, predicate, draw(st.sampled_from(VALUES[predicate])), reading, **draw(periods()))
         else:
             members = draw(st.lists(st.sampled_from(PEOPLE), min_size=2, max_size=4, unique=True))
-            claim = tied("team", *((person, "member", draw(periods())) for person in members))
+            claim = related("team", *((person, "member", draw(periods())) for person in members))
         who = draw(st.sampled_from([ANN, BEN, CAT, "imported", "manual"]))
         at = draw(DAYS)
         made = stated(at, claim, who) if isinstance(who, str) else says(who, at, claim, message=str(number))
