@@ -2,7 +2,7 @@
 
 from retold.agents.names.comparison import Likeness, full_keys, index_keys, likeness, word_count
 from retold.agents.names.family import gender_of_name, share_surname
-from retold.agents.names.labels import gender_of_label, label_key
+from retold.agents.names.lexicon import gender_of_label, label_key
 from retold.agents.names.things import thing_key
 
 __all__ = [

@@ -26,7 +26,7 @@ class Declension:
 
 
 @cache
-def _analyzer() -> "MorphAnalyzer":
+def analyzer() -> "MorphAnalyzer":
     from pymorphy3 import MorphAnalyzer
 
     return MorphAnalyzer()
@@ -34,17 +34,17 @@ def _analyzer() -> "MorphAnalyzer":
 
 @lru_cache(maxsize=1 << 16)
 def decline(word: str) -> Declension:
-    parses = [p for p in _analyzer().parse(word) if p.tag.POS in ("NOUN", "ADJF") and "plur" not in p.tag]
+    parses = [p for p in analyzer().parse(word) if p.tag.POS in ("NOUN", "ADJF") and "plur" not in p.tag]
     # The clipped vocative belongs to nicknames: Маш is Маша, but Динар is not Динара.
     parses = [p for p in parses if p.tag.case != "voct" or lexicon().nicknames.find(fold(p.normal_form))]
     parses = [p for p in parses if _NAME_TAGS & p.tag.grammemes] or parses
     # Not the dictionary's normal form, which turns a woman's surname into a man's.
     bases = {fold(base.word) for p in parses if p.tag.case != "nomn" and (base := p.inflect({"nomn"}))}
     plain = [p for p in parses if p.tag.case == "nomn"]
-    known = _analyzer().word_is_known(word)
+    known = analyzer().word_is_known(word)
     # The word lists outrank the dictionary, for which Александра is a genitive and Анне a name of its own.
-    nominative = _listed(word) or (
-        not any(map(_listed, bases))
+    nominative = is_listed(word) or (
+        not any(map(is_listed, bases))
         and (
             not bases
             or sum(p.score for p in plain) >= _LIKELY * sum(p.score for p in parses)
@@ -65,5 +65,5 @@ def decline(word: str) -> Declension:
     )
 
 
-def _listed(word: str) -> bool:
+def is_listed(word: str) -> bool:
     return bool(lexicon().given_names.find(word) or lexicon().nicknames.find(word))

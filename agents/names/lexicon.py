@@ -1,4 +1,4 @@
-"""Loads the word lists, a file a language."""
+"""Loads the word lists, a file a language: given names, titles, legal forms, and labels such as wife or брат."""
 
 import tomllib
 from collections.abc import Iterator
@@ -75,6 +75,17 @@ def lexicon() -> Lexicon:
 
 def label_spelling(label: str) -> str:
     return fold(label.replace("-", " "))
+
+
+def label_key(label: str) -> str:
+    """One key for a label's synonyms in every language."""
+    known = lexicon().labels.get(label_spelling(label))
+    return known[0] if known else " ".join(label.casefold().replace("ё", "е").split())
+
+
+def gender_of_label(label: str) -> Gender | None:
+    known = lexicon().labels.get(label_spelling(label))
+    return known[1] if known else None
 
 
 def _entries(text: str) -> Iterator[tuple[list[str], list[str]]]:

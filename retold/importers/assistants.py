@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from retold.importers.json_stream import check_limits, top_objects
-from retold.importers.reading import Reading, guarded, refused
+from retold.importers.reading import Reading, read_or_refuse, refused
 from retold.importers.records import Chat, Json, Kind, Person, Post, Record, Skip, fingerprint, objects
 from retold.importers.sources import Source
 
@@ -17,15 +17,7 @@ _CLAUDE_USER = Person("claude:user", "User", owner=True)
 _CITATION = re.compile("\ue200(?:cite|filecite|navlist|i)\ue202[^\ue201]{0,2000}\ue201|[\ue203\ue204\ue206]")
 
 
-def read_chatgpt(source: Source, reading: Reading) -> Iterator[Record]:
-    return _conversations(source, _chatgpt)
-
-
-def read_claude(source: Source, reading: Reading) -> Iterator[Record]:
-    return _conversations(source, _claude)
-
-
-def _conversations(source: Source, read: Callable[[str, Json], Iterator[Record]]) -> Iterator[Record]:
+def _conversations(read: Callable[[str, Json], Iterator[Record]], source: Source, reading: Reading) -> Iterator[Record]:
     check_limits(source)
     for number, (location, conversation) in enumerate(top_objects(source), 1):
         location = f"{location} (conversation {number})"
@@ -66,7 +58,7 @@ def _chatgpt(location: str, conversation: Json) -> Iterator[Record]:
     last, as_of = _time(conversation.get("create_time")), _time(conversation.get("update_time"))
     for key in shown:
         if message := nodes[key].get("message"):
-            record = guarded(location, {"id": key} | message, partial(_chatgpt_message, chat, last, as_of))
+            record = read_or_refuse(location, {"id": key} | message, partial(_chatgpt_message, chat, last, as_of))
             last = record.sent_at if isinstance(record, Post) else last
             yield record
 
@@ -82,7 +74,7 @@ def _chatgpt_message(chat: Chat, last: datetime | None, as_of: datetime | None, 
         return Skip(Kind.HIDDEN, chat)
     parts = content.get("parts") or []
     spoken = (part.get("text") if isinstance(part, dict) else part for part in parts)  # voice has transcripts
-    text = _CITATION.sub("", "\n".join(each for each in spoken if isinstance(each, str) and each))
+    text = _CITATION.sub("", "\n".join(part for part in spoken if isinstance(part, str) and part))
     if not text.strip():
         return Skip(Kind.MEDIA if objects(parts) else Kind.EMPTY, chat)
     if not (sent_at := _time(message.get("create_time")) or last or as_of):
@@ -94,12 +86,14 @@ def _chatgpt_message(chat: Chat, last: datetime | None, as_of: datetime | None, 
 def _claude(location: str, conversation: Json) -> Iterator[Record]:
     chat = Chat(f"claude:{conversation['uuid']}", str(conversation.get("name") or ""))
     messages = objects(conversation["chat_messages"])
-    parents = {each["uuid"]: each.get("parent_message_uuid") for each in messages if "uuid" in each}
+    parents = {message["uuid"]: message.get("parent_message_uuid") for message in messages if "uuid" in message}
     shown = set(_branch(parents, conversation.get("current_leaf_message_uuid"))) if any(parents.values()) else None
     read = partial(_claude_message, chat, _time(conversation.get("created_at")), _time(conversation.get("updated_at")))
     for message in messages:
         yield (
-            Skip(Kind.HIDDEN, chat) if shown and message.get("uuid") not in shown else guarded(location, message, read)
+            Skip(Kind.HIDDEN, chat)
+            if shown and message.get("uuid") not in shown
+            else read_or_refuse(location, message, read)
         )
 
 
@@ -108,9 +102,9 @@ def _claude_message(chat: Chat, begun: datetime | None, as_of: datetime | None, 
         return Skip(Kind.HIDDEN, chat)
     # Where there are blocks, `text` also holds the thinking, and a notice for each block that it cannot show.
     blocks = objects(message.get("content"))
-    said = [each.get("text") or "" for each in blocks if each.get("type") in ("text", "voice_note")]
+    said = [block.get("text") or "" for block in blocks if block.get("type") in ("text", "voice_note")]
     plain = "" if blocks and message["sender"] == "assistant" else message.get("text") or ""
-    text = "\n\n".join(each.strip() for each in said if each.strip()) or plain.strip()
+    text = "\n\n".join(part.strip() for part in said if part.strip()) or plain.strip()
     if not text:
         media = message.get("files") or message.get("attachments")
         return Skip(Kind.MEDIA if media else Kind.HIDDEN if blocks and not said else Kind.EMPTY, chat)
@@ -118,3 +112,7 @@ def _claude_message(chat: Chat, begun: datetime | None, as_of: datetime | None, 
         raise KeyError("created_at")
     sender = _CLAUDE_USER if message["sender"] == "human" else _CLAUDE
     return Post(location, chat, str(message["uuid"]), sender, sent_at, text, as_of=as_of or sent_at)
+
+
+read_chatgpt = partial(_conversations, _chatgpt)
+read_claude = partial(_conversations, _claude)

@@ -6,6 +6,12 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from typing import Any
+
+
+@cache
+def word_list(name: str) -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / "words" / f"{name}.toml").read_text("utf-8"))
 
 
 def _key(name: str) -> str:
@@ -14,7 +20,7 @@ def _key(name: str) -> str:
 
 @cache
 def _synonyms(table: str) -> dict[str, tuple[str, int]]:
-    listed = tomllib.loads((files(__package__) / "words" / "columns.toml").read_text("utf-8"))[table]
+    listed = word_list("columns")[table]
     return {_key(name): (field, rank) for field, names in listed.items() for rank, name in enumerate(names)}
 
 

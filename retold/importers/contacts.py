@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from retold.agents.values import tidy, value_key
 from retold.importers import columns
-from retold.importers.dates import DateOrders, dotted_is_day_first, written
+from retold.importers.dates import DateOrders, dotted_is_day_first, parse_cell
 from retold.importers.reading import Reading, refused
 from retold.importers.records import Json, Kind, Person, Record, Skip, Statement, fingerprint, folded
 
@@ -63,7 +63,7 @@ def read_contacts(rows: Callable[[], Iterator[tuple[str, Json]]], reading: Readi
         marks[folded(contact.name)].add(contact.mark)
         unused.update(name for name in row if row[name].strip() and name not in (*predicates, *fields.values()))
         for text in (contact.stated_at, *(value for predicate, value in contact.values if predicate == "birthday")):
-            if text and (found := written(text)):
+            if text and (found := parse_cell(text)):
                 orders.see(found.shape, found.found, location, text)
     orders.settle(dotted_is_day_first)
     if unused:
@@ -87,7 +87,7 @@ def _statements(
         own_id or (f"contact:{fingerprint(folded(contact.name), contact.mark)}" if namesake else None), contact.name
     )
     stated_at = reading.options.now
-    if (found := written(contact.stated_at)) and (day := orders.pick(found.shape, found.found)) and found.year:
+    if (found := parse_cell(contact.stated_at)) and (day := orders.pick(found.shape, found.found)) and found.year:
         stated_at = datetime.combine(day, found.clock or time())
     for predicate, value in contact.values:
         if predicate == "birthday":
@@ -105,7 +105,7 @@ def _statements(
 
 def _birthday(value: str, orders: DateOrders, this_year: int) -> str:
     """What cannot be read goes on as it is, for intake to refuse."""
-    found = None if _PARTIAL.fullmatch(value) else written(value)
+    found = None if _PARTIAL.fullmatch(value) else parse_cell(value)
     if not found or not (day := orders.pick(found.shape, found.found)):
         return value
     if not found.year or day.year == 1604:  # Apple's way to say that the year is unknown

@@ -7,11 +7,10 @@ from itertools import islice
 
 from retold.importers import columns
 from retold.importers.json_events import WRAPPERS
-from retold.importers.json_stream import ASIDES, Cursor
-from retold.importers.limits import MIB
+from retold.importers.json_stream import FENCES_AND_COMMENTS, Cursor
 from retold.importers.options import Format
 from retold.importers.records import Json
-from retold.importers.sources import Source
+from retold.importers.sources import MIB, Source
 from retold.importers.tables import layout_of
 from retold.importers.whatsapp.headers import header_of
 from retold.schemas.errors import InvalidInput
@@ -40,8 +39,8 @@ def refuse_binary(source: Source) -> None:
 def format_of(source: Source) -> Format | None:
     with source.text() as text:
         head = text.read(MIB // 4)
-    aside = ASIDES.match(head)
-    start = head[aside.end() if aside else 0 :].lstrip(" \t\n\ufeff")
+    skipped = FENCES_AND_COMMENTS.match(head)
+    start = head[skipped.end() if skipped else 0 :].lstrip(" \t\n\ufeff")
     lines = list(islice(filter(str.strip, start.split("\n")), 200))
     if not head.strip(" \t\n\ufeff"):
         return "jsonl"

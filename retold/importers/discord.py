@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
-from retold.importers.json_stream import Broken, cursor_on, read_header, read_messages
-from retold.importers.reading import Reading, guarded
+from retold.importers.json_stream import MalformedJson, cursor_on, read_header, read_messages
+from retold.importers.reading import Reading, read_or_refuse
 from retold.importers.records import Chat, Json, Kind, Person, Post, Record, Skip, objects
 from retold.importers.sources import Source
 from retold.schemas.errors import InvalidInput
@@ -17,7 +17,7 @@ _BROADCAST = ("GuildNews", "GuildAnnouncement")
 
 def read_discord(source: Source, reading: Reading) -> Iterator[Record]:
     header: Json = {}
-    with cursor_on(source) as cursor, suppress(Broken):
+    with cursor_on(source) as cursor, suppress(MalformedJson):
         read_header(cursor, header)
     channel = header.get("channel")
     if not isinstance(channel, dict) or not channel.get("id"):
@@ -25,7 +25,7 @@ def read_discord(source: Source, reading: Reading) -> Iterator[Record]:
     chat = Chat(f"discord:{channel['id']}", str(channel.get("name") or ""), channel.get("type") in _BROADCAST)
     with cursor_on(source) as cursor:
         for location, message in read_messages(cursor):
-            yield guarded(location, message, partial(_message, chat))
+            yield read_or_refuse(location, message, partial(_message, chat))
 
 
 def _person(user: Json) -> Person:

@@ -1,4 +1,4 @@
-"""The way in: any export, as a file, a folder or a stream, becomes inbound events."""
+"""Turns any export, as a file, a folder or a stream, into inbound events."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -6,10 +6,9 @@ from typing import IO
 
 from retold.importers import detection
 from retold.importers.assistants import read_chatgpt, read_claude
-from retold.importers.decoding import settle_encoding
 from retold.importers.discord import read_discord
 from retold.importers.json_events import read_array, read_lines
-from retold.importers.options import Format
+from retold.importers.options import Format, Tally
 from retold.importers.reading import Reading
 from retold.importers.records import Record
 from retold.importers.slack import is_slack, read_slack
@@ -41,7 +40,7 @@ def read_exports(given: Iterable[Given], reading: Reading, progress: Progress = 
     """Each is a name for messages, and a path or a stream. One that fails is noted in the tally, and the rest go on."""
     translator = Translator(reading)
 
-    def survived(name: str, arrivals: Iterator[Arrival]) -> Iterator[Arrival]:
+    def noting_failures(name: str, arrivals: Iterator[Arrival]) -> Iterator[Arrival]:
         try:
             yield from arrivals
         except InvalidInput as error:
@@ -62,10 +61,10 @@ def read_exports(given: Iterable[Given], reading: Reading, progress: Progress = 
             else:
                 _share_progress(members := _exports_in(export, reading), progress)
                 for member in members:
-                    yield from survived(member.name, translator.arrivals(_file(member, reading)))
+                    yield from noting_failures(member.name, translator.arrivals(_file(member, reading)))
 
     for name, place in given:
-        yield from survived(name, read(name, place))
+        yield from noting_failures(name, read(name, place))
         progress(0)
     translator.finish()
 
@@ -81,7 +80,7 @@ def _share_progress(sources: list[Source], progress: Progress) -> None:
 
 def _file(source: Source, reading: Reading) -> Iterator[Record]:
     detection.refuse_binary(source)
-    settle_encoding(source, reading.options, reading.tally)
+    source.choose_encoding(reading.options.encoding, reading.tally)
     asked = reading.options.format
     try:
         found = detection.format_of(source)
@@ -111,11 +110,10 @@ def _file(source: Source, reading: Reading) -> Iterator[Record]:
 def _exports_in(bundle: Bundle, reading: Reading) -> list[Source]:
     """An app's export comes with attachments and account files, which are no chats."""
     found: dict[Format | None, list[Source]] = {}
-    quiet = Reading(reading.options)
     for source in bundle.files.values():
         try:
             if source.size and source.suffix not in (".html", ".htm"):
-                settle_encoding(source, quiet.options, quiet.tally)
+                source.choose_encoding(reading.options.encoding, Tally())  # it warns when the file is read
                 found.setdefault(detection.format_of(source), []).append(source)
         except InvalidInput:
             if len(bundle.files) == 1:
@@ -126,15 +124,15 @@ def _exports_in(bundle: Bundle, reading: Reading) -> list[Source]:
     kinds = [asked] if asked else [kind for kind in found if kind in _APPS] or [kind for kind in found if kind]
     members = [source for kind in kinds for source in found.get(kind, ())]
     # Someone may have sent another export as an attachment.
-    main = [each for each in members if each.titles[0] in ("result.json", "_chat.txt")]
-    if len(main) == 1 and any(each is main[0] and len(path.parts) == 1 for path, each in bundle.files.items()):
+    main = [file for file in members if file.titles[0] in ("result.json", "_chat.txt")]
+    if len(main) == 1 and any(file is main[0] and len(path.parts) == 1 for path, file in bundle.files.items()):
         members = main
     if not members:
         html = any(source.suffix in (".html", ".htm") for source in bundle.files.values())
         raise InvalidInput(f"{bundle.name}: {detection.HTML if html else f'no export is in it. {detection.KNOWN}'}")
-    taken = {each.name for each in members}
-    others = [each.name for kind in found.values() for each in kind if each.name not in taken]
-    others += [each.name for each in unknown if each.name.lower().endswith(".txt") or not set(kinds) & set(_APPS)]
+    taken = {file.name for file in members}
+    others = [file.name for kind in found.values() for file in kind if file.name not in taken]
+    others += [file.name for file in unknown if file.name.lower().endswith(".txt") or not set(kinds) & set(_APPS)]
     if others:
         reading.tally.warn(f"left out, as no part of the export: {', '.join(others[:5])}{', …' * (len(others) > 5)}")
     if reading.options.chat_id and len(members) > 1 and not reading.options.chats:

@@ -7,8 +7,8 @@ from retold.agents.intake import read_json
 from retold.importers import columns
 from retold.importers.contacts import read_contacts
 from retold.importers.json_lines import arrivals_in
-from retold.importers.json_stream import Broken, Cursor, check_limits, cursor_on
-from retold.importers.loose import Loose
+from retold.importers.json_stream import Cursor, MalformedJson, check_limits, cursor_on
+from retold.importers.normalizer import Normalizer
 from retold.importers.reading import Reading, refused
 from retold.importers.records import Json, Record
 from retold.importers.sources import Source
@@ -19,14 +19,16 @@ WRAPPERS = ("events", "messages", "data", "items", "records", "rows", "results")
 
 
 def read_lines(source: Source, reading: Reading) -> Iterator[Record]:
-    loose = Loose(source, reading, lambda: ((each.location, found) for each, found in _lines(source) if found))
+    normalizer = Normalizer(
+        source, reading, lambda: ((line.location, found) for line, found in _lines(source) if found)
+    )
     for arrival, record in _lines(source):
-        yield loose.event(arrival.location, record, arrival.body) if record else arrival
+        yield normalizer.event(arrival.location, record, arrival.body) if record else arrival
 
 
 def _lines(source: Source) -> Iterator[tuple[Arrival, Json | None]]:
     """A line that is no JSON object goes on as it is, for intake to name its fault."""
-    with source.text("surrogateescape" if source.encoding == "utf-8" else "replace") as text:
+    with source.text(keep_bad_bytes=True) as text:
         for arrival in arrivals_in(text, source.name):
             if arrival.body.startswith((b"```", b"//")):
                 continue
@@ -41,27 +43,27 @@ def _lines(source: Source) -> Iterator[tuple[Arrival, Json | None]]:
 
 def read_array(source: Source, reading: Reading) -> Iterator[Record]:
     def again() -> Iterator[tuple[str, Json]]:
-        with suppress(Broken):
-            yield from ((location, each) for location, each in _values(source) if isinstance(each, dict))
+        with suppress(MalformedJson):
+            yield from ((location, value) for location, value in _values(source) if isinstance(value, dict))
 
     check_limits(source)
     first = next(again(), ("", {}))[1]
     if "type" not in first and columns.are_contacts(first):
-        yield from read_contacts(lambda: ((at, _as_cells(each)) for at, each in again()), reading)
+        yield from read_contacts(lambda: ((at, _as_cells(value)) for at, value in again()), reading)
         for _ in _values(source):  # to say so if it is cut off
             pass
         return
-    loose = Loose(source, reading, again)
-    for location, each in _values(source):
-        if isinstance(each, dict):
-            yield loose.event(location, each)
+    normalizer = Normalizer(source, reading, again)
+    for location, value in _values(source):
+        if isinstance(value, dict):
+            yield normalizer.event(location, value)
         else:
-            yield refused(location, each, "the event is not a JSON object; send one object for each event")
+            yield refused(location, value, "the event is not a JSON object; send one object for each event")
 
 
 def _as_cells(record: Json) -> Json:
-    listed = {key: each if isinstance(each, list) else [each] for key, each in record.items()}
-    return {key: "; ".join(str(one) for one in each if isinstance(one, str | int)) for key, each in listed.items()}
+    listed = {key: value if isinstance(value, list) else [value] for key, value in record.items()}
+    return {key: "; ".join(str(v) for v in value if isinstance(v, str | int)) for key, value in listed.items()}
 
 
 def _values(source: Source) -> Iterator[tuple[str, object]]:
@@ -77,7 +79,7 @@ def _values(source: Source) -> Iterator[tuple[str, object]]:
 
 def _numbered(cursor: Cursor) -> Iterator[tuple[str, object]]:
     """A whole array may stand on one line."""
-    return ((f"{location} (item {number})", each) for number, (location, each) in enumerate(cursor.values(), 1))
+    return ((f"{location} (item {number})", item) for number, (location, item) in enumerate(cursor.values(), 1))
 
 
 def _unwrapped(cursor: Cursor) -> Iterator[tuple[str, object]]:
@@ -85,7 +87,7 @@ def _unwrapped(cursor: Cursor) -> Iterator[tuple[str, object]]:
     for key in cursor.fields():
         if key in WRAPPERS and cursor.peek() == "[" and not own.keys() & {"text", "sender", "predicate"}:
             wrapped, shared = True, {key: own[key] for key in ("space", "chat") if key in own}
-            yield from ((at, shared | each if isinstance(each, dict) else each) for at, each in _numbered(cursor))
+            yield from ((at, shared | item if isinstance(item, dict) else item) for at, item in _numbered(cursor))
         else:
             own[key] = cursor.value()
     if not wrapped:

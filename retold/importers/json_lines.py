@@ -1,19 +1,17 @@
 """Reads JSON Lines, one inbound event a line."""
 
-import codecs
 import io
 from collections.abc import Iterator
 from typing import BinaryIO, TextIO
 
+from retold.importers.sources import MIB, decoded, encoding_of
 from retold.streams.runtime.dead_letters import MAX_PAYLOAD_BYTES
 from retold.streams.stages.intake import Arrival
 
 
 def read_json_lines(file: BinaryIO, name: str) -> Iterator[Arrival]:
-    buffered = io.BufferedReader(file)  # type: ignore[type-var]
-    utf16 = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    text = io.TextIOWrapper(buffered, "utf-16" if utf16 else "utf-8-sig", "replace" if utf16 else "surrogateescape")
-    return arrivals_in(text, name)
+    buffered = io.BufferedReader(file, MIB)  # type: ignore[type-var]
+    return arrivals_in(decoded(buffered, encoding_of(name, buffered.peek()), keep_bad_bytes=True), name)
 
 
 def arrivals_in(text: TextIO, name: str) -> Iterator[Arrival]:

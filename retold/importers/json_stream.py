@@ -1,6 +1,8 @@
 """Walks a JSON document of any size, holding one value at a time.
 
-The standard decoder parses each value. Unlike the event parsers, it takes the lone surrogates that real exports hold.
+The standard decoder parses each value. ijson 3.6 cannot replace this: it gives no line numbers, which errors and dead
+letters name; of the lone surrogates in real exports it turns a high one into "?" and fails on a low one; and it stops
+at a raw line break in a string.
 """
 
 import json
@@ -9,18 +11,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn, TextIO
 
-from retold.importers.limits import MAX_JSON_VALUE, MAX_NESTING, MIB
 from retold.importers.records import Json
-from retold.importers.sources import Source
+from retold.importers.sources import MAX_JSON_VALUE, MAX_NESTING, MIB, Source
 from retold.schemas.errors import InvalidInput
 
 _BLANK = re.compile(r"[ \t\r\n\ufeff\x1a]*")
-ASIDES = re.compile(r"(?:\s*(?:```|//)[^\n]*)+")  # code fences and comments, around JSON that was pasted
+FENCES_AND_COMMENTS = re.compile(r"(?:\s*(?:```|//)[^\n]*)+")  # code fences and comments, around JSON that was pasted
 _DECODER = json.JSONDecoder(strict=False)
 _LONGEST_TOKEN = 16  # an error this near the end of the buffer may only mean that more is to come
 
 
-class Broken(InvalidInput):
+class MalformedJson(InvalidInput):
     """The document stops being JSON. What came before is sound."""
 
 
@@ -87,8 +88,8 @@ class Cursor:
     def documents(self) -> Iterator[None]:
         """Stops before each value at the top, since scripts append one document to another."""
         while self.peek():
-            if aside := ASIDES.match(self._buffer, self._at):
-                self._at = aside.end()
+            if skipped := FENCES_AND_COMMENTS.match(self._buffer, self._at):
+                self._at = skipped.end()
                 continue
             yield
             if self.peek() == ",":
@@ -98,7 +99,7 @@ class Cursor:
         if self.peek() not in ("[", "{"):
             self.value()
             return
-        with suppress(Broken):  # the walk below finds the same fault, at its exact place
+        with suppress(MalformedJson):  # the walk below finds the same fault, at its exact place
             if self._buffered_value():
                 return
         self.skip()
@@ -163,16 +164,16 @@ class Cursor:
         cut = cut or not self.peek()
         line = self._line + self._buffer.count("\n", self._counted, self._at if position is None else position)
         problem = "the file is cut off; export or copy it again" if cut else f"not valid JSON ({cause}); mend it"
-        raise Broken(f"{self._name}:{line}: {problem}. What came before was read, and won't be added twice")
+        raise MalformedJson(f"{self._name}:{line}: {problem}. What came before was read, and won't be added twice")
 
 
 def _deeper_than(value: object, room: int) -> bool:
     level = [value]
     for _ in range(room + 1):
-        holders = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
+        holders = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
         if not holders:
             return False
-        level = [each for holder in holders for each in holder]
+        level = [item for holder in holders for item in holder]
     return True
 
 
@@ -184,7 +185,7 @@ def cursor_on(source: Source) -> Iterator[Cursor]:
 
 def check_limits(source: Source) -> None:
     """So that a file past a limit is refused before any of it is stored."""
-    with cursor_on(source) as cursor, suppress(Broken):
+    with cursor_on(source) as cursor, suppress(MalformedJson):
         for _ in cursor.documents():
             cursor.skip()
 

@@ -20,8 +20,8 @@ class Reading:
 
     def choices_of(self, chat: Chat) -> list[str]:
         """The values of `--chat` that name it."""
-        names = {folded(each) for each in (chat.id, chat.id.partition(":")[2], chat.name or "") if each}
-        return [each for each in self.options.chats if {folded(each), folded(each).removeprefix("#")} & names]
+        names = {folded(name) for name in (chat.id, chat.id.partition(":")[2], chat.name or "") if name}
+        return [name for name in self.options.chats if {folded(name), folded(name).removeprefix("#")} & names]
 
     def expect_chats(self, name: str, chats: Sequence[Chat]) -> None:
         """Message ids are unique only within a chat, so one name cannot cover several."""
@@ -30,8 +30,8 @@ class Reading:
             raise InvalidInput(f"{name}: --chat-id names one chat, and this has {len(chosen)}; choose one with --chat")
 
     def is_me(self, *names: str | None) -> bool:
-        mine = {folded(each).removeprefix("@") for each in self.options.me}
-        return any(isinstance(each, str) and folded(each) in mine for each in names)
+        mine = {folded(name).removeprefix("@") for name in self.options.me}
+        return any(isinstance(name, str) and folded(name) in mine for name in names)
 
     @property
     def my_id(self) -> str:
@@ -42,13 +42,13 @@ def refused(location: str, record: object, problem: str) -> Arrival:
     return Arrival(location, json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace"), problem)
 
 
-def guarded(location: str, record: Any, read: Callable[[str, Json], Record]) -> Record:
+def read_or_refuse(location: str, record: Any, read: Callable[[str, Json], Record]) -> Record:
     """A record of an unexpected shape is one dead letter. Only its id and time are kept: the rest may hold tokens."""
     try:
         found = read(location, record)
         if isinstance(found, Post):
             people = (found.sender, found.forwarded_from or found.sender, *found.mentions)
-            if not all(isinstance(each, str | None) for person in people for each in (person.name, person.handle)):
+            if not all(isinstance(name, str | None) for person in people for name in (person.name, person.handle)):
                 raise TypeError
         return found
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError, OSError) as error:

@@ -90,10 +90,10 @@ def folded(name: str) -> str:
 
 
 def objects(value: object) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-class Repeats:
+class DerivedIds:
     """Derives ids from time and text, numbering equal lines. It holds only the latest minutes."""
 
     _REMEMBERED = 20_000

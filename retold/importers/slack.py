@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import PurePosixPath
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from retold.importers.decoding import settle_encoding
 from retold.importers.json_stream import top_objects
-from retold.importers.reading import Reading, guarded
+from retold.importers.reading import Reading, read_or_refuse
 from retold.importers.records import Chat, Json, Kind, Person, Post, Record, Skip, objects
 from retold.importers.sources import Bundle, Source
 from retold.schemas.errors import InvalidInput
@@ -33,36 +32,34 @@ def read_slack(bundle: Bundle, reading: Reading) -> Iterator[Record]:
     def listed(*names: str) -> Iterator[Json]:
         for path, source in bundle.files.items():
             if path.name in names:
-                yield from (each for _, each in _items(source, reading) if isinstance(each, dict) and each.get("id"))
+                yield from (item for _, item in _items(source, reading) if isinstance(item, dict) and item.get("id"))
 
     workspace, chats = _Workspace(reading.options.zone), {}
     for user in listed("users.json", "org_users.json"):
         workspace.add(user)
-    for each in listed(*_CHAT_LISTS):
-        name = unicodedata.normalize("NFC", str(each.get("name") or each["id"]))
-        chats[name] = Chat(f"slack:{each['id']}", name)
-        workspace.channels[str(each["id"])] = name
+    for channel in listed(*_CHAT_LISTS):
+        name = unicodedata.normalize("NFC", str(channel.get("name") or channel["id"]))
+        chats[name] = Chat(f"slack:{channel['id']}", name)
+        workspace.channels[str(channel["id"])] = name
 
     def chat_of(path: PurePosixPath) -> Chat:
         name = unicodedata.normalize("NFC", path.parent.name)
         return chats.get(name) or Chat(f"slack:~{name}", name)
 
-    days = [
-        (chat_of(path), each) for path, each in bundle.files.items() if _DAY.fullmatch(path.name) and path.parts[1:]
-    ]
+    days = [(chat_of(path), day) for path, day in bundle.files.items() if _DAY.fullmatch(path.name) and path.parts[1:]]
     if not days:
         raise InvalidInput(f"{bundle.name}: no Slack channels with messages; name the whole export, zipped or not")
     reading.expect_chats(bundle.name, [chat for chat, _ in days])
     for chat, source in days:
         try:
             for location, message in _items(source, reading):
-                yield guarded(location, message, partial(workspace.read, chat))
+                yield read_or_refuse(location, message, partial(workspace.read, chat))
         except InvalidInput as error:  # one bad day doesn't lose the others
             reading.tally.fail(str(error))
 
 
 def _items(source: Source, reading: Reading) -> Iterator[tuple[str, object]]:
-    settle_encoding(source, reading.options, reading.tally)
+    source.choose_encoding(reading.options.encoding, reading.tally)
     return top_objects(source)
 
 
@@ -105,8 +102,8 @@ class _Workspace:
         )
         attached = objects(message.get("attachments"))
         if not raw.strip() and bot:
-            raw = "\n".join(each.get("fallback") or each.get("text") or "" for each in attached)
-        elif not raw.strip() and (shared := next((each for each in attached if each.get("is_share")), None)):
+            raw = "\n".join(item.get("fallback") or item.get("text") or "" for item in attached)
+        elif not raw.strip() and (shared := next((item for item in attached if item.get("is_share")), None)):
             raw, author = shared.get("text") or "", shared.get("author_name") or "Unknown author"
             origin = self._person(shared["author_id"], author) if shared.get("author_id") else Person(None, author)
         if not raw.strip():

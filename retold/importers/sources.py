@@ -1,23 +1,56 @@
-"""Files, zips and folders, as things that can be read more than once."""
+"""Files, zips and folders, as text that can be read more than once."""
 
+import codecs
 import io
 import os
+import re
 import shutil
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from retold.importers.limits import MAX_MEMBERS, MAX_PACKING, MAX_UNPACKED, MIB, PACKING_MATTERS_FROM
+import chardet
+
+from retold.importers.options import Tally
 from retold.schemas.errors import InvalidInput
+
+MIB = 1024 * 1024
+
+# A file past one of these limits is refused. Each is far above what a real export needs.
+MAX_NESTING = 200
+MAX_LINE = 4 * MIB  # characters in a line, a CSV cell or a WhatsApp message
+MAX_JSON_VALUE = 128 * MIB  # characters in what is held whole: a message, or a conversation with an assistant
+MAX_UNPACKED = 32 * 1024 * MIB
+MAX_PACKING = 200  # chat text packs 5 to 30 times, and a zip bomb 1,000 times
+PACKING_MATTERS_FROM = 32 * MIB
+MAX_MEMBERS = 1_000_000
+
 
 Progress = Callable[[int], None]
 _TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".txt", ".csv", ".tsv", ".html", ".htm")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_WINDOWS = ("cp874", "cp932", "gb18030", "cp949", "big5", *(f"cp{number}" for number in range(1250, 1259)))
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def encoding_of(name: str, head: bytes) -> str:
+    found = chardet.detect(head, max_bytes=MIB, include_encodings=_UNICODE + _WINDOWS, compat_names=False)["encoding"]
+    if not found:
+        raise InvalidInput(f"{name}: it does not look like text; if it is, give --encoding")
+    return "utf-8" if found in ("ascii", "utf-8-sig") else found  # `decoded` reads all three alike
+
+
+def decoded(file: IO[bytes], encoding: str, *, keep_bad_bytes: bool) -> io.TextIOWrapper:
+    """A bad byte becomes U+FFFD. In UTF-8 it can be kept as a surrogate instead, for the reader to report."""
+    if encoding == "utf-8":
+        return io.TextIOWrapper(file, "utf-8-sig", "surrogateescape" if keep_bad_bytes else "replace")
+    return io.TextIOWrapper(file, encoding, "replace")
 
 
 @dataclass
@@ -40,17 +73,33 @@ class Source:
         return PurePosixPath(self.name).suffix.lower()
 
     def head(self, size: int) -> bytes:
-        with io.BufferedReader(_Watched(self, lambda left: None)) as file:
+        with io.BufferedReader(_ProgressReader(self, lambda left: None)) as file:
             return file.read(size)
 
-    def open(self) -> io.BufferedReader:
-        return io.BufferedReader(_Watched(self, self.progress), MIB // 4)
+    def choose_encoding(self, given: str | None, tally: Tally) -> None:
+        self.encoding = codecs.lookup(given or encoding_of(self.name, self.head(MIB))).name
+        if not given and not self.encoding.startswith("utf"):
+            tally.warn(f"{self.name}: not UTF-8, so read as {self.encoding}; if that is wrong, give --encoding")
 
-    def text(self, errors: str = "replace") -> io.TextIOWrapper:
-        return io.TextIOWrapper(self.open(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, errors)
+    def text(self, *, keep_bad_bytes: bool = False) -> io.TextIOWrapper:
+        file = io.BufferedReader(_ProgressReader(self, self.progress), MIB // 4)
+        return decoded(file, self.encoding, keep_bad_bytes=keep_bad_bytes)
+
+    def lines(self, tally: Tally) -> Iterator[str]:
+        """With their ends, each of which is a line feed."""
+        with self.text(keep_bad_bytes=True) as text:
+            damaged = False
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
+                if len(line) > MAX_LINE:
+                    raise InvalidInput(f"{self.name}:{number}: a line is longer than {MAX_LINE // MIB} MiB; shorten it")
+                if not line.isascii() and _UNDECODED.search(line):
+                    if not damaged:
+                        tally.warn(f"{self.name}:{number}: bytes that are not UTF-8 became U+FFFD; try --encoding")
+                    line, damaged = _UNDECODED.sub("\ufffd", line), True
+                yield line
 
 
-class _Watched(io.RawIOBase):
+class _ProgressReader(io.RawIOBase):
     """Reports progress, and names the file when a zip turns out to be damaged."""
 
     def __init__(self, source: Source, progress: Progress) -> None:
@@ -106,7 +155,7 @@ def opened(name: str, given: Path | IO[bytes]) -> Iterator[Source | Bundle]:
 
 @contextmanager
 def _rereadable(name: str, given: Path | IO[bytes]) -> Iterator[Source]:
-    """A pipe is copied, since the encoding and the order of dates are told from the whole file."""
+    """A pipe is copied, since the order of dates is told from the whole file."""
     if isinstance(given, Path) and given.is_file():
         yield Source.of_path(given, name)
         return
@@ -117,10 +166,10 @@ def _rereadable(name: str, given: Path | IO[bytes]) -> Iterator[Source]:
                 shutil.copyfileobj(pipe, copy)
         else:
             shutil.copyfileobj(given, copy)
-        yield Source(name, copy.tell(), lambda: io.BufferedReader(_View(copy)), (name,))
+        yield Source(name, copy.tell(), lambda: io.BufferedReader(_SharedFileReader(copy)), (name,))
 
 
-class _View(io.RawIOBase):
+class _SharedFileReader(io.RawIOBase):
     """A position of its own in a shared file."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -165,19 +214,19 @@ def _zip(source: Source, archive: zipfile.ZipFile) -> Bundle:
     name, members = source.name, archive.infolist()
     if len(members) > MAX_MEMBERS:
         raise InvalidInput(f"{name}: more than {MAX_MEMBERS:,} files; export a shorter period")
-    if any(each.filename in ("xl/workbook.xml", "content.xml") for each in members):
+    if any(member.filename in ("xl/workbook.xml", "content.xml") for member in members):
         raise InvalidInput(f"{name}: a spreadsheet or a document; save it as CSV")
-    wanted = {path: each for each in members if _wanted(path := _path_of(each)) and not each.is_dir()}
+    wanted = {path: member for member in members if _wanted(path := _path_of(member)) and not member.is_dir()}
     # zipfile reads no more than a member declares, so the declared sizes bound the work.
-    unpacked = sum(each.file_size for each in wanted.values())
-    packed = min(source.size, sum(each.compress_size for each in wanted.values()))
+    unpacked = sum(member.file_size for member in wanted.values())
+    packed = min(source.size, sum(member.compress_size for member in wanted.values()))
     if unpacked > MAX_UNPACKED or unpacked > max(PACKING_MATTERS_FROM, packed * MAX_PACKING):
         raise InvalidInput(
             f"{name}: it unpacks to {unpacked // MIB:,} MiB, and the limit is {MAX_PACKING} times the packed size or"
             f" {MAX_UNPACKED // MIB // 1024} GiB; if you trust it, unzip it and name the folder"
         )
     # zipfile unpacks bzip2 and LZMA with no bound on a single read.
-    if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in wanted.values()):
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in wanted.values()):
         raise InvalidInput(f"{name}: packed in a way that no chat app uses; unzip it and name the folder")
     files = {}
     for path, member in sorted(wanted.items(), key=lambda pair: pair[0]):
@@ -189,8 +238,6 @@ def _zip(source: Source, archive: zipfile.ZipFile) -> Bundle:
 def _path_of(member: zipfile.ZipInfo) -> PurePosixPath:
     name = member.filename
     if not member.flag_bits & 0x800:  # Slack and macOS write UTF-8 names without saying so
-        try:
+        with suppress(UnicodeError):
             name = name.encode("cp437").decode()
-        except UnicodeError:
-            name = member.filename
     return PurePosixPath(name.replace("\\", "/"))

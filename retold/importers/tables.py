@@ -10,12 +10,10 @@ from typing import NamedTuple
 
 from retold.importers import columns
 from retold.importers.contacts import read_contacts
-from retold.importers.decoding import lines_of
-from retold.importers.limits import MAX_LINE, MIB
-from retold.importers.loose import Loose
+from retold.importers.normalizer import Normalizer
 from retold.importers.reading import Reading, refused
 from retold.importers.records import Json, Record
-from retold.importers.sources import Source
+from retold.importers.sources import MAX_LINE, MIB, Source
 from retold.schemas.errors import InvalidInput
 from retold.streams.stages.intake import Arrival
 
@@ -62,20 +60,20 @@ def read_table(source: Source, reading: Reading) -> Iterator[Record]:
             " or name with any of company, position, city, phone, email and birthday for contacts"
         )
 
-    def sound() -> Iterator[tuple[str, Json]]:
-        return (each for each in _rows(source, layout, reading) if not isinstance(each, Arrival))
+    def valid_rows() -> Iterator[tuple[str, Json]]:
+        return (row for row in _rows(source, layout, reading) if not isinstance(row, Arrival))
 
     if layout.contacts:
-        yield from read_contacts(sound, reading)
-        yield from (each for each in _rows(source, layout, reading) if isinstance(each, Arrival))
+        yield from read_contacts(valid_rows, reading)
+        yield from (row for row in _rows(source, layout, reading) if isinstance(row, Arrival))
         return
-    loose = Loose(source, reading, sound, table=True)
-    loose.settle_dates()
+    normalizer = Normalizer(source, reading, valid_rows, table=True)
+    normalizer.settle_dates()
     for row in _rows(source, layout, reading):
-        yield row if isinstance(row, Arrival) else loose.event(*row)
+        yield row if isinstance(row, Arrival) else normalizer.event(*row)
 
 
-class _Fed:
+class _TrackedLines:
     """The csv module takes a file that ends inside quotes for a whole one. This tells them apart."""
 
     def __init__(self, lines: Iterable[str]) -> None:
@@ -89,15 +87,15 @@ class _Fed:
 
 
 def _rows(source: Source, layout: Layout, reading: Reading) -> Iterator[tuple[str, Json] | Arrival]:
-    fed = _Fed(islice(lines_of(source, reading.tally), layout.above, None))
-    rows = csv.reader(fed, delimiter=layout.delimiter)
+    lines = _TrackedLines(islice(source.lines(reading.tally), layout.above, None))
+    rows = csv.reader(lines, delimiter=layout.delimiter)
     header, read, padded = list[str](), 0, False
     try:
         first = next(rows)
         if padded := len(first) > 1 and all(cell.startswith(" ") for cell in first[1:]):
             first = [cell.strip().strip('"') for cell in first]
         read, above = 0, layout.above + rows.line_num
-        rows = csv.reader(fed, delimiter=layout.delimiter, skipinitialspace=padded)
+        rows = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=padded)
         while not first[-1].strip():
             first.pop()
         for name in map(str.strip, first):
@@ -107,8 +105,8 @@ def _rows(source: Source, layout: Layout, reading: Reading) -> Iterator[tuple[st
             filled = [cell for cell in cells if cell.strip()]
             if not filled or [cell.strip() for cell in cells[: len(first)]] == [name.strip() for name in first]:
                 continue
-            row = {name: _unguarded(cell) for name, cell in zip_longest(header, cells[: len(header)], fillvalue="")}
-            if fed.ended:
+            row = {name: _unescaped(cell) for name, cell in zip_longest(header, cells[: len(header)], fillvalue="")}
+            if lines.ended:
                 yield refused(
                     location, row, "a quote is never closed; close it, or save the file again if it is cut off"
                 )
@@ -126,7 +124,7 @@ def _rows(source: Source, layout: Layout, reading: Reading) -> Iterator[tuple[st
         ) from None
 
 
-def _unguarded(cell: str) -> str:
+def _unescaped(cell: str) -> str:
     """Undoes the two ways to keep a spreadsheet from computing a cell."""
     if found := re.fullmatch(r'="([^"]*)"', cell):
         return found[1]

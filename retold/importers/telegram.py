@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timezone
 
-from retold.importers.json_stream import Broken, Cursor, cursor_on, read_header, read_messages
-from retold.importers.reading import Reading, guarded
+from retold.importers.json_stream import Cursor, MalformedJson, cursor_on, read_header, read_messages
+from retold.importers.reading import Reading, read_or_refuse
 from retold.importers.records import (
     Chat,
+    DerivedIds,
     Json,
     Kind,
     Person,
     Post,
     Record,
-    Repeats,
     Skip,
     Statement,
     fingerprint,
@@ -43,30 +43,30 @@ class _Account:
 def read_telegram(source: Source, reading: Reading) -> Iterator[Record]:
     account = _outline(source)
     owner = _peer(account.owner.get("user_id"))
-    bots = {_peer(each.get("id")) for each in account.chats if each.get("type") in _BOT_CHATS} | {_TELEGRAM_ITSELF}
-    reading.expect_chats(source.name, [_chat(each) for each in account.chats if each.get("id") or each.get("name")])
+    bots = {_peer(chat.get("id")) for chat in account.chats if chat.get("type") in _BOT_CHATS} | {_TELEGRAM_ITSELF}
+    reading.expect_chats(source.name, [_chat(chat) for chat in account.chats if chat.get("id") or chat.get("name")])
     senders: dict[str, set[Person]] = defaultdict(set)
-    headers, broken = iter(account.chats), None
+    headers, malformed = iter(account.chats), None
     try:
         with cursor_on(source) as cursor:
             for messages in _chats(cursor):
                 reader = _ChatReader(next(headers, {}), owner, account.owner.get("username"), bots)
                 for location, message in messages:
-                    record = guarded(location, message, reader.read)
+                    record = read_or_refuse(location, message, reader.read)
                     if isinstance(record, Post) and account.fields.get("contacts"):
                         senders[folded(record.sender.name or "")].add(record.sender)
                     yield record
-    except Broken as error:
-        broken = error
+    except MalformedJson as error:
+        malformed = error
     yield from _contacts(source.name, account, senders, reading)
-    if broken:
-        raise broken
+    if malformed:
+        raise malformed
 
 
 def _outline(source: Source) -> _Account:
     """Everything but the messages. Reading it first also finds a file that is past a limit."""
     account, lone = _Account(), dict[str, object]()
-    with cursor_on(source) as cursor, suppress(Broken):
+    with cursor_on(source) as cursor, suppress(MalformedJson):
         for _ in cursor.documents():
             for key in cursor.fields():
                 if key == "messages":
@@ -115,7 +115,7 @@ class _ChatReader:
         self._handle = str(handle).lstrip("@") if handle else None
         self._chat: Chat | None = None
         self._topics: set[object] = set()
-        self._repeats = Repeats()
+        self._ids = DerivedIds()
 
     def read(self, location: str, message: Json) -> Record:
         chat = self._chat = self._chat or _chat(self._header, message.get("date_unixtime") or message.get("date"))
@@ -135,7 +135,7 @@ class _ChatReader:
         return Post(
             location,
             chat,
-            self._repeats.id_of(str(message.get("date_unixtime") or sent_at), text) if own_id is None else str(own_id),
+            self._ids.id_of(str(message.get("date_unixtime") or sent_at), text) if own_id is None else str(own_id),
             sender,
             sent_at,
             text,

@@ -15,7 +15,7 @@ from retold.schemas.inbound import Leniency, Time
 from retold.schemas.storable import storable
 from retold.streams.stages.intake import Arrival
 
-_HELD, _HELD_CHARACTERS = 500, 2_000_000
+_BATCH_RECORDS, _BATCH_CHARACTERS = 500, 2_000_000
 _NAMED_CHATS = 20
 _TIME = TypeAdapter[datetime](Time)
 
@@ -37,7 +37,7 @@ class Translator:
                     continue
                 held.append(self._renamed(record))
                 size += len(record.text) if isinstance(record, Post) else 0 if isinstance(record, Statement) else 20_000
-                if len(held) >= _HELD or size > _HELD_CHARACTERS:
+                if len(held) >= _BATCH_RECORDS or size > _BATCH_CHARACTERS:
                     yield from self._written(held)
                     held, size = [], 0
         except (InvalidInput, OSError):
@@ -48,7 +48,7 @@ class Translator:
     def finish(self) -> None:
         """Says which of the user's names matched nothing."""
         tally = self._reading.tally
-        if missed := [each for each in self._options.chats if each not in self._matched]:
+        if missed := [name for name in self._options.chats if name not in self._matched]:
             chats = [f"{chat.name} ({chat.id})" if chat.name else chat.id for chat in self._chosen]
             known = ", ".join(chats[:_NAMED_CHATS]) + ", …" * (len(chats) > _NAMED_CHATS)
             tally.fail(f"--chat {missed[0]!r} is no chat here; give a name or an id of: {known or 'none'}")
@@ -62,9 +62,9 @@ class Translator:
                 return (chat and self._unwanted(chat)) or kind
             case Post():
                 bot = Kind.BOT if record.bot and not options.bots else None
-                return self._unwanted(record.chat) or self._untimely(record.sent_at) or bot
+                return self._unwanted(record.chat) or self._outside_period(record.sent_at) or bot
             case Statement():
-                return Kind.OTHER_CHAT if options.chats else self._untimely(record.stated_at)
+                return Kind.OTHER_CHAT if options.chats else self._outside_period(record.stated_at)
             case Event(fields=fields):
                 if options.chats and self._unwanted(Chat(str(fields.get("chat", options.chat_id)))):
                     return Kind.OTHER_CHAT
@@ -72,7 +72,7 @@ class Translator:
                     # An edit or a deletion goes with its message, whenever it was made.
                     time = fields.get("sent_at") or fields.get("stated_at") or fields.get("at")
                     with suppress(ValidationError):
-                        return self._untimely(_TIME.validate_python(time, context=Leniency(options.zone)))
+                        return self._outside_period(_TIME.validate_python(time, context=Leniency(options.zone)))
         return None
 
     def _unwanted(self, chat: Chat) -> Kind | None:
@@ -84,7 +84,7 @@ class Translator:
                 self._chosen[chat] = Kind.CHANNEL if chat.broadcast and not self._options.channels else None
         return self._chosen[chat]
 
-    def _untimely(self, time: datetime) -> Kind | None:
+    def _outside_period(self, time: datetime) -> Kind | None:
         since, until, zone = self._options.since, self._options.until, self._options.zone
 
         def as_for(bound: datetime) -> datetime:
@@ -126,10 +126,10 @@ class Translator:
     def _written(self, records: list[Record]) -> Iterator[Arrival]:
         earlier = self._reading.earlier
         drifting = [
-            (each.chat.id, each.id) for each in records if isinstance(each, Post) and (each.rendered or each.as_of)
+            (post.chat.id, post.id) for post in records if isinstance(post, Post) and (post.rendered or post.as_of)
         ]
         stored = earlier.messages(drifting) if drifting else {}
-        statements = [each.id for each in records if isinstance(each, Statement)]
+        statements = [record.id for record in records if isinstance(record, Statement)]
         stated = earlier.statements(statements) if statements else set()
         for record in records:
             match record:
@@ -157,7 +157,7 @@ class Translator:
             "text": post.text,
             "edited_at": post.edited_at and post.edited_at.isoformat(),
             "reply_to": post.reply_to,
-            "mentions": [self._who(each) for each in post.mentions],
+            "mentions": [self._who(person) for person in post.mentions],
             "forwarded_from": post.forwarded_from and self._who(post.forwarded_from),
             "metadata": post.thread and {"topic": post.thread},
         }
@@ -182,13 +182,9 @@ def _reconciled(post: Post, text: str, edited_at: datetime | None) -> Post:
     if not post.as_of:
         return post._replace(text=text) if post.edited_at == edited_at else post
     as_of = post.as_of if post.as_of.tzinfo else post.as_of.replace(tzinfo=UTC)
-    if not text.startswith(post.text) and (edited_at is None or as_of > edited_at) and not _same(post.text, text):
+    if not text.startswith(post.text) and (edited_at is None or as_of > edited_at) and storable(post.text) != text:
         return post._replace(edited_at=as_of)
     return post._replace(text=text, edited_at=edited_at)
-
-
-def _same(text: str, stored: str) -> bool:
-    return storable(text) == stored
 
 
 def _encoded(fields: Json) -> bytes:

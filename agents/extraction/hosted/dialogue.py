@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from retold.agents.extraction.hosted.instructions import last_turn_notice
-from retold.agents.extraction.hosted.toolbox import READS, Toolbox
+from retold.agents.extraction.hosted.prompt import last_turn_notice
+from retold.agents.extraction.hosted.tool_runner import READS, ToolRunner
 from retold.agents.extraction.window import ModelCall
 from retold.agents.models.interface import Model, Reply, Request, Stop
 from retold.agents.models.probing import complete_or_reject
@@ -17,15 +17,15 @@ _CALL_AS_TEXT = re.compile(
 
 
 @dataclass(slots=True)
-class Dialogue:
+class ExtractionTurns:
     model: Model
-    toolbox: Toolbox
+    runner: ToolRunner
     log: list[ModelCall]
     may_retry: bool = True
-    _may_mend: bool = field(default=True, init=False)
+    _may_correct: bool = field(default=True, init=False)
     _given: Reply | None = field(default=None, init=False)  # a batch's answer to the first request
 
-    def hold(self, request: Request, first_reply: Reply | None = None) -> Stop:
+    def run(self, request: Request, first_reply: Reply | None = None) -> Stop:
         self._given = first_reply
         return run_loop(self, request, MAX_TURNS)
 
@@ -34,13 +34,13 @@ class Dialogue:
         return self._reply(request, given)
 
     def follow(self, request: Request, reply: Reply, left: int) -> Request | None:
-        results = self.toolbox.run(reply.tool_uses)
+        results = self.runner.run(reply.tool_uses)
         read = any(use.name in READS for use in reply.tool_uses)
         unfinished = read or reply.stop is Stop.PAUSE_TURN
         bad = any(r.is_error and u.name not in READS for u, r in zip(reply.tool_uses, results, strict=True))
-        if not (unfinished or (bad and self._may_mend and left)):
+        if not (unfinished or (bad and self._may_correct and left)):
             return None
-        self._may_mend &= not bad
+        self._may_correct &= not bad
         return continued(request, reply, results, last_turn_notice() if left == 1 else "")
 
     def _reply(self, request: Request, given: Reply | None) -> Reply:

@@ -5,14 +5,13 @@ from functools import cache
 
 import orjson
 
-from retold.agents.extraction.hosted.dialogue import MAX_TURNS, Dialogue, model_call
-from retold.agents.extraction.hosted.instructions import tools
-from retold.agents.extraction.hosted.prompt import Prepared, context_of, prepare
+from retold.agents.extraction.hosted.dialogue import MAX_TURNS, ExtractionTurns, model_call
+from retold.agents.extraction.hosted.prompt import Prepared, context_of, prepare, tools
 from retold.agents.extraction.hosted.refs import Refs
-from retold.agents.extraction.hosted.toolbox import Toolbox
+from retold.agents.extraction.hosted.tool_runner import ToolRunner
 from retold.agents.extraction.window import LOOKBACK, Extraction, Message, Window
 from retold.agents.memory import Memory
-from retold.agents.models.interface import Model, Reply, Request, Stop
+from retold.agents.models.interface import Model, Reply, Stop
 from retold.schemas.claims import Claim
 from retold.schemas.usage import Usage
 
@@ -30,20 +29,14 @@ _FAILURES = {
 
 
 class HostedExtractor:
+    prepare = staticmethod(prepare)
+
     def __init__(self, model: Model, *, window_size: int = WINDOW_SIZE, concurrency: int = 16) -> None:
         self.hosted = model
         self.name = model.provider
         self.model = model.name
         self.window_size = window_size
         self.concurrency = concurrency
-
-    @staticmethod
-    def prepare(window: Window, memory: Memory) -> Prepared:
-        return prepare(window, memory)
-
-    @staticmethod
-    def first_request(window: Window, memory: Memory) -> Request:
-        return prepare(window, memory).request
 
     @staticmethod
     def estimate(window: Window, memory: Memory) -> Usage:
@@ -103,12 +96,12 @@ class _Job:
             self.failures.update((m.id, _FAILURES[stop]) for m in _evidence(window) if m.id not in self.claims)
 
     def _ask(self, window: Window, prepared: Prepared, reply: Reply | None) -> Stop:
-        toolbox = Toolbox(window, self.memory, Refs(window.space, prepared.referents), self.into.tool_calls)
-        dialogue = Dialogue(self.model, toolbox, self.into.model_calls, self.may_retry)
-        stop = dialogue.hold(prepared.request, reply)
-        self.may_retry = dialogue.may_retry
+        runner = ToolRunner(window, self.memory, Refs(window.space, prepared.referents), self.into.tool_calls)
+        turns = ExtractionTurns(self.model, runner, self.into.model_calls, self.may_retry)
+        stop = turns.run(prepared.request, reply)
+        self.may_retry = turns.may_retry
         if stop in (Stop.END_TURN, Stop.PAUSE_TURN):
-            self.claims.update(toolbox.writes.claims())
+            self.claims.update(runner.writes.claims())
         return stop
 
     def _split(self, window: Window, stop: Stop) -> None:

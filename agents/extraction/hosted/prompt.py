@@ -1,16 +1,21 @@
-"""Writes a window, and the memory of the people in it, as the model's first turn."""
+"""Writes a model's first request: the instructions and tools, then a window and the memory of the people in it."""
 
 import re
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from string import Template
 
-from retold.agents.extraction.hosted.instructions import system_prompt, tools
+import orjson
+
 from retold.agents.extraction.hosted.refs import Referent, Refs
 from retold.agents.extraction.window import Message, Window
 from retold.agents.memory import Memory, Profile
 from retold.agents.memory_text import entity_text, literal, profile_lines
-from retold.agents.models.interface import Request, UserTurn
+from retold.agents.models.interface import Request, Tool, UserTurn
 from retold.schemas.base import Frozen
 from retold.schemas.claims import PERSON, Claim, FactClaim, Mention, NameClaim, Reading
+from retold.schemas.ontology import Ontology, Predicate, RelationType, Rule
 from retold.schemas.people import Named
 
 MAX_ROSTER = 20
@@ -19,6 +24,7 @@ MAX_MENTIONS = 20
 MAX_CLAIMS = 8
 MAX_CONTEXT_TEXT = 400
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_RULES = {Rule.ONE: "one value at a time", Rule.LIFE: "one value for life", Rule.MANY: "many values"}
 _WORD = re.compile(r"\w{3,}")
 
 
@@ -188,3 +194,40 @@ class _MessageLines:
         if message.forwarded_from:
             notes.append(f"forward, written by {self._refs.of_named(message.forwarded_from)}")
         return f" [{'; '.join(notes)}]" if notes else ""
+
+
+@cache
+def tools() -> tuple[Tool, ...]:
+    return tuple(Tool(**tool) for tool in orjson.loads(_read("tools.json")))
+
+
+def last_turn_notice() -> str:
+    return _read("last_turn.txt")
+
+
+def system_prompt(ontology: Ontology) -> str:
+    """It is the same for every window of a space, so the provider caches it."""
+    lines = [f"Entity kinds: {', '.join(ontology.kinds)}"]
+    for rule, meaning in _RULES.items():
+        if terms := [_predicate(name, p) for name, p in ontology.predicates.items() if p.rule is rule]:
+            lines.append(f"Predicates, {meaning}: {', '.join(terms)}")
+    lines.append("Relation types, with their roles:")
+    lines += [_relation(name, relation) for name, relation in ontology.relations.items()]
+    return Template(_read("system.txt")).substitute(ontology="\n".join(lines))
+
+
+def _predicate(name: str, predicate: Predicate) -> str:
+    mirror = f"records {predicate.relation} too, so give only the fact" if predicate.relation else ""
+    notes = "; ".join(filter(None, (predicate.description, mirror)))
+    return f"{name} ({notes})" if notes else name
+
+
+def _relation(name: str, relation: RelationType) -> str:
+    size = f"{relation.min_members}-{relation.max_members} members" if relation.max_members > 2 else ""
+    notes = "; ".join(filter(None, (size, relation.description)))
+    return f"- {name}: {', '.join(relation.roles)}" + (f" ({notes})" if notes else "")
+
+
+@cache
+def _read(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8").strip()

@@ -12,12 +12,12 @@ from retold.agents.extraction.local.sentence import Sentence
 from retold.agents.extraction.local.statements import (
     Appearance,
     Fact,
+    Kinship,
     Naming,
     Party,
     Referent,
     Statement,
     Team,
-    Tie,
 )
 from retold.schemas.claims import Reading
 
@@ -116,7 +116,7 @@ class Clause:
             for capture in named(self.captures, "called") if "not" not in self.flags else ():
                 yield Naming(subject, name_of(self.sentence, capture), **self._where)
         if reading := self._reading("relation"):
-            yield from self._ties(subjects, reading)
+            yield from self._kinships(subjects, reading)
             yield from self._team(subjects, reading)
 
     @property
@@ -226,7 +226,7 @@ class Clause:
         since = self._date("since", "on") if "event" in self.flags or self._ahead else self._date("since")
         return replace(fact, valid_from=since, valid_until=self._date("until"))
 
-    def _ties(self, subjects: Sequence[Referent], reading: Reading) -> Iterator[Tie]:
+    def _kinships(self, subjects: Sequence[Referent], reading: Reading) -> Iterator[Kinship]:
         if not (kin := kin_of(self.sentence, self.captures)):
             return
         if (kin.former or "parted" in self.flags) and reading is Reading.PLAIN:
@@ -241,7 +241,7 @@ class Clause:
             return
         day = self._date("since", "on") if "event" in self.flags else self._date("since")
         for holder, other in pairs:
-            yield Tie(holder, kin, other, self._confidence, reading, day, **self._where)
+            yield Kinship(holder, kin, other, self._confidence, reading, day, **self._where)
 
     def _team(self, subjects: Sequence[Referent], reading: Reading) -> Iterator[Team]:
         leads = people(self.sentence, self.captures, "lead")

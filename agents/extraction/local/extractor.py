@@ -1,4 +1,4 @@
-"""The `Extractor` that needs no key: gives each message its scene, and checks what comes of it."""
+"""The `Extractor` that needs no key: gives each message its history, and checks the claims that result."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -10,8 +10,8 @@ from retold.schemas.claims import Claim
 from retold.schemas.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from retold.agents.extraction.local.history import Line
     from retold.agents.extraction.local.languages import Languages
-    from retold.agents.extraction.local.scene import Line
 
 _LINES_KEPT, _LONGEST_KEPT = 1000, 400
 
@@ -29,9 +29,9 @@ class LocalExtractor:
 
     def extract(self, window: Window, memory: Memory, into: Extraction) -> None:
         # Imported here so that commands which extract nothing start quickly.
-        from retold.agents.extraction.local.discourse import Discourse
+        from retold.agents.extraction.local.claims import ClaimBuilder
+        from retold.agents.extraction.local.history import History, Roster
         from retold.agents.extraction.local.languages import Languages
-        from retold.agents.extraction.local.scene import Roster, Scene
 
         languages = Languages(window.ontology)
         lines = [self._line(window, message, languages) for message in (*window.earlier, *window.messages)]
@@ -46,15 +46,15 @@ class LocalExtractor:
                 target = targets.get(message.reply_to or "")
                 known = target and target.message.sent_at <= message.sent_at
                 apart = [target] if target and known and not any(line is target for line in seen) else []
-                scene = Scene([*apart, *seen], roster, first_in_order=len(apart))
-                for claim in Discourse(scene, window.ontology).claims():
+                history = History([*apart, *seen], roster, first_in_order=len(apart))
+                for claim in ClaimBuilder(history, window.ontology).claims():
                     with suppress(InvalidInput):  # not in this ontology, or no real date or number
                         claims.append(checked(claim, message, window.ontology))
             into.claims[message.id] = claims
 
     def _line(self, window: Window, message: Message, languages: "Languages") -> "Line":
         """In a live chat each new message is a window, and would have those before it read all over again."""
-        from retold.agents.extraction.local.scene import Line
+        from retold.agents.extraction.local.history import Line
 
         line = self._lines.pop(key := (window.space, window.chat, message.id), None)
         if not (line and line.message == message and line.languages.own == languages.own):

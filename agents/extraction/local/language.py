@@ -59,7 +59,7 @@ class Language(ABC):
     """Reads `words` and `grammar` from the folder of its subclass."""
 
     def __init__(self, package: str, own_kin: Iterable[Kin]) -> None:
-        words, grammar = (_load(package, name) for name in ("words", "grammar"))
+        words, grammar = (load_tables(package, name) for name in ("words", "grammar"))
         self.phrases: dict[str, list[str]] = {
             name: [source] if isinstance(source, str) else source
             for table in grammar.values()
@@ -230,7 +230,7 @@ def _joined(parts: Sequence[Token], entries: Mapping[str, str]) -> Token:
     return Token(text, parts[0].start, parts[-1].end, frozenset(tags), entries)
 
 
-def _load(package: str, name: str) -> dict[str, Any]:
+def load_tables(package: str, name: str) -> dict[str, Any]:
     """One file, or a folder of files whose tables are joined."""
     folder = files(package) / name
     paths = sorted(folder.iterdir(), key=str) if folder.is_dir() else [files(package) / f"{name}.toml"]

@@ -22,10 +22,10 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from retold.agents.extraction.local.sieve import Sieve
+from retold.agents.extraction.local.prefilter import Prefilter
 
 MAX_REPEATS = 8
-_FEW = 12  # alternatives, for which sifting costs more than it saves
+_FEW = 12  # alternatives, for which a prefilter costs more than it saves
 ANY = "_"
 CONDITIONS = ("if", "unless")  # judged after matching, so parses that differ in them are all kept
 _FREQUENT = frozenset({ANY, "WORD", "NOUN", "VERB", "ADJ", "BREAK", "END", "OPENING"})
@@ -65,7 +65,7 @@ class Chart:
         ]
         self.present = _END.union(*tags)
         self.found: dict[tuple[str, int], _Found] = {}
-        self.viable: dict[Sieve, int] = {}
+        self.viable: dict[Prefilter, int] = {}
 
     def opens(self, at: int) -> bool:
         return at == 0 or self.closes(at - 1)
@@ -103,11 +103,11 @@ class Pattern:
 def _token(spelled: str) -> Pattern:
     tags = spelled.split(".")
     wanted = [tag for tag in tags if not tag.startswith("!")]
-    needed, barred = frozenset(wanted), frozenset(tag[1:] for tag in tags if tag.startswith("!"))
+    needed, excluded = frozenset(wanted), frozenset(tag[1:] for tag in tags if tag.startswith("!"))
 
     def match(chart: Chart, at: int) -> _Found:
         here = chart.tags[at]
-        if needed <= here and barred.isdisjoint(here):
+        if needed <= here and excluded.isdisjoint(here):
             return [(at if "END" in here else at + 1, ())]
         return []
 
@@ -170,19 +170,19 @@ def _sequence(parts: Sequence[Pattern]) -> Pattern:
 def _choice(options: Sequence[Pattern]) -> Pattern:
     first = frozenset[str]().union(*(option.first for option in options))
     needs = [_rarest([option]) for option in options]
-    sieve = Sieve([None if o.anywhere else o.first for o in options], needs) if len(options) > _FEW else None
+    prefilter = Prefilter([None if o.anywhere else o.first for o in options], needs) if len(options) > _FEW else None
 
     def match(chart: Chart, at: int) -> _Found:
         found: _Found = []
         here = chart.tags[at]
-        if sieve is None:
+        if prefilter is None:
             for option in options:
                 if option.anywhere or not option.first.isdisjoint(here):
                     found += option.match(chart, at)
-        elif bits := sieve.beginning_with(here):
-            if sieve not in chart.viable:
-                chart.viable[sieve] = sieve.within(chart.present)
-            bits &= chart.viable[sieve]
+        elif bits := prefilter.beginning_with(here):
+            if prefilter not in chart.viable:
+                chart.viable[prefilter] = prefilter.within(chart.present)
+            bits &= chart.viable[prefilter]
             while bits:
                 lowest = bits & -bits
                 found += options[lowest.bit_length() - 1].match(chart, at)

@@ -16,6 +16,7 @@ from retold.agents.extraction.local.statements import (
     Fact,
     Handle,
     Introduction,
+    Kinship,
     Name,
     Omitted,
     Party,
@@ -25,7 +26,6 @@ from retold.agents.extraction.local.statements import (
     Response,
     Stance,
     Statement,
-    Tie,
     Utterance,
 )
 from retold.agents.extraction.local.subjects import Subjects
@@ -98,7 +98,7 @@ class Reader:
         doubts = [s for s in statements if isinstance(s, Fact) and s.asked]
         statements += [Question(s.subject, s.predicate, start=s.start, end=s.end) for s in doubts]
         jokes = [s for s in statements if isinstance(s, Response) and s.stance is Stance.JOKE]
-        if jokes and any(isinstance(s, Fact | Tie) and s.start < jokes[-1].start for s in statements):
+        if jokes and any(isinstance(s, Fact | Kinship) and s.start < jokes[-1].start for s in statements):
             statements = [s for s in statements if s.start > jokes[-1].start]
         return Utterance(tuple(statements), self._vocative, self._correction())
 
@@ -187,8 +187,8 @@ class Reader:
             return 0
         if kin := kin_of(sentence, found.captures):
             start, end = sentence.span(0, min(len(sentence.tokens), found.end + 4))
-            tie = Tie(Party.ADDRESSEE, kin, Party.SPEAKER, LIKELY, start=start, end=end)
-            self._statements.append(tie)
+            kinship = Kinship(Party.ADDRESSEE, kin, Party.SPEAKER, LIKELY, start=start, end=end)
+            self._statements.append(kinship)
         elif isinstance(who := referents(sentence, found.captures)[0], Name | Handle):
             self._vocative = self._vocative or who
         return found.end

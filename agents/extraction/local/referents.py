@@ -41,8 +41,10 @@ def referents(sentence: Sentence, captures: Sequence[Capture], owner: Referent |
             return [Relative(owners[0], kin, name) for name in names]
         if not sentence.has(named(captures, "kin")[0].start, "PLURAL"):
             return [Relative(owners[0], kin)]
-        both = (each for each in sentence.language.kin.values() if each.role == kin.role == "parent" and each.gender)
-        return [Relative(owners[0], each) for each in both]
+        both = (
+            parent for parent in sentence.language.kin.values() if parent.role == kin.role == "parent" and parent.gender
+        )
+        return [Relative(owners[0], parent) for parent in both]
     for capture in captures:
         if capture.name == "handle":
             return [Handle(sentence.tokens[capture.start].text[1:])]

@@ -4,28 +4,28 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from retold.agents.extraction.local.cast import Cast, Spot, same
 from retold.agents.extraction.local.clause import LIKELY
 from retold.agents.extraction.local.dates import number
+from retold.agents.extraction.local.history import History
 from retold.agents.extraction.local.reader import Reader
-from retold.agents.extraction.local.scene import Scene
+from retold.agents.extraction.local.resolver import MentionResolver, Position, same
 from retold.agents.extraction.local.statements import (
     Appearance,
     Correction,
     Fact,
+    Kinship,
     Party,
     Question,
     Referent,
     Response,
     Stance,
     Statement,
-    Tie,
 )
 from retold.schemas.claims import Mention, Reading
 
 _REACH = 4
 _WHERE = {"@work": "company", "@moved": "city"}
-_CURT = 30
+_SHORT_REPLY = 30
 _FRAGMENT = 120
 _TASTES = ("likes", "dislikes", "hobby")
 _LOOSELY_MEANT = (*_TASTES, "pet")
@@ -38,28 +38,28 @@ _OFTEN_MISTYPED = ("company", "position", "city", "hometown", "birthday", "phone
 
 
 class Replies:
-    def __init__(self, scene: Scene, cast: Cast) -> None:
-        self._scene, self._cast = scene, cast
+    def __init__(self, history: History, resolver: MentionResolver) -> None:
+        self._history, self._resolver = history, resolver
         self._complete: dict[int, list[Statement]] = {}
 
     def statements(self, line: int) -> list[Statement]:
         """All that a line says, given those before it."""
         if line not in self._complete:
-            own = list(self._scene.lines[line].reader.utterance.statements)
-            if not self._scene.lines[line].message.forwarded_from:
+            own = list(self._history.lines[line].reader.utterance.statements)
+            if not self._history.lines[line].message.forwarded_from:
                 own = self._corrected(line, [*self._implied(line, own), *own])
             self._complete[line] = list(self._with_values(line, own))
         return self._complete[line]
 
     def _facts(self, line: int) -> list[Fact]:
         """What a person stated in a line. An assistant's words are no evidence, even when repeated."""
-        if self._scene.lines[line].message.sender.role != "user":
+        if self._history.lines[line].message.sender.role != "user":
             return []
         return [s for s in self.statements(line) if isinstance(s, Fact) and not s.asked]
 
     def _implied(self, line: int, own: list[Statement]) -> Iterator[Statement]:
         stated = {s.predicate for s in own if isinstance(s, Fact) and not s.asked and s.value}
-        if any(isinstance(s, Tie) and not s.asked and s.holder is not Party.COMPANION for s in own):
+        if any(isinstance(s, Kinship) and not s.asked and s.holder is not Party.COMPANION for s in own):
             stated.add("kin")
         yield from self._answer(line, stated)
         for response in own:
@@ -71,27 +71,27 @@ class Replies:
                         yield replace(statement, start=response.start, end=response.end, asked=False)
 
     def _answer(self, line: int, stated: set[str]) -> list[Statement]:
-        me = self._scene.lines[line].message.sender.mention()
-        for at, question in self._cast.questions(line):
+        me = self._history.lines[line].message.sender.mention()
+        for at, question in self._resolver.questions(line):
             if question.subject is Party.SPEAKER:
                 continue
-            subject = self._cast.resolve(question.subject, Spot(at, question.start, me))
+            subject = self._resolver.resolve(question.subject, Position(at, question.start, me))
             if question.topic == "where":
-                subject = self._newsmaker(at, subject)
+                subject = self._subject_of_news(at, subject)
             for topic in self._topics(at, question) if subject else ():
                 if topic in stated and topic not in ("phone", "email"):
                     return []
-                if subject and (answer := self._scene.lines[line].reader.answer(topic, subject)):
+                if subject and (answer := self._history.lines[line].reader.answer(topic, subject)):
                     return answer
         return []
 
-    def _newsmaker(self, line: int, asked: Mention | None) -> Mention | None:
+    def _subject_of_news(self, line: int, asked: Mention | None) -> Mention | None:
         """After "Tom got a new job", "where?" is about Tom."""
-        for at in islice(self._scene.context(line), 1):
-            news = self._scene.lines[at].reader
+        for at in islice(self._history.context(line), 1):
+            news = self._history.lines[at].reader
             if others := [s for s in news.utterance.statements if isinstance(s, Appearance)]:
                 sole = len(others) == 1 and others[0].start == 0 and not isinstance(others[0].who, Party)
-                return self._cast.resolve(others[0].who, Spot(at, 0)) if sole else None
+                return self._resolver.resolve(others[0].who, Position(at, 0)) if sole else None
             if "@kin" in news.cues:
                 return None
         return asked
@@ -99,24 +99,24 @@ class Replies:
     def _topics(self, line: int, question: Question) -> list[str]:
         """A bare "where?" is about the news before it. "And you?" asks what the asker just told or was asked."""
         if question.topic == "where":
-            news = next((self._scene.lines[at].reader.cues for at in self._scene.context(line)), set())
+            news = next((self._history.lines[at].reader.cues for at in self._history.context(line)), set())
             told = [topic for cue, topic in _WHERE.items() if cue in news]
             return [] if news & {"@third", "@wish", "@not_yet"} else told[:1]
         if question.topic != "same":
             return [question.topic]
         told = [fact.predicate for fact in reversed(self._facts(line))]
-        return told or [earlier.topic for _, earlier in self._cast.questions(line)[:1]]
+        return told or [earlier.topic for _, earlier in self._resolver.questions(line)[:1]]
 
-    def _responded(self, line: int, response: Response) -> Iterator[Fact | Tie]:
-        sender = self._scene.lines[line].message.sender
+    def _responded(self, line: int, response: Response) -> Iterator[Fact | Kinship]:
+        sender = self._history.lines[line].message.sender
         me = sender.mention()
         if response.stance is Stance.JOKE:
             for at in islice(self._own_lines(line), 1):
                 for fact in self._facts(at):
-                    if subject := self._cast.resolve(fact.subject, Spot(at, fact.start)):
+                    if subject := self._resolver.resolve(fact.subject, Position(at, fact.start)):
                         yield replace(fact, subject=subject, reading=Reading.DENIED)
             return
-        said = [s for s in self._scene.lines[line].reader.utterance.statements if s.start < response.start]
+        said = [s for s in self._history.lines[line].reader.utterance.statements if s.start < response.start]
         if response.stance is Stance.SAME and (facts := [s for s in said if isinstance(s, Fact) and not s.asked]):
             # "I'm a teacher, my wife too", or "I'm not a doctor, my wife is".
             yield from (
@@ -125,25 +125,25 @@ class Replies:
                 if fact.end == facts[-1].end and response.who != fact.subject
             )
             return
-        for at in islice(self._scene.context(line), 1):
+        for at in islice(self._history.context(line), 1):
             if response.stance is Stance.SAME:
                 yield from self._echo(at, line, response)
-            elif self._scene.lines[at].message.sender.id == sender.id:
+            elif self._history.lines[at].message.sender.id == sender.id:
                 return
             elif response.stance is Stance.MINE:
-                answers = (self._scene.lines[line].reader.answer(f.predicate, me) for f in reversed(self._facts(at)))
+                answers = (self._history.lines[line].reader.answer(f.predicate, me) for f in reversed(self._facts(at)))
                 yield from (s for s in next(filter(None, answers), []) if isinstance(s, Fact))
             elif response.stance is Stance.INSTEAD:
                 for fact in self._facts(at)[-1:]:
-                    subject = self._cast.resolve(fact.subject, Spot(at, fact.start))
-                    if subject and subject.id != self._scene.lines[at].message.sender.id:
-                        answer = self._scene.lines[line].reader.answer(fact.predicate, subject)
+                    subject = self._resolver.resolve(fact.subject, Position(at, fact.start))
+                    if subject and subject.id != self._history.lines[at].message.sender.id:
+                        answer = self._history.lines[line].reader.answer(fact.predicate, subject)
                         yield from (s for s in answer if isinstance(s, Fact))
-            elif self._cast.is_for(at, sender):
+            elif self._resolver.is_for(at, sender):
                 # Before a long message, "yeah" is as often a way to begin as an answer.
-                curt = len(self._scene.lines[line].message.text) <= _CURT
-                verdicts = self._verdict(at, response.stance, Spot(at, 0, me))
-                yield from (s for s in verdicts if curt or isinstance(s, Tie) or s.predicate not in _TASTES)
+                short = len(self._history.lines[line].message.text) <= _SHORT_REPLY
+                implied = self._yes_or_no(at, response.stance, Position(at, 0, me))
+                yield from (s for s in implied if short or isinstance(s, Kinship) or s.predicate not in _TASTES)
 
     def _echo(self, at: int, line: int, response: Response) -> Iterator[Fact]:
         """ "Me too" takes up the last thing said, if that was a fact."""
@@ -151,27 +151,30 @@ class Replies:
         if not facts and response.who is not Party.SPEAKER:  # "who speaks Dutch?" "Tom does"
             asked = (s for s in self.statements(at) if isinstance(s, Fact) and s.asked)
             yield from (_shared(s, response.who) for s in asked if s.subject is Party.ADDRESSEE)
-        text, who = self._scene.lines[at].message.text, self._cast.resolve(response.who, Spot(line, response.start))
+        text, who = (
+            self._history.lines[at].message.text,
+            self._resolver.resolve(response.who, Position(line, response.start)),
+        )
         for fact in facts:
             last = fact.end == facts[-1].end and len(text[fact.end :].split()) <= 3
-            other = self._cast.resolve(fact.subject, Spot(at, fact.start)) != who
+            other = self._resolver.resolve(fact.subject, Position(at, fact.start)) != who
             if last and other and fact.predicate not in ("phone", "email"):
                 yield _shared(fact, response.who)
 
-    def _verdict(self, line: int, stance: Stance, spot: Spot) -> Iterator[Fact | Tie]:
+    def _yes_or_no(self, line: int, stance: Stance, position: Position) -> Iterator[Fact | Kinship]:
         """ "Yes" confirms what was asked. "No" denies it, and also what was just said of oneself."""
         statements, yes = self.statements(line), stance is Stance.YES
-        questions = self._scene.lines[line].message.text.count("?")
+        questions = self._history.lines[line].message.text.count("?")
         for s in statements if questions <= 1 else ():
-            if not isinstance(s, Fact | Tie) or s.reading is Reading.DENIED:
+            if not isinstance(s, Fact | Kinship) or s.reading is Reading.DENIED:
                 continue
-            here = spot._replace(offset=s.start)
-            if isinstance(s, Tie):
-                holder, other = (self._cast.resolve(who, here) for who in (s.holder, s.other))
+            here = position._replace(offset=s.start)
+            if isinstance(s, Kinship):
+                holder, other = (self._resolver.resolve(who, here) for who in (s.holder, s.other))
                 if yes and holder and other and (s.asked or Party.ADDRESSEE in (s.holder, s.other)):
                     yield replace(s, holder=holder, other=other)
-            elif (subject := self._cast.resolve(s.subject, here)) and s.predicate != "birthday":
-                about_me = not questions and spot.you is not None and same(subject, spot.you)
+            elif (subject := self._resolver.resolve(s.subject, here)) and s.predicate != "birthday":
+                about_me = not questions and position.you is not None and same(subject, position.you)
                 if yes and (s.asked or (about_me and s.subject is Party.ADDRESSEE)):
                     yield replace(s, subject=subject, confidence=LIKELY)
                 elif not yes and s.reading is Reading.PLAIN and (s.asked or about_me):
@@ -179,31 +182,31 @@ class Replies:
                     yield replace(s, subject=subject, reading=reading, valid_from=None)
 
     def _own_lines(self, line: int) -> Iterator[int]:
-        sender = self._scene.lines[line].message.sender
-        earlier = islice(self._scene.context(line), _REACH)
-        return (at for at in earlier if self._scene.lines[at].message.sender.id == sender.id)
+        sender = self._history.lines[line].message.sender
+        earlier = islice(self._history.context(line), _REACH)
+        return (at for at in earlier if self._history.lines[at].message.sender.id == sender.id)
 
     def _corrected(self, line: int, statements: list[Statement]) -> list[Statement]:
-        reader = self._scene.lines[line].reader
+        reader = self._history.lines[line].reader
         if not (correction := reader.utterance.correction):
             return statements
-        text = self._scene.lines[line].message.text
+        text = self._history.lines[line].message.text
         earlier = [
             (fact, subject)
             for at in self._own_lines(line)
             for fact in reversed(self._facts(at))
             if fact.reading not in (Reading.ENDED, Reading.DENIED)
             and (correction is Correction.STATED or fact.predicate in _OFTEN_MISTYPED or _names(text, fact))
-            and (subject := self._cast.resolve(fact.subject, Spot(at, fact.start)))
+            and (subject := self._resolver.resolve(fact.subject, Position(at, fact.start)))
         ]
-        answering = len(text) > _FRAGMENT or (correction is Correction.HINTED and self._cast.questions(line))
+        answering = len(text) > _FRAGMENT or (correction is Correction.HINTED and self._resolver.questions(line))
         if not answering and not any(isinstance(s, Fact) and s.reading is Reading.PLAIN for s in statements):
             answers = (_amended(reader, fact, subject) for fact, subject in earlier)
             statements = [*statements, *next(filter(None, answers), [])]
         for index, new in enumerate(statements):
             if not isinstance(new, Fact) or new.reading is not Reading.PLAIN or new.asked:
                 continue
-            subject = self._cast.resolve(new.subject, Spot(line, new.start))
+            subject = self._resolver.resolve(new.subject, Position(line, new.start))
             old = [f.value for f, of in earlier if f.predicate == new.predicate and subject and same(of, subject)]
             if old and new.value not in old:
                 statements[index] = replace(new, reading=Reading.CORRECTION, replaces=old[0])
@@ -227,13 +230,13 @@ class Replies:
 
     def _meant(self, line: int, fact: Fact, latest: list[Fact]) -> Iterator[str | None]:
         """Nearest first. "Love it" and "I have two" are said of anything, so they reach only what was just named."""
-        lines, alike = self._scene.lines, _ALIKE.get(fact.predicate, (fact.predicate,))
+        lines, alike = self._history.lines, _ALIKE.get(fact.predicate, (fact.predicate,))
         loose = fact.predicate in _LOOSELY_MEANT and lines[line].reader.knows(f"mention_{fact.predicate}")
         if not loose:
             yield from (f.value for f in latest if f.predicate in alike)
         yield lines[line].reader.mentioned(fact.predicate, fact.start)
-        for distance, at in enumerate(islice(self._scene.context(line), 1 if loose else 2)):
-            if loose and fact.start > _CURT:
+        for distance, at in enumerate(islice(self._history.context(line), 1 if loose else 2)):
+            if loose and fact.start > _SHORT_REPLY:
                 return
             yield from (f.value for f in self._said(at) if f.predicate in alike and (f.asked or not loose))
             if not distance:

@@ -81,7 +81,7 @@ class Fact(Said):
 
 
 @dataclass(frozen=True, slots=True)
-class Tie(Said):
+class Kinship(Said):
     """`holder` is the `kin` of `other`."""
 
     holder: Referent
@@ -144,7 +144,7 @@ class Response(Said):
     who: Referent = Party.SPEAKER
 
 
-Statement = Fact | Tie | Team | Naming | Appearance | Introduction | Question | Response
+Statement = Fact | Kinship | Team | Naming | Appearance | Introduction | Question | Response
 
 
 class Correction(Enum):

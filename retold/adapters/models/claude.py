@@ -31,7 +31,7 @@ _STOPS = {
 
 Block = dict[str, Any]
 
-_trusted = cache(httpx2.create_ssl_context)  # reading the certificates takes as long as ten calls
+_ssl_context = cache(httpx2.create_ssl_context)  # reading the certificates takes as long as ten calls
 
 
 class ClaudeModel:
@@ -39,7 +39,7 @@ class ClaudeModel:
 
     def __init__(self, name: str, *, url: str | None, api_key: str, timeout: float) -> None:
         self.name = name
-        http = anthropic.DefaultHttpxClient(verify=_trusted())
+        http = anthropic.DefaultHttpxClient(verify=_ssl_context())
         self._client = anthropic.Anthropic(
             api_key=api_key, base_url=url, timeout=timeout, max_retries=0, http_client=http
         )

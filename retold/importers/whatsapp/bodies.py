@@ -29,7 +29,7 @@ _LOCATION = re.compile(r"[^\n:]{2,30}: ?https://(maps\.google\.com/\?q=[-\d.,]+|
 _MENTION = re.compile(r"@\u2068([^\u2069\n]{1,100})\u2069|(?<![\w.])@(\d{8,15})\b")
 
 
-class Said(NamedTuple):
+class MessageBody(NamedTuple):
     sender: Person
     text: str
     edited: bool
@@ -38,12 +38,12 @@ class Said(NamedTuple):
 
 @cache
 def _listed(key: str) -> list[str]:
-    languages = sorted((files("retold.importers") / "words" / "whatsapp").iterdir(), key=lambda each: each.name)
-    return [word for each in languages for word in tomllib.loads(each.read_text("utf-8")).get(key, ())]
+    languages = sorted((files("retold.importers") / "words" / "whatsapp").iterdir(), key=lambda file: file.name)
+    return [word for file in languages for word in tomllib.loads(file.read_text("utf-8")).get(key, ())]
 
 
 def _either(phrases: Iterable[str], wildcard: str = ".{0,400}") -> str:
-    return "|".join(re.escape(each).replace(r"\*", wildcard) for each in phrases)
+    return "|".join(re.escape(phrase).replace(r"\*", wildcard) for phrase in phrases)
 
 
 @cache
@@ -68,7 +68,7 @@ def unmarked(text: str) -> str:
 def person(written: str) -> Person:
     name = unmarked(written).removeprefix("~").strip() or "~"
     if re.fullmatch(r"\+[\d\s()\u2010-\u2015.-]{6,}", name):
-        return Person("wa:+" + "".join(str(int(each)) for each in name if each.isdecimal()), name)
+        return Person("wa:+" + "".join(str(int(digit)) for digit in name if digit.isdecimal()), name)
     return Person(f"wa:{folded(name)}", name)
 
 
@@ -90,7 +90,7 @@ def in_a_listed_language(body: str) -> bool:
     return bool(_words("omitted").search(found[1]) if found else _words("notices").fullmatch(unmarked(body)))
 
 
-def read_body(body: str, *, ios: bool, listed: bool) -> Said | Kind:
+def read_body(body: str, *, ios: bool, listed: bool) -> MessageBody | Kind:
     if not (parts := split_sender(body)):
         return Kind.SERVICE
     name, raw = parts
@@ -111,7 +111,7 @@ def read_body(body: str, *, ios: bool, listed: bool) -> Said | Kind:
     if ios and words.lstrip("\u200f ").startswith(_LRM) and not text.startswith("@"):
         return Kind.MEDIA if _words("omitted").search(text) else Kind.SERVICE
     mentions = (person(named or f"+{number}") for named, number in _MENTION.findall(words))
-    return Said(person(name), text, edited, tuple(dict.fromkeys(mentions)))
+    return MessageBody(person(name), text, edited, tuple(dict.fromkeys(mentions)))
 
 
 def _is_poll(text: str) -> bool:

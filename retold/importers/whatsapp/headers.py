@@ -5,6 +5,7 @@ from datetime import date, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
+from retold.importers.columns import word_list
 from retold.importers.dates import Digits, hour_of, readings
 from retold.importers.options import DateOrder
 
@@ -30,26 +31,6 @@ _STYLES = {
     "space": rf"{_DATE}{_BEFORE}{_CLOCK}(?P<after> [AaPp]\.? ?[Mm]\.?)? (?=[^:]{{1,60}}:)",
 }
 _PATTERNS = {style: re.compile(_GAP + pattern) for style, pattern in _STYLES.items()}
-_JOINERS = (
-    "klo",
-    "kl.",
-    "kl",
-    "um",
-    "à",
-    "às",
-    "a las",
-    "alle",
-    "om",
-    "at",
-    "в",
-    "о",
-    "uhr",
-    "h",
-    "ч.",
-    "น.",
-    "pukul",
-    "-",
-)
 _HAS_CLOCK = re.compile(r"\d(?:[:.：]| h )\d\d")
 
 
@@ -62,7 +43,7 @@ class Header(NamedTuple):
 
     @property
     def shape(self) -> tuple[str | bool, ...]:
-        return self.style, self.mark, *(len(each) > 2 for each in self.digits)
+        return self.style, self.mark, *(len(number) > 2 for number in self.digits)
 
     @property
     def dates(self) -> dict[DateOrder, date]:
@@ -85,7 +66,7 @@ def _clock(found: re.Match[str]) -> time | None:
     hour: int | None = int(found["hour"])
     for side in ("before", "after"):
         words = (found[side] or "").replace("\0", "").strip(" ,").casefold()
-        if words and words not in _JOINERS and hour is not None:
+        if words and words not in word_list("calendar")["clock"]["fillers"] and hour is not None:
             hour = hour_of(hour, words) if hour_of(hour, words) is not None else hour_of(hour, words.split()[-1])
     try:
         return None if hour is None else time(hour, int(found["minute"]), int(found["second"] or 0))

@@ -8,13 +8,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from retold.importers.dates import DateOrders
-from retold.importers.decoding import lines_of
-from retold.importers.limits import MAX_LINE, MIB
 from retold.importers.reading import Reading
-from retold.importers.records import Chat, Kind, Post, Record, Repeats, Skip, fingerprint
-from retold.importers.sources import Source
+from retold.importers.records import Chat, DerivedIds, Kind, Post, Record, Skip, fingerprint
+from retold.importers.sources import MAX_LINE, MIB, Source
 from retold.importers.whatsapp import bodies
-from retold.importers.whatsapp.bodies import Said
+from retold.importers.whatsapp.bodies import MessageBody
 from retold.importers.whatsapp.headers import Header, header_of
 from retold.schemas.errors import InvalidInput
 from retold.streams.stages.intake import Arrival
@@ -34,7 +32,7 @@ class _Entry(NamedTuple):
 class _Line(NamedTuple):
     entry: _Entry
     at: datetime | None
-    content: Said | Kind
+    content: MessageBody | Kind
     id: str = ""
 
 
@@ -64,17 +62,17 @@ class _Export:
 
     def _own_styles(self) -> set[str]:
         """A header in another style than the first is part of a message: someone pasted a chat."""
-        headers = (header_of(line) for line in lines_of(self._source, self._reading.tally))
+        headers = (header_of(line) for line in self._source.lines(self._reading.tally))
         shapes = Counter((header.style, header.mark) for header in headers if header and header.dates)
         if not shapes:
             raise InvalidInput(f"{self._source.name}: no line opens with a date and a time; export the chat again")
-        patchwork = len(shapes) > 3 and max(shapes.values()) * 2 < shapes.total()
-        return {style for style, _ in shapes} if patchwork else {next(iter(shapes))[0]}
+        mixed = len(shapes) > 3 and max(shapes.values()) * 2 < shapes.total()
+        return {style for style, _ in shapes} if mixed else {next(iter(shapes))[0]}
 
     def _entries(self) -> Iterator[_Entry]:
         name, tally = self._source.name, self._reading.tally
         entry, parts, size, opening = None, list[str](), 0, ""
-        for number, line in enumerate(lines_of(self._source, tally), 1):
+        for number, line in enumerate(self._source.lines(tally), 1):
             header = header_of(line)
             if header and header.style in self._styles:
                 if entry:
@@ -96,17 +94,19 @@ class _Export:
         if entry:
             yield entry._replace(body="".join(parts))
 
-    def _read(self, header: Header, body: str) -> Said | Kind:
+    def _read(self, header: Header, body: str) -> MessageBody | Kind:
         return bodies.read_body(body, ios=not header.style.startswith("dash"), listed=self._listed)
 
     def lines(self) -> Iterator[_Line]:
-        repeats = Repeats()
+        ids = DerivedIds()
         for entry in self._entries():
             day, clock = self._orders.pick(entry.header.shape, entry.header.dates), entry.header.clock
             at = datetime.combine(day, clock) if day and clock else None
             content = self._read(entry.header, entry.body)
             # No seconds, which Android lacks, and no sender, whose name changes with the phone's contacts.
-            own_id = repeats.id_of(f"{at:{_MINUTE}}", *content.text.split()) if at and isinstance(content, Said) else ""
+            own_id = (
+                ids.id_of(f"{at:{_MINUTE}}", *content.text.split()) if at and isinstance(content, MessageBody) else ""
+            )
             yield _Line(entry, at, content, own_id)
 
     def chat(self) -> Chat:
@@ -115,19 +115,21 @@ class _Export:
             return Chat(chat_id, title)
         stride, sample, senders = self._count // _SAMPLED + 1, list[str](), set[str | None]()
         for number, line in enumerate(self.lines()):
-            if isinstance(line.content, Said):
+            if isinstance(line.content, MessageBody):
                 senders.add(line.content.sender.id)
                 sample += [line.id] * bool(line.id and (number % stride == 0 or number < _SAMPLED))
         own = f"wa:{title[:200]}" if title else f"wa:~{fingerprint(*sorted(map(str, senders)))}"
         overlaps = self._reading.earlier.overlaps("wa:", sample)
-        for each in sorted(overlaps, key=lambda each: (each.chat != own, -each.shared, each.chat)):
+        for overlap in sorted(overlaps, key=lambda overlap: (overlap.chat != own, -overlap.shared, overlap.chat)):
             # A few forwards reach two chats in one minute. Only the same chat agrees all through the common period.
-            common = sum(each.first_id[:13] <= one[:13] <= each.last_id[:13] for one in sample)
-            enough = 1 if each.chat == own else 5 if title and not each.chat.startswith("wa:~") else 2
-            if each.shared >= max(enough, 0.6 * common):
-                if each.chat != own:
-                    self._reading.tally.warn(f"{self._source.name}: it continues {each.chat!r}; if not, give --chat-id")
-                return Chat(each.chat, title)
+            common = sum(overlap.first_id[:13] <= one[:13] <= overlap.last_id[:13] for one in sample)
+            enough = 1 if overlap.chat == own else 5 if title and not overlap.chat.startswith("wa:~") else 2
+            if overlap.shared >= max(enough, 0.6 * common):
+                if overlap.chat != own:
+                    self._reading.tally.warn(
+                        f"{self._source.name}: it continues {overlap.chat!r}; if not, give --chat-id"
+                    )
+                return Chat(overlap.chat, title)
         return Chat(own, title)
 
 
@@ -156,19 +158,19 @@ def _minute(chat: Chat, lines: list[_Line], reading: Reading) -> Iterator[Record
 
 def _edits(chat: Chat, lines: list[_Line], reading: Reading) -> dict[str, tuple[str, datetime | None]]:
     """Pairs each edited line with the stored message of its minute and sender that this export no longer has."""
-    said = [(line.id, line.content) for line in lines if isinstance(line.content, Said)]
-    if not (at := lines[0].at) or not any(each.edited for _, each in said):
+    said = [(line.id, line.content) for line in lines if isinstance(line.content, MessageBody)]
+    if not (at := lines[0].at) or not any(body.edited for _, body in said):
         return {}
     stored = reading.earlier.around(chat.id, at.replace(tzinfo=UTC), f"{at:{_MINUTE}}-")
-    present, known = {own_id for own_id, _ in said}, {each.id for each in stored}
+    present, known = {own_id for own_id, _ in said}, {old.id for old in stored}
     sent_at = at.replace(tzinfo=reading.options.zone or UTC)
     found: dict[str, tuple[str, datetime | None]] = {}
-    for sender in {each.sender for _, each in said if each.edited}:
+    for sender in {body.sender for _, body in said if body.edited}:
         ids = {sender.id, reading.my_id if reading.is_me(sender.name, sender.id) else None}
-        gone = [each for each in stored if each.sender_id in ids and each.id not in present]
-        changed = [(key, each) for key, each in said if each.edited and each.sender == sender and key not in known]
+        gone = [old for old in stored if old.sender_id in ids and old.id not in present]
+        changed = [(key, body) for key, body in said if body.edited and body.sender == sender and key not in known]
         for own_id, line in list(changed):
-            if same := next((each for each in gone if each.text.split() == line.text.split()), None):
+            if same := next((old for old in gone if old.text.split() == line.text.split()), None):
                 found[own_id] = same.id, same.edited_at
                 gone.remove(same)
                 changed.remove((own_id, line))

@@ -7,9 +7,9 @@ from datetime import datetime
 import pytest
 
 from retold.importers.exports import read_exports
-from retold.importers.limits import MAX_LINE, MIB
 from retold.importers.options import ImportOptions
 from retold.importers.reading import Reading
+from retold.importers.sources import MAX_LINE, MIB
 from tests.events import post
 from tests.retold.importers.exports import chatgpt, read, slack, telegram_chat, telegram_message, zipped
 
@@ -20,7 +20,6 @@ LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in EVENTS)
 @pytest.mark.parametrize(
     "saved",
     [
-        LINES.encode("cp1252"),
         LINES.encode("utf-16"),
         LINES.replace("\n", ",\r\n\r\n"),
         LINES.replace("\n", ""),
@@ -37,6 +36,18 @@ LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in EVENTS)
 def test_events_read_alike_however_they_were_saved(saved):
     found = read(saved)
     assert (found.events, found.tally.failures) == (EVENTS, [])
+
+
+def test_events_in_a_code_page_are_read_with_a_warning():
+    events = [post(1, "Ann", "J'habite à Genève, près de la forêt"), post(2, "Bob", "déjà vu")]
+    found = read("".join(json.dumps(event, ensure_ascii=False) + "\n" for event in events).encode("cp1252"))
+    assert found.events == events
+    assert "read as cp1252" in found.tally.warnings[0]
+
+
+def test_a_few_words_in_two_languages_may_need_the_flag_that_the_warning_names():
+    assert "give --encoding" in read(LINES.encode("cp1252")).tally.warnings[0]
+    assert read(LINES.encode("cp1252"), encoding="cp1252").events == EVENTS
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retold.importers.json_stream import Broken, Cursor
+from retold.importers.json_stream import Cursor, MalformedJson
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
 VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=3), inner), max_leaves=8)
@@ -30,5 +30,5 @@ def test_any_document_reads_the_same_wherever_the_buffer_ends(skipped, value, ch
 @given(VALUES, st.data())
 def test_any_document_that_is_cut_off_is_refused(value, data):
     text = json.dumps([value])
-    with pytest.raises(Broken, match=r"cut off|not valid"):
+    with pytest.raises(MalformedJson, match=r"cut off|not valid"):
         Cursor(io.StringIO(text[: data.draw(st.integers(1, len(text) - 1))]), "f", 4).skip()

@@ -28,6 +28,17 @@ def test_a_table_as_people_save_it_reads_as_a_clean_one(saved):
     assert read(saved).events == read(CLEAN).events != []
 
 
+def test_a_code_page_is_named_in_a_warning_and_the_flag_overrides_it():
+    assert "read as cp1251" in read(CLEAN.encode("cp1251")).tally.warnings[0]
+    for encoding in ("koi8-r", "utf-32"):
+        found = read(CLEAN.encode(encoding), encoding=encoding)
+        assert (found.events, found.tally.warnings) == (read(CLEAN).events, [])
+
+
+def test_a_file_that_is_no_text_is_refused_with_the_flag():
+    assert "--encoding" in read(bytes(range(32)) * 4).refusal
+
+
 @pytest.mark.parametrize(
     ("cell", "time"),
     [

@@ -2,95 +2,42 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
-from pymorphy3 import MorphAnalyzer
-
-from retold.agents.extraction.local.language import HOBBY_LISTS, Language, Token, fold
+from retold.agents.extraction.local.language import HOBBY_LISTS, Language, Token, fold, load_tables
 from retold.agents.extraction.local.patterns import ANY
 from retold.agents.extraction.local.statements import Kin, Name
 from retold.agents.extraction.local.words import Word
 from retold.agents.names import gender_of_name
+from retold.agents.names.declension import analyzer, is_listed
 from retold.agents.names.lexicon import lexicon
 from retold.schemas.claims import Gender
 
-_CASES = {"nomn": "NOM", "gent": "GEN", "gen2": "GEN", "datv": "DAT", "accs": "ACC", "ablt": "INS"}
-_CASES |= {"loct": "LOC", "loc2": "LOC"}
-_TAGS = {"NOUN": "NOUN", "ADJF": "ADJ", "INFN": "INF", "VERB": "VERB", "Geox": "@place", "Orgn": "@brand"}
-_TAGS |= {"Name": "@given", "Surn": "@surname", "Patr": "@patronym", "PREP": "@preposition"}
-_VERB_TAGS = {"past": "PAST", "futr": "FUTURE", "1per": "FIRST", "2per": "SECOND", "3per": "THIRD"}
-_VERB_TAGS |= {"femn": "SHE", "masc": "HE", "plur": "MANY"}
-_FUNCTION_WORDS = ("PREP", "CONJ", "PRCL", "NPRO", "INTJ", "Apro", "PRED")
+_FORMS = load_tables(__name__, "forms")
+_CASES, _TAGS, _VERB_TAGS = _FORMS["cases"], _FORMS["tags"], _FORMS["verb_tags"]
 _PROPER_TAGS = frozenset({"Name", "Surn", "Patr", "Geox", "Orgn", "Trad"})
-_GOVERNS = {
-    **dict.fromkeys(("в", "во", "на", "при", "о"), ("loct", "loc2", "accs")),
-    **dict.fromkeys(("из", "у", "от", "для", "до", "без", "из-под"), ("gent",)),
-    **dict.fromkeys(("с", "со", "под", "за"), ("ablt", "gent")),
-    **dict.fromkeys(("к", "по"), ("datv",)),
-}
-# The endings of names that no dictionary has. Most companies are masculine: в Норвике, из Норвика.
-_ENDINGS = {
-    "loct": (
-        ("ии", "ия"),
-        ("ее", "ея"),
-        ("тике", "тика"),
-        ("нике", "ника"),
-        ("е", ""),
-        ("у", "а"),
-        ("ию", "ия"),
-        ("ю", "я"),
-    ),
-    "gent": (("ии", "ия"), ("а", ""), ("ы", "а"), ("ики", "ика"), ("ки", "ка"), ("ги", "га"), ("я", "ь")),
-    "ablt": (("ом", ""), ("ем", ""), ("ой", "а"), ("ией", "ия"), ("а", ""), ("ы", "а")),
-    "datv": (("у", ""), ("е", "а")),
-}
-_LAST_PARTS = {"сеть", "строй", "сфера", "система", "группа", "сталь", "нефть", "связь", "мебель", "печать", "линия"}
-_LAST_PARTS |= {"техника", "механика", "оптика", "логистика", "волна", "карта", "лента", "почта", "книга", "школа"}
-_BASE_FORMS = {
-    "city": "@place",
-    "hometown": "@place",
-    "company": "@brand",
-    "diet": "@diet",
-    "language": "@language",
-    "likes": "@fond",
-    "marital_status": "@status",
-    "pet": "@pet",
-    "position": "@job",
-    "school": "@university",
-}
 _CYRILLIC = re.compile("[а-я]")
 _UNPARSABLE = re.compile("[^а-яёa-z0-9 -]")  # pymorphy3 raises on letters that Unicode gives no name
 _POSSESSIVE = re.compile("(.{2,})ин(а|у|ы|ой|ого|ому|ым)?")
 _TRADE = re.compile(".{2,}(олог|иатр|терапевт|инженер|техник|монтажник|дизайнер|менеджер|аналитик|оператор)")
 _TOWN = re.compile(".{3,}(ск|бург)(е|а|у|ом)?")
-_OWNED = frozenset({"@job", "~сотрудник", "~сотрудница", "~работник", "~выпускник", "~выпускница", "~уроженец"})
-_UNDECLINED = ("нелли", "элли", "мэри", "софи", "натали", "эмили", "али")
 _CASE_ENDING = re.compile("(ом|ой|ей|[аеиуыю])$")
-_PRONOUNS = ("я", "ты", "он", "она", "мы", "вы", "сам", "сама", "меня", "мне")
-_PROPER = ("company", "school", "city", "hometown")
-
-
-@cache
-def _analyzer() -> Any:
-    return MorphAnalyzer()
 
 
 @lru_cache(maxsize=20_000)
 def _parses(word: str) -> list[Any]:
     """Without rare readings that fit every case: initials, abbreviations, and "Ани" as a name of its own."""
-    parses = _analyzer().parse(_UNPARSABLE.sub("x", word))
+    parses = analyzer().parse(_UNPARSABLE.sub("x", word))
     parses = [parse for parse in parses if not parse.tag.grammemes & {"Init", "Abbr", "Arch"}] or parses
-    if any("Name" in parse.tag and _is_listed(parse.normal_form) for parse in parses) and not _is_listed(word):
+    if any("Name" in parse.tag and is_listed(fold(parse.normal_form)) for parse in parses) and not is_listed(
+        fold(word)
+    ):
         # Вадима is a form of Вадим, and not the rare woman's name.
-        parses = [parse for parse in parses if "Name" not in parse.tag or _is_listed(parse.normal_form)]
-    if word not in _UNDECLINED and any("Name" in parse.tag and "Fixd" not in parse.tag for parse in parses):
+        parses = [parse for parse in parses if "Name" not in parse.tag or is_listed(fold(parse.normal_form))]
+    if word not in _FORMS["undeclined"] and any("Name" in parse.tag and "Fixd" not in parse.tag for parse in parses):
         return [parse for parse in parses if not {"Name", "Fixd"} <= parse.tag.grammemes]
     return list(parses)
-
-
-def _is_listed(name: str) -> bool:
-    return any(table.find(fold(name)) for table in (lexicon().given_names, lexicon().nicknames))
 
 
 class Russian(Language):
@@ -107,7 +54,7 @@ class Russian(Language):
 
     def split(self, word: str) -> list[str]:
         stem, _, particle = word.rpartition("-")
-        if particle == "то" and stem and (stem in _PRONOUNS or not _parses(word)[0].is_known):
+        if particle == "то" and stem and (stem in _FORMS["pronouns"] or not _parses(word)[0].is_known):
             return [stem, "же"]
         return super().split(word)
 
@@ -135,7 +82,7 @@ class Russian(Language):
         if not _CYRILLIC.search(word):
             return {*tags, "UNK", "LATIN", *_CASES.values()}
         parses = _parses(word)
-        if any(name in parses[0].tag for name in _FUNCTION_WORDS):
+        if any(name in parses[0].tag for name in _FORMS["function_words"]):
             tags.add("@stop")
         for parse in parses:
             grammemes = parse.tag.grammemes
@@ -195,18 +142,18 @@ class Russian(Language):
             if text[0] == "+":
                 return f"+{digits}"
             return f"+7{digits[1:]}" if len(digits) == 11 and text[0] in "78" else text
-        proper = predicate in _PROPER
-        cases = _GOVERNS.get(fold(before.text), ()) if before else ()
+        proper = predicate in _FORMS["proper"]
+        cases = _FORMS["governs"].get(fold(before.text), ()) if before else ()
         if predicate in ("likes", "dislikes", "allergy") and (not cases or "accs" in cases):
             cases = ("gent",) if before and "~непереносимость" in before.tags else ("accs",)
-        if proper and before and not cases and before.tags & _OWNED:
+        if proper and before and not cases and before.tags.intersection(_FORMS["before_genitive"]):
             cases = ("gent",)
         at = next((i for i, token in enumerate(tokens) if not _is_modifier(token)), len(tokens) - 1)
         head = tokens[at]
         if "INF" in tokens[0].tags and "NOUN" not in tokens[0].tags and predicate != "hobby":
             return " ".join(token.text for token in tokens).lower()
         noun = _noun(head, cases, proper)
-        lists: tuple[str, ...] = HOBBY_LISTS if predicate == "hobby" else (_BASE_FORMS.get(predicate, ""),)
+        lists: tuple[str, ...] = HOBBY_LISTS if predicate == "hobby" else (_FORMS["base_forms"].get(predicate, ""),)
         lists = (*lists, "@townsman") if predicate in ("city", "hometown") else lists
         base = next((head.entries[name] for name in lists if name in head.entries), None)
         if base is None or ("-" in head.text and predicate == "position"):
@@ -216,7 +163,7 @@ class Russian(Language):
         return text[0].upper() + text[1:] if proper and "@workplace" not in head.tags else text
 
     def name(self, tokens: Sequence[Token], before: Token | None) -> Name:
-        cases = _GOVERNS.get(fold(before.text), ()) if before else ()
+        cases = _FORMS["governs"].get(fold(before.text), ()) if before else ()
         if before and "@kin" in before.tags and "NOM" not in before.tags:
             cases = tuple(case for case, tag in _CASES.items() if tag in before.tags)
         if "POSSESSIVE" in tokens[0].tags and "NAME" not in tokens[0].tags:
@@ -304,16 +251,16 @@ def _nominative(token: Token, noun: Any, cases: Sequence[str], proper: bool) -> 
         return str((noun.inflect({"nomn"}) or noun).word)
     if cases and proper and (compound := _compound(word)):
         return compound
-    for ending, base in _ENDINGS.get(cases[0], ()) if cases and proper else ():
+    for ending, base in _FORMS["endings"].get(cases[0], ()) if cases and proper else ():
         if re.search(f"..[^аеиоуыэ]{ending}$", word):
-            return word.removesuffix(ending) + base
+            return word.removesuffix(ending) + str(base)
     return word
 
 
 def _compound(word: str) -> str | None:
     """A made-up name declines as its last part does, if that is one that firms favour: в Техносети."""
     for at in range(2, len(word) - 3):
-        if last := next((p.normal_form for p in _parses(word[at:]) if p.normal_form in _LAST_PARTS), None):
+        if last := next((p.normal_form for p in _parses(word[at:]) if p.normal_form in _FORMS["last_parts"]), None):
             return word[:at] + str(last)
     return None
 

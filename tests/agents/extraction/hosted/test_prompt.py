@@ -88,7 +88,7 @@ def test_a_profile_is_capped():
 def test_the_system_prompt_holds_the_ontology_and_nothing_of_the_window():
     ontology = parse_ontology('[predicates.car]\nrule = "many"\ndescription = "costs $5"', "test")
     first, second = (
-        HostedExtractor.first_request(window(text, ontology=ontology), memory)
+        HostedExtractor.prepare(window(text, ontology=ontology), memory).request
         for text, memory in (("One", family()), ("Two", FakeMemory()))
     )
     assert "car (costs $5)" in first.system

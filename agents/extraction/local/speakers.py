@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from retold.agents.extraction.local.scene import Scene
+from retold.agents.extraction.local.history import History
 from retold.agents.extraction.local.statements import Introduction, Name, Naming, Party, Referent, Relative
 from retold.schemas.people import Sender
 
@@ -11,7 +11,7 @@ _GREETING_REACH = 2
 _GREETING = 200  # characters
 
 
-class Voice(NamedTuple):
+class Speaker(NamedTuple):
     """The sender of `line` is `who`, as spoken of in the line `source`."""
 
     line: int
@@ -26,47 +26,47 @@ def nameless(sender: Sender) -> bool:
     return sender.role == "user" and any(character.isdecimal() for character in sender.name)
 
 
-class Voices:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+class SpeakerNames:
+    def __init__(self, history: History) -> None:
+        self._history = history
 
     def called(self, name: str) -> Sender | None:
-        senders = {voice.sender.id: voice.sender for voice in self._voices if voice.name == name}
+        senders = {speaker.sender.id: speaker.sender for speaker in self._speakers if speaker.name == name}
         return next(iter(senders.values())) if len(senders) == 1 else None
 
-    def first_heard(self, line: int) -> Voice | None:
-        return next((voice for voice in self._voices if voice.line == line and voice.source != line), None)
+    def identified_at(self, line: int) -> Speaker | None:
+        return next((speaker for speaker in self._speakers if speaker.line == line and speaker.source != line), None)
 
     @cached_property
-    def _voices(self) -> list[Voice]:
-        voices: list[Voice] = []
-        for at in range(self._scene.first_in_order, len(self._scene.lines)):
-            message = self._scene.lines[at].message
-            known = any(voice.sender.id == message.sender.id and voice.name for voice in voices)
+    def _speakers(self) -> list[Speaker]:
+        speakers: list[Speaker] = []
+        for at in range(self._history.first_in_order, len(self._history.lines)):
+            message = self._history.lines[at].message
+            known = any(speaker.sender.id == message.sender.id and speaker.name for speaker in speakers)
             if known or message.forwarded_from or not nameless(message.sender):
                 continue
-            for source, who in (*self._announced(at), *self._introduced(at), *self._hailed(at)):
+            for source, who in (*self._announced(at), *self._introduced(at), *self._called_by_name(at)):
                 name = who.name if isinstance(who, Relative) else who
                 spelled = name.name if isinstance(name, Name) else None
-                taken = any(v.name == spelled if spelled else v.who == who for v in voices)
+                taken = any(v.name == spelled if spelled else v.who == who for v in speakers)
                 if not taken and not (spelled and source != at and self._is_anothers(spelled, at)):
-                    voices.append(Voice(at, message.sender, spelled, source, who))
+                    speakers.append(Speaker(at, message.sender, spelled, source, who))
                     break
-        return voices
+        return speakers
 
     def _is_anothers(self, name: str, line: int) -> bool:
         """People don't say their own name, except to give it."""
-        messages = [each.message for each in self._scene.lines[: line + 1]]
+        messages = [earlier.message for earlier in self._history.lines[: line + 1]]
         own = (message.text for message in messages if message.sender.id == messages[-1].sender.id)
-        return bool(self._scene.roster.called(name)) or any(name in text for text in own)
+        return bool(self._history.roster.called(name)) or any(name in text for text in own)
 
     def _announced(self, line: int) -> list[tuple[int, Referent]]:
-        statements = self._scene.lines[line].reader.utterance.statements
+        statements = self._history.lines[line].reader.utterance.statements
         return [(line, s.name) for s in statements if isinstance(s, Naming) and s.who is Party.SPEAKER and not s.asked]
 
     def _introduced(self, line: int) -> list[tuple[int, Referent]]:
         """Whoever first speaks up after "this is my sister Ann" is Ann."""
-        lines, recent = self._scene.lines, list(self._scene.recent(line))
+        lines, recent = self._history.lines, list(self._history.recent(line))
         spoke = any(lines[at].message.sender.id == lines[line].message.sender.id for at in recent)
         if spoke or len(lines[line].message.text) > _GREETING or lines[line].reader.utterance.vocative:
             return []
@@ -76,8 +76,8 @@ class Voices:
                 return [(at, found[0])] if len(set(found)) == 1 else []
         return []
 
-    def _hailed(self, line: int) -> list[tuple[int, Referent]]:
+    def _called_by_name(self, line: int) -> list[tuple[int, Referent]]:
         """Whoever answers "Ann, are you there?" is Ann."""
-        at = self._scene.answered(line)
-        name = None if at is None else self._scene.lines[at].reader.utterance.vocative
+        at = self._history.answered(line)
+        name = None if at is None else self._history.lines[at].reader.utterance.vocative
         return [(at, name)] if at is not None and isinstance(name, Name) and name.personal else []

@@ -12,12 +12,12 @@ from retold.agents.extraction.local.reader import Reader
 from retold.agents.extraction.window import Message
 from retold.schemas.people import Sender
 
-_SITTING = timedelta(days=1)
+_MAX_GAP = timedelta(days=1)
 
 
 @dataclass
 class Line:
-    """A message, read when it is first needed. The reading needs no context, so scenes share it."""
+    """A message, read when it is first needed. The reading needs no context, so histories share it."""
 
     message: Message
     languages: Languages
@@ -60,7 +60,7 @@ def _names(sender: Sender) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Scene:
+class History:
     """`lines` end with the message itself. A reply target from further back comes first."""
 
     lines: Sequence[Line]
@@ -83,10 +83,10 @@ class Scene:
         return before if partner.id == me.id or self.reply_target(at) == before else None
 
     def recent(self, at: int) -> Iterator[int]:
-        """The lines before this one in the same sitting, latest first."""
+        """The lines before this one that are at most a day older, latest first."""
         now = self.lines[at].message.sent_at
         for i in range(at - 1, self.first_in_order - 1, -1):
-            if now - self.lines[i].message.sent_at > _SITTING:
+            if now - self.lines[i].message.sent_at > _MAX_GAP:
                 return
             if self.lines[i].message.sender.role != "system":
                 yield i

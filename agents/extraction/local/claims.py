@@ -1,16 +1,17 @@
-"""Turns the statements of a scene's last message into claims about mentions."""
+"""Turns the statements of a history's last message into claims about mentions."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from retold.agents.extraction.local.cast import Cast, Spot, organization, related
 from retold.agents.extraction.local.clause import GUESSED, LIKELY, SURE
+from retold.agents.extraction.local.history import History
 from retold.agents.extraction.local.replies import Replies
-from retold.agents.extraction.local.scene import Scene
+from retold.agents.extraction.local.resolver import MentionResolver, Position, organization, related
 from retold.agents.extraction.local.statements import (
     Appearance,
     Fact,
     Kin,
+    Kinship,
     Name,
     Naming,
     Party,
@@ -21,7 +22,6 @@ from retold.agents.extraction.local.statements import (
     Stance,
     Statement,
     Team,
-    Tie,
 )
 from retold.agents.names import gender_of_name
 from retold.schemas.claims import Claim, FactClaim, Member, Mention, NameClaim, Reading, RelationClaim
@@ -31,13 +31,13 @@ _HEARSAY = 0.8
 _QUOTED = 80  # characters of a message that is evidence only by being an answer
 
 
-class Discourse:
-    def __init__(self, scene: Scene, ontology: Ontology) -> None:
-        self._scene, self._ontology = scene, ontology
-        self._line = len(scene.lines) - 1
-        self._message = scene.lines[-1].message
-        self._cast = Cast(scene)
-        self._replies = Replies(scene, self._cast)
+class ClaimBuilder:
+    def __init__(self, history: History, ontology: Ontology) -> None:
+        self._history, self._ontology = history, ontology
+        self._line = len(history.lines) - 1
+        self._message = history.lines[-1].message
+        self._resolver = MentionResolver(history)
+        self._replies = Replies(history, self._resolver)
 
     def claims(self) -> list[Claim]:
         statements = [s for s in self._replies.statements(self._line) if not s.asked]
@@ -51,8 +51,8 @@ class Discourse:
         match statement:
             case Fact():
                 yield from self._fact(statement)
-            case Tie():
-                yield from self._tie(statement)
+            case Kinship():
+                yield from self._kinship(statement)
             case Naming():
                 yield from self._naming(statement)
             case Appearance(who=Relative() as who, real=True):
@@ -63,47 +63,49 @@ class Discourse:
 
     def _answered(self) -> Iterator[Claim]:
         """Whoever answers "hi Dad" is the father, if the greeting itself could not say whom it was for."""
-        at = self._scene.answered(self._line)
-        if at is None or not self._cast.is_for(at, self._message.sender):
+        at = self._history.answered(self._line)
+        if at is None or not self._resolver.is_for(at, self._message.sender):
             return
         me = self._message.sender.mention()
         refused = any(isinstance(s, Response) and s.stance is Stance.NO for s in self._replies.statements(self._line))
-        for tie in self._scene.lines[at].reader.utterance.statements if not refused else ():
-            if not isinstance(tie, Tie) or tie.asked or tie.reading is not Reading.PLAIN:
+        for kinship in self._history.lines[at].reader.utterance.statements if not refused else ():
+            if not isinstance(kinship, Kinship) or kinship.asked or kinship.reading is not Reading.PLAIN:
                 continue
-            if {tie.holder, tie.other} != {Party.SPEAKER, Party.ADDRESSEE} or self._was_sure(at, tie):
+            if {kinship.holder, kinship.other} != {Party.SPEAKER, Party.ADDRESSEE} or self._was_sure(at, kinship):
                 continue
-            holder, other = (self._cast.resolve(who, Spot(at, tie.start, me)) for who in (tie.holder, tie.other))
-            if holder and other and _may_be(holder, tie.kin):
-                yield from self._relation(replace(tie, confidence=GUESSED, start=0, end=_QUOTED), holder, other)
+            holder, other = (
+                self._resolver.resolve(who, Position(at, kinship.start, me)) for who in (kinship.holder, kinship.other)
+            )
+            if holder and other and _may_be(holder, kinship.kin):
+                yield from self._relation(replace(kinship, confidence=GUESSED, start=0, end=_QUOTED), holder, other)
 
-    def _was_sure(self, line: int, tie: Tie) -> bool:
+    def _was_sure(self, line: int, kinship: Kinship) -> bool:
         """Whether that line made the claim itself. Only those who had written by then could be its "you"."""
-        lines = self._scene.lines
-        spoke = any(each.message.sender.id == self._message.sender.id for each in lines[:line])
-        you = self._cast.resolve(Party.ADDRESSEE, Spot(line, tie.start))
+        lines = self._history.lines
+        spoke = any(earlier.message.sender.id == self._message.sender.id for earlier in lines[:line])
+        you = self._resolver.resolve(Party.ADDRESSEE, Position(line, kinship.start))
         return bool(you and you.id and (spoke or you.id != self._message.sender.id))
 
     def _recognised(self) -> Iterator[Claim]:
         """A nameless sender turns out to be the one who was just called or introduced."""
-        if not (voice := self._cast.voices.first_heard(self._line)):
+        if not (speaker := self._resolver.speakers.identified_at(self._line)):
             return
-        me, said = voice.sender.mention(), Said(start=0, end=_QUOTED)
-        if voice.name:
-            yield NameClaim(subject=me.model_copy(update={"aliases": (voice.name,)}), quote=self._quote(said))
-        for s in self._scene.lines[voice.source].reader.utterance.statements:
-            if isinstance(s, Appearance) and isinstance(s.who, Relative) and s.who == voice.who:
+        me, said = speaker.sender.mention(), Said(start=0, end=_QUOTED)
+        if speaker.name:
+            yield NameClaim(subject=me.model_copy(update={"aliases": (speaker.name,)}), quote=self._quote(said))
+        for s in self._history.lines[speaker.source].reader.utterance.statements:
+            if isinstance(s, Appearance) and isinstance(s.who, Relative) and s.who == speaker.who:
                 kin, of = s.who.kin, s.who.of
-            elif isinstance(s, Tie) and not s.asked and s.reading is Reading.PLAIN and s.holder == voice.who:
+            elif isinstance(s, Kinship) and not s.asked and s.reading is Reading.PLAIN and s.holder == speaker.who:
                 kin, of = s.kin, s.other
             else:
                 continue
-            other = self._cast.resolve(of, Spot(voice.source, s.start))
+            other = self._resolver.resolve(of, Position(speaker.source, s.start))
             if other and other != me and not (other.unclear or kin.former):
-                yield from self._relation(Tie(me, kin, other, GUESSED, start=0, end=_QUOTED), me, other)
+                yield from self._relation(Kinship(me, kin, other, GUESSED, start=0, end=_QUOTED), me, other)
 
     def _resolve(self, who: Referent, said: Said) -> Mention | None:
-        return self._cast.resolve(who, Spot(self._line, said.start))
+        return self._resolver.resolve(who, Position(self._line, said.start))
 
     def _quote(self, said: Said) -> str:
         return self._message.text[said.start : said.end]
@@ -112,7 +114,9 @@ class Discourse:
         subject = self._resolve(fact.subject, fact)
         if not subject or fact.predicate not in self._ontology.predicates:
             return
-        unsure = subject.unclear or (fact.subject is Party.ADDRESSEE and not self._cast.surely_addressed(self._line))
+        unsure = subject.unclear or (
+            fact.subject is Party.ADDRESSEE and not self._resolver.surely_addressed(self._line)
+        )
         if unsure and (fact.confidence <= GUESSED or fact.reading is Reading.DENIED):
             return  # not worth a person's review
         yield from self._introduction(fact.subject, fact)
@@ -139,44 +143,53 @@ class Discourse:
         yield from self._introduction(who.of, said)
         if who.kin.relation in self._ontology.relations and (who.name or not who.kin.former):
             reading = Reading.ENDED if who.kin.former else Reading.PLAIN
-            tie = Tie(mention, who.kin, of, SURE, reading, start=said.start, end=said.end)
-            yield from self._relation(tie, mention, of)
+            kinship = Kinship(mention, who.kin, of, SURE, reading, start=said.start, end=said.end)
+            yield from self._relation(kinship, mention, of)
         elif mention.name:
             yield NameClaim(subject=mention, quote=self._quote(said))
 
-    def _tie(self, tie: Tie) -> Iterator[Claim]:
-        holder, other = self._resolve(tie.holder, tie), self._resolve(tie.other, tie)
-        if other and not holder and tie.holder is Party.COMPANION and tie.kin.relation == "marriage":
-            holder = related(other, tie.kin)
-        elif other and not holder and tie.holder is Party.COMPANION and tie.kin.role in ("friend", "acquaintance"):
-            holder = self._cast.other_friend(Spot(self._line, tie.start))
+    def _kinship(self, kinship: Kinship) -> Iterator[Claim]:
+        holder, other = self._resolve(kinship.holder, kinship), self._resolve(kinship.other, kinship)
+        if other and not holder and kinship.holder is Party.COMPANION and kinship.kin.relation == "marriage":
+            holder = related(other, kinship.kin)
+        elif (
+            other
+            and not holder
+            and kinship.holder is Party.COMPANION
+            and kinship.kin.role in ("friend", "acquaintance")
+        ):
+            holder = self._resolver.other_friend(Position(self._line, kinship.start))
         if not holder or not other or holder == other or (holder.unclear and other.unclear):
             return
         if holder.unclear or other.unclear:
-            if tie.confidence > LIKELY and tie.reading is not Reading.DENIED:  # a hint is not worth a person's review
-                yield from self._relation(tie, holder, other)
+            if (
+                kinship.confidence > LIKELY and kinship.reading is not Reading.DENIED
+            ):  # a hint is not worth a person's review
+                yield from self._relation(kinship, holder, other)
             return
-        if holder.id and tie.holder is Party.ADDRESSEE and not _may_be(holder, tie.kin):
+        if holder.id and kinship.holder is Party.ADDRESSEE and not _may_be(holder, kinship.kin):
             return
-        yield from self._introduction(tie.holder, tie)
-        yield from self._introduction(tie.other, tie)
-        if isinstance(tie.holder, Name):
-            other = self._cast.participant(tie.other.name) or other if isinstance(tie.other, Name) else other
-            holder = self._introduced(tie.holder, other, tie.kin, tie) or holder
-        elif isinstance(tie.other, Name) and (kin := self._counterpart(tie.kin)):
-            other = self._introduced(tie.other, holder, kin, tie) or other
-        if tie.kin.relation in self._ontology.relations:
-            yield from self._relation(tie, holder, other)
-        elif holder.via and tie.reading is Reading.PLAIN:
-            yield NameClaim(subject=holder, quote=self._quote(tie))
+        yield from self._introduction(kinship.holder, kinship)
+        yield from self._introduction(kinship.other, kinship)
+        if isinstance(kinship.holder, Name):
+            other = (
+                self._resolver.participant(kinship.other.name) or other if isinstance(kinship.other, Name) else other
+            )
+            holder = self._introduced(kinship.holder, other, kinship.kin, kinship) or holder
+        elif isinstance(kinship.other, Name) and (kin := self._counterpart(kinship.kin)):
+            other = self._introduced(kinship.other, holder, kin, kinship) or other
+        if kinship.kin.relation in self._ontology.relations:
+            yield from self._relation(kinship, holder, other)
+        elif holder.via and kinship.reading is Reading.PLAIN:
+            yield NameClaim(subject=holder, quote=self._quote(kinship))
 
-    def _introduced(self, name: Name, of: Mention, kin: Kin, tie: Tie) -> Mention | None:
+    def _introduced(self, name: Name, of: Mention, kin: Kin, kinship: Kinship) -> Mention | None:
         """A name that is new here belongs to this relative, and not to any namesake."""
         if firm := organization(kin, name):
             return firm
-        if known := self._cast.participant(name.name):
+        if known := self._resolver.participant(name.name):
             return known if known != of else None
-        if tie.reading is not Reading.PLAIN or not of.id or self._cast.spoken_of_before(name.name, self._line):
+        if kinship.reading is not Reading.PLAIN or not of.id or self._resolver.spoken_of_before(name.name, self._line):
             return None
         return related(of, kin, name)
 
@@ -185,22 +198,24 @@ class Discourse:
             return None
         return Kin(None, kin.relation, next((role for role in relation.roles if role != kin.role), kin.role))
 
-    def _relation(self, tie: Tie, holder: Mention, other: Mention) -> Iterator[RelationClaim]:
-        counterpart = self._counterpart(tie.kin)
-        if not (counterpart and counterpart.role and tie.kin.relation and tie.kin.role):
+    def _relation(self, kinship: Kinship, holder: Mention, other: Mention) -> Iterator[RelationClaim]:
+        counterpart = self._counterpart(kinship.kin)
+        if not (counterpart and counterpart.role and kinship.kin.relation and kinship.kin.role):
             return
-        if tie.reading is Reading.DENIED and not (holder.name and other.name):
+        if kinship.reading is Reading.DENIED and not (holder.name and other.name):
             return
-        since, until = (None, tie.date) if tie.reading is Reading.ENDED else (tie.date, None)
+        since, until = (None, kinship.date) if kinship.reading is Reading.ENDED else (kinship.date, None)
         yield RelationClaim(
-            relation_type=tie.kin.relation,
+            relation_type=kinship.kin.relation,
             members=(
                 Member(entity=other, role=counterpart.role, valid_from=since, valid_until=until),
-                Member(entity=holder, role=tie.kin.role, label=tie.kin.label, valid_from=since, valid_until=until),
+                Member(
+                    entity=holder, role=kinship.kin.role, label=kinship.kin.label, valid_from=since, valid_until=until
+                ),
             ),
-            quote=self._quote(tie),
-            confidence=tie.confidence,
-            reading=tie.reading,
+            quote=self._quote(kinship),
+            confidence=kinship.confidence,
+            reading=kinship.reading,
         )
 
     def _naming(self, naming: Naming) -> Iterator[Claim]:
@@ -234,8 +249,8 @@ class Discourse:
 
     def _lead_named_before(self) -> list[Mention | None]:
         return [
-            self._cast.resolve(statement.lead, Spot(at, statement.start))
-            for at in list(self._scene.context(self._line))[:2]
+            self._resolver.resolve(statement.lead, Position(at, statement.start))
+            for at in list(self._history.context(self._line))[:2]
             for statement in self._replies.statements(at)
             if isinstance(statement, Team) and statement.lead and not statement.asked
         ]

@@ -1,14 +1,16 @@
-"""Who "I", "you", "she" and "my wife" are, in one scene."""
+"""Resolves "I", "you", "she" and "my wife" to mentions, from a message's history."""
 
 from itertools import islice
 from typing import NamedTuple, assert_never
 
-from retold.agents.extraction.local.scene import Scene
+from retold.agents.extraction.local.history import History
+from retold.agents.extraction.local.speakers import SpeakerNames
 from retold.agents.extraction.local.statements import (
     Appearance,
     Fact,
     Handle,
     Kin,
+    Kinship,
     Name,
     Naming,
     Omitted,
@@ -17,9 +19,7 @@ from retold.agents.extraction.local.statements import (
     Question,
     Referent,
     Relative,
-    Tie,
 )
-from retold.agents.extraction.local.voices import Voices
 from retold.agents.names import gender_of_name, likeness
 from retold.schemas.claims import Gender, Mention, Via
 from retold.schemas.people import Sender
@@ -29,15 +29,15 @@ _MAX_MENTIONS = 50
 _ADJACENT = 12
 
 
-class Spot(NamedTuple):
-    """A line of the scene and a character in it. `you` is set once someone has taken the words to be for them."""
+class Position(NamedTuple):
+    """A line of the history and a character in it. `you` is set once someone has taken the words to be for them."""
 
     line: int
     offset: int
     you: Mention | None = None
 
 
-class Seen(NamedTuple):
+class ThirdParty(NamedTuple):
     offset: int
     mention: Mention | None  # None for an animal
     subject: bool
@@ -67,88 +67,88 @@ def related(of: Mention, kin: Kin, name: Name | None = None) -> Mention:
     return Mention(name=name.name if name else None, gender=kin.gender or (name.gender if name else None), via=via)
 
 
-class Cast:
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self.voices = Voices(scene)
-        self._seen: dict[int, list[Seen]] = {}
+class MentionResolver:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self.speakers = SpeakerNames(history)
+        self._seen: dict[int, list[ThirdParty]] = {}
 
-    def resolve(self, who: Referent, spot: Spot) -> Mention | None:
+    def resolve(self, who: Referent, position: Position) -> Mention | None:
         match who:
             case Mention():
                 return who
             case Party.SPEAKER:
-                return self.speaker(spot.line)
+                return self.speaker(position.line)
             case Party.ADDRESSEE:
-                return spot.you or self._addressee(spot.line)
+                return position.you or self._addressee(position.line)
             case Party.COMPANION:
-                return self._companion(spot)
+                return self._companion(position)
             case Party.NOBODY:
                 return None
             case Name():
-                return self._voice(who, spot) or Mention(name=who.name, gender=who.gender)
+                return self._named_speaker(who, position) or Mention(name=who.name, gender=who.gender)
             case Handle():
-                return self._handle(who.handle, spot.line)
+                return self._handle(who.handle, position.line)
             case Relative():
-                if not (of := self.resolve(who.of, spot)) or of.unclear:
+                if not (of := self.resolve(who.of, position)) or of.unclear:
                     return None
-                present = self._voice(who.name, spot) if who.name else None
-                return present if present and present != of else related(of, who.kin, self._own_name(who, spot))
+                present = self._named_speaker(who.name, position) if who.name else None
+                return present if present and present != of else related(of, who.kin, self._own_name(who, position))
             case Pronoun():
-                return self._antecedent(who.gender, spot)
+                return self._antecedent(who.gender, position)
             case Omitted():
-                return self._omitted(who, spot)
+                return self._omitted(who, position)
         assert_never(who)
 
     def speaker(self, line: int) -> Mention | None:
-        message = self._scene.lines[line].message
+        message = self._history.lines[line].message
         author = message.forwarded_from or message.sender
         return author.mention() if author.id or author.name or author.handle else None
 
     def participant(self, name: str) -> Mention | None:
-        sender = self._scene.roster.called(name) or self.voices.called(name)
+        sender = self._history.roster.called(name) or self.speakers.called(name)
         return sender.mention() if sender else None
 
-    def _voice(self, name: Name, spot: Spot) -> Mention | None:
-        sender = self.voices.called(name.name)
-        return sender.mention() if sender and sender != self._scene.lines[spot.line].message.sender else None
+    def _named_speaker(self, name: Name, position: Position) -> Mention | None:
+        sender = self.speakers.called(name.name)
+        return sender.mention() if sender and sender != self._history.lines[position.line].message.sender else None
 
     def addressed(self, line: int) -> Mention | None:
         """Whom the message itself points at: by a vocative, a lone @mention or a reply."""
-        message = self._scene.lines[line].message
-        match self._scene.lines[line].reader.utterance.vocative:
+        message = self._history.lines[line].message
+        match self._history.lines[line].reader.utterance.vocative:
             case Handle(handle):
                 return self._handle(handle, line)
             case Name(name, gender):
-                other = self._scene.roster.only_other(message.sender)
+                other = self._history.roster.only_other(message.sender)
                 if other and other.name.lower().startswith(name.lower()):
                     return other.mention()
                 return self.participant(name) or Mention(name=name, gender=gender)
         if len(message.mentions) == 1:
             return message.mentions[0].mention()
-        if (target := self._scene.reply_target(line)) is not None:
-            sender = self._scene.lines[target].message.sender
+        if (target := self._history.reply_target(line)) is not None:
+            sender = self._history.lines[target].message.sender
             return sender.mention() if sender.id != message.sender.id else None
         return None
 
     def surely_addressed(self, line: int) -> bool:
-        sender = self._scene.lines[line].message.sender
-        return bool(self.addressed(line) or self._scene.roster.only_other(sender))
+        sender = self._history.lines[line].message.sender
+        return bool(self.addressed(line) or self._history.roster.only_other(sender))
 
     def questions(self, line: int) -> list[tuple[int, Question]]:
         """The open questions that this line may answer, likeliest first."""
-        scene = self._scene
-        me = scene.lines[line].message.sender
-        target = scene.reply_target(line)
+        history = self._history
+        me = history.lines[line].message.sender
+        target = history.reply_target(line)
         found: list[tuple[int, Question]] = []
-        for at in islice(scene.recent(line), _PRONOUN_REACH) if target is None else [target]:
-            message = scene.lines[at].message
+        for at in islice(history.recent(line), _PRONOUN_REACH) if target is None else [target]:
+            message = history.lines[at].message
             if message.sender.id == me.id:
                 break
-            asked = [s for s in scene.lines[at].reader.utterance.statements if isinstance(s, Question)]
+            asked = [s for s in history.lines[at].reader.utterance.statements if isinstance(s, Question)]
             if asked and not message.forwarded_from and self.is_for(at, me):
                 found += [(at, question) for question in reversed(asked)]
-            elif found or (scene.roster.only_other(me) and "?" in message.text):
+            elif found or (history.roster.only_other(me) and "?" in message.text):
                 break
         return found
 
@@ -157,12 +157,12 @@ class Cast:
         return addressed is None or same(addressed, sender.mention())
 
     def spoken_of_before(self, name: str, line: int) -> bool:
-        earlier = (seen.mention for at in self._scene.context(line) for seen in self._mentions(at))
+        earlier = (seen.mention for at in self._history.context(line) for seen in self._mentions(at))
         return any(mention and mention.name == name for mention in earlier)
 
-    def _own_name(self, who: Relative, spot: Spot) -> Name | None:
+    def _own_name(self, who: Relative, position: Position) -> Name | None:
         """In "say hi to your wife, John", John is the one who is spoken to."""
-        other = self._scene.roster.only_other(self._scene.lines[spot.line].message.sender)
+        other = self._history.roster.only_other(self._history.lines[position.line].message.sender)
         if who.name and who.name.gender and who.kin.gender not in (None, who.name.gender):
             return None if self.participant(who.name.name) else who.name
         named = who.name and other and other.mention() == self.participant(who.name.name)
@@ -171,22 +171,22 @@ class Cast:
     def _handle(self, handle: str, line: int) -> Mention:
         if known := self.participant(f"@{handle}"):
             return known
-        mentions = self._scene.lines[line].message.mentions
+        mentions = self._history.lines[line].message.mentions
         for named in mentions:
             if same(named.mention(), Mention(handle=handle, name=handle)) or (len(mentions) == 1 and not named.handle):
                 return named.mention()
         return self.participant(handle) or Mention(handle=handle)
 
     def _addressee(self, line: int) -> Mention | None:
-        scene = self._scene
-        me = scene.lines[line].message.sender
-        if scene.lines[line].message.forwarded_from:
+        history = self._history
+        me = history.lines[line].message.sender
+        if history.lines[line].message.forwarded_from:
             return None
         if found := self.addressed(line):
             return found if found.kind != "agent" else None
-        if other := scene.roster.only_other(me):
+        if other := history.roster.only_other(me):
             return other.mention() if other.role == "user" else None
-        turns = [(at, scene.lines[at].message.sender) for at in scene.recent(line)]
+        turns = [(at, history.lines[at].message.sender) for at in history.recent(line)]
         if turns and turns[0][1].id == me.id and (found := self.addressed(turns[0][0])):
             return found
         speakers = list({sender.id: sender for _, sender in turns[:3]}.values())
@@ -195,53 +195,57 @@ class Cast:
         others = {s.id: s.mention() for _, s in turns if s.id != me.id and s.role == "user"}
         return _one_of(list(others.values())[:4]) if len(others) > 1 else None
 
-    def _omitted(self, who: Omitted, spot: Spot) -> Mention | None:
-        me = self.speaker(spot.line)
-        if me is None or self._scene.lines[spot.line].message.forwarded_from:
+    def _omitted(self, who: Omitted, position: Position) -> Mention | None:
+        me = self.speaker(position.line)
+        if me is None or self._history.lines[position.line].message.forwarded_from:
             return me
         if who.gender and gender_of_name(me.name or "") not in (None, who.gender):
-            return self._antecedent(who.gender, spot)
-        for at, question in self.questions(spot.line)[:1]:
+            return self._antecedent(who.gender, position)
+        for at, question in self.questions(position.line)[:1]:
             if question.subject not in (Party.ADDRESSEE, Party.SPEAKER):
-                return self.resolve(question.subject, Spot(at, question.start, me))
+                return self.resolve(question.subject, Position(at, question.start, me))
             return me
-        for at in islice(self._scene.context(spot.line), 1):
+        for at in islice(self._history.context(position.line), 1):
             subjects = [seen.mention for seen in self._mentions(at) if seen.subject]
-            mine = self._scene.lines[at].message.sender.id == me.id
+            mine = self._history.lines[at].message.sender.id == me.id
             if subjects and (who.continues or (mine and who.gender)) and _fits(subjects[-1], who.gender):
                 return subjects[-1]
         return me
 
-    def _companion(self, spot: Spot) -> Mention | None:
+    def _companion(self, position: Position) -> Mention | None:
         """ "We" takes in whoever was just named, or asked about."""
-        for s in reversed(self._scene.lines[spot.line].reader.utterance.statements):
-            if isinstance(s, Appearance) and 0 <= spot.offset - s.end <= _ADJACENT:
+        for s in reversed(self._history.lines[position.line].reader.utterance.statements):
+            if isinstance(s, Appearance) and 0 <= position.offset - s.end <= _ADJACENT:
                 who = s.who.of if isinstance(s.who, Relative) and isinstance(s.who.of, Name) else s.who
-                return self.resolve(who, Spot(spot.line, s.start))
-        for at, question in self.questions(spot.line)[:1]:
-            told = "@kin" in self._scene.lines[spot.line].reader.cues
+                return self.resolve(who, Position(position.line, s.start))
+        for at, question in self.questions(position.line)[:1]:
+            told = "@kin" in self._history.lines[position.line].reader.cues
             if isinstance(question.subject, Name) and question.topic == "kin" and not told:
-                return self.resolve(question.subject, Spot(at, question.start))
+                return self.resolve(question.subject, Position(at, question.start))
         return None
 
-    def other_friend(self, spot: Spot) -> Mention | None:
+    def other_friend(self, position: Position) -> Mention | None:
         """The other half of "we are friends": named in this line or the two before it, or else "you"."""
-        lines = (spot.line, *islice(self._scene.context(spot.line), 2))
+        lines = (position.line, *islice(self._history.context(position.line), 2))
         for at in lines:
-            seen = [s.mention for s in self._mentions(at) if s.mention and (at != spot.line or s.offset < spot.offset)]
+            seen = [
+                s.mention
+                for s in self._mentions(at)
+                if s.mention and (at != position.line or s.offset < position.offset)
+            ]
             if named := {mention.name: mention for mention in seen if mention.name}:
                 return _one_of(list(named.values())[:4])
-        cues = {cue for at in lines for cue in self._scene.lines[at].reader.cues}
-        return self._addressee(spot.line) if "@you" in cues and not cues & {"@third", "@someone"} else None
+        cues = {cue for at in lines for cue in self._history.lines[at].reader.cues}
+        return self._addressee(position.line) if "@you" in cues and not cues & {"@third", "@someone"} else None
 
-    def _antecedent(self, gender: Gender | None, spot: Spot) -> Mention | None:
-        message = self._scene.lines[spot.line].message
-        earlier = () if message.forwarded_from else islice(self._scene.context(spot.line), _PRONOUN_REACH)
-        for at in (spot.line, *earlier):
+    def _antecedent(self, gender: Gender | None, position: Position) -> Mention | None:
+        message = self._history.lines[position.line].message
+        earlier = () if message.forwarded_from else islice(self._history.context(position.line), _PRONOUN_REACH)
+        for at in (position.line, *earlier):
             fitting = [
                 seen
                 for seen in self._mentions(at)
-                if (at != spot.line or seen.offset < spot.offset)
+                if (at != position.line or seen.offset < position.offset)
                 and _fits(seen.mention, gender)
                 and not (seen.mention and seen.mention.id == message.sender.id)
             ]
@@ -249,13 +253,13 @@ class Cast:
                 return _likeliest(fitting, gender)
         return None
 
-    def _mentions(self, line: int) -> list[Seen]:
+    def _mentions(self, line: int) -> list[ThirdParty]:
         """The third parties of a line. A pronoun in it finds those that are already in the list."""
         if line not in self._seen:
             seen = self._seen[line] = []
-            for statement in self._scene.lines[line].reader.utterance.statements:
+            for statement in self._history.lines[line].reader.utterance.statements:
                 match statement:
-                    case Appearance(who=who) | Naming(who=who) | Tie(holder=who):
+                    case Appearance(who=who) | Naming(who=who) | Kinship(holder=who):
                         subject = False
                     case Fact(subject=who) | Question(subject=who):
                         subject = True
@@ -264,11 +268,11 @@ class Cast:
                 if len(seen) == _MAX_MENTIONS:
                     break
                 if who is Party.NOBODY:
-                    seen.append(Seen(statement.start, None, False))
+                    seen.append(ThirdParty(statement.start, None, False))
                 elif not isinstance(who, Party):
-                    mention = self.resolve(who, Spot(line, statement.start))
+                    mention = self.resolve(who, Position(line, statement.start))
                     if mention and not mention.unclear and mention != self.speaker(line):
-                        seen.append(Seen(statement.start, mention, subject))
+                        seen.append(ThirdParty(statement.start, mention, subject))
         return self._seen[line]
 
 
@@ -284,7 +288,7 @@ def _one_of(candidates: list[Mention]) -> Mention:
     return candidates[0] if len(candidates) == 1 else Mention(unclear=True, candidates=tuple(candidates))
 
 
-def _likeliest(fitting: list[Seen], gender: Gender | None) -> Mention | None:
+def _likeliest(fitting: list[ThirdParty], gender: Gender | None) -> Mention | None:
     """The only one who fits, or the only one of whom something was said. Never a guess."""
     if fitting[-1].mention is None or gender is None:
         return fitting[-1].mention

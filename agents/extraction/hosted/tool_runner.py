@@ -34,7 +34,7 @@ class _Outcome:
     refused: bool = False  # it failed, and had no effect
 
 
-class Toolbox:
+class ToolRunner:
     def __init__(self, window: Window, memory: Memory, refs: Refs, log: list[ToolCall]) -> None:
         self.writes = Writes(window, refs)
         self._window, self._memory, self._refs, self._log = window, memory, refs, log
@@ -70,7 +70,7 @@ class Toolbox:
         """The new entities that will be refused, and their refs and names: a call with one could land on another."""
         refusals, found = dict[int, _Outcome](), set[str]()
         while True:  # on a copy, and again for those that hang on a refused one
-            trial = Toolbox(self._window, self._memory, refs := self._refs.copy(), [])
+            trial = ToolRunner(self._window, self._memory, refs := self._refs.copy(), [])
             with refs.blocking(found):
                 refusals = {index: done for index, done in trial._introduce(calls).items() if done.refused} | refusals
             labels = {label for index in refusals for label in _labels(calls[index][1], refs)}

@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 
 from retold.importers import columns
-from retold.importers.dates import DateOrders, Written, dotted_is_day_first, written
+from retold.importers.dates import DateCell, DateOrders, dotted_is_day_first, parse_cell
 from retold.importers.reading import Reading, refused
-from retold.importers.records import Event, Json, Kind, Record, Repeats, Skip
+from retold.importers.records import DerivedIds, Event, Json, Kind, Record, Skip
 from retold.importers.sources import Source
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import INBOUND_TYPES
@@ -31,7 +31,7 @@ def _renames(keys: tuple[str, ...]) -> dict[str, str]:
     return spelled | {key: field for field, key in columns.matched("messages", keys).items()}
 
 
-class Loose:
+class Normalizer:
     """`again` reads the file's records anew, for the one time that the order of day and month must be found."""
 
     def __init__(
@@ -40,19 +40,19 @@ class Loose:
         self._source, self._reading, self._again, self._table = source, reading, again, table
         self._orders: DateOrders | None = None
         self._ambiguous = False
-        self._repeats = Repeats()
+        self._ids = DerivedIds()
 
     def settle_dates(self) -> DateOrders:
         if not self._orders:
             self._orders = DateOrders(self._reading.options, self._reading.tally)
             for location, record in self._again():
-                for _, value in _odd_dates(self._named(record)):
-                    if found := written(value):
+                for _, value in _nonstandard_dates(self._named(record)):
+                    if found := parse_cell(value):
                         self._orders.see(found.shape, found.found, location, value)
             self._orders.settle(dotted_is_day_first)
         return self._orders
 
-    def _day(self, found: Written) -> date | None:
+    def _day(self, found: DateCell) -> date | None:
         """In JSON an ambiguous date costs only its own event, as any other fault does."""
         days = {
             day for order, day in found.found.items() if order != "ymd" or self._reading.options.date_order == order
@@ -68,8 +68,8 @@ class Loose:
 
     def event(self, location: str, record: Json, body: bytes | None = None) -> Record:
         fields = self._named(record)
-        for key, value in list(_odd_dates(fields)):
-            found = written(value)
+        for key, value in list(_nonstandard_dates(fields)):
+            found = parse_cell(value)
             try:
                 day = self._day(found) if found and found.year else None
             except InvalidInput:
@@ -96,7 +96,7 @@ class Loose:
         renames = _renames(tuple(record))
         fields = {renames.get(key, key): value for key, value in record.items() if key in renames or key not in _OWN}
         if self._table:
-            fields = {key: each if key == "text" else each.strip() for key, each in fields.items() if each.strip()}
+            fields = {key: cell if key == "text" else cell.strip() for key, cell in fields.items() if cell.strip()}
         if "." not in str(fields.get("type", ".")):  # "message" or "incoming" is some app's own type
             del fields["type"]
         if "sent_at" not in fields and fields.keys() & {"date", "time"}:
@@ -118,7 +118,7 @@ class Loose:
             sender = fields.get("sender")
             own = sender.get("id") if isinstance(sender, dict) else sender
             stamp = re.sub(r"\D", "", str(fields.get("sent_at")))[:14].ljust(14, "0")
-            fields = fields | {"id": self._repeats.id_of(stamp, own, fields.get("text"))}
+            fields = fields | {"id": self._ids.id_of(stamp, own, fields.get("text"))}
         if "chat" not in had and not self._reading.options.chat_id:
             stem = re.sub(r" ?\(\d+\)$", "", PurePosixPath(self._source.name).stem)
             self._reading.tally.warn(f"{self._source.name}: it names no chat, so that is {stem!r}; or give --chat-id")
@@ -138,7 +138,7 @@ def _unflatten(fields: Json) -> None:
             fields[key] = fields[key][:-2]
 
 
-def _odd_dates(fields: Json) -> Iterator[tuple[str, str]]:
+def _nonstandard_dates(fields: Json) -> Iterator[tuple[str, str]]:
     for key in (*_TIMES, *_DAYS):
         value = fields.get(key)
         if isinstance(value, str) and not _STANDARD.fullmatch(value) and not re.fullmatch(r"\d{4}(-\d\d)?", value):

@@ -7,13 +7,13 @@ from operator import or_
 Tags = frozenset[str]
 
 
-class Sieve:
+class Prefilter:
     """An alternative begins at one of its `first` tags, or anywhere, and has a tag from each of its `needs`."""
 
     def __init__(self, first: Sequence[Tags | None], needs: Sequence[Sequence[Tags]]) -> None:
         self._count, self._ranks = len(needs), max(map(len, needs))
         self.beginning_with = lru_cache(maxsize=4096)(_met(first))
-        self._needs_met = _met([each[r] if r < len(each) else None for r in range(self._ranks) for each in needs])
+        self._needs_met = _met([need[r] if r < len(need) else None for r in range(self._ranks) for need in needs])
 
     def within(self, present: Tags) -> int:
         """Those whose needs are all in a sentence with these tags."""
