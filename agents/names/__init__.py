@@ -1,7 +1,14 @@
 """Compares the names of people and things, in English and Russian."""
 
-from retold.agents.names.comparison import Likeness, full_keys, index_keys, likeness, word_count
-from retold.agents.names.family import gender_of_name, share_surname
+from retold.agents.names.comparison import (
+    Likeness,
+    full_keys,
+    gender_of_name,
+    index_keys,
+    likeness,
+    share_surname,
+    word_count,
+)
 from retold.agents.names.lexicon import gender_of_label, label_key
 from retold.agents.names.things import thing_key
 

@@ -126,3 +126,17 @@ def test_tense_negation_and_dates_give_the_reading(text, claims):
 )
 def test_what_is_not_asserted_gives_nothing(text):
     assert said(text) == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ("São Paulo", "Sao Paulo"),
+        ("łódź", "Lodz"),
+        ("the netherlands", "Netherlands"),
+        ("kiev", "Kiev"),
+        ("Köln", "Koeln"),
+    ],
+)
+def test_a_place_has_one_value_however_it_is_typed(typed, value):
+    assert said(f"I live in {typed}") == [f"Kim: city={value}"]
