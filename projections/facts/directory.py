@@ -10,10 +10,10 @@ from psycopg import sql
 from retold.agents.memory import KnownRelation
 from retold.projections.db.database import VIEWS, Connection
 from retold.projections.facts.entities import find
-from retold.projections.facts.profiles import member_at
+from retold.projections.facts.profiles import known_relation, names_of
 from retold.projections.registry import TABLES
 from retold.schemas.base import Frozen
-from retold.schemas.rows import MemberRow
+from retold.schemas.rows import RelationRow
 
 
 class ListedEntity(Frozen):
@@ -43,14 +43,12 @@ def entities(
               ORDER BY lower(name), entity_id LIMIT %(limit)s) e
         ORDER BY lower(name), entity_id"""
     name, entity_id = after or (None, None)
-    asked = {
+    asked: dict[str, object] = {
         "like": "%" + re.sub(r"[%_\\]", r"\\\g<0>", search.strip()) + "%" if search else None,
         "alike": [each.entity_id for each in find(connection, space, search, 100)] if search else [],
     }
-    rows = connection.execute(
-        query, asked | {"space": space, "kind": kind, "name": name, "id": entity_id, "limit": limit}
-    )
-    return [ListedEntity.model_validate_json(body) for (body,) in rows]
+    asked |= {"space": space, "kind": kind, "name": name, "id": entity_id, "limit": limit}
+    return [ListedEntity.model_validate_json(body) for (body,) in connection.execute(query, asked)]
 
 
 def relations(
@@ -58,10 +56,7 @@ def relations(
 ) -> list[KnownRelation]:
     """By id, past ones too, and without quotes."""
     query = """
-        SELECT relation_id, relation_type, members, source,
-               (SELECT json_object_agg(e.entity_id, e.name) FROM jsonb_array_elements(members) m,
-                LATERAL (SELECT * FROM entities WHERE space = r.space AND entity_id = m ->> 'entity_id' OFFSET 0) e)
-        FROM relations r
+        SELECT to_json(r) FROM relations r
         WHERE space = %(space)s AND status = 'accepted' AND relation_id > %(after)s
           AND relation_type = coalesce(%(type)s, relation_type)
           AND (%(entity)s::text IS NULL
@@ -69,16 +64,9 @@ def relations(
                AND relation_id IN (SELECT relation_id FROM seats WHERE space = %(space)s AND entity_id = %(entity)s))
         ORDER BY relation_id LIMIT %(limit)s"""
     asked = {"space": space, "entity": entity_id, "type": relation_type, "after": after, "limit": limit}
-    found, now = [], datetime.now(UTC)
-    for relation_id, kind, seats, source, names in connection.execute(query, asked):
-        members = tuple(
-            member_at(row, names.get(row.entity_id, ""), now) for row in map(MemberRow.model_validate, seats)
-        )
-        holds = len({each.entity_id for each in members if each.current}) > 1
-        found.append(
-            KnownRelation(relation_id=relation_id, relation_type=kind, members=members, current=holds, source=source)
-        )
-    return found
+    rows = [RelationRow(**row) for (row,) in connection.execute(query, asked)]
+    names = names_of(connection, space, {member.entity_id for row in rows for member in row.members})
+    return [known_relation(row, names, datetime.now(UTC)) for row in rows]
 
 
 def spaces(connection: Connection, after: str, limit: int) -> list[str]:
@@ -88,8 +76,8 @@ def spaces(connection: Connection, after: str, limit: int) -> list[str]:
                   UNION ALL SELECT (SELECT min(space) FROM {0} WHERE space > found.space) FROM found
                   WHERE space IS NOT NULL)
               SELECT space FROM found WHERE space IS NOT NULL LIMIT %(limit)s)"""
-    each_table = " UNION ".join(hop.format(name) for name in TABLES)
-    query = f"SELECT space FROM ({each_table}) every WHERE space <> '*' ORDER BY space LIMIT %(limit)s"
+    all_tables = " UNION ".join(hop.format(name) for name in TABLES)
+    query = f"SELECT space FROM ({all_tables}) every WHERE space <> '*' ORDER BY space LIMIT %(limit)s"
     return [space for (space,) in connection.execute(query, {"after": after, "limit": limit + 1})][:limit]
 
 

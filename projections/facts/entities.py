@@ -14,12 +14,16 @@ _LOOKED_AT = 200  # for each key
 _LISTED = 10
 
 
+def keys_for(name: str) -> list[str]:
+    """The keys under which the entities that may go by a name are indexed."""
+    return [
+        *{keys.handle_key(name), keys.exact_key(name, ""), *keys.selective_keys(name, PERSON), *keys.word_keys(name)}
+    ]
+
+
 def find(connection: Connection, space: str, name: str, limit: int = _LISTED) -> list[KnownEntity]:
     """The entities that fit best: by id or handle, else by exact name, else by likeness."""
     identities = [name, ids.entity_id(space, name)]
-    wanted = (
-        {keys.handle_key(name), keys.exact_key(name, "")} | keys.selective_keys(name, PERSON) | keys.word_keys(name)
-    )
     rows = connection.execute(
         f"""SELECT root.entity_id, root.name, root.kind, root.status, e.entity_id, e.aliases || e.name, e.handles
             FROM (SELECT unnest(%(ids)s::text[]) COLLATE "C" AS entity_id
@@ -30,7 +34,7 @@ def find(connection: Connection, space: str, name: str, limit: int = _LISTED) ->
                  LATERAL (SELECT * FROM entities WHERE space = %(space)s AND entity_id = found.entity_id OFFSET 0) e,
                  LATERAL (SELECT * FROM entities WHERE space = %(space)s AND entity_id = e.root_id OFFSET 0) root
             WHERE root.status <> 'gone' ORDER BY root.name, root.entity_id""",
-        {"space": space, "ids": identities, "keys": list(wanted), "name": name, "placeholder": name.endswith(")")},
+        {"space": space, "ids": identities, "keys": keys_for(name), "name": name, "placeholder": name.endswith(")")},
     )
     ranked: dict[str, tuple[int, KnownEntity]] = {}
     for root_id, shown, kind, status, own_id, aliases, handles in rows:
@@ -72,3 +76,28 @@ def identities_of(connection: Connection, space: str, entity_id: str) -> list[st
     query = """SELECT entity_id FROM entities WHERE space = %s
                AND root_id = (SELECT root_id FROM entities WHERE space = %s AND entity_id = %s)"""
     return column(connection, query, space, space, entity_id)
+
+
+def exactly(connection: Connection, space: str, name: str) -> str:
+    """The id of the person whose chats are to be read. A likeness will not do: it could be a stranger's.
+
+    `name` is a sender's id, also before their messages are read, an entity's id, or a unique whole name or @handle.
+    """
+    known = """SELECT id FROM unnest(%s::text[]) WITH ORDINALITY AS given (id, place)
+               WHERE EXISTS (SELECT FROM messages WHERE space = %s AND sender_id = id OFFSET 0)
+                  OR EXISTS (SELECT FROM entities WHERE space = %s AND entity_id = id AND status <> 'gone' OFFSET 0)
+               ORDER BY place LIMIT 1"""
+    named = """SELECT DISTINCT root.entity_id FROM unnest(%s::text[]) AS s (key),
+                   LATERAL (SELECT * FROM entity_keys WHERE space = %s AND key = s.key OFFSET 0) k,
+                   LATERAL (SELECT * FROM entities WHERE space = k.space AND entity_id = k.entity_id OFFSET 0) e,
+                   LATERAL (SELECT * FROM entities WHERE space = k.space AND entity_id = e.root_id OFFSET 0) root
+               WHERE root.status <> 'gone' AND (root.name = %s
+                   OR lower(%s) IN (SELECT '@' || lower(ltrim(handle, '@')) FROM unnest(e.handles) handle)) LIMIT 2"""
+    wanted = [keys.handle_key(name), keys.exact_key(name, PERSON), keys.exact_key(name, "")]
+    found = column(connection, known, [ids.entity_id(space, name), name], space, space)
+    if len(found := found or column(connection, named, wanted, space, name, name)) != 1:
+        raise NotFound(
+            f"{name!r} is not the id, or the unique whole name or @handle, of anyone in the space {space!r};"
+            " give one of those, or read the whole space with all_chats (--all-chats)"
+        )
+    return str(found[0])

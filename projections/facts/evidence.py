@@ -5,8 +5,8 @@ from typing import Literal
 
 from retold.agents.memory import Quote
 from retold.projections.db.database import Connection, column
-from retold.projections.facts.claims import quotes_of_claims
-from retold.projections.facts.profiles import date_text
+from retold.projections.facts.claims import quotes_of_claims, supporting
+from retold.projections.facts.profiles import date_text, names_of
 from retold.schemas.base import Frozen
 from retold.schemas.dates import Precision
 from retold.schemas.errors import NotFound
@@ -49,11 +49,10 @@ def grounds(connection: Connection, space: str, row_id: str, kind: Literal["fact
         raise NotFound(f"no {kind} of the space {space!r} has the id {row_id!r}")
     row = rows[0]
     target = row["fact_id"] or row_id  # an employment shares the evidence of its company fact
-    evidence = "SELECT claim_id FROM placements WHERE space = %s AND target_id = %s AND live"
-    quotes = quotes_of_claims(connection, space, column(connection, evidence, space, target))
+    quotes = quotes_of_claims(connection, space, supporting(connection, space, target))
     decided = f"""SELECT to_json(d) FROM decisions d WHERE space = %s
                   AND {"fact_id" if row["fact_id"] else "relation_id"} = %s ORDER BY seq DESC LIMIT {_LATEST}"""
-    names = "SELECT name FROM entities WHERE space = %s AND entity_id = %s"
+    entity_id = row.get("entity_id") or ""
 
     def date(name: str) -> str | None:
         at = row.get(f"valid_{name}")
@@ -64,7 +63,7 @@ def grounds(connection: Connection, space: str, row_id: str, kind: Literal["fact
         id=row_id,
         type=kind,
         topic=row.get("predicate") or row["relation_type"],
-        entity_name=next(iter(column(connection, names, space, row.get("entity_id"))), None),
+        entity_name=names_of(connection, space, [entity_id]).get(entity_id),
         valid_from=date("from"),
         observed=row.get("from_precision") == Precision.OBSERVED,
         valid_until=date("until"),

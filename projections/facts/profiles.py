@@ -1,16 +1,18 @@
 """An entity's facts, history and relations: now, at a past time, or as they were known at one."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
+
+from psycopg.rows import dict_row
 
 from retold.agents.memory import KnownEntity, KnownFact, KnownMember, KnownRelation, Profile, Quote
 from retold.projections.db.database import Connection
 from retold.projections.facts.claims import quotes_of_claims
 from retold.schemas.dates import Moment, Precision
-from retold.schemas.rows import MemberRow
+from retold.schemas.rows import MemberRow, RelationRow
 
 _QUOTES = 3
 _LEADING = ("allergy", "company", "position", "city", "marital_status", "diet", "birthday", "hometown")
@@ -55,25 +57,31 @@ def _present(member: MemberRow, at: datetime) -> bool:
     return member.valid_from <= at and (member.valid_until is None or member.valid_until > at)
 
 
-def member_at(member: MemberRow, name: str, at: datetime) -> KnownMember:
-    dated = member.from_precision is not Precision.OBSERVED
-    return KnownMember(
-        entity_id=member.entity_id,
-        name=name,
-        role=member.role,
-        label=member.label,
-        valid_from=date_text(member.valid_from, member.from_precision) if dated else None,
-        valid_until=date_text(member.valid_until, member.until_precision),
-        current=_present(member, at),
+def known_relation(row: RelationRow, names: Mapping[str, str], at: datetime) -> KnownRelation:
+    """Without quotes. It holds while two of its members are present."""
+    members = tuple(
+        KnownMember(
+            entity_id=member.entity_id,
+            name=names.get(member.entity_id, ""),
+            role=member.role,
+            label=member.label,
+            valid_from=None
+            if member.from_precision is Precision.OBSERVED
+            else date_text(member.valid_from, member.from_precision),
+            valid_until=date_text(member.valid_until, member.until_precision),
+            current=_present(member, at),
+        )
+        for member in row.members
+    )
+    holds = len({member.entity_id for member in members if member.current}) > 1
+    return KnownRelation(
+        relation_id=row.relation_id, relation_type=row.relation_type, members=members, current=holds, source=row.source
     )
 
 
-class RelationColumns(NamedTuple):
-    relation_id: str
-    relation_type: str
-    members: Sequence[MemberRow]
-    source: str
-    target_id: str  # the row that its claims support: itself, or the fact that it mirrors
+def names_of(connection: Connection, space: str, entity_ids: Collection[str]) -> dict[str, str]:
+    query = "SELECT entity_id, name FROM entities WHERE space = %s AND entity_id = ANY (%s)"
+    return dict[str, str](connection.execute(query, (space, list(entity_ids))).fetchall() if entity_ids else ())
 
 
 class ProfileReader:
@@ -91,9 +99,9 @@ class ProfileReader:
             relations=tuple(self.relations()),
         )
 
-    def _rows(self, query: str, **more: object) -> list[tuple[Any, ...]]:
+    def _rows(self, query: str, **more: object) -> list[dict[str, Any]]:
         parameters = {"space": self._space, "cluster": self._cluster, "at": self._at, "known": self._lens.known_at}
-        return self._connection.execute(query, parameters | more).fetchall()
+        return self._connection.cursor(row_factory=dict_row).execute(query, parameters | more).fetchall()
 
     def _as_known(self, kind: str) -> str:
         """The table of facts or of relations, as it stood."""
@@ -105,14 +113,12 @@ class ProfileReader:
 
     def facts(self) -> dict[str, list[KnownFact]]:
         """Current ones are ranked: what matters most in any talk, then the best of each other predicate in turn."""
-        ours = f"""SELECT fact_id, predicate, value, valid_from, from_precision, valid_until, until_precision,
-            confidence,
-                          source, last_confirmed_at
-                   FROM {self._as_known("fact")} f WHERE space = %(space)s AND entity_id = ANY (%(cluster)s)
-                   AND status = 'accepted'"""
+        ours = f"""SELECT * FROM {self._as_known("fact")} f
+                   WHERE space = %(space)s AND entity_id = ANY (%(cluster)s) AND status = 'accepted'"""
         rows = self._rows(
             f"""WITH ours AS ({ours})
-                (SELECT 'current', * FROM ours WHERE valid_from <= %(at)s AND coalesce(valid_until > %(at)s, true)
+                (SELECT 'current' AS tense, * FROM ours
+                 WHERE valid_from <= %(at)s AND coalesce(valid_until > %(at)s, true)
                  ORDER BY array_position(%(leading)s::text[], predicate), row_number() OVER (
                      PARTITION BY predicate ORDER BY confidence DESC, last_confirmed_at DESC, value), predicate
                  LIMIT %(facts)s)
@@ -125,77 +131,48 @@ class ProfileReader:
             history=self._lens.history,
             ahead=self._lens.as_of is None,
         )
-        quotes = self._quotes([row[1] for row in rows])
+        quotes = self._quotes([row["fact_id"] for row in rows])
         facts: dict[str, list[KnownFact]] = defaultdict(list)
-        for (
-            tense,
-            fact_id,
-            predicate,
-            value,
-            start,
-            from_precision,
-            end,
-            until_precision,
-            confidence,
-            source,
-            _,
-        ) in rows:
-            facts[tense].append(
-                KnownFact(
-                    fact_id=fact_id,
-                    predicate=predicate,
-                    value=value,
-                    valid_from=date_text(start, from_precision) or "",
-                    observed=from_precision == Precision.OBSERVED,
-                    valid_until=date_text(end, until_precision),
-                    confidence=confidence,
-                    source=source,
-                    quotes=tuple(quotes[fact_id]),
-                )
-            )
+        for row in rows:
+            row["valid_from"] = date_text(row["valid_from"], row["from_precision"])
+            row["valid_until"] = date_text(row["valid_until"], row["until_precision"])
+            observed = row["from_precision"] == Precision.OBSERVED
+            facts[row["tense"]].append(KnownFact(**row, observed=observed, quotes=tuple(quotes[row["fact_id"]])))
         return facts
 
-    def _relation_rows(self) -> list[RelationColumns]:
-        rows = self._rows(
-            f"""SELECT DISTINCT r.relation_id, relation_type, members, source, coalesce(fact_id, r.relation_id)
-                FROM seats s, LATERAL (SELECT * FROM {self._as_known("relation")} r
-                                       WHERE r.space = s.space AND r.relation_id = s.relation_id OFFSET 0) r
-                WHERE s.space = %(space)s AND s.entity_id = ANY (%(cluster)s) AND r.status = 'accepted'
-                ORDER BY relation_type, r.relation_id"""
-        )
-        return [
-            RelationColumns(relation_id, relation_type, [*map(MemberRow.model_validate, members)], source, target_id)
-            for relation_id, relation_type, members, source, target_id in rows
-        ]
+    def _relation_rows(self) -> list[RelationRow]:
+        query = f"""SELECT DISTINCT r.relation_id, relation_type, members, source, confidence, fact_id
+                    FROM seats s, LATERAL (SELECT * FROM {self._as_known("relation")} r
+                                           WHERE r.space = s.space AND r.relation_id = s.relation_id OFFSET 0) r
+                    WHERE s.space = %(space)s AND s.entity_id = ANY (%(cluster)s) AND r.status = 'accepted'
+                    ORDER BY relation_type, r.relation_id"""
+        return [RelationRow(**row) for row in self._rows(query)]
 
-    def _names(self, entity_ids: Sequence[str]) -> dict[str, str]:
-        query = "SELECT entity_id, name FROM entities WHERE space = %(space)s AND entity_id = ANY (%(ids)s)"
-        return dict[str, str](self._rows(query, ids=entity_ids) if entity_ids else ())
+    def _names(self, entity_ids: Collection[str]) -> dict[str, str]:
+        return names_of(self._connection, self._space, entity_ids)
 
     def relations(self) -> list[KnownRelation]:
-        seated = [(row, self._seated(row.members)) for row in self._relation_rows()]
-        seated = [(row, members) for row, members in seated if any(m.entity_id in self._cluster for m in members)]
-        seated.sort(key=lambda pair: not self._holds(pair[1]))
-        seated = seated[: self._lens.relations]
-        names = self._names(list({member.entity_id for _, members in seated for member in members}))
-        quotes = self._quotes([row.target_id for row, _ in seated])
+        rows = [row for row in map(self._as_begun, self._relation_rows()) if self._has_us(row.members)]
+        rows = sorted(rows, key=lambda row: not self._holds(row))[: self._lens.relations]
+        names = self._names({member.entity_id for row in rows for member in row.members})
+        quotes = self._quotes([row.fact_id or row.relation_id for row in rows])  # an employment has its fact's
         return [
-            KnownRelation(
-                relation_id=relation_id,
-                relation_type=relation_type,
-                members=tuple(member_at(member, names.get(member.entity_id, ""), self._at) for member in members),
-                current=self._holds(members),
-                source=source,
-                quotes=tuple(quotes[target_id]),
+            known_relation(row, names, self._at).model_copy(
+                update={"current": self._holds(row), "quotes": tuple(quotes[row.fact_id or row.relation_id])}
             )
-            for (relation_id, relation_type, _, source, target_id), members in seated
+            for row in rows
         ]
 
-    def _seated(self, members: Sequence[MemberRow]) -> list[MemberRow]:
-        return [row for row in members if self._lens.as_of is None or row.valid_from <= self._at]
+    def _as_begun(self, row: RelationRow) -> RelationRow:
+        """With `as_of`, without the members who joined later."""
+        members = tuple(member for member in row.members if self._lens.as_of is None or member.valid_from <= self._at)
+        return row.model_copy(update={"members": members})
 
-    def _holds(self, members: list[MemberRow]) -> bool:
-        present = {member.entity_id for member in members if _present(member, self._at)}
+    def _has_us(self, members: Sequence[MemberRow]) -> bool:
+        return any(member.entity_id in self._cluster for member in members)
+
+    def _holds(self, row: RelationRow) -> bool:
+        present = {member.entity_id for member in row.members if _present(member, self._at)}
         return len(present) > 1 and not present.isdisjoint(self._cluster)
 
     def _quotes(self, target_ids: list[str]) -> dict[str, list[Quote]]:

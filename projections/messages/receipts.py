@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from pydantic import Field
+
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection, arrays, scalar
 from retold.schemas import ids
@@ -31,6 +33,7 @@ class MessageReceipt(Frozen):
     facts: tuple[Finding, ...] = ()
     review_ids: tuple[str, ...] = ()
     reason: str | None = None
+    warnings: tuple[str, ...] = Field(default=(), description="From `add_message`: what was assumed in reading it")
 
 
 _CLAIMS = """(SELECT * FROM claims WHERE space = %(space)s AND source = %(source)s OFFSET 0) c"""

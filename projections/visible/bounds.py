@@ -9,36 +9,37 @@ from retold.projections.facts.entities import identities_of
 UNSHARED_CHATS = ("default", "chat")
 """Where everything lands that names no chat. Writing there puts a person in nobody's company."""
 
+_NEAREST = 40
 _IS_PERSON = "coalesce(sender ->> 'role', 'user') = 'user'"
 _IN_CHAT = "space = own.space AND chat = own.chat AND header_revision IS NOT NULL"
 
-OWN_UNSHARED = """(SELECT own.* FROM unnest(%(viewer)s::text[]) AS v (id), unnest(%(unshared)s::text[]) AS u (chat),
+OWN_UNSHARED = f"""(SELECT own.* FROM unnest(%(viewer)s::text[]) AS v (id), unnest(%(unshared)s::text[]) AS u (chat),
     LATERAL (SELECT space, source, chat, message_id, sent_at, seq FROM messages
-             WHERE space = %(space)s AND sender_id = v.id AND chat = u.chat OFFSET 0) own)"""
+             WHERE space = %(space)s AND sender_id = v.id AND chat = u.chat AND {_IS_PERSON} OFFSET 0) own)"""
 """A subquery of the person's own messages in the unshared chats."""
 
-# An assistant's message with no `reply_to` answers the one just before it, but only where no other reading is
-# possible: nobody else wrote in the last hour's nearest messages, or people and the assistant took strict turns.
-_IS_PLAINLY_THEIRS = f"""(
-    SELECT bool_and(theirs OR NOT is_person) OR bool_and(is_person IS DISTINCT FROM after_person)
-    FROM (SELECT sender_id = ANY (%(viewer)s) AS theirs, {_IS_PERSON} AS is_person,
-                 lag({_IS_PERSON}) OVER (ORDER BY sent_at, seq) AS after_person
-          FROM ((SELECT * FROM messages WHERE {_IN_CHAT} AND (sent_at, seq) <= (r.sent_at, r.seq)
-                 AND sent_at > r.sent_at - interval '1 hour' ORDER BY sent_at DESC, seq DESC LIMIT 8)
-                UNION ALL (SELECT * FROM messages WHERE {_IN_CHAT} AND (sent_at, seq) > (r.sent_at, r.seq)
-                           AND sent_at < r.sent_at + interval '1 hour' ORDER BY sent_at, seq LIMIT 1)) near) turns)"""
+# An assistant's message `r` with no `reply_to` may be a slow answer to anyone who wrote shortly before it. So it counts
+# only if nobody else is among the last hour's nearest messages, and those cover at least ten minutes if there are more.
+_NOBODY_ELSE_WROTE = f"""(
+    SELECT bool_and(sender_id = ANY (%(viewer)s) OR NOT {_IS_PERSON})
+           AND (count(*) < {_NEAREST} OR min(sent_at) < own.sent_at - interval '10 minutes')
+    FROM (SELECT sender_id, sender, sent_at FROM messages WHERE {_IN_CHAT} AND (sent_at, seq) <= (own.sent_at, own.seq)
+          AND sent_at > own.sent_at - interval '1 hour' ORDER BY sent_at DESC, seq DESC LIMIT {_NEAREST}) near)"""
 
 REPLIES = f"""(
     SELECT reply.source FROM {OWN_UNSHARED} own, LATERAL (
-        SELECT source FROM messages WHERE space = own.space AND chat = own.chat AND reply_to = own.message_id
+        SELECT own.source
+        UNION ALL
+        SELECT source FROM messages
+        WHERE space = own.space AND chat = own.chat AND reply_to = own.message_id AND NOT {_IS_PERSON}
         UNION ALL
         SELECT source FROM (SELECT * FROM messages WHERE {_IN_CHAT} AND (sent_at, seq) > (own.sent_at, own.seq)
                             ORDER BY sent_at, seq LIMIT 1) r
         WHERE reply_to IS NULL AND sender ->> 'role' = 'assistant' AND sent_at < own.sent_at + interval '1 hour'
-          AND {_IS_PLAINLY_THEIRS}) reply (source))"""
-"""A subquery of the sources of the replies to those messages."""
+          AND {_NOBODY_ELSE_WROTE}) reply (source))"""
+"""A subquery of the sources of those messages, and of the assistant's or the system's replies to them."""
 
-SHARED_OR_OWN = "(m.chat = ANY (%(shared)s) OR m.sender_id = ANY (%(viewer)s))"
+SHARED_OR_OWN = f"(m.chat = ANY (%(shared)s) OR m.sender_id = ANY (%(viewer)s) AND {_IS_PERSON})"
 """The condition on a row `m` of `messages`, but for those replies."""
 
 # An extractor reads an unshared chat as one conversation, so "me too" can take its value, or "she" her name, from a
@@ -69,7 +70,7 @@ _CITES_NOTHING_HIDDEN = """NOT EXISTS (
 
 @dataclass(frozen=True)
 class Visibility:
-    """A person sees the shared chats in which they have written, what producers and the operator have stated,
+    """A person sees the shared chats in which they have written as a user, what producers and the operator have stated,
     and in the unshared chats their own messages and the replies to them.
     """
 
@@ -103,14 +104,16 @@ def visibility_of(connection: Connection, space: str, entity_id: str, writing_in
     """For any of a person's identities, also one that is not known yet. `writing_in` counts as written in."""
     identities = identities_of(connection, space, entity_id) or [entity_id]
     # It hops from one chat to the next along the index, however much they wrote in each.
-    query = """WITH RECURSIVE written (sender_id, chat) AS (
+    query = f"""WITH RECURSIVE written (sender_id, chat) AS (
                    SELECT id, (SELECT min(chat) FROM messages WHERE space = %s AND sender_id = id)
                    FROM unnest(%s::text[]) id
                    UNION ALL
                    SELECT w.sender_id, (SELECT min(chat) FROM messages
                                         WHERE space = %s AND sender_id = w.sender_id AND chat > w.chat)
                    FROM written w WHERE w.chat IS NOT NULL)
-               SELECT chat FROM written WHERE chat IS NOT NULL"""
-    chats = {*column(connection, query, space, identities, space), *filter(None, [writing_in])}
+               SELECT chat FROM written w WHERE EXISTS (
+                   SELECT FROM messages WHERE space = %s AND sender_id = w.sender_id AND chat = w.chat
+                   AND {_IS_PERSON} OFFSET 0)"""
+    chats = {*column(connection, query, space, identities, space, space), *filter(None, [writing_in])}
     shared, unshared = chats.difference(UNSHARED_CHATS), chats.intersection(UNSHARED_CHATS)
     return Visibility(space, tuple(identities), tuple(sorted(shared)), tuple(sorted(unshared)))

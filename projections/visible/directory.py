@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 
 from retold.agents import names
 from retold.agents.fusion import keys
-from retold.agents.memory import KnownEntity, KnownRelation
+from retold.agents.memory import KnownRelation
 from retold.agents.values import value_key
 from retold.projections.facts.directory import ListedEntity
-from retold.projections.facts.profiles import member_at
+from retold.projections.facts.entities import keys_for
+from retold.projections.facts.profiles import known_relation
 from retold.projections.visible.claims import live_claims
 from retold.projections.visible.memory import VisibleMemory
 from retold.projections.visible.names import VisibleEntity
@@ -26,10 +27,7 @@ def the_one(memory: VisibleMemory, name: str) -> VisibleEntity:
     identities = [name, ids.entity_id(memory.visibility.space, name)]
     if by_id := memory.entities(identities):
         return next(iter(by_id.values()))
-    wanted = (
-        {keys.handle_key(name), keys.exact_key(name, "")} | keys.selective_keys(name, PERSON) | keys.word_keys(name)
-    )
-    candidates = _distinct(memory, memory.with_keys(wanted, _LOOKED_AT))
+    candidates = _distinct(memory, memory.with_keys(keys_for(name), _LOOKED_AT))
     best = max((_fit(name, each) for each in candidates), default=0)
     if not (found := [each for each in candidates if best and _fit(name, each) == best]):
         raise NotFound(f"nobody is called {name!r} in the user's chats; see list_entities")
@@ -63,10 +61,11 @@ def entities(
     memory: VisibleMemory, search: str | None, kind: str | None, after: Sequence[str] | None, limit: int
 ) -> list[ListedEntity]:
     """As `directory.entities`."""
+    last = (after[0].lower(), after[1]) if after else None
 
     def fits(candidate: VisibleEntity) -> bool:
         entity = candidate.entity
-        if kind not in (None, entity.kind) or (after and [entity.name.lower(), entity.entity_id] <= _place(after)):
+        if kind not in (None, entity.kind) or (last and (entity.name.lower(), entity.entity_id) <= last):
             return False
         called = " ".join((entity.name, *entity.aliases)).casefold()
         return not search or search.strip().casefold() in called or _fit(search, candidate) > 0
@@ -79,25 +78,15 @@ def entities(
         for row in sorted(facts, key=lambda row: (row.confidence, row.valid_from))
         if row.valid_from <= now and (row.valid_until is None or row.valid_until > now)
     }
-    return [_listed(each.entity, current, _last_contact(memory, each)) for each in page]
+    return [_listed(memory, each, current) for each in page]
 
 
-def _place(after: Sequence[str]) -> list[str]:
-    return [after[0].lower(), after[1]]
-
-
-def _listed(entity: KnownEntity, current: dict[tuple[str, str], str], last_contact: datetime | None) -> ListedEntity:
-    columns = {predicate: current.get((entity.entity_id, predicate)) for predicate in _COLUMNS}
-    return ListedEntity.model_validate(
-        entity.model_dump(exclude={"aliases"}) | columns | {"last_contact_at": last_contact}
-    )
-
-
-def _last_contact(memory: VisibleMemory, entity: VisibleEntity) -> datetime | None:
+def _listed(memory: VisibleMemory, found: VisibleEntity, current: dict[tuple[str, str], str]) -> ListedEntity:
+    columns = {predicate: current.get((found.entity.entity_id, predicate)) for predicate in _COLUMNS}
     query = f"""SELECT max(sent_at) FROM messages m WHERE space = %(space)s AND sender_id = ANY (%(ids)s)
                 AND deleted_at IS NULL AND {memory.visibility.message}"""
-    [(last,)] = memory.connection.execute(query, memory.visibility.parameters | {"ids": list(entity.identities)})
-    return last if isinstance(last, datetime) else None
+    [(last,)] = memory.connection.execute(query, memory.visibility.parameters | {"ids": list(found.identities)})
+    return ListedEntity.model_validate(vars(found.entity) | columns | {"last_contact_at": last})
 
 
 def relations(
@@ -108,17 +97,4 @@ def relations(
     rows = [row for row in memory.relations(memory.topics(roots)) if relation_type in (None, row.relation_type)]
     rows = sorted((row for row in rows if row.relation_id > after), key=lambda row: row.relation_id)[:limit]
     called, now = memory.names({member.entity_id for row in rows for member in row.members}), datetime.now(UTC)
-    found = []
-    for row in rows:
-        members = tuple(member_at(member, called[member.entity_id], now) for member in row.members)
-        holds = len({each.entity_id for each in members if each.current}) > 1
-        found.append(
-            KnownRelation(
-                relation_id=row.relation_id,
-                relation_type=row.relation_type,
-                members=members,
-                current=holds,
-                source=row.source,
-            )
-        )
-    return found
+    return [known_relation(row, called, now) for row in rows]

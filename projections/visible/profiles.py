@@ -1,15 +1,16 @@
 """An entity's profile as one person may see it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 import orjson
 
 from retold.agents.memory import KnownEntity, Profile, Quote
-from retold.projections.facts.profiles import Lens, ProfileReader, RelationColumns, first_and_latest_quotes
+from retold.projections.facts.profiles import Lens, ProfileReader, first_and_latest_quotes
 from retold.projections.visible.memory import VisibleMemory
 from retold.schemas.claims import PERSON
 from retold.schemas.errors import InvalidInput
+from retold.schemas.rows import RelationRow
 
 
 def visible_profile(memory: VisibleMemory, entity_id: str, lens: Lens, unknown_as: str) -> Profile:
@@ -39,17 +40,14 @@ class _VisibleReader(ProfileReader):
         return """(SELECT * FROM facts WHERE predicate <> ALL (%(differing)s::text[])
                    UNION ALL SELECT * FROM json_populate_recordset(NULL::facts, %(visible)s::json))"""
 
-    def _rows(self, query: str, **more: object) -> list[tuple[Any, ...]]:
+    def _rows(self, query: str, **more: object) -> list[dict[str, Any]]:
         differing = [topic for _, topic in self._differing]
         return super()._rows(query, differing=differing, visible=orjson.dumps(self._facts).decode(), **more)
 
-    def _relation_rows(self) -> list[RelationColumns]:
-        return [
-            RelationColumns(row.relation_id, row.relation_type, row.members, row.source, row.fact_id or row.relation_id)
-            for row in self._relations
-        ]
+    def _relation_rows(self) -> list[RelationRow]:
+        return self._relations
 
-    def _names(self, entity_ids: Sequence[str]) -> dict[str, str]:
+    def _names(self, entity_ids: Collection[str]) -> dict[str, str]:
         return self._memory.names(entity_ids)
 
     def _quotes(self, target_ids: list[str]) -> dict[str, list[Quote]]:

@@ -74,6 +74,7 @@ def context(name: str, query: str | None, max_tokens: int, all_chats: bool, spac
     """Print what an assistant should know of someone, ready for a prompt.
 
     It comes only from the chats in which they have written, and from stated facts.
+    Without --all-chats, NAME is exact: their id as a sender or an entity, their whole name or their @handle.
     """
     from retold.features.memory import search
 

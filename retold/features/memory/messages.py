@@ -3,13 +3,13 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from threading import Lock
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, WrapValidator
 
 from retold.features.arguments import Key
 from retold.features.memory.ingest import IngestOptions, confined, ingest
@@ -22,7 +22,7 @@ from retold.projections.visible.bounds import visibility_of
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Conflict, InvalidInput, NotFound, TooLarge, Unavailable
 from retold.schemas.events.messages import MessageEvent
-from retold.schemas.inbound import MAX_EVENT_BYTES, Time, event_bytes
+from retold.schemas.inbound import MAX_EVENT_BYTES, Leniency, Time, event_bytes
 from retold.streams.runtime.presence import workers
 from retold.streams.runtime.settle import settle_decisions, why_unread
 from retold.streams.runtime.stage import catch_up
@@ -35,6 +35,7 @@ MESSAGES = Part("Messages")
 Wait = Annotated[bool, Field(description="Answer only once facts, relations and search reflect it")]
 _EXAMPLE = {"chat": "team", "id": "1", "sender": "Ivan", "sent_at": "2025-03-04T10:15:00Z", "text": "I live in Riga"}
 MAX_EVENTS = 1000
+_TIME = TypeAdapter[datetime](Time)
 _standing_in = Lock()  # with no worker, one caller of a process runs the stages at a time
 
 
@@ -124,6 +125,13 @@ def _await_reading(system: System, messages: Sequence[tuple[str, str]]) -> bool:
         time.sleep(min(0.01 + waited / 10, 0.25))
 
 
+def _without_assumed_offset(given: object, check: Callable[[object], datetime]) -> datetime:
+    """A time that came with no offset goes on without one, so that intake warns of what it assumes."""
+    checked, leniency = check(given), Leniency()
+    _TIME.validate_python(given, context=leniency)
+    return checked.replace(tzinfo=None) if leniency.assumed_utc else checked
+
+
 @MESSAGES.route("POST /messages", example={"text": "I moved to Lisbon in May", "sender": "Ivan"})
 def add_message(
     call: Call,
@@ -134,7 +142,7 @@ def add_message(
     id: Annotated[Key | None, Field(description="Give one to make a retry safe. By default, a new one")] = None,
     sender_id: Key | None = None,
     role: Literal["user", "assistant", "system"] = "user",
-    sent_at: Time | None = None,
+    sent_at: Annotated[Time, WrapValidator(_without_assumed_offset)] | None = None,
     reply_to: Key | None = None,
     wait: Wait = True,
 ) -> MessageReceipt:
@@ -147,7 +155,7 @@ def add_message(
         raise InvalidInput(f"{result.reason}. It is kept as a dead letter")
     if result.status is Status.ERASED:
         raise Conflict("this message, or its chat or sender at that time, has been erased, so it is not stored")
-    return get_receipt.function(call, chat, id)
+    return get_receipt.function(call, chat, id).model_copy(update={"warnings": result.warnings})
 
 
 @MESSAGES.route("GET /messages/receipt", example={"chat": "team", "id": "1"})

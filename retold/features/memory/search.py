@@ -18,7 +18,7 @@ from retold.agents.recall.hits import Filters, Recalled
 from retold.features.arguments import AsOf, EntityName, Key, Query, Share, Since
 from retold.features.operation import Call, Part, local
 from retold.projections.db.database import Connection
-from retold.projections.facts.entities import identities_of, the_one
+from retold.projections.facts.entities import exactly, identities_of, the_one
 from retold.projections.facts.memory import FOR_A_PROMPT
 from retold.projections.facts.profiles import profiles
 from retold.projections.search import vectors
@@ -105,15 +105,16 @@ def context(
     """Get text for a prompt: what to know of someone before answering them, within a budget.
 
     It comes only from the chats in which they have written, and from stated facts.
+    Unless `all_chats` is set, name them exactly: by their id as a sender or an entity, their whole name or @handle.
     """
     system, space = call.system, call.space
     with system.database.snapshot() as connection:
-        entity_id = the_one(connection, space, entity).entity_id
+        entity_id = the_one(connection, space, entity).entity_id if all_chats else exactly(connection, space, entity)
         memory = None if all_chats else memory_of(connection, space, entity_id)
         profile, found = profile_and_hits(system, connection, space, entity_id, entity, query, memory)
         unread = unread_messages(connection, space)
     text, truncated = context_text(profile, found, unread, max_tokens, if_empty="" if all_chats else ONLY_THEIR_CHATS)
-    return Context(entity_id=entity_id, text=text, tokens=tokens(text), truncated=truncated, unread=unread)
+    return Context(entity_id=profile.entity_id, text=text, tokens=tokens(text), truncated=truncated, unread=unread)
 
 
 def profile_and_hits(

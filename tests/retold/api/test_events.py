@@ -27,6 +27,11 @@ def test_each_event_gets_its_own_result_and_a_bad_one_spoils_no_other(served, sp
     assert len(served.get("/v1/dead-letters", space=space)["items"]) == 3
 
 
+def test_a_receipt_tells_what_was_assumed_in_reading_the_message(served, space):
+    added = served.post("/v1/messages", {"text": "Hi", "sender": "Ann", "sent_at": "2025-03-04T10:00"}, space=space)
+    assert "UTC" in added["warnings"][0]
+
+
 def test_nul_and_lone_surrogates_are_mended_and_large_integer_ids_kept(served, space):
     served.http.post(
         "/v1/events", content=json.dumps([post(1, "Ann", "a\0b\ud800c") | {"id": 2**70}]), params={"space": space}

@@ -17,7 +17,7 @@ def demo(retold):
 
 
 def test_context_has_standing_facts_history_relations_and_hits_each_dated_and_sourced(demo):
-    text = demo.json("context", "Ivan", "--query", "who looks after knees", *DEMO)["text"]
+    text = demo.json("context", "Ivan Petrov", "--query", "who looks after knees", *DEMO)["text"]
     assert 'allergy "peanuts" said 2022-04-09 ["Ivan Petrov" 2022-04-09 in "sunday-runs" #6]' in text
     assert all(part in text for part in ('History:\n- city "Riga"', '"Masha" called "wife"', "bring me your knees"))
 
@@ -25,7 +25,7 @@ def test_context_has_standing_facts_history_relations_and_hits_each_dated_and_so
 def test_context_keeps_within_any_budget_and_the_allergy_is_the_last_to_go(demo):
     demo.ingest(*(fact(n, "", "likes", f"thing {n}", entity={"id": "tg:501"}) for n in range(60)), flags=DEMO)
     for budget in (1, 10, 60, 150, 400):
-        found = demo.json("context", "Ivan", "--query", "things that he likes", "--max-tokens", budget, *DEMO)
+        found = demo.json("context", "Ivan Petrov", "--query", "things that he likes", "--max-tokens", budget, *DEMO)
         assert found["tokens"] == tokens(found["text"]) <= budget
         assert found["truncated"]
         assert ("peanuts" in found["text"]) == (budget >= 60)

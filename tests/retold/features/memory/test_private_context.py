@@ -227,17 +227,53 @@ def test_where_no_chat_was_named_a_person_sees_their_own_messages_and_the_replie
 
 def test_an_assistants_message_with_no_reply_to_is_shown_only_where_it_can_answer_nobody_else(retold):
     turns = {
-        "in turn": ("Alice: hi", "Assistant: tea for her", "Bob: hi", "Assistant: tea for him"),
+        "alone": ("Bob: hi", "Assistant: hello", "Bob: well?", "Assistant: tea for him"),
+        "slow": ("Alice: hi", "Assistant: let me check", "Bob: hi", "Assistant: tea for her"),
         "at once": ("Alice: hi", "Bob: hi", "Assistant: tea for her", "Bob: well?", "Assistant: tea for her too"),
         "late": ("Alice: hi", "Assistant: wait", "Bob: hi", "Assistant: tea for her", "Assistant: tea for one"),
         "deleted": ("Bob: hi", "Alice: hi", "Assistant: tea for her"),
     }
     events = [each | {"space": name} for name, lines in turns.items() for each in said("default", *lines)]
+    later = [*said("default", "Alice: hi"), *said("default", "Bob: hi", "Assistant: tea for him", start=100)]
+    flood = [post(n, "Bob", "hi", at=2, chat="default") for n in range(2, 60)]
+    flood = [*said("default", "Alice: hi"), *flood, post(60, ASSISTANT, "tea for her", at=3, chat="default")]
+    events += [event | {"space": name} for name, lines in (("later", later), ("flood", flood)) for event in lines]
     retold.ingest(*events, delete(2, chat="default", space="deleted"))
 
-    shown = {name: context(retold, "Bob", "tea", "--space", name) for name in turns}
-    assert "tea for him" in shown["in turn"]
+    shown = {name: context(retold, "Bob", "tea", "--space", name) for name in (*turns, "flood")}
+    assert "tea for him" in shown["alone"] and "tea for him" in context(retold, "Bob", "tea", "--space", "later")
     assert not any("tea for her" in text for text in shown.values())
+
+
+def test_another_users_reply_in_an_unshared_chat_is_not_shown(retold):
+    retold.ingest(post(1, "Bob", "What pills do I take?"), post(2, "Alice", "My pills are lithium.", reply_to="1"))
+    assert "What pills" in (text := context(retold, query="pills")) and "lithium" not in text
+
+
+@pytest.mark.parametrize("own_chat", ["bob", "default"])
+@pytest.mark.parametrize("role", ["assistant", "system"])
+def test_only_a_users_message_counts_as_having_written(retold, role, own_chat):
+    notice = post(2, {"id": "Bob", "name": "Bob", "role": role}, "Her pills are ready.", chat="alice")
+    retold.ingest(*said("alice", "Alice: My pills are lithium."), notice, *said(own_chat, "Bob: Pills, please."))
+
+    text = context(retold, query="pills")
+    assert "please" in text and "lithium" not in text and "ready" not in text
+
+
+def test_the_person_is_named_exactly_or_not_found(retold):
+    robert = {"id": "u1", "name": "Robert Smith", "handle": "u2"}
+    twins = [post(1, {"id": f"t{n}", "name": "Ann Lee"}, "Hello", chat=f"ann {n}") for n in (1, 2)]
+    retold.ingest(post(1, robert, "My pills are warfarin.", chat="robert"), *twins)
+
+    for name in ("u1", "Robert Smith", "@U2", ids.entity_id("default", "u1")):
+        assert "warfarin" in context(retold, name, "pills")
+    for name in ("Bob", "Rob", "Robert", "Smith", "robert smith", "u2", "@Robert", "Ann Lee"):
+        refused = retold.run("context", name, "--query", "pills")
+        assert refused.code == 1 and "all_chats" in refused.err and "Robert Smith" not in refused.err + refused.out
+    assert "warfarin" in owners(retold, "Bob", "pills")
+
+    retold.ingest(post(1, "Bob", "Hello", chat="bob"), flags=("--no-wait",))
+    assert "Robert" not in (text := context(retold, "Bob", "pills")) and "warfarin" not in text
 
 
 def test_a_value_that_the_extractor_took_from_a_strangers_message_is_not_shown(retold):
