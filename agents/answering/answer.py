@@ -58,8 +58,5 @@ def answer_from(reply: Reply, found: Recalled) -> Answer:
         return f" [{', '.join(refs)}]" if refs else ""
 
     text = _BRACKETS.sub(real_ones, reply.text.encode(errors="replace").decode()).strip()
-    return (
-        Answer(known=True, answer=text, citations=(*cited.values(),))
-        if cited and not text.startswith("UNKNOWN")
-        else UNKNOWN
-    )
+    is_known = cited and not text.startswith("UNKNOWN")
+    return Answer(known=True, answer=text, citations=(*cited.values(),)) if is_known else UNKNOWN

@@ -45,16 +45,13 @@ _DESCRIBED = f"""
 
 
 def described(connection: Connection, space: str, decisions: Sequence[Decided]) -> list[Decided]:
-    given = orjson.dumps([each.model_dump(mode="json") for each in decisions]).decode()
+    given = orjson.dumps([decision.model_dump(mode="json") for decision in decisions]).decode()
     rows = connection.execute(_DESCRIBED, {"space": space, "decisions": given})
     return [Decided.model_validate(row) for (row,) in rows]
 
 
 def latest(connection: Connection, space: str, limit: int) -> list[Decided]:
     """Oldest first."""
-    query = (
-        "SELECT to_json(d) FROM (SELECT * FROM decisions WHERE space = %s ORDER BY seq DESC LIMIT %s) d ORDER BY seq"
-    )
-    return described(
-        connection, space, [Decided.model_validate(row) for row in column(connection, query, space, limit)]
-    )
+    query = "SELECT to_json(d) FROM decisions d WHERE space = %s ORDER BY seq DESC LIMIT %s"
+    rows = column(connection, query, space, limit)
+    return described(connection, space, [Decided.model_validate(row) for row in reversed(rows)])

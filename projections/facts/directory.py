@@ -45,7 +45,7 @@ def entities(
     name, entity_id = after or (None, None)
     asked: dict[str, object] = {
         "like": "%" + re.sub(r"[%_\\]", r"\\\g<0>", search.strip()) + "%" if search else None,
-        "alike": [each.entity_id for each in find(connection, space, search, 100)] if search else [],
+        "alike": [entity.entity_id for entity in find(connection, space, search, 100)] if search else [],
     }
     asked |= {"space": space, "kind": kind, "name": name, "id": entity_id, "limit": limit}
     return [ListedEntity.model_validate_json(body) for (body,) in connection.execute(query, asked)]

@@ -66,7 +66,7 @@ def the_one(connection: Connection, space: str, name: str) -> KnownEntity:
     if not found:
         raise NotFound(f"nobody is called {name!r} in the space {space!r}; see list_entities or the view entities")
     if len(found) > 1:
-        listed = "; ".join(f"{each.entity_id} {each.name} ({each.status} {each.kind})" for each in found)
+        listed = "; ".join(f"{entity.entity_id} {entity.name} ({entity.status} {entity.kind})" for entity in found)
         raise Ambiguous(f"{name!r} fits several entities; give one's id: {listed}")
     return found[0]
 

@@ -21,7 +21,7 @@ class Decision(Frozen):
     decided_at: datetime
 
 
-class Grounds(Frozen):
+class Evidence(Frozen):
     """`topic` is the predicate, or the relation's type. Of quotes and decisions it has the latest 200.
 
     `observed` says that `valid_from` is only when it was said.
@@ -43,7 +43,7 @@ class Grounds(Frozen):
     decisions: tuple[Decision, ...]
 
 
-def grounds(connection: Connection, space: str, row_id: str, kind: Literal["fact", "relation"]) -> Grounds:
+def evidence_for(connection: Connection, space: str, row_id: str, kind: Literal["fact", "relation"]) -> Evidence:
     query = f"SELECT to_json(t) FROM {kind}s t WHERE space = %s AND {kind}_id = %s"
     if not (rows := column(connection, query, space, row_id)):
         raise NotFound(f"no {kind} of the space {space!r} has the id {row_id!r}")
@@ -58,7 +58,7 @@ def grounds(connection: Connection, space: str, row_id: str, kind: Literal["fact
         at = row.get(f"valid_{name}")
         return date_text(datetime.fromisoformat(at), row[f"{name}_precision"]) if at else None
 
-    return Grounds(
+    return Evidence(
         **{name: row.get(name) for name in ("status", "confidence", "source", "entity_id", "value")},
         id=row_id,
         type=kind,

@@ -30,7 +30,7 @@ class Lens:
     quotes: bool = True
 
 
-def profiles(connection: Connection, space: str, entity_ids: Sequence[str], lens: Lens) -> dict[str, Profile]:
+def profiles(connection: Connection, space: str, entity_ids: Sequence[str], options: Lens) -> dict[str, Profile]:
     rows = connection.execute(
         """SELECT s.id, root.entity_id, root.name, root.kind, root.status,
                   ARRAY(SELECT DISTINCT unnest(aliases) FROM entities
@@ -45,7 +45,7 @@ def profiles(connection: Connection, space: str, entity_ids: Sequence[str], lens
     found = {}
     for asked, entity_id, name, kind, status, aliases, cluster in rows:
         entity = KnownEntity(entity_id=entity_id, name=name, kind=kind, status=status, aliases=aliases)
-        found[asked] = ProfileReader(connection, space, cluster, lens).profile(entity)
+        found[asked] = ProfileReader(connection, space, cluster, options).profile(entity)
     return found
 
 
@@ -85,9 +85,9 @@ def names_of(connection: Connection, space: str, entity_ids: Collection[str]) ->
 
 
 class ProfileReader:
-    def __init__(self, connection: Connection, space: str, cluster: list[str], lens: Lens) -> None:
-        self._connection, self._space, self._cluster, self._lens = connection, space, cluster, lens
-        self._at = lens.as_of or lens.known_at or datetime.now(UTC)
+    def __init__(self, connection: Connection, space: str, cluster: list[str], options: Lens) -> None:
+        self._connection, self._space, self._cluster, self._options = connection, space, cluster, options
+        self._at = options.as_of or options.known_at or datetime.now(UTC)
 
     def profile(self, entity: KnownEntity) -> Profile:
         facts = self.facts()
@@ -100,12 +100,12 @@ class ProfileReader:
         )
 
     def _rows(self, query: str, **more: object) -> list[dict[str, Any]]:
-        parameters = {"space": self._space, "cluster": self._cluster, "at": self._at, "known": self._lens.known_at}
+        parameters = {"space": self._space, "cluster": self._cluster, "at": self._at, "known": self._options.known_at}
         return self._connection.cursor(row_factory=dict_row).execute(query, parameters | more).fetchall()
 
     def _as_known(self, kind: str) -> str:
         """The table of facts or of relations, as it stood."""
-        if self._lens.known_at is None:
+        if self._options.known_at is None:
             return f"{kind}s"
         return f"""(SELECT * FROM {kind}_versions v WHERE known_from <= %(known)s AND NOT EXISTS (
                         SELECT FROM {kind}_versions later WHERE later.space = v.space AND later.{kind}_id = v.{kind}_id
@@ -127,9 +127,9 @@ class ProfileReader:
                 UNION ALL (SELECT 'announced', * FROM ours WHERE valid_from > %(at)s AND %(ahead)s
                            ORDER BY valid_from, predicate, value LIMIT %(history)s)""",
             leading=list(_LEADING),
-            facts=self._lens.facts,
-            history=self._lens.history,
-            ahead=self._lens.as_of is None,
+            facts=self._options.facts,
+            history=self._options.history,
+            ahead=self._options.as_of is None,
         )
         quotes = self._quotes([row["fact_id"] for row in rows])
         facts: dict[str, list[KnownFact]] = defaultdict(list)
@@ -153,7 +153,7 @@ class ProfileReader:
 
     def relations(self) -> list[KnownRelation]:
         rows = [row for row in map(self._as_begun, self._relation_rows()) if self._has_us(row.members)]
-        rows = sorted(rows, key=lambda row: not self._holds(row))[: self._lens.relations]
+        rows = sorted(rows, key=lambda row: not self._holds(row))[: self._options.relations]
         names = self._names({member.entity_id for row in rows for member in row.members})
         quotes = self._quotes([row.fact_id or row.relation_id for row in rows])  # an employment has its fact's
         return [
@@ -165,7 +165,7 @@ class ProfileReader:
 
     def _as_begun(self, row: RelationRow) -> RelationRow:
         """With `as_of`, without the members who joined later."""
-        members = tuple(member for member in row.members if self._lens.as_of is None or member.valid_from <= self._at)
+        members = tuple(member for member in row.members if self._options.as_of is None or member.valid_from <= self._at)
         return row.model_copy(update={"members": members})
 
     def _has_us(self, members: Sequence[MemberRow]) -> bool:
@@ -176,7 +176,7 @@ class ProfileReader:
         return len(present) > 1 and not present.isdisjoint(self._cluster)
 
     def _quotes(self, target_ids: list[str]) -> dict[str, list[Quote]]:
-        return quotes_of(self._connection, self._space, target_ids if self._lens.quotes else [])
+        return quotes_of(self._connection, self._space, target_ids if self._options.quotes else [])
 
 
 def quotes_of(connection: Connection, space: str, target_ids: Sequence[str]) -> dict[str, list[Quote]]:

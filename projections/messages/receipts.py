@@ -78,7 +78,7 @@ def receipt(connection: Connection, space: str, chat: str, message_id: str) -> M
     if failed or not fused:
         return pending
     facts = tuple(Finding.model_validate(body) for (body,) in connection.execute(_FINDINGS, asked))
-    reviews = tuple(each for (each,) in connection.execute(_REVIEWS, asked))
+    reviews = tuple(review_id for (review_id,) in connection.execute(_REVIEWS, asked))
     return pending.model_copy(update={"status": "facts" if facts else "none", "facts": facts, "review_ids": reviews})
 
 

@@ -52,16 +52,16 @@ def entity_material(connection: Connection, space: str, entity_id: str) -> Mater
            WHERE space = %(space)s AND root_id = ANY (%(entities)s) ORDER BY 1, 2""",
         {
             "space": space,
-            "facts": [each.fact_id for each in (*profile.facts, *profile.history, *profile.announced)],
-            "relations": [each.relation_id for each in profile.relations],
-            "entities": [entity_id, *(member.entity_id for each in profile.relations for member in each.members)],
+            "facts": [fact.fact_id for fact in (*profile.facts, *profile.history, *profile.announced)],
+            "relations": [relation.relation_id for relation in profile.relations],
+            "entities": [entity_id, *(member.entity_id for relation in profile.relations for member in relation.members)],
         },
     ).fetchall()
     telling = {row_id for _, row_id, _, derived in rows if not derived}
     of_it = "WHERE space = %s AND kind = 'entity' AND"
     listed = scalar(connection, f"SELECT sources FROM retold.summaries {of_it} entity_id = %s", space, entity_id)
     fallen = listed is None and scalar(connection, f"SELECT true FROM summaries {of_it} subject = %s", space, entity_id)
-    if len(telling - {each["id"] for each in listed or ()}) < (1 if fallen else ENOUGH_CHANGES):
+    if len(telling - {source["id"] for source in listed or ()}) < (1 if fallen else ENOUGH_CHANGES):
         return None
     return Material(tuple(SummarySource(type=kind, id=row_id, mark=mark) for kind, row_id, mark, _ in rows), profile)
 
@@ -106,7 +106,7 @@ def stretches(connection: Connection, space: str, chat: str, since: datetime) ->
             f"""SELECT m.text, {HEADER} FROM unnest(%b::text[]) AS s (source),
                LATERAL (SELECT * FROM messages WHERE space = %s AND source = s.source OFFSET 0) m
                    ORDER BY sent_at, seq""",
-            ([each["id"] for each in sources], space),
+            ([source["id"] for source in sources], space),
         )
         messages = tuple(quote_of(*row) for row in rows)
         yield Material(tuple(map(SummarySource.model_validate, sources)), messages)

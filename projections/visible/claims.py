@@ -49,26 +49,26 @@ class VisibleState(StoredState):
                         SELECT {self._visibility.claim} AS is_visible, {FILED}
                         FROM {live_claims("entity_id = s.id AND topic = s.topic")} OFFSET 0) found
                     WHERE is_visible OR origin::json ->> 'kind' = 'manual'"""
-        asked = {"ids": [each for each, _ in subjects], "topics": [each for _, each in subjects]}
+        asked = {"ids": [entity_id for entity_id, _ in subjects], "topics": [topic for _, topic in subjects]}
         rows = self._connection.execute(query, self._visibility.parameters | asked).fetchall()
         found = [filed_of(*row) for is_visible, *row in rows if is_visible]
         verdicts = (_on_visible_evidence(filed_of(*row), found) for is_visible, *row in rows if not is_visible)
         for filed in found:
             for entity_id in filter(None, filed.placement.entities if filed.placement else ()):
                 self.loaded[entity_id].append(filed)
-        return [_without_looked_up_names(each) for each in (*found, *filter(None, verdicts))]
+        return [_without_looked_up_names(filed) for filed in (*found, *filter(None, verdicts))]
 
 
 def _without_looked_up_names(filed: Filed) -> Filed:
     """An employer's name becomes a fact's value."""
     entry, claim = filed.entry, filed.entry.claim
-    if not (isinstance(claim, RelationClaim) and any(each.entity.entity_id for each in claim.members)):
+    if not (isinstance(claim, RelationClaim) and any(member.entity.entity_id for member in claim.members)):
         return filed
     members = tuple(
-        each.model_copy(update={"entity": each.entity.model_copy(update={"name": None})})
-        if each.entity.entity_id
-        else each
-        for each in claim.members
+        member.model_copy(update={"entity": member.entity.model_copy(update={"name": None})})
+        if member.entity.entity_id
+        else member
+        for member in claim.members
     )
     return filed._replace(entry=replace(entry, item=claim.model_copy(update={"members": members})))
 

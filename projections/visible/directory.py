@@ -1,5 +1,14 @@
-"""Finds and lists the entities and relations that one person may see."""
+"""Finds, lists and describes the entities and relations that one person may see."""
 
+from collections.abc import Collection
+from typing import Any
+import orjson
+from retold.agents.memory import KnownEntity, Profile, Quote
+from retold.projections.facts.profiles import Lens, ProfileReader, first_and_latest_quotes
+from retold.projections.visible.memory import VisibleMemory
+from retold.schemas.claims import PERSON
+from retold.schemas.errors import InvalidInput
+from retold.schemas.rows import RelationRow
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -22,17 +31,62 @@ _LISTED = 10
 _COLUMNS = ("company", "position", "city")
 
 
+def visible_profile(memory: VisibleMemory, entity_id: str, options: Lens, unknown_as: str) -> Profile:
+    """`unknown_as` is the name for someone whom nothing visible names, or whom the memory has not met."""
+    if options.known_at:
+        raise InvalidInput("known_at is only for the owner of the whole space; leave it out, or use as_of")
+    if not (cluster := memory.cluster(entity_id)):
+        return Profile(entity_id=entity_id, name=unknown_as, kind=PERSON)
+    root = cluster[0].root_id
+    reader = _VisibleReader(memory, root, options)
+    found = memory.entities([root]).get(root)
+    return reader.profile(found.entity if found else KnownEntity(entity_id=root, name=unknown_as, kind=cluster[0].kind))
+
+
+class _VisibleReader(ProfileReader):
+    """Reads the stored facts of timelines in which nothing is hidden, and for the others the ones worked out again."""
+
+    def __init__(self, memory: VisibleMemory, root: str, options: Lens) -> None:
+        identities = [row.entity_id for row in memory.cluster(root)]
+        super().__init__(memory.connection, memory.visibility.space, identities, options)
+        self._memory, topics = memory, memory.topics([root])
+        self._relations, self._differing = memory.relations(topics), memory.differing(topics)
+        self._facts = [row.model_dump() | {"space": self._space} for row in memory.facts(self._differing)]
+        memory.entities([root, *(member.entity_id for row in self._relations for member in row.members)])
+
+    def _as_known(self, kind: str) -> str:
+        return """(SELECT * FROM facts WHERE predicate <> ALL (%(differing)s::text[])
+                   UNION ALL SELECT * FROM json_populate_recordset(NULL::facts, %(visible)s::json))"""
+
+    def _rows(self, query: str, **more: object) -> list[dict[str, Any]]:
+        differing = [topic for _, topic in self._differing]
+        return super()._rows(query, differing=differing, visible=orjson.dumps(self._facts).decode(), **more)
+
+    def _relation_rows(self) -> list[RelationRow]:
+        return self._relations
+
+    def _names(self, entity_ids: Collection[str]) -> dict[str, str]:
+        return self._memory.names(entity_ids)
+
+    def _quotes(self, target_ids: list[str]) -> dict[str, list[Quote]]:
+        evidence = self._memory.evidence
+        quotes = super()._quotes([target_id for target_id in target_ids if target_id not in evidence])
+        targets = {entry.claim_id: target_id for target_id in target_ids for entry in evidence.get(target_id, ())}
+        quotes.update(first_and_latest_quotes(self._connection, self._space, targets if self._options.quotes else {}))
+        return quotes
+
+
 def the_one(memory: VisibleMemory, name: str) -> VisibleEntity:
     """By id, handle or visible name. Someone hidden gets the same answer as someone who does not exist."""
     identities = [name, ids.entity_id(memory.visibility.space, name)]
     if by_id := memory.entities(identities):
         return next(iter(by_id.values()))
     candidates = _distinct(memory, memory.with_keys(keys_for(name), _LOOKED_AT))
-    best = max((_fit(name, each) for each in candidates), default=0)
-    if not (found := [each for each in candidates if best and _fit(name, each) == best]):
+    best = max((_fit(name, candidate) for candidate in candidates), default=0)
+    if not (found := [candidate for candidate in candidates if best and _fit(name, candidate) == best]):
         raise NotFound(f"nobody is called {name!r} in the user's chats; see list_entities")
     if len(found) > 1:
-        listed = "; ".join(f"{each.entity.entity_id} {each.entity.name}" for each in found[:_LISTED])
+        listed = "; ".join(f"{candidate.entity.entity_id} {candidate.entity.name}" for candidate in found[:_LISTED])
         raise Ambiguous(f"{name!r} fits several entities; give one's id: {listed}")
     return found[0]
 
@@ -47,14 +101,14 @@ def _fit(name: str, candidate: VisibleEntity) -> int:
 
 
 def _distinct(memory: VisibleMemory, entity_ids: Sequence[str]) -> list[VisibleEntity]:
-    by_root = {each.entity.entity_id: each for each in memory.entities(entity_ids).values()}
-    return sorted(by_root.values(), key=lambda each: (each.entity.name.lower(), each.entity.entity_id))
+    by_root = {found.entity.entity_id: found for found in memory.entities(entity_ids).values()}
+    return sorted(by_root.values(), key=lambda found: (found.entity.name.lower(), found.entity.entity_id))
 
 
 def _everyone(memory: VisibleMemory) -> list[VisibleEntity]:
     query = f"""SELECT entity_id FROM entities e WHERE space = %(space)s AND status <> 'gone' AND EXISTS (
                     SELECT FROM {live_claims("entity_id = e.entity_id")} AND {memory.visibility.claim} OFFSET 0)"""
-    return _distinct(memory, [each for (each,) in memory.connection.execute(query, memory.visibility.parameters)])
+    return _distinct(memory, [entity_id for (entity_id,) in memory.connection.execute(query, memory.visibility.parameters)])
 
 
 def entities(
@@ -70,15 +124,15 @@ def entities(
         called = " ".join((entity.name, *entity.aliases)).casefold()
         return not search or search.strip().casefold() in called or _fit(search, candidate) > 0
 
-    page = [each for each in _everyone(memory) if fits(each)][:limit]
+    page = [candidate for candidate in _everyone(memory) if fits(candidate)][:limit]
     now = datetime.now(UTC)
-    facts = memory.facts([(each.entity.entity_id, predicate) for each in page for predicate in _COLUMNS])
+    facts = memory.facts([(found.entity.entity_id, predicate) for found in page for predicate in _COLUMNS])
     current = {
         (row.entity_id, row.predicate): row.value
         for row in sorted(facts, key=lambda row: (row.confidence, row.valid_from))
         if row.valid_from <= now and (row.valid_until is None or row.valid_until > now)
     }
-    return [_listed(memory, each, current) for each in page]
+    return [_listed(memory, found, current) for found in page]
 
 
 def _listed(memory: VisibleMemory, found: VisibleEntity, current: dict[tuple[str, str], str]) -> ListedEntity:
@@ -93,7 +147,7 @@ def relations(
     memory: VisibleMemory, entity_id: str | None, relation_type: str | None, after: str, limit: int
 ) -> list[KnownRelation]:
     """As `directory.relations`."""
-    roots = [entity_id] if entity_id else [each.entity.entity_id for each in _everyone(memory)]
+    roots = [entity_id] if entity_id else [found.entity.entity_id for found in _everyone(memory)]
     rows = [row for row in memory.relations(memory.topics(roots)) if relation_type in (None, row.relation_type)]
     rows = sorted((row for row in rows if row.relation_id > after), key=lambda row: row.relation_id)[:limit]
     called, now = memory.names({member.entity_id for row in rows for member in row.members}), datetime.now(UTC)

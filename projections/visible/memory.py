@@ -69,17 +69,17 @@ class VisibleMemory:
     def entities(self, entity_ids: Iterable[str]) -> dict[str, VisibleEntity]:
         """By the id asked for. One that nothing visible names is left out."""
         self._work.load_entities(asked := set(entity_ids))
-        roots = {each: self._work.root(each) for each in asked if self._work.entity(each)}
+        roots = {entity_id: self._work.root(entity_id) for entity_id in asked if self._work.entity(entity_id)}
         if new := {root: self.cluster(root) for root in roots.values() if root not in self._entities}:
             claims = self._naming_claims([row for cluster in new.values() for row in cluster])
             for root, cluster in new.items():
-                found = [each for row in cluster for each in claims[row.entity_id]]
+                found = [claim for row in cluster for claim in claims[row.entity_id]]
                 self._entities[root] = named(cluster, self._mentions(found, cluster))
-        return {each: entity for each, root in roots.items() if (entity := self._entities[root])}
+        return {entity_id: entity for entity_id, root in roots.items() if (entity := self._entities[root])}
 
     def names(self, entity_ids: Collection[str]) -> dict[str, str]:
         found = self.entities(entity_ids)
-        return {each: found[each].entity.name if each in found else UNNAMED for each in entity_ids}
+        return {entity_id: found[entity_id].entity.name if entity_id in found else UNNAMED for entity_id in entity_ids}
 
     def _naming_claims(self, rows: Sequence[EntityRow]) -> dict[str, list[Filed]]:
         claims = {row.entity_id: list(self._state.loaded.get(row.entity_id, ())) for row in rows}
@@ -121,7 +121,7 @@ class VisibleMemory:
         self._work.load_entities(roots)
         query = """SELECT id, topic FROM unnest(%(ids)s::text[]) id, LATERAL (SELECT DISTINCT topic FROM mentions
                    WHERE space = %(space)s AND entity_id = id AND topic > '') t"""
-        rows = self._rows(query, ids=[each for root in roots for each in self._work.cluster(root)]) if roots else ()
+        rows = self._rows(query, ids=[identity for root in roots for identity in self._work.cluster(root)]) if roots else ()
         return sorted({(self._work.root(entity_id), topic) for entity_id, topic in rows})
 
     def differing(self, subjects: Collection[Subject]) -> set[Subject]:
@@ -131,12 +131,12 @@ class VisibleMemory:
         work = self._work
         work.load_entities(root for root, _ in subjects)
         timelines = {(root, topic) for root, topic in subjects if topic not in work.ontology.relations}
-        mirrored = {each for each in timelines if self._is_mirrored(each[1])}
-        asked = [(each, topic) for root, topic in timelines - mirrored for each in work.cluster(root)]
+        mirrored = {timeline for timeline in timelines if self._is_mirrored(timeline[1])}
+        asked = [(identity, topic) for root, topic in timelines - mirrored for identity in work.cluster(root)]
         query = f"""SELECT id, topic FROM unnest(%(ids)s::text[], %(topics)s::text[]) AS s (id, topic) WHERE EXISTS (
                         SELECT FROM {live_claims("entity_id = s.id AND topic = s.topic")}
                         AND NOT {self.visibility.claim} OFFSET 0)"""
-        rows = self._rows(query, ids=[each for each, _ in asked], topics=[each for _, each in asked]) if asked else ()
+        rows = self._rows(query, ids=[identity for identity, _ in asked], topics=[topic for _, topic in asked]) if asked else ()
         return mirrored | {(work.root(entity_id), topic) for entity_id, topic in rows}
 
     def _is_mirrored(self, topic: str) -> bool:
@@ -175,11 +175,11 @@ class VisibleMemory:
     def _ends_a_hidden_value(self, row: FactRow, evidence: Sequence[Entry]) -> bool:
         """For "I quit", a model copies the employer from the memory, where it may be known from hidden words alone."""
         return row.version == self._step.version and all(
-            each.claim
-            and each.claim.quote
-            and getattr(each.claim, "reading", None) is Reading.ENDED
-            and words(row.value).isdisjoint(words(each.claim.quote))
-            for each in evidence
+            entry.claim
+            and entry.claim.quote
+            and getattr(entry.claim, "reading", None) is Reading.ENDED
+            and words(row.value).isdisjoint(words(entry.claim.quote))
+            for entry in evidence
         )
 
     def _by_target(self, root: str, topic: str) -> dict[str | None, list[Entry]]:
@@ -191,8 +191,8 @@ class VisibleMemory:
     def relations(self, subjects: Collection[Subject]) -> list[RelationRow]:
         """The accepted relations of these entities under these topics, those that mirror a fact included."""
         work, found = self._work, dict[str, RelationRow]()
-        mirrored = [each for each in subjects if self._is_mirrored(each[1])]
-        direct = [each for each in subjects if each[1] in work.ontology.relations]
+        mirrored = [subject for subject in subjects if self._is_mirrored(subject[1])]
+        direct = [subject for subject in subjects if subject[1] in work.ontology.relations]
         work.load_subjects([*direct, *mirrored])
         for relation_type in sorted({topic for _, topic in direct}):
             roots = [root for root, topic in direct if topic == relation_type]
@@ -202,11 +202,11 @@ class VisibleMemory:
                 for row in work.relations_on(root, relation_type):
                     found[row.relation_id], self.evidence[row.relation_id] = row, evidence[row.relation_id]
         holders = {
-            (work.root(each), topic)
+            (work.root(holder), topic)
             for root, topic in mirrored
             for _, placement in work.on_subject(root, topic)
-            for each in placement.entities[:2]
-            if each and (work.root(each) == root or work.entities[each].kind == PERSON)
+            for holder in placement.entities[:2]
+            if holder and (work.root(holder) == root or work.entities[holder].kind == PERSON)
         }
         asked = {root for root, _ in mirrored}
         for fact in self.facts(holders):

@@ -53,7 +53,7 @@ def named(cluster: Sequence[EntityRow], mentions: Sequence[tuple[Entry, Mention]
     if not names:
         return None
     own = [mention for entry, mention in mentions if _is_own_word(entry, mention, cluster)]
-    aliases = {name.text for name in names if name.authority} | {tidy(each) for m in own for each in m.aliases}
+    aliases = {name.text for name in names if name.authority} | {tidy(alias) for m in own for alias in m.aliases}
     entity = KnownEntity(
         entity_id=root.entity_id, name=max(names).text, kind=root.kind, status=root.status, aliases=(*sorted(aliases),)
     )

@@ -86,16 +86,16 @@ class _Watchdog:
         self._open.add(connection)
 
     def _tick(self) -> None:
-        self._open = {each for each in self._open if not each.is_closed}
+        self._open = {connection for connection in self._open if not connection.is_closed}
         if self._open:
             asyncio.get_running_loop().call_later(_TICK, self._tick)
         for connection in self._open:
             connection.tick()
         largest, count, most_open = self._largest_body, len(self._open), _most_open()
-        slow = [each for each in self._open if each.waited >= min(_SAFE_SECONDS, self._timeout)]
-        buffered = sum(each.buffered(largest) for each in slow)
+        slow = [connection for connection in self._open if connection.waited >= min(_SAFE_SECONDS, self._timeout)]
+        buffered = sum(connection.buffered(largest) for connection in slow)
         # When files or memory run short, the slowest go before their time, so that there is room for a newcomer.
-        for connection in sorted(slow, key=lambda each: (each.behind, each.waited), reverse=True):
+        for connection in sorted(slow, key=lambda connection: (connection.behind, connection.waited), reverse=True):
             crowded = count > most_open or buffered > _MOST_BUFFERED_BODIES * largest
             if not (crowded or connection.behind > self._timeout):
                 break

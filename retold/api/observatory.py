@@ -43,8 +43,8 @@ async def observe(socket: WebSocket) -> None:
 class _Connection:
     def __init__(self, socket: WebSocket, observatory: Observatory, space: str) -> None:
         self._socket, self._observatory = socket, observatory
-        self._bell = asyncio.Event()
-        self._viewer = Viewer(space, partial(asyncio.get_running_loop().call_soon_threadsafe, self._bell.set))
+        self._wakeup = asyncio.Event()
+        self._viewer = Viewer(space, partial(asyncio.get_running_loop().call_soon_threadsafe, self._wakeup.set))
         self._seen: dict[str, Seen] = {}
         self._turn = anyio.Lock()  # no live event may pass the snapshot that is being read
         self._ending: BaseException | None = None
@@ -128,9 +128,9 @@ class _Connection:
         self._seen.pop(topic, None)
 
     async def _pass_on(self) -> None:
-        while await self._bell.wait():
+        while await self._wakeup.wait():
             async with self._turn:
-                self._bell.clear()
+                self._wakeup.clear()
                 owed, items = self._viewer.take()
                 await run_sync(check_again, self._socket)
                 if owed:

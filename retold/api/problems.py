@@ -45,7 +45,7 @@ def explain_errors(app: FastAPI) -> None:
             return refusal(InvalidInput(f"the body is not JSON: {first['ctx']['error']} at {first['loc'][1]}"))
         if isinstance(error.body, bytes):
             return refusal(InvalidInput("send the body as JSON, with Content-Type: application/json"))
-        return refusal(InvalidInput(explained({**each, "loc": each["loc"][1:]} for each in error.errors())))
+        return refusal(InvalidInput(explained({**detail, "loc": detail["loc"][1:]} for detail in error.errors())))
 
     @app.exception_handler(HTTPException)
     async def of_http(request: Request, error: HTTPException) -> Response:

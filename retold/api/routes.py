@@ -1,5 +1,10 @@
-"""Makes a documented route of each operation in the catalogue."""
+"""Makes a documented route of each listed operation."""
 
+import re
+from urllib.parse import quote, unquote
+from fastapi.routing import APIRoute
+from starlette.routing import Match
+from starlette.types import Scope
 import re
 from collections.abc import Iterable
 from inspect import Parameter, Signature
@@ -9,17 +14,30 @@ from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
 from pydantic import ConfigDict, Field, create_model
 
 from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_query, permitted
-from retold.api.paths import EscapedRoute
-from retold.features.arguments import Arguments
+from retold.features.arguments import Arguments, fields_of
 from retold.features.operation import Operation
 from retold.schemas.errors import InvalidInput
 
 _SPACE_FIELD: Any = (Annotated[str | None, Field(min_length=1, max_length=128, description=SPACE_HELP)], None)
 _KEY_HEADER = Annotated[str | None, Header(alias="Idempotency-Key", max_length=256)]
+_BREAKS_A_STEP = re.compile(rb"%2F|%0A", re.IGNORECASE)
+
+
+class _EscapedRoute(APIRoute):
+    """The server unescapes a path before it is matched, which would make two steps of `user%2F42`."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        if not _BREAKS_A_STEP.search(raw := scope.get("raw_path") or b""):
+            return super().matches(scope)
+        path = "/".join(quote(unquote(step), "") for step in raw.split(b"/"))
+        match, child = super().matches({**scope, "path": path})
+        if match is not Match.NONE:
+            child["path_params"] = {name: unquote(value) for name, value in child["path_params"].items()}
+        return match, child
 
 
 def router_of(operations: Iterable[Operation[..., Any]]) -> APIRouter:
-    router = APIRouter(prefix="/v1", route_class=EscapedRoute)
+    router = APIRouter(prefix="/v1", route_class=_EscapedRoute)
     for operation in sorted(operations, key=_precedence):
         route = _Route(operation)
         router.add_api_route(
@@ -54,7 +72,7 @@ class _Route:
         self._operation = operation
         self._in_path = re.findall(r"{(\w+)}", operation.path)
         self._others = {
-            name: each for name, each in operation.signature.parameters.items() if name not in self._in_path
+            name: parameter for name, parameter in operation.signature.parameters.items() if name not in self._in_path
         }
         self._in_body = operation.method not in ("GET", "DELETE")
 
@@ -98,14 +116,11 @@ class _Route:
             yield parameter("rest", Annotated[model, Query()])
             return
         yield parameter("space", SpaceQuery, None)
-        needed = any(each.default is each.empty for each in self._others.values())
+        needed = any(argument.default is argument.empty for argument in self._others.values())
         yield parameter("rest", Annotated[model, Body()], Parameter.empty if needed else None)
 
     def _model(self) -> Any:
-        fields: dict[str, Any] = {
-            name: (each.annotation, ... if each.default is each.empty else each.default)
-            for name, each in self._others.items()
-        }
+        fields = fields_of(self._others)
         example = {name: value for name, value in self._operation.example.items() if name in fields}
         config = ConfigDict(defer_build=False, json_schema_extra={"examples": [example]} if example else None)
         name = self._operation.arguments.__name__.removesuffix("Arguments") + "Request"

@@ -1,4 +1,4 @@
-"""Runs the HTTP door on a socket, with the stages beside it when the log is embedded."""
+"""Runs the HTTP interface on a socket, with the stages beside it when the log is embedded."""
 
 import asyncio
 import logging
@@ -56,7 +56,7 @@ def serve(
         if system.settings.kafka is None:
             parts.append(pool.submit(run_worker, system, list(all_stages()), None, None, stages_stop))
         try:
-            while not (stop.is_set() or any(each.done() for each in parts)):
+            while not (stop.is_set() or any(part.done() for part in parts)):
                 if server.started and not told:
                     on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
                     told = True
@@ -66,8 +66,8 @@ def serve(
             stop_agents(system)
             parts[0].exception()  # requests that wait for the projection still need the stages
             stages_stop.set()
-    for each in parts:
-        each.result()
+    for part in parts:
+        part.result()
 
 
 def _answering_to_the_end(app: ASGIApp) -> ASGIApp:

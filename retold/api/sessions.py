@@ -47,8 +47,8 @@ class SignIns:
 
     def begin(self, key_id: str) -> str:
         now, token = time.time(), secrets.token_urlsafe(32)
-        self._live = {each: sign_in for each, sign_in in self._live.items() if now < sign_in.until}
-        if len(same := [each for each, sign_in in self._live.items() if sign_in.key_id == key_id]) >= _MOST_PER_KEY:
+        self._live = {cookie: sign_in for cookie, sign_in in self._live.items() if now < sign_in.until}
+        if len(same := [cookie for cookie, sign_in in self._live.items() if sign_in.key_id == key_id]) >= _MOST_PER_KEY:
             del self._live[same[0]]
         self._live[token] = _SignIn(key_id, now + _SECONDS)
         return token

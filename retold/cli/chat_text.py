@@ -42,11 +42,11 @@ class StepPrinter:
 
 
 def artifact_lines(artifacts: Sequence[ChatArtifact]) -> Iterator[str]:
-    for each in artifacts:
-        yield from ("", f"[{each.position + 1}] {each.title} ({each.media_type})")
-        if each.media_type == BIBLIOGRAPHY and isinstance(each.content, list):
-            yield from (f"    - {_citation(work)}" for work in each.content)
-        elif each.encoding == "base64" or len(text := plain(each.content)) > _SHOWN:
+    for artifact in artifacts:
+        yield from ("", f"[{artifact.position + 1}] {artifact.title} ({artifact.media_type})")
+        if artifact.media_type == BIBLIOGRAPHY and isinstance(artifact.content, list):
+            yield from (f"    - {_citation(work)}" for work in artifact.content)
+        elif artifact.encoding == "base64" or len(text := plain(artifact.content)) > _SHOWN:
             yield "    Not shown here; --json has it whole."
         else:
             yield from _lines(text, "    ")
@@ -56,7 +56,7 @@ def _citation(work: JsonValue) -> str:
     if not (isinstance(work, dict) and work.get("title")):
         return plain(work)
     parts = (work.get(key) for key in ("authors", "year", "title", "journal", "doi", "url"))
-    return ". ".join(", ".join(map(plain, each)) if isinstance(each, list) else plain(each) for each in parts if each)
+    return ". ".join(", ".join(map(plain, part)) if isinstance(part, list) else plain(part) for part in parts if part)
 
 
 def status_lines(agent: AgentStatus) -> Iterator[str]:
@@ -68,7 +68,7 @@ def status_lines(agent: AgentStatus) -> Iterator[str]:
                 ("Workflow", agent.workflow_id),
                 ("Goal", clipped(agent.goal, 500)),
                 ("Status", f"{agent.status}: {agent.reason}" if agent.reason else agent.status),
-                ("Now on", " > ".join(clipped(each, 100) for each in agent.goal_stack[1:])),
+                ("Now on", " > ".join(clipped(goal, 100) for goal in agent.goal_stack[1:])),
                 ("Turns", f"{agent.turns} of {agent.max_turns}"),
                 ("Cost", f"${agent.cost:.4f} of ${agent.max_cost:g}"),
                 ("Last error", agent.status != "completed" and clipped(agent.last_error or "", 300)),

@@ -29,8 +29,8 @@ def profile_lines(profile: "Profile", *, ids: bool = False) -> Iterator[str]:
         ]
         yield from _section(title, rows, facts)
     for title, current in (("Relations", True), ("Past and announced relations", False)):
-        relations = [each for each in profile.relations if each.current is current]
-        cells = [(each.relation_type, others(each, profile.entity_id), each.relation_id * ids) for each in relations]
+        relations = [relation for relation in profile.relations if relation.current is current]
+        cells = [(relation.relation_type, others(relation, profile.entity_id), relation.relation_id * ids) for relation in relations]
         yield from _section(title, cells, relations)
     if not (profile.facts or profile.history or profile.announced or profile.relations):
         yield from ("", "Nothing is known of them.")
@@ -41,7 +41,7 @@ def _section(title: str, rows: Sequence[Sequence[str]], items: "Sequence[KnownFa
         yield from ("", title)
     for line, item in zip(table((), rows, "  "), items, strict=True):
         yield line
-        yield from (f"      {each}" for each in map(quote_line, item.quotes))
+        yield from (f"      {quoted}" for quoted in map(quote_line, item.quotes))
         if item.source != "extracted":
             yield f"      {'set by hand' if item.source == 'manual' else 'imported'}"
 
@@ -95,7 +95,7 @@ def brief_lines(brief: "Brief") -> Iterator[str]:
     groups = {"Family": brief.family, "Friends": brief.friends, "Work": brief.work}
     sections = {
         "Who they are": table((), [(fact.predicate, fact.value, period(fact)) for fact in profile.facts]),
-        **{title: [others(each, profile.entity_id) for each in relations] for title, relations in groups.items()},
+        **{title: [others(relation, profile.entity_id) for relation in relations] for title, relations in groups.items()},
         "What has changed": table(
             (), [(t.date, t.predicate, f"{t.before or ''} → {t.after or '(ended)'}".strip()) for t in brief.changes]
         ),
@@ -114,7 +114,7 @@ def brief_lines(brief: "Brief") -> Iterator[str]:
 
 def answer_lines(found: "Answer") -> Iterator[str]:
     yield from found.answer.splitlines()
-    for each in found.citations:
-        if fact := each.fact:
-            yield f"  [{each.ref}] {fact.entity_name}: {fact.predicate} {fact.value} ({fact.source})"
-        yield from (f"  [{each.ref}] {quote_line(quote)} ({quote.chat} #{quote.message_id})" for quote in each.messages)
+    for citation in found.citations:
+        if fact := citation.fact:
+            yield f"  [{citation.ref}] {fact.entity_name}: {fact.predicate} {fact.value} ({fact.source})"
+        yield from (f"  [{citation.ref}] {quote_line(quote)} ({quote.chat} #{quote.message_id})" for quote in citation.messages)

@@ -35,7 +35,7 @@ def _command(operation: "Operation[..., Any]") -> click.Command:
     schema = operation.arguments.model_json_schema()
     erases = "erasure_id" in operation.result.model_fields
     required = schema.get("required", [])
-    shapes = {name: _shape(each, schema) for name, each in schema["properties"].items()}
+    shapes = {name: _shape(field, schema) for name, field in schema["properties"].items()}
 
     @space_option
     @json_option
@@ -52,7 +52,7 @@ def _command(operation: "Operation[..., Any]") -> click.Command:
             raise click.UsageError(f"got an extra argument, {in_order[len(unnamed)]!r}")
         given |= zip(unnamed, in_order, strict=False)
         try:
-            arguments = operation.parse({name: _value(each, shapes[name]) for name, each in given.items()})
+            arguments = operation.parse({name: _value(text, shapes[name]) for name, text in given.items()})
         except InvalidInput as error:
             raise click.UsageError(str(error)) from None
         result = operation.perform(Call(open_system(), space), arguments)
@@ -69,7 +69,7 @@ def _command(operation: "Operation[..., Any]") -> click.Command:
 
 def _shape(field: Schema, whole: Schema) -> Schema:
     """A field's schema, without null and references."""
-    options = [each for each in field.get("anyOf", ()) if each.get("type") != "null"]
+    options = [option for option in field.get("anyOf", ()) if option.get("type") != "null"]
     inner = options[0] if len(options) == 1 or {"type": "string"} in options else field
     return {**whole.get("$defs", {}).get(inner.get("$ref", "").rpartition("/")[2], {}), **inner, **field}
 
@@ -90,7 +90,7 @@ def _value(given: Any, shape: Schema) -> object:
     if shape.get("type") == "array":
         items = [given] if isinstance(given, str) else given
         whole = _json_or_text(items[0])
-        return whole if isinstance(whole, list) and len(items) == 1 else [_item(each) for each in items]
+        return whole if isinstance(whole, list) and len(items) == 1 else [_item(item) for item in items]
     return given if shape.get("type") in ("string", "integer", "number", "boolean") else _json_or_text(given)
 
 
@@ -107,15 +107,15 @@ def _json_or_text(text: str) -> object:
 
 def _lines(value: object, indent: str = "") -> Iterator[str]:
     if isinstance(value, dict):
-        pairs = [(f"{name}:", each) for name, each in value.items() if each not in ([], {})]
+        pairs = [(f"{name}:", item) for name, item in value.items() if item not in ([], {})]
     elif isinstance(value, list):
-        pairs = [("-", each) for each in value]
+        pairs = [("-", item) for item in value]
     else:
         yield from (indent + line for line in str(value).split("\n"))
         return
-    for label, each in pairs:
-        inner = list(_lines(each, indent + "  ")) or [""]
-        if label == "-" or (len(inner) == 1 and not isinstance(each, dict | list)):
+    for label, item in pairs:
+        inner = list(_lines(item, indent + "  ")) or [""]
+        if label == "-" or (len(inner) == 1 and not isinstance(item, dict | list)):
             yield from (f"{indent}{label} {inner[0].lstrip()}", *inner[1:])
         else:
             yield from (indent + label, *inner)
@@ -131,7 +131,7 @@ def _of_work() -> "Mapping[str, Operation[..., Any]]":
     from retold.features.listing import listed_in
     from retold.features.work.listing import WorkOperations
 
-    return {each.name: each for each in listed_in(WorkOperations)}
+    return {operation.name: operation for operation in listed_in(WorkOperations)}
 
 
 COMMANDS = (

@@ -64,7 +64,7 @@ def _review_lines(one: "Review") -> Iterator[str]:
         yield f"    {fact.value}  ({'current' if fact.current else 'disputed'}, {fact.confidence:.0%}, {fact.source})"
         yield from (f"        {quote_line(quote)}" for quote in fact.quotes)
     yield from (f"    {quote_line(quote)}" for quote in one.quotes)
-    yield from (f"    may be {each.name} ({each.entity_id})" for each in one.candidates)
+    yield from (f"    may be {entity.name} ({entity.entity_id})" for entity in one.candidates)
     yield from (f"    answer: {ANSWERS[one.kind]}", "")
 
 

@@ -104,9 +104,9 @@ def _diff_lines(found: "Diff") -> Iterator[str]:
         yield from (line for side in sides for line in _side_lines(sign, side))
     for change in found.changed:
         yield from (*_side_lines("<", change.before), *_side_lines(">", change.after))
-    for each in found.disagreements:
-        yield f"! [{each.space}] {each.about}: {' '.join(filter(None, (each.topic, each.value)))} ({each.reason})"
-        yield from (f"      {quote_line(quote)}" for quote in each.quotes)
+    for disagreement in found.disagreements:
+        yield f"! [{disagreement.space}] {disagreement.about}: {' '.join(filter(None, (disagreement.topic, disagreement.value)))} ({disagreement.reason})"
+        yield from (f"      {quote_line(quote)}" for quote in disagreement.quotes)
     yield (
         f"{len(found.added):,} added (+), {len(found.lost):,} lost (-), {len(found.changed):,} changed (< >),"
         f" {len(found.disagreements):,} against a person's decision (!)"

@@ -103,7 +103,7 @@ def grant(
         raise click.UsageError("name the login to revoke")
     if listing:
         found = perform(analysts.list_logins, None)
-        rows = [(each.name, ", ".join(each.spaces), "yes" if each.with_text else "no") for each in found]
+        rows = [(login.name, ", ".join(login.spaces), "yes" if login.with_text else "no") for login in found]
         answer(json, found, *(table(("name", "spaces", "text"), rows) if rows else ["No logins."]))
     elif revoke and name:
         perform(analysts.revoke_login, None, name)

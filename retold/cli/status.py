@@ -61,7 +61,7 @@ def status(space: str | None, prometheus: bool, json: bool) -> None:
     ]
     lags = [(name, f"{lag:,}", now.workers[name]) for name, lag in now.lag.items()]
     stages = table(("stage", "lag", "workers"), lags)
-    paused = [f"{each.stage.capitalize()} waits: {each.cause}" for each in now.paused]
+    paused = [f"{pause.stage.capitalize()} waits: {pause.cause}" for pause in now.paused]
     return answer(json, now, *table((), facts), "", *stages, *[""] * bool(paused), *paused)
 
 
@@ -81,9 +81,9 @@ def topics(json: bool) -> None:
 
     needs = perform(requirements, None)
     rows = [
-        (each.name, each.partitions, " ".join(f"{k}={v}" for k, v in each.settings.items())) for each in needs.topics
+        (topic.name, topic.partitions, " ".join(f"{k}={v}" for k, v in topic.settings.items())) for topic in needs.topics
     ]
-    acls = [(each.resource, each.name, each.pattern, ",".join(each.operations), each.holder) for each in needs.acls]
+    acls = [(acl.resource, acl.name, acl.pattern, ",".join(acl.operations), acl.holder) for acl in needs.acls]
     header = ("resource", "name", "pattern", "operations", "for")
     answer(json, needs, *table(("topic", "partitions", "settings"), rows), "", *table(header, acls), "", *needs.notes)
 
@@ -100,10 +100,10 @@ def dead_letters(action: str, ids: Sequence[str], every: bool, space: str | None
         raise click.UsageError("name the dead letters to discard, or give --all")
     if action == "list":
         found = perform(dead_letters.find_dead_letters, space, ids)
-        rows = [(each.dead_letter_id, each.space, each.stage, each.location, each.reason) for each in found]
+        rows = [(letter.dead_letter_id, letter.space, letter.stage, letter.location, letter.reason) for letter in found]
         lines = table(("id", "space", "stage", "where", "reason"), rows) if rows else ["No dead letters."]
-        shown = [each.model_dump(mode="json", exclude={"identities", "zone"}) for each in found]
-        answer(json, shown, *lines, *(each.payload for each in found if ids))
+        shown = [letter.model_dump(mode="json", exclude={"identities", "zone"}) for letter in found]
+        answer(json, shown, *lines, *(letter.payload for letter in found if ids))
     elif action == "discard":
         discarded = perform(dead_letters.discard_dead_letters, space, ids)
         answer(json, discarded, f"{discarded.discarded:,} discarded")

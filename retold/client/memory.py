@@ -1,17 +1,64 @@
-"""`Retold` and `AsyncRetold`: every operation of the catalogue as a typed method."""
+"""`Retold` and `AsyncRetold`: every listed operation as a typed method."""
 
+import re
+from functools import partial
+from os import PathLike, fspath
+from typing import Any
+from urllib.parse import quote
+import orjson
+from retold.client.http import Server
+from retold.features.arguments import Arguments
+from retold.features.memory.messages import publish
+from retold.features.operation import Call, Operation, R
+from retold.forking import PerProcess
+from retold.schemas.inbound import DEFAULT_SPACE, event_bytes
+from retold.settings import Settings
+from retold.system import System
 import asyncio
 from copy import copy
 from os import PathLike
 from typing import Self
 
-from retold.client.backends import Local, Remote
 from retold.features.arguments import Arguments
 from retold.features.listing import Operations
 from retold.features.operation import Awaiting, Blocking, Operation, R
 from retold.schemas.errors import Misconfigured
 from retold.schemas.inbound import checked_space
 from retold.settings import Settings
+
+
+class _Local:
+    def __init__(self, settings: Settings | None, home: str | PathLike[str] | None) -> None:
+        embedded = {"RETOLD_HOME": fspath(home), "RETOLD_DATABASE_URL": "", "RETOLD_KAFKA": ""} if home else {}
+        self._system = PerProcess(partial(System, settings or Settings.load(None, **embedded)))
+
+    def perform(self, operation: Operation[..., R], space: str | None, arguments: Arguments) -> R:
+        return operation.perform(Call(self._system.get(), space or DEFAULT_SPACE), arguments)
+
+    def close(self) -> None:
+        self._system.close()
+
+
+class _Remote:
+    def __init__(self, url: str, key: str | None) -> None:
+        self._server = Server(url, key)
+
+    def perform(self, operation: Operation[..., R], space: str | None, arguments: Arguments) -> R:
+        if operation is publish:  # its body is the contract's bare array
+            events = b"[%b]" % b",".join(map(event_bytes, vars(arguments)["events"]))
+            answer = self._server.request("POST", "/events", {"space": space, "wait": vars(arguments)["wait"]}, events)
+            return operation.result.model_validate_json(answer)
+        given: dict[str, Any] = arguments.model_dump(mode="json", exclude_unset=True, warnings=False)
+        # Dots are escaped too, or a name such as ".." would be read as a step in the path.
+        path = re.sub(r"{(\w+)}", lambda at: quote(str(given.pop(at[1])), "").replace(".", "%2E"), operation.path)
+        if operation.method in ("GET", "DELETE"):
+            answer = self._server.request(operation.method, path, given | {"space": space})
+        else:
+            answer = self._server.request(operation.method, path, {"space": space}, orjson.dumps(given))
+        return operation.result.model_validate_json(answer)
+
+    def close(self) -> None:
+        self._server.close()
 
 
 class _Client(Operations):
@@ -28,10 +75,10 @@ class _Client(Operations):
 
         Otherwise the RETOLD_* settings choose the database and the log. `space` is by default the key's, or `default`.
         """
-        if sum(each is not None for each in (url, home, settings)) > 1 or (key and url is None):
+        if sum(choice is not None for choice in (url, home, settings)) > 1 or (key and url is None):
             raise Misconfigured("give a url with its key, or a home, or settings, and not several of them")
         self._space = None if space is None else checked_space(space)
-        self._backend = Local(settings, home) if url is None else Remote(url, key)
+        self._backend = _Local(settings, home) if url is None else _Remote(url, key)
 
     def in_space(self, space: str) -> Self:
         """The same connection, for another space."""

@@ -1,5 +1,6 @@
 """The arguments of operations: how they are checked, and the kinds that many share."""
 
+from inspect import Parameter
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from functools import partial
@@ -21,9 +22,9 @@ def _storable(value: object, depth: int = 0) -> object:
         case str() if (mended := storable(value)) != value:  # an enum's member stays one
             return mended
         case dict():
-            return {_storable(key): _storable(each, depth + 1) for key, each in value.items()}
+            return {_storable(key): _storable(item, depth + 1) for key, item in value.items()}
         case list() | tuple():
-            return [_storable(each, depth + 1) for each in value]
+            return [_storable(item, depth + 1) for item in value]
         case float() if not isfinite(value):
             raise ValueError("holds a number that is not finite")
         case int() if not -(2**63) <= value < 2**64:
@@ -40,6 +41,11 @@ class Arguments(BaseModel):
     @classmethod
     def _make_storable(cls, data: object) -> object:
         return _storable(data)
+
+
+def fields_of(parameters: Mapping[str, Parameter]) -> dict[str, Any]:
+    """A function's parameters, as `create_model` takes fields."""
+    return {name: (arg.annotation, ... if arg.default is arg.empty else arg.default) for name, arg in parameters.items()}
 
 
 def explained(errors: Iterable[Mapping[str, Any]]) -> str:

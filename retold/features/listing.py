@@ -1,4 +1,4 @@
-"""The list of all operations, which the Python client inherits and the other doors walk."""
+"""The list of all operations but the local ones, which the Python client inherits and the other interfaces walk."""
 
 from difflib import get_close_matches
 from typing import Any
@@ -17,10 +17,10 @@ class Operations(MemoryOperations, WorkOperations, ThinkingOperations, NotebookO
 
 
 def listed_in(part: type) -> list[Operation[..., Any]]:
-    return [each for each in vars(part).values() if isinstance(each, Operation)]
+    return [value for value in vars(part).values() if isinstance(value, Operation)]
 
 
-CATALOGUE = {each.name: each for part in Operations.__bases__ for each in listed_in(part)}
+CATALOGUE = {operation.name: operation for part in Operations.__bases__ for operation in listed_in(part)}
 
 
 def named(name: str) -> Operation[..., Any]:

@@ -11,7 +11,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, get_type
 
 from pydantic import BaseModel, JsonValue, ValidationError, create_model
 
-from retold.features.arguments import Arguments, explained
+from retold.features.arguments import Arguments, explained, fields_of
 from retold.projections.db.user_input import refusing_bad_values
 from retold.schemas.errors import Forbidden, InvalidInput
 from retold.schemas.topics import ALL_SPACES
@@ -120,10 +120,7 @@ class Operation(Generic[P, T]):
 
     @cached_property
     def arguments(self) -> type[Arguments]:
-        fields: dict[str, Any] = {
-            name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
-            for name, parameter in self.signature.parameters.items()
-        }
+        fields = fields_of(self.signature.parameters)
         return create_model(self.name.title().replace("_", "") + "Arguments", __base__=Arguments, **fields)
 
     @cached_property

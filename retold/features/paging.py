@@ -32,7 +32,7 @@ def after(cursor: str | None, parts: int) -> list[str] | None:
         key = orjson.loads(urlsafe_b64decode(cursor + "=="))
     except ValueError:
         key = None
-    if not (isinstance(key, list) and len(key) == parts and all(isinstance(each, str) for each in key)):
+    if not (isinstance(key, list) and len(key) == parts and all(isinstance(part, str) for part in key)):
         raise foreign_cursor()
     return key
 
@@ -41,7 +41,7 @@ def page(items: Sequence[Item], limit: int, key: Callable[[Item], Sequence[objec
     """Takes up to `limit` + 1 items: the one more tells that another page follows."""
     if len(items) <= limit:
         return Page(items=list(items))
-    cursor = urlsafe_b64encode(orjson.dumps([str(each) for each in key(items[limit - 1])]))
+    cursor = urlsafe_b64encode(orjson.dumps([str(part) for part in key(items[limit - 1])]))
     return Page(items=list(items[:limit]), next_cursor=cursor.decode().rstrip("="))
 
 
@@ -49,7 +49,7 @@ def sorted_page(
     items: Iterable[Item], cursor: str | None, limit: int, key: Callable[[Item], Sequence[str]]
 ) -> Page[Item]:
     """Sorts and pages a list that is at hand whole."""
-    ordered = sorted(items, key=lambda each: list(key(each)))
+    ordered = sorted(items, key=lambda item: list(key(item)))
     if ordered and (last := after(cursor, len(key(ordered[0])))):
-        ordered = [each for each in ordered if list(key(each)) > last]
+        ordered = [item for item in ordered if list(key(item)) > last]
     return page(ordered, limit, key)

@@ -12,7 +12,7 @@ from retold.features.arguments import Key
 from retold.features.memory.consolidate import summarise_if_free
 from retold.features.operation import Call, Scope, local
 from retold.features.paging import Cursor, Limit, Page, sorted_page
-from retold.projections.audit.dead_letters import Letter, count_about, open_dead_letters
+from retold.projections.audit.dead_letters import StoredLetter, count_about, open_dead_letters
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
@@ -74,7 +74,7 @@ def discard_dead_letter(call: Call, dead_letter_id: Key) -> Discarded:
 
 
 @local
-def find_dead_letters(call: Call, wanted: Sequence[str] = ()) -> list[Letter]:
+def find_dead_letters(call: Call, wanted: Sequence[str] = ()) -> list[StoredLetter]:
     """Get all that are open, or those with these ids."""
     with call.system.database.connection() as connection:
         found = open_dead_letters(connection, call.space_filter, wanted)
@@ -108,18 +108,18 @@ def retry_dead_letters(call: Call, wanted: Sequence[str]) -> Retried:
         summarise_if_free(system, report)
         catch_up(store, PROJECTION)
     with store.database.connection() as connection:
-        stalled = {each.space: each.cause for each in promoted.stalled(connection, {each.space for each in found})}
+        stalled = {stall.space: stall.cause for stall in promoted.stalled(connection, {letter.space for letter in found})}
     for letter in found:
         if letter.run and letter.space in stalled:
             failed.setdefault(letter.dead_letter_id, f"its message waits to be read: {stalled[letter.space]}")
-    again = {each.identities[-1]: each for each in find_dead_letters.function(call) if each.stage != "intake"}
+    again = {letter.identities[-1]: letter for letter in find_dead_letters.function(call) if letter.stage != "intake"}
     for letter in found:
         if letter.dead_letter_id not in failed and (successor := again.get(letter.identities[-1])):
             failed[successor.dead_letter_id] = successor.reason
     return Retried(retried=len(found) - len(failed), failed=failed)
 
 
-def _hand_back(store: Store, commit: Commit, letter: Letter) -> str | None:
+def _hand_back(store: Store, commit: Commit, letter: StoredLetter) -> str | None:
     """Returns why it cannot be."""
     if letter.stage == "intake":
         intake = Intake(letter.space, ZoneInfo(letter.zone) if letter.zone else None)
@@ -146,7 +146,7 @@ def _hand_back(store: Store, commit: Commit, letter: Letter) -> str | None:
     return None
 
 
-def _logged(store: Store, letter: Letter) -> Record | None:
+def _logged(store: Store, letter: StoredLetter) -> Record | None:
     """The event that a stage failed on: the dead letter's copy if that is whole, else the log's."""
     with suppress(UnreadableEvent):
         return Record(Partition(decode(body := original_bytes(letter)).topic), 0, body)
@@ -172,6 +172,6 @@ def discard_dead_letters(call: Call, wanted: Sequence[str]) -> Discarded:
     return Discarded(discarded=len(found))
 
 
-def _closing(letter: Letter, outcome: Literal["retried", "discarded"]) -> Draft:
+def _closing(letter: StoredLetter, outcome: Literal["retried", "discarded"]) -> Draft:
     closed = DeadLetterClosed(dead_letter_id=letter.dead_letter_id, outcome=outcome)
     return Draft(letter.space, ids.digest(letter.space, letter.dead_letter_id, "closed"), closed)

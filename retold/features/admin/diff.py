@@ -93,11 +93,11 @@ class _Preview:
         self._state, now = StoredState(connection, position), datetime.now(UTC)
         event = Event(self._space, "preview", Topic.CLAIMS, "", position.through_seq + 1, now, promotion)
         rows = [d.data.rows for d in decide(position, self._state, [event], now) if isinstance(d.data, DecisionMade)]
-        self._entities: dict[str, EntityRow] = {row.entity_id: row for each in rows for row in each.entities}
-        self._placements: dict[str, Placement] = {row.claim_id: row for each in rows for row in each.placements}
-        self._reviews: list[ReviewRow] = [row for each in rows for row in each.reviews if row.status == "open"]
-        self._after: dict[str, FactRow | RelationRow] = {row.fact_id: row for each in rows for row in each.facts}
-        self._after |= {row.relation_id: row for each in rows for row in each.relations}
+        self._entities: dict[str, EntityRow] = {row.entity_id: row for changes in rows for row in changes.entities}
+        self._placements: dict[str, Placement] = {row.claim_id: row for changes in rows for row in changes.placements}
+        self._reviews: list[ReviewRow] = [row for changes in rows for row in changes.reviews if row.status == "open"]
+        self._after: dict[str, FactRow | RelationRow] = {row.fact_id: row for changes in rows for row in changes.facts}
+        self._after |= {row.relation_id: row for changes in rows for row in changes.relations}
         self._before = self._state.rows(list(self._after))
 
         self._old_quotes = quotes_of(connection, self._space, list(self._before))

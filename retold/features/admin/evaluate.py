@@ -106,7 +106,7 @@ def _score(call: Call, cases: Sequence[Case], max_cost: float | None) -> Score:
                 tallies["found" if check.finds else "guards"].append(held)
                 if not held:
                     failures.append(f"{case.id}: {check.model_dump_json(by_alias=True, exclude_defaults=True)}")
-            for tally in (tallies["cases"], *(groups[each] for each in (case.lang, case.kind) if each)):
+            for tally in (tallies["cases"], *(groups[group] for group in (case.lang, case.kind) if group)):
                 tally.append(all(held for _, held in outcomes))
     return Score(
         extractor=name,

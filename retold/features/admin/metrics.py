@@ -26,7 +26,7 @@ class _StatusCollector(Collector):
         yield GaugeMetricFamily("retold_up", "Whether Postgres and the log answer", value=now is not None)
         if now is None:
             return
-        paused = {stage: sum(each.stage == stage for each in now.paused) for stage in now.lag}
+        paused = {stage: sum(pause.stage == stage for pause in now.paused) for stage in now.lag}
         for name, meaning, values in (
             ("lag", "Records that a stage has yet to apply", now.lag),
             ("workers", "Workers that run a stage", now.workers),

@@ -45,21 +45,21 @@ def brief(call: Call, entity: EntityName) -> Brief:
         sent = last_sent(connection, space, entity_id, _LAST)
         said = {quote for fact in (*profile.facts, *profile.history) for quote in fact.quotes}
         last = (sent or sorted(said, key=lambda quote: quote.sent_at))[-_LAST:]
-        summaries = summaries_for(connection, space, entity_id, sorted({each.chat for each in sent}), 2)
+        summaries = summaries_for(connection, space, entity_id, sorted({quote.chat for quote in sent}), 2)
         kinds = settings_of(connection, [space])[space].ontology.relations
         unread = unread_messages(connection, space)
-    current = [each for each in profile.relations if each.current]
-    family = [each for each in current if each.relation_type in kinds and kinds[each.relation_type].family]
-    friends = [each for each in current if each.relation_type in _SOCIAL]
+    current = [relation for relation in profile.relations if relation.current]
+    family = [relation for relation in current if relation.relation_type in kinds and kinds[relation.relation_type].family]
+    friends = [relation for relation in current if relation.relation_type in _SOCIAL]
     return Brief(
         profile=profile,
-        summary=next((each for each in summaries if each.chat is None), None),
+        summary=next((summary for summary in summaries if summary.chat is None), None),
         family=family,
         friends=friends,
-        work=[each for each in current if each not in (*family, *friends)],
+        work=[relation for relation in current if relation not in (*family, *friends)],
         changes=_changes(profile),
         last_messages=last,
-        last_talks=[each for each in summaries if each.chat is not None],
+        last_talks=[summary for summary in summaries if summary.chat is not None],
         unread=unread,
     )
 

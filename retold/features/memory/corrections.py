@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from retold.features.arguments import Day, EntityName, Key
-from retold.features.memory.verdicts import Bench, Decided, give
+from retold.features.memory.verdicts import EventBuilder, Decided, give
 from retold.features.operation import Call, Part
 from retold.features.work.arguments import IdempotencyKey
 from retold.schemas.claims import FactClaim, Member, Reading, RelationClaim
@@ -33,14 +33,14 @@ def set_fact(
 ) -> Decided:
     """State a fact by hand. It outlives any reprocessing."""
 
-    def decide(bench: Bench) -> Iterator[ClaimsMade]:
-        rule = bench.ontology.predicates[predicate].rule if predicate in bench.ontology.predicates else None
+    def decide(builder: EventBuilder) -> Iterator[ClaimsMade]:
+        rule = builder.ontology.predicates[predicate].rule if predicate in builder.ontology.predicates else None
         reading = Reading.CORRECTION if rule is Rule.LIFE else Reading.ALSO if also else Reading.PLAIN
-        subject = bench.mention(bench.entity(entity).entity_id)
+        subject = builder.mention(builder.entity(entity).entity_id)
         claim = FactClaim(
             subject=subject, predicate=predicate, value=value, confidence=1, reading=reading, valid_from=valid_from
         )
-        yield bench.manual(claim)
+        yield builder.manual(claim)
 
     return give(call, idempotency_key, (entity, predicate, value, valid_from, also), decide)
 
@@ -48,7 +48,7 @@ def set_fact(
 @CORRECTIONS.route("POST /facts/{fact_id}/end")
 def end_fact(call: Call, fact_id: Key, *, on: Day | None = None, idempotency_key: IdempotencyKey = None) -> Decided:
     """End a fact that was true once."""
-    return give(call, idempotency_key, ("end", fact_id, on), lambda bench: _end(bench, fact_id, on, None))
+    return give(call, idempotency_key, ("end", fact_id, on), lambda builder: _end(builder, fact_id, on, None))
 
 
 @CORRECTIONS.route("POST /relations/{relation_id}/end")
@@ -62,34 +62,34 @@ def end_relation(
 ) -> Decided:
     """End a relation that held once."""
     ended = (relation_id, on, member)
-    return give(call, idempotency_key, ("end", *ended), lambda bench: _end(bench, *ended))
+    return give(call, idempotency_key, ("end", *ended), lambda builder: _end(builder, *ended))
 
 
-def _end(bench: Bench, row_id: str, until: str | None, leaver: str | None) -> Iterator[ClaimsMade]:
-    row = bench.row(row_id)
+def _end(builder: EventBuilder, row_id: str, until: str | None, leaver: str | None) -> Iterator[ClaimsMade]:
+    row = builder.row(row_id)
     if isinstance(row, FactRow):
-        if row.status == "disputed" or (row.valid_until and row.valid_until <= bench.now and not until):
+        if row.status == "disputed" or (row.valid_until and row.valid_until <= builder.now and not until):
             raise InvalidInput("that fact does not hold now, so it cannot be ended; reject it if it was never true")
-        yield bench.restate(row, Reading.ENDED, until)
+        yield builder.restate(row, Reading.ENDED, until)
         return
     roles = {member.entity_id: member.role for member in row.members}
-    leaving = {bench.entity(leaver).entity_id} if leaver else set(roles)
+    leaving = {builder.entity(leaver).entity_id} if leaver else set(roles)
     if not leaving <= roles.keys():
         raise InvalidInput(f"{leaver!r} is not a member of that relation")
-    date = until or (f"{bench.now:%Y-%m-%d}" if leaver else None)
+    date = until or (f"{builder.now:%Y-%m-%d}" if leaver else None)
     members = tuple(
-        Member(entity=bench.mention(entity_id), role=role, valid_until=date if entity_id in leaving else None)
+        Member(entity=builder.mention(entity_id), role=role, valid_until=date if entity_id in leaving else None)
         for entity_id, role in roles.items()
     )
     claim = RelationClaim(relation_type=row.relation_type, members=members, confidence=1, reading=Reading.ENDED)
-    yield bench.manual(claim, bench.evidence(row))
+    yield builder.manual(claim, builder.evidence(row))
 
 
 @CORRECTIONS.route("POST /facts/{fact_id}/reject", destructive=True)
 def reject_fact(call: Call, fact_id: Key, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Reject a fact that was never true. It will not come back from the same evidence."""
     return give(
-        call, idempotency_key, ("reject", fact_id), lambda bench: bench.reject(bench.evidence(bench.row(fact_id)))
+        call, idempotency_key, ("reject", fact_id), lambda builder: builder.reject(builder.evidence(builder.row(fact_id)))
     )
 
 
@@ -103,7 +103,7 @@ def reject_relation(call: Call, relation_id: Key, *, idempotency_key: Idempotenc
 def merge(call: Call, entity: EntityName, into: EntityName, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Say that two entities are one. The name and id of `into` stay, unless only `entity` is a sender or was stated."""
     request = ("merge", entity, into)
-    return give(call, idempotency_key, request, lambda bench: bench.merge(bench.entity(entity), bench.entity(into)))
+    return give(call, idempotency_key, request, lambda builder: builder.merge(builder.entity(entity), builder.entity(into)))
 
 
 @CORRECTIONS.route("POST /unmerge", example={"entity": "Vanya"})
@@ -112,11 +112,11 @@ def unmerge(
 ) -> Decided:
     """Undo a merge, by the name or id that the merged entity had. Each fact goes back to its own mention."""
 
-    def decide(bench: Bench) -> Iterator[Verdict]:
-        root = bench.entity(entity)
-        cluster = bench.state.entities([root.entity_id])
+    def decide(builder: EventBuilder) -> Iterator[Verdict]:
+        root = builder.entity(entity)
+        cluster = builder.state.entities([root.entity_id])
         merged = [row for row in cluster if row.merged_into]
-        if not merged or (other and bench.entity(other).root_id != root.root_id):
+        if not merged or (other and builder.entity(other).root_id != root.root_id):
             raise InvalidInput(f"{root.name} is not merged with {repr(other) if other else 'anyone'}")
         named = [row for row in merged if {entity, other} & {row.entity_id, row.producer_id}]
         named = named or [row for row in merged if {entity, other} & set(row.aliases)] or merged

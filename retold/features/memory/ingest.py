@@ -140,7 +140,7 @@ def _ingest(
     warnings: dict[str, None] = {}
 
     def reserve(commit: Commit, admissions: list[Admission]) -> None:
-        named = {(each.space, each.data.chat) for each in admissions if isinstance(each.data, MessageEvent)}
+        named = {(admission.space, admission.data.chat) for admission in admissions if isinstance(admission.data, MessageEvent)}
         leases.reserve(commit.connection, sorted(named), name if reserving else None, exclusive)
         chats.update(named)
 

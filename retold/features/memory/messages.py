@@ -77,8 +77,8 @@ def append(call: Call, bodies: Sequence[bytes], *, wait: bool) -> Published:
     arrivals = list(confined((Arrival(f"events[{n}]", body) for n, body in enumerate(bodies)), call.access.space))
     admissions = Intake(call.space).store(system.store, arrivals)
     system.store.log.flush()
-    counts = Counter(each.status for each in admissions)
-    messages = [(each.space, each.data.source) for each in admissions if isinstance(each.data, MessageEvent)]
+    counts = Counter(admission.status for admission in admissions)
+    messages = [(admission.space, admission.data.source) for admission in admissions if isinstance(admission.data, MessageEvent)]
     projected = wait and _projected(system, messages)
     return Published(
         accepted=counts[Status.ACCEPTED],
@@ -87,7 +87,7 @@ def append(call: Call, bodies: Sequence[bytes], *, wait: bool) -> Published:
         erased=counts[Status.ERASED],
         projected=projected,
         paused=_why_unread(system, messages) if wait and not projected else None,
-        results=[EventResult.model_validate(each._asdict()) for each in admissions],
+        results=[EventResult.model_validate(admission._asdict()) for admission in admissions],
     )
 
 
@@ -173,7 +173,7 @@ def list_messages(call: Call, chat: Key, *, cursor: Cursor | None = None, limit:
     """List a chat's messages, oldest first."""
     with call.system.database.connection() as connection:
         found = conversations.messages(connection, call.space, chat, after(cursor, 2), limit + 1)
-    return page(found, limit, lambda each: (each.sent_at, each.seq))
+    return page(found, limit, lambda message: (message.sent_at, message.seq))
 
 
 @MESSAGES.route("GET /messages/around", example={"chat": "team", "id": "1"})
@@ -191,4 +191,4 @@ def list_chats(call: Call, *, cursor: Cursor | None = None, limit: Limit = 100) 
     """List the chats that have been read."""
     with call.system.database.connection() as connection:
         found = conversations.chats(connection, call.space, (after(cursor, 1) or [""])[0], limit + 1)
-    return page(found, limit, lambda each: [each.chat])
+    return page(found, limit, lambda chat: [chat.chat])

@@ -11,11 +11,11 @@ from retold.features.paging import Cursor, Limit, Page, after, page, sorted_page
 from retold.projections.facts import directory
 from retold.projections.facts.directory import ListedEntity
 from retold.projections.facts.entities import the_one
-from retold.projections.facts.evidence import Grounds, grounds
+from retold.projections.facts.evidence import Evidence, evidence_for
 from retold.projections.facts.profiles import Lens, profiles
 from retold.projections.visible import directory as visible_directory
 from retold.projections.visible.memory import memory_of
-from retold.projections.visible.profiles import visible_profile
+from retold.projections.visible.directory import visible_profile
 
 ENTITIES = Part("Entities")
 
@@ -36,7 +36,7 @@ def list_entities(
             found = visible_directory.entities(memory, search, kind, after(cursor, 2), limit + 1)
         else:
             found = directory.entities(connection, call.space, search, kind, after(cursor, 2), limit + 1)
-    return page(found, limit, lambda each: (each.name, each.entity_id))
+    return page(found, limit, lambda entity: (entity.name, entity.entity_id))
 
 
 @ENTITIES.route("GET /entities/{entity}", example={"entity": "Ivan"})
@@ -67,8 +67,8 @@ def timeline(
 ) -> Page[KnownFact]:
     """List someone's past, present and announced facts, earliest first. With `as_of`, those begun by then."""
     found = profile.function(call, entity, as_of=as_of, known_at=known_at)
-    facts = [each for each in (*found.history, *found.facts, *found.announced) if predicate in (None, each.predicate)]
-    return sorted_page(facts, cursor, limit, lambda each: (each.valid_from, each.valid_until or "open", each.fact_id))
+    facts = [fact for fact in (*found.history, *found.facts, *found.announced) if predicate in (None, fact.predicate)]
+    return sorted_page(facts, cursor, limit, lambda fact: (fact.valid_from, fact.valid_until or "open", fact.fact_id))
 
 
 @ENTITIES.route("GET /relations", example={"entity": "Ivan"})
@@ -90,18 +90,18 @@ def list_relations(
         else:
             entity_id = the_one(connection, call.space, entity).entity_id if entity else None
             found = directory.relations(connection, call.space, entity_id, relation_type, last, limit + 1)
-    return page(found, limit, lambda each: [each.relation_id])
+    return page(found, limit, lambda relation: [relation.relation_id])
 
 
 @ENTITIES.route("GET /facts/{fact_id}")
-def get_fact(call: Call, fact_id: Key) -> Grounds:
+def get_fact(call: Call, fact_id: Key) -> Evidence:
     """Get a fact with its quotes and the decisions that made it."""
     with call.system.database.snapshot() as connection:
-        return grounds(connection, call.space, fact_id, "fact")
+        return evidence_for(connection, call.space, fact_id, "fact")
 
 
 @ENTITIES.route("GET /relations/{relation_id}")
-def get_relation(call: Call, relation_id: Key) -> Grounds:
+def get_relation(call: Call, relation_id: Key) -> Evidence:
     """Get a relation's quotes and the decisions that made it."""
     with call.system.database.snapshot() as connection:
-        return grounds(connection, call.space, relation_id, "relation")
+        return evidence_for(connection, call.space, relation_id, "relation")

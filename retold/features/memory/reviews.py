@@ -12,7 +12,7 @@ from retold.agents.memory import KnownEntity, Quote
 from retold.agents.values import value_key
 from retold.features.arguments import EntityName, Key
 from retold.features.memory.corrections import CORRECTIONS, Value
-from retold.features.memory.verdicts import Bench, Decided, give
+from retold.features.memory.verdicts import EventBuilder, Decided, give
 from retold.features.operation import Call, local
 from retold.features.paging import Cursor, Limit, Page, after, page
 from retold.features.work.arguments import IdempotencyKey
@@ -104,7 +104,7 @@ def count_reviews(call: Call, kind: ReviewKind | None = None) -> int:
 
 def _described(connection: Connection, space: str, row: ReviewRow) -> Review:
     state = claims.latest_state(connection, space)
-    known = {each.entity_id: each for each in state.entities([*filter(None, [row.entity_id]), *row.candidate_ids])}
+    known = {entity.entity_id: entity for entity in state.entities([*filter(None, [row.entity_id]), *row.candidate_ids])}
 
     def entity(entity_id: str | None) -> KnownEntity | None:
         found = known.get(entity_id or "")
@@ -113,7 +113,7 @@ def _described(connection: Connection, space: str, row: ReviewRow) -> Review:
     facts, quotes = state.rows(row.fact_ids), quotes_of(connection, space, row.fact_ids)
     about = claims.filed(connection, space, [row.claim_id]) if row.claim_id else []
     if row.entity_id and not row.fact_ids and (subject := known.get(row.entity_id)) and not subject.producer_id:
-        about = sorted(state.mentioning([row.entity_id]), key=lambda each: each.entry.order)
+        about = sorted(state.mentioning([row.entity_id]), key=lambda claim: claim.entry.order)
     said = claims.quotes_of_claims(connection, space, [entry.claim_id for entry, _ in about[: 3 * _QUOTES]])
     return Review(
         **{name: getattr(row, name) for name in ("review_id", "kind", "status", "opened_at", "predicate")},
@@ -153,41 +153,41 @@ def resolve_review(
     if sum(map(bool, (keep, entity, confirm or name, same, distinct, reject, dismiss))) != 1:
         raise InvalidInput("give one answer: keep, entity, confirm, same, distinct, reject or dismiss")
     answer = Answer(keep, entity, confirm, name, same, distinct, reject, dismiss)
-    return give(call, idempotency_key, (review_id, answer), lambda bench: _resolve(bench, review_id, answer))
+    return give(call, idempotency_key, (review_id, answer), lambda builder: _resolve(builder, review_id, answer))
 
 
-def _resolve(bench: Bench, review_id: str, answer: Answer) -> Iterator[Verdict | ClaimsMade]:
-    review = next(iter(bench.state.reviews([review_id], ())), None)
+def _resolve(builder: EventBuilder, review_id: str, answer: Answer) -> Iterator[Verdict | ClaimsMade]:
+    review = next(iter(builder.state.reviews([review_id], ())), None)
     if review is None or review.status != "open":
         raise NotFound(
-            f"no open review of the space {bench.space!r} has the id {review_id!r}; see `retold review` or list_reviews"
+            f"no open review of the space {builder.space!r} has the id {review_id!r}; see `retold review` or list_reviews"
         )
     entity_id, kind = review.entity_id or "", review.kind
-    unclear = claims.filed(bench.connection, bench.space, [review.claim_id]) if review.claim_id else []
+    unclear = claims.filed(builder.connection, builder.space, [review.claim_id]) if review.claim_id else []
     if answer.dismiss:
         yield Dismissal(review_id=review_id)
     elif kind is ReviewKind.CONFLICT and answer.keep:
-        yield from _keep(bench, review, answer.keep)
+        yield from _keep(builder, review, answer.keep)
     elif kind is ReviewKind.PENDING_ENTITY and answer.is_:
-        yield from bench.merge(bench.identity(entity_id), bench.entity(answer.is_))
+        yield from builder.merge(builder.identity(entity_id), builder.entity(answer.is_))
     elif kind is ReviewKind.PENDING_ENTITY and (answer.confirm or answer.name):
-        yield bench.confirm(entity_id, answer.name)
+        yield builder.confirm(entity_id, answer.name)
     elif kind is ReviewKind.PENDING_ENTITY and answer.reject:
-        yield from bench.reject(bench.state.mentioning([row.entity_id for row in bench.state.entities([entity_id])]))
+        yield from builder.reject(builder.state.mentioning([row.entity_id for row in builder.state.entities([entity_id])]))
     elif kind is ReviewKind.DUPLICATE and answer.same:
-        yield from bench.merge(bench.identity(entity_id), bench.identity(review.candidate_ids[0]))
+        yield from builder.merge(builder.identity(entity_id), builder.identity(review.candidate_ids[0]))
     elif kind is ReviewKind.DUPLICATE and answer.distinct:
         yield DistinctFrom(entity_id=entity_id, other=review.candidate_ids[0])
     elif kind is ReviewKind.UNCLEAR_SUBJECT and answer.is_:
-        yield Assignment(anchor=bench.anchor(unclear[0]), entity_id=bench.entity(answer.is_).entity_id)
+        yield Assignment(anchor=builder.anchor(unclear[0]), entity_id=builder.entity(answer.is_).entity_id)
     elif kind is ReviewKind.UNCLEAR_SUBJECT and answer.reject:
-        yield from bench.reject(unclear)
+        yield from builder.reject(unclear)
     else:
         raise InvalidInput(f"this is a review of the kind {kind}; answer it with {_ARGUMENTS[kind]} ({ANSWERS[kind]})")
 
 
-def _keep(bench: Bench, review: ReviewRow, wanted: str) -> Iterator[Verdict | ClaimsMade]:
-    facts = [row for row in map(bench.row, review.fact_ids) if isinstance(row, FactRow)]
+def _keep(builder: EventBuilder, review: ReviewRow, wanted: str) -> Iterator[Verdict | ClaimsMade]:
+    facts = [row for row in map(builder.row, review.fact_ids) if isinstance(row, FactRow)]
     kept = next((row for row in facts if wanted == row.fact_id or value_key(wanted) == value_key(row.value)), None)
     if kept is None:
         raise InvalidInput(
@@ -195,6 +195,6 @@ def _keep(bench: Bench, review: ReviewRow, wanted: str) -> Iterator[Verdict | Cl
         )
     for row in facts:
         if row is not kept:
-            yield from bench.reject(bench.evidence(row))
+            yield from builder.reject(builder.evidence(row))
     if facts[0].valid_until is None:  # a manual fact in the past would dispute the hearsay that followed it
-        yield bench.restate(kept, Reading.PLAIN)
+        yield builder.restate(kept, Reading.PLAIN)

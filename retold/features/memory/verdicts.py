@@ -25,7 +25,7 @@ from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.fusion import FUSION
 
 
-class Bench:
+class EventBuilder:
     """Turns what a person points at into events that anchor on what reprocessing leaves alone."""
 
     def __init__(self, connection: Connection, space: str, now: datetime) -> None:
@@ -82,7 +82,7 @@ class Bench:
         )
 
     def reject(self, evidence: Iterable[Filed]) -> Iterator[Verdict]:
-        return (Rejection(anchor=self.anchor(each)) for each in evidence)
+        return (Rejection(anchor=self.anchor(claim)) for claim in evidence)
 
     def restate(self, fact: FactRow, reading: Reading, until: str | None = None) -> ClaimsMade:
         evidence = self.evidence(fact)
@@ -120,7 +120,7 @@ class Decided(Frozen):
 
 
 def give(
-    call: Call, key: str | None, request: object, decide: Callable[[Bench], Iterable[Verdict | ClaimsMade]]
+    call: Call, key: str | None, request: object, decide: Callable[[EventBuilder], Iterable[Verdict | ClaimsMade]]
 ) -> Decided:
     """Logs the events that `decide` makes, in one commit.
 
@@ -132,7 +132,7 @@ def give(
     with store.commit([space]) as commit:
         asked = (ids.digest(space, "key", key), ids.digest(space, key, repr(request))) if key else None
         if (made := asked and reviews.answered(commit.connection, *asked)) is None:
-            for event in decide(Bench(commit.connection, space, commit.now)):
+            for event in decide(EventBuilder(commit.connection, space, commit.now)):
                 data = event if isinstance(event, ClaimsMade) else VerdictGiven(verdict=event)
                 commit.emit(Draft(space, ids.digest(space, "verdict", secrets.token_hex(12)), data))
             made = [draft.id for draft in commit.drafts]

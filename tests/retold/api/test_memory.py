@@ -55,13 +55,13 @@ def test_a_fact_leads_to_its_quote_its_conversation_and_its_decisions(served, sp
     served.post("/v1/events", lines, space=space, wait=True)
     profile = served.get("/v1/entities/Ann", space=space)
 
-    grounds = served.get(f"/v1/facts/{profile['facts'][0]['fact_id']}", space=space)
-    assert [each["kind"] for each in grounds["decisions"]] == ["CREATE"]
+    evidence = served.get(f"/v1/facts/{profile['facts'][0]['fact_id']}", space=space)
+    assert [each["kind"] for each in evidence["decisions"]] == ["CREATE"]
     assert (
         served.get(f"/v1/relations/{profile['relations'][0]['relation_id']}", space=space)["quotes"]
-        == grounds["quotes"]
+        == evidence["quotes"]
     )
-    around = served.get("/v1/messages/around", space=space, chat="chat", id=grounds["quotes"][0]["message_id"], reach=1)
+    around = served.get("/v1/messages/around", space=space, chat="chat", id=evidence["quotes"][0]["message_id"], reach=1)
     assert [each["id"] for each in around["items"]] == ["1", "2", "3"]
     assert served.get("/v1/recall", space=space, query="Norvik", k=1)["messages"][0]["id"] == "2"
     assert "Norvik" in served.get("/v1/context", space=space, entity="Ann Lee")["text"]

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { words } from "../format.js";
 import { longList } from "../ui/lists.js";
-import { showFact } from "./grounds.js";
+import { showFact } from "./evidence.js";
 import { periodText, sourceText, valueText } from "./wording.js";
 
 export function factRow(fact, label = words(fact.predicate)) {

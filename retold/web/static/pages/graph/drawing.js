@@ -1,7 +1,7 @@
 // Draws placed nodes and edges as SVG. Pointing at a node lights up its neighbours.
 
 import { svg } from "../../dom.js";
-import { showRelation } from "../../memory/grounds.js";
+import { showRelation } from "../../memory/evidence.js";
 import { relationTitle } from "../../memory/wording.js";
 import { href } from "../../router.js";
 import { hueOf, initials } from "../../ui/parts.js";

@@ -2,7 +2,7 @@
 
 import { h } from "../../dom.js";
 import { count, moment, words } from "../../format.js";
-import { showFact } from "../../memory/grounds.js";
+import { showFact } from "../../memory/evidence.js";
 import { href } from "../../router.js";
 import { badge } from "../../ui/parts.js";
 import { marksOf } from "./tree.js";

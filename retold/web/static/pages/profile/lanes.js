@@ -1,7 +1,7 @@
 // Turns a profile into spans of time, and stacks them in lanes where none overlap.
 
 import { words } from "../../format.js";
-import { showFact, showRelation } from "../../memory/grounds.js";
+import { showFact, showRelation } from "../../memory/evidence.js";
 import { namesText, periodText, roleText, valueText } from "../../memory/wording.js";
 import { datesOf, othersIn } from "./relations.js";
 

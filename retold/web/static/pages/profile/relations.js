@@ -3,7 +3,7 @@
 import { h } from "../../dom.js";
 import { words } from "../../format.js";
 import { CIRCLES, circleOf } from "../../memory/circles.js";
-import { showRelation } from "../../memory/grounds.js";
+import { showRelation } from "../../memory/evidence.js";
 import { periodText, relationTitle, roleText } from "../../memory/wording.js";
 import { href } from "../../router.js";
 import { icon } from "../../ui/icons.js";

@@ -30,8 +30,8 @@ const decision = ({ kind, reason, decided_at }) =>
     h("small.muted", moment(decided_at)),
   );
 
-function show(grounds, title, about, corrections) {
-  const { status, confidence, source, quotes, decisions } = grounds;
+function show(evidence, title, about, corrections) {
+  const { status, confidence, source, quotes, decisions } = evidence;
   const standing = h(
     "div.row",
     badge(`${percent(confidence)} confident`, "accent"),
@@ -41,13 +41,13 @@ function show(grounds, title, about, corrections) {
   const correctable = may("write") && status !== "retracted";
   const said = quotes.toReversed().map((quote, index) => evidence(quote, index === 0));
   const content = h(
-    "div.stack.grounds",
+    "div.stack.evidence",
     h("div.stack.tight", about, standing),
     correctable &&
       h(
         "div.row",
         corrections,
-        button("Never true…", () => reject(grounds, title), "danger"),
+        button("Never true…", () => reject(evidence, title), "danger"),
       ),
     h(
       "section.stack.tight",
@@ -61,7 +61,7 @@ function show(grounds, title, about, corrections) {
 
 function loaded(route, draw) {
   return Promise.all([get(route), stylesheet("memory")])
-    .then(([grounds]) => draw(grounds))
+    .then(([evidence]) => draw(evidence))
     .catch(tell);
 }
 
@@ -89,8 +89,8 @@ const seat = (member) =>
   );
 
 export const showRelation = (relation) =>
-  loaded(path`/relations/${relation.relation_id}`, (grounds) => {
+  loaded(path`/relations/${relation.relation_id}`, (evidence) => {
     const title = relationTitle(relation);
-    const ending = relation.current && button("No longer true…", () => end(grounds, title, relation.members));
-    show(grounds, title, h("ul.plain", relation.members.map(seat)), ending);
+    const ending = relation.current && button("No longer true…", () => end(evidence, title, relation.members));
+    show(evidence, title, h("ul.plain", relation.members.map(seat)), ending);
   });
