@@ -165,7 +165,9 @@ class ProfileReader:
 
     def _as_begun(self, row: RelationRow) -> RelationRow:
         """With `as_of`, without the members who joined later."""
-        members = tuple(member for member in row.members if self._options.as_of is None or member.valid_from <= self._at)
+        members = tuple(
+            member for member in row.members if self._options.as_of is None or member.valid_from <= self._at
+        )
         return row.model_copy(update={"members": members})
 
     def _has_us(self, members: Sequence[MemberRow]) -> bool:

@@ -54,7 +54,10 @@ def entity_material(connection: Connection, space: str, entity_id: str) -> Mater
             "space": space,
             "facts": [fact.fact_id for fact in (*profile.facts, *profile.history, *profile.announced)],
             "relations": [relation.relation_id for relation in profile.relations],
-            "entities": [entity_id, *(member.entity_id for relation in profile.relations for member in relation.members)],
+            "entities": [
+                entity_id,
+                *(member.entity_id for relation in profile.relations for member in relation.members),
+            ],
         },
     ).fetchall()
     telling = {row_id for _, row_id, _, derived in rows if not derived}

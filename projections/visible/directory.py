@@ -1,30 +1,25 @@
 """Finds, lists and describes the entities and relations that one person may see."""
 
-from collections.abc import Collection
-from typing import Any
-import orjson
-from retold.agents.memory import KnownEntity, Profile, Quote
-from retold.projections.facts.profiles import Lens, ProfileReader, first_and_latest_quotes
-from retold.projections.visible.memory import VisibleMemory
-from retold.schemas.claims import PERSON
-from retold.schemas.errors import InvalidInput
-from retold.schemas.rows import RelationRow
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
+from typing import Any
+
+import orjson
 
 from retold.agents import names
 from retold.agents.fusion import keys
-from retold.agents.memory import KnownRelation
+from retold.agents.memory import KnownEntity, KnownRelation, Profile, Quote
 from retold.agents.values import value_key
 from retold.projections.facts.directory import ListedEntity
 from retold.projections.facts.entities import keys_for
-from retold.projections.facts.profiles import known_relation
+from retold.projections.facts.profiles import Lens, ProfileReader, first_and_latest_quotes, known_relation
 from retold.projections.visible.claims import live_claims
 from retold.projections.visible.memory import VisibleMemory
 from retold.projections.visible.names import VisibleEntity
 from retold.schemas import ids
 from retold.schemas.claims import PERSON
-from retold.schemas.errors import Ambiguous, NotFound
+from retold.schemas.errors import Ambiguous, InvalidInput, NotFound
+from retold.schemas.rows import RelationRow
 
 _LOOKED_AT = 200  # for each key
 _LISTED = 10
@@ -108,7 +103,9 @@ def _distinct(memory: VisibleMemory, entity_ids: Sequence[str]) -> list[VisibleE
 def _everyone(memory: VisibleMemory) -> list[VisibleEntity]:
     query = f"""SELECT entity_id FROM entities e WHERE space = %(space)s AND status <> 'gone' AND EXISTS (
                     SELECT FROM {live_claims("entity_id = e.entity_id")} AND {memory.visibility.claim} OFFSET 0)"""
-    return _distinct(memory, [entity_id for (entity_id,) in memory.connection.execute(query, memory.visibility.parameters)])
+    return _distinct(
+        memory, [entity_id for (entity_id,) in memory.connection.execute(query, memory.visibility.parameters)]
+    )
 
 
 def entities(

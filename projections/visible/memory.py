@@ -121,7 +121,11 @@ class VisibleMemory:
         self._work.load_entities(roots)
         query = """SELECT id, topic FROM unnest(%(ids)s::text[]) id, LATERAL (SELECT DISTINCT topic FROM mentions
                    WHERE space = %(space)s AND entity_id = id AND topic > '') t"""
-        rows = self._rows(query, ids=[identity for root in roots for identity in self._work.cluster(root)]) if roots else ()
+        rows = (
+            self._rows(query, ids=[identity for root in roots for identity in self._work.cluster(root)])
+            if roots
+            else ()
+        )
         return sorted({(self._work.root(entity_id), topic) for entity_id, topic in rows})
 
     def differing(self, subjects: Collection[Subject]) -> set[Subject]:
@@ -136,7 +140,11 @@ class VisibleMemory:
         query = f"""SELECT id, topic FROM unnest(%(ids)s::text[], %(topics)s::text[]) AS s (id, topic) WHERE EXISTS (
                         SELECT FROM {live_claims("entity_id = s.id AND topic = s.topic")}
                         AND NOT {self.visibility.claim} OFFSET 0)"""
-        rows = self._rows(query, ids=[identity for identity, _ in asked], topics=[topic for _, topic in asked]) if asked else ()
+        rows = (
+            self._rows(query, ids=[identity for identity, _ in asked], topics=[topic for _, topic in asked])
+            if asked
+            else ()
+        )
         return mirrored | {(work.root(entity_id), topic) for entity_id, topic in rows}
 
     def _is_mirrored(self, topic: str) -> bool:

@@ -1,24 +1,23 @@
 """Puts the HTTP interface together."""
 
-from typing import Any
-from pydantic.json_schema import models_json_schema
-from retold.api.problems import MEDIA_TYPE
-from retold.schemas.inbound import INBOUND_TYPES
-from retold.schemas.problems import Problem
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 from anyio import to_thread
 from fastapi import FastAPI
+from pydantic.json_schema import models_json_schema
 
 from retold.api import chat, events, imports, mcp, observatory, probes, sessions
 from retold.api.guard import Guard
 from retold.api.origins import Hosts
-from retold.api.problems import explain_errors
+from retold.api.problems import MEDIA_TYPE, explain_errors
 from retold.api.routes import router_of
 from retold.features.listing import CATALOGUE
+from retold.schemas.inbound import INBOUND_TYPES
+from retold.schemas.problems import Problem
 from retold.system import System
 from retold.web import routes as web
 
@@ -61,7 +60,11 @@ def create_app(system: System, hosts: Hosts) -> FastAPI:
     app = FastAPI(title="Retold", version=version("retold"), docs_url=None, redoc_url=None, lifespan=lifespan)
     by_hand = [events.router, chat.router, imports.router, sessions.router, observatory.router, probes.router]
     taken = {getattr(route, "operation_id", None) for router in by_hand for route in router.routes}
-    for router in (*by_hand, router_of(operation for operation in CATALOGUE.values() if operation.name not in taken), web.router):
+    for router in (
+        *by_hand,
+        router_of(operation for operation in CATALOGUE.values() if operation.name not in taken),
+        web.router,
+    ):
         app.include_router(router)
     serving_mcp = mcp.attach(app, system)
     explain_errors(app)

@@ -1,17 +1,16 @@
 """Makes a documented route of each listed operation."""
 
 import re
-from urllib.parse import quote, unquote
-from fastapi.routing import APIRoute
-from starlette.routing import Match
-from starlette.types import Scope
-import re
 from collections.abc import Iterable
 from inspect import Parameter, Signature
 from typing import Annotated, Any
+from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import ConfigDict, Field, create_model
+from starlette.routing import Match
+from starlette.types import Scope
 
 from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_query, permitted
 from retold.features.arguments import Arguments, fields_of

@@ -30,7 +30,10 @@ def profile_lines(profile: "Profile", *, ids: bool = False) -> Iterator[str]:
         yield from _section(title, rows, facts)
     for title, current in (("Relations", True), ("Past and announced relations", False)):
         relations = [relation for relation in profile.relations if relation.current is current]
-        cells = [(relation.relation_type, others(relation, profile.entity_id), relation.relation_id * ids) for relation in relations]
+        cells = [
+            (relation.relation_type, others(relation, profile.entity_id), relation.relation_id * ids)
+            for relation in relations
+        ]
         yield from _section(title, cells, relations)
     if not (profile.facts or profile.history or profile.announced or profile.relations):
         yield from ("", "Nothing is known of them.")
@@ -95,7 +98,10 @@ def brief_lines(brief: "Brief") -> Iterator[str]:
     groups = {"Family": brief.family, "Friends": brief.friends, "Work": brief.work}
     sections = {
         "Who they are": table((), [(fact.predicate, fact.value, period(fact)) for fact in profile.facts]),
-        **{title: [others(relation, profile.entity_id) for relation in relations] for title, relations in groups.items()},
+        **{
+            title: [others(relation, profile.entity_id) for relation in relations]
+            for title, relations in groups.items()
+        },
         "What has changed": table(
             (), [(t.date, t.predicate, f"{t.before or ''} → {t.after or '(ended)'}".strip()) for t in brief.changes]
         ),
@@ -117,4 +123,6 @@ def answer_lines(found: "Answer") -> Iterator[str]:
     for citation in found.citations:
         if fact := citation.fact:
             yield f"  [{citation.ref}] {fact.entity_name}: {fact.predicate} {fact.value} ({fact.source})"
-        yield from (f"  [{citation.ref}] {quote_line(quote)} ({quote.chat} #{quote.message_id})" for quote in citation.messages)
+        yield from (
+            f"  [{citation.ref}] {quote_line(quote)} ({quote.chat} #{quote.message_id})" for quote in citation.messages
+        )

@@ -105,7 +105,8 @@ def _diff_lines(found: "Diff") -> Iterator[str]:
     for change in found.changed:
         yield from (*_side_lines("<", change.before), *_side_lines(">", change.after))
     for disagreement in found.disagreements:
-        yield f"! [{disagreement.space}] {disagreement.about}: {' '.join(filter(None, (disagreement.topic, disagreement.value)))} ({disagreement.reason})"
+        said = " ".join(filter(None, (disagreement.topic, disagreement.value)))
+        yield f"! [{disagreement.space}] {disagreement.about}: {said} ({disagreement.reason})"
         yield from (f"      {quote_line(quote)}" for quote in disagreement.quotes)
     yield (
         f"{len(found.added):,} added (+), {len(found.lost):,} lost (-), {len(found.changed):,} changed (< >),"

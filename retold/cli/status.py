@@ -81,7 +81,8 @@ def topics(json: bool) -> None:
 
     needs = perform(requirements, None)
     rows = [
-        (topic.name, topic.partitions, " ".join(f"{k}={v}" for k, v in topic.settings.items())) for topic in needs.topics
+        (topic.name, topic.partitions, " ".join(f"{k}={v}" for k, v in topic.settings.items()))
+        for topic in needs.topics
     ]
     acls = [(acl.resource, acl.name, acl.pattern, ",".join(acl.operations), acl.holder) for acl in needs.acls]
     header = ("resource", "name", "pattern", "operations", "for")

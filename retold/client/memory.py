@@ -1,30 +1,25 @@
 """`Retold` and `AsyncRetold`: every listed operation as a typed method."""
 
+import asyncio
 import re
+from copy import copy
 from functools import partial
 from os import PathLike, fspath
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote
+
 import orjson
+
 from retold.client.http import Server
 from retold.features.arguments import Arguments
+from retold.features.listing import Operations
 from retold.features.memory.messages import publish
-from retold.features.operation import Call, Operation, R
+from retold.features.operation import Awaiting, Blocking, Call, Operation, R
 from retold.forking import PerProcess
-from retold.schemas.inbound import DEFAULT_SPACE, event_bytes
+from retold.schemas.errors import Misconfigured
+from retold.schemas.inbound import DEFAULT_SPACE, checked_space, event_bytes
 from retold.settings import Settings
 from retold.system import System
-import asyncio
-from copy import copy
-from os import PathLike
-from typing import Self
-
-from retold.features.arguments import Arguments
-from retold.features.listing import Operations
-from retold.features.operation import Awaiting, Blocking, Operation, R
-from retold.schemas.errors import Misconfigured
-from retold.schemas.inbound import checked_space
-from retold.settings import Settings
 
 
 class _Local:

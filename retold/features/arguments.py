@@ -1,9 +1,9 @@
 """The arguments of operations: how they are checked, and the kinds that many share."""
 
-from inspect import Parameter
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from functools import partial
+from inspect import Parameter
 from math import isfinite
 from typing import Annotated, Any
 
@@ -45,7 +45,9 @@ class Arguments(BaseModel):
 
 def fields_of(parameters: Mapping[str, Parameter]) -> dict[str, Any]:
     """A function's parameters, as `create_model` takes fields."""
-    return {name: (arg.annotation, ... if arg.default is arg.empty else arg.default) for name, arg in parameters.items()}
+    return {
+        name: (arg.annotation, ... if arg.default is arg.empty else arg.default) for name, arg in parameters.items()
+    }
 
 
 def explained(errors: Iterable[Mapping[str, Any]]) -> str:

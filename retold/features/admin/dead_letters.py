@@ -108,7 +108,9 @@ def retry_dead_letters(call: Call, wanted: Sequence[str]) -> Retried:
         summarise_if_free(system, report)
         catch_up(store, PROJECTION)
     with store.database.connection() as connection:
-        stalled = {stall.space: stall.cause for stall in promoted.stalled(connection, {letter.space for letter in found})}
+        stalled = {
+            stall.space: stall.cause for stall in promoted.stalled(connection, {letter.space for letter in found})
+        }
     for letter in found:
         if letter.run and letter.space in stalled:
             failed.setdefault(letter.dead_letter_id, f"its message waits to be read: {stalled[letter.space]}")

@@ -139,7 +139,9 @@ def promote_run(call: Call, run: Key, *, max_cost: MaxCost = None) -> Progress:
         reader = ChatReader(store, system.extractor(), scope, system.budget())
         Settling(store, scope, reader, system.settings.patience, call.report).run()
     follow_up(system, call.report)
-    warnings = [f"new messages will wait for a worker or an import with RETOLD_EXTRACTOR={extractor}" for extractor in needed]
+    warnings = [
+        f"new messages will wait for a worker or an import with RETOLD_EXTRACTOR={extractor}" for extractor in needed
+    ]
     return progress.model_copy(update={"promoted": True, "warnings": tuple(sorted(warnings))})
 
 

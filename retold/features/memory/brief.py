@@ -49,7 +49,9 @@ def brief(call: Call, entity: EntityName) -> Brief:
         kinds = settings_of(connection, [space])[space].ontology.relations
         unread = unread_messages(connection, space)
     current = [relation for relation in profile.relations if relation.current]
-    family = [relation for relation in current if relation.relation_type in kinds and kinds[relation.relation_type].family]
+    family = [
+        relation for relation in current if relation.relation_type in kinds and kinds[relation.relation_type].family
+    ]
     friends = [relation for relation in current if relation.relation_type in _SOCIAL]
     return Brief(
         profile=profile,

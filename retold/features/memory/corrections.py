@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from retold.features.arguments import Day, EntityName, Key
-from retold.features.memory.verdicts import EventBuilder, Decided, give
+from retold.features.memory.verdicts import Decided, EventBuilder, give
 from retold.features.operation import Call, Part
 from retold.features.work.arguments import IdempotencyKey
 from retold.schemas.claims import FactClaim, Member, Reading, RelationClaim
@@ -89,7 +89,10 @@ def _end(builder: EventBuilder, row_id: str, until: str | None, leaver: str | No
 def reject_fact(call: Call, fact_id: Key, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Reject a fact that was never true. It will not come back from the same evidence."""
     return give(
-        call, idempotency_key, ("reject", fact_id), lambda builder: builder.reject(builder.evidence(builder.row(fact_id)))
+        call,
+        idempotency_key,
+        ("reject", fact_id),
+        lambda builder: builder.reject(builder.evidence(builder.row(fact_id))),
     )
 
 
@@ -103,7 +106,9 @@ def reject_relation(call: Call, relation_id: Key, *, idempotency_key: Idempotenc
 def merge(call: Call, entity: EntityName, into: EntityName, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Say that two entities are one. The name and id of `into` stay, unless only `entity` is a sender or was stated."""
     request = ("merge", entity, into)
-    return give(call, idempotency_key, request, lambda builder: builder.merge(builder.entity(entity), builder.entity(into)))
+    return give(
+        call, idempotency_key, request, lambda builder: builder.merge(builder.entity(entity), builder.entity(into))
+    )
 
 
 @CORRECTIONS.route("POST /unmerge", example={"entity": "Vanya"})

@@ -140,7 +140,11 @@ def _ingest(
     warnings: dict[str, None] = {}
 
     def reserve(commit: Commit, admissions: list[Admission]) -> None:
-        named = {(admission.space, admission.data.chat) for admission in admissions if isinstance(admission.data, MessageEvent)}
+        named = {
+            (admission.space, admission.data.chat)
+            for admission in admissions
+            if isinstance(admission.data, MessageEvent)
+        }
         leases.reserve(commit.connection, sorted(named), name if reserving else None, exclusive)
         chats.update(named)
 

@@ -78,7 +78,9 @@ def append(call: Call, bodies: Sequence[bytes], *, wait: bool) -> Published:
     admissions = Intake(call.space).store(system.store, arrivals)
     system.store.log.flush()
     counts = Counter(admission.status for admission in admissions)
-    messages = [(admission.space, admission.data.source) for admission in admissions if isinstance(admission.data, MessageEvent)]
+    messages = [
+        (admission.space, admission.data.source) for admission in admissions if isinstance(admission.data, MessageEvent)
+    ]
     projected = wait and _projected(system, messages)
     return Published(
         accepted=counts[Status.ACCEPTED],

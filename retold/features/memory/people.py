@@ -14,8 +14,8 @@ from retold.projections.facts.entities import the_one
 from retold.projections.facts.evidence import Evidence, evidence_for
 from retold.projections.facts.profiles import Lens, profiles
 from retold.projections.visible import directory as visible_directory
-from retold.projections.visible.memory import memory_of
 from retold.projections.visible.directory import visible_profile
+from retold.projections.visible.memory import memory_of
 
 ENTITIES = Part("Entities")
 

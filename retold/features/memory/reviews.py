@@ -12,7 +12,7 @@ from retold.agents.memory import KnownEntity, Quote
 from retold.agents.values import value_key
 from retold.features.arguments import EntityName, Key
 from retold.features.memory.corrections import CORRECTIONS, Value
-from retold.features.memory.verdicts import EventBuilder, Decided, give
+from retold.features.memory.verdicts import Decided, EventBuilder, give
 from retold.features.operation import Call, local
 from retold.features.paging import Cursor, Limit, Page, after, page
 from retold.features.work.arguments import IdempotencyKey
@@ -104,7 +104,9 @@ def count_reviews(call: Call, kind: ReviewKind | None = None) -> int:
 
 def _described(connection: Connection, space: str, row: ReviewRow) -> Review:
     state = claims.latest_state(connection, space)
-    known = {entity.entity_id: entity for entity in state.entities([*filter(None, [row.entity_id]), *row.candidate_ids])}
+    known = {
+        entity.entity_id: entity for entity in state.entities([*filter(None, [row.entity_id]), *row.candidate_ids])
+    }
 
     def entity(entity_id: str | None) -> KnownEntity | None:
         found = known.get(entity_id or "")
@@ -159,9 +161,8 @@ def resolve_review(
 def _resolve(builder: EventBuilder, review_id: str, answer: Answer) -> Iterator[Verdict | ClaimsMade]:
     review = next(iter(builder.state.reviews([review_id], ())), None)
     if review is None or review.status != "open":
-        raise NotFound(
-            f"no open review of the space {builder.space!r} has the id {review_id!r}; see `retold review` or list_reviews"
-        )
+        advice = "see `retold review` or list_reviews"
+        raise NotFound(f"no open review of the space {builder.space!r} has the id {review_id!r}; {advice}")
     entity_id, kind = review.entity_id or "", review.kind
     unclear = claims.filed(builder.connection, builder.space, [review.claim_id]) if review.claim_id else []
     if answer.dismiss:
@@ -173,7 +174,9 @@ def _resolve(builder: EventBuilder, review_id: str, answer: Answer) -> Iterator[
     elif kind is ReviewKind.PENDING_ENTITY and (answer.confirm or answer.name):
         yield builder.confirm(entity_id, answer.name)
     elif kind is ReviewKind.PENDING_ENTITY and answer.reject:
-        yield from builder.reject(builder.state.mentioning([row.entity_id for row in builder.state.entities([entity_id])]))
+        yield from builder.reject(
+            builder.state.mentioning([row.entity_id for row in builder.state.entities([entity_id])])
+        )
     elif kind is ReviewKind.DUPLICATE and answer.same:
         yield from builder.merge(builder.identity(entity_id), builder.identity(review.candidate_ids[0]))
     elif kind is ReviewKind.DUPLICATE and answer.distinct:

@@ -25,8 +25,8 @@ from retold.projections.search import vectors
 from retold.projections.search.recall import Means, Search
 from retold.projections.status import is_embedding
 from retold.projections.visible import directory
-from retold.projections.visible.memory import VisibleMemory, memory_of
 from retold.projections.visible.directory import visible_profile
+from retold.projections.visible.memory import VisibleMemory, memory_of
 from retold.schemas.base import Frozen
 from retold.schemas.claims import PERSON
 from retold.schemas.errors import InvalidInput

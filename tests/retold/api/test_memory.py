@@ -61,7 +61,9 @@ def test_a_fact_leads_to_its_quote_its_conversation_and_its_decisions(served, sp
         served.get(f"/v1/relations/{profile['relations'][0]['relation_id']}", space=space)["quotes"]
         == evidence["quotes"]
     )
-    around = served.get("/v1/messages/around", space=space, chat="chat", id=evidence["quotes"][0]["message_id"], reach=1)
+    around = served.get(
+        "/v1/messages/around", space=space, chat="chat", id=evidence["quotes"][0]["message_id"], reach=1
+    )
     assert [each["id"] for each in around["items"]] == ["1", "2", "3"]
     assert served.get("/v1/recall", space=space, query="Norvik", k=1)["messages"][0]["id"] == "2"
     assert "Norvik" in served.get("/v1/context", space=space, entity="Ann Lee")["text"]

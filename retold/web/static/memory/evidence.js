@@ -15,7 +15,7 @@ import { periodText, relationTitle, roleText, sourceText, valueText } from "./wo
 
 const TONES = { CREATE: "good", CONFIRM: "good", ENRICH: "good", CONFLICT: "warn", RETRACT: "danger" };
 
-function evidence(quote, open) {
+function quoteDetails(quote, open) {
   const view = conversation({ chat: quote.chat, id: quote.message_id, quoted: quote.text });
   const ontoggle = () => view.element.hasChildNodes() || view.update();
   const summary = h("summary", h("q", { dir: "auto" }, quote.text), " ", attribution(quote));
@@ -39,9 +39,9 @@ function show(evidence, title, about, corrections) {
     status !== "accepted" && badge(words(status), "warn"),
   );
   const correctable = may("write") && status !== "retracted";
-  const said = quotes.toReversed().map((quote, index) => evidence(quote, index === 0));
+  const said = quotes.toReversed().map((quote, index) => quoteDetails(quote, index === 0));
   const content = h(
-    "div.stack.evidence",
+    "div.stack.explanation",
     h("div.stack.tight", about, standing),
     correctable &&
       h(
@@ -81,7 +81,7 @@ export const showFact = (id) =>
     ]);
   });
 
-const seat = (member) =>
+const membership = (member) =>
   h(
     "li",
     h("a", { href: href("people", member.entity_id) }, member.name),
@@ -92,5 +92,5 @@ export const showRelation = (relation) =>
   loaded(path`/relations/${relation.relation_id}`, (evidence) => {
     const title = relationTitle(relation);
     const ending = relation.current && button("No longer true…", () => end(evidence, title, relation.members));
-    show(evidence, title, h("ul.plain", relation.members.map(seat)), ending);
+    show(evidence, title, h("ul.plain", relation.members.map(membership)), ending);
   });

@@ -19,8 +19,8 @@ export function near(relations, entityId, steps) {
 
 /** The first relations that together name at most `most` entities; with `hubsFirst`, those of the best connected. */
 export function withinBudget(relations, most, hubsFirst) {
-  const seats = Map.groupBy(relations.flatMap(idsOf), (id) => id);
-  const weight = (relation) => Math.max(...idsOf(relation).map((id) => seats.get(id).length));
+  const memberships = Map.groupBy(relations.flatMap(idsOf), (id) => id);
+  const weight = (relation) => Math.max(...idsOf(relation).map((id) => memberships.get(id).length));
   const named = new Set();
   return (hubsFirst ? relations.toSorted((a, b) => weight(b) - weight(a)) : relations).filter((relation) => {
     const fresh = idsOf(relation).filter((id) => !named.has(id));
@@ -48,8 +48,8 @@ export function graphOf(relations, { ontology, things, focusId }) {
 
   for (const relation of relations) {
     const roles = ontology.relations[relation.relation_type]?.roles ?? [];
-    const seats = relation.members.toSorted((a, b) => a.current - b.current);
-    const members = [...new Map(seats.map((member) => [member.entity_id, member])).values()];
+    const memberships = relation.members.toSorted((a, b) => a.current - b.current);
+    const members = [...new Map(memberships.map((member) => [member.entity_id, member])).values()];
     const shared = { relation, circle: circleOf(relation.relation_type, ontology) };
     if (members.length === 2) {
       const [one, other] = members.toSorted((a, b) => roles.indexOf(a.role) - roles.indexOf(b.role));

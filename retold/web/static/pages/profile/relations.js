@@ -10,13 +10,13 @@ import { icon } from "../../ui/icons.js";
 import { longList } from "../../ui/lists.js";
 import { avatar } from "../../ui/parts.js";
 
-/** The members besides this entity, each once, by their latest seat. */
+/** The members besides this entity, each once, by their latest membership. */
 export function othersIn({ members }, entityId) {
-  const seats = members.filter((member) => member.entity_id !== entityId).toSorted((a, b) => a.current - b.current);
-  return [...new Map(seats.map((member) => [member.entity_id, member])).values()];
+  const memberships = members.filter((member) => member.entity_id !== entityId).toSorted((a, b) => a.current - b.current);
+  return [...new Map(memberships.map((member) => [member.entity_id, member])).values()];
 }
 
-/** A relation's dates lie on either member's seat. */
+/** A relation's dates lie on either member's membership. */
 export function datesOf(relation, entityId) {
   const own = relation.members.findLast((member) => member.entity_id === entityId);
   const others = othersIn(relation, entityId);
