@@ -18,7 +18,7 @@ class Read:
     problems: list
     tally: Tally
 
-    def each(self, key):
+    def column(self, key):
         return [event.get(key) for event in self.events]
 
     @property
@@ -41,10 +41,12 @@ def read(content, name="export", **options):
     """Every event that it returns is one that intake would take."""
     reading = Reading(ImportOptions(**options))
     arrivals = list(read_exports([(name, io.BytesIO(as_bytes(content)))], reading))
-    events = [read_json(each.body) for each in arrivals if not each.problem]
+    events = [read_json(arrival.body) for arrival in arrivals if not arrival.problem]
     for event in events:
         parse(event, "default", Leniency())
-    return Read(events, [f"{each.location}: {each.problem}" for each in arrivals if each.problem], reading.tally)
+    return Read(
+        events, [f"{arrival.location}: {arrival.problem}" for arrival in arrivals if arrival.problem], reading.tally
+    )
 
 
 def zipped(files):
@@ -66,7 +68,9 @@ def telegram_chat(*messages, **more):
 
 def slack(*messages, name="Ann Lee"):
     users = [{"id": "U1", "name": "ann", "real_name": name, "tz": "Asia/Tokyo"}, {"id": "U2", "name": "bob"}]
-    day = [{"type": "message", "user": "U1", "ts": f"174107250{n}.000100"} | each for n, each in enumerate(messages)]
+    day = [
+        {"type": "message", "user": "U1", "ts": f"174107250{n}.000100"} | fields for n, fields in enumerate(messages)
+    ]
     return {"users.json": users, "channels.json": [{"id": "C1", "name": "général"}], "général/2025-03-04.json": day}
 
 

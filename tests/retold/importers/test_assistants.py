@@ -25,7 +25,7 @@ def test_only_the_branch_that_the_user_last_saw_is_read():
 def test_a_message_with_no_time_takes_the_one_before_and_a_loop_ends():
     talk = chatgpt(("q", "a", "user", ["hi"]), ("a", "q", "assistant", ["hello"]), current="a")
     talk["mapping"]["a"]["message"]["create_time"] = None
-    assert read(talk).each("sent_at") == ["2025-03-04T07:15:00+00:00"] * 2
+    assert read(talk).column("sent_at") == ["2025-03-04T07:15:00+00:00"] * 2
 
 
 def test_claudes_words_come_from_its_text_blocks_and_the_human_is_the_owner():
@@ -42,4 +42,4 @@ def test_claudes_words_come_from_its_text_blocks_and_the_human_is_the_owner():
     ]
     found = read([{"uuid": "c", "name": "Hi", "chat_messages": messages}], me=("Ann",))
     assert found.said == [("Ann", "hi"), ("Claude", "Hello")]
-    assert [each.get("role") for each in found.each("sender")] == [None, "assistant"]
+    assert [sender.get("role") for sender in found.column("sender")] == [None, "assistant"]

@@ -14,7 +14,7 @@ from tests.events import post
 from tests.retold.importers.exports import chatgpt, read, slack, telegram_chat, telegram_message, zipped
 
 EVENTS = [post(1, "Ann", "Café à Köln"), post(2, "Bob", "déjà vu")]
-LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in EVENTS)
+LINES = "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in EVENTS)
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in EVENTS)
         f"// from a script\n{json.dumps(EVENTS, indent=1)}",
         json.dumps(EVENTS),
         {"messages": EVENTS},
-        "".join(json.dumps(each, indent=2) for each in EVENTS),
+        "".join(json.dumps(event, indent=2) for event in EVENTS),
         zipped({"events.jsonl": LINES, "__MACOSX/._events.jsonl": "x"}),
     ],
 )
@@ -79,16 +79,16 @@ def test_an_ambiguous_date_in_json_costs_only_its_own_event():
     events = [EVENTS[0] | {"sent_at": "03/04/2025 10:00"}, EVENTS[1]]
     assert read(events).events == EVENTS[1:]
     assert "--date-order" in read(events).problems[0]
-    assert read(events, date_order="mdy").each("sent_at")[0] == "2025-03-04T10:00:00"
+    assert read(events, date_order="mdy").column("sent_at")[0] == "2025-03-04T10:00:00"
 
 
 def damaged(value, junk):
     """Each copy of the value that has junk in one place."""
     yield junk
     if isinstance(value, dict):
-        yield from (value | {key: each} for key in value for each in damaged(value[key], junk))
+        yield from (value | {key: copy} for key in value for copy in damaged(value[key], junk))
     if isinstance(value, list):
-        yield from ([each, *value[1:]] for each in damaged(value[0], junk))
+        yield from ([copy, *value[1:]] for copy in damaged(value[0], junk))
 
 
 @pytest.mark.parametrize("junk", [None, 10**30, "x", [[1]], {"a": {}}])
@@ -105,12 +105,12 @@ def test_no_field_of_the_wrong_type_crashes_a_reader(junk):
         [{"uuid": "c", "name": "a", "chat_messages": [turn]}],
         [{"from": "a", "user_id": 1, "date": "24.03.2025", "time": "10:00", "message": "a", "type": "message"}],
     ]
-    files = [json.dumps(each).encode() for export in exports for each in damaged(export, junk)]
+    files = [json.dumps(copy).encode() for export in exports for copy in damaged(export, junk)]
     workspace = slack({"text": "<@U1>", "edited": {"ts": "1"}})
-    for each in list(damaged(workspace, junk))[1:]:
-        files.append(zipped({name: json.dumps(content) for name, content in each.items()}))
+    for copy in list(damaged(workspace, junk))[1:]:
+        files.append(zipped({name: json.dumps(content) for name, content in copy.items()}))
     reading = Reading(ImportOptions(me=("Ann",), since=datetime(2000, 1, 1)))
-    assert list(read_exports([("f", io.BytesIO(each)) for each in files], reading))
+    assert list(read_exports([("f", io.BytesIO(file)) for file in files], reading))
     assert reading.tally.failures
 
 
@@ -149,7 +149,7 @@ def test_a_renamed_user_changes_nothing_and_a_continued_answer_is_an_edit(retold
     assert ingested(retold, "s.zip", zipped(slack({"text": "hi <@U1>"}, name="Ann Roe"))) == (0, 1)
     short = json.dumps(chatgpt(("a", "root", "assistant", ["One"]), current="a"))
     full = json.dumps(chatgpt(("a", "root", "assistant", ["One, two"]), current="a", updated=1741080000))
-    assert [ingested(retold, "c.json", each)[0] for each in (short, full, full, short)] == [1, 1, 0, 0]
+    assert [ingested(retold, "c.json", export)[0] for export in (short, full, full, short)] == [1, 1, 0, 0]
     assert retold.values("SELECT text FROM messages") == ["One, two", "hi @Ann Lee"]
 
 

@@ -16,7 +16,7 @@ VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(st
 def walked(cursor):
     if cursor.peek() == "{":
         return {key: walked(cursor) for key in cursor.fields()}
-    return [each for _, each in cursor.values()] if cursor.peek() == "[" else cursor.value()
+    return [item for _, item in cursor.values()] if cursor.peek() == "[" else cursor.value()
 
 
 @given(VALUES, VALUES, st.integers(1, 9), st.sampled_from([None, 1]))

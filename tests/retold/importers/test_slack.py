@@ -26,7 +26,7 @@ def test_joins_tombstones_files_and_bots_are_counted():
         {"subtype": "bot_message", "user": None, "bot_id": "B1", "username": "CI", "text": "built"},
     )
     assert read(zipped(export)).tally.skipped == {"service": 1, "deleted": 1, "media": 1, "bot": 1}
-    assert read(zipped(export), bots=True).each("sender") == [{"id": "slack:B1", "name": "CI", "role": "assistant"}]
+    assert read(zipped(export), bots=True).column("sender") == [{"id": "slack:B1", "name": "CI", "role": "assistant"}]
 
 
 def test_a_files_token_is_never_passed_on():
@@ -34,7 +34,7 @@ def test_a_files_token_is_never_passed_on():
     export = slack({"text": f"see <{url}>", "files": [{"url_private": url}]}, {"text": url, "ts": "soon"})
     passed = list(read_exports([("x", io.BytesIO(zipped(export)))], Reading()))
     assert len(passed) == 2
-    assert not any(b"secret" in each.body for each in passed)
+    assert not any(b"secret" in arrival.body for arrival in passed)
 
 
 def test_a_folder_reads_as_its_zip_does_and_a_bad_day_loses_no_other(tmp_path):
@@ -42,7 +42,7 @@ def test_a_folder_reads_as_its_zip_does_and_a_bad_day_loses_no_other(tmp_path):
     for name, content in export.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(as_bytes(content))
-    reading, packed = Reading(), read(zipped({f"Acme/{name}": each for name, each in export.items()}))
-    assert [json.loads(each.body) for each in read_exports([("x", tmp_path)], reading)] == packed.events
-    assert packed.each("text") == ["hi"]
+    reading, packed = Reading(), read(zipped({f"Acme/{name}": content for name, content in export.items()}))
+    assert [json.loads(arrival.body) for arrival in read_exports([("x", tmp_path)], reading)] == packed.events
+    assert packed.column("text") == ["hi"]
     assert "2025-03-03.json:1: the file is cut off" in reading.tally.failures[0]

@@ -53,7 +53,7 @@ def test_a_file_that_is_no_text_is_refused_with_the_flag():
     ],
 )
 def test_times_are_read_in_their_usual_spellings(cell, time):
-    assert read(f'sender,sent_at,text\nAnn,"{cell}",hi\n').each("sent_at") == [f"2025-03-24T{time}"]
+    assert read(f'sender,sent_at,text\nAnn,"{cell}",hi\n').column("sent_at") == [f"2025-03-24T{time}"]
 
 
 def test_an_ambiguous_date_stops_the_file_before_its_first_row():
@@ -64,8 +64,8 @@ def test_an_ambiguous_date_stops_the_file_before_its_first_row():
 
 def test_a_spilled_row_and_an_open_quote_are_rejected_and_not_misread():
     found = read(CLEAN + 't,2,Ann,2025-03-24,one, two\nt,3,Ann,2025-03-24,"cut of')
-    assert found.each("id") == ["1"]
-    assert [each[:20] for each in found.problems] == ["export:3: more cells", "export:4: a quote is"]
+    assert found.column("id") == ["1"]
+    assert [problem[:20] for problem in found.problems] == ["export:3: more cells", "export:4: a quote is"]
 
 
 @settings(max_examples=60)
@@ -79,11 +79,11 @@ def test_any_text_comes_back_whole_and_equal_rows_get_ids_of_their_own(texts, de
     rows = [("From", "Text", "Date"), *(("Ann", text, "2025-03-24") for text in texts * 2)]
     csv.writer(saved, delimiter=delimiter, quoting=quoting).writerows(rows)
     found = read(saved.getvalue())
-    assert (found.each("text"), len(set(found.each("id")))) == (texts * 2, len(texts) * 2)
+    assert (found.column("text"), len(set(found.column("id")))) == (texts * 2, len(texts) * 2)
 
 
 def facts(found):
-    return [(each["entity"]["name"], each["predicate"], each["value"]) for each in found.events]
+    return [(event["entity"]["name"], event["predicate"], event["value"]) for event in found.events]
 
 
 def test_contacts_become_facts():
@@ -103,5 +103,5 @@ def test_contacts_become_facts():
 
 
 def test_namesakes_stay_two_people():
-    first, second = read("name,phone\nAnn,111\nAnn,222\n").each("entity")
+    first, second = read("name,phone\nAnn,111\nAnn,222\n").column("entity")
     assert first["id"] != second["id"]

@@ -54,15 +54,15 @@ def test_a_topic_and_another_chats_post_are_no_replies_and_a_nameless_forward_is
             message(4, "", photo="x.jpg"),
         )
     )
-    assert (found.each("reply_to"), found.tally.skipped) == ([None, None], {"service": 1, "media": 1})
+    assert (found.column("reply_to"), found.tally.skipped) == ([None, None], {"service": 1, "media": 1})
     assert found.events[1]["forwarded_from"]
 
 
 def test_channels_and_bots_come_in_only_when_asked_for_whatever_the_order_of_keys():
     for export in (ACCOUNT, json.dumps(ACCOUNT, sort_keys=True), zipped({"Export/result.json": ACCOUNT})):
         assert read(export).tally.skipped == {"channel": 1, "bot": 1}
-    assert read(ACCOUNT, channels=True, bots=True).each("text")[:4] == ["mine", "his", "news", "beep"]
-    assert read(ACCOUNT, chats=("news",)).each("text") == ["news"]
+    assert read(ACCOUNT, channels=True, bots=True).column("text")[:4] == ["mine", "his", "news", "beep"]
+    assert read(ACCOUNT, chats=("news",)).column("text") == ["news"]
 
 
 def test_a_contact_is_a_phone_fact_about_the_sender_of_that_name():
@@ -79,13 +79,13 @@ def test_the_owner_has_one_id_across_sources():
 
 def test_a_chat_id_needs_one_chat_and_an_unknown_chat_lists_the_known():
     assert "--chat" in read(ACCOUNT, chat_id="x").refusal
-    assert read(ACCOUNT, chat_id="x", chats=("42",)).each("chat") == ["x", "x"]
+    assert read(ACCOUNT, chat_id="x", chats=("42",)).column("chat") == ["x", "x"]
     assert "Team (tg:42)" in read(ACCOUNT, chats=("Tem",)).refusal
 
 
 def test_since_and_until_go_by_the_senders_clock():
     export = chat(message(1, "a"))
-    assert read(export, since=datetime(2025, 3, 4, 10), until=datetime(2025, 3, 4, 11)).each("text") == ["a"]
+    assert read(export, since=datetime(2025, 3, 4, 10), until=datetime(2025, 3, 4, 11)).column("text") == ["a"]
     assert read(export, since=datetime(2025, 3, 4, 11)).tally.skipped == {"other_time": 1}
     assert read(export, until=datetime(2025, 3, 4, 10)).tally.skipped == {"other_time": 1}
 
@@ -94,10 +94,10 @@ def test_a_file_cut_off_anywhere_keeps_its_whole_messages_and_says_so():
     whole = json.dumps(chat(message(1, "first"), message(2, "second")))
     for end in range(whole.index("}") + 1, len(whole), 7):
         found = read(whole[:end])
-        assert found.each("text")[0] == "first"
+        assert found.column("text")[0] == "first"
         assert "cut off" in found.refusal
 
 
 def test_one_odd_message_is_rejected_and_the_rest_go_on():
     found = read(chat(message(1, 5), None, message(3, "fine")))
-    assert (found.each("text"), len(found.problems)) == (["fine"], 2)
+    assert (found.column("text"), len(found.problems)) == (["fine"], 2)

@@ -50,7 +50,7 @@ def test_a_name_of_one_letter_is_no_part_of_the_day():
 
 
 def test_the_id_of_a_line_never_changes():
-    assert read("24/03/25, 10:00 - Ann: see you\n" * 2).each("id") == [
+    assert read("24/03/25, 10:00 - Ann: see you\n" * 2).column("id") == [
         "20250324T1000-2745745aa06de188",
         "20250324T1000-2745745aa06de188-2",
     ]
@@ -60,7 +60,7 @@ def test_dates_that_read_both_ways_are_refused_until_the_order_is_given():
     chat = "03/04/25, 10:00 - Ann: a\n05/06/25, 10:00 - Ann: b\n"
     assert "--date-order" in read(chat).refusal
     assert read(chat).events == []
-    assert read(chat, date_order="mdy").each("sent_at")[0] == "2025-03-04T10:00:00"
+    assert read(chat, date_order="mdy").column("sent_at")[0] == "2025-03-04T10:00:00"
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_dates_that_read_both_ways_are_refused_until_the_order_is_given():
     ],
 )
 def test_the_order_is_told_from_the_whole_file(dates, first):
-    assert read("".join(f"{date}, 10:00 - Ann: a\n" for date in dates)).each("sent_at")[0][:10] == first
+    assert read("".join(f"{date}, 10:00 - Ann: a\n" for date in dates)).column("sent_at")[0][:10] == first
 
 
 def test_a_file_that_ends_within_a_date_is_called_cut_off():
@@ -123,7 +123,7 @@ def test_ios_marks_its_own_words_in_any_language_and_captions_stay():
     found = read(zipped({"_chat.txt": "".join(f"[24.03.25, 10:00:00] {body}\r\n" for body in bodies), "a.jpg": "x"}))
     assert found.said == [("Ann", "Lecker"), ("Bob", "later"), ("+44 7700\u2011900123", "hi @Ann")]
     assert (found.events[2]["sender"]["id"], found.events[2]["mentions"][0]["id"]) == ("wa:+447700900123", "wa:ann")
-    assert set(found.each("chat")) == {"wa:Family"}
+    assert set(found.column("chat")) == {"wa:Family"}
 
 
 @pytest.mark.parametrize(
@@ -174,11 +174,11 @@ def test_any_chat_comes_back_whole_with_ids_that_outlast_a_later_start(chat, for
 
     whole = export(lines, form)
     assert whole.said == [line[1:] for line in lines]
-    assert [each[:16] for each in whole.each("sent_at")] == [line[0].isoformat()[:16] for line in lines]
-    texts = dict(zip(whole.each("id"), whole.each("text"), strict=True))
+    assert [sent_at[:16] for sent_at in whole.column("sent_at")] == [line[0].isoformat()[:16] for line in lines]
+    texts = dict(zip(whole.column("id"), whole.column("text"), strict=True))
     assert len(texts) == len(lines)
     later = export(lines[len(lines) // 2 :], FORMS[3])
-    assert [texts[each] for each in later.each("id")] == later.each("text")
+    assert [texts[key] for key in later.column("id")] == later.column("text")
 
 
 @settings(max_examples=100)
