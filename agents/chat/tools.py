@@ -1,4 +1,4 @@
-"""The tools that a model is offered, wherever they run, and what a call of one comes to."""
+"""The tools that a model is offered, what a call of one gives, and whose words that may repeat."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -9,8 +9,11 @@ from typing import Literal
 import orjson
 from pydantic import JsonValue
 
-from retold.agents.chat.traces import Trace
 from retold.agents.models.interface import Tool, ToolUse
+from retold.schemas import ids
+
+_NAME_WORDS = 4
+_MAX_NAMES = 5000
 
 OWN_SERVER = "retold"
 MAX_TOOLS = 120  # OpenAI takes 128, and the goal loop adds its own
@@ -19,6 +22,53 @@ _MAX_DESCRIPTION = 4000
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 Arguments = dict[str, JsonValue]
+
+
+@dataclass(frozen=True)
+class Trace:
+    sources: frozenset[str] = frozenset()  # messages, and records of work memory
+    entity_ids: frozenset[str] = frozenset()
+
+    def __or__(self, other: "Trace") -> "Trace":
+        return Trace(self.sources | other.sources, self.entity_ids | other.entity_ids)
+
+    @property
+    def identities(self) -> tuple[str, ...]:
+        return tuple(sorted(self.sources | self.entity_ids))
+
+
+def trace_of(space: str, result: JsonValue) -> Trace:
+    """The messages, memories and entities anywhere in what an operation gave."""
+    sources, entities, waiting = set[str](), set[str](), [result]
+    while waiting:
+        match waiting.pop():
+            case list(items):
+                waiting += items
+            case dict(fields):
+                waiting += fields.values()
+                chat, message = fields.get("chat"), fields.get("message_id") or fields.get("id")
+                if isinstance(chat, str) and isinstance(message, str):
+                    sources.add(ids.message_source(space, chat, message))
+                sources.update(_texts(fields.get("memory_id")))
+                for key in ("entity_id", "entity_ids", "sender_entity_id"):
+                    entities.update(_texts(fields.get(key)))
+    return Trace(frozenset(sources), frozenset(entities))
+
+
+def _texts(value: JsonValue) -> list[str]:
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+
+
+def possible_names(text: str) -> list[str]:
+    """Each run of a few words that starts with a capital."""
+    words = re.findall(r"\w+(?:-\w+)*", re.sub(r"\\[nrt]", " ", text))
+    runs = (
+        " ".join(words[at : at + length])
+        for length in range(1, _NAME_WORDS + 1)
+        for at, word in enumerate(words)
+        if word[0].isupper()
+    )
+    return list(dict.fromkeys(runs))[:_MAX_NAMES]
 
 
 @dataclass(frozen=True)
@@ -34,7 +84,7 @@ class Attachment:
 
 
 @dataclass(frozen=True)
-class Returned:
+class ToolOutput:
     """`text` is all that the model sees. `may_retry` says that the failure may pass, and a second call is harmless."""
 
     text: str
@@ -45,12 +95,12 @@ class Returned:
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedTool:
     """A tool under its server's own name for it."""
 
     server: str
     tool: Tool
-    run: Callable[[Arguments], Returned]
+    run: Callable[[Arguments], ToolOutput]
 
 
 @dataclass(frozen=True)
@@ -62,9 +112,9 @@ class Bounds:
 class Toolkit:
     """What is not offered cannot be called. `down` says why a server has no tools on offer."""
 
-    def __init__(self, offers: Iterable[Offer], down: Mapping[str, str], bounds: Bounds) -> None:
+    def __init__(self, offers: Iterable[OfferedTool], down: Mapping[str, str], bounds: Bounds) -> None:
         self._down, self._bounds = down, bounds
-        named: dict[str, Offer] = {}
+        named: dict[str, OfferedTool] = {}
         for offer in offers:
             named.setdefault(public_name(offer.server, offer.tool.name), offer)
         self._offers = dict(list(named.items())[:MAX_TOOLS])
@@ -78,15 +128,15 @@ class Toolkit:
         fitting = [name for name, offer in self._offers.items() if offer.tool.name == called]
         return fitting[0] if len(fitting) == 1 and called not in self._offers else called
 
-    def call(self, use: ToolUse) -> Returned:
+    def call(self, use: ToolUse) -> ToolOutput:
         if (offer := self._offers.get(self.name_of(use.name))) is None:
             why = self._down.get(use.name.partition("__")[0])
-            return Returned(f"its server is down: {why}" if why else f"no tool is called {use.name!r:.100}", True)
+            return ToolOutput(f"its server is down: {why}" if why else f"no tool is called {use.name!r:.100}", True)
         if not isinstance(use.arguments, dict):
-            return Returned("the arguments must be a JSON object", True)
+            return ToolOutput("the arguments must be a JSON object", True)
         return self._bounded(offer.run(use.arguments))
 
-    def _bounded(self, returned: Returned) -> Returned:
+    def _bounded(self, returned: ToolOutput) -> ToolOutput:
         bounds, text = self._bounds, returned.text
         if len(text) > bounds.text:
             excess = f"the result is too large: {len(text):,} characters, of at most {bounds.text:,}. Ask for less."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from retold.agents.work.unit_of_work import UnitOfWork
+from retold.agents.work.unit_of_work import Records, UnitOfWork
 from retold.schemas.errors import IllegalChange, InvalidInput
 from retold.schemas.work.agent_runs import Plan, PlanChanged, PlanStep
 
@@ -13,8 +13,8 @@ RECOVER, HEED = "recover", "heed-advice"  # the ids of the steps that the loop i
 _CLOSED = ("done", "skipped")
 
 
-def steps_of(unit: UnitOfWork, workflow_id: str) -> Steps:
-    return next((plan.steps for plan in unit.find(Plan, workflow_id=workflow_id)), ())
+def steps_of(records: Records | UnitOfWork, workflow_id: str) -> Steps:
+    return next((plan.steps for plan in records.find(Plan, "created_at", None, workflow_id=workflow_id)), ())
 
 
 def keep(unit: UnitOfWork, workflow_id: str, steps: Steps) -> None:

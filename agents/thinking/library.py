@@ -1,10 +1,10 @@
-"""The texts that a thinker is given: the primer, the guide and the mental models."""
+"""The texts that a thinker is given: the primer with its marks, the guide and the mental models."""
 
 from functools import cache
 from importlib.resources import files
 
 from retold.schemas.base import Frozen
-from retold.schemas.work.sessions import Domain
+from retold.schemas.work.thoughts import Domain, ThoughtType
 
 MODELS: dict[str, tuple[Domain, ...]] = {
     "bisection": ("debugging",),
@@ -19,6 +19,21 @@ MODELS: dict[str, tuple[Domain, ...]] = {
     "reversibility": ("decisions", "design"),
     "steelman": ("decisions", "research"),
     "fermi-estimate": ("research", "planning"),
+}
+
+MARKS: dict[str, ThoughtType] = {
+    "G": "goal",
+    "Q": "question",
+    "K": "constraint",
+    "O": "observation",
+    "H": "hypothesis",
+    "E": "evidence",
+    "I": "inference",
+    "X": "critique",
+    "P": "plan",
+    "D": "decision",
+    "L": "insight",
+    "C": "conclusion",
 }
 
 
@@ -53,3 +68,8 @@ def mental_model(name: str) -> MentalModel:
     return MentalModel(
         name=name, title=heading.removeprefix("# "), summary=" ".join(summary.split()), domains=MODELS[name], text=whole
     )
+
+
+def type_of(content: str) -> ThoughtType:
+    mark, found, _ = content.lstrip()[:3].partition(": ")
+    return MARKS.get(mark, "reasoning") if found else "reasoning"

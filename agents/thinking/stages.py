@@ -5,8 +5,7 @@ from datetime import datetime
 from typing import Literal, get_args
 
 from retold.schemas.errors import Conflict
-from retold.schemas.work.sessions import Domain, SessionState
-from retold.schemas.work.thoughts import ThoughtChain
+from retold.schemas.work.thoughts import Domain, SessionState, ThoughtChain
 
 Stage = Literal["entry", "started", "primed", "domain"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -45,7 +44,7 @@ class Locked(Conflict):
 
 
 @dataclass(frozen=True)
-class Standing:
+class Progress:
     """A session at one moment."""
 
     chain: ThoughtChain
@@ -67,14 +66,14 @@ class Standing:
         ]
 
 
-def steps_to(needed: Stage, standing: Standing | None) -> list[str]:
+def steps_to(needed: Stage, standing: Progress | None) -> list[str]:
     reached = STAGES.index(standing.stage if standing else "entry")
     chosen = standing and standing.state.domain
     missing = STAGES[reached + 1 : STAGES.index(needed) + 1]
     return [_STEP_TO[each] for each in missing if not (each == "domain" and chosen)]
 
 
-def steps_for(operation: str, standing: Standing | None, needed: Stage | None = None) -> list[str]:
+def steps_for(operation: str, standing: Progress | None, needed: Stage | None = None) -> list[str]:
     """Empty if it is open. `needed` is for an operation that is not listed here, such as a notebook's."""
     steps = steps_to(needed or NEEDS.get(operation, "entry"), standing)
     if (by := REVEALED_BY.get(operation)) and not (standing and operation in standing.revealed):
@@ -82,16 +81,16 @@ def steps_for(operation: str, standing: Standing | None, needed: Stage | None = 
     return steps
 
 
-def check(operation: str, standing: Standing | None, needed: Stage | None = None) -> None:
+def check(operation: str, standing: Progress | None, needed: Stage | None = None) -> None:
     if steps := steps_for(operation, standing, needed):
         raise Locked(f"{operation} is locked. To unlock it, {', then '.join(steps)}")
 
 
-def available(standing: Standing | None) -> list[str]:
+def available(standing: Progress | None) -> list[str]:
     return [each for each in NEEDS if not steps_for(each, standing)]
 
 
-def next_step(standing: Standing | None) -> str:
+def next_step(standing: Progress | None) -> str:
     if standing is None:
         return "Call start_new to begin a session, or list_sessions and then load_context to go on with one."
     if standing.chain.status != "active":

@@ -8,15 +8,13 @@ from pydantic import JsonValue
 
 from retold.agents.recall.terms import terms
 from retold.agents.work import goals
-from retold.agents.work.links import overlap
-from retold.agents.work.memories import is_live
+from retold.agents.work.memories import is_live, overlap
 from retold.agents.work.relevance import last_touched, ranked, relevance
 from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.schemas.errors import IllegalChange, NotFound
 from retold.schemas.work.actions import Action
-from retold.schemas.work.attention import CognitiveState, StateSaved, WorkingSet, WorkingSetChanged
 from retold.schemas.work.details import WorkingMemory
-from retold.schemas.work.memories import Memory
+from retold.schemas.work.memories import CognitiveState, Memory, StateSaved, WorkingSet, WorkingSetChanged
 from retold.schemas.work.workflows import Goal, Workflow
 
 Strategy = Literal["relevance", "importance", "recency", "diversity"]
@@ -40,7 +38,7 @@ def unknown(context_id: str) -> NotFound:
     return NotFound(f"no context is called {context_id!r:.80}; name a workflow's id, or add a memory to it first")
 
 
-class Context:
+class WorkingContext:
     """A context's working memory, locked. Each change gives what it has become."""
 
     def __init__(

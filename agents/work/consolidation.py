@@ -6,10 +6,10 @@ from typing import Literal
 
 from retold.agents.memory_text import literal
 from retold.agents.models.interface import Reply, Request, Stop, UserTurn
-from retold.agents.work import actions, links, memories, package, thoughts
-from retold.agents.work.extracts import shortened
+from retold.agents.work import memories, package, thoughts
+from retold.agents.work.memories import link_pair
 from retold.agents.work.unit_of_work import UnitOfWork, joined
-from retold.agents.work.wording import outcome_of, sentence
+from retold.agents.work.wording import outcome_of, sentence, shortened
 from retold.schemas.errors import Unavailable
 from retold.schemas.work.actions import Action, Artifact
 from retold.schemas.work.memories import Level, Memory, MemoryExpired, MemoryPromoted
@@ -86,7 +86,7 @@ def text_of(reply: Reply) -> str:
 
 def extract(sources: Sequence[Memory]) -> str:
     """A summary out of the sources' own sentences. That an action began is not worth telling once it has ended."""
-    ended = {each.action_id for each in sources if each.source == actions.SOURCE and each.type != "action"}
+    ended = {each.action_id for each in sources if each.source == memories.ACTION_SOURCE and each.type != "action"}
     told = sorted((m for m in sources if m.type != "action" or m.action_id not in ended), key=lambda m: m.created_at)
     lines = (sentence(each.content.replace("\n", " – ") if each.action_id else each.content, _EXTRACT) for each in told)
     return shortened(" ".join(dict.fromkeys(lines)), _EXTRACT)
@@ -118,7 +118,7 @@ def consolidate(unit: UnitOfWork, kind: Kind, source_ids: Sequence[str], text: s
     )
     memory = memories.store(unit, learned)
     for source_id in source_ids:
-        links.make(unit, memory.id, source_id, "derived_from")
+        link_pair(unit, memory.id, source_id, "derived_from")
     return memory
 
 
@@ -136,7 +136,9 @@ def reflect(unit: UnitOfWork, workflow_id: str, shown: Sequence[Record], angle: 
     )
     memory = memories.store(unit, learned)
     if (chain := unit.get_or_none(ThoughtChain, workflow.main_chain_id)) and chain.status == "active":
-        thinking = thoughts.Thinking(text, "reflection", direction="forward", memory_id=memory.id, repeats=(memory.id,))
+        thinking = thoughts.NewThought(
+            text, "reflection", direction="forward", memory_id=memory.id, repeats=(memory.id,)
+        )
         thoughts.add(unit, chain.id, thinking)
     return memory
 

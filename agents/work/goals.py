@@ -1,69 +1,9 @@
-"""Grows a workflow's tree of goals, and finds the way through it."""
+"""Finds the way through a workflow's tree of goals."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Literal
 
-from pydantic import Field
-
-from retold.agents.work import statuses, workflows
-from retold.agents.work.unit_of_work import UnitOfWork, joined
-from retold.schemas.base import Frozen
-from retold.schemas.errors import IllegalChange, InvalidInput
-from retold.schemas.work.workflows import ENDED, Goal, GoalChanged, GoalCreated, GoalStatus, WorkflowChanged
-
-
-class GoalOutcome(Frozen):
-    goal: Goal
-    root_finished: bool = Field(description="Whether the workflow's root goal has ended")
-    stack: list[Goal] = Field(description="What to work on now, from the root to the leaf")
-
-
-def create(
-    unit: UnitOfWork,
-    workflow_id: str,
-    title: str,
-    *,
-    parent_goal_id: str | None = None,
-    description: str | None = None,
-    priority: int = 3,
-    status: Literal["planned", "active"] = "active",
-) -> Goal:
-    """Under the root, unless a parent is named."""
-    workflow = workflows.held_open(unit, workflow_id)
-    # The root is gone only if it was erased, and then this goal takes its place.
-    parent = unit.get(Goal, parent_goal_id) if parent_goal_id else unit.get_or_none(Goal, workflow.root_goal_id)
-    if parent and parent.workflow_id != workflow_id:
-        raise InvalidInput(f"the goal {parent.id} belongs to another workflow")
-    if parent and parent.status in ENDED:
-        raise IllegalChange(f"the goal {parent.id} is {parent.status}, so it takes no sub-goal; name another parent")
-    goal = Goal(
-        stream_id=workflow_id,
-        goal_id=unit.new_id(),
-        workflow_id=workflow_id,
-        parent_goal_id=parent.id if parent else None,
-        title=title,
-        description=description,
-        priority=priority,
-        status=status,
-        erased_with=joined(parent.id if parent else None),
-    )
-    if not parent:
-        unit.put(WorkflowChanged, workflow.replace(root_goal_id=goal.id))
-    return unit.put(GoalCreated, goal)
-
-
-def change_status(
-    unit: UnitOfWork, goal_id: str, status: GoalStatus, reason: str | None = None, expected_version: int | None = None
-) -> GoalOutcome:
-    goal = unit.get_for_update(Goal, goal_id, expected_version)
-    statuses.check(statuses.GOAL, goal, goal.status, status)
-    goal = unit.put(
-        GoalChanged, goal.replace(status=status, reason=reason, ended_at=unit.now if status in ENDED else None)
-    )
-    tree = unit.find(Goal, workflow_id=goal.workflow_id)
-    finished = all(each.status in ENDED for each in tree if not each.parent_goal_id)
-    return GoalOutcome(goal=goal, root_finished=finished, stack=stack(tree))
+from retold.schemas.work.workflows import Goal
 
 
 def children_of(tree: Sequence[Goal]) -> dict[str | None, list[Goal]]:

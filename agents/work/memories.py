@@ -1,19 +1,25 @@
-"""Stores memories and changes them."""
+"""Stores memories and links them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from math import sqrt
 
 from pydantic import JsonValue
 
 from retold.agents.work.unit_of_work import UnitOfWork, joined
-from retold.schemas.errors import IllegalChange
+from retold.schemas.errors import InvalidInput
 from retold.schemas.work.actions import Action, Artifact
-from retold.schemas.work.memories import LOOSE, Level, Memory, MemoryChanged, MemoryStored, MemoryType
+from retold.schemas.work.memories import LOOSE, Level, Link, LinkMade, LinkType, Memory, MemoryStored, MemoryType
 from retold.schemas.work.workflows import Workflow
 
+ACTION_SOURCE = "action"
+"""The source of the memories that actions leave."""
 WORKING_TTL = 24 * 3600
 """Seconds that a memory of the working level lives, unless it is given a time of its own."""
+
+MOST_AUTOMATIC = 3
+ALIKE_IN_MEANING, ALIKE_IN_WORDS = 0.7, 0.6
 
 
 @dataclass(frozen=True)
@@ -52,34 +58,64 @@ def store(unit: UnitOfWork, given: Learning) -> Memory:
             "memory_id": unit.new_id(),
             "tags": joined(list(given.tags)),
             "entity_ids": joined(list(given.entity_ids)),
-            "expires_at": _expiry(unit.now, given.level, given.ttl),
+            "expires_at": expiry(unit.now, given.level, given.ttl),
             "erased_with": joined(ties, list(given.entity_ids), list(given.erased_with)),
         }
     )
     return unit.put(MemoryStored, memory)
 
 
-def _expiry(now: datetime, level: Level, ttl: int | None) -> datetime | None:
+def expiry(now: datetime, level: Level, ttl: int | None) -> datetime | None:
     seconds = WORKING_TTL if ttl is None and level == "working" else ttl
     return now + timedelta(seconds=seconds) if seconds else None
 
 
-def update(
-    unit: UnitOfWork, memory_id: str, *, ttl: int | None = None, expected_version: int | None = None, **fields: object
-) -> Memory:
-    """A field that is None stays as it is."""
-    memory = unit.get_for_update(Memory, memory_id, expected_version)
-    changed = memory.amended(**fields)
-    if ttl is not None or (changed.level != memory.level and "working" in (changed.level, memory.level)):
-        changed = changed.replace(expires_at=_expiry(unit.now, changed.level, ttl))
-        if changed.status == "expired":
-            changed = changed.replace(status="active")
-    elif fields.get("status") == "active" and not is_live(changed, unit.now):
-        raise IllegalChange(f"the memory {memory_id} has expired; give it a new ttl, or 0 to keep it for good")
-    # Its earlier words stay in the log, so whom it once concerned is not forgotten.
-    changed = changed.replace(tags=joined(changed.tags), erased_with=joined(memory.erased_with, changed.entity_ids))
-    return memory if changed == memory else unit.put(MemoryChanged, changed)
-
-
 def is_live(memory: Memory, now: datetime) -> bool:
     return memory.status == "active" and not (memory.expires_at and memory.expires_at <= now)
+
+
+def link_pair(
+    unit: UnitOfWork,
+    source_id: str,
+    target_id: str,
+    kind: LinkType = "related",
+    weight: float = 1,
+    description: str | None = None,
+    *,
+    automatic: bool = False,
+) -> Link:
+    """Two memories have one link of each type in each direction, so making it again changes it."""
+    if source_id == target_id:
+        raise InvalidInput("a memory cannot be linked to itself")
+    source, _ = unit.get_for_update(Memory, source_id), unit.get(Memory, target_id)
+    said = {"weight": weight, "description": description, "automatic": automatic, "status": "active"}
+    for known in unit.find(Link, source_id=source_id, target_id=target_id, type=kind):
+        return known if known.replace(**said) == known else unit.put(LinkMade, known.replace(**said))
+    link = Link(
+        stream_id=source.stream_id,
+        link_id=unit.new_id(),
+        source_id=source_id,
+        target_id=target_id,
+        type=kind,
+        erased_with=(source_id, target_id),
+    )
+    return unit.put(LinkMade, link.replace(**said))
+
+
+def link_alike(unit: UnitOfWork, memory_id: str, alike: Mapping[str, float]) -> int:
+    """Leaves alone a pair that is linked in any way, or once was. Returns how many links it made."""
+    unit.lock("automatic links")
+    if not (memory := unit.get_or_none(Memory, memory_id)):
+        return 0
+    known = [*unit.find(Link, source_id=memory_id), *unit.find(Link, target_id=memory_id)]
+    linked = {each for link in known for each in (link.source_id, link.target_id)}
+    others = [other for each in alike if each not in linked and (other := unit.get_or_none(Memory, each))]
+    for other in others:
+        earlier, later = sorted((memory, other), key=lambda each: each.created_at)
+        link_pair(unit, later.id, earlier.id, weight=round(min(1, alike[other.id]), 3), automatic=True)
+    return len(others)
+
+
+def overlap(ours: Collection[str], theirs: Collection[str]) -> float:
+    """The cosine of two sets of terms."""
+    return len(set(ours).intersection(theirs)) / sqrt(len(ours) * len(theirs) or 1)

@@ -9,8 +9,7 @@ from pydantic import Field
 from retold.agents.context import tokens
 from retold.agents.memory_text import literal
 from retold.agents.recall.terms import terms
-from retold.agents.work.extracts import shortened
-from retold.agents.work.wording import outcome_of
+from retold.agents.work.wording import outcome_of, shortened
 from retold.schemas.base import Frozen
 from retold.schemas.work.actions import Action
 from retold.schemas.work.memories import Memory

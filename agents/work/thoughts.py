@@ -1,4 +1,4 @@
-"""Adds a thought to a chain: numbers it, and places it on its branch."""
+"""Adds a thought to a chain, with its number and its branch, and ends and resumes chains."""
 
 from dataclasses import dataclass
 
@@ -10,12 +10,14 @@ from retold.schemas.work.memories import Memory
 from retold.schemas.work.record import Change
 from retold.schemas.work.thoughts import (
     ChainChanged,
+    ChainEnded,
+    ChainResumed,
+    ChainStatus,
     Direction,
     Thought,
     ThoughtAdded,
     ThoughtBranched,
     ThoughtChain,
-    ThoughtCritiqued,
     ThoughtRevised,
     ThoughtType,
 )
@@ -26,7 +28,7 @@ _REMEMBERED_IMPORTANCE = 7
 
 
 @dataclass(frozen=True)
-class Thinking:
+class NewThought:
     """A thought as its thinker gives it. What is None follows from the thought before."""
 
     content: str
@@ -46,7 +48,7 @@ class Thinking:
     repeats: tuple[str, ...] = ()  # records whose words it holds, and with which it is erased
 
 
-def add(unit: UnitOfWork, chain_id: str, given: Thinking, expected_version: int | None = None) -> Thought:
+def add(unit: UnitOfWork, chain_id: str, given: NewThought, expected_version: int | None = None) -> Thought:
     """`expected_version` is the chain's."""
     chain = unit.get_for_update(ThoughtChain, chain_id, expected_version)
     if chain.status != "active":
@@ -92,10 +94,6 @@ def add(unit: UnitOfWork, chain_id: str, given: Thinking, expected_version: int 
     return thought
 
 
-def critique(unit: UnitOfWork, thought_id: str, text: str, expected_version: int | None = None) -> Thought:
-    return unit.put(ThoughtCritiqued, unit.get_for_update(Thought, thought_id, expected_version).replace(critique=text))
-
-
 def _line(branch: str | None) -> str:
     return f"the branch {branch!r}" if branch else "the main line"
 
@@ -105,7 +103,7 @@ def _numbered(unit: UnitOfWork, chain_id: str, branch: str | None, number: int) 
 
 
 def _previous(
-    unit: UnitOfWork, chain: ThoughtChain, branch: str | None, given: Thinking
+    unit: UnitOfWork, chain: ThoughtChain, branch: str | None, given: NewThought
 ) -> tuple[Thought | None, bool]:
     """The thought that it follows, and whether it opens a branch there."""
     if given.branch_from and not branch:
@@ -141,7 +139,7 @@ def _revised(unit: UnitOfWork, chain_id: str, branch: str | None, previous: Thou
     return found
 
 
-def _direction(given: Thinking, previous: Thought | None) -> Direction:
+def _direction(given: NewThought, previous: Thought | None) -> Direction:
     if previous is None:
         return "backward" if given.number and given.number > 1 and given.number == given.total else "forward"
     if given.number is None or given.revises or previous.revises or given.number == previous.number:
@@ -150,7 +148,12 @@ def _direction(given: Thinking, previous: Thought | None) -> Direction:
 
 
 def _next_number(
-    unit: UnitOfWork, chain_id: str, branch: str | None, given: Thinking, previous: Thought | None, direction: Direction
+    unit: UnitOfWork,
+    chain_id: str,
+    branch: str | None,
+    given: NewThought,
+    previous: Thought | None,
+    direction: Direction,
 ) -> int:
     if previous is None:
         if direction == "backward" and not given.total:
@@ -180,3 +183,22 @@ def _remembered(unit: UnitOfWork, thought: Thought) -> Thought:
         thought_id=thought.id,
     )
     return thought.replace(stored_memory_id=memories.store(unit, learned).id)
+
+
+def update_chain(
+    unit: UnitOfWork,
+    chain_id: str,
+    *,
+    status: ChainStatus | None = None,
+    expected_version: int | None = None,
+    **fields: object,
+) -> ThoughtChain:
+    """A field that is None stays as it is, and so does a status that it already has."""
+    chain = unit.get_for_update(ThoughtChain, chain_id, expected_version)
+    changed = chain.amended(**fields)
+    if status in (None, chain.status):
+        return chain if changed == chain else unit.put(ChainChanged, changed)
+    chain.check_can_become(str(status))
+    if status == "active":
+        return unit.put(ChainResumed, changed.replace(status=status, ended_at=None))
+    return unit.put(ChainEnded, changed.replace(status=status, ended_at=unit.now))

@@ -16,7 +16,7 @@ _TICK = timedelta(microseconds=1)
 class Records(Protocol):
     """One space's records, as committed."""
 
-    def find(self, kind: type[R], equal: Mapping[str, object], order: str, limit: int | None) -> list[R]: ...
+    def find(self, kind: type[R], order: str, limit: int | None, **equal: object) -> list[R]: ...
 
     def lock(self, name: str) -> None:
         """Keeps other commands from locking this name until ours has ended."""
@@ -60,7 +60,7 @@ class UnitOfWork:
     def get_or_none(self, kind: type[R], record_id: str) -> R | None:
         if known := self.changed.get((kind, record_id)) or self._held.get((kind, record_id)):
             return cast(R, known)
-        return next(iter(self._keep(self._records.find(kind, {kind.KEY: record_id}, "", None))), None)
+        return next(iter(self._keep(self._records.find(kind, "", None, **{kind.KEY: record_id}))), None)
 
     def _keep(self, found: list[R]) -> list[R]:
         self._held |= {(type(each), each.id): each for each in found if each.stream_id in self._locked}
@@ -86,7 +86,7 @@ class UnitOfWork:
     def find(self, kind: type[R], order: str = "created_at", limit: int | None = None, **equal: object) -> list[R]:
         """Those whose fields have these values, or one of a list. `order` is a field, with `-` for descending."""
         ours = {record_id: cast(R, each) for (of, record_id), each in self.changed.items() if of is kind}
-        stored = self._keep(self._records.find(kind, equal, order, limit and limit + len(ours)))
+        stored = self._keep(self._records.find(kind, order, limit and limit + len(ours), **equal))
         if not ours:
             return stored
         found = [each for each in stored if each.id not in ours] + [each for each in ours.values() if fits(each, equal)]

@@ -1,22 +1,24 @@
-"""Selects memories by their fields, and orders them by relevance in the database."""
+"""Selects memories by their fields, by relevance, and along their links."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from sqlalchemy import column, literal_column, text, tuple_
+
 from retold.agents.work import relevance as weights
 from retold.agents.work.memories import is_live
 from retold.agents.work.relevance import ranked
-from retold.projections.work.records import Condition, Reader
-from retold.schemas.work.details import LinkedMemory
+from retold.projections.work.records import Condition, Reader, matching
+from retold.schemas.work.details import LinkedMemory, Network
 from retold.schemas.work.memories import Level, Link, LinkType, Memory, MemoryStatus, MemoryType
 
 Order = Literal["relevance", "importance", "recency", "use"]
 
 STATUS = "CASE WHEN status = 'active' AND expires_at <= now() THEN 'expired' ELSE status END"
 """A memory is out of use when its time is up, also before the event that says so."""
-LIVE: Condition = ("status = 'active' AND (expires_at IS NULL OR expires_at > now())",)
+LIVE = text("status = 'active' AND (expires_at IS NULL OR expires_at > now())")
 
 
 @dataclass(frozen=True)
@@ -35,20 +37,10 @@ class Criteria:
     status: MemoryStatus = "active"
 
     def conditions(self) -> list[Condition]:
-        return [
-            LIVE if self.status == "active" else (f"{STATUS} = %s", self.status),
-            ("workflow_id = %s", self.workflow_id),
-            ("level = %s", self.level),
-            ("type = %s", self.type),
-            ("tags @> %s::text[]", list(self.tags) or None),
-            ("source = %s", self.source),
-            ("entity_ids && %s::text[]", None if self.entity_ids is None else list(self.entity_ids)),
-            ("importance >= %s", self.min_importance),
-            ("confidence >= %s", self.min_confidence),
-            ("created_at >= %s", self.since),
-            ("created_at <= %s", self.until),
-            ("strpos(lower(content), lower(%s)) > 0", self.contains),
-        ]
+        status = LIVE if self.status == "active" else literal_column(STATUS) == self.status
+        entity_ids = None if self.entity_ids is None else list(self.entity_ids)
+        lists = {"tags": list(self.tags) or None, "entity_ids": entity_ids}
+        return [status, *matching(vars(self) | lists | {"status": None})]
 
 
 def _relevance(now: datetime) -> str:
@@ -70,7 +62,7 @@ def in_order(
 ) -> list[tuple[Memory, str]]:
     """Each with its sort key. `after` is such a key and its memory's id."""
     by = {"relevance": _relevance(now), "importance": "importance", "recency": "created_at", "use": "use_count"}[order]
-    beyond: list[Condition] = [(f"({by}, memory_id) < (%s, %s)", *after)] if after else []
+    beyond = [tuple_(literal_column(by), column("memory_id")) < tuple(after)] if after else []
     where, values = reader.where([*criteria.conditions(), *beyond])
     query = f"SELECT memory_id, {by} FROM memories t WHERE {where} ORDER BY 2 DESC, 1 DESC LIMIT %s"
     keys = {memory_id: str(key) for memory_id, key in reader.connection.execute(query, [*values, limit])}
@@ -86,8 +78,8 @@ def linked(
     limit: int = 50,
 ) -> list[LinkedMemory]:
     ends = {"outgoing": ["source_id"], "incoming": ["target_id"], "both": ["source_id", "target_id"]}[direction]
-    conditions = ("status = 'active'",), ("type = %s", kind), ("weight >= %s", min_weight)
-    links = [link for end in ends for link in reader.select(Link, (f"{end} = %s", memory_id), *conditions)]
+    filters = {"status": "active", "type": kind, "min_weight": min_weight}
+    links = [link for end in ends for link in reader.select(Link, *matching(filters | {end: memory_id}))]
     links.sort(key=lambda link: (-link.weight, link.created_at))
     far_ends = [link.target_id if link.source_id == memory_id else link.source_id for link in links]
     now, far = reader.now(), {each.id: each for each in reader.several(Memory, far_ends)}
@@ -98,3 +90,34 @@ def linked(
         for link, end in zip(links, far_ends, strict=True)
         if end in far and is_live(far[end], now)
     ][:limit]
+
+
+def whole_network(reader: Reader, workflow_id: str | None, limit: int) -> Network:
+    """If there are too many, those with links go first, and then the more important."""
+    conditions, order = [*matching({"workflow_id": workflow_id}), LIVE], "-importance -created_at"
+    ends = "SELECT unnest(ARRAY[source_id, target_id]) FROM memory_links WHERE space = :space AND status = 'active'"
+    is_linked = text(f"memory_id IN ({ends})").bindparams(space=reader.space)
+    found = reader.select(Memory, *conditions, is_linked, order=order, limit=limit)
+    others = text("memory_id <> ALL (:found)").bindparams(found=[memory.id for memory in found])
+    found += reader.select(Memory, *conditions, others, order=order, limit=limit - len(found))
+    return _with_links(reader, found, reader.count(Memory, *conditions) - len(found))
+
+
+def network_around(reader: Reader, memory_id: str, depth: int, limit: int) -> Network:
+    """Links are followed both ways."""
+    found, seen, left_out = [reader.get(Memory, memory_id)], {memory_id}, 0
+    rim = [memory_id]
+    for _ in range(depth):
+        near = reader.select(Link, source_id=rim, status="active") + reader.select(Link, target_id=rim, status="active")
+        reached = {each for link in near for each in (link.source_id, link.target_id)} - seen
+        seen |= reached
+        ring = reader.select(Memory, LIVE, memory_id=list(reached), order="-importance created_at")
+        kept = ring[: limit - len(found)]
+        found, left_out, rim = found + kept, left_out + len(ring) - len(kept), [each.id for each in kept]
+    return _with_links(reader, found, left_out)
+
+
+def _with_links(reader: Reader, found: list[Memory], left_out: int) -> Network:
+    among = [each.id for each in found]
+    links = reader.find(Link, source_id=among, target_id=among, status="active")
+    return Network(memories=found, links=links, left_out=left_out)

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 
+from sqlalchemy import text
+
 from retold.agents.work import consolidation
 from retold.agents.work.consolidation import PROMOTIONS, Step
 from retold.projections.db.database import Connection
 from retold.projections.work.memories import LIVE, STATUS
-from retold.projections.work.records import Condition, Reader
+from retold.projections.work.records import Condition, Reader, matching
 from retold.schemas.work.actions import Action, Artifact
 from retold.schemas.work.details import Statistics
 from retold.schemas.work.memories import Link, Memory
@@ -14,15 +16,15 @@ from retold.schemas.work.thoughts import Thought, ThoughtChain
 from retold.schemas.work.workflows import Goal, Workflow
 
 EXPIRING = "status = 'active' AND expires_at <= now()"
-RISING = f"{LIVE[0]} AND use_count > 0 AND ({{}})".format(
+RISING = f"{LIVE.text} AND use_count > 0 AND ({{}})".format(
     " OR ".join(
         f"level = '{level}' AND use_count >= {uses} AND confidence >= {confidence}"
         for level, (_, uses, confidence) in PROMOTIONS.items()
     )
 )
-_UNCONSOLIDATED: Condition = (
-    f"""level = 'episodic' AND {LIVE[0]} AND NOT EXISTS (SELECT FROM memory_links l
-        WHERE (l.space, l.target_id, l.type, l.status) = (t.space, t.memory_id, 'derived_from', 'active'))""",
+_UNCONSOLIDATED = text(
+    f"""level = 'episodic' AND {LIVE.text} AND NOT EXISTS (SELECT FROM memory_links l
+        WHERE (l.space, l.target_id, l.type, l.status) = (t.space, t.memory_id, 'derived_from', 'active'))"""
 )
 
 
@@ -38,29 +40,26 @@ def due(connection: Connection, condition: str, space: str | None, workflow_id: 
 
 def unconsolidated(reader: Reader, workflow_id: str, limit: int) -> list[Memory]:
     """A workflow's latest episodic memories from which nothing is derived yet."""
-    return reader.select(
-        Memory, ("workflow_id = %s", workflow_id), _UNCONSOLIDATED, order="created_at DESC", limit=limit
-    )
+    return reader.select(Memory, _UNCONSOLIDATED, order="-created_at", limit=limit, workflow_id=workflow_id)
 
 
 def recent_steps(reader: Reader, workflow_id: str, limit: int) -> list[Step]:
     """The latest changes, oldest first, without the memories that only repeat an action or a thought."""
-    own, order = ("workflow_id = %s", workflow_id), "updated_at DESC"
-    chains = [each.id for each in reader.select(ThoughtChain, own)]
-    original = "thought_id IS NULL AND coalesce(source, '') NOT IN ('action', %s)", consolidation.REFLECTION
+    chains = [chain.id for chain in reader.select(ThoughtChain, workflow_id=workflow_id)]
+    original = text(f"thought_id IS NULL AND coalesce(source, '') NOT IN ('action', '{consolidation.REFLECTION}')")
     steps: list[Step] = [
-        *reader.select(Goal, own, order=order, limit=limit),
-        *reader.select(Action, own, order=order, limit=limit),
-        *reader.select(Artifact, own, order=order, limit=limit),
-        *reader.select(Thought, ("chain_id = ANY (%s)", chains), order=order, limit=limit),
-        *reader.select(Memory, own, original, order=order, limit=limit),
+        *reader.find(Goal, "-updated_at", limit, workflow_id=workflow_id),
+        *reader.find(Action, "-updated_at", limit, workflow_id=workflow_id),
+        *reader.find(Artifact, "-updated_at", limit, workflow_id=workflow_id),
+        *reader.find(Thought, "-updated_at", limit, chain_id=chains),
+        *reader.select(Memory, original, order="-updated_at", limit=limit, workflow_id=workflow_id),
     ]
     return sorted(steps, key=lambda each: each.updated_at)[-limit:]
 
 
 def statistics(reader: Reader, workflow_id: str | None) -> Statistics:
-    own = "workflow_id = %s", workflow_id
-    where, values = reader.where([own])
+    own = matching({"workflow_id": workflow_id})
+    where, values = reader.where(own)
     counts = defaultdict[str, Counter[str]](Counter)
     importance = confidence = uses = 0.0
     for status, level, kind, count, *sums in reader.connection.execute(
@@ -85,12 +84,12 @@ def statistics(reader: Reader, workflow_id: str | None) -> Statistics:
         by_level={level: counts["level"][level] for level in ("working", "episodic", "semantic", "procedural")},
         by_type=dict(counts["type"].most_common()),
         by_status=dict(counts["status"].most_common()),
-        top_tags=grouped(Memory.TABLE, "unnest(tags)", own, LIVE),
+        top_tags=grouped(Memory.TABLE, "unnest(tags)", *own, LIVE),
         mean_importance=round(importance / active, 2) if active else None,
         mean_confidence=round(confidence / active, 3) if active else None,
         uses=int(uses),
-        unconsolidated=reader.count(Memory, own, _UNCONSOLIDATED),
-        links=grouped(Link.TABLE, "type", ("stream_id = %s", workflow_id), ("status = 'active'",)),
-        workflows=grouped(Workflow.TABLE, "status", own),
-        actions=grouped(Action.TABLE, "status", own),
+        unconsolidated=reader.count(Memory, *own, _UNCONSOLIDATED),
+        links=grouped(Link.TABLE, "type", *matching({"stream_id": workflow_id, "status": "active"})),
+        workflows=grouped(Workflow.TABLE, "status", *own),
+        actions=grouped(Action.TABLE, "status", *own),
     )

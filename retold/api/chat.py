@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import replace
 from threading import Event, Thread
 from typing import Annotated, Any
 
@@ -16,7 +17,7 @@ from retold.agents.chat.shapes import ChatReply, ChatStep
 from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_again, check_query, permitted
 from retold.api.routes import documented
 from retold.features.arguments import Arguments
-from retold.features.chat.operations import chat, chat_in_steps
+from retold.features.chat.operations import chat
 from retold.features.operation import Call
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.problems import Problem, problem_of
@@ -73,7 +74,7 @@ class _Stream:
 
     def _answer(self, call: Call, arguments: Arguments) -> None:
         try:
-            self._put(chat_in_steps(call, arguments, self._on_step))
+            self._put(chat.perform(replace(call, on_step=self._on_step), arguments))
         except Exception as error:
             self._put(error)
 

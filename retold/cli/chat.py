@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from threading import Event, current_thread, main_thread
 from typing import TYPE_CHECKING, Any
 
@@ -66,7 +67,7 @@ def chat(message: str | None, thinking: bool, space: str, json: bool, **flags: o
     for said in _typed(json) if message is None else [message]:
         arguments = _parsed(operations.chat, {**flags, "message": said, "history": tuple(history[-1000:])})
         try:
-            reply = operations.chat_in_steps(call, arguments, StepPrinter(json, thinking))
+            reply = operations.chat.perform(replace(call, on_step=StepPrinter(json, thinking)), arguments)
         except Unavailable as error:
             if message is not None:
                 raise
@@ -117,7 +118,7 @@ def run(space: str, json: bool, **given: object) -> None:
     """Start an agent in a new workflow, and show what it does. Ctrl-C stops it after the call under way."""
     from retold.features.goal_loop.operations import run_agent
 
-    _watch(space, json, _parsed(run_agent, given))
+    _watch(space, json, run_agent, given)
 
 
 @agent.command()
@@ -129,16 +130,16 @@ def resume(space: str, json: bool, **given: object) -> None:
     """Go on with an agent that has stopped, or whose process has died."""
     from retold.features.goal_loop.operations import resume_agent
 
-    _watch(space, json, _parsed(resume_agent, given))
+    _watch(space, json, resume_agent, given)
 
 
-def _watch(space: str, json: bool, arguments: "Arguments") -> None:
+def _watch(space: str, json: bool, operation: "Operation[..., Any]", given: dict[str, object]) -> None:
     from retold.cli.chat_text import status_lines
-    from retold.features.goal_loop.operations import run_in_view
     from retold.features.operation import Call
 
+    arguments = _parsed(operation, given)
     with _stopping_on_signal() as stop:
-        ended = run_in_view(Call(open_system(), space), arguments, stop, complain)
+        ended = operation.perform(Call(open_system(), space, on_step=complain, stop=stop), arguments)
     answer(json, ended, *status_lines(ended))
     if ended.status != "completed":
         raise SystemExit(1)

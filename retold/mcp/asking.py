@@ -1,6 +1,7 @@
 """Reads a tool call: which operation it asks for, with what, and in which space."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Self
@@ -9,13 +10,28 @@ import orjson
 
 from retold.features.admin.keys import Access, Scope
 from retold.features.operation import Call
-from retold.mcp.offering import DEFAULTS, GATEWAY, HELP, HUBS, OPERATIONS, PLAIN, Offered, tool_for
-from retold.mcp.spelling import ARGS, respelt, snake
+from retold.mcp.catalogue import DEFAULTS, GATEWAY, HELP, OPERATIONS, PLAIN, TOOL_GROUPS, Offered, tool_for
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import checked_space
 from retold.system import System
 
-TOOLS = (*PLAIN, GATEWAY, *HUBS)
+TOOLS = (*PLAIN, GATEWAY, *TOOL_GROUPS)
+
+ARGS = ("args", "arguments", "params", "parameters")
+_MEANS = {
+    "branch_from_thought": ("branch_from",),
+    "cell_type": ("type",),
+    "code": ("source",),
+    "content": ("text", "source"),
+    "limit": ("k",),
+    "name": ("entity", "title"),
+    "next_thought_needed": ("next_needed",),
+    "revises_thought": ("revises",),
+    "text": ("content",),
+    "thought": ("content",),
+    "thought_number": ("number",),
+    "total_thoughts": ("total",),
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,7 @@ class WrongCall(InvalidInput):
 
 
 @dataclass(frozen=True)
-class Asked:
+class ToolRequest:
     """Models put an argument beside `args` or inside it, and send `args` as JSON text. All of these are read."""
 
     tool: str
@@ -87,7 +103,7 @@ class Asked:
             raise WrongCall(f"no tool is called {self.tool!r:.80}; the tools are {', '.join(TOOLS)}", known)
         if known is None:
             raise unknown(self.name, self.tool)
-        if self.tool in HUBS and known.name not in HUBS[self.tool]:
+        if self.tool in TOOL_GROUPS and known.name not in TOOL_GROUPS[self.tool]:
             raise WrongCall(f"{known.name} belongs to the tool {tool_for(known.name)}, not to {self.tool}", known)
         if self.unreadable:
             raise WrongCall("args is an object, with the operation's arguments by name", known)
@@ -109,12 +125,28 @@ def _object(args: object) -> dict[str, object] | None:
 
 
 def unknown(name: object, tool: str) -> WrongCall:
-    offered = HUBS.get(tool, OPERATIONS)
-    if isinstance(name, str) and name in HUBS:
-        return WrongCall(f"{name} is a tool; as the operation, give one of its own: {', '.join(HUBS[name])}")
+    offered = TOOL_GROUPS.get(tool, OPERATIONS)
+    if isinstance(name, str) and name in TOOL_GROUPS:
+        return WrongCall(f"{name} is a tool; as the operation, give one of its own: {', '.join(TOOL_GROUPS[name])}")
     word = name[:80] if isinstance(name, str) else ""
     close = get_close_matches(word, offered, 3, 0.6) or [each for each in offered if word in each.split("_")][:3]
     said = "operation is missing" if name is None else f"no operation is called {name!r:.80}"
     guess = f"; did you mean {' or '.join(close)}?" if close else "."
-    listed = f"The tool {tool} has: {', '.join(offered)}" if tool in HUBS else "The operation help lists them all"
+    listed = (
+        f"The tool {tool} has: {', '.join(offered)}" if tool in TOOL_GROUPS else "The operation help lists them all"
+    )
     return WrongCall(f"{said}{guess} {listed}", OPERATIONS[close[0]] if close else None)
+
+
+def snake(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", name.strip()).lower()
+
+
+def respelt(given: Mapping[str, object], fields: Collection[str]) -> dict[str, object]:
+    """A name that fits nothing, or a field that is given already, stays as it is, and so is refused."""
+    read = {name: each for name, each in given.items() if name in fields}
+    for name in (name for name in given if name not in fields):
+        plain = snake(name)
+        meant = (each for each in (plain, *_MEANS.get(plain, ())) if each in fields and each not in read)
+        read[next(meant, name)] = given[name]
+    return read

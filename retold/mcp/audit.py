@@ -1,17 +1,21 @@
 """Logs a tool call: its result by ids, and its arguments whole if an erasure would find them, or else by length."""
 
+import re
 import secrets
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
 import orjson
 from pydantic import BaseModel, JsonValue
 
-from retold.agents.chat.traces import Trace
+from retold.agents.chat.tools import Trace, trace_of
+from retold.features.admin.keys import Scope
+from retold.features.chat.history import trace_of_names
 from retold.features.operation import Call
-from retold.mcp.asking import TOOLS, Asked
-from retold.mcp.descriptions import Json, schema_of
-from retold.mcp.offering import HELP, PLAIN, stage_of
-from retold.mcp.tracing import ids_in, is_id, trace_of_call
+from retold.mcp.asking import TOOLS, ToolRequest
+from retold.mcp.catalogue import CATALOGUES, HELP, PLAIN, Json, Offered, schema_of, stage_of
+from retold.projections.db.database import Connection
+from retold.projections.erasures.recent import erased_targets
 from retold.projections.work.locks import keep_erasure_out
 from retold.schemas import ids
 from retold.schemas.events.calls import Outcome, ToolCalled
@@ -19,6 +23,11 @@ from retold.schemas.events.envelope import Draft
 
 _MOST_IDS = 100
 _LONGEST = 16 * 1024  # bytes of one argument
+
+_ID = re.compile("[0-9a-f]{24}")
+_MOST_TIES = 2000
+# The results of these catalogues' other writes don't tell where their words went.
+_UNTRACED = {*CATALOGUES["memory"], *CATALOGUES["agents"]} - {"remember", "add_message"}
 
 
 def _reference(name: str, value: object, schema: Json) -> JsonValue:
@@ -37,7 +46,7 @@ def _reference(name: str, value: object, schema: Json) -> JsonValue:
     return {}
 
 
-def _by_reference(asked: Asked) -> Json:
+def _by_reference(asked: ToolRequest) -> Json:
     known = asked.known
     fields: dict[str, Json] = schema_of(known)["properties"] if known else {}
     if known and stage_of(known.name):
@@ -45,7 +54,7 @@ def _by_reference(asked: Asked) -> Json:
     return {name: _reference(name, each, fields[name]) for name, each in asked.arguments.items() if name in fields}
 
 
-def _whole(asked: Asked) -> Json:
+def _whole(asked: ToolRequest) -> Json:
     """As the operation read them, so they can be stored."""
     if not (known := asked.known):
         return {}
@@ -53,13 +62,13 @@ def _whole(asked: Asked) -> Json:
     return {name: each for name, each in read.items() if len(orjson.dumps(each)) <= _LONGEST}
 
 
-def _as_called(asked: Asked, arguments: Json) -> Json:
+def _as_called(asked: ToolRequest, arguments: Json) -> Json:
     if asked.tool in PLAIN:
         return arguments
     return {"operation": asked.known.name if asked.known else HELP if asked.for_help else None, "args": arguments}
 
 
-def log_call(call: Call, asked: Asked, began: datetime, ending: BaseModel | str) -> None:
+def log_call(call: Call, asked: ToolRequest, began: datetime, ending: BaseModel | str) -> None:
     """`ending` is the result, or the kind of failure."""
     now, space, kept = datetime.now(UTC), call.space, _by_reference(asked)
     if isinstance(ending, str):
@@ -89,3 +98,51 @@ def log_call(call: Call, asked: Asked, began: datetime, ending: BaseModel | str)
         commit.emit(Draft(space, ids.digest(space, "mcp call", called.call_id), called))
         # The row is otherwise left to the projection stage, and a caller reads its own writes.
         commit.audited = True
+
+
+def is_id(name: str, value: object) -> bool:
+    named = name == "id" or name.endswith(("_id", "_ids"))
+    return named and isinstance(value, str) and bool(_ID.fullmatch(value))
+
+
+def ids_in(value: object, name: str = "") -> Iterator[str]:
+    """Only from models' own fields: a dict is the caller's data."""
+    if isinstance(value, BaseModel):
+        for field, each in vars(value).items():
+            yield from ids_in(each, field)
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from ids_in(each, name)
+    elif is_id(name, value):
+        yield str(value)
+
+
+def _named(space: str, given: Json) -> Iterator[str]:
+    for name, value in given.items():
+        for each in value if isinstance(value, list) else [value]:
+            if name in ("chat", "chats"):
+                yield ids.chat_id(space, str(each))
+            elif is_id(name, each):
+                yield str(each)
+
+
+def trace_of_call(
+    connection: Connection, space: str, operation: Offered, given: Json, result: BaseModel, took: timedelta
+) -> Trace | None:
+    """None if an erasure could miss its words. The connection must be keeping erasures out."""
+    reads = operation.scope is Scope.READ
+    if operation.name in _UNTRACED and not reads:
+        return None
+    erasures = erased_targets(connection, space, took)
+    if any(erasures.values()):  # one ran beside the call, and may have taken what the call stored or showed
+        return None
+    # What was erased is known only by its hash, so nothing tells whether a later query repeats it.
+    if reads and erasures.keys() - ({"record"} if operation.name in CATALOGUES["memory"] else set()):
+        return None
+    trace = trace_of(space, result.model_dump(mode="json")) | Trace(frozenset(ids_in(result)))
+    if reads:
+        trace |= trace_of_names(connection, space, orjson.dumps(given).decode())
+    elif not trace.identities:
+        return None
+    trace |= Trace(frozenset(_named(space, given)))
+    return trace if len(trace.identities) <= _MOST_TIES else None

@@ -8,9 +8,8 @@ from retold.agents.thinking.library import MentalModel
 from retold.agents.thinking.stages import REVEALS, Locked
 from retold.features.thinking.results import ThinkingState
 from retold.mcp import resources
-from retold.mcp.asking import Asked, Caller, WrongCall
-from retold.mcp.descriptions import Json, example_of, schema_of
-from retold.mcp.offering import HUBS
+from retold.mcp.asking import Caller, ToolRequest, WrongCall
+from retold.mcp.catalogue import TOOL_GROUPS, Json, example_of, schema_of
 from retold.mcp.resources import CATALOGUE, CIPHER, GUIDE, MODEL, OPERATION
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.problems import problem_of
@@ -26,15 +25,15 @@ def _embedded(caller: Caller, uris: list[str]) -> list[EmbeddedResource]:
     return [EmbeddedResource(resource=resources.read(caller, each)) for each in uris]
 
 
-def _documents(asked: Asked, result: BaseModel) -> dict[str, str]:
+def _documents(asked: ToolRequest, result: BaseModel) -> dict[str, str]:
     """The result's fields that are the text of a resource, and its URI."""
     if isinstance(result, MentalModel):
         return {"text": f"{MODEL}/{result.name}"}
-    held = {"guide": GUIDE, "primer": CIPHER} if asked.name in (*HUBS["session"], *HUBS["think"]) else {}
+    held = {"guide": GUIDE, "primer": CIPHER} if asked.name in (*TOOL_GROUPS["session"], *TOOL_GROUPS["think"]) else {}
     return {field: uri for field, uri in held.items() if vars(result).get(field)}
 
 
-def _unlocked(asked: Asked, result: BaseModel) -> list[str]:
+def _unlocked(asked: ToolRequest, result: BaseModel) -> list[str]:
     """The descriptions of what this call has opened."""
     uris = [f"{OPERATION}/{each}" for each in REVEALS.get(str(asked.name), ())]
     if asked.name == "cipher":
@@ -45,7 +44,7 @@ def _unlocked(asked: Asked, result: BaseModel) -> list[str]:
     return uris
 
 
-def success(caller: Caller, asked: Asked, result: BaseModel) -> CallToolResult:
+def success(caller: Caller, asked: ToolRequest, result: BaseModel) -> CallToolResult:
     """The structured form is the HTTP API's. The text, which a model reads, leaves out what is null."""
     documents = _documents(asked, result)
     shown = result.model_dump(mode="json", exclude_none=True) | documents
@@ -55,7 +54,7 @@ def success(caller: Caller, asked: Asked, result: BaseModel) -> CallToolResult:
     )
 
 
-def failure(caller: Caller, asked: Asked, error: RetoldError) -> CallToolResult:
+def failure(caller: Caller, asked: ToolRequest, error: RetoldError) -> CallToolResult:
     problem = problem_of(error)
     lines, uris = [problem.detail], []
     structured: Json = {"error": problem.model_dump(mode="json")}
@@ -64,6 +63,6 @@ def failure(caller: Caller, asked: Asked, error: RetoldError) -> CallToolResult:
         structured |= {"example": example_of(meant, asked.tool), "input_schema": schema_of(meant)}
         lines += [f"A right call: {_text(structured['example'])}", f"Its arguments: {_text(schema_of(meant))}"]
     elif isinstance(error, WrongCall):
-        uris.append(f"{CATALOGUE}/{asked.tool}" if asked.tool in HUBS else CATALOGUE)
+        uris.append(f"{CATALOGUE}/{asked.tool}" if asked.tool in TOOL_GROUPS else CATALOGUE)
     said = TextContent(text="\n".join(lines))
     return CallToolResult(content=[said, *_embedded(caller, uris)], structured_content=structured, is_error=True)

@@ -1,20 +1,28 @@
-"""The resources: catalogues, the status page, and the texts for thinking."""
+"""The resources and the prompts: catalogues, the status page, and the texts for thinking."""
 
 from collections.abc import Iterator
 from importlib.metadata import version
 from urllib.parse import unquote
 
-from mcp.types import Resource, ResourceTemplate, TextResourceContents
+from mcp.types import (
+    GetPromptResult,
+    Prompt,
+    PromptArgument,
+    PromptMessage,
+    Resource,
+    ResourceTemplate,
+    TextContent,
+    TextResourceContents,
+)
 from pydantic import BaseModel
 
-from retold.agents.markdown_text import inline
+from retold.adapters.markdown_text import inline
 from retold.agents.thinking import library
 from retold.features.admin.operating import status
 from retold.features.operation import Call
 from retold.features.work.commands import reading
-from retold.mcp import descriptions
 from retold.mcp.asking import Caller
-from retold.mcp.offering import CATALOGUES, OPERATIONS
+from retold.mcp.catalogue import CATALOGUES, OPERATIONS, catalogue_index, described, described_catalogue
 from retold.schemas.errors import NotFound
 from retold.schemas.work.thoughts import ThoughtChain
 
@@ -31,6 +39,8 @@ TEMPLATES = [
         uri_template=f"{STATUS}/{{space}}", name="space-status", description="Of another space", mime_type=_MARKDOWN
     ),
 ]
+
+_PROBLEM = PromptArgument(name="problem", description="What to apply it to", required=False)
 
 
 def listed() -> Iterator[Resource]:
@@ -60,11 +70,11 @@ def _content(caller: Caller, uri: str) -> str | BaseModel:
     if STATUS in (uri, folder):
         return _status_page(caller.call(unquote(name) if folder == STATUS else None))
     if uri == CATALOGUE:
-        return descriptions.index(caller.access)
+        return catalogue_index(caller.access)
     if folder == CATALOGUE and name in CATALOGUES:
-        return descriptions.catalogue(name, caller.access)
+        return described_catalogue(name, caller.access)
     if folder == OPERATION and name in OPERATIONS:
-        return descriptions.described(OPERATIONS[name])
+        return described(OPERATIONS[name])
     if folder == MODEL and name in library.MODELS:
         return library.mental_model(name).text
     raise NotFound(f"no resource has the URI {uri!r:.200}; resources/list gives them")
@@ -73,8 +83,8 @@ def _content(caller: Caller, uri: str) -> str | BaseModel:
 def _status_page(call: Call) -> str:
     now, settings = status(call), call.system.settings
     with reading(call) as reader:
-        sessions = reader.count(ThoughtChain, ("workflow_id IS NULL",))
-        active = reader.count(ThoughtChain, ("workflow_id IS NULL AND status = 'active'",))
+        sessions = reader.count(ThoughtChain, is_session=True)
+        active = reader.count(ThoughtChain, is_session=True, status="active")
     rows = {
         "Space": inline(call.space),
         "Your scope": call.access.scope,
@@ -89,3 +99,17 @@ def _status_page(call: Call) -> str:
         "Lag": ", ".join(f"{stage} {left:,}" for stage, left in now.lag.items() if left) or "none",
     }
     return f"# Retold {version('retold')}\n\n" + "".join(f"- {name}: {each}\n" for name, each in rows.items())
+
+
+def listed_prompts() -> list[Prompt]:
+    models = map(library.mental_model, library.MODELS)
+    return [Prompt(name=each.name, title=each.title, description=each.summary, arguments=[_PROBLEM]) for each in models]
+
+
+def filled_prompt(name: str, problem: str | None) -> GetPromptResult:
+    if name not in library.MODELS:
+        raise NotFound(f"no prompt is called {name!r:.80}; there are {', '.join(library.MODELS)}")
+    model = library.mental_model(name)
+    texts = [f"{model.text}\n{library.text('apply.txt')}", *([problem] if problem else [])]
+    messages = [PromptMessage(role="user", content=TextContent(text=each)) for each in texts]
+    return GetPromptResult(description=model.summary, messages=messages)

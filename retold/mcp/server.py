@@ -11,10 +11,12 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 
-from retold.mcp import calling, prompts, resources
+from retold.mcp import resources
 from retold.mcp.asking import Caller
+from retold.mcp.calls import answer_call, explained
+from retold.mcp.catalogue import tools
 from retold.mcp.client_peer import ClientPeer, OpenQuestions
-from retold.mcp.tools import tools
+from retold.mcp.resources import filled_prompt, listed_prompts
 from retold.schemas.errors import Forbidden, InvalidInput, NotFound
 
 Context = ServerRequestContext[Any]
@@ -28,9 +30,7 @@ def _as_protocol_error() -> Iterator[None]:
         yield
     except Exception as error:
         theirs = isinstance(error, NotFound | InvalidInput | Forbidden)
-        raise MCPError(
-            types.INVALID_PARAMS if theirs else types.INTERNAL_ERROR, str(calling.explained(error))
-        ) from None
+        raise MCPError(types.INVALID_PARAMS if theirs else types.INTERNAL_ERROR, str(explained(error))) from None
 
 
 def create_server(caller_of: Callable[[Context], Caller]) -> Server[Any]:
@@ -46,7 +46,7 @@ def create_server(caller_of: Callable[[Context], Caller]) -> Server[Any]:
         caller = caller_of(context)
         peer = ClientPeer(context, asked.input_responses or {}, bool(asked.request_state), questions)
         return await to_thread.run_sync(
-            calling.answer, caller, peer, asked.name, asked.arguments or {}, asked.request_state, limiter=threads
+            answer_call, caller, peer, asked.name, asked.arguments or {}, asked.request_state, limiter=threads
         )
 
     async def list_resources(context: Context, _: Paging) -> types.ListResourcesResult:
@@ -61,11 +61,11 @@ def create_server(caller_of: Callable[[Context], Caller]) -> Server[Any]:
         return types.ReadResourceResult(contents=[found])
 
     async def list_prompts(context: Context, _: Paging) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=prompts.listed())
+        return types.ListPromptsResult(prompts=listed_prompts())
 
     async def get_prompt(context: Context, asked: types.GetPromptRequestParams) -> types.GetPromptResult:
         with _as_protocol_error():
-            return prompts.filled(asked.name, (asked.arguments or {}).get("problem"))
+            return filled_prompt(asked.name, (asked.arguments or {}).get("problem"))
 
     return Server(
         "retold",

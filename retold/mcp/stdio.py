@@ -10,7 +10,7 @@ from mcp.server.stdio import stdio_server
 from retold.features.admin.keys import OPERATOR
 from retold.features.admin.worker import run_worker
 from retold.mcp.asking import Caller
-from retold.mcp.calling import explained
+from retold.mcp.calls import explained
 from retold.mcp.server import Context, create_server
 from retold.streams.runtime.worker import all_stages
 from retold.system import System

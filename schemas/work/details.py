@@ -6,8 +6,7 @@ from pydantic import Field
 
 from retold.schemas.base import Frozen
 from retold.schemas.work.actions import Action, Artifact, Dependency, DependencyType
-from retold.schemas.work.attention import CognitiveState
-from retold.schemas.work.memories import Link, Memory
+from retold.schemas.work.memories import CognitiveState, Link, Memory
 from retold.schemas.work.thoughts import Thought, ThoughtChain
 from retold.schemas.work.workflows import Goal, Workflow
 

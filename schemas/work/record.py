@@ -1,11 +1,13 @@
 """What all records of work memory have in common, and the event that carries one."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import ClassVar, Self
 
 from pydantic import AwareDatetime, Field
 
 from retold.schemas.base import Frozen
+from retold.schemas.errors import IllegalChange
 from retold.schemas.events.payload import Payload
 from retold.schemas.topics import Topic
 
@@ -21,6 +23,7 @@ class Record(Frozen):
     INDEXES: ClassVar[tuple[str, ...]] = ()
     TALLY: ClassVar[tuple[str, ...]] = ()  # columns that rise apart from the version; the first one decides
     PUBLIC: ClassVar[bool] = True
+    NEXT_STATUSES: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
     stream_id: str = Field(description="What orders its events: its workflow, or whatever else it belongs to")
     version: int = Field(default=0, description="From 1, and one more with each change")
@@ -40,6 +43,12 @@ class Record(Frozen):
     def amended(self, **changes: object) -> Self:
         """Like `replace`, with None for what stays as it is."""
         return self.replace(**{name: value for name, value in changes.items() if value is not None})
+
+    def check_can_become(self, wanted: str) -> None:
+        status = vars(self)["status"]
+        if wanted not in (allowed := self.NEXT_STATUSES.get(status, ())):
+            advice = f"it can become {' or '.join(allowed)}, not {wanted}" if allowed else "that is final"
+            raise IllegalChange(f"the {self.NOUN} {self.id} is {status}; {advice}")
 
 
 class Change(Payload):

@@ -1,9 +1,10 @@
-"""Chains of thoughts. A chain that has no workflow is a thinking session."""
+"""Chains of thoughts. A chain that has no workflow is a thinking session, which also has a state."""
 
 from typing import Literal
 
 from pydantic import AwareDatetime, Field, JsonValue
 
+from retold.schemas.base import Frozen
 from retold.schemas.work.record import Change, Record
 
 ChainStatus = Literal["active", "completed", "abandoned"]
@@ -26,6 +27,9 @@ ThoughtType = Literal[
     "conclusion",
     "guidance",
 ]
+_AFTER_CHAIN = {"active": ("completed", "abandoned"), "completed": ("active",), "abandoned": ("active",)}
+
+Domain = Literal["debugging", "design", "planning", "decisions", "research"]
 
 
 class ThoughtChain(Record):
@@ -33,6 +37,7 @@ class ThoughtChain(Record):
 
     NOUN, TABLE, KEY = "thought chain", "thought_chains", "chain_id"
     INDEXES = ("workflow_id created_at", "created_at WHERE workflow_id IS NULL")
+    NEXT_STATUSES = _AFTER_CHAIN
 
     chain_id: str = Field(description="The thought chain")
     workflow_id: str | None = Field(default=None, description="Its workflow. Null for a thinking session")
@@ -121,3 +126,47 @@ class ThoughtBranched(Change):
 class ThoughtCritiqued(Change):
     NAME = "thought.critiqued"
     record: Thought
+
+
+class Revealed(Frozen):
+    """An operation that is open until a time, or until the session has so many thoughts, whichever comes first."""
+
+    operation: str
+    until: AwareDatetime
+    until_thoughts: int
+
+
+class SessionState(Record):
+    """What each thinking session has unlocked, and its root. A session with no row has only been started."""
+
+    NOUN, TABLE, KEY = "session state", "thinking_states", "state_id"
+    INDEXES = ("chain_id",)
+
+    state_id: str = Field(description="This row")
+    chain_id: str = Field(description="The thinking session, as in thought_chains")
+    primed: bool = Field(default=False, description="Whether its thinker has been given the notation primer")
+    domain: Domain | None = Field(default=None, description="The domain whose mental models it may use")
+    root: str | None = Field(default=None, description="The URI of the root that it is bound to")
+    revealed: tuple[Revealed, ...] = Field(default=(), description="Operations that a call opened, and until when")
+
+
+class SessionPrimed(Change):
+    NAME = "thinking.primed"
+    record: SessionState
+
+
+class DomainChosen(Change):
+    NAME = "thinking.domain_chosen"
+    record: SessionState
+
+
+class RootBound(Change):
+    NAME = "thinking.root_bound"
+    record: SessionState
+
+
+class OperationsRevealed(Change):
+    """Also when one of them is used, which keeps it open for longer."""
+
+    NAME = "thinking.operations_revealed"
+    record: SessionState

@@ -9,6 +9,8 @@ from retold.schemas.work.record import Change, Record
 WorkflowStatus = Literal["active", "paused", "completed", "failed", "abandoned"]
 GoalStatus = Literal["planned", "active", "paused", "completed", "failed", "abandoned"]
 ENDED = ("completed", "failed", "abandoned")
+_AFTER_WORKFLOW = {"active": ("paused", *ENDED), "paused": ("active", *ENDED), "failed": ("active",)}
+_AFTER_GOAL = _AFTER_WORKFLOW | {"planned": ("active", "paused", *ENDED), "failed": ("active", "planned", "abandoned")}
 
 
 class Workflow(Record):
@@ -16,6 +18,7 @@ class Workflow(Record):
 
     NOUN, TABLE, KEY = "workflow", "workflows", "workflow_id"
     INDEXES = ("created_at",)
+    NEXT_STATUSES = _AFTER_WORKFLOW
 
     workflow_id: str = Field(description="The workflow")
     title: str = Field(description="What it is called")
@@ -45,6 +48,7 @@ class Goal(Record):
 
     NOUN, TABLE, KEY = "goal", "goals", "goal_id"
     INDEXES = ("workflow_id",)
+    NEXT_STATUSES = _AFTER_GOAL
 
     goal_id: str = Field(description="The goal")
     workflow_id: str = Field(description="Its workflow")

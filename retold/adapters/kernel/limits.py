@@ -1,18 +1,12 @@
-"""The operator's switches and limits."""
+"""The operator's limits on a cell's process."""
 
 from dataclasses import dataclass
 from typing import Self
 
-from retold.agents.notebooks import outputs
-from retold.schemas.errors import Forbidden
-from retold.settings import Values
+from retold.adapters.notebook_formats.document import MAX_OUTPUT_BYTES
+from retold.settings import Settings
 
 _MIB = 1024 * 1024
-
-
-def require(values: Values, switch: str, doing: str) -> None:
-    if not values.switch(switch):
-        raise Forbidden(f"{doing} is off; the operator turns it on with RETOLD_{switch}=on")
 
 
 @dataclass(frozen=True)
@@ -23,14 +17,10 @@ class Limits:
     file_size: int
 
     @classmethod
-    def of(cls, values: Values, *, installing: bool = False) -> Self:
-        if installing:
-            seconds = values.number("NOTEBOOK_INSTALL_TIMEOUT", above_zero=True) or 240
-        else:
-            seconds = values.number("NOTEBOOK_TIMEOUT", above_zero=True) or 60
+    def of(cls, settings: Settings, *, installing: bool = False) -> Self:
         return cls(
-            seconds=seconds,
-            memory=(values.count("NOTEBOOK_MEMORY_MB") or 2048) * _MIB,
-            output=min((values.count("NOTEBOOK_OUTPUT_KB") or 128) * 1024, outputs.MAX_BYTES),
-            file_size=(values.count("NOTEBOOK_FILE_MB") or 1024) * _MIB,
+            seconds=settings.notebook_install_timeout if installing else settings.notebook_timeout,
+            memory=settings.notebook_memory_mb * _MIB,
+            output=min(settings.notebook_output_kb * 1024, MAX_OUTPUT_BYTES),
+            file_size=settings.notebook_file_mb * _MIB,
         )

@@ -7,8 +7,14 @@ from pathlib import PurePath
 from typing import Literal
 
 from retold.adapters.notebook_formats import ipynb, markdown
-from retold.agents.notebooks import outputs, packages
-from retold.agents.notebooks.document import Block, Document
+from retold.adapters.notebook_formats.document import (
+    MAX_OUTPUT_BYTES,
+    Block,
+    Document,
+    fit_outputs,
+    is_spec,
+    merged_specs,
+)
 from retold.schemas.errors import InvalidInput
 from retold.schemas.work.notebooks import Cell, Notebook
 
@@ -35,15 +41,15 @@ def read(text: str, format: Format | None = None) -> Document:
 def _within_limits(document: Document) -> Document:
     blocks, warnings, metadata = list[Block](), list(document.warnings), dict(document.metadata or {})
     for number, block in enumerate(document.blocks, 1):
-        kept, cut = outputs.fitted(block.outputs, outputs.MAX_BYTES)
+        kept, cut = fit_outputs(block.outputs, MAX_OUTPUT_BYTES)
         blocks.append(replace(block, outputs=kept))
         if cut:
-            warnings.append(f"cell {number}: output beyond {outputs.MAX_BYTES // 1024} KiB was left out")
+            warnings.append(f"cell {number}: output beyond {MAX_OUTPUT_BYTES // 1024} KiB was left out")
     if metadata.pop("widgets", None):  # it is often megabytes, and each change of the notebook would repeat it
         warnings.append("the saved state of widgets was left out")
-    refused = [each for each in document.dependencies if not packages.is_spec(each)]
+    refused = [each for each in document.dependencies if not is_spec(each)]
     warnings += [f"the dependency {each!r:.80} is not a package's name, and was left out" for each in refused]
-    needs = packages.merged((), (each for each in document.dependencies if each not in refused))
+    needs = merged_specs((), (each for each in document.dependencies if each not in refused))
     return Document(document.title, tuple(blocks), needs, metadata or None, tuple(warnings))
 
 

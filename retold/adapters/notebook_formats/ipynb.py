@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from retold.agents.notebooks.document import Block, Document
+from retold.adapters.notebook_formats.document import Block, Document
 from retold.schemas.errors import InvalidInput
 from retold.schemas.storable import storable as storable_text
 from retold.schemas.work.notebooks import Output

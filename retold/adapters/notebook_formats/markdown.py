@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from retold.adapters.markdown_text import fenced
+from retold.adapters.notebook_formats.document import Block, Document, output_text, stream
 from retold.adapters.notebook_formats.ipynb import storable
-from retold.agents.markdown_text import fenced
-from retold.agents.notebooks import outputs
-from retold.agents.notebooks.document import Block, Document
 
 _FENCE = re.compile(r"( {0,3})(`{3,}(?=[^`]*$)|~{3,})\s*(.*)")
 _PYTHON = re.compile(r"(\{\s*\.?)?(i?python3?|py3?)([\s,}:{].*)?|\{code-cell\}.*", re.IGNORECASE)
@@ -84,7 +83,7 @@ def _blocks(lines: list[str], first_line: int, warnings: list[str]) -> list[Bloc
             end_prose()
             blocks.append(Block("code" if not region else "raw" if region[1] == "raw" else "markdown", inner))
         elif info == "output" and _awaits_output(blocks, prose):
-            blocks[-1] = replace(blocks[-1], outputs=(outputs.stream("stdout", f"{inner}\n"),))
+            blocks[-1] = replace(blocks[-1], outputs=(stream("stdout", f"{inner}\n"),))
         else:  # another language, or an example within a list
             prose += lines[at : end + 1]
         at = end + 1
@@ -112,7 +111,7 @@ def _pieces(blocks: tuple[Block, ...]) -> Iterator[str]:
             yield block.source
         elif block.type == "code":
             yield fenced("python", block.source)
-            if printed := "".join(map(outputs.plain, block.outputs)):
+            if printed := "".join(map(output_text, block.outputs)):
                 yield fenced("output", printed.removesuffix("\n"))
         else:
             mark = "raw" if block.type == "raw" else "region"

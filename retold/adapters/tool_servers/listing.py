@@ -14,7 +14,7 @@ from retold.agents.chat.tools import OWN_SERVER
 from retold.env_file import without_secrets
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Misconfigured
-from retold.settings import Values
+from retold.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +42,14 @@ class Entry(Frozen):
         return self
 
 
-def listed_servers(values: Values) -> dict[str, Entry]:
+def listed_servers(settings: Settings) -> dict[str, Entry]:
     """None without RETOLD_MCP_SERVERS: no file is ever looked for, since it names programs to run."""
-    if (path := values.path("MCP_SERVERS")) is None:
+    if (path := settings.mcp_servers) is None:
         return {}
-    servers, listed_by_file = {}, values.from_file("MCP_SERVERS")
-    shell = {"RETOLD_PYTHON": sys.executable, **values.shell}
-    file = {**values.file, **without_secrets(shell), "RETOLD_PYTHON": shell["RETOLD_PYTHON"]}
+    environment = settings.environment
+    servers, listed_by_file = {}, environment.from_file("MCP_SERVERS")
+    shell = {"RETOLD_PYTHON": sys.executable, **environment.shell}
+    file = {**environment.file, **without_secrets(shell), "RETOLD_PYTHON": shell["RETOLD_PYTHON"]}
     for name, given in _read(path).items():
         if isinstance(given, dict) and given.get("disabled") is True:
             continue
@@ -56,7 +57,7 @@ def listed_servers(values: Values) -> dict[str, Entry]:
             log.warning("%s: the server %r is left out, since Retold's own tools are built in", path, name)
             continue
         # With both, the file could give the address to which the shell's token goes.
-        uses_file = listed_by_file or bool(_variables_in(given) & values.only_in_file - shell.keys())
+        uses_file = listed_by_file or bool(_variables_in(given) & environment.only_in_file - shell.keys())
         try:
             entry = Entry.model_validate(_expanded(given, file if uses_file else shell))
         except KeyError as unset:
@@ -67,7 +68,7 @@ def listed_servers(values: Values) -> dict[str, Entry]:
             cause = ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
             raise _bad(path, f"the server {name!r}: {cause}") from None
         if entry.command and (
-            listed_by_file or (uses_file and _program_of(given) & values.only_in_file - shell.keys())
+            listed_by_file or (uses_file and _program_of(given) & environment.only_in_file - shell.keys())
         ):
             cause = f"the server {name!r} is a program, which .env may not choose; set the variable in the shell"
             raise _bad(path, cause)

@@ -1,21 +1,24 @@
-"""The chat."""
+"""The chat: a hosted model answers a message with the memory and the operator's tools."""
 
-from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from retold.agents.chat.shapes import ChatReply, ChatSender, ChatStep, HistoryMessage
-from retold.features.admin.keys import Scope
-from retold.features.arguments import Arguments, Key
-from retold.features.chat.answering import Question, answer
-from retold.features.chat.own_tools import own_tools
-from retold.features.chat.tool_servers import servers_of
+from retold.agents.chat.shapes import ChatReply, ChatSender, HistoryMessage
+from retold.agents.chat.turn import ChatTurn, FirstPrompt
+from retold.features.arguments import Key
+from retold.features.chat.history import TurnLog, identified, read_history, read_memory
+from retold.features.chat.tool_servers import own_tools, servers_of
 from retold.features.memory.search import AllChats
 from retold.features.operation import Call, Part
 from retold.features.work.arguments import Text
+from retold.schemas import ids
 from retold.schemas.base import Frozen
+from retold.schemas.errors import RetoldError
 
 CHAT = Part("Chat")
 Provider = Annotated[Key | None, Field(description="One of RETOLD_PROVIDERS. By default, the first")]
@@ -28,6 +31,8 @@ History = Annotated[
 ]
 _NULL_IS_NONE = BeforeValidator(lambda given: () if given is None else given)  # as clients send an empty list
 _AS_TEXT = BeforeValidator(lambda given: str(given) if type(given) is int else given)  # as ids are in events
+
+MAX_ATTACHED = 8 * 1024 * 1024
 
 
 class ChatOptions(Frozen):
@@ -58,19 +63,49 @@ def chat(
     It reads only the chats in which the sender has written, and stated facts.
     The message, the tool calls and the reply are appended to the log.
     """
-    asked = Question(message, history, model_provider, blocked_servers, chat, sender, message_id, wait, all_chats)
-    return _answer(call, asked, lambda step: None)
-
-
-def chat_in_steps(call: Call, arguments: Arguments, on_step: Callable[[ChatStep], None]) -> ChatReply:
-    """`chat`, for a door that shows each step as it happens. If `on_step` raises, the turn ends."""
-    call.access.check(call.space, Scope.WRITE)
-    return _answer(call, Question(**dict(arguments)), on_step)
-
-
-def _answer(call: Call, asked: Question, on_step: Callable[[ChatStep], None]) -> ChatReply:
-    tools = own_tools(replace(call, viewer=asked.viewer(call.space)))
-    return answer(call.system, call.space, asked, tools, on_step)
+    # A request that cannot be served stores nothing. After that, the user's message is kept whatever happens.
+    system, space = call.system, call.space
+    settings, caller = system.settings, system.caller("CHAT", provider=model_provider)
+    with closing(caller.model) as model:
+        servers = servers_of(system)
+        servers.check(blocked_servers)
+        budget, person = settings.chat_context_tokens, identified(system, space, sender)
+        journal = TurnLog(system, space, chat, person, message_id)
+        viewer = None if all_chats else ids.entity_id(space, person.id)
+        # First, or the message would find itself.
+        memory, memory_trace = read_memory(system, space, person, chat, message, budget, all_chats=all_chats)
+        journal.log_message(message)
+        turns, trace = read_history(system, space, chat, history, viewer)
+        journal.trace |= memory_trace | trace
+        toolkit = servers.toolkit(own_tools(replace(call, viewer=viewer)), blocked_servers, MAX_ATTACHED)
+        today = datetime.now(UTC).date()
+        opening = FirstPrompt(message, turns, person.name or person.id, memory, today, toolkit.notices)
+        exchange = ChatTurn(
+            opening, partial(caller.complete, space, "chat"), toolkit, journal, call.on_step, settings.retry_wait
+        )
+        try:
+            stop = exchange.hold(settings.chat_max_steps)
+        except RetoldError:
+            if wait and settings.extractor == "local":  # a hosted one has most likely failed too
+                journal.await_facts()
+            raise
+    reply_id = journal.log_reply(exchange.said("text"))
+    if wait:
+        journal.await_facts()
+    return ChatReply(
+        thinking=exchange.said("thinking"),
+        conversation=exchange.said("text"),
+        artifacts=exchange.artifacts,
+        steps=exchange.steps,
+        stop=stop,
+        chat=chat,
+        message_id=journal.message_id,
+        reply_id=reply_id,
+        provider=model.provider,
+        model=model.name,
+        usage=exchange.usage,
+        cost=caller.budget.spent,
+    )
 
 
 @CHAT.route("GET /chat/options")

@@ -1,34 +1,28 @@
 """The turns of an agent. It keeps nothing between them but what is in the log."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from threading import Event
 
-from retold.agents.chat.tools import Toolkit
-from retold.agents.goal_loop import endings, runs, upkeep
-from retold.agents.goal_loop.moves import move_tools
 from retold.agents.goal_loop.prompt import system_prompt
 from retold.agents.intake import storable
 from retold.agents.models.interface import Reply, Request, Stop, UserTurn
 from retold.agents.tool_loop import backoff, run_loop
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.agents.work.wording import clipped
-from retold.features.chat.answering import retry_wait
-from retold.features.goal_loop.acting import Actor
-from retold.features.goal_loop.background import Background
-from retold.features.goal_loop.exposure import expose
-from retold.features.goal_loop.gathering import prompt_for
-from retold.features.goal_loop.ledger import Ledger
-from retold.features.goal_loop.upkeep import Round
-from retold.projections.work.records import Reader
+from retold.features.chat.tool_servers import own_tools, servers_of
+from retold.features.goal_loop.moves import move_tools
+from retold.features.goal_loop.prompt import erase_with, prompt_for
+from retold.features.goal_loop.runs import AgentWriter, note_thought, stop_run, with_error
+from retold.features.goal_loop.tool_calls import MAX_ATTACHED, CallRunner
+from retold.features.goal_loop.upkeep import Background, UpkeepRound, why_due
+from retold.features.operation import Call
+from retold.features.work.commands import reading
 from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.work.agent_runs import AgentRun
 from retold.schemas.work.memories import Memory
 from retold.schemas.work.workflows import Workflow
-from retold.settings import Values
+from retold.settings import Settings
 from retold.streams.stages.extraction.budget import OverBudget
 from retold.streams.stages.model_calls import Caller
-from retold.system import System
 
 MIN_TOKENS = 1000
 _UNUSABLE = {
@@ -43,34 +37,18 @@ class Halt(Exception):
     """Why the agent stops before it has finished."""
 
 
-@dataclass(frozen=True)
-class Tuning:
-    tokens: int
-    max_errors: int
-    upkeep_turns: int
-    retry_wait: float
-
-    @classmethod
-    def of(cls, values: Values) -> "Tuning":
-        if (tokens := values.count("AGENT_CONTEXT_TOKENS") or 12_000) < MIN_TOKENS:
-            raise Misconfigured(f"RETOLD_AGENT_CONTEXT_TOKENS is {tokens}; give at least {MIN_TOKENS}")
-        errors, turns = values.count("AGENT_MAX_ERRORS") or 5, values.count("AGENT_UPKEEP_TURNS") or 10
-        return cls(tokens, errors, turns, retry_wait(values))
-
-
-@dataclass(frozen=True)
-class Means:
-    caller: Caller
-    toolkit: Callable[[], Toolkit]
-    stop: Event
-    tell: Callable[[str], None]
+def check_settings(settings: Settings) -> None:
+    if (tokens := settings.agent_context_tokens) < MIN_TOKENS:
+        raise Misconfigured(f"RETOLD_AGENT_CONTEXT_TOKENS is {tokens}; give at least {MIN_TOKENS}")
 
 
 class GoalLoop:
-    def __init__(self, system: System, ledger: Ledger, means: Means, tuning: Tuning) -> None:
-        self._system, self._ledger, self._means, self._tuning = system, ledger, means, tuning
-        self._actor = Actor(ledger, means.stop, means.tell, tuning.retry_wait)
-        self._background, self._tokens, self._moves = Background(), tuning.tokens, move_tools()
+    def __init__(self, call: Call, stop: Event, caller: Caller, ledger: AgentWriter) -> None:
+        """Setting `stop` ends the run after the tool call that is under way."""
+        self._call, self._stop, self._caller, self._ledger = call, stop, caller, ledger
+        self._settings = settings = call.system.settings
+        self._actor = CallRunner(ledger, stop, call.on_step, settings.retry_wait)
+        self._background, self._tokens, self._moves = Background(), settings.agent_context_tokens, move_tools()
         self._shown = ledger.taken_up  # the agent as the latest prompt had it
 
     def run(self) -> None:
@@ -90,16 +68,16 @@ class GoalLoop:
             self._background = Background()  # whoever interrupts twice will not wait for a model
             raise
         finally:
-            self._background.end(soon=self._means.stop.is_set() or not orderly)
+            self._background.end(soon=self._stop.is_set() or not orderly)
         if reason:
-            self._ledger.decide(lambda unit, run: runs.stop(unit, run, reason))
+            self._ledger.decide(lambda unit, run: stop_run(unit, run, reason))
         else:
             self._ledger.change(lambda unit, run: run)  # for the cost of the last upkeep
 
     def ask(self, request: Request) -> Reply:
         while True:
             try:
-                reply = self._means.caller.complete(self._ledger.space, "agent", request)
+                reply = self._caller.complete(self._ledger.space, "agent", request)
             except OverBudget as error:
                 if "RETOLD_DAILY_BUDGET" in str(error):
                     raise Halt("another turn would pass RETOLD_DAILY_BUDGET; resume it tomorrow") from None
@@ -108,11 +86,11 @@ class GoalLoop:
             except Unavailable as error:
                 run = self._fail(str(error), shown=False)
                 self._check_errors(run, str(error))
-                if self._means.stop.wait(backoff(run.errors_in_a_row, self._tuning.retry_wait, error.retry_after)):
+                if self._stop.wait(backoff(run.errors_in_a_row, self._settings.retry_wait, error.retry_after)):
                     raise Halt("it was asked to stop") from None
             else:
                 run = self._ledger.change(lambda unit, run: run.replace(turns=run.turns + 1))
-                self._means.tell(f"Turn {run.turns}")
+                self._call.on_step(f"Turn {run.turns}")
                 return reply
 
     def follow(self, request: Request, reply: Reply, left: int) -> Request | None:
@@ -121,7 +99,7 @@ class GoalLoop:
         else:
             error = "you called no tool. Call one, or call finish with your answer if the goal is reached"
             if said := str(storable(reply.text)).strip()[:50_000]:
-                self._ledger.decide(lambda unit, run: endings.think(unit, run.current_workflow_id, said, "reasoning"))
+                self._ledger.decide(lambda unit, run: note_thought(unit, run.current_workflow_id, said, "reasoning"))
                 error += f". You said: {clipped(said, 1000)}"  # it may be the answer, which the person should see
         if error:
             self._fail(error)
@@ -131,15 +109,13 @@ class GoalLoop:
 
     def _fail(self, error: str, *, shown: bool = True) -> AgentRun:
         """The model is not shown its provider's outages: it could do nothing about them."""
-        self._means.tell(f"Error: {error}")
-        return self._ledger.change(
-            lambda unit, run: (
-                runs.failing(run, error) if shown else run.replace(errors_in_a_row=run.errors_in_a_row + 1)
-            )
-        )
+        self._call.on_step(f"Error: {error}")
+        if shown:
+            return self._ledger.change(lambda unit, run: with_error(run, error))
+        return self._ledger.change(lambda unit, run: run.replace(errors_in_a_row=run.errors_in_a_row + 1))
 
     def _check_errors(self, run: AgentRun, last: str | None) -> None:
-        if run.errors_in_a_row >= self._tuning.max_errors:
+        if run.errors_in_a_row >= self._settings.agent_max_errors:
             raise Halt(f"{run.errors_in_a_row} errors came in a row. The last: {last}")
 
     def _request(self) -> Request | None:
@@ -147,7 +123,7 @@ class GoalLoop:
         run, workflow = self._ledger.decide(lambda unit, run: (run, unit.get(Workflow, run.workflow_id)))
         if run.status != "running":
             return None
-        if self._means.stop.is_set():
+        if self._stop.is_set():
             raise Halt("it was asked to stop")
         if workflow.status != "active":
             raise Halt(f"its workflow is {workflow.status}")
@@ -155,21 +131,22 @@ class GoalLoop:
         if run.turns >= run.max_turns:
             raise Halt(f"it has reached its limit on turns, {run.max_turns}; resume it with a higher --max-turns")
         self._keep_up(run)
-        self._shown, self._toolkit = run, self._means.toolkit()
-        text, trace = prompt_for(self._system, self._ledger.space, run, self._toolkit.notices, self._tokens)
-        self._ledger.decide(lambda unit, run: expose(unit, run, trace))
+        toolkit = servers_of(self._call.system).toolkit(own_tools(self._call), run.blocked_servers, MAX_ATTACHED)
+        self._shown, self._toolkit = run, toolkit
+        text, trace = prompt_for(self._call, run, self._toolkit.notices, self._tokens)
+        self._ledger.decide(lambda unit, run: erase_with(unit, run, trace))
         return Request(system_prompt(), (UserTurn(text),), (*self._moves, *self._toolkit.tools))
 
     def _keep_up(self, run: AgentRun) -> None:
         if self._background.is_busy:
             return
-        with self._system.database.connection() as connection:
-            since = ("workflow_id = %s AND created_at > %s", run.current_workflow_id, run.upkeep_at or run.created_at)
-            episodes = Reader(connection, self._ledger.space).count(Memory, since, ("level = 'episodic'",))
-        if why := upkeep.why_due(run, episodes, self._tuning.upkeep_turns):
+        with reading(self._call) as reader:
+            since = run.upkeep_at or run.created_at
+            episodes = reader.count(Memory, workflow_id=run.current_workflow_id, after=since, level="episodic")
+        if why := why_due(run, episodes, self._settings.agent_upkeep_turns):
 
             def begun(unit: UnitOfWork, run: AgentRun) -> AgentRun:
                 return run.replace(upkeep_turn=run.turns, upkeep_at=unit.now, errors_since_upkeep=0)
 
-            self._means.tell(f"Upkeep: {why}")
-            self._background.start(Round(self._system, self._ledger, self._ledger.change(begun)).tasks())
+            self._call.on_step(f"Upkeep: {why}")
+            self._background.start(UpkeepRound(self._call, self._ledger, self._ledger.change(begun)).tasks())

@@ -5,10 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from retold.agents.goal_loop.runs import no_agent
+from retold.agents.goal_loop import plans
 from retold.agents.work import goals
-from retold.features.goal_loop.gathering import goals_above, steps_in
-from retold.features.goal_loop.lease import is_leased
+from retold.features.goal_loop.prompt import goals_above
+from retold.features.goal_loop.runs import no_agent
+from retold.projections.work.locks import is_leased
 from retold.projections.work.records import Reader
 from retold.schemas.base import Frozen
 from retold.schemas.work.agent_runs import AgentRun, PlanStep
@@ -40,7 +41,7 @@ class AgentStatus(Frozen):
 
 
 def agent_of(reader: Reader, workflow_id: str) -> AgentRun:
-    if found := reader.find(AgentRun, {"workflow_id": workflow_id}):
+    if found := reader.find(AgentRun, workflow_id=workflow_id):
         return found[0]
     raise no_agent(workflow_id)
 
@@ -48,13 +49,13 @@ def agent_of(reader: Reader, workflow_id: str) -> AgentRun:
 def status_of(reader: Reader, run: AgentRun) -> AgentStatus:
     workflow, inner = reader.get(Workflow, run.workflow_id), run.current_workflow_id
     root = reader.get_or_none(Goal, workflow.root_goal_id)
-    stack = [*goals_above(reader, inner), *goals.stack(reader.find(Goal, {"workflow_id": inner}))]
+    stack = [*goals_above(reader, inner), *goals.stack(reader.find(Goal, workflow_id=inner))]
     died = run.status == "running" and not is_leased(reader.connection, reader.space, run.workflow_id)
     derived = {
         "goal": root.title if root else workflow.title,
         "status": "interrupted" if died else run.status,
         "goal_stack": [each.title for each in stack],
-        "plan": steps_in(reader, inner),
+        "plan": plans.steps_of(reader, inner),
         "advice_waiting": run.advice_given - run.advice_heeded,
     }
     return AgentStatus.model_validate(vars(run) | derived)

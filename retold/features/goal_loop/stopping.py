@@ -1,15 +1,44 @@
-"""Knows the agents that a system is running for its callers, so that they stop when it does."""
+"""Runs agents in this process, and stops them when the system closes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from threading import Event, Lock
 from weakref import WeakKeyDictionary
 
 from retold.features.chat.tool_servers import servers_of
+from retold.features.goal_loop.loop import GoalLoop, check_settings
+from retold.features.goal_loop.runs import AgentWriter, RunOptions, acquire_run, lock_run, start_run
+from retold.features.operation import Call
+from retold.projections.work.locks import leased
+from retold.streams.stages.work.commands import execute
 from retold.system import System
 
 _RUNNING = WeakKeyDictionary[System, set[Event]]()
 _keeping = Lock()
+
+
+def create_agent(call: Call, goal: str, terms: RunOptions) -> str:
+    """Gives the new agent's workflow. If a setting is wrong, nothing is stored."""
+    system = call.system
+    with closing(system.caller("AGENT", provider=terms.provider).model) as model:
+        provider = model.provider
+    check_settings(system.settings)
+    servers_of(system).check(terms.blocked_servers or ())
+    return execute(system.store, call.space, lambda unit: start_run(unit, goal, provider, terms)).workflow_id
+
+
+def run_here(call: Call, workflow_id: str, terms: RunOptions, stop: Event) -> None:
+    system, space = call.system, call.space
+    if not system.settings.providers:
+        system.caller("AGENT")  # it names the setting
+    check_settings(system.settings)
+    servers_of(system).check(terms.blocked_servers or ())
+    with leased(system.database, space, workflow_id):
+        known = execute(system.store, space, lambda unit: lock_run(unit, workflow_id)).amended(**vars(terms))
+        caller = system.caller("AGENT", max(known.max_cost - known.cost, 0), known.provider)
+        with closing(caller.model):
+            run = execute(system.store, space, lambda unit: acquire_run(unit, workflow_id, terms))
+            GoalLoop(call, stop, caller, AgentWriter(system.store, space, run, caller.budget)).run()
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def _of_space(system: System, space: str) -> Path:
 
 
 @contextmanager
-def occupied(system: System, space: str, notebook: Notebook, patience: float) -> Iterator[Folder]:
+def locked_folder(system: System, space: str, notebook: Notebook, patience: float) -> Iterator[Folder]:
     """One run or install at a time, also among processes. What is erased meanwhile goes afterwards."""
     folder = Folder(_of_space(system, space) / notebook.id)
     drop_erased(system, space, notebook.id)
@@ -107,8 +107,7 @@ def drop_erased(system: System, space: str, notebook_id: str = "*") -> None:
         ran = [each.name for each in folder.cells_run.glob("[0-9a-f]" * 24)]
         with system.database.connection() as connection:
             reader = Reader(connection, space)
-            left = reader.count(Cell, ("cell_id = ANY (%s)", ran))
-            stands = reader.get_or_none(Notebook, folder.path.name) and left == len(ran)
+            stands = reader.get_or_none(Notebook, folder.path.name) and reader.existing(Cell, ran) == set(ran)
         if not stands:
             _remove(folder.path)
 

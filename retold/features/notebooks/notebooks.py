@@ -1,18 +1,21 @@
-"""Operations on whole notebooks."""
+"""Operations on whole notebooks, whose files are read and written inside a root and nowhere else."""
 
+import codecs
+import os
+import secrets
+import shutil
 from pathlib import Path, PurePath
 from typing import Annotated
 
 from pydantic import Field
 
 from retold.adapters.notebook_formats import exchange
+from retold.adapters.notebook_formats.document import Document, merged_specs
 from retold.adapters.notebook_formats.exchange import Format
-from retold.agents.notebooks import editing, packages
-from retold.agents.notebooks.document import Document
-from retold.agents.work.unit_of_work import UnitOfWork
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.features.admin.keys import Scope
 from retold.features.arguments import Key
-from retold.features.notebooks import files
+from retold.features.notebooks.cells import check_cell_count, new_cell
 from retold.features.notebooks.shapes import (
     NOTEBOOKS,
     ExportedNotebook,
@@ -27,14 +30,16 @@ from retold.features.operation import Call
 from retold.features.paging import Cursor, Limit, Page
 from retold.features.thinking.roots import folder_of
 from retold.features.work.arguments import ExpectedVersion, IdempotencyKey, Title
-from retold.features.work.commands import Command, command, reading
-from retold.features.work.erasing import erase_record
-from retold.features.work.pages import page_of
-from retold.schemas.errors import InvalidInput
-from retold.schemas.work.notebooks import Cell, Notebook, NotebookChanged
+from retold.features.work.commands import Command, command, erase_record, page_of, query, reading, transaction
+from retold.projections.work.records import Reader
+from retold.schemas.errors import Conflict, Forbidden, InvalidInput, NotFound, TooLarge
+from retold.schemas.work.notebooks import Cell, CellAdded, Notebook, NotebookChanged, NotebookCreated
+from retold.schemas.work.thoughts import ThoughtChain
 from retold.streams.admin.erasure import Receipt
 
-Content = Annotated[str, Field(min_length=1, max_length=files.MAX_BYTES, description="The text of the file")]
+_MAX_FILE_BYTES = 32 * 1024 * 1024
+
+Content = Annotated[str, Field(min_length=1, max_length=_MAX_FILE_BYTES, description="The text of the file")]
 
 
 def _root(call: Call, session_id: str | None) -> Path:
@@ -43,22 +48,22 @@ def _root(call: Call, session_id: str | None) -> Path:
     return folder_of(call.system, call.space, call.access, session_id)
 
 
-def whole(call: Call, notebook_id: str) -> tuple[Notebook, list[Cell]]:
+def with_cells(call: Call, notebook_id: str) -> tuple[Notebook, list[Cell]]:
     with reading(call) as reader:
         notebook = reader.get(Notebook, notebook_id)
         return notebook, reader.several(Cell, notebook.cell_ids)
 
 
 @NOTEBOOKS.route("POST /notebooks", example={"title": "Latency by region"})
-@command
+@transaction
 def create_notebook(
-    call: Command, title: Title, *, session_id: SessionId = None, idempotency_key: IdempotencyKey = None
+    unit: UnitOfWork, title: Title, *, session_id: SessionId = None, idempotency_key: IdempotencyKey = None
 ) -> Notebook:
     """Start an empty Python notebook.
 
     One that is made in a thinking session is deleted with that session.
     """
-    return call.run(lambda unit: editing.create(unit, title, Document(None, ()), session_id)[0])
+    return _create(unit, title, Document(None, ()), session_id)[0]
 
 
 @NOTEBOOKS.route("POST /notebooks/load", example={"content": "# Sums\n\n```python\nsum(range(10))\n```\n"})
@@ -78,7 +83,7 @@ def load_notebook(
     Nothing is run or installed.
     """
     if path and not content:
-        document = exchange.read(files.read(_root(call, session_id), path), format or exchange.format_of(path))
+        document = exchange.read(_read_file(_root(call, session_id), path), format or exchange.format_of(path))
     elif content and not path:
         document = exchange.read(content, format)
     else:
@@ -88,30 +93,30 @@ def load_notebook(
     )
 
     def decide(unit: UnitOfWork) -> LoadedNotebook:
-        notebook, cells = editing.create(unit, named[:2000], document, session_id)
+        notebook, cells = _create(unit, named[:2000], document, session_id)
         return LoadedNotebook(notebook=notebook, cells=outline(cells), warnings=document.warnings)
 
     return call.run(decide)
 
 
 @NOTEBOOKS.route("GET /notebooks")
-def list_notebooks(call: Call, *, cursor: Cursor | None = None, limit: Limit = 50) -> Page[Notebook]:
+@query
+def list_notebooks(reader: Reader, *, cursor: Cursor | None = None, limit: Limit = 50) -> Page[Notebook]:
     """List the notebooks, newest first."""
-    with reading(call) as reader:
-        return page_of(reader, Notebook, cursor=cursor, limit=limit)
+    return page_of(reader, Notebook, cursor, limit)
 
 
 @NOTEBOOKS.route("GET /notebooks/{notebook_id}", example={"notebook_id": "…"})
 def get_notebook(call: Call, notebook_id: Key) -> NotebookDetails:
     """A notebook, with the first line and the status of each cell."""
-    notebook, cells = whole(call, notebook_id)
+    notebook, cells = with_cells(call, notebook_id)
     return NotebookDetails(notebook=notebook, cells=outline(cells))
 
 
 @NOTEBOOKS.route("PATCH /notebooks/{notebook_id}", example={"notebook_id": "…", "title": "Latency, March"})
-@command
+@transaction
 def update_notebook(
-    call: Command,
+    unit: UnitOfWork,
     notebook_id: Key,
     *,
     title: Title | None = None,
@@ -120,12 +125,8 @@ def update_notebook(
     idempotency_key: IdempotencyKey = None,
 ) -> Notebook:
     """Rename a notebook, or replace its list of dependencies without installing them."""
-    fields = {"title": title, "dependencies": dependencies and packages.merged((), dependencies)}
-    return call.run(
-        lambda unit: unit.put(
-            NotebookChanged, unit.get_for_update(Notebook, notebook_id, expected_version).amended(**fields)
-        )
-    )
+    fields = {"title": title, "dependencies": dependencies and merged_specs((), dependencies)}
+    return unit.put(NotebookChanged, unit.get_for_update(Notebook, notebook_id, expected_version).amended(**fields))
 
 
 @NOTEBOOKS.route(
@@ -144,14 +145,14 @@ def export_notebook(
 
     The format follows the path, and is ipynb without one. A path needs the write scope.
     """
-    notebook, cells = whole(call, notebook_id)
+    notebook, cells = with_cells(call, notebook_id)
     if not path:
         return ExportedNotebook(format=format or "ipynb", content=exchange.write(notebook, cells, format or "ipynb"))
     call.access.check(call.space, Scope.WRITE)
     root, named = _root(call, session_id or notebook.session_id), exchange.format_of(path)
     if format not in (None, named):
         raise InvalidInput(f"the format is {format}, and the path ends as {named} does; leave the format out")
-    written = files.write(root, path, exchange.write(notebook, cells, named), overwrite=overwrite)
+    written = _write_file(root, path, exchange.write(notebook, cells, named), overwrite=overwrite)
     return ExportedNotebook(format=named, path=str(written))
 
 
@@ -159,3 +160,71 @@ def export_notebook(
 def delete_notebook(call: Call, notebook_id: Key) -> Receipt:
     """Erase a notebook for good: its cells and outputs, in the log too, and its folder."""
     return erase_record(call.system, call.space, Notebook, notebook_id)
+
+
+def _create(unit: UnitOfWork, title: str, document: Document, session_id: str | None) -> tuple[Notebook, list[Cell]]:
+    if session_id:
+        unit.get_for_update(ThoughtChain, session_id)
+    check_cell_count(len(document.blocks))
+    notebook_id = unit.new_id()
+    cells = [new_cell(unit, notebook_id, number, block) for number, block in enumerate(document.blocks, 1)]
+    notebook = Notebook(
+        stream_id=notebook_id,
+        notebook_id=notebook_id,
+        title=title,
+        session_id=session_id,
+        cell_ids=tuple(each.id for each in cells),
+        dependencies=document.dependencies,
+        execution_count=max((each.execution_count or 0 for each in cells), default=0),
+        metadata=document.metadata,
+        erased_with=joined(session_id),
+    )
+    return unit.put(NotebookCreated, notebook), [unit.put(CellAdded, each) for each in cells]
+
+
+def _inside(root: Path, path: str) -> Path:
+    """With its links and `..` resolved. The refusal is the same whether or not the file exists."""
+    resolved = Path(os.path.realpath(root / path))
+    if not resolved.is_relative_to(root):
+        raise Forbidden(f"the path {path!r:.200} leads out of the session's root")
+    exchange.format_of(resolved.name)  # a link may have one name and its target another
+    return resolved
+
+
+def _read_file(root: Path, path: str) -> str:
+    file = _inside(root, path)
+    try:
+        if not file.is_file():
+            raise NotFound(f"the session's root has no file {path!r:.200}")
+        if file.stat().st_size > _MAX_FILE_BYTES:
+            raise TooLarge(f"{path!r:.200} is over {_MAX_FILE_BYTES // 2**20} MiB; clear its outputs")
+        data = file.read_bytes()
+        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8")
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path!r:.200}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"line {line} of {path!r:.200} is not UTF-8; save the file as UTF-8") from None
+    if "\0" in text:
+        raise InvalidInput(f"{path!r:.200} holds NUL bytes, so it is not UTF-8 text; save it as UTF-8")
+    return text
+
+
+def _write_file(root: Path, path: str, text: str, *, overwrite: bool) -> Path:
+    """Whole or not at all."""
+    file = _inside(root, path)
+    draft = file.with_name(f".retold-{secrets.token_hex(8)}")
+    try:
+        if (existed := file.exists()) and not overwrite:
+            raise Conflict(f"{path!r:.200} exists; give another path, or overwrite")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(text.encode())
+            if existed:
+                shutil.copymode(file, draft)
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path!r:.200}: {error.strerror}") from None
+    return file

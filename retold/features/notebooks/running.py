@@ -5,23 +5,21 @@ from typing import Annotated
 
 from pydantic import Field
 
-from retold.adapters.kernel.limits import Limits, require
-from retold.agents.notebooks import editing
-from retold.agents.notebooks.packages import merged
+from retold.adapters.kernel.limits import Limits
+from retold.adapters.notebook_formats.document import merged_specs
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.features.arguments import Key
-from retold.features.notebooks import cell_runs
-from retold.features.notebooks import packages as installing
-from retold.features.notebooks.cells import get_cell
-from retold.features.notebooks.folders import Folder, occupied
-from retold.features.notebooks.notebooks import whole
+from retold.features.notebooks.cells import get_cell, lock_cell
+from retold.features.notebooks.folders import Folder, locked_folder
+from retold.features.notebooks.notebooks import with_cells
+from retold.features.notebooks.processes import install, run_code
 from retold.features.notebooks.shapes import NOTEBOOKS, CellRun, Installation, NotebookRun, Packages
 from retold.features.operation import Call
 from retold.features.work.arguments import IdempotencyKey
 from retold.features.work.commands import Command, command, reading
 from retold.projections.work.records import Reader
-from retold.schemas.errors import InvalidInput
-from retold.schemas.work.notebooks import Notebook
+from retold.schemas.errors import Forbidden, InvalidInput
+from retold.schemas.work.notebooks import Cell, CellRan, CellStatus, Notebook, NotebookChanged, Output
 
 Timeout = Annotated[float | None, Field(gt=0, le=86_400, description="Seconds for a cell, up to the operator's limit")]
 
@@ -32,8 +30,9 @@ def _notebook(call: Call, notebook_id: str) -> Notebook:
 
 
 def _limits(call: Call, timeout: float | None) -> Limits:
-    require(call.system.settings.values, "NOTEBOOK_RUN", "running cells")
-    limits = Limits.of(call.system.settings.values)
+    if not call.system.settings.notebook_run:
+        raise Forbidden("running cells is off; the operator turns it on with RETOLD_NOTEBOOK_RUN=on")
+    limits = Limits.of(call.system.settings)
     return replace(limits, seconds=min(limits.seconds, timeout or limits.seconds))
 
 
@@ -41,10 +40,10 @@ def _run(call: Command, folder: Folder, notebook_id: str, cell_id: str, limits: 
     cell = get_cell(call, notebook_id, cell_id)
     if cell.type != "code":
         raise InvalidInput(f"the cell is {cell.type}, and only a code cell can be run")
-    outcome = cell_runs.run(folder, _notebook(call, notebook_id), cell, limits, fresh=fresh)
+    outcome = run_code(folder, _notebook(call, notebook_id), cell, limits, fresh=fresh)
 
     def decide(unit: UnitOfWork) -> CellRun:
-        ran = editing.record_run(unit, cell, outcome.status, outcome.outputs, outcome.seconds)
+        ran = _record_run(unit, cell, outcome.status, outcome.outputs, outcome.seconds)
         return CellRun(cell=ran, variables=outcome.variables, notes=outcome.notes)
 
     return call.run(decide)
@@ -68,7 +67,7 @@ def run_cell(
     An exception or a timeout is the cell's `status`, and no error of the call.
     """
     limits, patience = _limits(call, timeout), _limits(call, None).seconds + 5
-    with occupied(call.system, call.space, _notebook(call, notebook_id), patience) as folder:
+    with locked_folder(call.system, call.space, _notebook(call, notebook_id), patience) as folder:
         # A retry may have waited here for its own first attempt, and must not run the code again.
         with call.system.database.connection() as connection:
             earlier: CellRun | None = call.once.answered(Reader(connection, call.space)) if call.once else None
@@ -79,9 +78,9 @@ def run_cell(
 def run_notebook(call: Call, notebook_id: Key, *, timeout: Timeout = None) -> NotebookRun:
     """Forget the variables and run all code cells in order, until one fails. It needs RETOLD_NOTEBOOK_RUN."""
     limits, patience, runs = _limits(call, timeout), _limits(call, None).seconds + 5, list[CellRun]()
-    notebook, cells = whole(call, notebook_id)
+    notebook, cells = with_cells(call, notebook_id)
     each_cell = Command(call.system, call.space, call.access)
-    with occupied(call.system, call.space, notebook, patience) as folder:
+    with locked_folder(call.system, call.space, notebook, patience) as folder:
         for cell in (each for each in cells if each.type == "code"):
             runs.append(_run(each_cell, folder, notebook_id, cell.id, limits, fresh=not runs))
             if runs[-1].cell.status != "ok":
@@ -99,13 +98,29 @@ def install_dependencies(
     call: Command, notebook_id: Key, packages: Packages = (), *, idempotency_key: IdempotencyKey = None
 ) -> Installation:
     """Install the notebook's dependencies and these packages in its environment. It needs RETOLD_NOTEBOOK_INSTALL."""
-    values = call.system.settings.values
-    require(values, "NOTEBOOK_INSTALL", "installing packages")
-    limits, notebook = Limits.of(values, installing=True), _notebook(call, notebook_id)
-    if not (specs := merged(notebook.dependencies, packages)):
+    if not (settings := call.system.settings).notebook_install:
+        raise Forbidden("installing packages is off; the operator turns it on with RETOLD_NOTEBOOK_INSTALL=on")
+    limits, notebook = Limits.of(settings, installing=True), _notebook(call, notebook_id)
+    if not (specs := merged_specs(notebook.dependencies, packages)):
         raise InvalidInput("the notebook lists no dependencies; name some packages")
-    with occupied(call.system, call.space, notebook, limits.seconds) as folder:
-        said = installing.install(folder, specs, limits, values.shell)
-        return call.run(
-            lambda unit: Installation(notebook=editing.record_install(unit, notebook_id, packages), output=said)
-        )
+    with locked_folder(call.system, call.space, notebook, limits.seconds) as folder:
+        said = install(folder, specs, limits, settings.environment.shell)
+        return call.run(lambda unit: Installation(notebook=_record_install(unit, notebook_id, packages), output=said))
+
+
+def _record_run(unit: UnitOfWork, ran: Cell, status: CellStatus, outputs: tuple[Output, ...], seconds: float) -> Cell:
+    """If the cell was edited while it ran, the edit stands, and only the caller gets the outputs."""
+    notebook, cell = lock_cell(unit, ran.notebook_id, ran.id, None)
+    count = unit.put(NotebookChanged, notebook.replace(execution_count=notebook.execution_count + 1)).execution_count
+    outcome = {"status": status, "outputs": outputs, "execution_count": count, "ran_at": unit.now, "seconds": seconds}
+    if (cell.type, cell.source) != (ran.type, ran.source):
+        return ran.replace(**outcome)
+    return unit.put(CellRan, cell.replace(**outcome))
+
+
+def _record_install(unit: UnitOfWork, notebook_id: str, specs: tuple[str, ...]) -> Notebook:
+    notebook = unit.get_for_update(Notebook, notebook_id)
+    needs = merged_specs(notebook.dependencies, specs)
+    return (
+        notebook if needs == notebook.dependencies else unit.put(NotebookChanged, notebook.replace(dependencies=needs))
+    )

@@ -5,13 +5,14 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from retold.adapters.notebook_formats.document import checked_spec
 from retold.adapters.notebook_formats.exchange import Format
-from retold.agents.notebooks import packages
-from retold.agents.notebooks.editing import MAX_CELLS
 from retold.features.arguments import Key
 from retold.features.operation import Part
 from retold.schemas.base import Frozen
 from retold.schemas.work.notebooks import Cell, CellStatus, CellType, Notebook
+
+MAX_CELLS = 2000
 
 NOTEBOOKS = Part("Notebooks")
 
@@ -22,7 +23,7 @@ FilePath = Annotated[
 ]
 SessionId = Annotated[Key | None, Field(description="A thinking session")]
 Packages = Annotated[
-    tuple[Annotated[str, Field(min_length=1, max_length=200), AfterValidator(packages.checked)], ...],
+    tuple[Annotated[str, Field(min_length=1, max_length=200), AfterValidator(checked_spec)], ...],
     Field(max_length=100, description="Such as `pandas>=2`"),
 ]
 

@@ -9,18 +9,19 @@ from retold.features.observatory.messages import (
     SESSION,
     SESSIONS,
     DecisionsSnapshot,
+    Item,
     Reason,
     SessionSnapshot,
     SessionsSnapshot,
     Snapshot,
 )
-from retold.features.observatory.news import Item
 from retold.projections.audit import decision_feed
 from retold.projections.work.records import Reader
 from retold.schemas import ids
 from retold.schemas.errors import InvalidInput, NotFound
 from retold.schemas.topics import Topic
 from retold.schemas.work.thoughts import Thought, ThoughtChain
+from retold.streams.log.stream_positions import last_seqs
 from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store
 from retold.streams.stages.projection import PROJECTION
@@ -64,7 +65,7 @@ def snapshot(store: Store, space: str, topic: str, reason: Reason) -> tuple[Snap
 
 
 def _of_sessions(reader: Reader, reason: Reason) -> tuple[Snapshot, Seen]:
-    found = reader.find(ThoughtChain, {}, "-updated_at", _SESSIONS + 1)
+    found = reader.find(ThoughtChain, "-updated_at", _SESSIONS + 1)
     shown, horizon = found[:_SESSIONS], found[-1].updated_at if len(found) > _SESSIONS else None
     told = SessionsSnapshot(topic=SESSIONS, reason=reason, more=horizon is not None, sessions=shown)
     return told, Seen(_seqs(reader, shown), horizon)
@@ -73,7 +74,7 @@ def _of_sessions(reader: Reader, reason: Reason) -> tuple[Snapshot, Seen]:
 def _of_session(reader: Reader, topic: str, reason: Reason) -> tuple[Snapshot, Seen]:
     if (chain := reader.get_or_none(ThoughtChain, session_id := topic.removeprefix(SESSION))) is None:
         raise NotFound(f"no session has the id {session_id!r:.80} in this space")
-    found = reader.find(Thought, {"chain_id": chain.id}, "-position", _THOUGHTS + 1)
+    found = reader.find(Thought, "-position", _THOUGHTS + 1, chain_id=chain.id)
     more, thoughts = len(found) > _THOUGHTS, found[:_THOUGHTS][::-1]
     told = SessionSnapshot(topic=topic, reason=reason, more=more, session=chain, thoughts=thoughts)
     return told, Seen(_seqs(reader, [chain]))
@@ -90,5 +91,4 @@ def _of_decisions(reader: Reader, reason: Reason) -> tuple[Snapshot, Seen]:
 def _seqs(reader: Reader, chains: Iterable[ThoughtChain]) -> dict[str, int]:
     """A command numbers its events in the transaction that writes its rows, so these match the rows just read."""
     streams = [ids.digest(reader.space, "stream", each.stream_id) for each in chains]
-    query = "SELECT stream, seq FROM streams WHERE topic = %s AND stream = ANY (%s)"
-    return dict(reader.connection.execute(query, (Topic.WORK.value, streams)).fetchall())
+    return last_seqs(reader.connection, Topic.WORK, streams)

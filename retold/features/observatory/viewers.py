@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from threading import Lock
 
-from retold.features.observatory import news
-from retold.features.observatory.messages import Reason
-from retold.features.observatory.news import Item
+from retold.features.observatory.messages import TOPICS, Item, Reason, erased_in, events_for, items_of
 from retold.streams.log.interface import Record
 from retold.streams.runtime.follower import Follower
 from retold.streams.runtime.store import Store
@@ -60,7 +58,7 @@ class Observatory:
     def join(self, viewer: Viewer) -> None:
         with self._lock:
             self.check()  # or viewers that reconnect in turn would keep a stopped follower for ever
-            self._follower = self._follower or Follower(self.store, news.TOPICS, self._take)
+            self._follower = self._follower or Follower(self.store, TOPICS, self._take)
             self._viewers |= {viewer}
 
     def leave(self, viewer: Viewer) -> None:
@@ -79,8 +77,8 @@ class Observatory:
         """Whoever subscribes after this has begun finds these records in the snapshot."""
         viewers = self._viewers
         watched = {(viewer.space, topic) for viewer in viewers for topic in viewer.topics}
-        events = news.events_for(records, watched)
-        items, erased = list(news.items_of(self.store.database, events, watched)), news.erased_in(events)
+        events = events_for(records, watched)
+        items, erased = list(items_of(self.store.database, events, watched)), erased_in(events)
         for viewer in viewers:
             if viewer.space in erased:
                 viewer.start_again("erasure")

@@ -1,6 +1,16 @@
 """The operations of thinking sessions, by the stage that unlocks them."""
 
-from retold.features.thinking import entry, learning, managing, models, thoughts
+from retold.features.thinking import entry, thoughts
+from retold.features.thinking.analysis import analyze_session, extract_learnings, session_metrics
+from retold.features.thinking.lifecycle import (
+    cipher,
+    delete_session,
+    export_session,
+    get_session,
+    resume_session,
+    update_session,
+)
+from retold.features.thinking.thoughts import get_mental_model, list_mental_models
 
 
 class ThinkingOperations:
@@ -12,20 +22,20 @@ class ThinkingOperations:
     list_roots = entry.list_roots
     bind_root = entry.bind_root
 
-    cipher = managing.cipher
-    get_session = managing.get_session
-    resume_session = managing.resume_session
-    update_session = managing.update_session
-    export_session = managing.export_session
-    delete_session = managing.delete_session
-    analyze_session = learning.analyze_session
-    extract_learnings = learning.extract_learnings
-    session_metrics = learning.session_metrics
+    cipher = cipher
+    get_session = get_session
+    resume_session = resume_session
+    update_session = update_session
+    export_session = export_session
+    delete_session = delete_session
+    analyze_session = analyze_session
+    extract_learnings = extract_learnings
+    session_metrics = session_metrics
 
     add_thought = thoughts.add_thought
     read_thoughts = thoughts.read_thoughts
     critique_thought = thoughts.critique_thought
     get_reasoning_guide = thoughts.get_reasoning_guide
 
-    list_mental_models = models.list_mental_models
-    get_mental_model = models.get_mental_model
+    list_mental_models = list_mental_models
+    get_mental_model = get_mental_model

@@ -1,4 +1,4 @@
-"""What an operation may ask of the MCP client that called it. Other doors have no such client."""
+"""What an operation may ask of the MCP client that called it. Other interfaces have no such client."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

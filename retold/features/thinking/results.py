@@ -7,12 +7,11 @@ from pydantic import Field, JsonValue
 
 from retold.agents.thinking import stages
 from retold.agents.thinking.analysis import Analysis
-from retold.agents.thinking.stages import Stage, Standing
+from retold.agents.thinking.stages import Progress, Stage
 from retold.features.thinking.peer import Root
 from retold.schemas.base import Frozen
 from retold.schemas.work.memories import Memory
-from retold.schemas.work.sessions import Domain
-from retold.schemas.work.thoughts import ChainStatus, Thought
+from retold.schemas.work.thoughts import ChainStatus, Domain, Thought
 
 
 class ThinkingSession(Frozen):
@@ -38,7 +37,7 @@ class ThinkingSession(Frozen):
     ended_at: datetime | None = None
 
     @classmethod
-    def of(cls, standing: Standing) -> Self:
+    def of(cls, standing: Progress) -> Self:
         chain, state = standing.chain, standing.state
         own = {"session_id": chain.id, "stage": standing.stage, "domain": state.domain, "root": state.root}
         return cls.model_validate(vars(chain) | own)
@@ -53,7 +52,7 @@ class ThinkingState(Frozen):
     next: str = Field(description="What to do next")
 
     @classmethod
-    def of(cls, standing: Standing | None, **more: object) -> Self:
+    def of(cls, standing: Progress | None, **more: object) -> Self:
         fields = {
             "session_id": standing and standing.chain.id,
             "stage": standing.stage if standing else "entry",

@@ -17,8 +17,7 @@ def _resolved(path: str | Path) -> Path:
 
 
 def _allowed(system: System) -> list[Path]:
-    listed = (system.settings.values.text("ROOTS") or "").split(os.pathsep)
-    return [_resolved(Path(each).expanduser()) for each in listed if each]
+    return [_resolved(root.expanduser()) for root in system.settings.roots]
 
 
 def _path_of(uri: str) -> Path | None:
@@ -71,7 +70,7 @@ def _refusal(system: System, access: Access, path: Path) -> str | None:
 
 def folder_of(system: System, space: str, access: Access, session_id: str) -> Path:
     """The session's root with its links resolved, if this caller may read and write there."""
-    if (root := records.standing(system, space, session_id).state.root) is None:
+    if (root := records.read_progress(system, space, session_id).state.root) is None:
         raise Conflict("the session is bound to no root, so it has no files; call bind_root first")
     if (path := _path_of(root)) is None:
         raise Forbidden("the session's root is not a folder of the machine that Retold runs on")

@@ -1,31 +1,57 @@
-"""Operations on actions and their dependencies."""
+"""Actions, their dependencies, which never form a cycle, and the artifacts that they make."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from retold.agents.work import actions
+from retold.agents.work import memories
+from retold.agents.work.unit_of_work import UnitOfWork, joined
+from retold.agents.work.wording import clipped, outcome_of, plain
 from retold.features.arguments import Key
-from retold.features.operation import Call, Part
+from retold.features.operation import Part
 from retold.features.paging import Cursor, Limit, Page
-from retold.features.work.arguments import ExpectedVersion, IdempotencyKey, Label, Number, Tags, Text, Title
-from retold.features.work.commands import Command, command, reading
-from retold.features.work.pages import page_of
-from retold.projections.work import details
-from retold.schemas.work.actions import Action, ActionEnd, ActionStatus, ActionType, Dependency, DependencyType
-from retold.schemas.work.details import ActionDetails, Dependencies
-from retold.schemas.work.workflows import Workflow
+from retold.features.work.arguments import ExpectedVersion, IdempotencyKey, Label, Metadata, Number, Tags, Text, Title
+from retold.features.work.commands import page_of, query, transaction
+from retold.features.work.workflows import lock_open_workflow
+from retold.projections.work.records import Reader
+from retold.schemas.errors import IllegalChange, InvalidInput
+from retold.schemas.events.calls import Outcome, ToolCalled, ToolReturned
+from retold.schemas.work.actions import (
+    Action,
+    ActionCompleted,
+    ActionEnd,
+    ActionStarted,
+    ActionStatus,
+    ActionType,
+    Artifact,
+    ArtifactRecorded,
+    ArtifactType,
+    Dependency,
+    DependencyAdded,
+    DependencyType,
+)
+from retold.schemas.work.details import ActionDetails, Dependencies, Neighbour
+from retold.schemas.work.memories import Memory, MemoryType
+from retold.schemas.work.thoughts import Thought
+from retold.schemas.work.workflows import Goal, Workflow
 
 ACTIONS = Part("Actions")
+
+Way = Literal["upstream", "downstream"]
+_REMEMBERED = 600  # characters of each part
+
+ARTIFACTS = Part("Artifacts")
 
 
 @ACTIONS.route(
     "POST /actions",
     example={"workflow_id": "…", "reasoning": "Find the limits", "tool": "search", "arguments": {"query": "limits"}},
 )
-@command
+@transaction
 def start_action(
-    call: Command,
+    unit: UnitOfWork,
     workflow_id: Key,
     *,
     title: Title | None = None,
@@ -40,24 +66,53 @@ def start_action(
     idempotency_key: IdempotencyKey = None,
 ) -> Action:
     """Start an action. It leaves an episodic memory, and with a tool a row in `tool_calls`."""
-    given = actions.Doing(
+    lock_open_workflow(unit, workflow_id)
+    if not (title := title or tool or clipped(reasoning or "", 120)):
+        raise InvalidInput("an action needs a title, a tool or its reasoning")
+    if goal_id and unit.get(Goal, goal_id).workflow_id != workflow_id:
+        raise InvalidInput(f"the goal {goal_id} belongs to another workflow")
+    if parent_action_id and (parent := _action_in(unit, workflow_id, parent_action_id)).status != "in_progress":
+        raise IllegalChange(f"the action {parent.id} is {parent.status}, so nothing more can be nested in it")
+    last = unit.find(Action, "-number", 1, workflow_id=workflow_id)
+    action = Action(
+        stream_id=workflow_id,
+        action_id=unit.new_id(),
+        workflow_id=workflow_id,
+        number=last[0].number + 1 if last else 1,
+        parent_action_id=parent_action_id,
+        goal_id=goal_id,
+        type=type or ("tool_use" if tool else "other"),
         title=title,
         reasoning=reasoning,
         tool=tool,
         arguments=arguments,
-        type=type,
-        parent_action_id=parent_action_id,
-        goal_id=goal_id,
-        depends_on=depends_on,
-        tags=tags,
+        tags=joined(list(tags)),
     )
-    return call.run(lambda unit: actions.start(unit, workflow_id, given))
+    action = unit.put(ActionStarted, action)
+    for upstream in joined(list(depends_on)):
+        _put_dependency(unit, action, _action_in(unit, workflow_id, upstream), "requires")
+    if action.tool:
+        unit.emit(
+            ToolCalled(
+                session=workflow_id,
+                call_id=action.id,
+                sources=(action.id,),
+                tool=action.tool,
+                arguments=action.arguments,
+                at=action.created_at,
+            )
+        )
+    call = action.tool and f"Called {action.tool} {clipped(plain(action.arguments), _REMEMBERED)}"
+    _remember(
+        unit, action, "action", 3, f"Started: {title}", None if action.reasoning == title else action.reasoning, call
+    )
+    return action
 
 
 @ACTIONS.route("POST /actions/{action_id}/complete", example={"action_id": "…", "result": {"hits": 3}})
-@command
+@transaction
 def complete_action(
-    call: Command,
+    unit: UnitOfWork,
     action_id: Key,
     *,
     status: ActionEnd | None = None,
@@ -71,17 +126,29 @@ def complete_action(
 
     With no `status`, it has failed if there is an `error`, and else is completed.
     """
-    return call.run(
-        lambda unit: actions.complete(
-            unit, action_id, status, result=result, summary=summary, error=error, expected_version=expected_version
-        )
-    )
+    action = unit.get_for_update(Action, action_id, expected_version)
+    status = status or ("failed" if error else "completed")
+    # An outcome that was unknown may still come to light.
+    if action.status not in ("in_progress", "unknown") or action.status == status:
+        raise IllegalChange(f"the action {action_id} is already {action.status}; start another")
+    action = action.replace(status=status, result=result, summary=summary, error=error, ended_at=unit.now)
+    action = unit.put(ActionCompleted, action)
+    if action.tool:
+        failure = None if status == "completed" else error or status
+        outcome = Outcome(result=result, error=failure, at=action.updated_at)
+        call = {"session": action.workflow_id, "call_id": action.id, "sources": (action.id,)}
+        unit.emit(ToolReturned.model_validate(call | {"outcome": outcome}))
+    verb = "Outcome unknown" if status == "unknown" else status.capitalize()
+    kind: MemoryType
+    kind, importance = ("error", 6) if status in ("failed", "unknown") else ("result", 5)
+    _remember(unit, action, kind, importance, f"{verb}: {action.title}", outcome_of(action))
+    return action
 
 
 @ACTIONS.route("POST /actions/{action_id}/dependencies", example={"action_id": "…", "depends_on_id": "…"})
-@command
+@transaction
 def add_action_dependency(
-    call: Command,
+    unit: UnitOfWork,
     action_id: Key,
     depends_on_id: Key,
     *,
@@ -89,26 +156,46 @@ def add_action_dependency(
     idempotency_key: IdempotencyKey = None,
 ) -> Dependency:
     """Say that an action depends on another of its workflow. A cycle is refused."""
-    return call.run(lambda unit: actions.depend(unit, action_id, depends_on_id, type))
+    action = unit.get_for_update(Action, action_id)
+    upstream = _action_in(unit, action.workflow_id, depends_on_id)
+    known = unit.find(Dependency, workflow_id=action.workflow_id)
+    if action_id == depends_on_id:
+        raise IllegalChange("an action cannot depend on itself: that would be a cycle")
+    if action_id in _reachable(known, depends_on_id, "upstream"):
+        raise IllegalChange(
+            f"action {upstream.number} already depends on action {action.number}: that would be a cycle"
+        )
+    for same in (each for each in known if (each.action_id, each.depends_on_id) == (action_id, depends_on_id)):
+        return same if same.type == type else unit.put(DependencyAdded, same.replace(type=type))
+    return _put_dependency(unit, action, upstream, type)
 
 
 @ACTIONS.route("GET /actions/{action_id}/dependencies", example={"action_id": "…", "direction": "upstream"})
+@query
 def get_action_dependencies(
-    call: Call,
+    reader: Reader,
     action_id: Key,
     *,
     direction: Literal["upstream", "downstream", "both"] = "both",
     depth: Number | None = None,
 ) -> Dependencies:
     """What an action depends on, and what depends on it, all the way or to a depth."""
-    with reading(call) as reader:
-        ways: list[actions.Way] = ["upstream", "downstream"] if direction == "both" else [direction]
-        return details.dependencies_of(reader, action_id, ways, depth)
+    known = reader.find(Dependency, workflow_id=reader.get(Action, action_id).workflow_id)
+
+    def lying(way: Way) -> list[Neighbour]:
+        found = _reachable(known, action_id, way) if direction in (way, "both") else {}
+        near = reader.several(
+            Action, [each for each, (distance, _) in found.items() if distance <= (depth or distance)]
+        )
+        return [Neighbour(action=each, distance=found[each.id][0], type=found[each.id][1].type) for each in near]
+
+    return Dependencies(upstream=lying("upstream"), downstream=lying("downstream"))
 
 
 @ACTIONS.route("GET /actions", example={"workflow_id": "…", "limit": 5})
+@query
 def list_actions(
-    call: Call,
+    reader: Reader,
     workflow_id: Key,
     *,
     status: ActionStatus | None = None,
@@ -118,19 +205,141 @@ def list_actions(
     limit: Limit = 20,
 ) -> Page[Action]:
     """List a workflow's recent actions, the latest first."""
-    with reading(call) as reader:
-        reader.get(Workflow, workflow_id)
-        conditions = (
-            ("workflow_id = %s", workflow_id),
-            ("status = %s", status),
-            ("type = %s", type),
-            ("tool = %s", tool),
-        )
-        return page_of(reader, Action, *conditions, order="-number", cursor=cursor, limit=limit)
+    reader.get(Workflow, workflow_id)
+    return page_of(
+        reader, Action, cursor, limit, "-number", workflow_id=workflow_id, status=status, type=type, tool=tool
+    )
 
 
 @ACTIONS.route("GET /actions/{action_id}", example={"action_id": "…"})
-def get_action(call: Call, action_id: Key) -> ActionDetails:
+@query
+def get_action(reader: Reader, action_id: Key) -> ActionDetails:
     """An action with those nested in it, its dependencies, and its artifacts, thoughts and memories."""
-    with reading(call) as reader:
-        return details.of_action(reader, action_id)
+    action = reader.get(Action, action_id)
+    return ActionDetails(
+        action=action,
+        sub_actions=reader.find(Action, workflow_id=action.workflow_id, parent_action_id=action_id),
+        depends_on=reader.find(Dependency, action_id=action_id),
+        needed_by=reader.find(Dependency, depends_on_id=action_id),
+        artifacts=reader.find(Artifact, workflow_id=action.workflow_id, action_id=action_id),
+        thoughts=reader.find(Thought, action_id=action_id),
+        memories=reader.find(Memory, action_id=action_id),
+    )
+
+
+def _remember(unit: UnitOfWork, action: Action, kind: MemoryType, importance: float, *parts: str | None) -> None:
+    learned = memories.Learning(
+        content="\n".join(clipped(part, _REMEMBERED) for part in parts if part),
+        level="episodic",
+        type=kind,
+        importance=importance,
+        tags=action.tags,
+        source=memories.ACTION_SOURCE,
+        action_id=action.id,
+    )
+    memories.store(unit, learned)
+
+
+def _action_in(unit: UnitOfWork, workflow_id: str, action_id: str) -> Action:
+    if (action := unit.get(Action, action_id)).workflow_id != workflow_id:
+        raise InvalidInput(f"the action {action_id} belongs to another workflow")
+    return action
+
+
+def _put_dependency(unit: UnitOfWork, action: Action, upstream: Action, kind: DependencyType) -> Dependency:
+    dependency = Dependency(
+        stream_id=action.stream_id,
+        dependency_id=unit.new_id(),
+        workflow_id=action.workflow_id,
+        action_id=action.id,
+        depends_on_id=upstream.id,
+        type=kind,
+        erased_with=(action.id, upstream.id),
+    )
+    return unit.put(DependencyAdded, dependency)
+
+
+def _reachable(dependencies: Sequence[Dependency], action_id: str, way: Way) -> dict[str, tuple[int, Dependency]]:
+    """Each action that lies that way, nearest first, with its distance and the dependency that led to it."""
+    edges = defaultdict[str, list[tuple[str, Dependency]]](list)
+    for each in dependencies:
+        near, far = (each.action_id, each.depends_on_id)[:: 1 if way == "upstream" else -1]
+        edges[near].append((far, each))
+    found: dict[str, tuple[int, Dependency]] = {}
+    queue = [(action_id, 0)]
+    for near, distance in queue:
+        for far, dependency in edges[near]:
+            if far not in found:
+                found[far] = distance + 1, dependency
+                queue.append((far, distance + 1))
+    return found
+
+
+@ARTIFACTS.route(
+    "POST /artifacts", example={"workflow_id": "…", "name": "advice.md", "content": "Use Postgres.", "is_output": True}
+)
+@transaction
+def record_artifact(
+    unit: UnitOfWork,
+    workflow_id: Key,
+    name: Title,
+    *,
+    type: ArtifactType | None = None,
+    content: Annotated[str, Field(max_length=1_000_000)] | None = None,
+    path: Annotated[str, Field(min_length=1, max_length=4096)] | None = None,
+    media_type: Label | None = None,
+    description: Text | None = None,
+    is_output: bool = False,
+    action_id: Key | None = None,
+    tags: Tags = (),
+    metadata: Metadata | None = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Artifact:
+    """Record something that a workflow made: its content, or a path, which Retold never opens."""
+    unit.get(Workflow, workflow_id)
+    if content is None and not path:
+        raise InvalidInput("an artifact needs its content, or the path to it")
+    if action_id:
+        _action_in(unit, workflow_id, action_id)
+    artifact = Artifact(
+        stream_id=workflow_id,
+        workflow_id=workflow_id,
+        artifact_id=unit.new_id(),
+        name=name,
+        type=type or ("file" if content is None else "text"),
+        content=content,
+        path=path,
+        media_type=media_type,
+        description=description,
+        is_output=is_output,
+        action_id=action_id,
+        tags=joined(tags),
+        metadata=metadata,
+    )
+    return unit.put(ArtifactRecorded, artifact)
+
+
+@ARTIFACTS.route("GET /artifacts", example={"workflow_id": "…", "is_output": True})
+@query
+def list_artifacts(
+    reader: Reader,
+    workflow_id: Key,
+    *,
+    type: ArtifactType | None = None,
+    is_output: bool | None = None,
+    tag: Label | None = None,
+    action_id: Key | None = None,
+    cursor: Cursor | None = None,
+    limit: Limit = 20,
+) -> Page[Artifact]:
+    """List a workflow's artifacts, newest first."""
+    reader.get(Workflow, workflow_id)
+    filters = {"action_id": action_id, "type": type, "is_output": is_output, "tag": tag}
+    return page_of(reader, Artifact, cursor, limit, "-created_at", workflow_id=workflow_id, **filters)
+
+
+@ARTIFACTS.route("GET /artifacts/{artifact_id}", example={"artifact_id": "…"})
+@query
+def get_artifact(reader: Reader, artifact_id: Key) -> Artifact:
+    """One artifact."""
+    return reader.get(Artifact, artifact_id)

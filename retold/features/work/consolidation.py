@@ -4,14 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from retold.agents.models.interface import Request
 from retold.agents.work import consolidation
-from retold.agents.work.extracts import shortened
 from retold.agents.work.unit_of_work import joined
+from retold.agents.work.wording import shortened
 from retold.features.arguments import Key
 from retold.features.operation import Call, Part
 from retold.features.work import upkeep
 from retold.features.work.arguments import IdempotencyKey, Text
-from retold.features.work.commands import Command, command, reading
+from retold.features.work.commands import Command, check_workflow, command, reading
 from retold.features.work.uses import uses_of
 from retold.projections.work.upkeep import recent_steps, statistics, unconsolidated
 from retold.schemas.errors import InvalidInput
@@ -75,13 +76,21 @@ def reflect(
 
     The reflection is kept as a memory, and as a thought of the main chain.
     """
+    request, shown = prepare_reflection(call, workflow_id, kind, recent)
+    caller = call.system.caller("SUMMARY", provider=provider)
+    reply = caller.complete(call.space, "reflection", request)
+    text, model = consolidation.text_of(reply), caller.model.name
+    return call.run(lambda unit: consolidation.reflect(unit, workflow_id, shown, kind, text, model))
+
+
+def prepare_reflection(
+    call: Call, workflow_id: str, kind: consolidation.Angle, recent: int
+) -> tuple[Request, list[consolidation.Step]]:
+    """The request to the model, and the records that it shows."""
     with reading(call) as reader:
         workflow, steps = reader.get(Workflow, workflow_id), recent_steps(reader, workflow_id, recent)
-        tree = reader.find(Goal, {"workflow_id": workflow_id}, limit=_MOST_GOALS)
-    caller = call.system.caller("SUMMARY", provider=provider)
-    reply = caller.complete(call.space, "reflection", consolidation.reflection_request(workflow, tree, steps, kind))
-    text, model = consolidation.text_of(reply), caller.model.name
-    return call.run(lambda unit: consolidation.reflect(unit, workflow_id, [*tree, *steps], kind, text, model))
+        tree = reader.find(Goal, limit=_MOST_GOALS, workflow_id=workflow_id)
+    return consolidation.reflection_request(workflow, tree, steps, kind), [*tree, *steps]
 
 
 @CONSOLIDATION.route("POST /consolidation/summarize", example={"text": "A long text…", "max_tokens": 200})
@@ -107,9 +116,8 @@ def promote_memories(call: Call, *, workflow_id: Key | None = None) -> Changed:
 
     Episodic becomes semantic at 5 uses and a confidence of 0.8, and semantic becomes procedural at 10 and 0.9.
     """
-    if workflow_id:
-        with reading(call) as reader:
-            reader.get(Workflow, workflow_id)
+    with reading(call) as reader:
+        check_workflow(reader, workflow_id)
     return Changed(memory_ids=upkeep.promote(call.system, call.space, workflow_id))
 
 
@@ -124,6 +132,5 @@ def get_memory_statistics(call: Call, *, workflow_id: Key | None = None) -> Stat
     """Count the memories, links and actions of the space or of one workflow."""
     uses_of(call.system).flush(call.space)
     with reading(call) as reader:
-        if workflow_id:
-            reader.get(Workflow, workflow_id)
+        check_workflow(reader, workflow_id)
         return statistics(reader, workflow_id)

@@ -1,18 +1,16 @@
 """The operations on an agent's own work."""
 
-from retold.features.work import (
-    actions,
-    artifacts,
-    attention,
-    consolidation,
-    context,
-    goals,
-    links,
-    memories,
-    reports,
-    search,
-    thoughts,
-    workflows,
+from retold.features.work import actions, attention, consolidation, memories, reports, search, thoughts, workflows
+from retold.features.work.actions import get_artifact, list_artifacts, record_artifact
+from retold.features.work.context_package import get_context_package
+from retold.features.work.memories import get_linked_memories, link_memories, remove_link
+from retold.features.work.workflows import (
+    change_goal_status,
+    create_goal,
+    get_goal,
+    get_goal_stack,
+    list_goals,
+    update_goal,
 )
 
 
@@ -24,12 +22,12 @@ class WorkOperations:
     get_workflow = workflows.get_workflow
     delete_workflow = workflows.delete_workflow
 
-    create_goal = goals.create_goal
-    change_goal_status = goals.change_goal_status
-    update_goal = goals.update_goal
-    list_goals = goals.list_goals
-    get_goal = goals.get_goal
-    get_goal_stack = goals.get_goal_stack
+    create_goal = create_goal
+    change_goal_status = change_goal_status
+    update_goal = update_goal
+    list_goals = list_goals
+    get_goal = get_goal
+    get_goal_stack = get_goal_stack
 
     start_action = actions.start_action
     complete_action = actions.complete_action
@@ -38,9 +36,9 @@ class WorkOperations:
     list_actions = actions.list_actions
     get_action = actions.get_action
 
-    record_artifact = artifacts.record_artifact
-    list_artifacts = artifacts.list_artifacts
-    get_artifact = artifacts.get_artifact
+    record_artifact = record_artifact
+    list_artifacts = list_artifacts
+    get_artifact = get_artifact
 
     create_thought_chain = thoughts.create_thought_chain
     update_thought_chain = thoughts.update_thought_chain
@@ -58,9 +56,9 @@ class WorkOperations:
     query_memories = search.query_memories
     search_memories = search.search_memories
 
-    link_memories = links.link_memories
-    get_linked_memories = links.get_linked_memories
-    remove_link = links.remove_link
+    link_memories = link_memories
+    get_linked_memories = get_linked_memories
+    remove_link = remove_link
 
     get_working_memory = attention.get_working_memory
     add_to_working_memory = attention.add_to_working_memory
@@ -72,7 +70,7 @@ class WorkOperations:
     load_cognitive_state = attention.load_cognitive_state
     list_cognitive_states = attention.list_cognitive_states
 
-    get_context_package = context.get_context_package
+    get_context_package = get_context_package
 
     consolidate_memories = consolidation.consolidate_memories
     reflect = consolidation.reflect

@@ -1,14 +1,16 @@
-"""Operations that store, read and change one memory."""
+"""Storing, reading, changing and linking memories."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from retold.agents.work import attention, memories
+from retold.agents.work.memories import expiry, is_live, link_pair
 from retold.agents.work.relevance import ranked
 from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.features.admin.keys import Scope
 from retold.features.arguments import Key, Share
 from retold.features.operation import Call, Part
+from retold.features.paging import Limit
 from retold.features.work.arguments import (
     Entities,
     ExpectedVersion,
@@ -20,15 +22,17 @@ from retold.features.work.arguments import (
     Title,
     Ttl,
 )
-from retold.features.work.commands import Command, command, reading
-from retold.features.work.erasing import erase_record
+from retold.features.work.commands import Command, command, erase_record, reading, transaction
+from retold.features.work.search import MEMORIES, link_waiting
 from retold.features.work.uses import uses_of
 from retold.projections.facts.entities import the_one
-from retold.schemas.work.details import RankedMemory
-from retold.schemas.work.memories import Level, Memory, MemoryType
+from retold.projections.work.memories import linked
+from retold.schemas.errors import IllegalChange
+from retold.schemas.work.details import LinkedMemories, RankedMemory
+from retold.schemas.work.memories import Level, Link, LinkRemoved, LinkType, Memory, MemoryChanged, MemoryType
 from retold.streams.admin.erasure import Receipt
 
-MEMORIES = Part("Memories")
+LINKS = Part("Links")
 
 
 @MEMORIES.route(
@@ -60,26 +64,12 @@ def store_memory(
     It also enters the working memory of `context_id`. One of the working level enters its workflow's, and lives for a
     day unless it has a `ttl`.
     """
-    given = memories.Learning(
-        content=content,
-        workflow_id=workflow_id,
-        level=level,
-        type=type,
-        importance=importance,
-        confidence=confidence,
-        tags=tags,
-        source=source,
-        ttl=ttl,
-        entity_ids=_entity_ids(call, entities),
-        action_id=action_id,
-        artifact_id=artifact_id,
-        metadata=metadata,
-    )
+    given = call.arguments_as(memories.Learning, entity_ids=_entity_ids(call, entities))
 
     def decide(unit: UnitOfWork) -> Memory:
         memory = memories.store(unit, given)
         if context := context_id or (memory.workflow_id if level == "working" else None):
-            attention.Context(unit, context, new=True).add(memory.id)
+            attention.WorkingContext(unit, context, new=True).add(memory.id)
         return memory
 
     return call.run(decide)
@@ -124,22 +114,71 @@ def update_memory(
     idempotency_key: IdempotencyKey = None,
 ) -> Memory:
     """Change what is given of a memory. An archived one is kept, but no longer found."""
-    fields = {
-        "content": content,
-        "level": level,
-        "type": type,
-        "importance": importance,
-        "confidence": confidence,
-        "tags": tags,
-        "source": source,
-        "entity_ids": None if entities is None else _entity_ids(call, entities),
-        "status": status,
-        "metadata": metadata,
-    }
-    return call.run(lambda unit: memories.update(unit, memory_id, ttl=ttl, expected_version=expected_version, **fields))
+    changes = {name: value for name, value in call.arguments.items() if name in Memory.model_fields}
+    changes["entity_ids"] = None if entities is None else _entity_ids(call, entities)
+
+    def decide(unit: UnitOfWork) -> Memory:
+        memory = unit.get_for_update(Memory, memory_id, expected_version)
+        changed = memory.amended(**changes)
+        if ttl is not None or (changed.level != memory.level and "working" in (changed.level, memory.level)):
+            changed = changed.replace(expires_at=expiry(unit.now, changed.level, ttl))
+            if changed.status == "expired":
+                changed = changed.replace(status="active")
+        elif status == "active" and not is_live(changed, unit.now):
+            raise IllegalChange(f"the memory {memory_id} has expired; give it a new ttl, or 0 to keep it for good")
+        # Its earlier words stay in the log, so whom it once concerned is not forgotten.
+        changed = changed.replace(tags=joined(changed.tags), erased_with=joined(memory.erased_with, changed.entity_ids))
+        return memory if changed == memory else unit.put(MemoryChanged, changed)
+
+    return call.run(decide)
 
 
 @MEMORIES.route("DELETE /memories/{memory_id}", scope=Scope.ADMIN, destructive=True, example={"memory_id": "…"})
 def delete_memory(call: Call, memory_id: Key) -> Receipt:
     """Erase a memory for good, with its links and all that was consolidated from it."""
     return erase_record(call.system, call.space, Memory, memory_id)
+
+
+@LINKS.route("POST /links", example={"source_id": "…", "target_id": "…", "type": "supports", "weight": 0.8})
+@transaction
+def link_memories(
+    unit: UnitOfWork,
+    source_id: Key,
+    target_id: Key,
+    *,
+    type: LinkType = "related",
+    weight: Share = 1,
+    description: Title | None = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Link:
+    """Link two memories, as in "source supports target". The same link again changes its weight."""
+    return link_pair(unit, source_id, target_id, type, weight, description)
+
+
+@LINKS.route("GET /links", example={"memory_id": "…", "direction": "incoming"})
+def get_linked_memories(
+    call: Call,
+    memory_id: Key,
+    *,
+    direction: Literal["outgoing", "incoming", "both"] = "both",
+    type: LinkType | None = None,
+    min_weight: Share | None = None,
+    limit: Limit = 50,
+) -> LinkedMemories:
+    """A memory's neighbours, each with its link. An automatic link leads from the later memory to the earlier."""
+    link_waiting(call.system, call.space, first=memory_id)
+    with reading(call) as reader:
+        reader.get(Memory, memory_id)
+        return LinkedMemories(items=linked(reader, memory_id, direction, type, min_weight, limit))
+
+
+@LINKS.route("DELETE /links/{link_id}", destructive=True, example={"link_id": "…"})
+@transaction
+def remove_link(
+    unit: UnitOfWork, link_id: Key, *, expected_version: ExpectedVersion = None, idempotency_key: IdempotencyKey = None
+) -> Link:
+    """Remove a link. The two memories are not linked automatically again."""
+    link = unit.get_for_update(Link, link_id, expected_version)
+    if link.status == "removed":
+        raise IllegalChange(f"the link {link_id} is already removed")
+    return unit.put(LinkRemoved, link.replace(status="removed"))

@@ -1,25 +1,46 @@
-"""Operations that find memories."""
+"""Lists and searches memories, and links the similar ones."""
 
 from datetime import datetime
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from retold.agents.recall.query import is_foreign
+from retold.agents.recall.terms import terms
+from retold.agents.work.memories import ALIKE_IN_MEANING, ALIKE_IN_WORDS, MOST_AUTOMATIC, link_alike, overlap
 from retold.agents.work.relevance import ranked
 from retold.features.admin.keys import Scope
 from retold.features.arguments import AsOf, EntityName, Key, Query, Share, Since
-from retold.features.operation import Call
+from retold.features.operation import Call, Part
 from retold.features.paging import Cursor, Limit, Page, after, foreign_cursor, page
 from retold.features.work.arguments import Importance, Tags, Title
-from retold.features.work.commands import reading
-from retold.features.work.memories import MEMORIES
-from retold.features.work.searching import Mode, identities, means_for
+from retold.features.work.commands import check_workflow, reading
 from retold.features.work.uses import uses_of
+from retold.projections.facts.entities import the_one
+from retold.projections.facts.entity_ids import cluster_of
+from retold.projections.search import vectors
+from retold.projections.search.corpora import Corpus
+from retold.projections.search.encoders import Embedder
 from retold.projections.search.memories import MemorySearch
+from retold.projections.search.recall import Means
+from retold.projections.work import pending
 from retold.projections.work.memories import Criteria, Order, in_order
+from retold.projections.work.records import Reader
+from retold.schemas.errors import Misconfigured
 from retold.schemas.work.details import MemoryHits, RankedMemory
-from retold.schemas.work.memories import Level, MemoryStatus, MemoryType
-from retold.schemas.work.workflows import Workflow
+from retold.schemas.work.memories import Level, Memory, MemoryStatus, MemoryType
+from retold.settings import DEFAULT_EMBEDDINGS
+from retold.streams.stages.consolidation.due import attempt_pending
+from retold.streams.stages.work.commands import execute
+from retold.system import System
+
+MEMORIES = Part("Memories")
+
+Mode = Literal["hybrid", "semantic", "keyword"]
+_FOREIGN_SHARE = 0.85  # as in recall
+_EMBEDDED_AT_ONCE = 256
+_LINKED_AT_ONCE = 10
 
 
 @MEMORIES.route("GET /memories", example={"level": "semantic", "order": "relevance"})
@@ -46,8 +67,7 @@ def query_memories(
     uses_of(call.system).flush(call.space)
     last = after(cursor, 3)
     with reading(call) as reader:
-        if workflow_id:
-            reader.get(Workflow, workflow_id)
+        check_workflow(reader, workflow_id)
         criteria = Criteria(
             workflow_id=workflow_id,
             level=level,
@@ -99,8 +119,7 @@ def search_memories(
     """
     means = means_for(call.system, call.space, query, mode, keyword_share)
     with reading(call) as reader:
-        if workflow_id:
-            reader.get(Workflow, workflow_id)
+        check_workflow(reader, workflow_id)
         criteria = Criteria(
             workflow_id=workflow_id,
             level=level,
@@ -116,3 +135,78 @@ def search_memories(
     uses = uses_of(call.system)
     uses.note(call.space, (hit.id for hit in hits))
     return MemoryHits(items=[uses.counted(call.space, hit) for hit in hits], mode=mode if means.embedder else "keyword")
+
+
+def _misread(system: System, text: str) -> bool:
+    return system.settings.embeddings == DEFAULT_EMBEDDINGS and is_foreign(text)
+
+
+def means_for(system: System, space: str, query: str, mode: Mode, keyword_share: float | None = None) -> Means:
+    """Call it before the snapshot in which the search runs."""
+    if mode != "hybrid":
+        keyword_share = float(mode == "keyword")
+    elif keyword_share is None:
+        keyword_share = _FOREIGN_SHARE if _misread(system, query) else 0.5
+    embedder = system.embedder() if keyword_share < 1 else None
+    if embedder:
+        _embed_latest(system, space, embedder)
+    elif mode == "semantic":
+        raise Misconfigured("a semantic search needs an embedding model: set RETOLD_EMBEDDINGS, or search by keyword")
+    return Means(system.cards, embedder, None, keyword_share)
+
+
+def _embed_latest(system: System, space: str, embedder: Embedder) -> None:
+    shelf = vectors.Shelf(space, Corpus.MEMORIES, embedder.name)
+    with system.database.connection() as connection:
+        numbers = vectors.behind(connection, embedder.name, space).get(shelf)
+    if numbers:
+        with system.unchecked_store.commit() as commit:
+            commit.take_time()
+            vectors.embed_latest(
+                commit.connection, shelf, lambda texts: [*map(embedder.embed, texts)], _EMBEDDED_AT_ONCE
+            )
+
+
+def identities(reader: Reader, name: str | None) -> list[str] | None:
+    """An entity's own id, and those of all that were merged into it."""
+    if name is None:
+        return None
+    return cluster_of(reader.connection, reader.space, the_one(reader.connection, reader.space, name).entity_id)
+
+
+def link_waiting(system: System, space: str | None, limit: int = _LINKED_AT_ONCE, first: str | None = None) -> int:
+    """Links memories that were stored or reworded since the last time. Returns how many it looked at.
+
+    Workers do so all the time. Whoever reads links calls it too, so that there is no need for a worker.
+    """
+    with system.database.connection() as connection:
+        waiting = pending.memories(connection, space, limit, first)
+    for each in waiting:
+        attempt_pending(system.store, each, partial(_link, system, each.space, each.subject))
+        with system.database.connection() as connection:
+            pending.done(connection, each)
+    return len(waiting)
+
+
+def _link(system: System, space: str, memory_id: str) -> None:
+    if alike := _alike(system, space, memory_id):
+        execute(system.store, space, partial(link_alike, memory_id=memory_id, alike=alike))
+
+
+def _alike(system: System, space: str, memory_id: str) -> dict[str, float]:
+    with system.database.connection() as connection:
+        memory = Reader(connection, space).get_or_none(Memory, memory_id)
+    if memory is None or memory.status != "active":
+        return {}
+    by_meaning = not _misread(system, memory.content) and system.embedder() is not None
+    means = means_for(system, space, memory.content, "semantic" if by_meaning else "keyword")
+    with system.database.snapshot() as connection:
+        hits = MemorySearch(Reader(connection, space), memory.content, means).run(Criteria(), 3 * MOST_AUTOMATIC)
+    own, least = set(terms(memory.content)), ALIKE_IN_MEANING if by_meaning else ALIKE_IN_WORDS
+    likeness = {
+        hit.id: hit.score if by_meaning else overlap(own, set(terms(hit.content)))
+        for hit in hits
+        if hit.id != memory_id
+    }
+    closest = sorted(likeness, key=lambda each: -likeness[each])[:MOST_AUTOMATIC]
+    return {each: likeness[each] for each in closest if likeness[each] >= least}

@@ -1,26 +1,28 @@
-"""Operations on thought chains and their thoughts."""
+"""Thought chains and their thoughts."""
 
-from retold.agents.work import chains, thoughts, workflows
-from retold.agents.work.unit_of_work import UnitOfWork
+from retold.agents.work import thoughts
+from retold.agents.work.thoughts import update_chain
+from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.features.arguments import Key
-from retold.features.operation import Call, Part
+from retold.features.operation import Part
 from retold.features.paging import Cursor, Limit, Page
 from retold.features.work.arguments import ExpectedVersion, IdempotencyKey, Label, Metadata, Number, Tags, Text, Title
-from retold.features.work.commands import Command, command, reading
-from retold.features.work.pages import page_of
-from retold.projections.work import details
+from retold.features.work.commands import Command, check_workflow, command, page_of, query, run_in, transaction
+from retold.projections.work.records import Reader
 from retold.schemas.errors import InvalidInput
 from retold.schemas.work.details import ChainDetails
-from retold.schemas.work.thoughts import ChainStatus, Direction, Thought, ThoughtChain, ThoughtType
-from retold.schemas.work.workflows import Workflow
+from retold.schemas.work.thoughts import ChainStarted, ChainStatus, Direction, Thought, ThoughtChain, ThoughtType
+from retold.schemas.work.workflows import Workflow, WorkflowChanged
 
 THOUGHTS = Part("Thoughts")
 
+MAIN_CHAIN_TITLE = "Main reasoning"
+
 
 @THOUGHTS.route("POST /thought-chains", example={"title": "Why is the import slow?", "workflow_id": "…"})
-@command
+@transaction
 def create_thought_chain(
-    call: Command,
+    unit: UnitOfWork,
     title: Title,
     *,
     workflow_id: Key | None = None,
@@ -33,25 +35,28 @@ def create_thought_chain(
     idempotency_key: IdempotencyKey = None,
 ) -> ThoughtChain:
     """Start a thought chain, in a workflow or on its own."""
-    return call.run(
-        lambda unit: chains.start(
-            unit,
-            title,
-            workflow_id=workflow_id,
-            description=description,
-            project=project,
-            task=task,
-            aspect=aspect,
-            tags=tags,
-            metadata=metadata,
-        )
+    if workflow_id:
+        unit.get_for_update(Workflow, workflow_id)
+    chain_id = unit.new_id()
+    chain = ThoughtChain(
+        stream_id=workflow_id or chain_id,
+        chain_id=chain_id,
+        workflow_id=workflow_id,
+        title=title,
+        description=description,
+        project=project,
+        task=task,
+        aspect=aspect,
+        tags=joined(list(tags)),
+        metadata=metadata,
     )
+    return unit.put(ChainStarted, chain)
 
 
 @THOUGHTS.route("PATCH /thought-chains/{chain_id}", example={"chain_id": "…", "status": "completed"})
-@command
+@transaction
 def update_thought_chain(
-    call: Command,
+    unit: UnitOfWork,
     chain_id: Key,
     *,
     status: ChainStatus | None = None,
@@ -64,14 +69,13 @@ def update_thought_chain(
 ) -> ThoughtChain:
     """End or resume a thought chain, or change its title, description, tags or metadata."""
     fields = {"title": title, "description": description, "tags": tags, "metadata": metadata}
-    return call.run(
-        lambda unit: chains.update(unit, chain_id, status=status, expected_version=expected_version, **fields)
-    )
+    return update_chain(unit, chain_id, status=status, expected_version=expected_version, **fields)
 
 
 @THOUGHTS.route("GET /thought-chains", example={"workflow_id": "…"})
+@query
 def list_thought_chains(
-    call: Call,
+    reader: Reader,
     *,
     workflow_id: Key | None = None,
     project: Label | None = None,
@@ -81,18 +85,18 @@ def list_thought_chains(
     limit: Limit = 50,
 ) -> Page[ThoughtChain]:
     """List thought chains, newest first."""
-    with reading(call) as reader:
-        if workflow_id:
-            reader.get(Workflow, workflow_id)
-        filed = ("workflow_id = %s", workflow_id), ("project = %s", project), ("%s = ANY (tags)", tag)
-        return page_of(reader, ThoughtChain, *filed, ("status = %s", status), cursor=cursor, limit=limit)
+    check_workflow(reader, workflow_id)
+    return page_of(
+        reader, ThoughtChain, cursor, limit, workflow_id=workflow_id, project=project, tag=tag, status=status
+    )
 
 
 @THOUGHTS.route("GET /thought-chains/{chain_id}", example={"chain_id": "…"})
-def get_thought_chain(call: Call, chain_id: Key) -> ChainDetails:
+@query
+def get_thought_chain(reader: Reader, chain_id: Key) -> ChainDetails:
     """A thought chain with all its thoughts."""
-    with reading(call) as reader:
-        return details.of_chain(reader, chain_id)
+    chain = reader.get(ThoughtChain, chain_id)
+    return ChainDetails(chain=chain, thoughts=reader.find(Thought, "position", chain_id=chain_id))
 
 
 @THOUGHTS.route("POST /thoughts", example={"workflow_id": "…", "content": "Use Postgres", "type": "decision"})
@@ -124,22 +128,7 @@ def record_thought(
     `number`, `total` and `direction` follow from the thought before, unless given. A new `branch_id` needs
     `branch_from`, a thought's number. `revises` is a number too. `expected_version` is the chain's.
     """
-    given = thoughts.Thinking(
-        content=content,
-        type=type,
-        number=number,
-        total=total,
-        next_needed=next_needed,
-        direction=direction,
-        branch_id=branch_id,
-        branch_from=branch_from,
-        from_branch_id=from_branch_id,
-        revises=revises,
-        critique=critique,
-        action_id=action_id,
-        artifact_id=artifact_id,
-        memory_id=memory_id,
-    )
+    given = call.arguments_as(thoughts.NewThought)
     return call.run(lambda unit: thoughts.add(unit, _chain_of(unit, workflow_id, chain_id), given, expected_version))
 
 
@@ -150,12 +139,13 @@ def _chain_of(unit: UnitOfWork, workflow_id: str | None, chain_id: str | None) -
         return chain_id
     if not workflow_id:
         raise InvalidInput("a thought needs a chain_id, or a workflow_id for its main chain")
-    return workflows.main_chain(unit, workflow_id)
+    return main_chain(unit, workflow_id)
 
 
 @THOUGHTS.route("GET /thoughts", example={"chain_id": "…"})
+@query
 def list_thoughts(
-    call: Call,
+    reader: Reader,
     chain_id: Key,
     *,
     type: ThoughtType | None = None,
@@ -164,14 +154,22 @@ def list_thoughts(
     limit: Limit = 100,
 ) -> Page[Thought]:
     """List a chain's thoughts as they were added. The branch `main` is the main line."""
-    with reading(call) as reader:
-        reader.get(ThoughtChain, chain_id)
-        conditions = ("chain_id = %s", chain_id), ("type = %s", type), ("coalesce(branch_id, 'main') = %s", branch_id)
-        return page_of(reader, Thought, *conditions, order="position", cursor=cursor, limit=limit)
+    reader.get(ThoughtChain, chain_id)
+    return page_of(reader, Thought, cursor, limit, "position", chain_id=chain_id, type=type, branch_id=branch_id)
 
 
 @THOUGHTS.route("GET /thoughts/{thought_id}", example={"thought_id": "…"})
-def get_thought(call: Call, thought_id: Key) -> Thought:
+@query
+def get_thought(reader: Reader, thought_id: Key) -> Thought:
     """One thought."""
-    with reading(call) as reader:
-        return reader.get(Thought, thought_id)
+    return reader.get(Thought, thought_id)
+
+
+def main_chain(unit: UnitOfWork, workflow_id: str) -> str:
+    """Its id. If it was erased, a new one takes its place."""
+    unit.lock(workflow_id)
+    workflow = unit.get(Workflow, workflow_id)
+    if not unit.get_or_none(ThoughtChain, workflow.main_chain_id):
+        chain = run_in(unit, create_thought_chain, MAIN_CHAIN_TITLE, workflow_id=workflow_id)
+        workflow = unit.put(WorkflowChanged, workflow.replace(main_chain_id=chain.id))
+    return workflow.main_chain_id

@@ -1,13 +1,13 @@
 """Work memory's part of the consolidation stage: expiry, promotion, links, and the summaries of ended workflows."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
 from retold.agents.work import consolidation
 from retold.agents.work.unit_of_work import UnitOfWork
-from retold.features.work.searching import link_waiting
+from retold.features.work.search import link_waiting
 from retold.features.work.uses import uses_of
 from retold.projections.work import pending, upkeep
 from retold.projections.work.records import Reader
@@ -19,39 +19,36 @@ from retold.streams.stages.model_calls import Caller
 from retold.streams.stages.work.commands import execute
 from retold.system import System
 
+Decide = Callable[[UnitOfWork, Sequence[str]], list[str]]
+
 MOST_SOURCES = 50
 _A_COMMIT = 50  # memories, each of which may need a lock of its own
 _EVERY = 5  # seconds between looks for what has expired or may rise
 
 
-def expire(system: System, space: str | None, workflow_id: str | None = None) -> list[str]:
-    return _change(system, upkeep.EXPIRING, consolidation.expire, space, workflow_id)
+def expire(system: System, space: str) -> list[str]:
+    batches = _due(system, upkeep.EXPIRING, space)
+    return [changed for batch in batches for changed in _change(system, consolidation.expire, *batch)]
 
 
-def promote(system: System, space: str | None, workflow_id: str | None = None) -> list[str]:
+def promote(system: System, space: str, workflow_id: str | None = None) -> list[str]:
     uses_of(system).flush(space)
-    return _change(system, upkeep.RISING, consolidation.promote, space, workflow_id)
+    batches = _due(system, upkeep.RISING, space, workflow_id)
+    return [changed for batch in batches for changed in _change(system, consolidation.promote, *batch)]
 
 
-def _change(
-    system: System,
-    condition: str,
-    decide: Callable[[UnitOfWork, Sequence[str]], list[str]],
-    space: str | None,
-    within: str | None,
-) -> list[str]:
+def _due(
+    system: System, condition: str, space: str | None, workflow_id: str | None = None
+) -> Iterator[tuple[str, list[str]]]:
+    """A space and some of its memories, as many as one commit takes."""
     with system.database.connection() as connection:
-        found = upkeep.due(connection, condition, space, within)
+        found = upkeep.due(connection, condition, space, workflow_id)
+    for name, memory_ids in found.items():
+        yield from ((name, memory_ids[start : start + _A_COMMIT]) for start in range(0, len(memory_ids), _A_COMMIT))
 
-    def change(of: str, memory_ids: Sequence[str]) -> list[str]:
-        return execute(system.store, of, lambda unit: decide(unit, memory_ids))
 
-    return [
-        each
-        for of, memory_ids in found.items()
-        for start in range(0, len(memory_ids), _A_COMMIT)
-        for each in change(of, memory_ids[start : start + _A_COMMIT])
-    ]
+def _change(system: System, decide: Decide, space: str, memory_ids: Sequence[str]) -> list[str]:
+    return execute(system.store, space, lambda unit: decide(unit, memory_ids))
 
 
 class Upkeep:
@@ -76,23 +73,20 @@ class Upkeep:
         while self.maintain() | self.summarise_one():
             pass
 
-    def _change_each(self, condition: str, decide: Callable[[UnitOfWork, Sequence[str]], list[str]]) -> int:
+    def _change_each(self, condition: str, decide: Decide) -> int:
         store, changed = self._system.store, list[str]()
-        with store.database.connection() as connection:
-            found = upkeep.due(connection, condition, None, None)
 
         def change(space: str, memory_ids: Sequence[str]) -> None:
-            changed.extend(execute(store, space, lambda unit: decide(unit, memory_ids)))
+            changed.extend(_change(self._system, decide, space, memory_ids))
 
         def give_up(space: str, memory_id: str, error: Exception) -> None:
             with store.commit() as commit:
                 commit.emit(failed_subject(space, "memory", memory_id, commit.now, error))
             self._failed.add(memory_id)
 
-        for space, due in found.items():
-            memory_ids = [each for each in due if each not in self._failed]
-            for start in range(0, len(memory_ids), _A_COMMIT):
-                isolate(memory_ids[start : start + _A_COMMIT], partial(change, space), partial(give_up, space))
+        for space, due in _due(self._system, condition, None):
+            if memory_ids := [memory_id for memory_id in due if memory_id not in self._failed]:
+                isolate(memory_ids, partial(change, space), partial(give_up, space))
         return len(changed)
 
     def summarise_one(self) -> bool:

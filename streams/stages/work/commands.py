@@ -10,10 +10,11 @@ from typing import Generic, TypeVar
 import psycopg
 from pydantic import BaseModel
 
-from retold.agents.work import actions
+from retold.agents.work.memories import ACTION_SOURCE
 from retold.agents.work.unit_of_work import UnitOfWork, joined
-from retold.projections.db.database import Connection, column
+from retold.projections.db.database import Connection
 from retold.projections.db.writer import write
+from retold.projections.erasures.recent import tombstoned
 from retold.projections.search import index
 from retold.projections.search.corpora import Corpus, document_of
 from retold.projections.work import locks, pending
@@ -23,7 +24,7 @@ from retold.schemas import ids
 from retold.schemas.errors import Conflict, NotFound, TooLarge, Unavailable
 from retold.schemas.events.envelope import Draft
 from retold.schemas.events.payload import Payload
-from retold.schemas.work.commands import Answer, CommandAnswered
+from retold.schemas.work.internal import Answer, CommandAnswered
 from retold.schemas.work.memories import Memory, MemoryChanged, MemoryStored
 from retold.schemas.work.record import Change, Record
 from retold.schemas.work.workflows import ENDED, WorkflowChanged
@@ -55,13 +56,8 @@ class Once(Generic[M]):
         return self.result.model_validate_json(_unpacked(answer.result))
 
 
-class _Locking(Reader):
-    def lock(self, name: str) -> None:
-        locks.lock_name(self.connection, self.space, name)
-
-
 def execute(store: Store, space: str, decide: Callable[[UnitOfWork], T]) -> T:
-    """`decide` may run more than once, so it must do nothing but use the desk."""
+    """`decide` may run more than once, so it must do nothing but use the unit of work."""
     for _ in range(_TRIES - 1):
         try:
             return _attempt(store, space, decide)
@@ -114,7 +110,7 @@ def _records_in(value: object) -> list[Record]:
 def _attempt(store: Store, space: str, decide: Callable[[UnitOfWork], T]) -> T:
     with store.commit() as commit:
         locks.keep_erasure_out(commit.connection, space)
-        unit = UnitOfWork(space, _Locking(commit.connection, space), secrets.token_hex(12))
+        unit = UnitOfWork(space, Reader(commit.connection, space), secrets.token_hex(12))
         result = decide(unit)
         if unit.events:
             _refuse_erased(commit.connection, unit)
@@ -126,8 +122,7 @@ def _attempt(store: Store, space: str, decide: Callable[[UnitOfWork], T]) -> T:
 def _refuse_erased(connection: Connection, unit: UnitOfWork) -> None:
     """An id that was not drawn by chance may be one that an erasure has taken for good."""
     chosen = {each.id: each for each in unit.changed.values() if each.version == 1 and each.id not in unit.minted}
-    query = "SELECT identity FROM tombstones WHERE space = %s AND identity = ANY (%s)"
-    for erased in column(connection, query, unit.space, list(chosen)) if chosen else ():
+    for erased in tombstoned(connection, unit.space, list(chosen)) if chosen else ():
         raise NotFound(f"this {chosen[erased].NOUN} was erased, and what is erased does not come back")
 
 
@@ -153,7 +148,7 @@ def _follow(connection: Connection, unit: UnitOfWork) -> None:
         index.add(connection, space, Corpus.MEMORIES, new)
     worded = [each.record for each in unit.events if isinstance(each, MemoryStored | MemoryChanged)]
     # What actions leave is all alike in form, and would link to little but itself.
-    pending.note(connection, space, "memory", {each.id for each in worded if each.source != actions.SOURCE})
+    pending.note(connection, space, "memory", {each.id for each in worded if each.source != ACTION_SOURCE})
     workflows = [each.record for each in unit.events if isinstance(each, WorkflowChanged)]
     pending.note(connection, space, "workflow", {each.id for each in workflows if each.status in ENDED})
 

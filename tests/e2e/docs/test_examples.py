@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 from retold.adapters.tool_servers.listing import listed_servers
-from retold.settings import Values
+from retold.settings import Settings
 from tests.e2e.docs.pages import PAGES, ROOT, blocks, fenced
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.connections import model_of
@@ -102,7 +102,10 @@ def test_the_example_calls_of_the_gateway_succeed(served, space):
 
 def test_the_example_list_of_tool_servers_is_accepted(tmp_path):
     (path := tmp_path / "servers.json").write_text(blocks("chat.md", "json")[0])
-    assert list(listed_servers(Values({"RETOLD_MCP_SERVERS": str(path), "WIKI_TOKEN": "t"}))) == ["literature", "wiki"]
+    assert list(listed_servers(Settings.load({"RETOLD_MCP_SERVERS": str(path), "WIKI_TOKEN": "t"}))) == [
+        "literature",
+        "wiki",
+    ]
 
 
 def test_the_example_of_a_fake_model_starts_one(capsys):

@@ -75,6 +75,7 @@ def test_a_keys_root_opens_only_the_folders_that_the_operator_lists(server, spac
         export = {"notebook_id": talk.do("create_notebook", **session, title="n")["notebook_id"], "path": "n.ipynb"}
         assert "RETOLD_ROOTS" in talk.cannot("export_notebook", **session, **export)
         assert list(tmp_path.iterdir()) == []
-        monkeypatch.setitem(server.product.system.settings.values.environment, "RETOLD_ROOTS", str(tmp_path))
+        system = server.product.system
+        monkeypatch.setattr(system, "settings", system.settings.model_copy(update={"roots": (tmp_path,)}))
         talk.do("export_notebook", **session, **export)
     assert (tmp_path / "n.ipynb").exists()

@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from retold.features.thinking.managing import delete_session
+from retold.features.thinking.lifecycle import delete_session
 from retold.mcp.audit import log_call
 from retold.schemas.errors import Unavailable
 from tests.retold.mcp.clients import over_http
@@ -47,14 +47,14 @@ def test_words_that_are_erased_before_their_call_is_logged_stay_out(served, spac
         delete_session(call, result.session_id)
         log_call(call, asked, began, result)
 
-    with mock.patch("retold.mcp.calling.log_call", erase_first):
+    with mock.patch("retold.mcp.calls.log_call", erase_first):
         talk.do("start_new", title="Brief")
     [logged] = served.product.values("SELECT arguments FROM tool_calls WHERE space = %s", space)
     assert logged["args"] == {"title": {"characters": 5}}
 
 
 def test_a_call_that_cannot_be_logged_is_not_answered_as_a_success(talk):
-    with mock.patch("retold.mcp.audit.write", side_effect=Unavailable("the database is away")):
+    with mock.patch("retold.mcp.audit.keep_erasure_out", side_effect=Unavailable("the database is away")):
         assert "was carried out, but the call could not be logged" in talk.cannot("start_new")
 
 

@@ -9,8 +9,7 @@ from retold.agents.thinking import stages
 from retold.features.listing import listed_in
 from retold.features.thinking.listing import ThinkingOperations
 from retold.schemas.errors import Conflict
-from retold.schemas.work.sessions import Revealed, SessionState
-from retold.schemas.work.thoughts import ThoughtChain
+from retold.schemas.work.thoughts import Revealed, SessionState, ThoughtChain
 from tests.retold.mcp.clients import embedded
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -18,7 +17,7 @@ NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
 def standing(now=NOW, thoughts=0, **state):
     chain = ThoughtChain(stream_id="s", chain_id="s", title="t", thought_count=thoughts)
-    return stages.Standing(chain, SessionState(stream_id="s", state_id="i", chain_id="s", **state), now)
+    return stages.Progress(chain, SessionState(stream_id="s", state_id="i", chain_id="s", **state), now)
 
 
 def test_every_thinking_operation_has_a_stage():

@@ -7,7 +7,7 @@ import pytest
 
 from retold import Retold
 from retold.features.admin.keys import Scope
-from retold.features.chat.own_tools import OFFERED
+from retold.features.chat.tool_servers import OFFERED
 from retold.schemas.errors import InvalidInput, Unavailable
 from tests.fakes.script import Answer, Failure, Hangup, call
 from tests.product import eventually

@@ -2,8 +2,8 @@
 
 import pytest
 
+from retold.adapters.tool_servers.results import read_result
 from retold.agents.chat.bibliography import BIBLIOGRAPHY, merged
-from retold.agents.chat.results import read_result
 from retold.agents.goal_loop import plans
 from retold.agents.tool_loop import backoff
 from retold.schemas.errors import RetoldError

@@ -16,7 +16,7 @@ from retold.agents.chat.tools import public_name
 from retold.agents.models.interface import ToolUse
 from retold.features.chat.tool_servers import ToolServers
 from retold.schemas.errors import Misconfigured, Unavailable
-from retold.settings import Values
+from retold.settings import Settings
 from tests.fakes.anthropic_rules import NAME
 from tests.fakes.script import Answer
 from tests.product import eventually
@@ -24,7 +24,7 @@ from tests.retold.features.chat.rig import EXAMPLES, LITERATURE, ODD, calling, l
 
 
 def opened(folder, servers, **settings):
-    return closing(ToolServers(Values({"RETOLD_MCP_SERVERS": servers_file(folder, **servers), **settings})))
+    return closing(ToolServers(Settings.load({"RETOLD_MCP_SERVERS": servers_file(folder, **servers), **settings})))
 
 
 def use(servers, name, **arguments):
@@ -62,7 +62,7 @@ def test_a_server_that_died_while_idle_is_started_again_and_ends_with_us(tmp_pat
 
 
 def test_a_tool_that_hangs_times_out_and_its_server_is_replaced(tmp_path, monkeypatch):
-    monkeypatch.setattr("retold.adapters.tool_servers.link._ALIVE_WITHIN", 0.3)
+    monkeypatch.setattr("retold.adapters.tool_servers.pool._ALIVE_WITHIN", 0.3)
     with opened(tmp_path, {"odd": ODD}, RETOLD_TOOL_TIMEOUT="1") as servers:
         hung = use(servers, "odd__hang", file=str(tmp_path / "pid"))
         assert hung.is_error and "timed out after 1 s" in hung.text and not hung.may_retry
@@ -135,7 +135,7 @@ def test_two_servers_tools_of_one_name_are_told_apart(memory, model):
 
 
 def test_the_examples_file_starts_its_server_from_its_own_folder():
-    [entry] = listed_servers(Values({"RETOLD_MCP_SERVERS": str(EXAMPLES / "mcp-servers.json")})).values()
+    [entry] = listed_servers(Settings.load({"RETOLD_MCP_SERVERS": str(EXAMPLES / "mcp-servers.json")})).values()
 
     assert entry.command == sys.executable
     assert [os.path.join(entry.cwd, each) for each in entry.args] == LITERATURE["args"]  # noqa: PTH118
@@ -150,7 +150,7 @@ def test_disabled_servers_and_retold_itself_are_left_out(tmp_path):
 def test_the_file_may_have_a_byte_order_mark(tmp_path, encoding):
     (path := tmp_path / "servers.json").write_text(json.dumps({"mcpServers": {"odd": ODD}}), encoding)
 
-    assert list(listed_servers(Values({"RETOLD_MCP_SERVERS": str(path)}))) == ["odd"]
+    assert list(listed_servers(Settings.load({"RETOLD_MCP_SERVERS": str(path)}))) == ["odd"]
 
 
 @pytest.mark.parametrize(
@@ -173,5 +173,5 @@ def test_a_bad_file_is_explained(tmp_path, body, cause):
     if body is not None:
         path.write_bytes(body)
     with pytest.raises(Misconfigured, match=f"RETOLD_MCP_SERVERS.*{cause}") as raised:
-        listed_servers(Values({"RETOLD_MCP_SERVERS": str(path)}))
+        listed_servers(Settings.load({"RETOLD_MCP_SERVERS": str(path)}))
     assert "a-secret" not in str(raised.value)

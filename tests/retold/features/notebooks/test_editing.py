@@ -2,12 +2,14 @@
 
 import pytest
 
-from retold.agents.thinking import sessions
-from retold.agents.work import chains
 from retold.features.admin.keys import Access, Scope
 from retold.features.notebooks.listing import NotebookOperations
 from retold.features.operation import Call
+from retold.features.thinking.records import change_state
+from retold.features.work.commands import run_in
+from retold.features.work.thoughts import create_thought_chain
 from retold.schemas.errors import Conflict, Forbidden, InvalidInput, NotFound, StaleVersion
+from retold.schemas.work.thoughts import RootBound
 from retold.streams.stages.work.commands import execute
 
 TEXT = "# Sums\n\n```python\nprint('Привет')\n```\n"
@@ -22,8 +24,8 @@ def root(tmp_path):
 @pytest.fixture
 def session_id(product, space, root):
     def start(unit):
-        chain = chains.start(unit, "Thinking")
-        sessions.bind(unit, chain.id, root.as_uri())
+        chain = run_in(unit, create_thought_chain, "Thinking")
+        change_state(unit, chain.id, RootBound, root=root.as_uri())
         return chain.id
 
     return execute(product.system.store, space, start)

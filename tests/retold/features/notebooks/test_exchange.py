@@ -9,9 +9,15 @@ from hypothesis import strategies as st
 from nbformat import v4
 
 from retold.adapters.notebook_formats import exchange, ipynb, markdown
-from retold.agents.notebooks import packages
-from retold.agents.notebooks.document import Block, Document
-from retold.agents.notebooks.outputs import failure, fitted, stream
+from retold.adapters.notebook_formats.document import (
+    Block,
+    Document,
+    failure,
+    fit_outputs,
+    is_spec,
+    merged_specs,
+    stream,
+)
 from retold.schemas.errors import InvalidInput
 
 AWKWARD = ["```", "```python", "````", "~~~", "```output", "  ```python", "<!-- #region -->", "<!-- #endregion -->"]
@@ -111,20 +117,20 @@ def test_markdown_is_read_as_people_write_it():
 
 def test_a_flood_of_output_hides_no_error():
     error = failure("ValueError", "bad")
-    kept, cut = fitted([stream("stdout", "\x01é" * 9000), error], 1024)
+    kept, cut = fit_outputs([stream("stdout", "\x01é" * 9000), error], 1024)
     assert cut
     assert [kept[0].text[:2], kept[1]] == ["\x01é", error]
     assert sum(len(each.model_dump_json(exclude_none=True).encode()) for each in kept[:-1]) <= 1024
-    assert error in fitted([*[stream("stdout", "a")] * 100, error], 1024)[0]
+    assert error in fit_outputs([*[stream("stdout", "a")] * 100, error], 1024)[0]
 
 
 @pytest.mark.parametrize("spec", ["numpy", "ruamel.yaml", "a[b,c]>=1.0, <2", "torch==2.1.*", "x ~= 1.2"])
 def test_a_package_with_extras_and_versions_is_a_spec(spec):
-    assert packages.is_spec(spec)
+    assert is_spec(spec)
 
 
 def test_options_urls_and_paths_are_no_specs():
     refused = ["-r x", "--pre", ".", "../x", "/x", "a/b", "x.whl", "x.tar.gz[e]", "a==1.zip", "a @ file:///x", "a b"]
     refused += ["git+https://example.invalid/x", "a\n-e .", "a\n", "a; os_name=='posix'", "~", ""]
-    assert [each for each in refused if packages.is_spec(each)] == []
-    assert packages.merged(["My_Lib==1", "b"], ["my-lib>=2"]) == ("my-lib>=2", "b")
+    assert [each for each in refused if is_spec(each)] == []
+    assert merged_specs(["My_Lib==1", "b"], ["my-lib>=2"]) == ("my-lib>=2", "b")

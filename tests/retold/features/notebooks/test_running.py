@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from retold.adapters.kernel import process
-from retold.agents.notebooks.outputs import plain
+from retold.adapters.notebook_formats.document import output_text
 from retold.schemas.errors import Conflict, Forbidden, InvalidInput, NotFound
 from tests.events import fact
 from tests.product import eventually
@@ -24,7 +24,7 @@ def run(client, book, source, **options):
 
 
 def said(ran):
-    return "".join(map(plain, ran.cell.outputs))
+    return "".join(map(output_text, ran.cell.outputs))
 
 
 def folder_of(product, book):

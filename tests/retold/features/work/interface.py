@@ -43,5 +43,7 @@ class Work(WorkOperations, Blocking):
     def age(self, memory, **fields):
         """Logs the memory with other times, since no test can wait for them."""
         execute(
-            self.system.store, self.space, lambda d: d.put(MemoryChanged, d.hold(Memory, memory.id).replace(**fields))
+            self.system.store,
+            self.space,
+            lambda unit: unit.put(MemoryChanged, unit.get_for_update(Memory, memory.id).replace(**fields)),
         )

@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 import pytest
 from markdown_it import MarkdownIt
 
-from retold.features.work.rendering.mermaid import Flowchart
+from retold.features.work.diagrams import Flowchart
 from tests.retold.features.work import mermaid
 from tests.retold.features.work.interface import Work
 

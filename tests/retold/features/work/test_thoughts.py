@@ -4,13 +4,16 @@ from datetime import UTC, datetime
 
 import pytest
 
-from retold.agents.work import chains, thoughts
+from retold.agents.work import thoughts
+from retold.agents.work.thoughts import update_chain
 from retold.agents.work.unit_of_work import UnitOfWork
+from retold.features.work.commands import run_in
+from retold.features.work.thoughts import create_thought_chain
 from retold.schemas.errors import Conflict, IllegalChange, InvalidInput, NotFound
 
 
 class Nothing:
-    def find(self, *_):
+    def find(self, *_, **__):
         return []
 
     def lock(self, name):
@@ -27,8 +30,8 @@ def unit():
 
 @pytest.fixture
 def think(unit):
-    chain = chains.start(unit, "Session")
-    return lambda **given: thoughts.add(unit, chain.id, thoughts.Thinking("…", **given))
+    chain = run_in(unit, create_thought_chain, "Session")
+    return lambda **given: thoughts.add(unit, chain.id, thoughts.NewThought("…", **given))
 
 
 def names(unit):
@@ -88,10 +91,10 @@ def test_a_thought_that_fits_nowhere_is_refused(think, given, error):
 
 def test_an_ended_session_takes_thoughts_again_once_resumed(unit, think):
     chain_id = think().chain_id
-    chains.update(unit, chain_id, status="completed")
+    update_chain(unit, chain_id, status="completed")
     with pytest.raises(IllegalChange):
         think()
-    chains.update(unit, chain_id, status="active")
+    update_chain(unit, chain_id, status="active")
     think(type="decision")
     assert names(unit) == [
         "thought_chain.started",

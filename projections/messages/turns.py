@@ -1,0 +1,29 @@
+"""Looks up the messages of a chat with the assistant."""
+
+from typing import cast
+
+from retold.projections.db.database import Connection, scalar
+from retold.projections.visible.bounds import visibility_of
+
+
+def sender_of(connection: Connection, space: str, source: str) -> str | None:
+    """The entity that wrote a message."""
+    query = "SELECT sender_id FROM messages WHERE space = %s AND source = %s"
+    return cast(str | None, scalar(connection, query, space, source))
+
+
+def latest_sender(connection: Connection, space: str, entity_id: str) -> dict[str, str]:
+    """The name and handle in a person's latest message. Empty if they have written none."""
+    query = "SELECT sender FROM messages WHERE space = %s AND sender_id = %s ORDER BY sent_at DESC LIMIT 1"
+    return scalar(connection, query, space, entity_id) or {}
+
+
+def logged_turns(
+    connection: Connection, space: str, chat: str, texts: list[str], viewer: str | None
+) -> list[tuple[str, str, bool]]:
+    """The chat's messages with one of these texts: the source, the text, and whether the viewer may see it."""
+    visibility = visibility_of(connection, space, viewer) if viewer else None
+    query = f"""SELECT source, text, {visibility.message if visibility else "true"} FROM messages m
+                WHERE space = %(space)s AND chat = %(chat)s AND text = ANY (%(texts)s)"""
+    values = {"space": space, "chat": chat, "texts": texts} | (visibility.parameters if visibility else {})
+    return [(source, text, is_visible) for source, text, is_visible in connection.execute(query, values)]

@@ -1,0 +1,189 @@
+"""Reads the memory for a chat's turn and logs the turn, with the identities whose erasure must take each part."""
+
+import logging
+import secrets
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+
+import orjson
+from pydantic import JsonValue
+
+from retold.agents.chat.shapes import ChatSender, HistoryMessage
+from retold.agents.chat.tools import ToolOutput, Trace, possible_names, trace_of
+from retold.agents.context import context_text
+from retold.agents.fusion import keys
+from retold.agents.models.interface import ToolUse
+from retold.features.memory.publish import publish
+from retold.features.memory.recall import profile_and_hits
+from retold.projections.db.database import Connection
+from retold.projections.erasures.recent import erased_since
+from retold.projections.facts.entity_ids import entities_with_keys
+from retold.projections.messages.turns import latest_sender, logged_turns, sender_of
+from retold.projections.visible.memory import memory_of
+from retold.projections.work.records import Reader
+from retold.schemas import ids
+from retold.schemas.claims import PERSON
+from retold.schemas.errors import Conflict, InvalidInput, RetoldError, TooLarge
+from retold.schemas.events.calls import Outcome, ToolCalled
+from retold.schemas.events.envelope import Draft
+from retold.schemas.inbound import MAX_EVENT_BYTES, event_bytes
+from retold.schemas.work.internal import ReplyTrace, ReplyTraced
+from retold.streams.stages.extraction.queue import unread_messages
+from retold.streams.stages.intake import Arrival, Intake, Status
+from retold.system import System
+
+log = logging.getLogger(__name__)
+
+ASSISTANT = {"id": "retold:assistant", "name": "Assistant", "role": "assistant"}
+_MAX_LOGGED = 300 * 1024  # of arguments, and of a result: the two must fit in one record of the broker
+_MAX_REPLY = 80_000  # characters, which fit in an event however they are escaped
+
+_MAX_QUERY = 2000
+
+
+class TurnLog:
+    """`trace` grows with all that the model is shown, since whatever it writes next may repeat that."""
+
+    def __init__(self, system: System, space: str, chat: str, sender: ChatSender, message_id: str | None) -> None:
+        if sender.id == ASSISTANT["id"]:
+            raise InvalidInput(f"the sender {sender.id!r} is the assistant; give the user's own id")
+        self._system, self._space, self._chat, self._sender = system, space, chat, sender
+        self.message_id, self._reply_id = message_id or secrets.token_hex(12), secrets.token_hex(12)
+        self._calls, self._posted = 0, b""
+        self.trace = Trace(frozenset([ids.message_source(space, chat, self.message_id)]))
+        with system.database.connection() as connection:
+            self._began = Reader(connection, space).now()
+
+    def log_message(self, text: str) -> None:
+        self._posted = self._message(self.message_id, self._sender.model_dump(), text, None)
+        if len(self._posted) > MAX_EVENT_BYTES:
+            raise TooLarge(f"the message is over {MAX_EVENT_BYTES // 1024} KiB; shorten it")
+        [result] = publish(self._system, self._space, [self._posted], wait=False).results
+        if result.status is Status.REJECTED:
+            raise InvalidInput(f"{result.reason}. It is kept as a dead letter")
+        if result.status is Status.ERASED:
+            raise Conflict("this message, or its chat or sender at this time, has been erased, so it is not stored")
+        with self._system.database.connection() as connection:
+            writer = sender_of(connection, self._space, ids.message_source(self._space, self._chat, self.message_id))
+        if writer != ids.entity_id(self._space, self._sender.id):  # the reply would be filed as an answer to them
+            raise Conflict(f"message_id {self.message_id!r} is another sender's in this chat; give a new one")
+
+    def await_facts(self) -> None:
+        """Until the message has been read. It is in the log, so a failure here costs nobody their answer."""
+        try:
+            publish(self._system, self._space, [self._posted], wait=True)
+        except RetoldError as error:
+            log.warning("The message is stored, but its facts are not read yet: %s", error)
+
+    def new_call_id(self) -> str:
+        self._calls += 1
+        return f"{self._reply_id}-{self._calls}"
+
+    def run_call(self, call_id: str, use: ToolUse, run: Callable[[ToolUse], ToolOutput]) -> ToolOutput:
+        """It is logged once it has returned, in one event: only then is it known whom it speaks of."""
+        called_at, returned = datetime.now(UTC), run(use)
+        kept: JsonValue = [vars(each) for each in returned.attachments]
+        result = _loggable({"text": returned.text, "artifacts": kept}, {"text": returned.text[: _MAX_LOGGED // 6]})
+        error = returned.text[: _MAX_LOGGED // 6] if returned.is_error else None
+        outcome = Outcome(result=None if error else result, error=error, at=datetime.now(UTC))
+        arguments = _loggable(use.arguments, {})
+        with self._system.database.connection() as connection:
+            named = trace_of_names(connection, self._space, orjson.dumps([arguments, result]).decode())
+        self.trace |= returned.trace
+        trace = self.trace | named
+        called = ToolCalled(
+            session=self._chat,
+            call_id=call_id,
+            tool=use.name,
+            arguments=arguments,
+            at=called_at,
+            outcome=outcome,
+            sources=tuple(sorted(trace.sources)),
+            entity_ids=tuple(sorted(trace.entity_ids)),
+        )
+        with self._system.store.commit([self._space]) as commit:
+            if not erased_since(commit.connection, self._space, trace, self._began):
+                commit.emit(Draft(self._space, ids.digest(self._space, "chat call", call_id), called))
+                # The row is otherwise left to the projection stage, and a caller reads its own writes.
+                commit.audited = True
+        return returned
+
+    def log_reply(self, text: str) -> str | None:
+        """Its id, if it was stored. Its role keeps every extractor from reading facts in it."""
+        if not text.strip():
+            return None
+        space, store = self._space, self._system.store
+        source = ids.message_source(space, self._chat, self._reply_id)
+        body = self._message(self._reply_id, ASSISTANT, text[:_MAX_REPLY], self.message_id)
+        with store.commit([space]) as commit:
+            trace = self.trace | trace_of_names(commit.connection, space, text)
+            if erased_since(commit.connection, space, trace, self._began):
+                return None
+            [admission] = Intake(space).admit(commit, [Arrival("the assistant's reply", body)], keep_rejected=False)
+            if admission.status is not Status.ACCEPTED:
+                return None
+            record = ReplyTrace(
+                stream_id=source,
+                source=source,
+                erased_with=trace.identities,
+                version=1,
+                created_at=commit.now,
+                updated_at=commit.now,
+            )
+            commit.emit(Draft(space, ids.digest(space, source, "traced"), ReplyTraced(record=record)))
+        store.log.flush()
+        return self._reply_id
+
+    def _message(self, message_id: str, sender: object, text: str, reply_to: str | None) -> bytes:
+        event = {"chat": self._chat, "id": message_id, "sender": sender, "text": text, "reply_to": reply_to}
+        return event_bytes(event | {"sent_at": datetime.now(UTC)})
+
+
+def _loggable(whole: JsonValue, else_: dict[str, JsonValue]) -> JsonValue:
+    size = len(orjson.dumps(whole))
+    return whole if size <= _MAX_LOGGED else else_ | {"bytes_left_out": size}
+
+
+def identified(system: System, space: str, sender: str | ChatSender) -> ChatSender:
+    """Someone who is given by id alone keeps the name under which they last wrote."""
+    given = ChatSender(id=sender) if isinstance(sender, str) else sender
+    if given.name:
+        return given
+    with system.database.connection() as connection:
+        last = latest_sender(connection, space, ids.entity_id(space, given.id))
+    return ChatSender(id=given.id, name=last.get("name") or given.id, handle=given.handle or last.get("handle"))
+
+
+def read_memory(
+    system: System, space: str, sender: ChatSender, chat: str, message: str, max_tokens: int, *, all_chats: bool
+) -> tuple[str, Trace]:
+    """As the `context` operation, but for a sender whom the memory has not met too."""
+    own, name = ids.entity_id(space, sender.id), sender.name or sender.id
+    with system.database.snapshot() as connection:
+        memory = None if all_chats else memory_of(connection, space, own, writing_in=chat)
+        profile, found = profile_and_hits(system, connection, space, own, name, message[:_MAX_QUERY], memory)
+        unread = unread_messages(connection, space)
+    text, _ = context_text(profile, found, unread, max_tokens)
+    return text, trace_of(space, [profile.model_dump(mode="json"), found.model_dump(mode="json")])
+
+
+def read_history(
+    system: System, space: str, chat: str, history: Sequence[HistoryMessage], viewer: str | None
+) -> tuple[list[HistoryMessage], Trace]:
+    """The turns to send on, and the chat's logged messages among them.
+
+    A client that lists an unshared chat and sends it all back would give the model other people's turns.
+    """
+    if not history:
+        return [], Trace()
+    with system.database.snapshot() as connection:
+        logged = logged_turns(connection, space, chat, [turn.content for turn in history], viewer)
+    hidden = {text for _, text, _ in logged} - {text for _, text, is_visible in logged if is_visible}
+    sources = frozenset(source for source, text, _ in logged if text not in hidden)
+    return [each for each in history if each.content not in hidden], Trace(sources)
+
+
+def trace_of_names(connection: Connection, space: str, text: str) -> Trace:
+    """The entities that a text calls by one of their names."""
+    wanted = {keys.exact_key(name, kind) for name in possible_names(text) for kind in (PERSON, "")}
+    return Trace(entity_ids=frozenset(entities_with_keys(connection, space, list(wanted)) if wanted else ()))

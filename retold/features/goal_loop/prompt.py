@@ -1,0 +1,90 @@
+"""Gathers a turn's prompt, and has the workflow erased with the people's words that the agent is shown."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from retold.agents.chat.tools import Trace, trace_of
+from retold.agents.context import tokens
+from retold.agents.goal_loop import plans
+from retold.agents.goal_loop.prompt import Situation
+from retold.agents.work.package import ContextPackage
+from retold.agents.work.unit_of_work import UnitOfWork, joined
+from retold.features.operation import Call
+from retold.features.work.commands import reading
+from retold.features.work.context_package import get_context_package
+from retold.projections.facts.memory import FOR_A_PROMPT
+from retold.projections.facts.profiles import profiles
+from retold.projections.work.records import Reader
+from retold.schemas.work.actions import Action
+from retold.schemas.work.agent_runs import AgentRun
+from retold.schemas.work.memories import Memory
+from retold.schemas.work.thoughts import Thought
+from retold.schemas.work.workflows import Goal, Workflow, WorkflowChanged
+
+_ADVICE, _THOUGHTS, _RESULTS, _UNKNOWN = 8, 6, 6, 3
+
+
+def goals_above(reader: Reader, workflow_id: str) -> list[Goal]:
+    """The root goals of the workflows that this one is nested in, outermost first."""
+    roots, workflow = list[str](), reader.get_or_none(Workflow, workflow_id)
+    while (
+        workflow
+        and workflow.parent_workflow_id
+        and (workflow := reader.get_or_none(Workflow, workflow.parent_workflow_id))
+    ):
+        roots.insert(0, workflow.root_goal_id)
+    return reader.several(Goal, roots)
+
+
+def prompt_for(call: Call, run: AgentRun, notices: Sequence[str], budget: int) -> tuple[str, Trace]:
+    here = run.current_workflow_id
+    with reading(call) as reader:
+        chain_id = reader.get(Workflow, here).main_chain_id
+        advice = {"workflow_id": run.workflow_id, "type": "guidance", "status": "active"}
+        thoughts = reader.find(Thought, "-created_at", _THOUGHTS, chain_id=chain_id)
+        situation = Situation(
+            run=run,
+            goals_above=goals_above(reader, here),
+            tree=reader.find(Goal, workflow_id=here),
+            steps=plans.steps_of(reader, here),
+            advice=reader.find(Memory, "-created_at", _ADVICE, **advice),
+            thoughts=[each for each in thoughts if each.previous_id or each.type != "goal"],
+            actions=reader.find(Action, "-number", _RESULTS, workflow_id=here),
+            unknown=reader.find(Action, "-number", _UNKNOWN, workflow_id=here, status="unknown"),
+            notices=notices,
+        )
+    text, step = situation.text(budget), plans.current(situation.steps)
+    room = budget - tokens(text) - 1
+    package = get_context_package.perform(
+        call, {"workflow_id": here, "step": step.title if step else None, "max_tokens": room}
+    )
+    with reading(call) as reader:
+        return f"{text}\n\n{package.text}", trace_of_package(reader, package)
+
+
+def trace_of_package(reader: Reader, package: ContextPackage) -> Trace:
+    people = list({item.id for item in package.people})
+    lens = replace(FOR_A_PROMPT, quotes=True)
+    found = profiles(reader.connection, reader.space, people, lens).values() if people else ()
+    memories = (*package.working_memory, *package.memories, *package.procedures, *package.focus_links)
+    shown = Trace(frozenset(item.id for item in memories))
+    return shown | trace_of(reader.space, [each.model_dump(mode="json") for each in found])
+
+
+def erase_with(unit: UnitOfWork, run: AgentRun, trace: Trace) -> None:
+    """A memory stands for the people behind it, so that deleting a memory or another workflow takes no agent."""
+    memories = unit.find(Memory, memory_id=sorted(trace.sources)) if trace.sources else []
+    messages = trace.sources - {each.id for each in memories}
+    workflow = unit.get_for_update(Workflow, run.workflow_id)
+    tied = joined(workflow.erased_with, sorted(messages | trace.entity_ids), list(_behind(unit, memories)))
+    if tied != workflow.erased_with:
+        unit.put(WorkflowChanged, workflow.replace(erased_with=tied))
+
+
+def _behind(unit: UnitOfWork, memories: Sequence[Memory]) -> Iterator[str]:
+    yield from (entity_id for each in memories for entity_id in each.entity_ids)
+    for workflow_id in joined([each.workflow_id for each in memories if each.workflow_id]):
+        workflow = unit.get_or_none(Workflow, workflow_id)
+        while workflow and workflow.parent_workflow_id:
+            workflow = unit.get_or_none(Workflow, workflow.parent_workflow_id)
+        yield from workflow.erased_with if workflow else ()

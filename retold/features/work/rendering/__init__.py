@@ -1,1 +1,0 @@
-"""Reports and diagrams of work memory, in which any text stays text."""

@@ -1,0 +1,141 @@
+"""One tool call from end to end: read, checked, performed, logged, and only then answered."""
+
+import logging
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from mcp.types import CallToolResult, InputRequiredResult
+from pydantic import BaseModel
+
+from retold.agents.thinking import stages
+from retold.features.admin.keys import Scope
+from retold.features.arguments import Arguments
+from retold.features.operation import Call
+from retold.features.thinking import records
+from retold.features.thinking.entry import get_state
+from retold.features.thinking.peer import Peer, called_by
+from retold.features.thinking.results import ThoughtReply
+from retold.features.thinking.thoughts import add_thought, critique_thought, read_thoughts, reply_to
+from retold.mcp import replies
+from retold.mcp.asking import Caller, ToolRequest, WrongCall, snake, unknown
+from retold.mcp.audit import log_call
+from retold.mcp.catalogue import (
+    CATALOGUES,
+    OPERATIONS,
+    TOOL_GROUPS,
+    Offered,
+    catalogue_index,
+    described,
+    described_catalogue,
+    stage_of,
+)
+from retold.mcp.client_peer import InputNeeded
+from retold.mcp.remember import as_the_user
+from retold.schemas.errors import RetoldError, Unavailable
+
+log = logging.getLogger(__name__)
+
+
+def answer_call(
+    caller: Caller, peer: Peer, tool: str, given: Mapping[str, object], state: str | None
+) -> CallToolResult | InputRequiredResult:
+    """`state` is what an earlier reply gave the client to repeat the call with."""
+    began, asked = datetime.now(UTC), ToolRequest.of(tool, given)
+    call = Call(caller.system, caller.space, caller.access)  # where the call is logged if its own space is refused
+    reply: CallToolResult | InputRequiredResult
+    try:
+        call = caller.call(asked.space)
+        with called_by(peer):
+            result = _help(call, asked) if asked.for_help else _perform(call, asked, state)
+        reply = replies.success(caller, asked, result)
+    except InputNeeded as needed:
+        _logged(call, asked, began, "InputRequired")
+        return needed.result
+    except Exception as error:
+        _logged(call, asked, began, type(error).__name__)
+        return replies.failure(caller, asked, explained(error))
+    except BaseException:
+        _logged(call, asked, began, "Cancelled")
+        raise
+    if trouble := _logged(call, asked, began, result):
+        lost = Unavailable(f"{asked.name} was carried out, but the call could not be logged: {trouble}")
+        return replies.failure(caller, asked, lost)
+    return reply
+
+
+def explained(error: Exception) -> RetoldError:
+    """What an unforeseen error says is kept back: it may quote another's data."""
+    if isinstance(error, RetoldError):
+        return error
+    log.error("An MCP request failed", exc_info=error)
+    return RetoldError(f"Retold failed with {type(error).__name__}; the server's log has the trace")
+
+
+def _logged(call: Call, asked: ToolRequest, began: datetime, ending: BaseModel | str) -> RetoldError | None:
+    try:
+        log_call(call, asked, began, ending)
+    except Exception as error:
+        log.warning("An MCP call was not logged: %s", trouble := explained(error))
+        return trouble
+    return None
+
+
+def _perform(call: Call, asked: ToolRequest, state: str | None) -> BaseModel:
+    operation = asked.operation()
+    call.access.check(call.space, operation.scope)
+    _check_stage(call, operation, asked.arguments.get("session_id"))
+    given = asked.given_to(operation)
+    arguments = operation.parse(given if operation.destructive else as_the_user(call, given))
+    if operation.name == "add_thought" and vars(arguments)["critique"]:
+        return add_and_critique(call, arguments, state)
+    result: BaseModel = operation.perform(call, arguments)
+    return result
+
+
+def _check_stage(call: Call, operation: Offered, session_id: object) -> None:
+    """Before the arguments, which are of no use to one who is locked out. Notebooks have no other check."""
+    if (needed := stage_of(operation.name)) in (None, "entry"):
+        return
+    if operation.name in TOOL_GROUPS["notebook"] and not call.access.allows(Scope.WRITE):
+        return  # such a key cannot start a session, nor prime one
+    if not (checked := vars(get_state.parse({"session_id": session_id or None}))["session_id"]):
+        # Told only how to unlock it, a model that has forgotten the id would start a second session.
+        steps = ", then ".join(stages.steps_for(operation.name, None, needed))
+        raise stages.Locked(
+            f"{operation.name} is locked without a session_id. Pass your thinking session's. If you have none, {steps}"
+        )
+    stages.check(operation.name, records.read_progress(call.system, call.space, checked), needed)
+
+
+def _help(call: Call, asked: ToolRequest) -> BaseModel:
+    name = asked.arguments.get("operation") or asked.arguments.get("name")
+    part = asked.arguments.get("catalogue") or (asked.tool if asked.tool in TOOL_GROUPS else None)
+    name = snake(name) if isinstance(name, str) else name
+    if isinstance(name, str) and name in CATALOGUES:
+        name, part = None, name
+    if name:
+        if not (isinstance(name, str) and name in OPERATIONS):
+            raise unknown(name, asked.tool)
+        return described(OPERATIONS[name], asked.tool)
+    if part is None:
+        return catalogue_index(call.access)
+    if not (isinstance(part, str) and part in CATALOGUES):
+        raise WrongCall(f"no catalogue is called {part!r:.80}; there are {', '.join(CATALOGUES)}")
+    return described_catalogue(part, call.access)
+
+
+def add_and_critique(call: Call, arguments: Arguments, added: str | None) -> ThoughtReply:
+    """`added` is the thought's id, if this call is the repeat of one that asked for a sample."""
+    given, failure = vars(arguments), None
+    session_id = given["session_id"]
+    added = added or add_thought.perform(call, arguments.model_copy(update={"critique": False})).thought.id
+    [thought] = read_thoughts(call, session_id, thought_id=added).items
+    try:
+        thought = thought if thought.critique else critique_thought(call, session_id, added)
+    except InputNeeded as needed:
+        needed.result.request_state = added
+        raise
+    except RetoldError as error:
+        failure = str(error)
+    with records.dry_run(call.system, call.space) as unit:
+        return reply_to(unit, thought, failure, include_guide=given["include_guide"])
