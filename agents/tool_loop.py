@@ -8,8 +8,8 @@ from retold.agents.models.interface import Reply, Request, Stop, ToolResult, Use
 USABLE = (Stop.END_TURN, Stop.TOOL_USE, Stop.PAUSE_TURN)
 
 
-class Party(Protocol):
-    """Our side of a talk with a model."""
+class Dialogue(Protocol):
+    """Our side of a dialogue with a model."""
 
     def ask(self, request: Request) -> Reply: ...
 
@@ -17,13 +17,13 @@ class Party(Protocol):
         """Runs the reply's tools, and gives the next request, or None if the work is done. `left` turns remain."""
 
 
-def run_loop(party: Party, request: Request, max_turns: int) -> Stop:
+def run_loop(dialogue: Dialogue, request: Request, max_turns: int) -> Stop:
     """`END_TURN` when the work is done, `PAUSE_TURN` if it ran out of turns, or else what went wrong."""
     for left in reversed(range(max_turns)):
-        reply = party.ask(request)
+        reply = dialogue.ask(request)
         if reply.stop not in USABLE:
             return reply.stop
-        if (following := party.follow(request, reply, left)) is None:
+        if (following := dialogue.follow(request, reply, left)) is None:
             return Stop.END_TURN
         request = following
     return Stop.PAUSE_TURN

@@ -35,8 +35,8 @@ class HistoryMessage(Frozen):
             case {"conversation": words} | {"type": "text", "text": words}:
                 return words
             case list():
-                parts = (each.get("text") if isinstance(each, dict) else each for each in given)
-                return "\n\n".join(each for each in parts if isinstance(each, str))
+                parts = (part.get("text") if isinstance(part, dict) else part for part in given)
+                return "\n\n".join(part for part in parts if isinstance(part, str))
         return given
 
 

@@ -56,7 +56,7 @@ def trace_of(space: str, result: JsonValue) -> Trace:
 
 
 def _texts(value: JsonValue) -> list[str]:
-    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
 
 def possible_names(text: str) -> list[str]:
@@ -141,7 +141,7 @@ class Toolkit:
         if len(text) > bounds.text:
             excess = f"the result is too large: {len(text):,} characters, of at most {bounds.text:,}. Ask for less."
             returned = replace(returned, text=f"{excess} It began:\n{text[: bounds.text // 10]}", is_error=True)
-        if (size := sum(each.size for each in returned.attachments)) > bounds.attachments:
+        if (size := sum(attachment.size for attachment in returned.attachments)) > bounds.attachments:
             excess = f"the artifacts are too large to keep: {size:,} bytes, of at most {bounds.attachments:,}."
             returned = replace(returned, text=f"{excess} Ask for less.\n{returned.text}", is_error=True, attachments=())
         return returned
@@ -160,7 +160,7 @@ def public_name(server: str, tool: str) -> str:
 def _fitted(name: str, tool: Tool) -> Tool:
     """Both providers want a plain object at the top. The server still checks what the rest of its schema says."""
     properties: dict[str, JsonValue] = {}
-    branches = (each for key in _COMBINATORS if isinstance(listed := tool.schema.get(key), list) for each in listed)
+    branches = (branch for key in _COMBINATORS if isinstance(listed := tool.schema.get(key), list) for branch in listed)
     for part in (*branches, dict(tool.schema)):
         if isinstance(part, dict) and isinstance(own := part.get("properties"), dict):
             properties |= own

@@ -50,11 +50,11 @@ class FirstPrompt:
         """They start with the user and alternate, as some servers demand."""
         lines = [f"Today is {self.today}. The user is {literal(self.sender_name)}.", self.memory, *self.notices]
         context = "\n".join(filter(None, lines)).replace("</context", r"<\/context")
-        said = [(each.role, each.content) for each in self.history if each.role != "tool" and each.content.strip()]
+        said = [(turn.role, turn.content) for turn in self.history if turn.role != "tool" and turn.content.strip()]
         said.append(("user", f"<context>\n{context}\n</context>\n\n{self.message}"))
         if said[0][0] != "user":
             said.insert(0, ("user", "(The chat begins.)"))
-        runs = ((role, "\n\n".join(text for _, text in run)) for role, run in groupby(said, lambda each: each[0]))
+        runs = ((role, "\n\n".join(text for _, text in run)) for role, run in groupby(said, lambda pair: pair[0]))
         return tuple(UserTurn(text) if role == "user" else Reply(text) for role, text in runs)
 
 
@@ -67,10 +67,10 @@ class CallLog(Protocol):
 
 @dataclass
 class ChatTurn:
-    opening: FirstPrompt
+    prompt: FirstPrompt
     complete: Callable[[Request], Reply]
     toolkit: Toolkit
-    journal: CallLog
+    turn_log: CallLog
     on_step: Callable[[ChatStep], None]
     retry_wait: float
     steps: list[ChatStep] = field(default_factory=list)
@@ -78,11 +78,11 @@ class ChatTurn:
     usage: Usage = field(default_factory=Usage)
     _opened: int = field(default=0, init=False)  # how many turns the first request had
 
-    def hold(self, max_steps: int) -> Ending:
-        self._note(ChatStep(type="memory", text=self.opening.memory))
-        for notice in self.opening.notices:
+    def run(self, max_steps: int) -> Ending:
+        self._note(ChatStep(type="memory", text=self.prompt.memory))
+        for notice in self.prompt.notices:
             self._note(ChatStep(type="notice", text=notice, is_error=True))
-        request = Request(instruction("system"), self.opening.turns(), self.toolkit.tools)
+        request = Request(instruction("system"), self.prompt.turns(), self.toolkit.tools)
         self._opened = len(request.turns)
         ending, notice = _ENDINGS[run_loop(self, request, max_steps)]
         if notice:
@@ -93,14 +93,14 @@ class ChatTurn:
         return "\n\n".join(step.text for step in self.steps if step.type == kind)
 
     def ask(self, request: Request) -> Reply:
-        reply = self._patiently(request)
+        reply = self._with_retries(request)
         if reply.stop is Stop.MALFORMED:
             self._note(ChatStep(type="notice", text="The model's output could not be read; asking again"))
-            reply = self._patiently(request, instruction("malformed"))
-        while reply.stop is Stop.CONTEXT_EXCEEDED and (history := self.opening.history):
-            self.opening = replace(self.opening, history=history[(len(history) + 1) // 2 :])
+            reply = self._with_retries(request, instruction("malformed"))
+        while reply.stop is Stop.CONTEXT_EXCEEDED and (history := self.prompt.history):
+            self.prompt = replace(self.prompt, history=history[(len(history) + 1) // 2 :])
             self._note(ChatStep(type="notice", text="The history is too long, so its older half was left out."))
-            reply = self._patiently(request)
+            reply = self._with_retries(request)
         if reply.thinking.strip():
             self._note(ChatStep(type="thinking", text=reply.thinking))
         if reply.text.strip():
@@ -114,8 +114,8 @@ class ChatTurn:
         results = tuple(self._call(use, at) for at, use in enumerate(reply.tool_uses)) if left else ()
         return continued(request, reply, results, instruction("last_step") if left == 1 else "")
 
-    def _patiently(self, request: Request, hint: str = "") -> Reply:
-        *earlier, last = (*self.opening.turns(), *request.turns[self._opened :])
+    def _with_retries(self, request: Request, hint: str = "") -> Reply:
+        *earlier, last = (*self.prompt.turns(), *request.turns[self._opened :])
         if hint and isinstance(last, UserTurn):  # asked the same, a model tends to answer the same
             last = replace(last, text=f"{last.text}\n\n{hint}".lstrip())
         request, failures = replace(request, turns=(*earlier, last)), 0
@@ -136,12 +136,12 @@ class ChatTurn:
     def _call(self, use: ToolUse, at: int) -> ToolResult:
         if at >= MAX_CALLS_A_STEP:
             return ToolResult(use.id, f"not run: a step takes at most {MAX_CALLS_A_STEP} calls", True)
-        call_id, name = self.journal.new_call_id(), str(storable(self.toolkit.name_of(use.name)))[:200]
+        call_id, name = self.turn_log.new_call_id(), str(storable(self.toolkit.name_of(use.name)))[:200]
         step = ChatStep.model_validate(
             {"type": "tool_call", "call_id": call_id, "tool": name, "arguments": storable(use.arguments)}
         )
         self._note(step)
-        returned = self.journal.run_call(call_id, ToolUse(use.id, name, step.arguments), self.toolkit.call)
+        returned = self.turn_log.run_call(call_id, ToolUse(use.id, name, step.arguments), self.toolkit.call)
         for attachment in returned.attachments:
             self.artifacts = with_attachment(self.artifacts, attachment, call_id)
         self._note(

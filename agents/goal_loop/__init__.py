@@ -1,1 +1,1 @@
-"""The goal loop: what an agent may do in a turn, and what follows from it."""
+"""The plan of an agent, and the text of its prompt."""

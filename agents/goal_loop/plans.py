@@ -25,7 +25,7 @@ def keep(unit: UnitOfWork, workflow_id: str, steps: Steps) -> None:
 
 
 def waits_for(step: PlanStep, steps: Sequence[PlanStep]) -> list[str]:
-    return [each.id for each in steps if each.id in step.depends_on and each.status not in _CLOSED]
+    return [other.id for other in steps if other.id in step.depends_on and other.status not in _CLOSED]
 
 
 def current(steps: Steps) -> PlanStep | None:
@@ -43,10 +43,10 @@ def check_can_act(steps: Steps) -> None:
 def replaced(old: Steps, new: Sequence[PlanStep]) -> Steps:
     """A step that is given no status keeps having been closed, and a closed prerequisite need not be listed again."""
     named = [step.id for step in new]
-    if twice := next((each for each in named if named.count(each) > 1), None):
+    if twice := next((step_id for step_id in named if named.count(step_id) > 1), None):
         raise InvalidInput(f"two steps have the id {twice!r}")
     closed = {step.id: step for step in old if step.status in _CLOSED}
-    needed = {each for step in new for each in step.depends_on} - set(named)
+    needed = {needed_id for step in new for needed_id in step.depends_on} - set(named)
     kept = [step.model_copy(update={"depends_on": ()}) for step in closed.values() if step.id in needed]
     if unknown := sorted(needed - closed.keys()):
         raise InvalidInput(f"a step depends on {unknown[0]!r}, which is not in the plan")
@@ -73,12 +73,12 @@ def after_success(steps: Steps, action_id: str) -> Steps:
     if (step := current(steps)) is None:
         return steps
     if step.id == RECOVER:
-        rest = (each for each in steps if each is not step)
+        rest = (other for other in steps if other is not step)
         return tuple(
-            each.model_copy(update={"status": "pending"})
-            if (each.status, each.action_id) == ("failed", step.action_id)
-            else each
-            for each in rest
+            other.model_copy(update={"status": "pending"})
+            if (other.status, other.action_id) == ("failed", step.action_id)
+            else other
+            for other in rest
         )
     return _with(steps, step.model_copy(update={"status": "done", "action_id": action_id}))
 
@@ -93,10 +93,10 @@ def after_failure(steps: Steps, action_id: str, what: str) -> Steps:
 
 
 def put_first(steps: Steps, first: PlanStep) -> Steps:
-    rest = (each for each in steps if each.id != first.id)
-    waiting = (each.model_copy(update={"status": "pending"}) if each.status == "active" else each for each in rest)
+    rest = (other for other in steps if other.id != first.id)
+    waiting = (other.model_copy(update={"status": "pending"}) if other.status == "active" else other for other in rest)
     return (first.model_copy(update={"status": "active"}), *waiting)
 
 
 def _with(steps: Steps, changed: PlanStep) -> Steps:
-    return tuple(changed if each.id == changed.id else each for each in steps)
+    return tuple(changed if other.id == changed.id else other for other in steps)

@@ -42,10 +42,10 @@ class Situation:
         """Takes at most four fifths of the budget. The rest, and what it leaves unused, is the context package's."""
         run, stack = self.run, goals.stack(self.tree)
         new = run.advice_given - run.advice_heeded
-        advice = (f"{'NEW ' * (at < new)}{literal(each.content, None)}" for at, each in enumerate(self.advice))
-        others = sorted((each for each in self.tree if each not in stack), key=lambda each: each.status in ENDED)
-        above = [f"above this sub-workflow: {literal(each.title, None)}" for each in self.goals_above]
-        thoughts = (f"{each.type}: {literal(each.content, None)}" for each in self.thoughts)
+        advice = (f"{'NEW ' * (at < new)}{literal(memory.content, None)}" for at, memory in enumerate(self.advice))
+        others = sorted((goal for goal in self.tree if goal not in stack), key=lambda goal: goal.status in ENDED)
+        above = [f"above this sub-workflow: {literal(goal.title, None)}" for goal in self.goals_above]
+        thoughts = (f"{thought.type}: {literal(thought.content, None)}" for thought in self.thoughts)
         sections: list[tuple[str, float, Iterable[str]]] = [
             ("Goal stack, from the root to the current goal:", 0.15, [*above, *map(_goal_line, stack)]),
             ("Advice from a person, the latest first:", 0.08, advice),
@@ -59,7 +59,7 @@ class Situation:
         parts = [f"Turn {run.turns + 1} of at most {run.max_turns}."]
         parts += [_section(title, list(lines), int(share * budget)) for title, share, lines in sections]
         room = int(0.8 * budget) - tokens("\n\n".join(parts)) - 1
-        results = [f"{_call(each)} {each.status}: {literal(_outcome(each), None)}" for each in self.actions]
+        results = [f"{_call(action)} {action.status}: {literal(_outcome(action), None)}" for action in self.actions]
         parts.append(_section("Results of your calls, the latest first:", results, room))
         return "\n\n".join(filter(None, parts))
 
@@ -75,7 +75,7 @@ class Situation:
 
 
 def _goal_line(goal: Goal) -> str:
-    words = (literal(each, None) for each in (goal.title, goal.description, goal.reason) if each)
+    words = (literal(text, None) for text in (goal.title, goal.description, goal.reason) if text)
     return f"[{goal.id}] {goal.status}: {' '.join(words)}"
 
 
@@ -94,7 +94,7 @@ def _section(title: str, lines: Sequence[str], budget: int) -> str:
     shown = []
     for at, line in enumerate(lines):
         rest = lines[at + 1 :]
-        kept_back = min(sum(tokens(each) + 1 for each in rest), max(room // 2, _SHORTEST * len(rest)))
+        kept_back = min(sum(tokens(later) + 1 for later in rest), max(room // 2, _SHORTEST * len(rest)))
         allowed = room - kept_back - 1
         if tokens(line) > allowed:
             line = line.encode()[: max(3 * allowed - 8, 0)].decode(errors="ignore") + "… (cut)"

@@ -61,25 +61,29 @@ def _moment(thought: Thought) -> Moment:
 
 def _lines(thoughts: Sequence[Thought]) -> dict[str | None, list[Thought]]:
     lines: dict[str | None, list[Thought]] = {}
-    for each in thoughts:
-        lines.setdefault(each.branch_id, []).append(each)
+    for thought in thoughts:
+        lines.setdefault(thought.branch_id, []).append(thought)
     return lines
 
 
-def _standing(thoughts: Sequence[Thought]) -> list[Thought]:
+def _unrevised(thoughts: Sequence[Thought]) -> list[Thought]:
     """A revision on a branch is a what-if, and leaves the line that it came from as it was."""
-    revised = {(each.revises_id, each.branch_id) for each in thoughts}
-    return [each for each in thoughts if (each.id, each.branch_id) not in revised]
+    revised = {(thought.revises_id, thought.branch_id) for thought in thoughts}
+    return [thought for thought in thoughts if (thought.id, thought.branch_id) not in revised]
 
 
 def lessons(thoughts: Sequence[Thought]) -> list[Thought]:
     """Decisions, insights, conclusions and the main line's corrections, but none that was itself corrected."""
-    standing = _standing(thoughts)
-    main = [each for each in standing if each.branch_id is None]
+    unrevised = _unrevised(thoughts)
+    main = [thought for thought in unrevised if thought.branch_id is None]
     # A backward chain states its conclusion first.
-    ends = {each.id for each in main if each.revises or (not each.next_needed and each.direction == "forward")}
-    ends |= {each.id for each in main if each.position == 1 and each.direction == "backward"}
-    return [each for each in standing if each.type in _LESSONS or each.id in ends] or main[-1:]
+    ends = {
+        thought.id
+        for thought in main
+        if thought.revises or (not thought.next_needed and thought.direction == "forward")
+    }
+    ends |= {thought.id for thought in main if thought.position == 1 and thought.direction == "backward"}
+    return [thought for thought in unrevised if thought.type in _LESSONS or thought.id in ends] or main[-1:]
 
 
 def analysis(thoughts: Sequence[Thought]) -> Analysis:
@@ -90,41 +94,43 @@ def analysis(thoughts: Sequence[Thought]) -> Analysis:
         for name, line in lines.items()
         if name
     ]
-    notes = [f"The branch {each.branch_id!r} was left open." for each in branches if not each.closed]
+    notes = [f"The branch {branch.branch_id!r} was left open." for branch in branches if not branch.closed]
     if not concluded:
         notes.append("The main line has not concluded." if thoughts else "There are no thoughts yet.")
-    tested = max((each.position for each in thoughts if each.type in ("evidence", "observation")), default=0)
-    standing = _standing(thoughts)
-    if untested := [f"#{each.number}" for each in standing if each.type == "hypothesis" and each.position > tested]:
+    tested = max((thought.position for thought in thoughts if thought.type in ("evidence", "observation")), default=0)
+    unrevised = _unrevised(thoughts)
+    if untested := [
+        f"#{thought.number}" for thought in unrevised if thought.type == "hypothesis" and thought.position > tested
+    ]:
         notes.append(f"No evidence or observation follows the hypothesis in {', '.join(untested)}.")
     return Analysis(
         thoughts=len(thoughts),
         concluded=concluded,
         branches=branches,
-        revisions=[_moment(each) for each in thoughts if each.revises],
-        questions=[_moment(each) for each in standing if each.type == "question"],
-        key_moments=[_moment(each) for each in lessons(thoughts)],
+        revisions=[_moment(thought) for thought in thoughts if thought.revises],
+        questions=[_moment(thought) for thought in unrevised if thought.type == "question"],
+        key_moments=[_moment(thought) for thought in lessons(thoughts)],
         notes=notes,
     )
 
 
 def metrics(thoughts: Sequence[Thought]) -> Metrics:
     depths: dict[str | None, int] = {}
-    for each in thoughts:
-        depths[each.id] = depths.get(each.previous_id, 0) + 1
+    for thought in thoughts:
+        depths[thought.id] = depths.get(thought.previous_id, 0) + 1
     gaps = [(later.created_at - earlier.created_at).total_seconds() for earlier, later in pairwise(thoughts)]
-    revisions = sum(bool(each.revises) for each in thoughts)
+    revisions = sum(bool(thought.revises) for thought in thoughts)
     return Metrics(
         thoughts=len(thoughts),
         branches=len(_lines(thoughts).keys() - {None}),
         revisions=revisions,
-        critiques=sum(bool(each.critique) for each in thoughts),
-        by_type=dict(Counter[str](each.type for each in thoughts)),
+        critiques=sum(bool(thought.critique) for thought in thoughts),
+        by_type=dict(Counter[str](thought.type for thought in thoughts)),
         depth=max(depths.values(), default=0),
         revision_rate=round(revisions / (len(thoughts) or 1), 3),
         first_total=thoughts[0].total if thoughts else None,
         last_total=thoughts[-1].total if thoughts else None,
-        words=sum(len(each.content.split()) for each in thoughts),
+        words=sum(len(thought.content.split()) for thought in thoughts),
         seconds=round(sum(gaps), 3),
         median_gap_seconds=round(median(gaps), 3) if gaps else None,
     )

@@ -28,9 +28,9 @@ UNLOCKS: dict[Stage, tuple[str, ...]] = {
 NOTEBOOKS: Stage = "primed"
 REVEALS = {"analyze_session": ("extract_learnings", "session_metrics")}
 
-REVEALED_BY = {each: by for by, revealed in REVEALS.items() for each in revealed}
-NEEDS: dict[str, Stage] = {each: stage for stage, names in UNLOCKS.items() for each in names}
-NEEDS |= {each: NEEDS[by] for each, by in REVEALED_BY.items()}
+REVEALED_BY = {name: by for by, revealed in REVEALS.items() for name in revealed}
+NEEDS: dict[str, Stage] = {name: stage for stage, names in UNLOCKS.items() for name in names}
+NEEDS |= {name: NEEDS[by] for name, by in REVEALED_BY.items()}
 
 _STEP_TO: dict[Stage, str] = {
     "started": "call start_new (or load_context, for an earlier session) and pass the session_id that it gives",
@@ -60,43 +60,43 @@ class Progress:
     @property
     def revealed(self) -> list[str]:
         return [
-            each.operation
-            for each in self.state.revealed
-            if self.now < each.until and self.chain.thought_count < each.until_thoughts
+            entry.operation
+            for entry in self.state.revealed
+            if self.now < entry.until and self.chain.thought_count < entry.until_thoughts
         ]
 
 
-def steps_to(needed: Stage, standing: Progress | None) -> list[str]:
-    reached = STAGES.index(standing.stage if standing else "entry")
-    chosen = standing and standing.state.domain
+def steps_to(needed: Stage, progress: Progress | None) -> list[str]:
+    reached = STAGES.index(progress.stage if progress else "entry")
+    chosen = progress and progress.state.domain
     missing = STAGES[reached + 1 : STAGES.index(needed) + 1]
-    return [_STEP_TO[each] for each in missing if not (each == "domain" and chosen)]
+    return [_STEP_TO[stage] for stage in missing if not (stage == "domain" and chosen)]
 
 
-def steps_for(operation: str, standing: Progress | None, needed: Stage | None = None) -> list[str]:
+def steps_for(operation: str, progress: Progress | None, needed: Stage | None = None) -> list[str]:
     """Empty if it is open. `needed` is for an operation that is not listed here, such as a notebook's."""
-    steps = steps_to(needed or NEEDS.get(operation, "entry"), standing)
-    if (by := REVEALED_BY.get(operation)) and not (standing and operation in standing.revealed):
+    steps = steps_to(needed or NEEDS.get(operation, "entry"), progress)
+    if (by := REVEALED_BY.get(operation)) and not (progress and operation in progress.revealed):
         steps.append(f"call {by}, which reveals it until it goes unused")
     return steps
 
 
-def check(operation: str, standing: Progress | None, needed: Stage | None = None) -> None:
-    if steps := steps_for(operation, standing, needed):
+def check(operation: str, progress: Progress | None, needed: Stage | None = None) -> None:
+    if steps := steps_for(operation, progress, needed):
         raise Locked(f"{operation} is locked. To unlock it, {', then '.join(steps)}")
 
 
-def available(standing: Progress | None) -> list[str]:
-    return [each for each in NEEDS if not steps_for(each, standing)]
+def available(progress: Progress | None) -> list[str]:
+    return [name for name in NEEDS if not steps_for(name, progress)]
 
 
-def next_step(standing: Progress | None) -> str:
-    if standing is None:
+def next_step(progress: Progress | None) -> str:
+    if progress is None:
         return "Call start_new to begin a session, or list_sessions and then load_context to go on with one."
-    if standing.chain.status != "active":
+    if progress.chain.status != "active":
         return "The session has ended. Call analyze_session to learn from it, or resume_session to go on."
-    if standing.stage == "started":
+    if progress.stage == "started":
         return "Call cipher with this session_id. It gives the notation, and unlocks thoughts and notebooks."
-    if standing.stage == "primed":
+    if progress.stage == "primed":
         return f"Call add_thought. To unlock mental models, {_STEP_TO['domain']}."
     return "Call add_thought, or list_mental_models for a method that suits the problem."

@@ -1,1 +1,1 @@
-"""The deciders of work memory: each reads and changes records on a desk, and does no I/O of its own."""
+"""The rules of work memory that several features share. They reach records only through a `UnitOfWork`."""

@@ -23,12 +23,14 @@ _ON_GOAL, _JUST_DONE = 0.5, 0.1  # what raises a memory's claim to the focus
 
 
 def shown(working: WorkingSet, held: Sequence[Memory], now: datetime, left: Sequence[str] = ()) -> WorkingMemory:
-    live = sorted((ranked(each, now) for each in held if is_live(each, now)), key=lambda each: -each.relevance)
+    live = sorted(
+        (ranked(memory, now) for memory in held if is_live(memory, now)), key=lambda memory: -memory.relevance
+    )
     return WorkingMemory(
         context_id=working.context_id,
         version=working.version,
         capacity=working.capacity,
-        focus_id=working.focus_id if any(each.id == working.focus_id for each in live) else None,
+        focus_id=working.focus_id if any(memory.id == working.focus_id for memory in live) else None,
         memories=live,
         evicted_ids=list(left),
     )
@@ -59,17 +61,21 @@ class WorkingContext:
         self._held = self._live(self._set.memory_ids)
 
     def _live(self, memory_ids: Sequence[str]) -> list[Memory]:
-        found = {each.id: each for each in self._unit.find(Memory, memory_id=list(memory_ids))}
-        return [found[each] for each in memory_ids if each in found and is_live(found[each], self._unit.now)]
+        found = {memory.id: memory for memory in self._unit.find(Memory, memory_id=list(memory_ids))}
+        return [
+            found[memory_id]
+            for memory_id in memory_ids
+            if memory_id in found and is_live(found[memory_id], self._unit.now)
+        ]
 
     def _become(self, kept: Sequence[Memory], focus_id: str | None, capacity: int | None = None) -> WorkingMemory:
-        memory_ids = joined([each.id for each in kept])
+        memory_ids = joined([memory.id for memory in kept])
         changed = self._set.replace(
             memory_ids=memory_ids,
             focus_id=focus_id if focus_id in memory_ids else None,
             capacity=capacity or self._set.capacity,
         )
-        left = [each for each in self._set.memory_ids if each not in memory_ids]
+        left = [memory_id for memory_id in self._set.memory_ids if memory_id not in memory_ids]
         if changed != self._set:
             self._set = self._unit.put(WorkingSetChanged, changed)
         self._held = list(kept)
@@ -87,7 +93,7 @@ class WorkingContext:
     def remove(self, memory_id: str) -> WorkingMemory:
         if memory_id not in self._set.memory_ids:
             raise NotFound(f"this working memory holds no memory with the id {memory_id!r:.80}")
-        return self._become([each for each in self._held if each.id != memory_id], self._set.focus_id)
+        return self._become([memory for memory in self._held if memory.id != memory_id], self._set.focus_id)
 
     def optimize(self, strategy: Strategy, size: int | None, capacity: int | None, *, refill: bool) -> WorkingMemory:
         among, focus_id = self._held, self._set.focus_id
@@ -115,7 +121,7 @@ class WorkingContext:
         if not (workflow_id := self._set.workflow_id):
             return [], []
         latest = self._unit.find(Action, "-number", _RECENT_ACTIONS, workflow_id=workflow_id)
-        return goals.stack(self._unit.find(Goal, workflow_id=workflow_id)), [each.id for each in latest]
+        return goals.stack(self._unit.find(Goal, workflow_id=workflow_id)), [action.id for action in latest]
 
     def save(self, title: str, metadata: dict[str, JsonValue] | None = None) -> CognitiveState:
         stack, action_ids = self._where_it_stands()
@@ -126,9 +132,9 @@ class WorkingContext:
             workflow_id=self._set.workflow_id,
             title=title,
             capacity=self._set.capacity,
-            memory_ids=tuple(each.id for each in self._held),
+            memory_ids=tuple(memory.id for memory in self._held),
             focus_id=self._set.focus_id,
-            goal_ids=tuple(each.id for each in stack),
+            goal_ids=tuple(goal.id for goal in stack),
             action_ids=tuple(action_ids),
             metadata=metadata,
         )
@@ -140,23 +146,23 @@ class WorkingContext:
 
 def _best(among: Sequence[Memory], size: int, strategy: Strategy, now: datetime, *sure: str | None) -> list[Memory]:
     """They keep their order. The `sure` ones are chosen first."""
-    worth = {each.id: relevance(each, now) for each in among}
-    chosen = [each for each in dict.fromkeys(sure) if each in worth][:size]
-    left = {each.id: each for each in among if each.id not in chosen}
-    own = {each.id: set(terms(each.content)) for each in among} if strategy == "diversity" else {}
+    worth = {memory.id: relevance(memory, now) for memory in among}
+    chosen = [memory_id for memory_id in dict.fromkeys(sure) if memory_id in worth][:size]
+    left = {memory.id: memory for memory in among if memory.id not in chosen}
+    own = {memory.id: set(terms(memory.content)) for memory in among} if strategy == "diversity" else {}
     likeness = dict.fromkeys(left, 0.0)  # to the nearest of those chosen
     keys: dict[Strategy, Callable[[Memory], tuple[float, float]]] = {
-        "relevance": lambda each: (worth[each.id], 0),
-        "importance": lambda each: (each.importance, worth[each.id]),
-        "recency": lambda each: (last_touched(each).timestamp(), 0),
-        "diversity": lambda each: (worth[each.id] - likeness[each.id], 0),
+        "relevance": lambda memory: (worth[memory.id], 0),
+        "importance": lambda memory: (memory.importance, worth[memory.id]),
+        "recency": lambda memory: (last_touched(memory).timestamp(), 0),
+        "diversity": lambda memory: (worth[memory.id] - likeness[memory.id], 0),
     }
-    by_id, compared = {each.id: each for each in among}, 0
+    by_id, compared = {memory.id: memory for memory in among}, 0
     while left and len(chosen) < size:
-        for taken in (by_id[str(each)] for each in chosen[compared:] if own):
-            for each in left.values():
-                alike = 0.8 * overlap(own[taken.id], own[each.id]) + 0.2 * (taken.type == each.type)
-                likeness[each.id] = max(likeness[each.id], alike)
+        for taken in (by_id[str(chosen_id)] for chosen_id in chosen[compared:] if own):
+            for memory in left.values():
+                alike = 0.8 * overlap(own[taken.id], own[memory.id]) + 0.2 * (taken.type == memory.type)
+                likeness[memory.id] = max(likeness[memory.id], alike)
         compared = len(chosen)
         chosen.append(left.pop(max(left.values(), key=keys[strategy]).id).id)
-    return [each for each in among if each.id in chosen]
+    return [memory for memory in among if memory.id in chosen]

@@ -44,7 +44,9 @@ def _request(name: str, prompt: str, *more: str, max_tokens: int = 4000) -> Requ
 
 def request_for(kind: Kind, sources: Sequence[Memory]) -> Request:
     room = _PROMPT_CHARACTERS // len(sources)
-    return _request(kind, "\n".join(_told(each, room) for each in sorted(sources, key=lambda each: each.created_at)))
+    return _request(
+        kind, "\n".join(_told(memory, room) for memory in sorted(sources, key=lambda memory: memory.created_at))
+    )
 
 
 def reflection_request(workflow: Workflow, tree: Sequence[Goal], steps: Sequence[Step], angle: Angle) -> Request:
@@ -52,7 +54,7 @@ def reflection_request(workflow: Workflow, tree: Sequence[Goal], steps: Sequence
     goals = (package.goal_line(goal).text(room, set()) for goal in tree)
     lines = [f"Workflow {literal(workflow.title, room)}, {workflow.status}.", "Goals:", *goals, "Lately:"]
     wanted = (text for name, text in _ANGLES.items() if angle in (name, "all"))
-    return _request("reflection", "\n".join([*lines, *(_told(each, room) for each in steps)]), *wanted)
+    return _request("reflection", "\n".join([*lines, *(_told(step, room) for step in steps)]), *wanted)
 
 
 def text_request(text: str, max_tokens: int) -> Request:
@@ -73,7 +75,7 @@ def _told(step: Step, room: int) -> str:
             said = f"thought {step.type}", step.content, ""
         case Memory():
             said = f"memory {step.type}, confidence {step.confidence:.1f}", step.content, ""
-    words = " ".join(literal(shortened(each, room), None) for each in said[1:] if each)
+    words = " ".join(literal(shortened(text, room), None) for text in said[1:] if text)
     return f"{step.updated_at:%Y-%m-%d %H:%M} {said[0]}: {words}"
 
 
@@ -86,33 +88,38 @@ def text_of(reply: Reply) -> str:
 
 def extract(sources: Sequence[Memory]) -> str:
     """A summary out of the sources' own sentences. That an action began is not worth telling once it has ended."""
-    ended = {each.action_id for each in sources if each.source == memories.ACTION_SOURCE and each.type != "action"}
+    ended = {
+        memory.action_id for memory in sources if memory.source == memories.ACTION_SOURCE and memory.type != "action"
+    }
     told = sorted((m for m in sources if m.type != "action" or m.action_id not in ended), key=lambda m: m.created_at)
-    lines = (sentence(each.content.replace("\n", " – ") if each.action_id else each.content, _EXTRACT) for each in told)
+    lines = (
+        sentence(memory.content.replace("\n", " – ") if memory.action_id else memory.content, _EXTRACT)
+        for memory in told
+    )
     return shortened(" ".join(dict.fromkeys(lines)), _EXTRACT)
 
 
 def kinds_after(status: WorkflowStatus, sources: Sequence[Memory]) -> list[Kind]:
     """What is worth writing once a workflow has ended: how to do it again, or why it failed."""
-    if status == "completed" and sum(each.type == "result" for each in sources) >= _STEPS_OF_A_PROCEDURE:
+    if status == "completed" and sum(memory.type == "result" for memory in sources) >= _STEPS_OF_A_PROCEDURE:
         return ["summary", "procedure"]
     return ["summary", "insight"] if status == "failed" else ["summary"]
 
 
 def consolidate(unit: UnitOfWork, kind: Kind, source_ids: Sequence[str], text: str, model: str | None) -> Memory:
     """It is as sure as its sources are on average, and goes if any of them is erased."""
-    sources = [unit.get(Memory, each) for each in source_ids]
-    workflow_ids = {each.workflow_id for each in sources}
+    sources = [unit.get(Memory, memory_id) for memory_id in source_ids]
+    workflow_ids = {memory.workflow_id for memory in sources}
     learned = memories.Learning(
         content=text,
         workflow_id=workflow_ids.pop() if len(workflow_ids) == 1 else None,
         level="procedural" if kind == "procedure" else "semantic",
         type=kind,
-        importance=min(10, 1 + max(each.importance for each in sources)),
-        confidence=round(sum(each.confidence for each in sources) / len(sources), 3),
-        tags=joined(*(each.tags for each in sources))[:50],
+        importance=min(10, 1 + max(memory.importance for memory in sources)),
+        confidence=round(sum(memory.confidence for memory in sources) / len(sources), 3),
+        tags=joined(*(memory.tags for memory in sources))[:50],
         source=SOURCE,
-        entity_ids=joined(*(each.entity_ids for each in sources)),
+        entity_ids=joined(*(memory.entity_ids for memory in sources)),
         metadata={"method": "model", "model": model} if model else {"method": "extractive"},
         erased_with=source_ids,
     )
@@ -132,7 +139,7 @@ def reflect(unit: UnitOfWork, workflow_id: str, shown: Sequence[Record], angle: 
         importance=7,
         source=REFLECTION,
         metadata={"method": "model", "model": model, "kind": angle},
-        erased_with=[unit.get(type(each), each.id).id for each in shown],  # one may have been erased meanwhile
+        erased_with=[unit.get(type(record), record.id).id for record in shown],  # one may have been erased meanwhile
     )
     memory = memories.store(unit, learned)
     if (chain := unit.get_or_none(ThoughtChain, workflow.main_chain_id)) and chain.status == "active":
@@ -156,12 +163,14 @@ def promote(unit: UnitOfWork, memory_ids: Sequence[str]) -> list[str]:
 
 def expire(unit: UnitOfWork, memory_ids: Sequence[str]) -> list[str]:
     over = [
-        each for each in _held(unit, memory_ids) if each.status == "active" and not memories.is_live(each, unit.now)
+        memory
+        for memory in _held(unit, memory_ids)
+        if memory.status == "active" and not memories.is_live(memory, unit.now)
     ]
-    return [unit.put(MemoryExpired, each.replace(status="expired")).id for each in over]
+    return [unit.put(MemoryExpired, memory.replace(status="expired")).id for memory in over]
 
 
 def _held(unit: UnitOfWork, memory_ids: Sequence[str]) -> list[Memory]:
-    for stream_id in sorted({each.stream_id for each in unit.find(Memory, memory_id=list(memory_ids))}):
+    for stream_id in sorted({memory.stream_id for memory in unit.find(Memory, memory_id=list(memory_ids))}):
         unit.lock(stream_id)
     return unit.find(Memory, memory_id=list(memory_ids))

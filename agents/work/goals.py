@@ -9,7 +9,7 @@ from retold.schemas.work.workflows import Goal
 def children_of(tree: Sequence[Goal]) -> dict[str | None, list[Goal]]:
     """Under each goal's id, its sub-goals, the most urgent first."""
     children = defaultdict[str | None, list[Goal]](list)
-    for goal in sorted(tree, key=lambda each: (each.priority, each.created_at)):
+    for goal in sorted(tree, key=lambda goal: (goal.priority, goal.created_at)):
         children[goal.parent_goal_id].append(goal)
     return children
 
@@ -24,17 +24,17 @@ def stack(tree: Sequence[Goal], leaf_id: str | None = None) -> list[Goal]:
             leaf_id = path[-1].parent_goal_id or ""
         return path[::-1]
     children = children_of(tree)
-    while live := [each for each in children[path[-1].id if path else None] if each.status in ("active", "planned")]:
-        path.append(min(live, key=lambda each: each.status != "active"))
+    while live := [child for child in children[path[-1].id if path else None] if child.status in ("active", "planned")]:
+        path.append(min(live, key=lambda goal: goal.status != "active"))
     return path
 
 
 def outline(tree: Sequence[Goal]) -> list[tuple[int, Goal]]:
     """Every goal after its parent, with its depth."""
     children, listed = children_of(tree), []
-    waiting = [(0, each) for each in reversed(children[None])]
+    waiting = [(0, root) for root in reversed(children[None])]
     while waiting:
         depth, goal = waiting.pop()
         listed.append((depth, goal))
-        waiting += [(depth + 1, each) for each in reversed(children[goal.id])]
+        waiting += [(depth + 1, child) for child in reversed(children[goal.id])]
     return listed

@@ -45,11 +45,11 @@ def store(unit: UnitOfWork, given: Learning) -> Memory:
     workflow_id = given.workflow_id
     action = unit.get(Action, given.action_id) if given.action_id else None
     artifact = unit.get(Artifact, given.artifact_id) if given.artifact_id else None
-    if tied := action or artifact:
-        workflow_id = workflow_id or tied.workflow_id
+    if related := action or artifact:
+        workflow_id = workflow_id or related.workflow_id
     if given.workflow_id:
         unit.get(Workflow, given.workflow_id)
-    ties = joined(given.action_id, given.artifact_id, given.thought_id)
+    related_ids = joined(given.action_id, given.artifact_id, given.thought_id)
     memory = Memory.model_validate(
         vars(given)
         | {
@@ -59,7 +59,7 @@ def store(unit: UnitOfWork, given: Learning) -> Memory:
             "tags": joined(list(given.tags)),
             "entity_ids": joined(list(given.entity_ids)),
             "expires_at": expiry(unit.now, given.level, given.ttl),
-            "erased_with": joined(ties, list(given.entity_ids), list(given.erased_with)),
+            "erased_with": joined(related_ids, list(given.entity_ids), list(given.erased_with)),
         }
     )
     return unit.put(MemoryStored, memory)
@@ -108,10 +108,10 @@ def link_alike(unit: UnitOfWork, memory_id: str, alike: Mapping[str, float]) -> 
     if not (memory := unit.get_or_none(Memory, memory_id)):
         return 0
     known = [*unit.find(Link, source_id=memory_id), *unit.find(Link, target_id=memory_id)]
-    linked = {each for link in known for each in (link.source_id, link.target_id)}
-    others = [other for each in alike if each not in linked and (other := unit.get_or_none(Memory, each))]
+    linked = {end for link in known for end in (link.source_id, link.target_id)}
+    others = [other for other_id in alike if other_id not in linked and (other := unit.get_or_none(Memory, other_id))]
     for other in others:
-        earlier, later = sorted((memory, other), key=lambda each: each.created_at)
+        earlier, later = sorted((memory, other), key=lambda one: one.created_at)
         link_pair(unit, later.id, earlier.id, weight=round(min(1, alike[other.id]), 3), automatic=True)
     return len(others)
 

@@ -60,7 +60,7 @@ class Line:
     words: tuple[str, ...] = ()
 
     def text(self, length: int, topic: set[str]) -> str:
-        quoted = (literal(shortened(each, length, topic), length) for each in self.words if each)
+        quoted = (literal(shortened(text, length, topic), length) for text in self.words if text)
         return " ".join([self.lead, *quoted])
 
 

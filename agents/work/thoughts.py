@@ -53,9 +53,9 @@ def add(unit: UnitOfWork, chain_id: str, given: NewThought, expected_version: in
     chain = unit.get_for_update(ThoughtChain, chain_id, expected_version)
     if chain.status != "active":
         raise IllegalChange(f"the thought chain {chain_id} is {chain.status}; make it active again to add to it")
-    for kind, tied in ((Action, given.action_id), (Artifact, given.artifact_id), (Memory, given.memory_id)):
-        if tied:
-            unit.get(kind, tied)
+    for kind, related in ((Action, given.action_id), (Artifact, given.artifact_id), (Memory, given.memory_id)):
+        if related:
+            unit.get(kind, related)
     branch = None if given.branch_id == MAIN else given.branch_id
     previous, forks = _previous(unit, chain, branch, given)
     revised = _revised(unit, chain_id, branch, previous, given.revises) if given.revises else None
@@ -119,7 +119,7 @@ def _previous(
     fork = _numbered(unit, chain.id, origin, given.branch_from)
     if not fork and not given.from_branch_id:
         elsewhere = unit.find(Thought, "-position", chain_id=chain.id, number=given.branch_from)
-        if len({each.branch_id for each in elsewhere}) > 1:
+        if len({thought.branch_id for thought in elsewhere}) > 1:
             raise InvalidInput(f"several branches have a thought {given.branch_from}; name one as from_branch_id")
         fork = next(iter(elsewhere), None)
     if not fork:

@@ -63,7 +63,7 @@ class UnitOfWork:
         return next(iter(self._keep(self._records.find(kind, "", None, **{kind.KEY: record_id}))), None)
 
     def _keep(self, found: list[R]) -> list[R]:
-        self._held |= {(type(each), each.id): each for each in found if each.stream_id in self._locked}
+        self._held |= {(type(record), record.id): record for record in found if record.stream_id in self._locked}
         return found
 
     def get(self, kind: type[R], record_id: str) -> R:
@@ -85,12 +85,14 @@ class UnitOfWork:
 
     def find(self, kind: type[R], order: str = "created_at", limit: int | None = None, **equal: object) -> list[R]:
         """Those whose fields have these values, or one of a list. `order` is a field, with `-` for descending."""
-        ours = {record_id: cast(R, each) for (of, record_id), each in self.changed.items() if of is kind}
+        ours = {record_id: cast(R, record) for (of, record_id), record in self.changed.items() if of is kind}
         stored = self._keep(self._records.find(kind, order, limit and limit + len(ours), **equal))
         if not ours:
             return stored
-        found = [each for each in stored if each.id not in ours] + [each for each in ours.values() if fits(each, equal)]
-        return sorted(found, key=lambda each: getattr(each, order.lstrip("-")), reverse=order[0] == "-")[:limit]
+        found = [record for record in stored if record.id not in ours] + [
+            record for record in ours.values() if fits(record, equal)
+        ]
+        return sorted(found, key=lambda record: getattr(record, order.lstrip("-")), reverse=order[0] == "-")[:limit]
 
     def put(self, event: type[Change], record: R) -> R:
         """Gives the record its next version and its times."""
@@ -112,4 +114,4 @@ def fits(record: Record, equal: Mapping[str, object]) -> bool:
 
 def joined(*parts: str | tuple[str, ...] | list[str] | None) -> tuple[str, ...]:
     """Ids or tags in order, each once."""
-    return tuple(dict.fromkeys(each for part in parts if part for each in ([part] if isinstance(part, str) else part)))
+    return tuple(dict.fromkeys(item for part in parts if part for item in ([part] if isinstance(part, str) else part)))

@@ -39,8 +39,8 @@ def shortened(text: str, length: int, topic: Collection[str] = ()) -> str:
     if len(text) <= length:
         return text
     sentences = list(dict.fromkeys(filter(None, map(str.strip, _SENTENCE_END.split(text)))))[:_MOST_SENTENCES]
-    own = [set(terms(each)) for each in sentences]
-    counts = Counter(term for each in own for term in each)
+    own = [set(terms(candidate)) for candidate in sentences]
+    counts = Counter(term for own_terms in own for term in own_terms)
     weights = {term: log(1 + count) + 5 * (term in topic) for term, count in counts.items()}
 
     def worth(at: int) -> float:

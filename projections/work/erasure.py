@@ -17,7 +17,7 @@ _FOLLOWING = " UNION ".join(
 
 def following(connection: Connection, space: str, named: Collection[str]) -> set[str]:
     """The records in these streams, and those that are erased with one of these ids."""
-    return {each for (each,) in connection.execute(_FOLLOWING, {"space": space, "named": list(named)})}
+    return {record_id for (record_id,) in connection.execute(_FOLLOWING, {"space": space, "named": list(named)})}
 
 
 def any_in(connection: Connection, space: str) -> bool:

@@ -82,7 +82,7 @@ def linked(
     links = [link for end in ends for link in reader.select(Link, *matching(filters | {end: memory_id}))]
     links.sort(key=lambda link: (-link.weight, link.created_at))
     far_ends = [link.target_id if link.source_id == memory_id else link.source_id for link in links]
-    now, far = reader.now(), {each.id: each for each in reader.several(Memory, far_ends)}
+    now, far = reader.now(), {memory.id: memory for memory in reader.several(Memory, far_ends)}
     return [
         LinkedMemory(
             link=link, direction="outgoing" if end == link.target_id else "incoming", memory=ranked(far[end], now)
@@ -109,15 +109,15 @@ def network_around(reader: Reader, memory_id: str, depth: int, limit: int) -> Ne
     rim = [memory_id]
     for _ in range(depth):
         near = reader.select(Link, source_id=rim, status="active") + reader.select(Link, target_id=rim, status="active")
-        reached = {each for link in near for each in (link.source_id, link.target_id)} - seen
+        reached = {end for link in near for end in (link.source_id, link.target_id)} - seen
         seen |= reached
         ring = reader.select(Memory, LIVE, memory_id=list(reached), order="-importance created_at")
         kept = ring[: limit - len(found)]
-        found, left_out, rim = found + kept, left_out + len(ring) - len(kept), [each.id for each in kept]
+        found, left_out, rim = found + kept, left_out + len(ring) - len(kept), [memory.id for memory in kept]
     return _with_links(reader, found, left_out)
 
 
 def _with_links(reader: Reader, found: list[Memory], left_out: int) -> Network:
-    among = [each.id for each in found]
+    among = [memory.id for memory in found]
     links = reader.find(Link, source_id=among, target_id=among, status="active")
     return Network(memories=found, links=links, left_out=left_out)

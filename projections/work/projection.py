@@ -41,7 +41,7 @@ def columns_of(kind: type[Record]) -> dict[str, TypeEngine[Any]]:
 
 
 def _column(name: str, annotation: Any) -> TypeEngine[Any]:
-    origin, parts = get_origin(annotation), [each for each in get_args(annotation) if each not in (NoneType, ...)]
+    origin, parts = get_origin(annotation), [part for part in get_args(annotation) if part not in (NoneType, ...)]
     if origin is Annotated or (origin in (Union, UnionType) and len(parts) == 1):
         return _column(name, parts[0])
     if origin is Literal:
@@ -56,10 +56,10 @@ def _column(name: str, annotation: Any) -> TypeEngine[Any]:
 
 def _table_of(kind: type[Record]) -> Table:
     columns: dict[str, Any] = columns_of(kind)
-    versioned = tuple(name for name in columns if name not in (kind.KEY, "version", *kind.TALLY))
-    tally = [Wins(kind.TALLY[0], kind.TALLY[1:])] if kind.TALLY else []
+    versioned = tuple(name for name in columns if name not in (kind.KEY, "version", *kind.COUNTERS))
+    counts = [Wins(kind.COUNTERS[0], kind.COUNTERS[1:])] if kind.COUNTERS else []
     erased = deletions.tombstoned(kind.KEY), deletions.WIPED_RECORD
-    made = table(kind.TABLE, kind.KEY, Wins("version", versioned), *tally, erased=erased, **columns)
+    made = table(kind.TABLE, kind.KEY, Wins("version", versioned), *counts, erased=erased, **columns)
     for definition in kind.INDEXES:
         index(made, *definition.split(" WHERE "))
     return made
@@ -83,7 +83,7 @@ class Work(BuiltIn):
 
     def create_views(self, connection: Connection, views: str, state: str) -> None:
         statements = []
-        for kind in (each for each in KINDS if each.PUBLIC):
+        for kind in (kind for kind in KINDS if kind.PUBLIC):
             columns = {name: column for name, column in columns_of(kind).items() if name not in _PRIVATE}
             # A view can be replaced in place only if new columns come last.
             names = list(dict.fromkeys([kind.KEY, *_SHARED, *columns]))

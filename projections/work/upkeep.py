@@ -54,7 +54,7 @@ def recent_steps(reader: Reader, workflow_id: str, limit: int) -> list[Step]:
         *reader.find(Thought, "-updated_at", limit, chain_id=chains),
         *reader.select(Memory, original, order="-updated_at", limit=limit, workflow_id=workflow_id),
     ]
-    return sorted(steps, key=lambda each: each.updated_at)[-limit:]
+    return sorted(steps, key=lambda step: step.updated_at)[-limit:]
 
 
 def statistics(reader: Reader, workflow_id: str | None) -> Statistics:

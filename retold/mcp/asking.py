@@ -70,10 +70,10 @@ class ToolRequest:
 
     @classmethod
     def of(cls, tool: str, given: Mapping[str, object]) -> Self:
-        outer = {name: each for name, each in given.items() if each is not None}
+        outer = {name: value for name, value in given.items() if value is not None}
         if tool in PLAIN or tool not in TOOLS:
             return cls(tool, tool, _for(tool, outer), outer.get("space"))
-        name, args = outer.pop("operation", None), next((outer.pop(each) for each in ARGS if each in outer), None)
+        name, args = outer.pop("operation", None), next((outer.pop(key) for key in ARGS if key in outer), None)
         inner = _object(args or {})
         arguments = outer | (inner or {})
         if isinstance(name, str):
@@ -87,7 +87,7 @@ class ToolRequest:
     def given_to(self, operation: Offered) -> dict[str, object]:
         """A client may carry its session_id on every call."""
         own = operation.signature.parameters
-        return {name: each for name, each in self.arguments.items() if name != "session_id" or name in own}
+        return {name: value for name, value in self.arguments.items() if name != "session_id" or name in own}
 
     @property
     def known(self) -> Offered | None:
@@ -113,7 +113,7 @@ class ToolRequest:
 def _for(name: object, arguments: Mapping[str, object]) -> dict[str, object]:
     known = OPERATIONS.get(name) if isinstance(name, str) else None
     fields = {"session_id", *(known.signature.parameters if known else ())}
-    return respelt({key: each for key, each in arguments.items() if key != "space"}, fields)
+    return respelt({key: value for key, value in arguments.items() if key != "space"}, fields)
 
 
 def _object(args: object) -> dict[str, object] | None:
@@ -129,7 +129,10 @@ def unknown(name: object, tool: str) -> WrongCall:
     if isinstance(name, str) and name in TOOL_GROUPS:
         return WrongCall(f"{name} is a tool; as the operation, give one of its own: {', '.join(TOOL_GROUPS[name])}")
     word = name[:80] if isinstance(name, str) else ""
-    close = get_close_matches(word, offered, 3, 0.6) or [each for each in offered if word in each.split("_")][:3]
+    close = (
+        get_close_matches(word, offered, 3, 0.6)
+        or [candidate for candidate in offered if word in candidate.split("_")][:3]
+    )
     said = "operation is missing" if name is None else f"no operation is called {name!r:.80}"
     guess = f"; did you mean {' or '.join(close)}?" if close else "."
     listed = (
@@ -144,9 +147,9 @@ def snake(name: str) -> str:
 
 def respelt(given: Mapping[str, object], fields: Collection[str]) -> dict[str, object]:
     """A name that fits nothing, or a field that is given already, stays as it is, and so is refused."""
-    read = {name: each for name, each in given.items() if name in fields}
+    read = {name: value for name, value in given.items() if name in fields}
     for name in (name for name in given if name not in fields):
         plain = snake(name)
-        meant = (each for each in (plain, *_MEANS.get(plain, ())) if each in fields and each not in read)
+        meant = (option for option in (plain, *_MEANS.get(plain, ())) if option in fields and option not in read)
         read[next(meant, name)] = given[name]
     return read

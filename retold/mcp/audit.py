@@ -25,7 +25,7 @@ _MOST_IDS = 100
 _LONGEST = 16 * 1024  # bytes of one argument
 
 _ID = re.compile("[0-9a-f]{24}")
-_MOST_TIES = 2000
+_MOST_SUBJECTS = 2000
 # The results of these catalogues' other writes don't tell where their words went.
 _UNTRACED = {*CATALOGUES["memory"], *CATALOGUES["agents"]} - {"remember", "add_message"}
 
@@ -46,53 +46,53 @@ def _reference(name: str, value: object, schema: Json) -> JsonValue:
     return {}
 
 
-def _by_reference(asked: ToolRequest) -> Json:
-    known = asked.known
+def _by_reference(request: ToolRequest) -> Json:
+    known = request.known
     fields: dict[str, Json] = schema_of(known)["properties"] if known else {}
     if known and stage_of(known.name):
         fields = {"session_id": {}} | fields
-    return {name: _reference(name, each, fields[name]) for name, each in asked.arguments.items() if name in fields}
+    return {name: _reference(name, value, fields[name]) for name, value in request.arguments.items() if name in fields}
 
 
-def _whole(asked: ToolRequest) -> Json:
+def _whole(request: ToolRequest) -> Json:
     """As the operation read them, so they can be stored."""
-    if not (known := asked.known):
+    if not (known := request.known):
         return {}
-    read = known.parse(asked.given_to(known)).model_dump(mode="json", exclude_unset=True)
-    return {name: each for name, each in read.items() if len(orjson.dumps(each)) <= _LONGEST}
+    read = known.parse(request.given_to(known)).model_dump(mode="json", exclude_unset=True)
+    return {name: value for name, value in read.items() if len(orjson.dumps(value)) <= _LONGEST}
 
 
-def _as_called(asked: ToolRequest, arguments: Json) -> Json:
-    if asked.tool in PLAIN:
+def _as_called(request: ToolRequest, arguments: Json) -> Json:
+    if request.tool in PLAIN:
         return arguments
-    return {"operation": asked.known.name if asked.known else HELP if asked.for_help else None, "args": arguments}
+    return {"operation": request.known.name if request.known else HELP if request.for_help else None, "args": arguments}
 
 
-def log_call(call: Call, asked: ToolRequest, began: datetime, ending: BaseModel | str) -> None:
+def log_call(call: Call, request: ToolRequest, began: datetime, ending: BaseModel | str) -> None:
     """`ending` is the result, or the kind of failure."""
-    now, space, kept = datetime.now(UTC), call.space, _by_reference(asked)
+    now, space, kept = datetime.now(UTC), call.space, _by_reference(request)
     if isinstance(ending, str):
         outcome, session_id, whole = Outcome(error=ending, at=now), None, kept
     else:
         shown: list[JsonValue] = [*dict.fromkeys(ids_in(ending))]
         outcome, session_id = Outcome(result={"ids": shown[:_MOST_IDS]}, at=now), vars(ending).get("session_id")
-        whole = kept | _whole(asked)
-    session_id = session_id or asked.arguments.get("session_id")
+        whole = kept | _whole(request)
+    session_id = session_id or request.arguments.get("session_id")
     with call.system.store.commit() as commit:
         keep_erasure_out(commit.connection, space)
         trace = None
-        if whole != kept and asked.known and isinstance(ending, BaseModel):
-            trace = trace_of_call(commit.connection, space, asked.known, whole, ending, datetime.now(UTC) - began)
-        ties = trace or Trace()
+        if whole != kept and request.known and isinstance(ending, BaseModel):
+            trace = trace_of_call(commit.connection, space, request.known, whole, ending, datetime.now(UTC) - began)
+        subjects = trace or Trace()
         called = ToolCalled(
             session=f"mcp:{session_id if is_id('id', session_id) else ''}",
             call_id=secrets.token_hex(12),
-            tool=asked.tool if asked.tool in TOOLS else "unknown",
-            arguments=_as_called(asked, whole if trace else kept),
+            tool=request.tool if request.tool in TOOLS else "unknown",
+            arguments=_as_called(request, whole if trace else kept),
             at=began,
             outcome=outcome,
-            sources=tuple(sorted(ties.sources - ties.entity_ids)),
-            entity_ids=tuple(sorted(ties.entity_ids)),
+            sources=tuple(sorted(subjects.sources - subjects.entity_ids)),
+            entity_ids=tuple(sorted(subjects.entity_ids)),
             metadata={"key_id": call.access.key_id} if call.access.key_id else None,
         )
         commit.emit(Draft(space, ids.digest(space, "mcp call", called.call_id), called))
@@ -108,22 +108,22 @@ def is_id(name: str, value: object) -> bool:
 def ids_in(value: object, name: str = "") -> Iterator[str]:
     """Only from models' own fields: a dict is the caller's data."""
     if isinstance(value, BaseModel):
-        for field, each in vars(value).items():
-            yield from ids_in(each, field)
+        for field, item in vars(value).items():
+            yield from ids_in(item, field)
     elif isinstance(value, list | tuple):
-        for each in value:
-            yield from ids_in(each, name)
+        for item in value:
+            yield from ids_in(item, name)
     elif is_id(name, value):
         yield str(value)
 
 
 def _named(space: str, given: Json) -> Iterator[str]:
     for name, value in given.items():
-        for each in value if isinstance(value, list) else [value]:
+        for item in value if isinstance(value, list) else [value]:
             if name in ("chat", "chats"):
-                yield ids.chat_id(space, str(each))
-            elif is_id(name, each):
-                yield str(each)
+                yield ids.chat_id(space, str(item))
+            elif is_id(name, item):
+                yield str(item)
 
 
 def trace_of_call(
@@ -145,4 +145,4 @@ def trace_of_call(
     elif not trace.identities:
         return None
     trace |= Trace(frozenset(_named(space, given)))
-    return trace if len(trace.identities) <= _MOST_TIES else None
+    return trace if len(trace.identities) <= _MOST_SUBJECTS else None

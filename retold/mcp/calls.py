@@ -40,26 +40,26 @@ def answer_call(
     caller: Caller, peer: Peer, tool: str, given: Mapping[str, object], state: str | None
 ) -> CallToolResult | InputRequiredResult:
     """`state` is what an earlier reply gave the client to repeat the call with."""
-    began, asked = datetime.now(UTC), ToolRequest.of(tool, given)
+    began, request = datetime.now(UTC), ToolRequest.of(tool, given)
     call = Call(caller.system, caller.space, caller.access)  # where the call is logged if its own space is refused
     reply: CallToolResult | InputRequiredResult
     try:
-        call = caller.call(asked.space)
+        call = caller.call(request.space)
         with called_by(peer):
-            result = _help(call, asked) if asked.for_help else _perform(call, asked, state)
-        reply = replies.success(caller, asked, result)
+            result = _help(call, request) if request.for_help else _perform(call, request, state)
+        reply = replies.success(caller, request, result)
     except InputNeeded as needed:
-        _logged(call, asked, began, "InputRequired")
+        _logged(call, request, began, "InputRequired")
         return needed.result
     except Exception as error:
-        _logged(call, asked, began, type(error).__name__)
-        return replies.failure(caller, asked, explained(error))
+        _logged(call, request, began, type(error).__name__)
+        return replies.failure(caller, request, explained(error))
     except BaseException:
-        _logged(call, asked, began, "Cancelled")
+        _logged(call, request, began, "Cancelled")
         raise
-    if trouble := _logged(call, asked, began, result):
-        lost = Unavailable(f"{asked.name} was carried out, but the call could not be logged: {trouble}")
-        return replies.failure(caller, asked, lost)
+    if trouble := _logged(call, request, began, result):
+        lost = Unavailable(f"{request.name} was carried out, but the call could not be logged: {trouble}")
+        return replies.failure(caller, request, lost)
     return reply
 
 
@@ -71,20 +71,20 @@ def explained(error: Exception) -> RetoldError:
     return RetoldError(f"Retold failed with {type(error).__name__}; the server's log has the trace")
 
 
-def _logged(call: Call, asked: ToolRequest, began: datetime, ending: BaseModel | str) -> RetoldError | None:
+def _logged(call: Call, request: ToolRequest, began: datetime, ending: BaseModel | str) -> RetoldError | None:
     try:
-        log_call(call, asked, began, ending)
+        log_call(call, request, began, ending)
     except Exception as error:
         log.warning("An MCP call was not logged: %s", trouble := explained(error))
         return trouble
     return None
 
 
-def _perform(call: Call, asked: ToolRequest, state: str | None) -> BaseModel:
-    operation = asked.operation()
+def _perform(call: Call, request: ToolRequest, state: str | None) -> BaseModel:
+    operation = request.operation()
     call.access.check(call.space, operation.scope)
-    _check_stage(call, operation, asked.arguments.get("session_id"))
-    given = asked.given_to(operation)
+    _check_stage(call, operation, request.arguments.get("session_id"))
+    given = request.given_to(operation)
     arguments = operation.parse(given if operation.destructive else as_the_user(call, given))
     if operation.name == "add_thought" and vars(arguments)["critique"]:
         return add_and_critique(call, arguments, state)
@@ -107,16 +107,16 @@ def _check_stage(call: Call, operation: Offered, session_id: object) -> None:
     stages.check(operation.name, records.read_progress(call.system, call.space, checked), needed)
 
 
-def _help(call: Call, asked: ToolRequest) -> BaseModel:
-    name = asked.arguments.get("operation") or asked.arguments.get("name")
-    part = asked.arguments.get("catalogue") or (asked.tool if asked.tool in TOOL_GROUPS else None)
+def _help(call: Call, request: ToolRequest) -> BaseModel:
+    name = request.arguments.get("operation") or request.arguments.get("name")
+    part = request.arguments.get("catalogue") or (request.tool if request.tool in TOOL_GROUPS else None)
     name = snake(name) if isinstance(name, str) else name
     if isinstance(name, str) and name in CATALOGUES:
         name, part = None, name
     if name:
         if not (isinstance(name, str) and name in OPERATIONS):
-            raise unknown(name, asked.tool)
-        return described(OPERATIONS[name], asked.tool)
+            raise unknown(name, request.tool)
+        return described(OPERATIONS[name], request.tool)
     if part is None:
         return catalogue_index(call.access)
     if not (isinstance(part, str) and part in CATALOGUES):

@@ -46,12 +46,12 @@ _ABOUT = {
 
 
 def _names(operations: Iterable[Offered]) -> tuple[str, ...]:
-    return tuple(each.name for each in operations)
+    return tuple(operation.name for operation in operations)
 
 
 _THOUGHTS, _MODELS = stages.UNLOCKS["primed"], stages.UNLOCKS["domain"]
 TOOL_GROUPS = {
-    "session": tuple(each for each in _names(listed_in(ThinkingOperations)) if each not in _THOUGHTS + _MODELS),
+    "session": tuple(name for name in _names(listed_in(ThinkingOperations)) if name not in _THOUGHTS + _MODELS),
     "think": _THOUGHTS,
     "notebook": _names(listed_in(NotebookOperations)),
     "mental_models": _MODELS,
@@ -68,7 +68,7 @@ CATALOGUES = {
 def tool_for(operation: str) -> str:
     if operation in PLAIN:
         return operation
-    return next((hub for hub, names in TOOL_GROUPS.items() if operation in names), GATEWAY)
+    return next((group for group, names in TOOL_GROUPS.items() if operation in names), GATEWAY)
 
 
 def stage_of(operation: str) -> Stage | None:
@@ -100,12 +100,12 @@ class Index(Frozen):
 
 def _short(node: dict[str, Any]) -> dict[str, Any]:
     """Without titles, and without null as an option: leaving an argument out says the same."""
-    short = {key: each for key, each in node.items() if key != "title" and (key, each) != ("default", None)}
+    short = {key: value for key, value in node.items() if key != "title" and (key, value) != ("default", None)}
     for key in short.keys() & {"properties", "$defs"}:
-        short[key] = {name: _short(each) for name, each in short[key].items()}
+        short[key] = {name: _short(field) for name, field in short[key].items()}
     for key in short.keys() & {"items", "additionalProperties"}:
         short[key] = _short(short[key]) if isinstance(short[key], dict) else short[key]
-    if options := [_short(each) for each in short.pop("anyOf", ()) if each.get("type") != "null"]:
+    if options := [_short(option) for option in short.pop("anyOf", ()) if option.get("type") != "null"]:
         return options[0] | short if len(options) == 1 else short | {"anyOf": options}
     return short
 
@@ -143,35 +143,39 @@ def described(operation: Offered, tool: str | None = None) -> Description:
 
 
 def _allowed(name: str, access: Access) -> list[Offered]:
-    return [each for each in map(OPERATIONS.__getitem__, CATALOGUES[name]) if access.allows(each.scope)]
+    return [operation for operation in map(OPERATIONS.__getitem__, CATALOGUES[name]) if access.allows(operation.scope)]
 
 
 def described_catalogue(name: str, access: Access) -> Catalogue:
-    return Catalogue(operations=[described(each) for each in _allowed(name, access)])
+    return Catalogue(operations=[described(operation) for operation in _allowed(name, access)])
 
 
 def catalogue_index(access: Access) -> Index:
     def line(operation: Offered) -> str:
         return operation.summary + " Destructive." * operation.destructive
 
-    return Index(catalogues={name: {each.name: line(each) for each in _allowed(name, access)} for name in CATALOGUES})
+    return Index(
+        catalogues={
+            name: {operation.name: line(operation) for operation in _allowed(name, access)} for name in CATALOGUES
+        }
+    )
 
 
 def _hints(operations: list[Offered], *, open_world: bool = False) -> ToolAnnotations:
     return ToolAnnotations(
-        read_only_hint=all(each.method == "GET" and each.scope is Scope.READ for each in operations),
-        destructive_hint=any(each.destructive for each in operations),
+        read_only_hint=all(operation.method == "GET" and operation.scope is Scope.READ for operation in operations),
+        destructive_hint=any(operation.destructive for operation in operations),
         open_world_hint=open_world,
     )
 
 
 def _unbounded(field: dict[str, Any]) -> dict[str, Any]:
-    return {key: _unbounded(each) if key == "items" else each for key, each in field.items() if key not in _BOUNDS}
+    return {key: _unbounded(value) if key == "items" else value for key, value in field.items() if key not in _BOUNDS}
 
 
 def _plain(operation: Offered) -> Tool:
     schema = schema_of(operation)
-    fields = {name: _unbounded(each) for name, each in schema["properties"].items()}
+    fields = {name: _unbounded(field) for name, field in schema["properties"].items()}
     return Tool(
         name=operation.name,
         description=" ".join(operation.description.split()),
@@ -192,10 +196,10 @@ def _group_tool(name: str) -> Tool:
         name=name,
         description=_ABOUT[name],
         input_schema={"type": "object", "properties": fields | _SPACE, **required},
-        annotations=_hints([OPERATIONS[each] for each in names], open_world=name in (GATEWAY, "notebook")),
+        annotations=_hints([OPERATIONS[member] for member in names], open_world=name in (GATEWAY, "notebook")),
     )
 
 
 @cache
 def tools() -> list[Tool]:
-    return [*(_plain(OPERATIONS[each]) for each in PLAIN), *map(_group_tool, (GATEWAY, *TOOL_GROUPS))]
+    return [*(_plain(OPERATIONS[name]) for name in PLAIN), *map(_group_tool, (GATEWAY, *TOOL_GROUPS))]

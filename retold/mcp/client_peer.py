@@ -64,14 +64,14 @@ class ClientPeer(Peer):
         if self._offers.roots is None:
             return []
         listed = self._ask("roots", types.ListRootsRequest(), types.ListRootsResult, _ROOTS_SECONDS)
-        return [Root(uri=str(each.uri), name=each.name and each.name.replace("\0", "")) for each in listed.roots]
+        return [Root(uri=str(root.uri), name=root.name and root.name.replace("\0", "")) for root in listed.roots]
 
     def sample(self, request: Request) -> str | None:
         if self._offers.sampling is None:
             return None
-        said = (types.TextContent(text=each.text) for each in request.turns if isinstance(each, UserTurn))
+        said = (types.TextContent(text=turn.text) for turn in request.turns if isinstance(turn, UserTurn))
         parameters = types.CreateMessageRequestParams(
-            messages=[types.SamplingMessage(role="user", content=each) for each in said],
+            messages=[types.SamplingMessage(role="user", content=content) for content in said],
             system_prompt=request.system,
             max_tokens=request.max_tokens or 1000,
         )

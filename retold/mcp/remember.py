@@ -75,7 +75,7 @@ def _is_known(call: Call, name: str) -> bool:
     """A fuller name than any that is known may well be someone else's."""
     with call.system.database.connection() as connection:
         found = find(connection, call.space, name)
-    return any(len(name.split()) <= len(alias.split()) for each in found for alias in (each.name, *each.aliases))
+    return any(len(name.split()) <= len(alias.split()) for entity in found for alias in (entity.name, *entity.aliases))
 
 
 def _state(call: Call, entity: str, predicate: str, value: str, valid_from: str | None) -> Remembered:
@@ -93,8 +93,8 @@ def _state(call: Call, entity: str, predicate: str, value: str, valid_from: str 
         entity = ids.entity_id(call.space, entity)
     known = profile(call, entity)
     about = {"type": "fact", "topic": predicate, "entity_id": known.entity_id, "entity_name": known.name}
-    facts = [each for each in (*known.facts, *known.announced) if each.predicate == predicate]
-    findings = (Finding.model_validate(about | {"id": each.fact_id, "value": each.value}) for each in facts)
+    facts = [fact for fact in (*known.facts, *known.announced) if fact.predicate == predicate]
+    findings = (Finding.model_validate(about | {"id": fact.fact_id, "value": fact.value}) for fact in facts)
     return Remembered(status="facts", facts=tuple(findings))
 
 

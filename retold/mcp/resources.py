@@ -51,9 +51,9 @@ def listed() -> Iterator[Resource]:
         yield Resource(uri=f"{CATALOGUE}/{name}", name=f"catalogue-{name}", description=about, mime_type=_JSON)
     yield Resource(uri=GUIDE, name="guide", description="Patterns of reasoning", mime_type=_MARKDOWN)
     yield Resource(uri=CIPHER, name="cipher", description="A short notation for thoughts", mime_type=_MARKDOWN)
-    for each in map(library.mental_model, library.MODELS):
-        uri = f"{MODEL}/{each.name}"
-        yield Resource(uri=uri, name=each.name, title=each.title, description=each.summary, mime_type=_MARKDOWN)
+    for model in map(library.mental_model, library.MODELS):
+        uri = f"{MODEL}/{model.name}"
+        yield Resource(uri=uri, name=model.name, title=model.title, description=model.summary, mime_type=_MARKDOWN)
 
 
 def read(caller: Caller, uri: str) -> TextResourceContents:
@@ -98,12 +98,14 @@ def _status_page(call: Call) -> str:
         "Log": now.log.partition(":")[0],
         "Lag": ", ".join(f"{stage} {left:,}" for stage, left in now.lag.items() if left) or "none",
     }
-    return f"# Retold {version('retold')}\n\n" + "".join(f"- {name}: {each}\n" for name, each in rows.items())
+    return f"# Retold {version('retold')}\n\n" + "".join(f"- {name}: {value}\n" for name, value in rows.items())
 
 
 def listed_prompts() -> list[Prompt]:
     models = map(library.mental_model, library.MODELS)
-    return [Prompt(name=each.name, title=each.title, description=each.summary, arguments=[_PROBLEM]) for each in models]
+    return [
+        Prompt(name=model.name, title=model.title, description=model.summary, arguments=[_PROBLEM]) for model in models
+    ]
 
 
 def filled_prompt(name: str, problem: str | None) -> GetPromptResult:
@@ -111,5 +113,5 @@ def filled_prompt(name: str, problem: str | None) -> GetPromptResult:
         raise NotFound(f"no prompt is called {name!r:.80}; there are {', '.join(library.MODELS)}")
     model = library.mental_model(name)
     texts = [f"{model.text}\n{library.text('apply.txt')}", *([problem] if problem else [])]
-    messages = [PromptMessage(role="user", content=TextContent(text=each)) for each in texts]
+    messages = [PromptMessage(role="user", content=TextContent(text=text)) for text in texts]
     return GetPromptResult(description=model.summary, messages=messages)

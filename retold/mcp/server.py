@@ -72,7 +72,7 @@ def create_server(caller_of: Callable[[Context], Caller]) -> Server[Any]:
         title="Retold",
         version=version("retold"),
         instructions=(files(__package__) / "instructions.txt").read_text("utf-8"),
-        get_tool_input_schema=lambda name: next((each.input_schema for each in tools() if each.name == name), None),
+        get_tool_input_schema=lambda name: next((tool.input_schema for tool in tools() if tool.name == name), None),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=list_resources,

@@ -7,7 +7,7 @@ from retold.schemas import work
 from retold.schemas.work.record import Record
 
 MODULES = [
-    import_module(f"{work.__name__}.{each.name}") for each in iter_modules(work.__path__) if each.name != "kinds"
+    import_module(f"{work.__name__}.{module.name}") for module in iter_modules(work.__path__) if module.name != "kinds"
 ]
 
 KINDS: list[type[Record]] = [

@@ -59,7 +59,7 @@ class Memory(Record):
         "use_count WHERE use_count > 0",
         "action_id WHERE action_id IS NOT NULL",
     )
-    TALLY = ("use_count", "last_used_at")
+    COUNTERS = ("use_count", "last_used_at")
 
     memory_id: str = Field(description="The memory")
     workflow_id: str | None = Field(default=None, description="The workflow in which it was learned")

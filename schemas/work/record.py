@@ -21,7 +21,7 @@ class Record(Frozen):
     TABLE: ClassVar[str]
     KEY: ClassVar[str]
     INDEXES: ClassVar[tuple[str, ...]] = ()
-    TALLY: ClassVar[tuple[str, ...]] = ()  # columns that rise apart from the version; the first one decides
+    COUNTERS: ClassVar[tuple[str, ...]] = ()  # columns that rise apart from the version; the first one decides
     PUBLIC: ClassVar[bool] = True
     NEXT_STATUSES: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 

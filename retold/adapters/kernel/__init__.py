@@ -1,1 +1,1 @@
-"""What notebooks do outside the log: running, installing, and files."""
+"""Runs a notebook's cell, or pip, in a process of its own and within limits."""

@@ -60,7 +60,7 @@ def fit_outputs(outputs: Iterable[Output], limit: int, *, cut: bool = False) -> 
         return not ending, _size(output)
 
     kept, room = dict[int, Output](), limit
-    for place, output in sorted(enumerate(outputs), key=lambda each: rank(each[1])):
+    for place, output in sorted(enumerate(outputs), key=lambda pair: rank(pair[1])):
         left = output if _size(output) <= room else _shortened(output, room)
         cut |= left is not output
         if left:
@@ -104,5 +104,5 @@ def checked_spec(spec: str) -> str:
 
 def merged_specs(earlier: Iterable[str], later: Iterable[str]) -> tuple[str, ...]:
     """A package's later spec takes the place of its earlier one."""
-    by_name = {re.sub(r"[._-]+", "-", re.split(r"[^\w.-]", each)[0]).lower(): each for each in (*earlier, *later)}
+    by_name = {re.sub(r"[._-]+", "-", re.split(r"[^\w.-]", spec)[0]).lower(): spec for spec in (*earlier, *later)}
     return tuple(by_name.values())

@@ -47,14 +47,14 @@ def _within_limits(document: Document) -> Document:
             warnings.append(f"cell {number}: output beyond {MAX_OUTPUT_BYTES // 1024} KiB was left out")
     if metadata.pop("widgets", None):  # it is often megabytes, and each change of the notebook would repeat it
         warnings.append("the saved state of widgets was left out")
-    refused = [each for each in document.dependencies if not is_spec(each)]
-    warnings += [f"the dependency {each!r:.80} is not a package's name, and was left out" for each in refused]
-    needs = merged_specs((), (each for each in document.dependencies if each not in refused))
+    refused = [spec for spec in document.dependencies if not is_spec(spec)]
+    warnings += [f"the dependency {spec!r:.80} is not a package's name, and was left out" for spec in refused]
+    needs = merged_specs((), (spec for spec in document.dependencies if spec not in refused))
     return Document(document.title, tuple(blocks), needs, metadata or None, tuple(warnings))
 
 
 def heading_of(document: Document) -> str | None:
-    first = next((each.source for each in document.blocks if each.type == "markdown"), "")
+    first = next((block.source for block in document.blocks if block.type == "markdown"), "")
     return found[1].strip() if (found := re.match(r"\s*# +(\S.*)", first)) else None
 
 

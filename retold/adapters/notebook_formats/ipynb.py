@@ -24,9 +24,9 @@ def storable(value: Any, depth: int = 0) -> Any:
         case str():
             return storable_text(value)
         case dict():
-            return {storable(key): storable(each, depth + 1) for key, each in value.items()}
+            return {storable(key): storable(item, depth + 1) for key, item in value.items()}
         case list():
-            return [storable(each, depth + 1) for each in value]
+            return [storable(item, depth + 1) for item in value]
         case float() if not isfinite(value):
             return None
         case int() if not -(2**63) <= value < 2**63:
@@ -95,7 +95,7 @@ def _block(number: int, cell: dict[str, Any]) -> Block:
     return Block(
         kind,
         source,
-        tuple(each.model_copy(update={"metadata": each.metadata or None}) for each in outputs),
+        tuple(output.model_copy(update={"metadata": output.metadata or None}) for output in outputs),
         count if kind == "code" and type(count) is int and 0 <= count < 2**31 else None,
         cell["id"]
         if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", str(cell.get("id", ""))) and type(cell["id"]) is str
@@ -132,8 +132,8 @@ def _cell(block: Block) -> dict[str, Any]:
         "error": {"ename": "", "evalue": "", "traceback": []},
     }
     outputs = [
-        required[each.output_type]
-        | each.model_dump(mode="json", exclude_none=True, include={"output_type", *required[each.output_type]})
-        for each in block.outputs
+        required[output.output_type]
+        | output.model_dump(mode="json", exclude_none=True, include={"output_type", *required[output.output_type]})
+        for output in block.outputs
     ]
     return cell | {"execution_count": block.execution_count, "outputs": outputs}

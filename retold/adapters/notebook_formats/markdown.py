@@ -38,12 +38,12 @@ def _front_matter(text: str) -> tuple[dict[str, object], str]:
     """Our two fields, and what else it holds apart from Jupytext's own settings."""
     fields, rest = dict[str, object](), ""
     for entry in re.findall(r"(?m)^.*\n(?:[ \t-].*\n)*", text):
-        name, _, value = (each.strip() for each in entry.partition(":"))
+        name, _, value = (part.strip() for part in entry.partition(":"))
         if name == "title":
             fields[name] = _json(value) if isinstance(_json(value), str) else " ".join(value.strip("'").split())
         elif name == "dependencies":
             listed = re.findall(r"(?m)^[ \t]*- +(.*)", value) or value.strip("[]").split(", ")
-            plain = [each.strip("'\" ") for each in listed if each]
+            plain = [item.strip("'\" ") for item in listed if item]
             fields[name] = _json(value) if isinstance(_json(value), list) else plain
         elif name not in ("jupyter", "jupytext", "kernelspec"):
             rest += entry
@@ -115,7 +115,7 @@ def _pieces(blocks: tuple[Block, ...]) -> Iterator[str]:
                 yield fenced("output", printed.removesuffix("\n"))
         else:
             mark = "raw" if block.type == "raw" else "region"
-            mark += "+" * max((len(each) + 1 for each in re.findall(rf"#end{mark}(\+*)", block.source)), default=0)
+            mark += "+" * max((len(run) + 1 for run in re.findall(rf"#end{mark}(\+*)", block.source)), default=0)
             yield f"<!-- #{mark} -->\n{block.source}\n<!-- #end{mark} -->"
         after_prose = bare
 

@@ -118,9 +118,9 @@ def _expanded(value: object, variables: Mapping[str, str], depth: int = 2) -> ob
         case str():
             return _VARIABLE.sub(lambda at: variables[at[1]] if at[2] is None else variables.get(at[1], at[2]), value)
         case list() if depth:
-            return [_expanded(each, variables, depth - 1) for each in value]
+            return [_expanded(item, variables, depth - 1) for item in value]
         case dict() if depth:
-            return {key: _expanded(each, variables, depth - 1) for key, each in value.items() if each is not None}
+            return {key: _expanded(item, variables, depth - 1) for key, item in value.items() if item is not None}
         case int() | float() if not depth:
             return json.dumps(value)
     return value

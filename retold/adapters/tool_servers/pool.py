@@ -221,9 +221,9 @@ class Pool:
         offers, down = list[OfferedTool](), dict[str, str]()
         for name, listing in [(name, self._portal.start_task_soon(self._links[name].tools)) for name in names]:
             try:
-                for each in listing.result():
-                    tool = Tool(each.name, each.description or each.title or "", each.input_schema)
-                    offers.append(OfferedTool(name, tool, partial(self._call, name, each)))
+                for listed in listing.result():
+                    tool = Tool(listed.name, listed.description or listed.title or "", listed.input_schema)
+                    offers.append(OfferedTool(name, tool, partial(self._call, name, listed)))
             except Down as why:
                 down[name] = str(why)
         return offers, down

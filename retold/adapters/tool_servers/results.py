@@ -29,7 +29,7 @@ def read_result(tool: str, result: Fields) -> ToolOutput:
     if (structured := result.get("structuredContent")) is not None:
         attachments += _structured(tool, structured)
         texts += [] if parts else [orjson.dumps(structured).decode()]
-    text = "\n\n".join(each for each in texts if each.strip())
+    text = "\n\n".join(text for text in texts if text.strip())
     if not text:
         text = "The result was given to the user, and none of it is for you." if attachments else "(no content)"
     return ToolOutput(text, result.get("isError") is True, tuple(attachments))
@@ -40,16 +40,16 @@ def _object(value: JsonValue) -> Fields:
 
 
 def _objects(value: JsonValue) -> list[Fields]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _label(*choices: JsonValue) -> str:
-    return next(each for each in choices if isinstance(each, str) and each.strip())[:_MAX_LABEL]
+    return next(choice for choice in choices if isinstance(choice, str) and choice.strip())[:_MAX_LABEL]
 
 
 def _flag(part: Fields) -> bool | None:
     holders = (part, *(_object(part.get(key)) for key in ("_meta", "metadata", "annotations")))
-    return next((flag for each in holders if isinstance(flag := each.get("forModel"), bool)), None)
+    return next((flag for holder in holders if isinstance(flag := holder.get("forModel"), bool)), None)
 
 
 def _is_for_model(part: Fields, flagging: bool) -> bool:
@@ -85,11 +85,11 @@ def _attachment(media_type: str, title: str, content: JsonValue) -> Attachment:
 def _named_parts(tool: str, holder: Fields) -> Iterator[Attachment]:
     if entries := holder.get("bibliography"):
         yield _attachment(BIBLIOGRAPHY if entries_of(entries) else "application/json", "Bibliography", entries)
-    for each in _objects(holder.get("artifacts")):
-        content = each.get("content", dict(each))
+    for artifact in _objects(holder.get("artifacts")):
+        content = artifact.get("content", dict(artifact))
         usual = "text/plain" if isinstance(content, str) else "application/json"
-        media_type = _label(each.get("media_type"), each.get("mimeType"), each.get("type"), usual)
-        yield _attachment(media_type, _label(each.get("title"), each.get("name"), tool), content)
+        media_type = _label(artifact.get("media_type"), artifact.get("mimeType"), artifact.get("type"), usual)
+        yield _attachment(media_type, _label(artifact.get("title"), artifact.get("name"), tool), content)
 
 
 def _structured(tool: str, content: JsonValue) -> Iterator[Attachment]:

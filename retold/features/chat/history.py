@@ -82,7 +82,7 @@ class TurnLog:
     def run_call(self, call_id: str, use: ToolUse, run: Callable[[ToolUse], ToolOutput]) -> ToolOutput:
         """It is logged once it has returned, in one event: only then is it known whom it speaks of."""
         called_at, returned = datetime.now(UTC), run(use)
-        kept: JsonValue = [vars(each) for each in returned.attachments]
+        kept: JsonValue = [vars(attachment) for attachment in returned.attachments]
         result = _loggable({"text": returned.text, "artifacts": kept}, {"text": returned.text[: _MAX_LOGGED // 6]})
         error = returned.text[: _MAX_LOGGED // 6] if returned.is_error else None
         outcome = Outcome(result=None if error else result, error=error, at=datetime.now(UTC))
@@ -180,7 +180,7 @@ def read_history(
         logged = logged_turns(connection, space, chat, [turn.content for turn in history], viewer)
     hidden = {text for _, text, _ in logged} - {text for _, text, is_visible in logged if is_visible}
     sources = frozenset(source for source, text, _ in logged if text not in hidden)
-    return [each for each in history if each.content not in hidden], Trace(sources)
+    return [turn for turn in history if turn.content not in hidden], Trace(sources)
 
 
 def trace_of_names(connection: Connection, space: str, text: str) -> Trace:

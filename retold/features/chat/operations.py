@@ -70,40 +70,40 @@ def chat(
         servers = servers_of(system)
         servers.check(blocked_servers)
         budget, person = settings.chat_context_tokens, identified(system, space, sender)
-        journal = TurnLog(system, space, chat, person, message_id)
+        turn_log = TurnLog(system, space, chat, person, message_id)
         viewer = None if all_chats else ids.entity_id(space, person.id)
         # First, or the message would find itself.
         memory, memory_trace = read_memory(system, space, person, chat, message, budget, all_chats=all_chats)
-        journal.log_message(message)
+        turn_log.log_message(message)
         turns, trace = read_history(system, space, chat, history, viewer)
-        journal.trace |= memory_trace | trace
+        turn_log.trace |= memory_trace | trace
         toolkit = servers.toolkit(own_tools(replace(call, viewer=viewer)), blocked_servers, MAX_ATTACHED)
         today = datetime.now(UTC).date()
-        opening = FirstPrompt(message, turns, person.name or person.id, memory, today, toolkit.notices)
-        exchange = ChatTurn(
-            opening, partial(caller.complete, space, "chat"), toolkit, journal, call.on_step, settings.retry_wait
+        prompt = FirstPrompt(message, turns, person.name or person.id, memory, today, toolkit.notices)
+        turn = ChatTurn(
+            prompt, partial(caller.complete, space, "chat"), toolkit, turn_log, call.on_step, settings.retry_wait
         )
         try:
-            stop = exchange.hold(settings.chat_max_steps)
+            stop = turn.run(settings.chat_max_steps)
         except RetoldError:
             if wait and settings.extractor == "local":  # a hosted one has most likely failed too
-                journal.await_facts()
+                turn_log.await_facts()
             raise
-    reply_id = journal.log_reply(exchange.said("text"))
+    reply_id = turn_log.log_reply(turn.said("text"))
     if wait:
-        journal.await_facts()
+        turn_log.await_facts()
     return ChatReply(
-        thinking=exchange.said("thinking"),
-        conversation=exchange.said("text"),
-        artifacts=exchange.artifacts,
-        steps=exchange.steps,
+        thinking=turn.said("thinking"),
+        conversation=turn.said("text"),
+        artifacts=turn.artifacts,
+        steps=turn.steps,
         stop=stop,
         chat=chat,
-        message_id=journal.message_id,
+        message_id=turn_log.message_id,
         reply_id=reply_id,
         provider=model.provider,
         model=model.name,
-        usage=exchange.usage,
+        usage=turn.usage,
         cost=caller.budget.spent,
     )
 

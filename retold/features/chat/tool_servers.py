@@ -82,7 +82,7 @@ def servers_of(system: System) -> ToolServers:
 def own_tools(call: Call) -> list[OfferedTool]:
     """Confined to the call's space, key and viewer. No argument names another."""
     operations = _FOR_A_VIEWER if call.viewer else OFFERED
-    return [OfferedTool(OWN_SERVER, _tool(each), partial(_run, call, each)) for each in operations]
+    return [OfferedTool(OWN_SERVER, _tool(operation), partial(_run, call, operation)) for operation in operations]
 
 
 @cache

@@ -43,13 +43,13 @@ def check_settings(settings: Settings) -> None:
 
 
 class GoalLoop:
-    def __init__(self, call: Call, stop: Event, caller: Caller, ledger: AgentWriter) -> None:
+    def __init__(self, call: Call, stop: Event, caller: Caller, writer: AgentWriter) -> None:
         """Setting `stop` ends the run after the tool call that is under way."""
-        self._call, self._stop, self._caller, self._ledger = call, stop, caller, ledger
+        self._call, self._stop, self._caller, self._writer = call, stop, caller, writer
         self._settings = settings = call.system.settings
-        self._actor = CallRunner(ledger, stop, call.on_step, settings.retry_wait)
+        self._runner = CallRunner(writer, stop, call.on_step, settings.retry_wait)
         self._background, self._tokens, self._moves = Background(), settings.agent_context_tokens, move_tools()
-        self._shown = ledger.taken_up  # the agent as the latest prompt had it
+        self._shown = writer.acquired  # the agent as the latest prompt had it
 
     def run(self) -> None:
         """Returns when the agent has finished or stopped, and its upkeep has ended."""
@@ -70,14 +70,14 @@ class GoalLoop:
         finally:
             self._background.end(soon=self._stop.is_set() or not orderly)
         if reason:
-            self._ledger.decide(lambda unit, run: stop_run(unit, run, reason))
+            self._writer.decide(lambda unit, run: stop_run(unit, run, reason))
         else:
-            self._ledger.change(lambda unit, run: run)  # for the cost of the last upkeep
+            self._writer.change(lambda unit, run: run)  # for the cost of the last upkeep
 
     def ask(self, request: Request) -> Reply:
         while True:
             try:
-                reply = self._caller.complete(self._ledger.space, "agent", request)
+                reply = self._caller.complete(self._writer.space, "agent", request)
             except OverBudget as error:
                 if "RETOLD_DAILY_BUDGET" in str(error):
                     raise Halt("another turn would pass RETOLD_DAILY_BUDGET; resume it tomorrow") from None
@@ -89,30 +89,30 @@ class GoalLoop:
                 if self._stop.wait(backoff(run.errors_in_a_row, self._settings.retry_wait, error.retry_after)):
                     raise Halt("it was asked to stop") from None
             else:
-                run = self._ledger.change(lambda unit, run: run.replace(turns=run.turns + 1))
+                run = self._writer.change(lambda unit, run: run.replace(turns=run.turns + 1))
                 self._call.on_step(f"Turn {run.turns}")
                 return reply
 
     def follow(self, request: Request, reply: Reply, left: int) -> Request | None:
         if reply.tool_uses:
-            error = self._actor.carry_out(reply, self._toolkit, self._shown.advice_given)
+            error = self._runner.carry_out(reply, self._toolkit, self._shown.advice_given)
         else:
             error = "you called no tool. Call one, or call finish with your answer if the goal is reached"
             if said := str(storable(reply.text)).strip()[:50_000]:
-                self._ledger.decide(lambda unit, run: note_thought(unit, run.current_workflow_id, said, "reasoning"))
+                self._writer.decide(lambda unit, run: note_thought(unit, run.current_workflow_id, said, "reasoning"))
                 error += f". You said: {clipped(said, 1000)}"  # it may be the answer, which the person should see
         if error:
             self._fail(error)
         else:
-            self._ledger.change(lambda unit, run: run.replace(errors_in_a_row=0))
+            self._writer.change(lambda unit, run: run.replace(errors_in_a_row=0))
         return self._request()
 
     def _fail(self, error: str, *, shown: bool = True) -> AgentRun:
         """The model is not shown its provider's outages: it could do nothing about them."""
         self._call.on_step(f"Error: {error}")
         if shown:
-            return self._ledger.change(lambda unit, run: with_error(run, error))
-        return self._ledger.change(lambda unit, run: run.replace(errors_in_a_row=run.errors_in_a_row + 1))
+            return self._writer.change(lambda unit, run: with_error(run, error))
+        return self._writer.change(lambda unit, run: run.replace(errors_in_a_row=run.errors_in_a_row + 1))
 
     def _check_errors(self, run: AgentRun, last: str | None) -> None:
         if run.errors_in_a_row >= self._settings.agent_max_errors:
@@ -120,7 +120,7 @@ class GoalLoop:
 
     def _request(self) -> Request | None:
         """None once the agent has finished."""
-        run, workflow = self._ledger.decide(lambda unit, run: (run, unit.get(Workflow, run.workflow_id)))
+        run, workflow = self._writer.decide(lambda unit, run: (run, unit.get(Workflow, run.workflow_id)))
         if run.status != "running":
             return None
         if self._stop.is_set():
@@ -130,14 +130,14 @@ class GoalLoop:
         self._check_errors(run, run.last_error)
         if run.turns >= run.max_turns:
             raise Halt(f"it has reached its limit on turns, {run.max_turns}; resume it with a higher --max-turns")
-        self._keep_up(run)
+        self._start_upkeep_if_due(run)
         toolkit = servers_of(self._call.system).toolkit(own_tools(self._call), run.blocked_servers, MAX_ATTACHED)
         self._shown, self._toolkit = run, toolkit
         text, trace = prompt_for(self._call, run, self._toolkit.notices, self._tokens)
-        self._ledger.decide(lambda unit, run: erase_with(unit, run, trace))
+        self._writer.decide(lambda unit, run: erase_with(unit, run, trace))
         return Request(system_prompt(), (UserTurn(text),), (*self._moves, *self._toolkit.tools))
 
-    def _keep_up(self, run: AgentRun) -> None:
+    def _start_upkeep_if_due(self, run: AgentRun) -> None:
         if self._background.is_busy:
             return
         with reading(self._call) as reader:
@@ -149,4 +149,4 @@ class GoalLoop:
                 return run.replace(upkeep_turn=run.turns, upkeep_at=unit.now, errors_since_upkeep=0)
 
             self._call.on_step(f"Upkeep: {why}")
-            self._background.start(UpkeepRound(self._call, self._ledger, self._ledger.change(begun)).tasks())
+            self._background.start(UpkeepRound(self._call, self._writer, self._writer.change(begun)).tasks())

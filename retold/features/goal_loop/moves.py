@@ -76,7 +76,7 @@ class UpdatePlan(Move):
         given = [PlanStep(**step.model_dump(exclude_unset=True)) for step in self.steps]
         # The loop's own steps ask for this very move, so they are done even if the model lists them again.
         done = {"status": "done", "depends_on": ()}
-        steps = [each.model_copy(update=done) if each.id in (plans.RECOVER, plans.HEED) else each for each in given]
+        steps = [step.model_copy(update=done) if step.id in (plans.RECOVER, plans.HEED) else step for step in given]
         plans.keep(unit, where, plans.replaced(plans.steps_of(unit, where), steps))
         return run.replace(advice_heeded=run.advice_given)
 
@@ -107,9 +107,9 @@ class EndGoal(Move):
             way = "finish" if run.current_workflow_id == run.workflow_id else "end_subworkflow"
             raise IllegalChange(f"that is the root goal; call {way} to end it")
         tree = unit.find(Goal, workflow_id=goal.workflow_id)
-        for each in tree:
-            if each.status not in ENDED and goal.id in (above.id for above in goals.stack(tree, each.id)[:-1]):
-                run_in(unit, change_goal_status, each.id, "abandoned")
+        for other in tree:
+            if other.status not in ENDED and goal.id in (above.id for above in goals.stack(tree, other.id)[:-1]):
+                run_in(unit, change_goal_status, other.id, "abandoned")
         run_in(unit, change_goal_status, goal.id, self.status, reason=self.reason)
         return run
 
@@ -172,7 +172,7 @@ MOVES: dict[str, type[Move]] = {
 
 def _goal(unit: UnitOfWork, run: AgentRun, goal_id: str | None) -> Goal:
     tree = unit.find(Goal, workflow_id=run.current_workflow_id)
-    if found := [each for each in tree if each.id == goal_id] if goal_id else goals.stack(tree):
+    if found := [goal for goal in tree if goal.id == goal_id] if goal_id else goals.stack(tree):
         return found[-1]
     raise InvalidInput("this workflow has no such goal")
 
@@ -181,13 +181,15 @@ def move_of(name: str, arguments: JsonValue) -> Move:
     try:
         return MOVES[name].model_validate(arguments)
     except ValidationError as error:
-        causes = (f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors()[:3])
+        causes = (
+            f"{'.'.join(map(str, problem['loc'])) or 'arguments'}: {problem['msg']}" for problem in error.errors()[:3]
+        )
         raise InvalidInput("; ".join(causes)) from None
 
 
 def move_tools() -> tuple[Tool, ...]:
     schemas = {name: move.model_json_schema() for name, move in MOVES.items()}
-    return tuple(Tool(name, getdoc(MOVES[name]) or "", _inlined(each, each)) for name, each in schemas.items())
+    return tuple(Tool(name, getdoc(MOVES[name]) or "", _inlined(schema, schema)) for name, schema in schemas.items())
 
 
 def _inlined(part: Any, whole: dict[str, Any]) -> Any:

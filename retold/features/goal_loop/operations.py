@@ -55,9 +55,9 @@ def resume_agent(
     return _run(call, workflow_id, RunOptions(model_provider, blocked_servers, max_turns, max_cost))
 
 
-def _run(call: Call, workflow_id: str, terms: RunOptions) -> AgentStatus:
+def _run(call: Call, workflow_id: str, options: RunOptions) -> AgentStatus:
     with nullcontext(call.stop) if call.stop else stopping_with(call.system) as stop:
-        run_here(call, workflow_id, terms, stop)
+        run_here(call, workflow_id, options, stop)
     status = get_agent_status(call, workflow_id)
     if not call.stop and stop.is_set() and status.status == "stopped":
         raise Unavailable(f"Retold is shutting down, so the agent of {workflow_id} has stopped; resume it later")
@@ -83,4 +83,4 @@ def get_agent_status(reader: Reader, workflow_id: Key) -> AgentStatus:
 def list_agents(reader: Reader, *, cursor: Cursor | None = None, limit: Limit = 100) -> Page[AgentStatus]:
     """List the agents, the latest first."""
     found = page_of(reader, AgentRun, cursor, limit)
-    return Page(items=[status_of(reader, each) for each in found.items], next_cursor=found.next_cursor)
+    return Page(items=[status_of(reader, run) for run in found.items], next_cursor=found.next_cursor)

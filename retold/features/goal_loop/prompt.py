@@ -48,7 +48,7 @@ def prompt_for(call: Call, run: AgentRun, notices: Sequence[str], budget: int) -
             tree=reader.find(Goal, workflow_id=here),
             steps=plans.steps_of(reader, here),
             advice=reader.find(Memory, "-created_at", _ADVICE, **advice),
-            thoughts=[each for each in thoughts if each.previous_id or each.type != "goal"],
+            thoughts=[thought for thought in thoughts if thought.previous_id or thought.type != "goal"],
             actions=reader.find(Action, "-number", _RESULTS, workflow_id=here),
             unknown=reader.find(Action, "-number", _UNKNOWN, workflow_id=here, status="unknown"),
             notices=notices,
@@ -64,26 +64,26 @@ def prompt_for(call: Call, run: AgentRun, notices: Sequence[str], budget: int) -
 
 def trace_of_package(reader: Reader, package: ContextPackage) -> Trace:
     people = list({item.id for item in package.people})
-    lens = replace(FOR_A_PROMPT, quotes=True)
-    found = profiles(reader.connection, reader.space, people, lens).values() if people else ()
+    with_quotes = replace(FOR_A_PROMPT, quotes=True)
+    found = profiles(reader.connection, reader.space, people, with_quotes).values() if people else ()
     memories = (*package.working_memory, *package.memories, *package.procedures, *package.focus_links)
     shown = Trace(frozenset(item.id for item in memories))
-    return shown | trace_of(reader.space, [each.model_dump(mode="json") for each in found])
+    return shown | trace_of(reader.space, [profile.model_dump(mode="json") for profile in found])
 
 
 def erase_with(unit: UnitOfWork, run: AgentRun, trace: Trace) -> None:
     """A memory stands for the people behind it, so that deleting a memory or another workflow takes no agent."""
     memories = unit.find(Memory, memory_id=sorted(trace.sources)) if trace.sources else []
-    messages = trace.sources - {each.id for each in memories}
+    messages = trace.sources - {memory.id for memory in memories}
     workflow = unit.get_for_update(Workflow, run.workflow_id)
-    tied = joined(workflow.erased_with, sorted(messages | trace.entity_ids), list(_behind(unit, memories)))
-    if tied != workflow.erased_with:
-        unit.put(WorkflowChanged, workflow.replace(erased_with=tied))
+    subjects = joined(workflow.erased_with, sorted(messages | trace.entity_ids), list(_behind(unit, memories)))
+    if subjects != workflow.erased_with:
+        unit.put(WorkflowChanged, workflow.replace(erased_with=subjects))
 
 
 def _behind(unit: UnitOfWork, memories: Sequence[Memory]) -> Iterator[str]:
-    yield from (entity_id for each in memories for entity_id in each.entity_ids)
-    for workflow_id in joined([each.workflow_id for each in memories if each.workflow_id]):
+    yield from (entity_id for memory in memories for entity_id in memory.entity_ids)
+    for workflow_id in joined([memory.workflow_id for memory in memories if memory.workflow_id]):
         workflow = unit.get_or_none(Workflow, workflow_id)
         while workflow and workflow.parent_workflow_id:
             workflow = unit.get_or_none(Workflow, workflow.parent_workflow_id)

@@ -61,8 +61,8 @@ def lock_run(unit: UnitOfWork, workflow_id: str) -> AgentRun:
     return run.replace(current_workflow_id=inner.id if inner else workflow_id)
 
 
-def start_run(unit: UnitOfWork, goal: str, provider: str, terms: RunOptions) -> AgentRun:
-    """It counts as started once a process has taken it up."""
+def start_run(unit: UnitOfWork, goal: str, provider: str, options: RunOptions) -> AgentRun:
+    """It counts as started once a process has acquired it."""
     own = run_in(unit, create_workflow, clipped(goal, 200), goal=goal, tags=("agent",)).id
     run = AgentRun(
         stream_id=own,
@@ -74,10 +74,10 @@ def start_run(unit: UnitOfWork, goal: str, provider: str, terms: RunOptions) -> 
         max_cost=MAX_COST,
         starts=0,
     )
-    return unit.put(AgentStarted, run.amended(**vars(terms)))
+    return unit.put(AgentStarted, run.amended(**vars(options)))
 
 
-def acquire_run(unit: UnitOfWork, workflow_id: str, terms: RunOptions) -> AgentRun:
+def acquire_run(unit: UnitOfWork, workflow_id: str, options: RunOptions) -> AgentRun:
     """A call that was under way is not made again: nobody knows whether it took effect."""
     run = _unfinished(unit, workflow_id)
     if unit.get(Workflow, workflow_id).status != "active":
@@ -88,7 +88,7 @@ def acquire_run(unit: UnitOfWork, workflow_id: str, terms: RunOptions) -> AgentR
             steps = plans.steps_of(unit, action.workflow_id)
             plans.keep(unit, action.workflow_id, plans.after_failure(steps, action.id, f"{action.tool} gave no result"))
             run = run.replace(last_error=f"{action.tool}: {UNKNOWN}")
-    run = run.amended(**vars(terms)).replace(status="running", reason=None, starts=run.starts + 1, errors_in_a_row=0)
+    run = run.amended(**vars(options)).replace(status="running", reason=None, starts=run.starts + 1, errors_in_a_row=0)
     return unit.put(AgentChanged, run)
 
 
@@ -150,14 +150,16 @@ def family_of(unit: UnitOfWork, workflow_id: str) -> list[str]:
     """A workflow with all that are nested in it."""
     family = [workflow_id]
     for parent_id in family:
-        family += [each.id for each in unit.find(Workflow, parent_workflow_id=parent_id)]
+        family += [child.id for child in unit.find(Workflow, parent_workflow_id=parent_id)]
     return family
 
 
 def _gather_bibliography(unit: UnitOfWork, workflow_id: str) -> None:
     found = unit.find(Artifact, workflow_id=family_of(unit, workflow_id), media_type=BIBLIOGRAPHY)
-    lists = [each for each in found if each.action_id and each.metadata == {"encoding": "json"}]
-    content = orjson.dumps(merged([work for each in lists for work in entries_of(orjson.loads(each.content or "[]"))]))
+    lists = [artifact for artifact in found if artifact.action_id and artifact.metadata == {"encoding": "json"}]
+    content = orjson.dumps(
+        merged([work for artifact in lists for work in entries_of(orjson.loads(artifact.content or "[]"))])
+    )
     if lists and len(content) <= _MAX_BIBLIOGRAPHY:
         run_in(
             unit,
@@ -175,17 +177,17 @@ def _gather_bibliography(unit: UnitOfWork, workflow_id: str) -> None:
 class AgentWriter:
     store: Store
     space: str
-    taken_up: AgentRun
+    acquired: AgentRun
     budget: Budget  # what this process has spent
 
     def decide(self, decider: Callable[[UnitOfWork, AgentRun], T]) -> T:
         """Gives the decider the agent as it stands. A process that has lost its lease writes nothing."""
 
         def fenced(unit: UnitOfWork) -> T:
-            run = lock_run(unit, self.taken_up.workflow_id)
-            if run.starts != self.taken_up.starts:
+            run = lock_run(unit, self.acquired.workflow_id)
+            if run.starts != self.acquired.starts:
                 raise Conflict(f"another process has taken over the agent of {run.workflow_id}")
-            return decider(unit, run.replace(cost=self.taken_up.cost + self.budget.spent))
+            return decider(unit, run.replace(cost=self.acquired.cost + self.budget.spent))
 
         return execute(self.store, self.space, fenced)
 

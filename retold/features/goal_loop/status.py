@@ -54,7 +54,7 @@ def status_of(reader: Reader, run: AgentRun) -> AgentStatus:
     derived = {
         "goal": root.title if root else workflow.title,
         "status": "interrupted" if died else run.status,
-        "goal_stack": [each.title for each in stack],
+        "goal_stack": [goal.title for goal in stack],
         "plan": plans.steps_of(reader, inner),
         "advice_waiting": run.advice_given - run.advice_heeded,
     }

@@ -17,27 +17,27 @@ _RUNNING = WeakKeyDictionary[System, set[Event]]()
 _keeping = Lock()
 
 
-def create_agent(call: Call, goal: str, terms: RunOptions) -> str:
+def create_agent(call: Call, goal: str, options: RunOptions) -> str:
     """Gives the new agent's workflow. If a setting is wrong, nothing is stored."""
     system = call.system
-    with closing(system.caller("AGENT", provider=terms.provider).model) as model:
+    with closing(system.caller("AGENT", provider=options.provider).model) as model:
         provider = model.provider
     check_settings(system.settings)
-    servers_of(system).check(terms.blocked_servers or ())
-    return execute(system.store, call.space, lambda unit: start_run(unit, goal, provider, terms)).workflow_id
+    servers_of(system).check(options.blocked_servers or ())
+    return execute(system.store, call.space, lambda unit: start_run(unit, goal, provider, options)).workflow_id
 
 
-def run_here(call: Call, workflow_id: str, terms: RunOptions, stop: Event) -> None:
+def run_here(call: Call, workflow_id: str, options: RunOptions, stop: Event) -> None:
     system, space = call.system, call.space
     if not system.settings.providers:
         system.caller("AGENT")  # it names the setting
     check_settings(system.settings)
-    servers_of(system).check(terms.blocked_servers or ())
+    servers_of(system).check(options.blocked_servers or ())
     with leased(system.database, space, workflow_id):
-        known = execute(system.store, space, lambda unit: lock_run(unit, workflow_id)).amended(**vars(terms))
+        known = execute(system.store, space, lambda unit: lock_run(unit, workflow_id)).amended(**vars(options))
         caller = system.caller("AGENT", max(known.max_cost - known.cost, 0), known.provider)
         with closing(caller.model):
-            run = execute(system.store, space, lambda unit: acquire_run(unit, workflow_id, terms))
+            run = execute(system.store, space, lambda unit: acquire_run(unit, workflow_id, options))
             GoalLoop(call, stop, caller, AgentWriter(system.store, space, run, caller.budget)).run()
 
 

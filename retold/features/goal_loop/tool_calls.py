@@ -33,17 +33,17 @@ MAX_ATTACHED = 400 * 1024  # a record holds 1 MiB, and JSON kept as text is esca
 _MAX_RESULT = 100_000
 
 
-class _Overtaken(Exception):
+class _Outdated(Exception):
     """The reply was written before the latest advice, or for work that has ended."""
 
 
 @dataclass
 class CallRunner:
-    ledger: AgentWriter
+    writer: AgentWriter
     stop: Event
-    tell: Callable[[str], None]
+    report: Callable[[str], None]
     retry_wait: float
-    _reminded: set[str] = field(default_factory=set)  # the earlier actions whose result has stood in for a call
+    _reused: set[str] = field(default_factory=set)  # the earlier actions whose result has stood in for a call
 
     def carry_out(self, reply: Reply, toolkit: Toolkit, advice_seen: int) -> str | None:
         """Gives the first error, which ends the turn: what follows it was written as if it had worked."""
@@ -61,7 +61,7 @@ class CallRunner:
                     error = self._move(use, advice_seen)
                 else:
                     error = self._call(use, str(storable(reply.text)), toolkit, advice_seen, use is closer)
-            except _Overtaken:
+            except _Outdated:
                 return None
             except (InvalidInput, Conflict, NotFound) as refusal:  # if it is the agent that is gone, so says the next
                 error = f"was refused: {refusal}"
@@ -72,8 +72,8 @@ class CallRunner:
 
     def _move(self, use: ToolUse, advice_seen: int) -> str | None:
         move = move_of(use.name, use.arguments)
-        self.ledger.change(lambda unit, run: move.make(unit, _current(run, advice_seen)))
-        self.tell(f"{use.name} {clipped(plain(use.arguments), 200)}")
+        self.writer.change(lambda unit, run: move.make(unit, _current(run, advice_seen)))
+        self.report(f"{use.name} {clipped(plain(use.arguments), 200)}")
         return None
 
     def _call(self, use: ToolUse, reasoning: str, toolkit: Toolkit, advice_seen: int, closes: bool) -> str | None:
@@ -82,42 +82,42 @@ class CallRunner:
         def begin(unit: UnitOfWork, run: AgentRun) -> tuple[Action, Action | None]:
             return _begin_action(unit, _current(run, advice_seen), use, reasoning), self._done_before(unit, run, use)
 
-        action, earlier = self.ledger.decide(begin)
-        self.tell(f"{use.name} {clipped(plain(use.arguments), 200)}")
+        action, earlier = self.writer.decide(begin)
+        self.report(f"{use.name} {clipped(plain(use.arguments), 200)}")
         if earlier:
-            self._reminded.add(earlier.id)
-        returned = ToolOutput(f"{_AGAIN}\n{plain(earlier.result)}") if earlier else self._patiently(toolkit, use)
+            self._reused.add(earlier.id)
+        returned = ToolOutput(f"{_AGAIN}\n{plain(earlier.result)}") if earlier else self._with_retries(toolkit, use)
 
         def end(unit: UnitOfWork, run: AgentRun) -> AgentRun:
             erase_with(unit, run, returned.trace)
             _end_action(unit, action, returned, closes_step=closes, repeated=earlier is not None)
             return run if returned.is_error else run.replace(last_error=None)
 
-        self.ledger.change(end)
+        self.writer.change(end)
         return f"failed: {returned.text}" if returned.is_error else None
 
     def _done_before(self, unit: UnitOfWork, run: AgentRun, use: ToolUse) -> Action | None:
-        """The same call, finished before this process took the agent up."""
+        """The same call, finished before this process acquired the agent."""
         if run.starts == 1:
             return None
         done = unit.find(Action, "-number", workflow_id=run.current_workflow_id, tool=use.name, status="completed")
-        last = next((each for each in done if each.arguments == use.arguments), None)
-        is_old = last and last.created_at < self.ledger.taken_up.updated_at and last.id not in self._reminded
+        last = next((action for action in done if action.arguments == use.arguments), None)
+        is_old = last and last.created_at < self.writer.acquired.updated_at and last.id not in self._reused
         return last if is_old else None
 
-    def _patiently(self, toolkit: Toolkit, use: ToolUse) -> ToolOutput:
+    def _with_retries(self, toolkit: Toolkit, use: ToolUse) -> ToolOutput:
         returned = toolkit.call(use)
         for failures in range(1, TOOL_TRIES):
             if not returned.may_retry or self.stop.wait(backoff(failures, self.retry_wait)):
                 break
-            self.tell(f"{returned.text}; trying again")
+            self.report(f"{returned.text}; trying again")
             returned = toolkit.call(use)
         return returned
 
 
 def _current(run: AgentRun, advice_seen: int) -> AgentRun:
     if run.advice_given > advice_seen or run.status != "running":
-        raise _Overtaken
+        raise _Outdated
     return run
 
 
@@ -126,7 +126,7 @@ def _begin_action(unit: UnitOfWork, run: AgentRun, use: ToolUse, reasoning: str)
     workflow_id = run.current_workflow_id
     plans.check_can_act(steps := plans.steps_of(unit, workflow_id))
     step, stack = plans.current(steps), goals.stack(unit.find(Goal, workflow_id=workflow_id))
-    upstream = [each.action_id for each in steps if step and each.id in step.depends_on and each.action_id]
+    upstream = [other.action_id for other in steps if step and other.id in step.depends_on and other.action_id]
     return run_in(
         unit,
         start_action,
@@ -154,17 +154,19 @@ def _end_action(
         heeding = (step := plans.current(steps)) and step.id == plans.HEED  # advice came during the call
         steps = plans.after_success(steps, action.id) if closes_step and not heeding else steps
     plans.keep(unit, action.workflow_id, steps)
-    for each in returned.attachments:
+    for attachment in returned.attachments:
         run_in(
             unit,
             record_artifact,
             action.workflow_id,
-            name=each.title,
-            type=_type_of(each),
-            content=orjson.dumps(each.content).decode() if each.encoding == "json" else str(each.content),
-            media_type=each.media_type,
+            name=attachment.title,
+            type=_type_of(attachment),
+            content=orjson.dumps(attachment.content).decode()
+            if attachment.encoding == "json"
+            else str(attachment.content),
+            media_type=attachment.media_type,
             action_id=action.id,
-            metadata={"encoding": each.encoding},
+            metadata={"encoding": attachment.encoding},
         )
     return action
 

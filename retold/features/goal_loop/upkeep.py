@@ -60,7 +60,7 @@ class Background:
                 log.warning("Upkeep could not %s: %s", name, error)
 
     def end(self, *, soon: bool) -> None:
-        """Waits for the round, or with `soon` only for the chore that is under way."""
+        """Waits for the round, or with `soon` only for the task that is under way."""
         if soon:
             self._ending.set()
         if self._thread:
@@ -70,7 +70,7 @@ class Background:
 @dataclass(frozen=True)
 class UpkeepRound:
     call: Call
-    ledger: AgentWriter
+    writer: AgentWriter
     run: AgentRun
 
     def tasks(self) -> Tasks:
@@ -80,26 +80,26 @@ class UpkeepRound:
             "promote memories": lambda: upkeep.promote(system, space),
             "reflect": lambda: self._reflect(workflow_id),
             "consolidate": lambda: self._consolidate(workflow_id),
-            "tidy working memory": lambda: self.ledger.decide(lambda unit, _: _tidy(unit, workflow_id)),
+            "tidy working memory": lambda: self.writer.decide(lambda unit, _: _tidy(unit, workflow_id)),
         }
 
     def _reflect(self, workflow_id: str) -> None:
         request, shown = prepare_reflection(self.call, workflow_id, "all", _RECENT)
         text, model = self._ask("reflection", request)
-        self.ledger.decide(lambda unit, _: consolidation.reflect(unit, workflow_id, shown, "all", text, model))
+        self.writer.decide(lambda unit, _: consolidation.reflect(unit, workflow_id, shown, "all", text, model))
 
     def _consolidate(self, workflow_id: str) -> None:
         with reading(self.call) as reader:
             sources = unconsolidated(reader, workflow_id, upkeep.MOST_SOURCES)
         if len(sources) >= 2:
             text, model = self._ask("consolidation", consolidation.request_for("summary", sources))
-            source_ids = [each.id for each in sources]
-            self.ledger.decide(lambda unit, _: consolidation.consolidate(unit, "summary", source_ids, text, model))
+            source_ids = [memory.id for memory in sources]
+            self.writer.decide(lambda unit, _: consolidation.consolidate(unit, "summary", source_ids, text, model))
 
     def _ask(self, stage: str, request: Request) -> tuple[str, str]:
-        caller = replace(self.call.system.caller("SUMMARY", provider=self.run.provider), budget=self.ledger.budget)
+        caller = replace(self.call.system.caller("SUMMARY", provider=self.run.provider), budget=self.writer.budget)
         with closing(caller.model) as model:
-            return consolidation.text_of(caller.complete(self.ledger.space, stage, request)), model.name
+            return consolidation.text_of(caller.complete(self.writer.space, stage, request)), model.name
 
 
 def _tidy(unit: UnitOfWork, workflow_id: str) -> None:

@@ -73,7 +73,9 @@ def remove_cell(
     The log keeps it until the notebook is deleted.
     """
     notebook, cell = lock_cell(unit, notebook_id, cell_id, expected_version)
-    unit.put(NotebookChanged, notebook.replace(cell_ids=tuple(each for each in notebook.cell_ids if each != cell_id)))
+    unit.put(
+        NotebookChanged, notebook.replace(cell_ids=tuple(other for other in notebook.cell_ids if other != cell_id))
+    )
     return unit.put(CellRemoved, cell.replace(removed=True))
 
 
@@ -88,7 +90,7 @@ def list_cells(reader: Reader, notebook_id: Key, *, cursor: Cursor | None = None
         order = order[order.index(last[0]) + 1 :]
     # Erasing an entity may have taken some, so they are looked for before the page is cut.
     existing = reader.existing(Cell, order)
-    cells = reader.several(Cell, [each for each in order if each in existing][: limit + 1])
+    cells = reader.several(Cell, [cell_id for cell_id in order if cell_id in existing][: limit + 1])
     return page(cells, limit, lambda cell: (cell.id,))
 
 
@@ -113,7 +115,7 @@ def new_cell(unit: UnitOfWork, notebook_id: str, number: int, block: Block) -> C
 
 
 def _placed(order: tuple[str, ...], cell_id: str, position: int | None) -> tuple[str, ...]:
-    others = [each for each in order if each != cell_id]
+    others = [other for other in order if other != cell_id]
     if position is not None and position > len(others) + 1:
         raise InvalidInput(f"position is {position}, and the last place is {len(others) + 1}")
     others.insert(len(others) if position is None else position - 1, cell_id)

@@ -54,8 +54,8 @@ class Folder:
         }
 
     def prepare(self) -> None:
-        for each in (self.files, self.cells_run, self.path / "tmp"):
-            each.mkdir(exist_ok=True)
+        for folder in (self.files, self.cells_run, self.path / "tmp"):
+            folder.mkdir(exist_ok=True)
         if not self.python.exists():
             venv.EnvBuilder(clear=True, symlinks=True).create(self.path / "env")
 
@@ -104,7 +104,7 @@ def _unlock(descriptor: int) -> None:
 def drop_erased(system: System, space: str, notebook_id: str = "*") -> None:
     """Removes the folder of each notebook that was erased, or has run a cell that was."""
     for folder in [Folder(path) for path in _of_space(system, space).glob(notebook_id)]:
-        ran = [each.name for each in folder.cells_run.glob("[0-9a-f]" * 24)]
+        ran = [marker.name for marker in folder.cells_run.glob("[0-9a-f]" * 24)]
         with system.database.connection() as connection:
             reader = Reader(connection, space)
             stands = reader.get_or_none(Notebook, folder.path.name) and reader.existing(Cell, ran) == set(ran)
@@ -115,8 +115,8 @@ def drop_erased(system: System, space: str, notebook_id: str = "*") -> None:
 def _remove(path: Path) -> None:
     """A cell may have left folders that cannot be written to."""
     for parent, names, _ in os.walk(path):
-        for each in (Path(parent, name) for name in names):
+        for inner in (Path(parent, name) for name in names):
             with suppress(OSError):
-                if not each.is_symlink():
-                    each.chmod(0o700)
+                if not inner.is_symlink():
+                    inner.chmod(0o700)
     shutil.rmtree(path, ignore_errors=True)

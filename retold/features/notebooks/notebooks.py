@@ -173,13 +173,13 @@ def _create(unit: UnitOfWork, title: str, document: Document, session_id: str | 
         notebook_id=notebook_id,
         title=title,
         session_id=session_id,
-        cell_ids=tuple(each.id for each in cells),
+        cell_ids=tuple(cell.id for cell in cells),
         dependencies=document.dependencies,
-        execution_count=max((each.execution_count or 0 for each in cells), default=0),
+        execution_count=max((cell.execution_count or 0 for cell in cells), default=0),
         metadata=document.metadata,
         erased_with=joined(session_id),
     )
-    return unit.put(NotebookCreated, notebook), [unit.put(CellAdded, each) for each in cells]
+    return unit.put(NotebookCreated, notebook), [unit.put(CellAdded, cell) for cell in cells]
 
 
 def _inside(root: Path, path: str) -> Path:

@@ -63,9 +63,9 @@ def run_code(folder: Folder, notebook: Notebook, cell: Cell, limits: Limits, *, 
     kernel = [str(folder.python), "-I", "-u", "-X", "utf8", str(process.INSIDE / "kernel.py")]
     ended = process.run([*kernel, order, answer, saved], folder.files, folder.environment(), limits)
     report = _read(answer, limits) or _Report(outputs=(_why_not(ended, limits),))
-    printed = [stream(*each) for each in ended.printed]
+    printed = [stream(*chunk) for chunk in ended.printed]
     kept, _ = fit_outputs([*printed, *report.outputs], limits.output, cut=ended.cut or report.cut)
-    errors = [each.ename for each in report.outputs if each.output_type == "error"]
+    errors = [output.ename for output in report.outputs if output.output_type == "error"]
     status: CellStatus = "ok" if not errors else "timeout" if ended.code is None else "error"
     notes = (*report.notes, *_hints(folder, notebook, errors, limits))
     return Outcome(status, kept, round(ended.seconds, 3), report.variables, notes)
@@ -116,7 +116,7 @@ def install(folder: Folder, specs: Sequence[str], limits: Limits, environment: M
 def _for_pip(environment: Mapping[str, str]) -> dict[str, str]:
     """The user's own pip.conf is named, since HOME no longer leads to it."""
     files = platformdirs.user_config_path("pip") / "pip.conf", Path.home() / ".pip" / "pip.conf"
-    own = next(({"PIP_CONFIG_FILE": str(each)} for each in files if each.is_file()), {})
+    own = next(({"PIP_CONFIG_FILE": str(file)} for file in files if file.is_file()), {})
     return own | {name: value for name, value in environment.items() if _TO_REACH_THE_INDEX.fullmatch(name)}
 
 

@@ -81,7 +81,7 @@ def run_notebook(call: Call, notebook_id: Key, *, timeout: Timeout = None) -> No
     notebook, cells = with_cells(call, notebook_id)
     each_cell = Command(call.system, call.space, call.access)
     with locked_folder(call.system, call.space, notebook, patience) as folder:
-        for cell in (each for each in cells if each.type == "code"):
+        for cell in (cell for cell in cells if cell.type == "code"):
             runs.append(_run(each_cell, folder, notebook_id, cell.id, limits, fresh=not runs))
             if runs[-1].cell.status != "ok":
                 break

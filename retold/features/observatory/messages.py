@@ -60,15 +60,15 @@ class DecisionsSnapshot(Snapshot):
     decisions: list[Decided]
 
 
-class SessionNews(Message):
+class SessionUpdate(Message):
     session: ThoughtChain
 
 
-class ThoughtNews(Message):
+class ThoughtUpdate(Message):
     thought: Thought
 
 
-class DecisionNews(Message):
+class DecisionUpdate(Message):
     type: str = "decision.made"
     decision: Decided
 
@@ -95,8 +95,8 @@ def events_for(records: Sequence[Record], watched: Collection[tuple[str, str]]) 
     types = {b'"retold.erasure.completed', b'"retold.thought'}
     types |= {b'"retold.decision.made' for _, topic in watched if topic == DECISIONS}
     spaces = {b'"space":' + orjson.dumps(space) for space, _ in watched}
-    typed = (each for each in records if any(mark in each.body for mark in types))
-    return events_in((each for each in typed if any(mark in each.body for mark in spaces)), "observatory", None)
+    typed = (record for record in records if any(mark in record.body for mark in types))
+    return events_in((record for record in typed if any(mark in record.body for mark in spaces)), "observatory", None)
 
 
 def erased_in(events: Sequence[Event]) -> set[str]:
@@ -108,7 +108,9 @@ def items_of(database: Database, events: Sequence[Event], watched: Collection[tu
     for event in events:
         data = event.data
         if isinstance(data, Change):
-            yield from (_item(event, each) for each in _of_thinking(data) if (event.space, each.topic) in watched)
+            yield from (
+                _item(event, message) for message in _of_thinking(data) if (event.space, message.topic) in watched
+            )
         elif isinstance(data, DecisionMade) and data.kind not in _ABOUT_NO_FACT and (event.space, DECISIONS) in watched:
             stamps = {"decision_id": event.id, "seq": event.seq, "decided_at": event.time}
             decided[event.space].append((event, Decided.model_validate(vars(data) | stamps)))
@@ -116,16 +118,16 @@ def items_of(database: Database, events: Sequence[Event], watched: Collection[tu
         with database.connection() as connection:
             named = described(connection, space, [decision for _, decision in pairs])
         for (event, _), decision in zip(pairs, named, strict=True):
-            yield _item(event, DecisionNews(topic=DECISIONS, decision=decision))
+            yield _item(event, DecisionUpdate(topic=DECISIONS, decision=decision))
 
 
 def _of_thinking(change: Change) -> Iterator[Message]:
     match record := change.record:
         case ThoughtChain():
             for topic in (SESSIONS, SESSION + record.id):
-                yield SessionNews(type=change.NAME.replace("thought_chain", "session"), topic=topic, session=record)
+                yield SessionUpdate(type=change.NAME.replace("thought_chain", "session"), topic=topic, session=record)
         case Thought():
-            yield ThoughtNews(type=change.NAME, topic=SESSION + record.chain_id, thought=record)
+            yield ThoughtUpdate(type=change.NAME, topic=SESSION + record.chain_id, thought=record)
 
 
 def _item(event: Event, message: Message) -> Item:

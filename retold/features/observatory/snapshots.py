@@ -90,5 +90,5 @@ def _of_decisions(reader: Reader, reason: Reason) -> tuple[Snapshot, Seen]:
 
 def _seqs(reader: Reader, chains: Iterable[ThoughtChain]) -> dict[str, int]:
     """A command numbers its events in the transaction that writes its rows, so these match the rows just read."""
-    streams = [ids.digest(reader.space, "stream", each.stream_id) for each in chains]
+    streams = [ids.digest(reader.space, "stream", chain.stream_id) for chain in chains]
     return last_seqs(reader.connection, Topic.WORK, streams)

@@ -23,12 +23,12 @@ class Viewer:
         self._owed: Reason | None = None
 
     def offer(self, items: Iterable[Item]) -> None:
-        if not (own := [each for each in items if each.space == self.space and each.topic in self.topics]):
+        if not (own := [item for item in items if item.space == self.space and item.topic in self.topics]):
             return
         with self._lock:
             if self._owed is None:
                 self._items += own
-                self._characters += sum(len(each.text) for each in own)
+                self._characters += sum(len(item.text) for item in own)
             full = len(self._items) > MAX_ITEMS or self._characters > MAX_CHARACTERS
         if full:
             self.start_again("behind")

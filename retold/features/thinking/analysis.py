@@ -67,18 +67,26 @@ def _store_lessons(
     unit: UnitOfWork, chain: ThoughtChain, thought_ids: Sequence[str], own_words: Sequence[str]
 ) -> list[Memory]:
     """With neither list, the session's key moments. What was stored before is given again, and not stored twice."""
-    thoughts = {each.id: each for each in unit.find(Thought, "position", chain_id=chain.id)}
-    if strange := [each for each in thought_ids if each not in thoughts]:
+    thoughts = {thought.id: thought for thought in unit.find(Thought, "position", chain_id=chain.id)}
+    if strange := [thought_id for thought_id in thought_ids if thought_id not in thoughts]:
         raise NotFound(f"this session has no thought with the id {strange[0]!r:.80}")
-    chosen = [thoughts[each] for each in thought_ids] if thought_ids or own_words else lessons([*thoughts.values()])
+    chosen = (
+        [thoughts[thought_id] for thought_id in thought_ids]
+        if thought_ids or own_words
+        else lessons([*thoughts.values()])
+    )
     if not (chosen or own_words):
         raise InvalidInput("the session has no thoughts to learn from; add some, or give learnings in your own words")
     source = f"{_SOURCE}:{chain.id}"
-    stored = {(each.thought_id, each.content): each for each in unit.find(Memory, source=source)}
-    became = [each.stored_memory_id for each in chosen if each.stored_memory_id]
-    stored |= {(each.thought_id, each.content): each for each in unit.find(Memory, memory_id=became)} if became else {}
-    wanted: list[tuple[str | None, str]] = [(each.id, each.content) for each in chosen]
-    wanted += [(None, each) for each in own_words]
+    stored = {(memory.thought_id, memory.content): memory for memory in unit.find(Memory, source=source)}
+    became = [thought.stored_memory_id for thought in chosen if thought.stored_memory_id]
+    stored |= (
+        {(memory.thought_id, memory.content): memory for memory in unit.find(Memory, memory_id=became)}
+        if became
+        else {}
+    )
+    wanted: list[tuple[str | None, str]] = [(thought.id, thought.content) for thought in chosen]
+    wanted += [(None, words) for words in own_words]
 
     def store(thought_id: str | None, content: str) -> Memory:
         learned = memories.Learning(
@@ -93,4 +101,4 @@ def _store_lessons(
         )
         return memories.store(unit, learned)
 
-    return [stored.get(each) or store(*each) for each in dict.fromkeys(wanted)]
+    return [stored.get(lesson) or store(*lesson) for lesson in dict.fromkeys(wanted)]

@@ -66,9 +66,9 @@ def list_sessions(
     """List thinking sessions, newest first."""
     filters = {"project": project, "task": task, "aspect": aspect, "status": status, "tag": tag, "search": search}
     found, now = page_of(reader, ThoughtChain, cursor, limit, "-created_at", is_session=True, **filters), reader.now()
-    states = {each.chain_id: each for each in reader.find(SessionState, chain_id=[c.id for c in found.items])}
-    standings = (Progress(each, states.get(each.id) or unprimed(each), now) for each in found.items)
-    return Page(items=[ThinkingSession.of(each) for each in standings], next_cursor=found.next_cursor)
+    states = {state.chain_id: state for state in reader.find(SessionState, chain_id=[c.id for c in found.items])}
+    progresses = (Progress(chain, states.get(chain.id) or unprimed(chain), now) for chain in found.items)
+    return Page(items=[ThinkingSession.of(progress) for progress in progresses], next_cursor=found.next_cursor)
 
 
 @THINKING.route("POST /thinking/navigate", scope=Scope.READ, example={"session_id": "…", "domain": "debugging"})
@@ -95,13 +95,13 @@ def navigate(
 
     if session_id and (project or task or aspect or domain):
         call.access.check(call.space, Scope.WRITE)
-        standing: Progress | None = execute(call.system.store, call.space, lambda unit: move(unit, session_id))
+        progress: Progress | None = execute(call.system.store, call.space, lambda unit: move(unit, session_id))
     elif domain:
         raise InvalidInput("a domain belongs to a session: pass its session_id too, or give the domain to start_new")
     else:
-        standing = records.read_progress(call.system, call.space, session_id) if session_id else None
-    if standing:
-        project, task, aspect = standing.chain.project, standing.chain.task, standing.chain.aspect
+        progress = records.read_progress(call.system, call.space, session_id) if session_id else None
+    if progress:
+        project, task, aspect = progress.chain.project, progress.chain.task, progress.chain.aspect
     place = {"project": project, "task": task, "aspect": aspect}
     level = next((name for name, value in place.items() if not value), None)
     with reading(call) as reader:
@@ -109,7 +109,7 @@ def navigate(
     choices = [Heading(name=name, sessions=count) for name, count in counts]
     here = list_sessions(call, project=project, task=task, aspect=aspect, limit=_SHOWN_SESSIONS).items
     return Navigation.of(
-        standing, level=level, choices=choices, sessions=[e for e in here if e.session_id != session_id]
+        progress, level=level, choices=choices, sessions=[e for e in here if e.session_id != session_id]
     )
 
 
@@ -158,9 +158,9 @@ def start_new(
 
 
 def context_of(unit: UnitOfWork, session_id: str, latest: int) -> SessionContext:
-    standing = progress_of(unit, session_id)
+    progress = progress_of(unit, session_id)
     thoughts = unit.find(Thought, "-position", latest, chain_id=session_id)[::-1]
-    return SessionContext.of(standing, thoughts=thoughts, primer=library.primer() if standing.state.primed else None)
+    return SessionContext.of(progress, thoughts=thoughts, primer=library.primer() if progress.state.primed else None)
 
 
 @THINKING.route(f"GET {SESSION}/context", example={"session_id": "…"})

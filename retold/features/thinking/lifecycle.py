@@ -106,7 +106,7 @@ def _heading(thought: Thought) -> str:
         thought.branch_id and f"branch {inline(thought.branch_id)}, from {thought.branch_from}",
         thought.revises and f"revises {thought.revises}",
     ]
-    said = "; ".join(str(each) for each in notes if each)
+    said = "; ".join(str(note) for note in notes if note)
     return f"## Thought {thought.number} of {thought.total}" + (f" ({said})" if said else "")
 
 
@@ -120,12 +120,15 @@ def _as_markdown(chain: ThoughtChain, thoughts: Sequence[Thought]) -> str:
         "Status": chain.status,
         "Started": f"{chain.created_at:%Y-%m-%d %H:%M %Z}",
     }
-    parts = [f"# {inline(chain.title)}", "\n".join(f"- {name}: {inline(each)}" for name, each in facts.items() if each)]
+    parts = [
+        f"# {inline(chain.title)}",
+        "\n".join(f"- {name}: {inline(value)}" for name, value in facts.items() if value),
+    ]
     parts += [fenced("text", chain.description)] if chain.description else []
-    for each in thoughts:
+    for thought in thoughts:
         parts += [
-            _heading(each),
-            fenced("text", each.content),
-            *(["Critique:", fenced("text", each.critique)] if each.critique else []),
+            _heading(thought),
+            fenced("text", thought.content),
+            *(["Critique:", fenced("text", thought.critique)] if thought.critique else []),
         ]
     return "\n\n".join(parts) + "\n"

@@ -1,16 +1,6 @@
 """The operations of thinking sessions, by the stage that unlocks them."""
 
-from retold.features.thinking import entry, thoughts
-from retold.features.thinking.analysis import analyze_session, extract_learnings, session_metrics
-from retold.features.thinking.lifecycle import (
-    cipher,
-    delete_session,
-    export_session,
-    get_session,
-    resume_session,
-    update_session,
-)
-from retold.features.thinking.thoughts import get_mental_model, list_mental_models
+from retold.features.thinking import analysis, entry, lifecycle, thoughts
 
 
 class ThinkingOperations:
@@ -22,20 +12,20 @@ class ThinkingOperations:
     list_roots = entry.list_roots
     bind_root = entry.bind_root
 
-    cipher = cipher
-    get_session = get_session
-    resume_session = resume_session
-    update_session = update_session
-    export_session = export_session
-    delete_session = delete_session
-    analyze_session = analyze_session
-    extract_learnings = extract_learnings
-    session_metrics = session_metrics
+    cipher = lifecycle.cipher
+    get_session = lifecycle.get_session
+    resume_session = lifecycle.resume_session
+    update_session = lifecycle.update_session
+    export_session = lifecycle.export_session
+    delete_session = lifecycle.delete_session
+    analyze_session = analysis.analyze_session
+    extract_learnings = analysis.extract_learnings
+    session_metrics = analysis.session_metrics
 
     add_thought = thoughts.add_thought
     read_thoughts = thoughts.read_thoughts
     critique_thought = thoughts.critique_thought
     get_reasoning_guide = thoughts.get_reasoning_guide
 
-    list_mental_models = list_mental_models
-    get_mental_model = get_mental_model
+    list_mental_models = thoughts.list_mental_models
+    get_mental_model = thoughts.get_mental_model

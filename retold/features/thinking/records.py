@@ -49,9 +49,9 @@ def unprimed(chain: ThoughtChain) -> SessionState:
 def enter(unit: UnitOfWork, session_id: str, operation: str) -> Progress:
     """Holds the session, and raises unless it may use the operation."""
     unit.lock(session_id)
-    standing = progress_of(unit, session_id)
-    stages.check(operation, standing)
-    return standing
+    progress = progress_of(unit, session_id)
+    stages.check(operation, progress)
+    return progress
 
 
 def change_state(unit: UnitOfWork, session_id: str, event: type[Change], **fields: object) -> None:
@@ -63,12 +63,12 @@ def change_state(unit: UnitOfWork, session_id: str, event: type[Change], **field
 
 def use_revealed(unit: UnitOfWork, session_id: str, operation: str, span: timedelta) -> Progress:
     """Enters an operation that reveals others, or is itself revealed, and keeps those open for `span`."""
-    standing = enter(unit, session_id, operation)
-    opened, until_thoughts = stages.REVEALS.get(operation, (operation,)), standing.chain.thought_count
-    kept = [each for each in standing.state.revealed if each.operation not in opened]
+    progress = enter(unit, session_id, operation)
+    opened, until_thoughts = stages.REVEALS.get(operation, (operation,)), progress.chain.thought_count
+    kept = [entry for entry in progress.state.revealed if entry.operation not in opened]
     fresh = [
-        Revealed(operation=each, until=unit.now + span, until_thoughts=until_thoughts + REVEALED_FOR_THOUGHTS)
-        for each in opened
+        Revealed(operation=name, until=unit.now + span, until_thoughts=until_thoughts + REVEALED_FOR_THOUGHTS)
+        for name in opened
     ]
     change_state(unit, session_id, OperationsRevealed, revealed=(*kept, *fresh))
     return progress_of(unit, session_id)

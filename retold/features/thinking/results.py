@@ -37,9 +37,9 @@ class ThinkingSession(Frozen):
     ended_at: datetime | None = None
 
     @classmethod
-    def of(cls, standing: Progress) -> Self:
-        chain, state = standing.chain, standing.state
-        own = {"session_id": chain.id, "stage": standing.stage, "domain": state.domain, "root": state.root}
+    def of(cls, progress: Progress) -> Self:
+        chain, state = progress.chain, progress.state
+        own = {"session_id": chain.id, "stage": progress.stage, "domain": state.domain, "root": state.root}
         return cls.model_validate(vars(chain) | own)
 
 
@@ -52,14 +52,14 @@ class ThinkingState(Frozen):
     next: str = Field(description="What to do next")
 
     @classmethod
-    def of(cls, standing: Progress | None, **more: object) -> Self:
+    def of(cls, progress: Progress | None, **more: object) -> Self:
         fields = {
-            "session_id": standing and standing.chain.id,
-            "stage": standing.stage if standing else "entry",
-            "session": standing and ThinkingSession.of(standing),
-            "available": stages.available(standing),
-            "notebooks": not stages.steps_to(stages.NOTEBOOKS, standing),
-            "next": stages.next_step(standing),
+            "session_id": progress and progress.chain.id,
+            "stage": progress.stage if progress else "entry",
+            "session": progress and ThinkingSession.of(progress),
+            "available": stages.available(progress),
+            "notebooks": not stages.steps_to(stages.NOTEBOOKS, progress),
+            "next": stages.next_step(progress),
         }
         return cls.model_validate(fields | more)
 

@@ -33,13 +33,13 @@ def _path_of(uri: str) -> Path | None:
 
 def offered(system: System) -> list[Root]:
     """The client's, then the operator's."""
-    return [*peer().roots(), *(Root(uri=each.as_uri(), name=each.name) for each in _allowed(system))]
+    return [*peer().roots(), *(Root(uri=folder.as_uri(), name=folder.name) for folder in _allowed(system))]
 
 
 def chosen(system: System, access: Access, given: str) -> Root:
     """By name, URI or absolute path. Where any are on offer, it is one of them or lies inside one."""
     roots = offered(system)
-    named = {each.uri: each for each in roots if given in (each.uri, each.name)}
+    named = {root.uri: root for root in roots if given in (root.uri, root.name)}
     if len(named) > 1:
         raise Ambiguous(f"several roots have that name; give one of these: {', '.join(named)}")
     if named:
@@ -47,8 +47,8 @@ def chosen(system: System, access: Access, given: str) -> Root:
     uri = Path(given).as_uri() if Path(given).is_absolute() else given
     if (path := _path_of(uri)) is None:
         raise InvalidInput("a root is a name from list_roots, a file:// URI or an absolute path")
-    if roots and not any(path.is_relative_to(top) for each in roots if (top := _path_of(each.uri))):
-        raise Forbidden(f"that folder is outside the roots on offer: {', '.join(each.uri for each in roots)}")
+    if roots and not any(path.is_relative_to(top) for root in roots if (top := _path_of(root.uri))):
+        raise Forbidden(f"that folder is outside the roots on offer: {', '.join(root.uri for root in roots)}")
     if refusal := _refusal(system, access, path):
         if not (roots or access.key_id):
             raise Forbidden(refusal)
@@ -61,7 +61,7 @@ def chosen(system: System, access: Access, given: str) -> Root:
 def _refusal(system: System, access: Access, path: Path) -> str | None:
     """A server's caller may be anyone, anywhere, so its word for a root opens none of this machine's files."""
     if allowed := _allowed(system):
-        inside = any(path.is_relative_to(each) for each in allowed)
+        inside = any(path.is_relative_to(folder) for folder in allowed)
         return None if inside else "the session's root is outside RETOLD_ROOTS, so its files are out of reach"
     if access.remote or access.key_id:
         return "a server's caller reaches files only in the folders that the operator lists in RETOLD_ROOTS"

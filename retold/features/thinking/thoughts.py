@@ -162,7 +162,7 @@ def _critique_request(unit: UnitOfWork, thought: Thought) -> Request:
         earlier.append(revised)
     lines = [
         f"Session: {literal(unit.get(ThoughtChain, thought.chain_id).title, 500)}",
-        *(_line(each, _EARLIER_CHARACTERS) for each in reversed(earlier)),
+        *(_line(thought, _EARLIER_CHARACTERS) for thought in reversed(earlier)),
         f"To critique, in a {thought.direction} chain: {_line(thought, _OWN_CHARACTERS)}",
     ]
     return Request(library.text("critic.txt"), (UserTurn("\n".join(lines)),), max_tokens=2000)
@@ -201,7 +201,7 @@ def _open_to(call: Call, session_id: str, operation: str) -> list[str]:
 def list_mental_models(call: Call, session_id: SessionId) -> Page[ListedModel]:
     """List the mental models of the session's domain, and when each helps."""
     names = _open_to(call, session_id, "list_mental_models")
-    return Page(items=[ListedModel.model_validate(vars(library.mental_model(each))) for each in names])
+    return Page(items=[ListedModel.model_validate(vars(library.mental_model(name))) for name in names])
 
 
 @THINKING.route(f"GET {SESSION}/mental-models/{{name}}", example={"session_id": "…", "name": "bisection"})

@@ -86,10 +86,10 @@ def start_action(
         reasoning=reasoning,
         tool=tool,
         arguments=arguments,
-        tags=joined(list(tags)),
+        tags=joined(tags),
     )
     action = unit.put(ActionStarted, action)
-    for upstream in joined(list(depends_on)):
+    for upstream in joined(depends_on):
         _put_dependency(unit, action, _action_in(unit, workflow_id, upstream), "requires")
     if action.tool:
         unit.emit(
@@ -165,7 +165,11 @@ def add_action_dependency(
         raise IllegalChange(
             f"action {upstream.number} already depends on action {action.number}: that would be a cycle"
         )
-    for same in (each for each in known if (each.action_id, each.depends_on_id) == (action_id, depends_on_id)):
+    for same in (
+        dependency
+        for dependency in known
+        if (dependency.action_id, dependency.depends_on_id) == (action_id, depends_on_id)
+    ):
         return same if same.type == type else unit.put(DependencyAdded, same.replace(type=type))
     return _put_dependency(unit, action, upstream, type)
 
@@ -185,9 +189,11 @@ def get_action_dependencies(
     def lying(way: Way) -> list[Neighbour]:
         found = _reachable(known, action_id, way) if direction in (way, "both") else {}
         near = reader.several(
-            Action, [each for each, (distance, _) in found.items() if distance <= (depth or distance)]
+            Action, [other_id for other_id, (distance, _) in found.items() if distance <= (depth or distance)]
         )
-        return [Neighbour(action=each, distance=found[each.id][0], type=found[each.id][1].type) for each in near]
+        return [
+            Neighbour(action=action, distance=found[action.id][0], type=found[action.id][1].type) for action in near
+        ]
 
     return Dependencies(upstream=lying("upstream"), downstream=lying("downstream"))
 
@@ -262,9 +268,9 @@ def _put_dependency(unit: UnitOfWork, action: Action, upstream: Action, kind: De
 def _reachable(dependencies: Sequence[Dependency], action_id: str, way: Way) -> dict[str, tuple[int, Dependency]]:
     """Each action that lies that way, nearest first, with its distance and the dependency that led to it."""
     edges = defaultdict[str, list[tuple[str, Dependency]]](list)
-    for each in dependencies:
-        near, far = (each.action_id, each.depends_on_id)[:: 1 if way == "upstream" else -1]
-        edges[near].append((far, each))
+    for dependency in dependencies:
+        near, far = (dependency.action_id, dependency.depends_on_id)[:: 1 if way == "upstream" else -1]
+        edges[near].append((far, dependency))
     found: dict[str, tuple[int, Dependency]] = {}
     queue = [(action_id, 0)]
     for near, distance in queue:

@@ -47,7 +47,7 @@ def consolidate_memories(
     if method == "extractive" and kind != "summary":
         raise InvalidInput(f"only a summary can be extractive; the kind {kind} needs a language model")
     with reading(call) as reader:
-        sources = [reader.get(Memory, each) for each in joined(memory_ids)]
+        sources = [reader.get(Memory, memory_id) for memory_id in joined(memory_ids)]
         if workflow_id and reader.get(Workflow, workflow_id) and not sources:
             sources = unconsolidated(reader, workflow_id, upkeep.MOST_SOURCES)
     caller = call.system.caller("SUMMARY", provider=provider) if method == "model" else None
@@ -58,7 +58,7 @@ def consolidate_memories(
         text, model = consolidation.text_of(reply), caller.model.name
     else:
         text, model = consolidation.extract(sources), None
-    return call.run(lambda unit: consolidation.consolidate(unit, kind, [each.id for each in sources], text, model))
+    return call.run(lambda unit: consolidation.consolidate(unit, kind, [memory.id for memory in sources], text, model))
 
 
 @CONSOLIDATION.route("POST /consolidation/reflect", example={"workflow_id": "…", "kind": "gaps"})

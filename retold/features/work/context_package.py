@@ -65,30 +65,36 @@ def get_context_package(
     with reading(call) as reader:
         actions = reader.find(Action, "-number", _ACTIONS, workflow_id=workflow_id)
         search = MemorySearch(reader, step, means)
-        held = sorted(working.memories, key=lambda each: each.id != working.focus_id)
-        said = {each.id for each in (*held, *actions)} | {goal.title for goal in stack}
-        said.update(each.content for each in held)
+        held = sorted(working.memories, key=lambda memory: memory.id != working.focus_id)
+        said = {record.id for record in (*held, *actions)} | {goal.title for goal in stack}
+        said.update(memory.content for memory in held)
 
-        def news(found: Sequence[Memory], count: int) -> list[Memory]:
+        def not_yet_shown(found: Sequence[Memory], count: int) -> list[Memory]:
             """Without what the package already tells."""
             left: list[Memory] = []
-            for each in found:
-                if len(left) < count and not said & {each.id, each.content, each.source == "action" and each.action_id}:
-                    left.append(each)
-                    said.add(each.content)
+            for memory in found:
+                if len(left) < count and not said & {
+                    memory.id,
+                    memory.content,
+                    memory.source == "action" and memory.action_id,
+                }:
+                    left.append(memory)
+                    said.add(memory.content)
             return left
 
-        procedures = news(search.run(Criteria(level="procedural"), 2 * _PROCEDURES), _PROCEDURES)
+        procedures = not_yet_shown(search.run(Criteria(level="procedural"), 2 * _PROCEDURES), _PROCEDURES)
         linked = memories.linked(reader, working.focus_id, limit=_LINKS) if working.focus_id else []
-        relevant = news(search.run(Criteria(), 4 * _MEMORIES), _MEMORIES)
+        relevant = not_yet_shown(search.run(Criteria(), 4 * _MEMORIES), _MEMORIES)
         words = [step, *(goal.title for goal in reversed(stack))]
         people = _people(reader, entities, words, [*held, *relevant])
     sections: dict[Section, Sequence[Line]] = {
-        "goal_stack": [package.goal_line(each) for each in stack],
-        "working_memory": [package.memory_line(each, "in focus, " * (each.id == working.focus_id)) for each in held],
-        "recent_actions": [package.action_line(each) for each in actions],
-        "memories": [package.memory_line(each) for each in relevant],
-        "procedures": [package.memory_line(each) for each in procedures],
+        "goal_stack": [package.goal_line(goal) for goal in stack],
+        "working_memory": [
+            package.memory_line(memory, "in focus, " * (memory.id == working.focus_id)) for memory in held
+        ],
+        "recent_actions": [package.action_line(action) for action in actions],
+        "memories": [package.memory_line(memory) for memory in relevant],
+        "procedures": [package.memory_line(memory) for memory in procedures],
         "focus_links": [package.memory_line(e.memory, f"{e.direction} {e.link.type}, ") for e in linked],
         "people": [line for line in chain(*zip_longest(*map(_lines_of, people))) if line],
     }
@@ -107,11 +113,13 @@ def _people(reader: Reader, given: Sequence[str], words: Sequence[str], shown: S
     wanted = joined(asked, [root for one in named if len(one.roots) == 1 for root in one.roots], concerned)
     wanted = wanted[: max(_PEOPLE, len(asked))]
     found = profiles(connection, space, list(wanted), FOR_A_PROMPT) if wanted else {}
-    return [found[each] for each in wanted if each in found]
+    return [found[entity_id] for entity_id in wanted if entity_id in found]
 
 
 def _lines_of(profile: Profile) -> Iterator[Line]:
     facts = sorted(profile.facts, key=lambda fact: fact.predicate not in context.STANDING)
-    ties = (context.relation_line(each, profile.entity_id) for each in profile.relations if each.current)
-    for told in dict.fromkeys([*map(context.fact_line, facts), *ties]):
+    relations = (
+        context.relation_line(relation, profile.entity_id) for relation in profile.relations if relation.current
+    )
+    for told in dict.fromkeys([*map(context.fact_line, facts), *relations]):
         yield Line(profile.entity_id, f"{literal(profile.name)}: {told}")

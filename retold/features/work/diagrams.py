@@ -90,20 +90,23 @@ def workflow_diagram(details: WorkflowDetails, *, brief: bool = False, thoughts:
         chart.node(goal.id, f"Goal, {goal.status}", goal.title, "hexagon", _STATUS_TONES.get(goal.status, "plain"))
         chart.edge(goal.parent_goal_id or workflow.id, goal.id)
     actions = [] if brief else details.actions
-    known = {each.id for each in (*details.goals, *actions)}
+    known = {record.id for record in (*details.goals, *actions)}
 
     def first_known(*record_ids: str | None) -> str:
-        return next((each for each in record_ids if each and each in known), workflow.id)
+        return next((record_id for record_id in record_ids if record_id and record_id in known), workflow.id)
 
     for action in actions:
         heading = f"Action {action.number}, {action.status.replace('_', ' ')}"
         chart.node(action.id, heading, action.title, "box", _STATUS_TONES.get(action.status, "plain"))
         chart.edge(first_known(action.parent_action_id, action.goal_id, workflow.root_goal_id), action.id)
-    for each in details.dependencies:
+    for dependency in details.dependencies:
         chart.edge(
-            each.depends_on_id, each.action_id, "needed by" if each.type == "requires" else "informs", dotted=True
+            dependency.depends_on_id,
+            dependency.action_id,
+            "needed by" if dependency.type == "requires" else "informs",
+            dotted=True,
         )
-    for artifact in (each for each in details.artifacts if each.is_output or not brief):
+    for artifact in (artifact for artifact in details.artifacts if artifact.is_output or not brief):
         heading = f"{'Output' if artifact.is_output else 'Artifact'}, {artifact.type}"
         chart.node(artifact.id, heading, artifact.name, "cylinder", "marked" if artifact.is_output else "plain")
         chart.edge(first_known(artifact.action_id), artifact.id, "made")
@@ -111,8 +114,8 @@ def workflow_diagram(details: WorkflowDetails, *, brief: bool = False, thoughts:
         _draw(chart, details.thoughts)
         for thought in details.thoughts:
             chart.edge(None if thought.previous_id else workflow.id, thought.id, dotted=True)
-            for tied in (thought.action_id, thought.artifact_id):
-                chart.edge(thought.id, tied, "about", dotted=True)
+            for related in (thought.action_id, thought.artifact_id):
+                chart.edge(thought.id, related, "about", dotted=True)
     return chart.text()
 
 
@@ -123,20 +126,24 @@ def chain_diagram(thoughts: Sequence[Thought]) -> str:
 
 
 def _draw(chart: Flowchart, thoughts: Sequence[Thought]) -> None:
-    branches = {each.id: each.branch_id for each in thoughts}
-    for each in thoughts:
-        tone: Tone = "marked" if each.type in ("decision", "conclusion") else "open" if each.type == "goal" else "plain"
-        chart.node(each.id, f"Thought {each.number}, {each.type}", each.content, "round", tone)
-        forks = each.branch_id != branches.get(each.previous_id or "")
-        chart.edge(each.previous_id, each.id, f"branch {each.branch_id}" if forks and each.branch_id else "")
-        chart.edge(each.id, each.revises_id, "revises", dotted=True)
+    branches = {thought.id: thought.branch_id for thought in thoughts}
+    for thought in thoughts:
+        tone: Tone = (
+            "marked" if thought.type in ("decision", "conclusion") else "open" if thought.type == "goal" else "plain"
+        )
+        chart.node(thought.id, f"Thought {thought.number}, {thought.type}", thought.content, "round", tone)
+        forks = thought.branch_id != branches.get(thought.previous_id or "")
+        chart.edge(
+            thought.previous_id, thought.id, f"branch {thought.branch_id}" if forks and thought.branch_id else ""
+        )
+        chart.edge(thought.id, thought.revises_id, "revises", dotted=True)
 
 
 def network_diagram(network: Network, centre_id: str | None) -> str:
     chart = Flowchart("LR", network.left_out)
-    for each in network.memories:
-        tone: Tone = "marked" if each.id == centre_id else "plain"
-        chart.node(each.id, f"{each.level.capitalize()} {each.type}", each.content, _LEVELS[each.level], tone)
+    for memory in network.memories:
+        tone: Tone = "marked" if memory.id == centre_id else "plain"
+        chart.node(memory.id, f"{memory.level.capitalize()} {memory.type}", memory.content, _LEVELS[memory.level], tone)
     for link in network.links:
         weight = f" {link.weight:.2f}" if link.weight < 1 else ""
         chart.edge(link.source_id, link.target_id, link.type.replace("_", " ") + weight, dotted=link.automatic)

@@ -1,16 +1,15 @@
 """The operations on an agent's own work."""
 
-from retold.features.work import actions, attention, consolidation, memories, reports, search, thoughts, workflows
-from retold.features.work.actions import get_artifact, list_artifacts, record_artifact
-from retold.features.work.context_package import get_context_package
-from retold.features.work.memories import get_linked_memories, link_memories, remove_link
-from retold.features.work.workflows import (
-    change_goal_status,
-    create_goal,
-    get_goal,
-    get_goal_stack,
-    list_goals,
-    update_goal,
+from retold.features.work import (
+    actions,
+    attention,
+    consolidation,
+    context_package,
+    memories,
+    reports,
+    search,
+    thoughts,
+    workflows,
 )
 
 
@@ -22,12 +21,12 @@ class WorkOperations:
     get_workflow = workflows.get_workflow
     delete_workflow = workflows.delete_workflow
 
-    create_goal = create_goal
-    change_goal_status = change_goal_status
-    update_goal = update_goal
-    list_goals = list_goals
-    get_goal = get_goal
-    get_goal_stack = get_goal_stack
+    create_goal = workflows.create_goal
+    change_goal_status = workflows.change_goal_status
+    update_goal = workflows.update_goal
+    list_goals = workflows.list_goals
+    get_goal = workflows.get_goal
+    get_goal_stack = workflows.get_goal_stack
 
     start_action = actions.start_action
     complete_action = actions.complete_action
@@ -36,9 +35,9 @@ class WorkOperations:
     list_actions = actions.list_actions
     get_action = actions.get_action
 
-    record_artifact = record_artifact
-    list_artifacts = list_artifacts
-    get_artifact = get_artifact
+    record_artifact = actions.record_artifact
+    list_artifacts = actions.list_artifacts
+    get_artifact = actions.get_artifact
 
     create_thought_chain = thoughts.create_thought_chain
     update_thought_chain = thoughts.update_thought_chain
@@ -56,9 +55,9 @@ class WorkOperations:
     query_memories = search.query_memories
     search_memories = search.search_memories
 
-    link_memories = link_memories
-    get_linked_memories = get_linked_memories
-    remove_link = remove_link
+    link_memories = memories.link_memories
+    get_linked_memories = memories.get_linked_memories
+    remove_link = memories.remove_link
 
     get_working_memory = attention.get_working_memory
     add_to_working_memory = attention.add_to_working_memory
@@ -70,7 +69,7 @@ class WorkOperations:
     load_cognitive_state = attention.load_cognitive_state
     list_cognitive_states = attention.list_cognitive_states
 
-    get_context_package = get_context_package
+    get_context_package = context_package.get_context_package
 
     consolidate_memories = consolidation.consolidate_memories
     reflect = consolidation.reflect

@@ -58,7 +58,7 @@ def _progress(details: WorkflowDetails) -> Paragraph:
 
 
 def _section(title: str, items: Iterable[Paragraph]) -> Iterator[Block]:
-    if listed := [(0, each) for each in items]:
+    if listed := [(0, paragraph) for paragraph in items]:
         yield from (Heading(2, title), Items(listed))
 
 
@@ -78,12 +78,12 @@ def _made(artifact: Artifact) -> Paragraph:
 def _concise(details: WorkflowDetails) -> Iterator[Block]:
     yield _progress(details)
     yield from _goals(details, lambda goal: "")
-    failed = (each for each in details.actions if each.status == "failed")
+    failed = (action for action in details.actions if action.status == "failed")
     yield from _section("Failed", (Paragraph(clipped(f"{a.title}: {outcome_of(a)}", _SHORT)) for a in failed))
     yield from _section(
         "Decisions", (Paragraph(clipped(t.content, _SHORT)) for t in details.thoughts if t.type == "decision")
     )
-    yield from _section("Outputs", (Paragraph(each.name) for each in details.artifacts if each.is_output))
+    yield from _section("Outputs", (Paragraph(artifact.name) for artifact in details.artifacts if artifact.is_output))
 
 
 def _professional(details: WorkflowDetails) -> Iterator[Block]:
@@ -95,16 +95,20 @@ def _professional(details: WorkflowDetails) -> Iterator[Block]:
         yield Heading(3, f"{action.number}. {action.title} ({_words(action.status)})")
         said = {"Why:": action.reasoning, "Tool:": action.tool, "Outcome:": outcome_of(action)}
         yield Items([(0, Paragraph(clipped(text, _LONG), lead)) for lead, text in said.items() if text])
-    weighty = (each for each in details.thoughts if each.type in ("decision", "conclusion", "insight", "reflection"))
+    weighty = (
+        thought for thought in details.thoughts if thought.type in ("decision", "conclusion", "insight", "reflection")
+    )
     yield from _section("Decisions and findings", (Paragraph(t.content, f"{t.type.capitalize()}:") for t in weighty))
-    yield from _section("Artifacts", (_made(each) for each in details.artifacts if not each.is_output))
-    for output in (each for each in details.artifacts if each.is_output):
+    yield from _section("Artifacts", (_made(artifact) for artifact in details.artifacts if not artifact.is_output))
+    for output in (artifact for artifact in details.artifacts if artifact.is_output):
         yield from (Heading(2, f"Output: {output.name}"), _made(output))
         if output.content:
             yield Code(output.content)
     lasting = [m for m in details.memories if m.level in ("semantic", "procedural") and m.status == "active"]
-    lessons = sorted((each for each in lasting if not each.thought_id), key=lambda each: -each.importance)[:_LESSONS]
-    yield from _section("What was learned", (Paragraph(clipped(each.content, _LONG)) for each in lessons))
+    lessons = sorted((memory for memory in lasting if not memory.thought_id), key=lambda memory: -memory.importance)[
+        :_LESSONS
+    ]
+    yield from _section("What was learned", (Paragraph(clipped(memory.content, _LONG)) for memory in lessons))
 
 
 def _narrative(details: WorkflowDetails) -> Iterator[Block]:
@@ -113,8 +117,8 @@ def _narrative(details: WorkflowDetails) -> Iterator[Block]:
     began = f"The work began on {_time(workflow.created_at)}, with this goal: {sentence(aim)}"
     yield Paragraph(f"{began} {workflow.description or ''}".strip())
     steps: list[Goal | Action | Artifact | Thought] = [*details.goals, *details.actions, *details.artifacts]
-    steps += [each for each in details.thoughts if each.content != aim]
-    for step in sorted(steps, key=lambda each: each.created_at):
+    steps += [thought for thought in details.thoughts if thought.content != aim]
+    for step in sorted(steps, key=lambda step: step.created_at):
         yield Paragraph(_told(step))
     if workflow.ended_at:
         end = "failed" if workflow.status == "failed" else f"was {workflow.status}"
@@ -153,7 +157,7 @@ def _told(step: Goal | Action | Artifact | Thought) -> str:
 
 
 def _technical(details: WorkflowDetails) -> Iterator[Block]:
-    workflow, numbers = details.workflow, {each.id: each.number for each in details.actions}
+    workflow, numbers = details.workflow, {action.id: action.number for action in details.actions}
     yield from (_progress(details), Paragraph(workflow.description or ""))
     yield Paragraph(
         f"{workflow.id}, version {workflow.version}. Tags: {', '.join(workflow.tags) or 'none'}.", "Workflow"
@@ -185,8 +189,10 @@ def _technical(details: WorkflowDetails) -> Iterator[Block]:
         if artifact.content:
             yield Code(artifact.content)
     for chain in details.thought_chains:
-        own = (each for each in details.thoughts if each.chain_id == chain.id)
-        yield from _section(f"Thoughts: {chain.title}", (Paragraph(each.content, _place(each)) for each in own))
+        own = (thought for thought in details.thoughts if thought.chain_id == chain.id)
+        yield from _section(
+            f"Thoughts: {chain.title}", (Paragraph(thought.content, _place(thought)) for thought in own)
+        )
     listed = (
         Paragraph(m.content, f"{m.id}, {m.level} {m.type}, importance {m.importance:g}:") for m in details.memories
     )
@@ -202,7 +208,7 @@ def _blocks(details: WorkflowDetails, style: Style) -> list[Block]:
     write = {"professional": _professional, "concise": _concise, "narrative": _narrative, "technical": _technical}[
         style
     ]
-    return [Heading(1, details.workflow.title), *(each for each in write(details) if each != Paragraph(""))]
+    return [Heading(1, details.workflow.title), *(block for block in write(details) if block != Paragraph(""))]
 
 
 def _report(format: Format, content: str) -> Report:

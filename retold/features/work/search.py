@@ -85,7 +85,7 @@ def query_memories(
         now = _time_in(last[0]) if last else reader.now()  # relevance fades, so all pages go by the first one's clock
         found = in_order(reader, criteria, order, now, last and last[1:], limit + 1)
     keys = {memory.id: key for memory, key in found}
-    return page([ranked(memory, now) for memory, _ in found], limit, lambda each: (now, keys[each.id], each.id))
+    return page([ranked(memory, now) for memory, _ in found], limit, lambda memory: (now, keys[memory.id], memory.id))
 
 
 def _time_in(text: str) -> datetime:
@@ -181,10 +181,10 @@ def link_waiting(system: System, space: str | None, limit: int = _LINKED_AT_ONCE
     """
     with system.database.connection() as connection:
         waiting = pending.memories(connection, space, limit, first)
-    for each in waiting:
-        attempt_pending(system.store, each, partial(_link, system, each.space, each.subject))
+    for entry in waiting:
+        attempt_pending(system.store, entry, partial(_link, system, entry.space, entry.subject))
         with system.database.connection() as connection:
-            pending.done(connection, each)
+            pending.done(connection, entry)
     return len(waiting)
 
 
@@ -208,5 +208,5 @@ def _alike(system: System, space: str, memory_id: str) -> dict[str, float]:
         for hit in hits
         if hit.id != memory_id
     }
-    closest = sorted(likeness, key=lambda each: -likeness[each])[:MOST_AUTOMATIC]
-    return {each: likeness[each] for each in closest if likeness[each] >= least}
+    closest = sorted(likeness, key=lambda hit_id: -likeness[hit_id])[:MOST_AUTOMATIC]
+    return {hit_id: likeness[hit_id] for hit_id in closest if likeness[hit_id] >= least}

@@ -47,7 +47,7 @@ def create_thought_chain(
         project=project,
         task=task,
         aspect=aspect,
-        tags=joined(list(tags)),
+        tags=joined(tags),
         metadata=metadata,
     )
     return unit.put(ChainStarted, chain)

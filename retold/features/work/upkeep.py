@@ -118,7 +118,7 @@ class Upkeep:
 
         def decide(unit: UnitOfWork) -> None:
             for kind, (text, model) in written.items():
-                consolidation.consolidate(unit, kind, [each.id for each in sources], text, model)
+                consolidation.consolidate(unit, kind, [memory.id for memory in sources], text, model)
 
         execute(self._system.store, space, decide)
         self.summarised += 1

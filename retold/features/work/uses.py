@@ -18,7 +18,7 @@ from retold.system import System
 log = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=Memory)
-Tally = dict[str, tuple[int, datetime]]
+Counts = dict[str, tuple[int, datetime]]
 _DELAY = 2.0  # seconds
 _AN_EVENT = 1000
 _OPENING = Lock()
@@ -27,14 +27,14 @@ _OPENING = Lock()
 class UseCounter:
     def __init__(self, store: Callable[[], Store]) -> None:
         self._store = store
-        self._waiting: dict[str, Tally] = {}
+        self._waiting: dict[str, Counts] = {}
         self._timer: Timer | None = None
         self._noting, self._flushing = Lock(), Lock()
 
     def note(self, space: str, memory_ids: Iterable[str]) -> None:
         self._add(space, dict.fromkeys(memory_ids, (1, datetime.now(UTC))))
 
-    def _add(self, space: str, more: Tally) -> None:
+    def _add(self, space: str, more: Counts) -> None:
         with self._noting:
             for memory_id, (count, time) in more.items():
                 before, last = self._waiting.setdefault(space, {}).get(memory_id, (0, time))
@@ -59,11 +59,11 @@ class UseCounter:
                 spaces = [space for space in self._waiting if only in (None, space)]
             for space in spaces:
                 with self._noting:
-                    tally = self._waiting.pop(space)
+                    counts = self._waiting.pop(space)
                 try:
-                    execute(self._store(), space, partial(_log_uses, tally=tally))
+                    execute(self._store(), space, partial(_log_uses, counts=counts))
                 except BaseException:
-                    self._add(space, tally)
+                    self._add(space, counts)
                     raise
 
     def _flush_quietly(self) -> None:
@@ -84,11 +84,11 @@ class UseCounter:
         self._stop_timer()
 
 
-def _log_uses(unit: UnitOfWork, tally: Tally) -> None:
+def _log_uses(unit: UnitOfWork, counts: Counts) -> None:
     unit.lock("uses")
     uses = []
-    for memory in unit.find(Memory, memory_id=list(tally)):
-        count, time = tally[memory.id]
+    for memory in unit.find(Memory, memory_id=list(counts)):
+        count, time = counts[memory.id]
         last = max(time, memory.last_used_at or time)
         uses.append(Use(memory_id=memory.id, use_count=memory.use_count + count, last_used_at=last))
     for start in range(0, len(uses), _AN_EVENT):

@@ -63,7 +63,7 @@ def create_workflow(
         workflow_id=own,
         title=title,
         description=description,
-        tags=joined(list(tags)),
+        tags=joined(tags),
         parent_workflow_id=parent_workflow_id,
         root_goal_id=goal_id,
         main_chain_id=chain_id,
@@ -165,10 +165,10 @@ def workflow_details(reader: Reader, workflow_id: str, limit: int | None) -> Wor
         workflow=workflow,
         goals=[goal for _, goal in goals.outline(tree)],
         actions=done,
-        dependencies=reader.find(Dependency, action_id=[each.id for each in done]),
+        dependencies=reader.find(Dependency, action_id=[action.id for action in done]),
         artifacts=latest(Artifact, "workflow_id", [workflow_id]),
         thought_chains=chains,
-        thoughts=latest(Thought, "chain_id", [each.id for each in chains]),
+        thoughts=latest(Thought, "chain_id", [chain.id for chain in chains]),
         memories=latest(Memory, "workflow_id", [workflow_id]),
         sub_workflows=reader.find(Workflow, parent_workflow_id=workflow_id),
         counts=counts,
@@ -180,8 +180,8 @@ def lock_open_workflow(unit: UnitOfWork, workflow_id: str) -> Workflow:
     unit.lock(workflow_id)
     workflow = unit.get(Workflow, workflow_id)
     if workflow.status in ENDED:
-        way_on = "make it active again" if workflow.status == "failed" else "create another"
-        raise IllegalChange(f"the workflow {workflow_id} is {workflow.status}; {way_on}")
+        advice = "make it active again" if workflow.status == "failed" else "create another"
+        raise IllegalChange(f"the workflow {workflow_id} is {workflow.status}; {advice}")
     return workflow
 
 
@@ -246,7 +246,7 @@ def change_goal_status(
         GoalChanged, goal.replace(status=status, reason=reason, ended_at=unit.now if status in ENDED else None)
     )
     tree = unit.find(Goal, workflow_id=goal.workflow_id)
-    finished = all(each.status in ENDED for each in tree if not each.parent_goal_id)
+    finished = all(other.status in ENDED for other in tree if not other.parent_goal_id)
     return GoalOutcome(goal=goal, root_finished=finished, stack=goals.stack(tree))
 
 

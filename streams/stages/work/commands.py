@@ -82,7 +82,7 @@ def execute_once(store: Store, space: str, decide: Callable[[UnitOfWork], M], on
             command_id=command_id,
             request=request,
             result=_packed(result.model_dump_json()),
-            erased_with=joined([each.id for each in shown]),
+            erased_with=joined([record.id for record in shown]),
         )
         unit.put(CommandAnswered, answer)
         return result
@@ -121,7 +121,9 @@ def _attempt(store: Store, space: str, decide: Callable[[UnitOfWork], T]) -> T:
 
 def _refuse_erased(connection: Connection, unit: UnitOfWork) -> None:
     """An id that was not drawn by chance may be one that an erasure has taken for good."""
-    chosen = {each.id: each for each in unit.changed.values() if each.version == 1 and each.id not in unit.minted}
+    chosen = {
+        record.id: record for record in unit.changed.values() if record.version == 1 and record.id not in unit.minted
+    }
     for erased in tombstoned(connection, unit.space, list(chosen)) if chosen else ():
         raise NotFound(f"this {chosen[erased].NOUN} was erased, and what is erased does not come back")
 
@@ -139,18 +141,18 @@ def _log(commit: Commit, unit: UnitOfWork) -> None:
 
 def _follow(connection: Connection, unit: UnitOfWork) -> None:
     """Indexes the memories at once, and notes what is left to do in the background."""
-    space, memories = unit.space, [each for each in unit.changed.values() if isinstance(each, Memory)]
-    if changed := [each for each in memories if each.version > 1]:
+    space, memories = unit.space, [record for record in unit.changed.values() if isinstance(record, Memory)]
+    if changed := [memory for memory in memories if memory.version > 1]:
         # The index reads the table, which the commit would write only at its end.
-        write(connection, ((records[Memory], {"space": space, **vars(each)}) for each in changed))
-        index.refresh(connection, {Corpus.MEMORIES: [(space, each.id) for each in changed]})
-    if new := [document_of(space, each) for each in memories if each.version == 1]:
+        write(connection, ((records[Memory], {"space": space, **vars(memory)}) for memory in changed))
+        index.refresh(connection, {Corpus.MEMORIES: [(space, memory.id) for memory in changed]})
+    if new := [document_of(space, memory) for memory in memories if memory.version == 1]:
         index.add(connection, space, Corpus.MEMORIES, new)
-    worded = [each.record for each in unit.events if isinstance(each, MemoryStored | MemoryChanged)]
+    worded = [event.record for event in unit.events if isinstance(event, MemoryStored | MemoryChanged)]
     # What actions leave is all alike in form, and would link to little but itself.
-    pending.note(connection, space, "memory", {each.id for each in worded if each.source != ACTION_SOURCE})
-    workflows = [each.record for each in unit.events if isinstance(each, WorkflowChanged)]
-    pending.note(connection, space, "workflow", {each.id for each in workflows if each.status in ENDED})
+    pending.note(connection, space, "memory", {memory.id for memory in worded if memory.source != ACTION_SOURCE})
+    workflows = [event.record for event in unit.events if isinstance(event, WorkflowChanged)]
+    pending.note(connection, space, "workflow", {workflow.id for workflow in workflows if workflow.status in ENDED})
 
 
 def _bounded(data: Payload) -> Payload:

@@ -19,7 +19,7 @@ def identities_naming(log: Log, space: str, names: Collection[str]) -> set[str]:
     if not (names := [name for name in names if _WORD.search(name)]):
         return set()
     spelt = (r"\s+".join(map(re.escape, name.split())) for name in names)
-    either = "|".join(f"(?i:{each})" if r"\s+" in each else each for each in spelt)
+    either = "|".join(f"(?i:{spelling})" if r"\s+" in spelling else spelling for spelling in spelt)
     # A letter before the name is no part of it if it ends an escape, in a text that quotes JSON.
     pattern = re.compile(rf"(?:(?<![^\W_])|(?<=\\[nrt]))(?:{either})(?![^\W_])")
     mark, words = b'"space":' + orjson.dumps(space), [max(_WORD.findall(name), key=len).lower() for name in names]
@@ -43,5 +43,5 @@ def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
-        for each in value.items() if isinstance(value, dict) else value:
-            yield from _texts(each)
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _texts(item)

@@ -1,4 +1,4 @@
-"""What each stage unlocks, through every door, and what is revealed and hidden again."""
+"""What each stage unlocks, through every interface, and what is revealed and hidden again."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -46,8 +46,8 @@ def test_what_was_revealed_hides_when_its_time_is_up():
 
 @pytest.mark.parametrize("through_gateway", [False, True])
 def test_operations_unlock_in_order_through_hubs_and_gateway_alike(talk, through_gateway):
-    def call(how, hub, operation, session_id=None, **args):
-        return how("gateway" if through_gateway else hub, operation=operation, session_id=session_id, args=args)
+    def call(how, tool, operation, session_id=None, **args):
+        return how("gateway" if through_gateway else tool, operation=operation, session_id=session_id, args=args)
 
     assert len(call(talk.ok, "session", "get_state")["available"]) == 7
     assert "call start_new" in call(talk.refused, "session", "cipher")

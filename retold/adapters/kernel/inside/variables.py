@@ -88,5 +88,5 @@ def _dumped(value: object, file: IO[bytes], namespace: dict[str, Any]) -> bool:
 
 def _submodules(values: dict[str, Any]) -> list[str]:
     """`import xml.dom` binds `xml` alone, and importing that again does not bring `dom` back."""
-    bound = tuple(f"{each.__name__}." for each in values.values() if isinstance(each, ModuleType))
+    bound = tuple(f"{value.__name__}." for value in values.values() if isinstance(value, ModuleType))
     return [name for name in list(sys.modules) if name.startswith(bound)]

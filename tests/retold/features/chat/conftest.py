@@ -8,7 +8,7 @@ from tests.retold.features.chat.rig import rigged
 
 
 class Memory(Operations, Blocking):
-    """The Python door, on the server's own system, so that its tool servers are started once."""
+    """The Python client, on the server's own system, so that its tool servers are started once."""
 
     def __init__(self, system, space):
         self.call = Call(system, space)

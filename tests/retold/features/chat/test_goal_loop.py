@@ -200,7 +200,7 @@ def test_the_limit_on_cost_stops_it(memory, model):
     assert memory.resume_agent(agent.workflow_id).turns <= agent.turns + 1
 
 
-def test_upkeep_comes_in_time_does_all_its_chores_and_ends_with_the_agent(rig, model, space, memory, monkeypatch):
+def test_upkeep_comes_in_time_does_all_its_tasks_and_ends_with_the_agent(rig, model, space, memory, monkeypatch):
     from retold.features.work import upkeep
 
     asked_of = []

@@ -153,15 +153,15 @@ def test_neighbours_are_found_by_direction_type_and_weight(work):
 
 
 @pytest.mark.parametrize(
-    ("door", "first", "alike", "other"),
+    ("fixture", "first", "alike", "other"),
     [
         ("embedded", "The server ran out of disk space", "The machine's disk is full, no space left", "Ann likes jazz"),
         ("embedded", "На сервере кончилось место", "На сервере опять кончилось место", "Анна очень любит джаз"),
         ("work", "The server ran out of disk space", "The server is out of disk space again", "The server is new"),
     ],
 )
-def test_similar_memories_are_linked_unless_that_link_was_removed(request, door, first, alike, other):
-    work = request.getfixturevalue(door)
+def test_similar_memories_are_linked_unless_that_link_was_removed(request, fixture, first, alike, other):
+    work = request.getfixturevalue(fixture)
     memory, twin, _ = (work.store_memory(each) for each in (first, alike, other))
     [found] = work.get_linked_memories(memory.id).items
     assert (found.memory.id, found.link.automatic, found.direction) == (twin.id, True, "incoming")
