@@ -1,11 +1,9 @@
 """Every setting, from the environment and from a `.env` file in the working folder."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import isfinite
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -194,53 +192,3 @@ class Settings(BaseSettings):
         from_file = self.environment.from_file(*urls)
         key = self.environment.secret(KEY_SETTINGS[provider], file_only=from_file)
         return ModelChoice(self.environment.text(*names), self.environment.text(*urls), key, from_file)
-
-    @property
-    def values(self) -> "Values":
-        return Values(self.environment.variables, self.environment.file, self.environment.only_in_file)
-
-
-@dataclass(frozen=True)
-class Values:
-    environment: Mapping[str, str] = field(repr=False)
-    file: Mapping[str, str] = field(default_factory=dict, repr=False)  # all that `.env` says
-    only_in_file: frozenset[str] = frozenset()  # the names that no variable overrides
-
-    @property
-    def shell(self) -> dict[str, str]:
-        return {name: value for name, value in self.environment.items() if name not in self.only_in_file}
-
-    def text(self, *names: str) -> str | None:
-        """The first of these that is set, each without its `RETOLD_`."""
-        return next(filter(None, (self.environment.get(f"RETOLD_{name}", "").strip() for name in names)), None)
-
-    def from_file(self, *names: str) -> bool:
-        """Whether the first of these that is set has its value from `.env`."""
-        return next((f"RETOLD_{name}" in self.only_in_file for name in names if self.text(name)), False)
-
-    def path(self, name: str) -> Path | None:
-        return Path(text).expanduser().absolute() if (text := self.text(name)) else None
-
-    def number(self, name: str, *, above_zero: bool = False) -> float | None:
-        if (text := self.text(name)) is None:
-            return None
-        try:
-            if isfinite(number := float(text)) and (number > 0 if above_zero else number >= 0):
-                return number
-        except ValueError:
-            pass
-        wanted = "above 0" if above_zero else "that is not negative"
-        raise Misconfigured(f"RETOLD_{name} is {text!r}; give a number {wanted}")
-
-    def count(self, name: str) -> int | None:
-        if (text := self.text(name)) and not re.fullmatch(r"[1-9][0-9]{0,5}", text):
-            raise Misconfigured(f"RETOLD_{name} is {text!r}; give a whole number from 1")
-        return int(text) if text else None
-
-    def switch(self, name: str) -> bool:
-        """Off unless it is set."""
-        _on = ("on", "1", "true", "yes")
-        said = (self.text(name) or "off").lower()
-        if said not in (*_on, "off", "0", "false", "no"):
-            raise Misconfigured(f"RETOLD_{name} is {said!r}; use on or off")
-        return said in _on

@@ -57,7 +57,7 @@ def test_a_url_from_the_file_gets_the_files_key_alone_and_the_command_says_so_on
     write_env(retold.folder, **model.chosen, **{f"{model.prefix}_API_KEY": model.key})
     done = ingest(retold)
     assert (done.code, done.err.count(NOTICE), "127.0.0.1" in done.err) == (0, 1, True)
-    assert model.heard and all(model.key in each and SECRET not in each for each in model.heard)
+    assert model.heard and all(model.key in request and SECRET not in request for request in model.heard)
     assert NOTICE not in retold.run("status").err
 
 
@@ -164,7 +164,7 @@ def test_a_tool_server_gets_the_files_variables_or_the_shells_and_never_both(set
 
     def server(entry, file, **shell):
         (tmp_path / "servers.json").write_text(json.dumps({"mcpServers": {"s": entry}}))
-        return listed_servers(settings(file, **shell).values)["s"]
+        return listed_servers(settings(file, **shell))["s"]
 
     wiki, address = {"url": "${WIKI}", "headers": {"Authorization": "${TOKEN}"}}, {"WIKI": "http://127.0.0.1:1"}
     for file, shell in ((listing | address, {}), (address, listing)):
