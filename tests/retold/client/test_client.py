@@ -9,7 +9,7 @@ import pytest
 
 import retold as package
 from infra.kafka.ports import free_port
-from retold import AsyncRetold, Producer, Retold, RetoldError
+from retold import AsyncRetold, Producer, Retold
 from retold.schemas.errors import Ambiguous, InvalidInput, Misconfigured, NotFound, TooLarge, Unavailable
 from retold.settings import Settings
 from tests.events import fact, post
@@ -108,7 +108,8 @@ def test_a_producer_loads_nothing_heavy():
 
 
 def test_the_public_names_are_these():
-    assert [getattr(package, name) for name in package.__all__] == [AsyncRetold, Producer, Retold, RetoldError]
+    names = ["AsyncRetold", "Event", "Producer", "Projection", "Retold", "RetoldError"]
+    assert [getattr(package, name).__name__ for name in package.__all__] == names
 
 
 def test_any_operation_runs_from_the_command_line(retold):
