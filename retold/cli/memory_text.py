@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from retold.agents.answering.answer import Answer
     from retold.agents.memory import KnownFact, KnownMember, KnownRelation, Profile, Quote
     from retold.agents.recall.hits import Recalled
-    from retold.features.memory.brief import Brief
+    from retold.features.memory.people import Brief
 
 _MAX_TEXT = 400
 

@@ -88,7 +88,7 @@ def context(name: str, query: str | None, max_tokens: int, all_chats: bool, spac
 @click.argument("name", type=Text())
 def brief(name: str, space: str, json: bool) -> None:
     """Before a meeting: who they are, their family and work, what has changed, the last messages."""
-    from retold.features.memory.brief import brief
+    from retold.features.memory.people import brief
 
     found = perform(brief, space, name)
     answer(json, found, *brief_lines(found))

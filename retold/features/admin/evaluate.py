@@ -11,8 +11,7 @@ from pathlib import Path
 
 import orjson
 
-from retold.evaluation.cases import SHIPPED, Case, read_cases
-from retold.evaluation.checks import Judge
+from retold.evaluation.cases import SHIPPED, Case, Judge, read_cases
 from retold.features.admin.status import Spend, status
 from retold.features.memory.estimate import Estimate, estimate_ingest
 from retold.features.memory.ingest import IngestOptions, ingest

@@ -3,7 +3,6 @@
 from retold.features.admin import dead_letters, diff, erasure, runs
 from retold.features.admin.status import list_spaces, status
 from retold.features.memory import corrections, messages, ontology, people, reviews, search
-from retold.features.memory.brief import brief
 
 
 class MemoryOperations:
@@ -17,7 +16,7 @@ class MemoryOperations:
     list_entities = people.list_entities
     profile = people.profile
     timeline = people.timeline
-    brief = brief
+    brief = people.brief
     list_relations = people.list_relations
     get_fact = people.get_fact
     get_relation = people.get_relation

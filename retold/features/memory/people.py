@@ -4,20 +4,27 @@ from typing import Annotated
 
 from pydantic import Field
 
-from retold.agents.memory import KnownFact, KnownRelation, Profile
+from retold.agents.memory import KnownFact, KnownRelation, Profile, Quote
 from retold.features.arguments import AsOf, EntityName, Key
 from retold.features.operation import Call, Part
 from retold.features.paging import Cursor, Limit, Page, after, page, sorted_page
+from retold.projections.claims.space_settings import settings_of
 from retold.projections.facts import directory
 from retold.projections.facts.directory import ListedEntity
 from retold.projections.facts.entities import the_one
 from retold.projections.facts.evidence import Evidence, evidence_for
 from retold.projections.facts.profiles import Lens, profiles
+from retold.projections.messages.conversations import last_sent
+from retold.projections.summaries.queries import Summary, summaries_for
 from retold.projections.visible import directory as visible_directory
 from retold.projections.visible.directory import visible_profile
 from retold.projections.visible.memory import memory_of
+from retold.schemas.base import Frozen
+from retold.streams.stages.extraction.queue import unread_messages
 
 ENTITIES = Part("Entities")
+_LATELY, _LAST = 5, 5
+_SOCIAL = ("friendship", "acquaintance")
 
 
 @ENTITIES.route("GET /entities", example={"search": "iva", "kind": "person"})
@@ -105,3 +112,69 @@ def get_relation(call: Call, relation_id: Key) -> Evidence:
     """Get a relation's quotes and the decisions that made it."""
     with call.system.database.snapshot() as connection:
         return evidence_for(connection, call.space, relation_id, "relation")
+
+
+class Turn(Frozen):
+    date: str
+    predicate: str
+    before: str | None
+    after: str | None
+
+
+class Brief(Frozen):
+    profile: Profile
+    summary: Summary | None
+    family: list[KnownRelation]
+    friends: list[KnownRelation]
+    work: list[KnownRelation]
+    changes: list[Turn]  # the latest first
+    last_messages: list[Quote]  # theirs, or for someone who never wrote, those that spoke of them
+    last_talks: list[Summary]
+    unread: int
+
+
+@ENTITIES.route("GET /entities/{entity}/brief", example={"entity": "Ivan"})
+def brief(call: Call, entity: EntityName) -> Brief:
+    """Get what to know before meeting someone: family, work, recent changes and last messages."""
+    space = call.space
+    with call.system.database.snapshot() as connection:
+        entity_id = the_one(connection, space, entity).entity_id
+        profile = profiles(connection, space, [entity_id], Lens(facts=30, history=20, relations=30))[entity_id]
+        sent = last_sent(connection, space, entity_id, _LAST)
+        said = {quote for fact in (*profile.facts, *profile.history) for quote in fact.quotes}
+        last = (sent or sorted(said, key=lambda quote: quote.sent_at))[-_LAST:]
+        summaries = summaries_for(connection, space, entity_id, sorted({quote.chat for quote in sent}), 2)
+        kinds = settings_of(connection, [space])[space].ontology.relations
+        unread = unread_messages(connection, space)
+    current = [relation for relation in profile.relations if relation.current]
+    family = [
+        relation for relation in current if relation.relation_type in kinds and kinds[relation.relation_type].family
+    ]
+    friends = [relation for relation in current if relation.relation_type in _SOCIAL]
+    return Brief(
+        profile=profile,
+        summary=next((summary for summary in summaries if summary.chat is None), None),
+        family=family,
+        friends=friends,
+        work=[relation for relation in current if relation not in (*family, *friends)],
+        changes=_changes(profile),
+        last_messages=last,
+        last_talks=[summary for summary in summaries if summary.chat is not None],
+        unread=unread,
+    )
+
+
+def _changes(profile: Profile) -> list[Turn]:
+    """Values that ended, and those that were said to begin on some date. Merely hearing of one is no change."""
+    facts = (*profile.facts, *profile.announced, *profile.history)
+    turns, successors = [], set[KnownFact | None]()
+    for old in (fact for fact in facts if fact.valid_until):
+        new = next(
+            (f for f in facts if f is not old and (f.predicate, f.valid_from) == (old.predicate, old.valid_until)), None
+        )
+        successors.add(new)
+        after = new.value if new else None
+        turns.append(Turn(date=old.valid_until or "", predicate=old.predicate, before=old.value, after=after))
+    begun = (fact for fact in facts if not fact.observed and fact not in successors)
+    turns += [Turn(date=fact.valid_from, predicate=fact.predicate, before=None, after=fact.value) for fact in begun]
+    return sorted(turns, key=lambda turn: turn.date, reverse=True)[:_LATELY]
