@@ -10,7 +10,7 @@ import orjson
 
 from retold.features.admin.keys import Access, Scope
 from retold.features.operation import Call
-from retold.mcp.catalogue import DEFAULTS, GATEWAY, HELP, OPERATIONS, PLAIN, TOOL_GROUPS, Offered, tool_for
+from retold.mcp.catalogue import DEFAULTS, GATEWAY, HELP, OFFERED, PLAIN, TOOL_GROUPS, Offered, tool_for
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import checked_space
 from retold.system import System
@@ -91,7 +91,7 @@ class ToolRequest:
 
     @property
     def known(self) -> Offered | None:
-        return OPERATIONS.get(self.name) if isinstance(self.name, str) else None
+        return OFFERED.get(self.name) if isinstance(self.name, str) else None
 
     @property
     def for_help(self) -> bool:
@@ -111,7 +111,7 @@ class ToolRequest:
 
 
 def _for(name: object, arguments: Mapping[str, object]) -> dict[str, object]:
-    known = OPERATIONS.get(name) if isinstance(name, str) else None
+    known = OFFERED.get(name) if isinstance(name, str) else None
     fields = {"session_id", *(known.signature.parameters if known else ())}
     return respelt({key: value for key, value in arguments.items() if key != "space"}, fields)
 
@@ -125,7 +125,7 @@ def _object(args: object) -> dict[str, object] | None:
 
 
 def unknown(name: object, tool: str) -> WrongCall:
-    offered = TOOL_GROUPS.get(tool, OPERATIONS)
+    offered = TOOL_GROUPS.get(tool, OFFERED)
     if isinstance(name, str) and name in TOOL_GROUPS:
         return WrongCall(f"{name} is a tool; as the operation, give one of its own: {', '.join(TOOL_GROUPS[name])}")
     word = name[:80] if isinstance(name, str) else ""
@@ -138,7 +138,7 @@ def unknown(name: object, tool: str) -> WrongCall:
     listed = (
         f"The tool {tool} has: {', '.join(offered)}" if tool in TOOL_GROUPS else "The operation help lists them all"
     )
-    return WrongCall(f"{said}{guess} {listed}", OPERATIONS[close[0]] if close else None)
+    return WrongCall(f"{said}{guess} {listed}", OFFERED[close[0]] if close else None)
 
 
 def snake(name: str) -> str:

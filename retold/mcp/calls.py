@@ -4,36 +4,46 @@ import logging
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from mcp.types import CallToolResult, InputRequiredResult
+import orjson
+from mcp.types import CallToolResult, EmbeddedResource, InputRequiredResult, TextContent
 from pydantic import BaseModel
 
 from retold.agents.thinking import stages
+from retold.agents.thinking.library import MentalModel
+from retold.agents.thinking.stages import REVEALS, Locked
 from retold.features.admin.keys import Scope
 from retold.features.arguments import Arguments
 from retold.features.operation import Call
 from retold.features.thinking import records
 from retold.features.thinking.entry import get_state
 from retold.features.thinking.peer import Peer, called_by
-from retold.features.thinking.results import ThoughtReply
+from retold.features.thinking.results import ThinkingState, ThoughtReply
 from retold.features.thinking.thoughts import add_thought, critique_thought, read_thoughts, reply_to
-from retold.mcp import replies
+from retold.mcp import resources
 from retold.mcp.asking import Caller, ToolRequest, WrongCall, snake, unknown
 from retold.mcp.audit import log_call
 from retold.mcp.catalogue import (
     CATALOGUES,
-    OPERATIONS,
+    OFFERED,
     TOOL_GROUPS,
+    Json,
     Offered,
     catalogue_index,
     described,
     described_catalogue,
+    example_of,
+    schema_of,
     stage_of,
 )
 from retold.mcp.client_peer import InputNeeded
 from retold.mcp.remember import as_the_user
-from retold.schemas.errors import RetoldError, Unavailable
+from retold.mcp.resources import CATALOGUE_URI, CIPHER, GUIDE, MODEL_URI, OPERATION_URI
+from retold.schemas.errors import InvalidInput, RetoldError, Unavailable
+from retold.schemas.problems import problem_of
 
 log = logging.getLogger(__name__)
+
+_MISCALLED = InvalidInput, Locked  # a locked call's arguments are unchecked, and may be wrong too
 
 
 def answer_call(
@@ -47,19 +57,19 @@ def answer_call(
         call = caller.call(request.space)
         with called_by(peer):
             result = _help(call, request) if request.for_help else _perform(call, request, state)
-        reply = replies.success(caller, request, result)
+        reply = _success(caller, request, result)
     except InputNeeded as needed:
         _logged(call, request, began, "InputRequired")
         return needed.result
     except Exception as error:
         _logged(call, request, began, type(error).__name__)
-        return replies.failure(caller, request, explained(error))
+        return _failure(caller, request, explained(error))
     except BaseException:
         _logged(call, request, began, "Cancelled")
         raise
     if trouble := _logged(call, request, began, result):
         lost = Unavailable(f"{request.name} was carried out, but the call could not be logged: {trouble}")
-        return replies.failure(caller, request, lost)
+        return _failure(caller, request, lost)
     return reply
 
 
@@ -114,9 +124,9 @@ def _help(call: Call, request: ToolRequest) -> BaseModel:
     if isinstance(name, str) and name in CATALOGUES:
         name, part = None, name
     if name:
-        if not (isinstance(name, str) and name in OPERATIONS):
+        if not (isinstance(name, str) and name in OFFERED):
             raise unknown(name, request.tool)
-        return described(OPERATIONS[name], request.tool)
+        return described(OFFERED[name], request.tool)
     if part is None:
         return catalogue_index(call.access)
     if not (isinstance(part, str) and part in CATALOGUES):
@@ -139,3 +149,56 @@ def add_and_critique(call: Call, arguments: Arguments, added: str | None) -> Tho
         failure = str(error)
     with records.dry_run(call.system, call.space) as unit:
         return reply_to(unit, thought, failure, include_guide=given["include_guide"])
+
+
+def _text(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+def _embedded(caller: Caller, uris: list[str]) -> list[EmbeddedResource]:
+    return [EmbeddedResource(resource=resources.read(caller, uri)) for uri in uris]
+
+
+def _documents(request: ToolRequest, result: BaseModel) -> dict[str, str]:
+    """The result's fields that are the text of a resource, and its URI."""
+    if isinstance(result, MentalModel):
+        return {"text": f"{MODEL_URI}/{result.name}"}
+    held = (
+        {"guide": GUIDE, "primer": CIPHER} if request.name in (*TOOL_GROUPS["session"], *TOOL_GROUPS["think"]) else {}
+    )
+    return {field: uri for field, uri in held.items() if vars(result).get(field)}
+
+
+def _unlocked(request: ToolRequest, result: BaseModel) -> list[str]:
+    """The descriptions of what this call has opened."""
+    uris = [f"{OPERATION_URI}/{name}" for name in REVEALS.get(str(request.name), ())]
+    if request.name == "cipher":
+        uris.append(f"{CATALOGUE_URI}/think")
+    at_domain = isinstance(result, ThinkingState) and result.stage == "domain"
+    if at_domain and (request.name == "cipher" or "domain" in request.arguments):
+        uris.append(f"{CATALOGUE_URI}/mental_models")
+    return uris
+
+
+def _success(caller: Caller, request: ToolRequest, result: BaseModel) -> CallToolResult:
+    """The structured form is the HTTP API's. The text, which a model reads, leaves out what is null."""
+    documents = _documents(request, result)
+    shown = result.model_dump(mode="json", exclude_none=True) | documents
+    embedded = _embedded(caller, [*documents.values(), *_unlocked(request, result)])
+    return CallToolResult(
+        content=[TextContent(text=_text(shown)), *embedded], structured_content=result.model_dump(mode="json")
+    )
+
+
+def _failure(caller: Caller, request: ToolRequest, error: RetoldError) -> CallToolResult:
+    problem = problem_of(error)
+    lines, uris = [problem.detail], []
+    structured: Json = {"error": problem.model_dump(mode="json")}
+    meant = error.meant if isinstance(error, WrongCall) else request.known if isinstance(error, _MISCALLED) else None
+    if meant:
+        structured |= {"example": example_of(meant, request.tool), "input_schema": schema_of(meant)}
+        lines += [f"A right call: {_text(structured['example'])}", f"Its arguments: {_text(schema_of(meant))}"]
+    elif isinstance(error, WrongCall):
+        uris.append(f"{CATALOGUE_URI}/{request.tool}" if request.tool in TOOL_GROUPS else CATALOGUE_URI)
+    said = TextContent(text="\n".join(lines))
+    return CallToolResult(content=[said, *_embedded(caller, uris)], structured_content=structured, is_error=True)

@@ -23,7 +23,7 @@ from retold.schemas.base import Frozen
 Offered = Operation[..., Any]
 
 GATEWAY, HELP = "gateway", "help"
-OPERATIONS: dict[str, Offered] = {REMEMBER.name: REMEMBER, **CATALOGUE}
+OFFERED: dict[str, Offered] = {REMEMBER.name: REMEMBER, **CATALOGUE}
 PLAIN = ("remember", "recall", "profile")
 
 Json = dict[str, JsonValue]
@@ -143,7 +143,7 @@ def described(operation: Offered, tool: str | None = None) -> Description:
 
 
 def _allowed(name: str, access: Access) -> list[Offered]:
-    return [operation for operation in map(OPERATIONS.__getitem__, CATALOGUES[name]) if access.allows(operation.scope)]
+    return [operation for operation in map(OFFERED.__getitem__, CATALOGUES[name]) if access.allows(operation.scope)]
 
 
 def described_catalogue(name: str, access: Access) -> Catalogue:
@@ -185,7 +185,7 @@ def _plain(operation: Offered) -> Tool:
 
 
 def _group_tool(name: str) -> Tool:
-    names = TOOL_GROUPS.get(name, tuple(OPERATIONS))
+    names = TOOL_GROUPS.get(name, tuple(OFFERED))
     fields = {
         "operation": {"type": "string"} | ({} if name == GATEWAY else {"enum": [*names, HELP]}),
         "session_id": {"type": "string", "description": "The thinking session"},
@@ -196,10 +196,10 @@ def _group_tool(name: str) -> Tool:
         name=name,
         description=_ABOUT[name],
         input_schema={"type": "object", "properties": fields | _SPACE, **required},
-        annotations=_hints([OPERATIONS[member] for member in names], open_world=name in (GATEWAY, "notebook")),
+        annotations=_hints([OFFERED[member] for member in names], open_world=name in (GATEWAY, "notebook")),
     )
 
 
 @cache
 def tools() -> list[Tool]:
-    return [*(_plain(OPERATIONS[name]) for name in PLAIN), *map(_group_tool, (GATEWAY, *TOOL_GROUPS))]
+    return [*(_plain(OFFERED[name]) for name in PLAIN), *map(_group_tool, (GATEWAY, *TOOL_GROUPS))]

@@ -22,18 +22,21 @@ from retold.features.admin.operating import status
 from retold.features.operation import Call
 from retold.features.work.commands import reading
 from retold.mcp.asking import Caller
-from retold.mcp.catalogue import CATALOGUES, OPERATIONS, catalogue_index, described, described_catalogue
+from retold.mcp.catalogue import CATALOGUES, OFFERED, catalogue_index, described, described_catalogue
 from retold.schemas.errors import NotFound
 from retold.schemas.work.thoughts import ThoughtChain
 
 _JSON, _MARKDOWN = "application/json", "text/markdown"
 GUIDE, CIPHER = "retold://thinking/guide", "retold://thinking/cipher"
-CATALOGUE, OPERATION, MODEL = "retold://catalogue", "retold://operations", "retold://mental-models"
+CATALOGUE_URI, OPERATION_URI, MODEL_URI = "retold://catalogue", "retold://operations", "retold://mental-models"
 STATUS = "retold://status"
 
 TEMPLATES = [
     ResourceTemplate(
-        uri_template=f"{OPERATION}/{{name}}", name="operation", description="Its schema and example", mime_type=_JSON
+        uri_template=f"{OPERATION_URI}/{{name}}",
+        name="operation",
+        description="Its schema and example",
+        mime_type=_JSON,
     ),
     ResourceTemplate(
         uri_template=f"{STATUS}/{{space}}", name="space-status", description="Of another space", mime_type=_MARKDOWN
@@ -45,14 +48,14 @@ _PROBLEM = PromptArgument(name="problem", description="What to apply it to", req
 
 def listed() -> Iterator[Resource]:
     yield Resource(uri=STATUS, name="status", description="What the memory holds, and its lag", mime_type=_MARKDOWN)
-    yield Resource(uri=CATALOGUE, name="catalogue", description="Every operation, in a line each", mime_type=_JSON)
+    yield Resource(uri=CATALOGUE_URI, name="catalogue", description="Every operation, in a line each", mime_type=_JSON)
     for name in CATALOGUES:
         about = f"The {name} operations, with schemas and examples"
-        yield Resource(uri=f"{CATALOGUE}/{name}", name=f"catalogue-{name}", description=about, mime_type=_JSON)
+        yield Resource(uri=f"{CATALOGUE_URI}/{name}", name=f"catalogue-{name}", description=about, mime_type=_JSON)
     yield Resource(uri=GUIDE, name="guide", description="Patterns of reasoning", mime_type=_MARKDOWN)
     yield Resource(uri=CIPHER, name="cipher", description="A short notation for thoughts", mime_type=_MARKDOWN)
     for model in map(library.mental_model, library.MODELS):
-        uri = f"{MODEL}/{model.name}"
+        uri = f"{MODEL_URI}/{model.name}"
         yield Resource(uri=uri, name=model.name, title=model.title, description=model.summary, mime_type=_MARKDOWN)
 
 
@@ -69,13 +72,13 @@ def _content(caller: Caller, uri: str) -> str | BaseModel:
         return library.guide() if uri == GUIDE else library.primer()
     if STATUS in (uri, folder):
         return _status_page(caller.call(unquote(name) if folder == STATUS else None))
-    if uri == CATALOGUE:
+    if uri == CATALOGUE_URI:
         return catalogue_index(caller.access)
-    if folder == CATALOGUE and name in CATALOGUES:
+    if folder == CATALOGUE_URI and name in CATALOGUES:
         return described_catalogue(name, caller.access)
-    if folder == OPERATION and name in OPERATIONS:
-        return described(OPERATIONS[name])
-    if folder == MODEL and name in library.MODELS:
+    if folder == OPERATION_URI and name in OFFERED:
+        return described(OFFERED[name])
+    if folder == MODEL_URI and name in library.MODELS:
         return library.mental_model(name).text
     raise NotFound(f"no resource has the URI {uri!r:.200}; resources/list gives them")
 

@@ -13,12 +13,33 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from threading import BoundedSemaphore
+from typing import Self
 
-from retold.adapters.kernel.limits import Limits
+from retold.adapters.notebook_formats.document import MAX_OUTPUT_BYTES
+from retold.settings import Settings
 
 INSIDE = Path(__file__).with_name("inside")
 _APART = ("--user", "--map-current-user", "--pid", "--fork", "--kill-child", "--mount-proc")
 _AT_ONCE = BoundedSemaphore(8)  # each may take all the memory that a cell is allowed
+
+_MIB = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    memory: int
+    output: int
+    file_size: int
+
+    @classmethod
+    def of(cls, settings: Settings, *, installing: bool = False) -> Self:
+        return cls(
+            seconds=settings.notebook_install_timeout if installing else settings.notebook_timeout,
+            memory=settings.notebook_memory_mb * _MIB,
+            output=min(settings.notebook_output_kb * 1024, MAX_OUTPUT_BYTES),
+            file_size=settings.notebook_file_mb * _MIB,
+        )
 
 
 @dataclass

@@ -14,7 +14,7 @@ import platformdirs
 from pydantic import ValidationError
 
 from retold.adapters.kernel import process
-from retold.adapters.kernel.limits import Limits
+from retold.adapters.kernel.process import Limits
 from retold.adapters.notebook_formats.document import failure, fit_outputs, stream
 from retold.adapters.notebook_formats.ipynb import storable
 from retold.features.notebooks.folders import Folder

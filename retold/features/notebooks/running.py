@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from retold.adapters.kernel.limits import Limits
+from retold.adapters.kernel.process import Limits
 from retold.adapters.notebook_formats.document import merged_specs
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.features.arguments import Key

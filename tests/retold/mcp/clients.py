@@ -86,7 +86,7 @@ def over_stdio(product, era="auto", *, space="default", **options):
 
 def with_roots(*folders):
     async def list_roots(context):
-        return types.ListRootsResult(roots=[types.Root(uri=each.as_uri(), name=each.name) for each in folders])
+        return types.ListRootsResult(roots=[types.Root(uri=item.as_uri(), name=item.name) for item in folders])
 
     return {"list_roots_callback": list_roots}
 
@@ -100,4 +100,4 @@ def with_sampling(text, asked):
 
 
 def embedded(reply):
-    return {each.resource.uri: each.resource.text for each in reply.content if each.type == "resource"}
+    return {part.resource.uri: part.resource.text for part in reply.content if part.type == "resource"}

@@ -58,7 +58,9 @@ def test_a_call_that_cannot_be_logged_is_not_answered_as_a_success(talk):
         assert "was carried out, but the call could not be logged" in talk.cannot("start_new")
 
 
-def test_no_call_keeps_what_was_erased_and_the_rest_outlives_a_rebuild(retold):
+def test_no_call_keeps_what_was_erased_and_the_rest_outlives_a_rebuild(new_product, tmp_path):
+    retold = new_product(RETOLD_ROOTS=str(tmp_path))
+
     def slips(talk):
         talk.ok("recall", query=f"Where is {MARKER}?")
         talk.refused("recall", **{MARKER: MARKER})
@@ -67,7 +69,7 @@ def test_no_call_keeps_what_was_erased_and_the_rest_outlives_a_rebuild(retold):
         talk.cannot("add_thought", session_id=MARKER, content=MARKER, type=MARKER, number=MARKER)
 
     with Served(retold) as server, over_http(server) as talk:
-        kept = {"session_id": talk.primed(title="Kept", domain="design", root=str(retold.folder))}
+        kept = {"session_id": talk.primed(title="Kept", domain="design", root=str(tmp_path))}
         talk.do("analyze_session", **kept)
         message = talk.ok("remember", text=f"I live in {MARKER}", sender="Ivan")
         talk.ok("remember", entity=f"Olga {MARKER}", predicate="city", value="Riga")

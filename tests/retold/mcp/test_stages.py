@@ -21,7 +21,7 @@ def standing(now=NOW, thoughts=0, **state):
 
 
 def test_every_thinking_operation_has_a_stage():
-    assert set(stages.NEEDS) == {each.name for each in listed_in(ThinkingOperations)}
+    assert set(stages.NEEDS) == {item.name for item in listed_in(ThinkingOperations)}
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_every_thinking_operation_has_a_stage():
     ],
 )
 def test_only_the_steps_that_are_missing_are_named(session, steps):
-    assert [each.split()[1] for each in stages.steps_for("list_mental_models", session)] == steps
+    assert [step.split()[1] for step in stages.steps_for("list_mental_models", session)] == steps
 
 
 def test_what_was_revealed_hides_when_its_time_is_up():

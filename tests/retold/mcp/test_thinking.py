@@ -24,12 +24,12 @@ def test_sessions_are_found_by_project_task_and_aspect(talk):
 
     def choices(**place):
         found = talk.do("navigate", **place)
-        return found["level"], {each["name"]: each["sessions"] for each in found["choices"]}
+        return found["level"], {item["name"]: item["sessions"] for item in found["choices"]}
 
     assert choices() == ("project", {"shop": 3, "blog": 1})
     assert choices(project="shop") == ("task", {"checkout": 2, "search": 1})
     assert choices(project="shop", task="checkout") == ("aspect", {"speed": 1, "tax": 1})
-    assert [each["title"] for each in talk.do("list_sessions", search="TAX")["items"]] == ["shop / checkout / tax"]
+    assert [item["title"] for item in talk.do("list_sessions", search="TAX")["items"]] == ["shop / checkout / tax"]
     first = talk.do("list_sessions", limit=3)
     assert len(talk.do("list_sessions", cursor=first["next_cursor"])["items"]) == 1
     talk.do("navigate", session_id=session_id, project="shop")
@@ -49,14 +49,14 @@ def test_the_guide_comes_with_the_first_and_last_thought_or_on_request(talk):
 
     closed_branch = {"branch_id": "b", "branch_from": 1, "next_needed": False}
     steps = [{}, {}, {"include_guide": True}, closed_branch, {"next_needed": False}]
-    assert [guided(**each) for each in steps] == [True, False, True, False, True]
+    assert [guided(**step) for step in steps] == [True, False, True, False, True]
 
 
 def test_a_backward_chain_counts_down_and_a_thought_is_found_by_id(talk):
     session = {"session_id": talk.primed()}
     first = talk.do("add_thought", **session, content="G: shipped", direction="backward", total=3)["thought"]
     second = talk.do("add_thought", **session, content="C:\\tests pass")["thought"]
-    assert [(each["number"], each["type"]) for each in (first, second)] == [(3, "goal"), (2, "reasoning")]
+    assert [(item["number"], item["type"]) for item in (first, second)] == [(3, "goal"), (2, "reasoning")]
     assert talk.do("read_thoughts", **session, thought_id=second["thought_id"])["items"] == [second]
     assert talk.do("read_thoughts", **session, number=3)["items"] == [first]
     assert "another session" in talk.cannot("read_thoughts", session_id=talk.primed(), thought_id=first["thought_id"])
@@ -85,12 +85,12 @@ def test_learnings_leave_out_what_was_revised_and_are_stored_once(talk):
     notes = talk.do("analyze_session", **session)["notes"]
     assert notes == ["The branch 'queue' was left open.", "No evidence or observation follows the hypothesis in #2."]
     learned = talk.do("extract_learnings", **session)["memories"]
-    assert [each["content"] for each in learned] == ["L: measure before caching", "D: batch the tax calls"]
+    assert [item["content"] for item in learned] == ["L: measure before caching", "D: batch the tax calls"]
     assert talk.do("extract_learnings", **session)["memories"] == learned
     [own] = talk.do("extract_learnings", **session, learnings=["Trace first"])["memories"]
     assert (own["content"], own["tags"]) == ("Trace first", ["shop"])
     metrics = talk.do("session_metrics", **session)
-    assert [metrics[each] for each in ("thoughts", "branches", "revisions", "depth")] == [4, 1, 1, 3]
+    assert [metrics[item] for item in ("thoughts", "branches", "revisions", "depth")] == [4, 1, 1, 3]
 
 
 def test_an_export_keeps_every_thought_as_text(talk):
@@ -102,7 +102,7 @@ def test_an_export_keeps_every_thought_as_text(talk):
     assert text.startswith("# \\<b\\>Plan\\</b\\> \\# B\n")
     assert f"````text\n{awkward}\n````\n\n## Thought 2 of 2 (branch b, from 1)" in text
     whole = json.loads(talk.do("export_session", **session, format="json")["content"])
-    assert [each["content"] for each in whole["thoughts"]] == [awkward, "Или так"]
+    assert [thought["content"] for thought in whole["thoughts"]] == [awkward, "Или так"]
 
 
 @pytest.mark.parametrize("era", ERAS)
@@ -133,7 +133,7 @@ def test_the_clients_model_critiques_a_thought_with_its_own_line_in_view(served,
         assert (reply := talk.do("add_thought", **session, **leap)) == talk.do("add_thought", **session, **leap)
         assert (reply["thought"]["critique"], reply["thought_count"]) == ("Unproven", 3)
         assert "no thought 9" in talk.cannot("add_thought", **session, content="x", revises=9, critique=True)
-    [prompt] = [each.messages[0].content.text for each in asked]
+    [prompt] = [item.messages[0].content.text for item in asked]
     assert ("The root" in prompt, r'"A \"leap\""' in prompt, "An aside" in prompt) == (True, True, False)
 
 
@@ -151,7 +151,7 @@ def test_with_no_critic_the_thought_is_kept_and_the_setting_named(served, space,
     assert ("said no" in reply["critique_error"], reply["thought_count"]) == (True, 2)
     with over_http(served, space=space, sampling_callback=decline) as other, pytest.raises(MCPError, match="said no"):
         other.do("add_thought", **session, content="z", critique=True)
-    assert [each["content"] for each in talk.do("read_thoughts", **session)["items"]] == ["x", "y", "z"]
+    assert [item["content"] for item in talk.do("read_thoughts", **session)["items"]] == ["x", "y", "z"]
 
 
 def test_the_chosen_model_comes_before_the_clients(retold):

@@ -17,19 +17,19 @@ def test_the_list_is_short_the_same_for_all_and_marks_what_destroys(served, talk
     with over_http(served, "legacy") as other:
         assert other.list_tools().tools == before == talk.list_tools().tools
     names = ["remember", "recall", "profile", "gateway", "session", "think", "notebook", "mental_models"]
-    assert [each.name for each in before] == names
-    assert [each.name for each in before if each.annotations.destructive_hint] == ["gateway", "session", "notebook"]
-    assert [each.name for each in before if each.annotations.read_only_hint] == ["recall", "profile", "mental_models"]
-    wire = json.dumps([each.model_dump(mode="json", by_alias=True, exclude_none=True) for each in before])
+    assert [item.name for item in before] == names
+    assert [item.name for item in before if item.annotations.destructive_hint] == ["gateway", "session", "notebook"]
+    assert [item.name for item in before if item.annotations.read_only_hint] == ["recall", "profile", "mental_models"]
+    wire = json.dumps([item.model_dump(mode="json", by_alias=True, exclude_none=True) for item in before])
     # A token for each word and each run of signs, and another for every six characters, is more than tokenizers take.
-    assert sum(1 + len(each) // 6 for each in re.findall(r"\w+|[^\w\s]+", wire)) < 3000
+    assert sum(1 + len(item) // 6 for item in re.findall(r"\w+|[^\w\s]+", wire)) < 3000
 
 
 @pytest.mark.parametrize("era", ERAS)
 def test_what_is_remembered_can_be_read_at_once(served, space, era):
     with over_http(served, era, space=space) as talk:
         receipt = talk.ok("remember", text="I work at Norvik")
-        assert [(each["entity_name"], each["value"]) for each in receipt["facts"]] == [("User", "Norvik")]
+        assert [(fact["entity_name"], fact["value"]) for fact in receipt["facts"]] == [("User", "Norvik")]
         assert talk.ok("recall", query="Norvik")["messages"][0]["id"] == receipt["id"]
         assert talk.ok("profile", entity="User")["facts"][0]["quotes"][0]["text"] == "I work at Norvik"
         assert talk.ok("recall", query="Norvik", space=f"{space}-other")["messages"] == []
@@ -40,8 +40,8 @@ def test_a_stated_fact_goes_to_the_one_who_is_known_or_to_someone_new(talk):
     talk.ok("remember", entity="Anna", predicate="hobby", value="chess")
     talk.ok("remember", entity="Ivan Sidorov", predicate="city", value="Oslo", valid_from="2020")
     moved = talk.ok("remember", entity="Ivan Sidorov", predicate="city", value="Riga")
-    assert [each["value"] for each in moved["facts"]] == ["Riga"]
-    assert {each["value"] for each in talk.ok("profile", entity="Anna")["facts"]} == {"Lisbon", "chess"}
+    assert [fact["value"] for fact in moved["facts"]] == ["Riga"]
+    assert {item["value"] for item in talk.ok("profile", entity="Anna")["facts"]} == {"Lisbon", "chess"}
     assert talk.ok("profile", entity="Ivan")["facts"] == []
     assert "use one of" in talk.refused("remember", entity="Zed", predicate="colour", value="red")
     assert "entity is blank" in talk.refused("remember", entity=" ", predicate="city", value="Oslo")
@@ -58,18 +58,20 @@ def test_gateway_lists_every_operation_and_reaches_work_memory_with_no_session(t
 
 
 def test_every_example_fits_its_tool_and_its_schema(talk):
-    tools = {each.name: each.input_schema for each in talk.list_tools().tools}
-    uris = [each.uri for each in talk.list_resources().resources if each.uri.startswith("retold://catalogue/")]
-    described = [each for uri in uris for each in json.loads(talk.text_of(uri))["operations"]]
+    tools = {tool.name: tool.input_schema for tool in talk.list_tools().tools}
+    uris = [
+        resource.uri for resource in talk.list_resources().resources if resource.uri.startswith("retold://catalogue/")
+    ]
+    described = [item for uri in uris for item in json.loads(talk.text_of(uri))["operations"]]
     assert len(described) == len(CATALOGUE) + 1
-    for each in described:
-        given = each["example"]["arguments"]
-        jsonschema.validate(given, tools[each["example"]["tool"]])
+    for item in described:
+        given = item["example"]["arguments"]
+        jsonschema.validate(given, tools[item["example"]["tool"]])
         args = given.get("args", {}) if "operation" in given else given
-        if "session_id" in given and "session_id" in each["input_schema"]["properties"]:
+        if "session_id" in given and "session_id" in item["input_schema"]["properties"]:
             args |= {"session_id": given["session_id"]}
-        jsonschema.validate(args, each["input_schema"])
-    assert {"erase", "delete_session"} <= {each["operation"] for each in described if each["destructive"]}
+        jsonschema.validate(args, item["input_schema"])
+    assert {"erase", "delete_session"} <= {item["operation"] for item in described if item["destructive"]}
 
 
 @pytest.mark.parametrize(
@@ -133,15 +135,15 @@ def test_me_is_the_user_and_a_reply_tells_a_model_what_it_can_do(talk):
 @pytest.mark.parametrize("era", ERAS)
 def test_every_resource_and_prompt_can_be_read(served, space, era):
     with over_http(served, era, space=space) as talk:
-        texts = {each.uri: talk.text_of(each.uri) for each in talk.list_resources().resources}
+        texts = {resource.uri: talk.text_of(resource.uri) for resource in talk.list_resources().resources}
         assert f"Space: {space}" in texts["retold://status"]
         assert "Space: a/b c" in talk.text_of("retold://status/a%2Fb%20c")
         assert json.loads(talk.text_of("retold://operations/add_thought"))["stage"] == "primed"
         prompts = talk.list_prompts().prompts
         assert len(prompts) == 12
-        for each in prompts:
-            method, problem = talk.get_prompt(each.name, {"problem": "a {slow} page"}).messages
-            assert method.content.text.startswith(texts[f"retold://mental-models/{each.name}"])
+        for prompt in prompts:
+            method, problem = talk.get_prompt(prompt.name, {"problem": "a {slow} page"}).messages
+            assert method.content.text.startswith(texts[f"retold://mental-models/{prompt.name}"])
             assert problem.content.text == "a {slow} page"
         with pytest.raises(MCPError, match="no resource"):
             talk.read_resource("retold://mental-models/guide")

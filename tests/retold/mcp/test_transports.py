@@ -40,7 +40,7 @@ def resume(talk, folder):
     session = {"session_id": listed["session_id"]}
     context = talk.do("load_context", **session)
     assert (context["stage"], context["session"]["root"]) == ("primed", folder.as_uri())
-    shape = [(each["number"], each["branch_id"], each["revises"]) for each in context["thoughts"]]
+    shape = [(thought["number"], thought["branch_id"], thought["revises"]) for thought in context["thoughts"]]
     assert shape == [(1, None, None), (2, None, None), (2, "tax", None), (3, None, 2)]
     assert talk.do("resume_session", **session)["session"]["status"] == "active"
     last = talk.do("add_thought", **session, content="C: cache the tax rates", next_needed=False)
@@ -57,7 +57,7 @@ def test_a_session_of_each_era_outlives_its_stdio_process_through_gateway_alone(
     with over_stdio(product, "auto", space=space) as talk:
         resume(talk, tmp_path)
         talk.ok("remember", text="I live in Lisbon", sender="Ivan")
-        assert [each["value"] for each in talk.ok("profile", entity="Ivan")["facts"]] == ["Lisbon"]
+        assert [item["value"] for item in talk.ok("profile", entity="Ivan")["facts"]] == ["Lisbon"]
     assert product.values("SELECT value FROM current_facts WHERE space = %s", space) == ["Lisbon"]
     assert "Traceback" not in (product.folder / "stderr.log").read_text()
 
@@ -96,13 +96,13 @@ from retold.cli.main import main
 def spy(event, arguments):
     if event == "import" and arguments[0] == "retold.mcp.server":
         print("noise at import", flush=True)
-        from retold.mcp import prompts
-        listed = prompts.listed
+        from retold.mcp import resources
+        listed = resources.listed_prompts
         def noisily():
             os.write(1, b"noise from C\\n")
             subprocess.run(["echo", "noise from a child"])
             return listed()
-        prompts.listed = noisily
+        resources.listed_prompts = noisily
 
 sys.addaudithook(spy)
 atexit.register(print, "noise at exit")

@@ -27,7 +27,7 @@ def calling(tool, /, **arguments):
 
 
 def offered(asked):
-    return [each.get("function", each)["name"] for each in asked.body.get("tools", [])]
+    return [item.get("function", item)["name"] for item in asked.body.get("tools", [])]
 
 
 def last_said(asked):
@@ -62,14 +62,14 @@ class Rig:
     def log(self, space):
         """All of a space's events, as text."""
         bodies = (row["body"] for row in self.product.sql("SELECT body FROM retold_log.events"))
-        texts = (each if isinstance(each, str) else bytes(each).decode() for each in bodies)
-        return "\n".join(each for each in texts if f'"space":"{space}"' in each)
+        texts = (item if isinstance(item, str) else bytes(item).decode() for item in bodies)
+        return "\n".join(item for item in texts if f'"space":"{space}"' in item)
 
 
 @contextmanager
 def rigged(postgres, folder, **environment):
     with ExitStack() as stack:
-        models = {each.provider: Model(stack.enter_context(each())) for each in (FakeAnthropic, FakeOpenAI)}
+        models = {item.provider: Model(stack.enter_context(item())) for item in (FakeAnthropic, FakeOpenAI)}
         settings = {
             "RETOLD_PROVIDERS": "claude,openai",
             "RETOLD_CLAUDE_MODEL_URL": models["claude"].server.url,

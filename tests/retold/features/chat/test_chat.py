@@ -71,7 +71,7 @@ def test_messages_and_calls_are_logged_and_only_the_users_words_become_facts(rig
     earlier = [{"role": "user", "content": "I live in Rome."}, {"role": "assistant", "content": "Nice."}]
     reply = memory.chat("I live in Riga.", earlier, sender="Vera")
 
-    logged = [(each.id, each.role, each.text) for each in memory.list_messages("chat").items]
+    logged = [(message.id, message.role, message.text) for message in memory.list_messages("chat").items]
     assert logged == [(reply.message_id, "user", "I live in Riga."), (reply.reply_id, "assistant", reply.conversation)]
     [row] = rig.product.sql("SELECT * FROM tool_calls WHERE space = %s AND session = 'chat'", space)
     assert (row["tool"], row["arguments"], row["call_id"]) == ("odd__give", {"result": words}, reply.steps[1].call_id)
@@ -85,8 +85,8 @@ def test_history_of_any_order_is_put_as_the_provider_demands(memory, either):
     history = [{"role": role, "content": text} for role, text in turns]
     memory.chat("three", history, model_provider=either.server.provider)
 
-    sent = [each for each in either.requests[0].body["messages"] if each["role"] != "system"]
-    assert [each["role"] for each in sent] == ["user", "assistant", "user", "assistant", "user"]
+    sent = [message for message in either.requests[0].body["messages"] if message["role"] != "system"]
+    assert [item["role"] for item in sent] == ["user", "assistant", "user", "assistant", "user"]
     assert "one\\n\\ntwo" in json.dumps(sent[2]) and last_said(either.requests[0]).endswith("three")
 
 
@@ -104,7 +104,7 @@ def test_history_is_taken_in_the_shapes_that_clients_keep_it_in(rig, model, spac
     ]
     rig.served.post("/v1/chat", {"message": "five", "history": history, "sender": {"id": 501}}, space=space)
 
-    sent = [each["content"][0]["text"] for each in model.requests[1].body["messages"]]
+    sent = [message["content"][0]["text"] for message in model.requests[1].body["messages"]]
     assert sent[:-1] == ["one", "two", "three", "four"] and reply["chat"] == "7"
 
 
@@ -179,7 +179,7 @@ def test_retolds_own_tools_only_read_and_stay_in_the_space(rig, memory, model, s
     (profile, failed), *refused = model.requests[1].results
     assert "Riga" in profile and not failed and all(failed for _, failed in refused)
     assert "Lima" not in json.dumps(model.requests[1].body)
-    assert all(each.scope is Scope.READ and not each.destructive for each in OFFERED)
+    assert all(item.scope is Scope.READ and not item.destructive for item in OFFERED)
 
 
 def test_a_tool_that_fails_dies_or_returns_too_much_is_an_error_and_the_turn_goes_on(memory, either):
@@ -218,14 +218,14 @@ def test_only_the_parts_for_the_model_reach_it_and_the_rest_are_artifacts(memory
 
     gist, rest = (text for text, _ in model.requests[1].results)
     assert gist == "gist" and rest.startswith("for all") and "private" not in rest and "aGk=" not in rest
-    kept = [(each.position, each.content, each.encoding) for each in reply.artifacts]
+    kept = [(artifact.position, artifact.content, artifact.encoding) for artifact in reply.artifacts]
     assert kept == [
         (0, "a long table", "text"),
         (1, [{"title": "A"}], "json"),
         (2, "private", "text"),
         (3, "aGk=", "base64"),
     ]
-    assert len({each.id for each in reply.artifacts}) == 4
+    assert len({artifact.id for artifact in reply.artifacts}) == 4
 
 
 def test_a_passing_failure_of_the_model_is_retried(memory, either):
@@ -241,7 +241,7 @@ def test_a_lasting_failure_is_a_clear_error_and_the_message_is_kept_once(memory,
     assert [fact.value for fact in memory.profile("user").facts] == ["Riga"]
 
     memory.chat("I live in Riga.", message_id="m1")
-    assert [each.text for each in memory.list_messages("chat").items] == ["I live in Riga.", "Back."]
+    assert [message.text for message in memory.list_messages("chat").items] == ["I live in Riga.", "Back."]
     with pytest.raises(InvalidInput, match="other text"):
         memory.chat("Something else", message_id="m1")
 
@@ -260,7 +260,7 @@ def test_steps_stream_as_they_happen(rig, model, space, how):
 
     *steps, (last, reply) = events
     assert (last, reply["conversation"]) == ("reply", "Done\u2028now.")
-    assert steps == [("step", each) for each in reply["steps"]]
+    assert steps == [("step", step) for step in reply["steps"]]
 
 
 def test_a_stream_ends_with_the_error(rig, model, space):

@@ -57,7 +57,7 @@ def test_an_agent_is_run_guided_resumed_and_shown(run, model):
 
     assert run("agent", "guide", workflow_id, "Start upstairs").code == 0
     shown = run("agent", "status", workflow_id).out
-    assert all(each in shown for each in ("stopped", "1 of 1", "Look\\x1b[2J around", "Advice waiting", "agent resume"))
+    assert all(item in shown for item in ("stopped", "1 of 1", "Look\\x1b[2J around", "Advice waiting", "agent resume"))
 
     model.says(Answer([call("update_plan", steps=[]), call("finish", answer="All tidy.")]))
     resumed = run("agent", "resume", workflow_id, "--max-turns", "5")

@@ -22,7 +22,7 @@ def erase(rig, space, target):
 
 
 def said(memory):
-    return [each.text for each in memory.list_messages("chat").items]
+    return [message.text for message in memory.list_messages("chat").items]
 
 
 @pytest.mark.parametrize("target", TARGETS)

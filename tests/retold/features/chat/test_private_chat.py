@@ -52,19 +52,19 @@ def test_the_prompt_and_every_tool_keep_to_the_senders_chats(memory, model, peop
     results = model.requests[1].results
     assert [failed for _, failed in results] == [False] * 9 + [True] * 3
     _, found, alice, norvik, entities, relations, own, turns, team = (json.loads(text) for text, _ in results[:9])
-    assert [(each["value"], each["current"]) for each in found["facts"]] == [("Riga", True)]
-    assert [each["value"] for each in alice["facts"]] == ["Riga"] and not alice["history"]
-    assert [each["current"] for each in norvik["relations"]] == [True]
-    listed = [(each["name"], each.get("company") or each.get("city")) for each in entities["items"]]
+    assert [(fact["value"], fact["current"]) for fact in found["facts"]] == [("Riga", True)]
+    assert [fact["value"] for fact in alice["facts"]] == ["Riga"] and not alice["history"]
+    assert [item["current"] for item in norvik["relations"]] == [True]
+    listed = [(item["name"], item.get("company") or item.get("city")) for item in entities["items"]]
     assert listed == [("Alice", "Riga"), ("Bob", "Norvik"), ("Norvik", None), ("wife (Bob)", None)]
-    assert relations == own and len(own["items"]) == 2 and all(each["current"] for each in own["items"])
-    assert [each["id"] for each in turns["items"]] == ["his"] and len(team["items"]) == 3
+    assert relations == own and len(own["items"]) == 2 and all(item["current"] for item in own["items"])
+    assert [item["id"] for item in turns["items"]] == ["his"] and len(team["items"]) == 3
 
 
 def test_a_hidden_name_finds_nobody(memory, model, people):
     names = ("Zelda", "Lumora", "Nobody")
     model.says(
-        Answer([*(call("retold__profile", entity=each) for each in names), call("retold__list_entities", search="zel")])
+        Answer([*(call("retold__profile", entity=item) for item in names), call("retold__list_entities", search="zel")])
     )
     memory.chat("Who is she?", sender="Bob")
 
@@ -94,7 +94,7 @@ def test_a_sender_finds_the_replies_to_them_and_the_group_that_they_are_joining(
 def test_other_peoples_turns_in_a_replayed_history_are_left_out(memory, model, people):
     model.says(Answer(text="Hello, Bob."))
     memory.chat("Hello there", sender="Bob")
-    history = [{"role": each.role, "content": each.text} for each in memory.list_messages("chat").items]
+    history = [{"role": message.role, "content": message.text} for message in memory.list_messages("chat").items]
     memory.chat("And now?", history, sender="Bob")
 
     sent = json.dumps(model.requests[1].body["messages"][:-1])

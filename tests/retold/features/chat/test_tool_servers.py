@@ -138,7 +138,7 @@ def test_the_examples_file_starts_its_server_from_its_own_folder():
     [entry] = listed_servers(Settings.load({"RETOLD_MCP_SERVERS": str(EXAMPLES / "mcp-servers.json")})).values()
 
     assert entry.command == sys.executable
-    assert [os.path.join(entry.cwd, each) for each in entry.args] == LITERATURE["args"]  # noqa: PTH118
+    assert [os.path.join(entry.cwd, item) for item in entry.args] == LITERATURE["args"]  # noqa: PTH118
 
 
 def test_disabled_servers_and_retold_itself_are_left_out(tmp_path):

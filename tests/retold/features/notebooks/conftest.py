@@ -26,8 +26,8 @@ def client_with(product, space):
         return opened[-1]
 
     yield open_
-    for each in opened:
-        each.close()
+    for item in opened:
+        item.close()
 
 
 @pytest.fixture

@@ -83,7 +83,7 @@ p.scaled()""",
 def test_an_exception_shows_the_cells_lines_and_keeps_what_came_before(client, book):
     failed = run(client, book, "import sys\nx = 1\nprint('careful', file=sys.stderr)\nx / 0")
     assert (failed.cell.status, failed.variables) == ("error", ("sys", "x"))
-    assert [each.name or each.ename for each in failed.cell.outputs] == ["stderr", "ZeroDivisionError"]
+    assert [output.name or output.ename for output in failed.cell.outputs] == ["stderr", "ZeroDivisionError"]
     assert 'File "<cell 1>", line 4, in <module>\n    x / 0' in said(failed)
     assert "kernel.py" not in said(failed)
     assert "install_dependencies" in said(run(client, book, "%pip install x"))
@@ -151,13 +151,13 @@ def test_runs_of_one_notebook_take_turns_and_a_retry_runs_nothing(client, book):
     with ThreadPoolExecutor(3) as pool:
         runs = list(pool.map(lambda key: client.run_cell(book, cell, idempotency_key=key), "aab"))
     assert runs[0] == runs[1]
-    assert sorted({said(each) for each in runs}) == ["1\n", "2\n"]
+    assert sorted({said(item) for item in runs}) == ["1\n", "2\n"]
     assert said(run(client, book, "n")) == "2\n"
 
 
 def test_a_whole_notebook_runs_until_a_cell_fails(client):
     cells = ["a = 2", "a * 21", "1 / 0", "print('never')"]
-    loaded = client.load_notebook(content="Text\n" + "".join(f"```python\n{each}\n```\n" for each in cells))
+    loaded = client.load_notebook(content="Text\n" + "".join(f"```python\n{cell}\n```\n" for cell in cells))
     ran = client.run_notebook(book := loaded.notebook.id)
     assert (ran.status, len(ran.runs)) == ("error", 3)
     assert "a * 21\n```\n\n```output\n42\n```" in client.export_notebook(book, format="markdown").content

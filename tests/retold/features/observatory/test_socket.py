@@ -60,12 +60,12 @@ def test_a_snapshot_comes_first_and_then_each_event(served, space, writer):
         writer.record_thought("better", chain_id=chain, revises=2)
         writer.update_thought_chain(chain, status="completed")
         told = [viewer.next() for _ in range(7)]
-    assert [(each["type"], each["thought"]["content"]) for each in told[:6:2]] == [
+    assert [(item["type"], item["thought"]["content"]) for item in told[:6:2]] == [
         ("thought.added", "second"),
         ("thought.branched", "aside"),
         ("thought.revised", "better"),
     ]
-    assert [each["type"] for each in told[-2:]] == ["session.changed", "session.ended"]
+    assert [item["type"] for item in told[-2:]] == ["session.changed", "session.ended"]
 
 
 def test_nothing_comes_from_another_space_or_a_dropped_topic(served, space, writer):
@@ -103,17 +103,17 @@ def test_viewers_that_join_during_writes_miss_and_repeat_nothing(served, space, 
         finally:
             done.set()
         expected = list(range(1, writing.result() + 1))
-        assert sum(each.name == "the follower" for each in threading.enumerate()) == 1
+        assert sum(item.name == "the follower" for item in threading.enumerate()) == 1
         for viewer, told in joined:
             while min(len(items_in(told, "thought")), len(items_in(told, "decision"))) < len(expected):
                 told.append(viewer.next())
-            assert [each["position"] for each in items_in(told, "thought")] == expected
-            assert sorted(int(each["entity_name"].split()[1]) for each in items_in(told, "decision")) == expected
-    eventually(lambda: all(each.name != "the follower" for each in threading.enumerate()))
+            assert [item["position"] for item in items_in(told, "thought")] == expected
+            assert sorted(int(item["entity_name"].split()[1]) for item in items_in(told, "decision")) == expected
+    eventually(lambda: all(item.name != "the follower" for item in threading.enumerate()))
 
 
 def items_in(told, kind):
-    return [item for each in told for item in ([each[kind]] if kind in each else each.get(f"{kind}s", ()))]
+    return [item for entry in told for item in ([entry[kind]] if kind in entry else entry.get(f"{kind}s", ()))]
 
 
 def test_what_is_written_while_a_snapshot_is_read_comes_once(served, space, writer, monkeypatch):
@@ -128,7 +128,7 @@ def test_what_is_written_while_a_snapshot_is_read_comes_once(served, space, writ
     monkeypatch.setattr("retold.api.observatory.snapshot", with_writes)
     with Viewer(served, space) as viewer:
         told = [viewer.ask("subscribe", f"session:{chain}"), viewer.next()]
-    assert [each["content"] for each in items_in(told, "thought")] == ["before", "after"]
+    assert [item["content"] for item in items_in(told, "thought")] == ["before", "after"]
 
 
 def test_decisions_come_with_their_names_and_values(served, space, writer):

@@ -24,7 +24,10 @@ class Work(WorkOperations, Blocking):
         log.flush()
         mark = self.space.encode()
         return [
-            decode(each.body) for batch in scan(log, {}, log.ends([Topic.WORK])) for each in batch if mark in each.body
+            decode(record.body)
+            for batch in scan(log, {}, log.ends([Topic.WORK]))
+            for record in batch
+            if mark in record.body
         ]
 
     def rows(self, columns, view):

@@ -8,7 +8,7 @@ from tests.events import fact
 
 
 def held(working):
-    return {each.content for each in working.memories}
+    return {memory.content for memory in working.memories}
 
 
 def test_a_full_working_memory_evicts_the_least_relevant_but_never_the_focus_or_the_newcomer(work):

@@ -15,7 +15,7 @@ def at_once(count, call):
     """What each call returned or raised."""
     with ThreadPoolExecutor(min(count, 8)) as pool:
         futures = [pool.submit(call, n) for n in range(count)]
-    return [each.exception() or each.result() for each in futures]
+    return [item.exception() or item.result() for item in futures]
 
 
 def test_concurrent_writers_get_gapless_distinct_numbers(on_either_log):
@@ -26,12 +26,12 @@ def test_concurrent_writers_get_gapless_distinct_numbers(on_either_log):
         return work.record_thought(f"t{n}", workflow_id=workflow.id), work.start_action(workflow.id, title=f"a{n}")
 
     thoughts, actions = zip(*at_once(24, write), strict=True)
-    assert sorted(each.number for each in thoughts) == list(range(2, 26))
-    assert sorted(each.number for each in actions) == list(range(1, 25))
+    assert sorted(thought.number for thought in thoughts) == list(range(2, 26))
+    assert sorted(action.number for action in actions) == list(range(1, 25))
     assert work.rows("count(DISTINCT position), max(position)", "thoughts") == [(25, 25)]
     events = work.events()
-    assert len({each.stream for each in events}) == 1
-    assert [each.seq for each in events] == list(range(1, len(events) + 1))
+    assert len({event.stream for event in events}) == 1
+    assert [event.seq for event in events] == list(range(1, len(events) + 1))
     assert on_either_log.json("verify")["ok"]
 
 
@@ -49,13 +49,13 @@ def test_a_retry_gets_the_first_answer_and_writes_nothing(work):
 
 def test_retries_that_race_take_effect_once(work):
     stored = at_once(8, lambda _: work.store_memory("Only once", idempotency_key="k"))
-    assert work.rows("memory_id", "memories") == list({each.id for each in stored})
+    assert work.rows("memory_id", "memories") == list({item.id for item in stored})
 
 
 def test_of_writers_that_expect_one_version_one_wins(work):
     memory = work.store_memory("First")
     outcomes = at_once(8, lambda n: work.update_memory(memory.id, content=f"Text {n}", expected_version=1))
-    assert sum(isinstance(each, StaleVersion) for each in outcomes) == 7
+    assert sum(isinstance(item, StaleVersion) for item in outcomes) == 7
     assert work.rows("version", "memories") == [2]
 
 

@@ -14,7 +14,7 @@ from tests.retold.features.work.interface import Work
 
 def test_what_needs_a_model_names_the_setting(work):
     workflow = work.create_workflow("w")
-    sources = [work.store_memory(each).id for each in ("The build broke.", "The cache was stale.")]
+    sources = [work.store_memory(item).id for item in ("The build broke.", "The cache was stale.")]
     for needy in (
         lambda: work.consolidate_memories(sources),
         lambda: work.reflect(workflow.id),
@@ -36,7 +36,7 @@ def test_what_needs_a_model_names_the_setting(work):
 def test_a_consolidation_is_linked_to_its_sources_and_paid_for_once(hosted, model, kind, level):
     model.script.append(Answer(text="Clear the cache first."))
     sources = [
-        hosted.store_memory(each, confidence=n).id for each, n in (('Build "x"\nbroke', 1), ("Stale cache", 0.5))
+        hosted.store_memory(item, confidence=n).id for item, n in (('Build "x"\nbroke', 1), ("Stale cache", 0.5))
     ]
     made = hosted.consolidate_memories(sources, kind=kind, idempotency_key="k")
     assert (made.content, made.type, made.level, made.confidence) == ("Clear the cache first.", kind, level, 0.75)
@@ -76,7 +76,7 @@ def test_memories_rise_a_level_at_a_time_by_use_and_confidence(work):
     for level in ("semantic", "procedural"):
         assert work.promote_memories().memory_ids == [proven.id]
         assert work.rows("content, level", "memories") == [("a", level), ("b", "episodic"), ("c", "episodic")]
-    assert [each.id for each in work.search_memories("tip", level="procedural").items] == [proven.id]
+    assert [item.id for item in work.search_memories("tip", level="procedural").items] == [proven.id]
     found = work.get_memory_statistics()
     assert (found.memories, found.by_level["episodic"], found.unconsolidated, found.mean_confidence) == (3, 2, 2, 0.833)
 

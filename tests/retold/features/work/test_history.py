@@ -11,7 +11,7 @@ from tests.fakes.script import Answer
 from tests.retold.features.work.interface import Work
 from tests.streams.admin.traces import MARKER, traces, verified
 
-OURS = ("workflows", "actions", "thoughts", "memories", "attention")
+OURS = ("workflows", "actions", "thoughts", "memories")
 
 
 def plan_an_offsite(work):
@@ -60,6 +60,7 @@ def test_a_whole_workflow_verifies_rebuilds_and_moves_to_another_home(new_produc
         workflow = plan_an_offsite(Work(retold, system, "offsite"))
     views = retold.views()
     own = [kind.TABLE for kind in KINDS if kind.PUBLIC and kind.__module__.split(".")[-1] in OURS]
+    own.remove("thinking_states")  # only a thinking session has one
     assert [name for name in own if not views[name]] == []
     assert verified(retold)
     retold.json("rebuild")
@@ -103,7 +104,7 @@ def test_an_erased_entity_takes_what_concerns_it_names_it_or_was_made_from_those
         on_either_log.json("rebuild")
     with pytest.raises(NotFound, match="erased"):
         work.store_memory("She hates Quuxberries", idempotency_key="k")
-    assert [each.id for each in work.get_working_memory(workflow.id).memories] == [kept.id]
+    assert [item.id for item in work.get_working_memory(workflow.id).memories] == [kept.id]
     work.record_thought("Go on", workflow_id=workflow.id)
     assert "Go on" in work.get_workflow_report(workflow.id, style="technical").content
     root, second = (work.create_goal(beheaded.id, title) for title in ("New root", "Under it"))

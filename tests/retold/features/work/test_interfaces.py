@@ -12,7 +12,7 @@ MANUAL = (Path(__file__).parents[4] / "docs" / "work-memory.md").read_text("utf-
 def test_the_manual_lists_each_operation_under_its_route():
     rows = [re.findall("`([^`]+)`", line) for line in MANUAL.splitlines() if "| `/" in line]
     for operation in listed_in(WorkOperations):
-        [row] = [each for each in rows if operation.name in each]
+        [row] = [item for item in rows if operation.name in item]
         assert operation.name == "get_goal_stack" or f"/{operation.path.split('/')[1]}" in row
 
 

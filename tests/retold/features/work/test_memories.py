@@ -17,7 +17,7 @@ LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 
 def contents(found):
-    return [each.content for each in found.items]
+    return [item.content for item in found.items]
 
 
 def test_each_filter_narrows_a_query_and_a_search(work):
@@ -76,7 +76,7 @@ def test_a_large_shelf_is_searched_by_signs_that_follow_its_changes(embedded, mo
     monkeypatch.setattr(comparison, "_LIKELY", 1)
     monkeypatch.setattr(signs, "NEAREST", 1)
     texts = ["Invoices are due", "We adopted a beagle puppy", "It snows in Oslo", "Chess is hard", "Tea", "Red", "Go"]
-    stored = [embedded.store_memory(each) for each in texts]
+    stored = [embedded.store_memory(item) for item in texts]
     assert contents(embedded.search_memories("pet dog", mode="semantic"))[0] == texts[1]
     embedded.update_memory(stored[2].id, content="The violin needs tuning")
     for text in ("Yes", "No", "Up"):
@@ -87,7 +87,7 @@ def test_a_large_shelf_is_searched_by_signs_that_follow_its_changes(embedded, mo
 def test_of_two_equal_fits_the_more_relevant_comes_first(work):
     for importance in (2, 9, 4):
         work.store_memory("Backups run nightly", importance=importance)
-    assert [each.importance for each in work.search_memories("backups").items] == [9, 4, 2]
+    assert [memory.importance for memory in work.search_memories("backups").items] == [9, 4, 2]
 
 
 def test_relevance_rises_with_each_of_its_parts_and_pages_keep_its_order(work):
@@ -101,8 +101,8 @@ def test_relevance_rises_with_each_of_its_parts_and_pages_keep_its_order(work):
     while cursor or not found:
         page = work.query_memories(limit=2, cursor=cursor)
         found, cursor = found + page.items, page.next_cursor
-    assert [each.content for each in found] == ["important", "used", "plain", "doubted", "used long ago", "old"]
-    assert [each.relevance for each in found] == sorted({each.relevance for each in found}, reverse=True)
+    assert [item.content for item in found] == ["important", "used", "plain", "doubted", "used long ago", "old"]
+    assert [item.relevance for item in found] == sorted({item.relevance for item in found}, reverse=True)
     for order in ("importance", "recency", "use"):
         first = work.query_memories(order=order, limit=4)
         assert len({*contents(first), *contents(work.query_memories(order=order, cursor=first.next_cursor))}) == 6
@@ -115,7 +115,7 @@ def test_uses_are_logged_in_a_batch_by_closing_or_by_time(work):
         brief.use(first, 4)
         brief.search_memories("one two")
     assert work.rows("content, use_count", "memories") == [("one", 5), ("two", 1)]
-    assert sum(each.data.NAME == "memories.used" for each in work.events()) <= 2
+    assert sum(event.data.NAME == "memories.used" for event in work.events()) <= 2
     assert work.update_memory(first.id, importance=6, expected_version=1).use_count == 5
     assert work.get_memory(second.id).use_count == 2
     eventually(lambda: work.rows("use_count", "memories") == [2, 5])
@@ -137,7 +137,7 @@ def test_a_memory_is_out_of_use_when_its_time_is_up_and_can_be_revived(work):
 
 
 def test_neighbours_are_found_by_direction_type_and_weight(work):
-    claim, proof, doubt = (work.store_memory(each) for each in ("claim", "proof", "doubt"))
+    claim, proof, doubt = (work.store_memory(item) for item in ("claim", "proof", "doubt"))
     work.link_memories(proof.id, claim.id, type="supports", weight=0.4)
     link = work.link_memories(claim.id, doubt.id, type="contradicts", weight=0.6)
 
@@ -162,7 +162,7 @@ def test_neighbours_are_found_by_direction_type_and_weight(work):
 )
 def test_similar_memories_are_linked_unless_that_link_was_removed(request, fixture, first, alike, other):
     work = request.getfixturevalue(fixture)
-    memory, twin, _ = (work.store_memory(each) for each in (first, alike, other))
+    memory, twin, _ = (work.store_memory(item) for item in (first, alike, other))
     [found] = work.get_linked_memories(memory.id).items
     assert (found.memory.id, found.link.automatic, found.direction) == (twin.id, True, "incoming")
     work.remove_link(found.link.id)

@@ -60,11 +60,11 @@ def test_mermaid_accepts_every_diagram_and_reads_each_label_as_it_was_written(aw
         work.get_memory_network(memory_id=work.memory_ids[0], depth=20),
         *(work.get_workflow_report(workflow.id, format="mermaid", style=style) for style in STYLES),
     ]
-    broken, *parsed = mermaid.parse(['flowchart TD\n a["say "hi" [a]"]', *(each.content for each in drawn), *bounded])
+    broken, *parsed = mermaid.parse(['flowchart TD\n a["say "hi" [a]"]', *(item.content for item in drawn), *bounded])
     assert "error" in broken
-    assert [each["error"] for each in parsed if "error" in each] == []
-    for each in parsed[: len(drawn)]:
-        assert set(AWKWARD) <= {label.partition("\n")[2] for label in each["nodes"]}
+    assert [item["error"] for item in parsed if "error" in item] == []
+    for item in parsed[: len(drawn)]:
+        assert set(AWKWARD) <= {label.partition("\n")[2] for label in item["nodes"]}
     assert sorted(parsed[0]["edges"]) == sorted(f"branch {text}" for text in AWKWARD)
     assert all(text.count("more, not shown") == 1 and len(text) < 50_000 for text in bounded[:2])
 
@@ -74,7 +74,7 @@ def test_the_network_around_a_memory_ends_at_its_depth(work):
     for near, far in pairwise(row):
         work.link_memories(near, far)
     found = json.loads(work.get_memory_network(memory_id=row[4], depth=2, format="json").content)
-    assert {each["memory_id"] for each in found["memories"]} == set(row[2:7])
+    assert {memory["memory_id"] for memory in found["memories"]} == set(row[2:7])
     assert len(found["links"]) == 4
 
 

@@ -35,20 +35,20 @@ def think(unit):
 
 
 def names(unit):
-    return [each.NAME for each in unit.events if each.NAME != "thought_chain.changed"]
+    return [event.NAME for event in unit.events if event.NAME != "thought_chain.changed"]
 
 
 def test_thoughts_count_up_and_the_total_follows(think):
     added = [think(total=2), think(), think(), think(total=9), think(total=1)]
-    assert [(each.number, each.total) for each in added] == [(1, 2), (2, 2), (3, 3), (4, 9), (5, 5)]
-    assert [each.previous_id for each in added] == [None, *(each.id for each in added[:-1])]
+    assert [(thought.number, thought.total) for thought in added] == [(1, 2), (2, 2), (3, 3), (4, 9), (5, 5)]
+    assert [thought.previous_id for thought in added] == [None, *(thought.id for thought in added[:-1])]
 
 
 @pytest.mark.parametrize("first", [{"direction": "backward", "total": 3}, {"number": 3, "total": 3}])
 def test_a_backward_chain_counts_down_to_one(think, first):
     added = [think(**first), think(), think(revises=3), think()]
-    assert [each.number for each in added] == [3, 2, 3, 1]
-    assert {each.direction for each in added} == {"backward"}
+    assert [thought.number for thought in added] == [3, 2, 3, 1]
+    assert {thought.direction for thought in added} == {"backward"}
     with pytest.raises(Conflict, match="reached thought 1"):
         think()
 

@@ -6,7 +6,7 @@ from retold.schemas.errors import IllegalChange
 
 
 def titles(records):
-    return [each.title for each in records]
+    return [item.title for item in records]
 
 
 def test_a_workflow_starts_with_its_root_goal_in_its_main_chain_and_in_memory(work):
@@ -60,7 +60,7 @@ def test_an_action_leaves_two_episodic_memories_and_its_tool_call_at_once(work):
     details = work.get_action(action.id)
     assert [(m.level, m.type) for m in details.memories] == [("episodic", "action"), ("episodic", "error")]
     assert details.sub_actions == [nested]
-    assert [each.number for each in work.list_actions(workflow.id).items] == [2, 1]
+    assert [item.number for item in work.list_actions(workflow.id).items] == [2, 1]
     assert work.list_actions(workflow.id, status="in_progress").items == [nested]
 
 
@@ -79,11 +79,11 @@ def test_dependencies_are_followed_both_ways_and_cycles_are_refused(work):
     added = work.add_action_dependency(c.id, b.id, type="informs")
     assert work.add_action_dependency(c.id, b.id, type="informs") == added
     upstream = work.get_action_dependencies(c.id).upstream
-    assert [(each.action.title, each.distance, each.type) for each in upstream] == [
+    assert [(item.action.title, item.distance, item.type) for item in upstream] == [
         ("b", 1, "informs"),
         ("a", 2, "requires"),
     ]
-    assert [each.action for each in work.get_action_dependencies(a.id, depth=1).downstream] == [b]
+    assert [item.action for item in work.get_action_dependencies(a.id, depth=1).downstream] == [b]
     assert not work.get_action_dependencies(b.id, direction="upstream").downstream
     for closing in (a, c):
         with pytest.raises(IllegalChange, match="cycle"):

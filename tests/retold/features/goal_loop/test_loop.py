@@ -162,7 +162,7 @@ def test_passing_errors_are_retried_but_a_call_that_may_have_taken_effect_is_not
     agent = memory.run_agent("Go", model_provider=either.server.provider)
 
     assert agent.status == "completed"
-    assert [len(each.read_text().splitlines()) for each in (reads, writes)] == [2, 1]
+    assert [len(item.read_text().splitlines()) for item in (reads, writes)] == [2, 1]
     assert actions_of(rig, space) == [("odd__die_once", "completed"), ("odd__die", "failed")]
 
 
@@ -210,7 +210,7 @@ def test_upkeep_comes_in_time_does_all_its_tasks_and_ends_with_the_agent(rig, mo
     model.says(calling("odd__note"), *[thinking()] * 9, FINISH)
     agent = memory.run_agent("Go")
 
-    assert not [each for each in threading.enumerate() if each.name == "agent upkeep"]
+    assert not [item for item in threading.enumerate() if item.name == "agent upkeep"]
     [run] = rig.product.sql("SELECT * FROM agent_runs WHERE space = %s", space)
     assert run["upkeep_turn"] == 10 and {("expire", space), ("promote", space)} <= set(asked_of)
     assert {"reflection", "summary"} <= set(rig.product.values("SELECT type FROM memories WHERE space = %s", space))
@@ -319,7 +319,7 @@ def test_after_kill_9_it_resumes_repeats_no_call_and_tells_of_the_unknown_one(ri
     agent = rig.product.json("agent", "resume", workflow_id, "--space", space)
 
     assert (agent["status"], agent["turns"]) == ("completed", 5)
-    assert [len(each.read_text().splitlines()) for each in (done, hung)] == [1, 1]
+    assert [len(item.read_text().splitlines()) for item in (done, hung)] == [1, 1]
     assert actions_of(rig, space) == [("odd__note", "completed"), ("odd__hang", "unknown"), ("odd__note", "skipped")]
     resumed = model.requests[0]
     assert "odd__hang" in section(resumed, "Calls whose outcome is unknown:") and "note worked" in resumed.prompt
@@ -356,6 +356,6 @@ def test_a_server_that_shuts_down_stops_its_agent_and_answers_503(rig, memory, m
             eventually(lambda: len(model.requests) == 2)
         answered.set()
 
-    assert [each.result().json()["status"] for each in (chat, agent)] == [503, 503]
+    assert [item.result().json()["status"] for item in (chat, agent)] == [503, 503]
     stopped = eventually(lambda: (now := the_agent(memory)).status == "stopped" and now)
     assert stopped.reason == "it was asked to stop"

@@ -32,7 +32,7 @@ def session_id(product, space, root):
 
 
 def sources(client, notebook_id):
-    return [each.source for each in client.list_cells(notebook_id).items]
+    return [cell.source for cell in client.list_cells(notebook_id).items]
 
 
 def test_cells_are_added_moved_changed_and_removed(client):
@@ -44,7 +44,7 @@ def test_cells_are_added_moved_changed_and_removed(client):
     client.remove_cell(book, a.id)
     first = client.list_cells(book, limit=1)
     assert [first.items[0].source, client.list_cells(book, cursor=first.next_cursor).items] == ["", [b]]
-    assert [(each.position, each.type) for each in client.get_notebook(book).cells] == [(1, "code"), (2, "markdown")]
+    assert [(item.position, item.type) for item in client.get_notebook(book).cells] == [(1, "code"), (2, "markdown")]
     with pytest.raises(StaleVersion):
         client.update_cell(book, c.id, source="late", expected_version=c.version)
     with pytest.raises(InvalidInput, match="last place is 3"):
@@ -56,7 +56,7 @@ def test_cells_are_added_moved_changed_and_removed(client):
 def test_a_retry_adds_nothing(client):
     loaded = client.load_notebook(content=TEXT, idempotency_key="k")
     assert client.load_notebook(content=TEXT, idempotency_key="k") == loaded
-    assert [each.title for each in client.list_notebooks().items] == ["Sums"]
+    assert [item.title for item in client.list_notebooks().items] == ["Sums"]
 
 
 def test_a_cell_is_out_of_reach_from_another_notebook_or_space(client, client_with):
@@ -98,7 +98,7 @@ def test_no_path_leaves_the_root(client, root, session_id):
             client.load_notebook(path=path, session_id=session_id)
         with pytest.raises(Forbidden, match="leads out"):
             client.export_notebook(book, path=path, overwrite=True, session_id=session_id)
-    assert [(each.name, each.read_text()) for each in outside.iterdir()] == [("a.md", "private")]
+    assert [(item.name, item.read_text()) for item in outside.iterdir()] == [("a.md", "private")]
 
 
 def test_a_bad_path_is_refused_with_its_cause(client, root, session_id):

@@ -27,7 +27,7 @@ blocks = st.lists(st.builds(Block, st.sampled_from(["code", "markdown", "raw"]),
 
 
 def cells(document):
-    return [(each.type, each.source) for each in document.blocks]
+    return [(block.type, block.source) for block in document.blocks]
 
 
 @given(blocks, st.sampled_from(["Plain", 'A "quoted": title\n---', "12"]))
@@ -88,7 +88,7 @@ def test_old_and_sloppy_notebooks_load_and_are_written_valid():
         ('{"cells": ' + "[" * 5000, "nested"),
         (" \n", "empty"),
     ],
-    ids=lambda each: each[:20],
+    ids=lambda item: item[:20],
 )
 def test_a_broken_file_is_refused_with_its_cause(text, cause):
     with pytest.raises(InvalidInput, match=cause):
@@ -120,7 +120,7 @@ def test_a_flood_of_output_hides_no_error():
     kept, cut = fit_outputs([stream("stdout", "\x01é" * 9000), error], 1024)
     assert cut
     assert [kept[0].text[:2], kept[1]] == ["\x01é", error]
-    assert sum(len(each.model_dump_json(exclude_none=True).encode()) for each in kept[:-1]) <= 1024
+    assert sum(len(item.model_dump_json(exclude_none=True).encode()) for item in kept[:-1]) <= 1024
     assert error in fit_outputs([*[stream("stdout", "a")] * 100, error], 1024)[0]
 
 
@@ -132,5 +132,5 @@ def test_a_package_with_extras_and_versions_is_a_spec(spec):
 def test_options_urls_and_paths_are_no_specs():
     refused = ["-r x", "--pre", ".", "../x", "/x", "a/b", "x.whl", "x.tar.gz[e]", "a==1.zip", "a @ file:///x", "a b"]
     refused += ["git+https://example.invalid/x", "a\n-e .", "a\n", "a; os_name=='posix'", "~", ""]
-    assert [each for each in refused if is_spec(each)] == []
+    assert [item for item in refused if is_spec(item)] == []
     assert merged_specs(["My_Lib==1", "b"], ["my-lib>=2"]) == ("my-lib>=2", "b")
