@@ -5,19 +5,6 @@ from typing import NamedTuple
 
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection, column
-from retold.schemas.base import Frozen
-from retold.schemas.errors import RetoldError
-
-
-class NothingRead(RetoldError):
-    """The extractor failed on every message. `summary` is what the command would have returned."""
-
-    def __init__(self, failed: int, summary: Frozen) -> None:
-        super().__init__(
-            f"the extractor could read none of the messages; {failed:,} are kept as dead letters, with the reasons: "
-            "see `retold dead-letters` or list_dead_letters"
-        )
-        self.summary = summary
 
 
 class Outcome(NamedTuple):
