@@ -36,9 +36,9 @@ def run_cluster(seed: str, names: list[str]) -> Outcome:
             outcome.recoveries.append((name, seconds))
         outcome.totals.update(
             {
-                "acknowledged records": rig.ledger.acknowledged,
-                "logged events": len(rig.ledger.events),
-                "events published twice": rig.ledger.republished,
+                "acknowledged records": rig.expected.acknowledged,
+                "logged events": len(rig.expected.events),
+                "events published twice": rig.expected.republished,
                 "model calls": rig.model.calls,
             }
         )

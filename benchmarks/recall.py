@@ -10,8 +10,9 @@ import numpy as np
 from benchmarks import Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.scratch import scratch
-from retold.features.memory import recall
+from retold.features.memory import search
 from retold.features.memory.ingest import IngestOptions, ingest
+from retold.features.operation import Call
 from retold.projections.search.encoders import Vector
 from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.embedding import Embedding
@@ -42,7 +43,7 @@ def measure(run: Run) -> Iterator[Figure]:
     with _filled(spaces, 5) as system:
 
         def context(query: str | None) -> object:
-            return recall.context(system, str(_CHANCE.randrange(spaces)), NAMES[0], query)
+            return search.context(Call(system, str(_CHANCE.randrange(spaces))), NAMES[0], query)
 
         for what, call in (("Context", lambda: context(None)), ("Context with a query", lambda: context(_query()))):
             yield Figure(f"{what} among {spaces:,} spaces, p99", _percentile(call, times, 99), "ms", at_most=50)
@@ -52,11 +53,11 @@ def _recall(messages: int, limit: float, times: int) -> Iterator[Figure]:
     with _filled(1, messages) as system:
 
         def warm() -> object:
-            return recall.recall(system, "0", _query())
+            return search.recall(Call(system, "0"), _query())
 
         def changed() -> object:
-            signs = vars(system).pop("cards").signs  # a change drops the cards, and leaves the signs
-            system.cards.signs = signs
+            quantized = vars(system).pop("search_cache").quantized  # a change drops only the metadata
+            system.search_cache.quantized = quantized
             return warm()
 
         what = f"Recall in {messages:,} messages"
@@ -81,7 +82,7 @@ def _filled(spaces: int, messages: int) -> Iterator[System]:
         Embedding(system.store, system.settings.embeddings or "", RandomVectors).finish()
         retold.execute("VACUUM ANALYZE")  # as autovacuum would within a minute or so
         retold.expect_facts(spaces * len(_FACTS))
-        if not (system.embedder() and recall.recall(system, str(spaces - 1), _query()).messages):
+        if not (system.embedder() and search.recall(Call(system, str(spaces - 1)), _query()).messages):
             raise RuntimeError("the embedding model is not at hand, or the last space was not indexed")
         yield system
 

@@ -16,8 +16,8 @@ from retold.agents.work import memories
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.features.operation import Call
 from retold.features.work.listing import WorkOperations as work
+from retold.streams.runtime.commands import execute
 from retold.streams.stages.embedding import Embedding
-from retold.streams.stages.work.commands import execute
 
 _CHANCE = random.Random(1)
 _WARM_UP, _A_COMMIT = 20, 1000

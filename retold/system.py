@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from retold.agents.extraction.window import Extractor
     from retold.agents.models.interface import Model
     from retold.projections.search.encoders import Embedder, Reranker
-    from retold.projections.search.lookup import CardCache
+    from retold.projections.search.lookup import MetadataCache
     from retold.streams.stages.extraction.budget import Budget
     from retold.streams.stages.model_calls import Caller
 
@@ -149,10 +149,10 @@ class System:
             return self._embedder
 
     @cached_property
-    def cards(self) -> "CardCache":
-        from retold.projections.search.lookup import CardCache
+    def search_cache(self) -> "MetadataCache":
+        from retold.projections.search.lookup import MetadataCache
 
-        return CardCache()
+        return MetadataCache()
 
     @cached_property
     def reranker(self) -> "Reranker | None":

@@ -41,8 +41,8 @@ def fact(id_, name, predicate, value, at="2024-01-01", **more):
 
 def relation(id_, relation_type, *members, at="2024-01-01", **more):
     """Each member is (name, role), or (name, role, more fields)."""
-    seats = [{"entity": entity(name), "role": role, **(rest[0] if rest else {})} for name, role, *rest in members]
-    stated = {"relation_type": relation_type, "members": seats, "stated_at": when(at)}
+    memberships = [{"entity": entity(name), "role": role, **(rest[0] if rest else {})} for name, role, *rest in members]
+    stated = {"relation_type": relation_type, "members": memberships, "stated_at": when(at)}
     return {"type": "relation.stated", "id": str(id_), **stated, **more}
 
 

@@ -66,7 +66,7 @@ class Product:
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),
         ):
-            code = run([str(each) for each in arguments])
+            code = run([str(argument) for argument in arguments])
         return Outcome(code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
 
     def json(self, *arguments):

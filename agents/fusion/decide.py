@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from retold.agents.fusion import entities, erasure, keys, reviews, sizes, standing
-from retold.agents.fusion.facts import Settling
+from retold.agents.fusion.facts import SubjectFusion
 from retold.agents.fusion.outcome import Step, take_dirty, take_placements
 from retold.agents.fusion.relations import settle_relations
 from retold.agents.fusion.state import Entry, Position, State, entries_of, identity_of, mentions_of
@@ -182,7 +182,7 @@ class _Batch:
             if predicate in work.ontology.relations:
                 related[predicate].append(root)
             else:
-                yield from Settling(work, step, root, predicate, value_groups).decisions()
+                yield from SubjectFusion(work, step, root, predicate, value_groups).decisions()
         for relation_type, roots in related.items():
             yield from settle_relations(work, step, relation_type, roots)
 

@@ -21,7 +21,7 @@ _RETIRED = Predicate(rule=Rule.MANY)  # a predicate that left the ontology loses
 Why = tuple[DecisionKind, str]
 
 
-class Settling:
+class SubjectFusion:
     """One entity and predicate, or some of its value groups, from the rows that it had to those that it has now."""
 
     def __init__(self, work: Workspace, step: Step, root: str, predicate: str, value_groups: set[str] | None) -> None:

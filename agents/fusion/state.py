@@ -114,7 +114,7 @@ def mirror_id(space: str, fact_id: str) -> str:
     return ids.digest(space, "mirror", fact_id)
 
 
-class Filed(NamedTuple):
+class StoredClaim(NamedTuple):
     entry: Entry
     placement: Placement | None
 
@@ -134,14 +134,14 @@ class Position:
 class State(Protocol):
     """Keyed reads of the space as it was at `Position`. None of them scans it, except the last two."""
 
-    def of_sources(self, sources: Collection[str]) -> Sequence[Filed]: ...
-    def on_subjects(self, subjects: Collection[Subject]) -> Sequence[Filed]:
+    def of_sources(self, sources: Collection[str]) -> Sequence[StoredClaim]: ...
+    def on_subjects(self, subjects: Collection[Subject]) -> Sequence[StoredClaim]:
         """The live claims that mention the entity under the predicate."""
 
-    def in_value_groups(self, value_groups: Collection[tuple[str, str, str]]) -> Sequence[Filed]:
+    def in_value_groups(self, value_groups: Collection[tuple[str, str, str]]) -> Sequence[StoredClaim]:
         """Those among them that are in the value group, for each (entity, predicate, value group)."""
 
-    def mentioning(self, entity_ids: Collection[str]) -> Sequence[Filed]:
+    def mentioning(self, entity_ids: Collection[str]) -> Sequence[StoredClaim]:
         """The live claims that mention these entities."""
 
     def entities(self, entity_ids: Collection[str]) -> Sequence[EntityRow]:

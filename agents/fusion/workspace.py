@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from retold.agents.fusion.keys import ENTITIES_A_KEY, KeyIndex
-from retold.agents.fusion.state import ANY_VALUE, Entry, Filed, Position, State, Subject
+from retold.agents.fusion.state import ANY_VALUE, Entry, Position, State, StoredClaim, Subject
 from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
 
 Key = TypeVar("Key", bound=Hashable)
@@ -64,7 +64,7 @@ class Workspace:
         for entity_id in filter(None, placement.entities):
             self._by_entity[entity_id][placement.topic].add(placement.claim_id)
 
-    def _take(self, stored: Iterable[Filed]) -> None:
+    def _take(self, stored: Iterable[StoredClaim]) -> None:
         for entry, placement in stored:
             if entry.claim_id not in self.entries and entry.claim_id not in self._erased:
                 self.add(entry)
@@ -109,7 +109,7 @@ class Workspace:
         if fact_ids := {placed.target_id for _, placed in stored if placed and placed.target_id}:
             self._take_facts(self.state.facts_by_id(fact_ids))
 
-    def _take_with_entities(self, stored: Collection[Filed]) -> None:
+    def _take_with_entities(self, stored: Collection[StoredClaim]) -> None:
         self._take(stored)
         self.load_entities(entity_id for _, placed in stored if placed for entity_id in placed.entities if entity_id)
         self.load_entities(entry.origin.speaker_id for entry, _ in stored if entry.origin.speaker_id)

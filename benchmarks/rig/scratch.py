@@ -18,8 +18,8 @@ from benchmarks.rig import talk
 from infra.kafka import LocalKafka
 from retold.features.admin.evaluate import scratch_system
 from retold.projections.db.database import scalar
+from retold.projections.queues.presence import workers
 from retold.settings import Settings
-from retold.streams.runtime.presence import workers
 from retold.system import System
 
 _JOINING = 6  # seconds

@@ -25,13 +25,13 @@ erasures = table(
     erased=(),
 )
 tombstones = table("tombstones", "identity erasure_id", identity=HASH, erasure_id=HASH, erased=())
-bars = table("bars", "identity", Wins("until"), identity=HASH, until=TIME, erased=())
+blocklist = table("blocklist", "identity", Wins("until"), identity=HASH, until=TIME, erased=())
 erased_rows = table("erased_rows", "erasure_id row_id", NEWEST, erasure_id=HASH, row_id=HASH, version=BIG, erased=())
 
 
 class Erasures(BuiltIn):
     name, version, inline = "erasures", 1, True
-    tables = (erasures, tombstones, bars, erased_rows)
+    tables = (erasures, tombstones, blocklist, erased_rows)
     events = (ErasureRequested, ErasureCompleted, RowsErased)
 
     def rows(self, event: Event) -> Iterator[Write]:
@@ -45,7 +45,7 @@ class Erasures(BuiltIn):
                 for identity in data.identities:
                     yield tombstones, {"space": space, "identity": identity, "erasure_id": erasure_id}
                 for identity in data.barred:
-                    yield bars, {"space": space, "identity": identity, "until": data.barred_until}
+                    yield blocklist, {"space": space, "identity": identity, "until": data.barred_until}
             case ErasureCompleted():
                 yield erasures, row_of(event, completed_at=event.time, **vars(data))
             case RowsErased(erasure_id=erasure_id, version=version):

@@ -7,7 +7,7 @@ from retold.projections.db.database import Connection, column
 
 _ERASED_SINCE = """
     SELECT EXISTS (SELECT FROM tombstones WHERE space = %(space)s AND identity = ANY (%(sources)s))
-        OR EXISTS (SELECT FROM bars WHERE space = %(space)s AND identity = ANY (%(entities)s))
+        OR EXISTS (SELECT FROM blocklist WHERE space = %(space)s AND identity = ANY (%(entities)s))
            AND EXISTS (SELECT FROM erasures WHERE space = %(space)s AND requested_at >= %(began)s)"""
 
 

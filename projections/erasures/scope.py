@@ -107,7 +107,7 @@ def _entity_called(connection: Connection, space: str, name: str) -> str:
                FROM messages m LEFT JOIN entities e ON (e.space, e.entity_id) = (m.space, m.sender_id)
                WHERE m.space = %(space)s
                  AND (sender_id IN (%(name)s, %(given)s) OR lower(sender ->> 'name') = lower(%(name)s))
-               UNION SELECT identity FROM bars WHERE space = %(space)s AND identity IN (%(name)s, %(given)s)""",
+               UNION SELECT identity FROM blocklist WHERE space = %(space)s AND identity IN (%(name)s, %(given)s)""",
             {"space": space, "name": name, "given": given},
         ).fetchall()
         if not hidden:
@@ -180,7 +180,7 @@ def _widened(
     scope.messages = len(found_by(f"SELECT source FROM messages WHERE space = %(space)s AND source IN {_SOURCES}"))
     before = found_by(
         f"""SELECT identity FROM tombstones WHERE space = %(space)s AND identity IN {_NAMED}
-            UNION ALL SELECT identity FROM bars WHERE space = %(space)s AND identity IN {_NAMED}"""
+            UNION ALL SELECT identity FROM blocklist WHERE space = %(space)s AND identity IN {_NAMED}"""
     )
     known = len(scope.identities) if scope.target == "message" else 0
     for words, readable_too in [*((mark, False) for mark in marks), *(([name], True) for name in names)]:

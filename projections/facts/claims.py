@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from retold.agents.fusion.state import Filed
+from retold.agents.fusion.state import StoredClaim
 from retold.agents.memory import Quote
 from retold.projections.claims.space_settings import LATEST
 from retold.projections.db.database import Connection, column
@@ -15,7 +15,7 @@ def latest_state(connection: Connection, space: str) -> StoredState:
     return StoredState(connection, replace(positions(connection, [space])[space], through_seq=LATEST))
 
 
-def filed(connection: Connection, space: str, claim_ids: Sequence[str]) -> list[Filed]:
+def stored_claims(connection: Connection, space: str, claim_ids: Sequence[str]) -> list[StoredClaim]:
     return latest_state(connection, space).claims(claim_ids) if claim_ids else []
 
 

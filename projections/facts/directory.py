@@ -61,7 +61,7 @@ def relations(
           AND relation_type = coalesce(%(type)s, relation_type)
           AND (%(entity)s::text IS NULL
                OR members @> jsonb_build_array(jsonb_build_object('entity_id', %(entity)s::text))
-               AND relation_id IN (SELECT relation_id FROM seats
+               AND relation_id IN (SELECT relation_id FROM memberships
                                    WHERE space = %(space)s AND entity_id = %(entity)s))
         ORDER BY relation_id LIMIT %(limit)s"""
     asked = {"space": space, "entity": entity_id, "type": relation_type, "after": after, "limit": limit}

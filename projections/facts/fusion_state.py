@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from retold.agents.fusion.keys import ENTITIES_A_KEY
-from retold.agents.fusion.state import Entry, Filed, Position, Ruling, Subject, mirror_id
+from retold.agents.fusion.state import Entry, Position, Ruling, StoredClaim, Subject, mirror_id
 from retold.projections.claims.space_settings import settings_at, shared_ontology
 from retold.projections.db.database import Connection, column
 from retold.projections.db.lookups import Found, Key, Lookup, Lookups
@@ -27,10 +27,12 @@ ITEM_TYPES: dict[str, type[Claim | Ruling]] = {
 }
 
 
-def _stored_claim(claim_id: str, seq: int, kind: str, origin: str, item: str | None, placement: str | None) -> Filed:
+def _stored_claim(
+    claim_id: str, seq: int, kind: str, origin: str, item: str | None, placement: str | None
+) -> StoredClaim:
     said = ITEM_TYPES[kind].model_validate_json(item) if item else None
     entry = Entry(claim_id, seq, Origin.model_validate_json(origin), said)
-    return Filed(entry, Placement.model_validate_json(placement) if placement else None)
+    return StoredClaim(entry, Placement.model_validate_json(placement) if placement else None)
 
 
 # Each query is a chain of index lookups. OFFSET 0 keeps it one, whatever the planner's statistics say.
@@ -38,16 +40,16 @@ def _row(table: str, condition: str, alias: str = "t") -> str:
     return f"LATERAL (SELECT * FROM {table} WHERE space = s.space AND {condition} OFFSET 0) {alias}"
 
 
-def _claims(key: str, rest: str) -> Lookup[Filed]:
+def _claims(key: str, rest: str) -> Lookup[StoredClaim]:
     return Lookup(key, "c.claim_id, c.seq, c.type, c.origin::text, c.item::text, to_json(p)::text", rest, _stored_claim)
 
 
-def _claims_by(name: str) -> Lookup[Filed]:
+def _claims_by(name: str) -> Lookup[StoredClaim]:
     claims, placements = _row("claims", f"{name} = s.id", "c"), _row("placements", "claim_id = c.claim_id", "p")
     return _claims("id, through", f"{claims} LEFT JOIN {placements} ON true WHERE c.seq <= s.through")
 
 
-def _mentioned(*key: str) -> Lookup[Filed]:
+def _mentioned(*key: str) -> Lookup[StoredClaim]:
     mentions = _row("mentions", " AND ".join(f"{name} = s.{name}" for name in key), "m")
     behind = (_row(table, "claim_id = m.claim_id", table[0]) for table in ("placements", "claims"))
     live = "p.live AND p.topic = m.topic AND m.entity_id = ANY (p.entities)"
@@ -72,7 +74,7 @@ _RELATION = _models(RelationRow, "id", _row("relations", "relation_id = s.id"))
 _RELATIONS = _models(
     RelationRow,
     "id, topic",
-    f"""{_row("seats", "entity_id = s.id", "member")}, {_row("relations", "relation_id = member.relation_id")}
+    f"""{_row("memberships", "entity_id = s.id", "member")}, {_row("relations", "relation_id = member.relation_id")}
         WHERE t.relation_type = s.topic AND t.status = 'accepted' AND t.fact_id IS NULL""",
 )
 _REVIEW = _models(ReviewRow, "id", _row("reviews", "review_id = s.id"))
@@ -128,14 +130,14 @@ class StoredState:
     def _by_key(self, lookup: Lookup[Found], keys: Iterable[Key]) -> list[Found]:
         return self._lookups.get(lookup, ((self._space, *key) for key in keys))
 
-    def _fused(self, lookup: Lookup[Filed], ids: Iterable[str]) -> list[Filed]:
+    def _fused(self, lookup: Lookup[StoredClaim], ids: Iterable[str]) -> list[StoredClaim]:
         found = self._by_key(lookup, ((row_id, self._through) for row_id in ids))
         return sorted(found, key=lambda stored: stored.entry.seq)
 
-    def of_sources(self, sources: Collection[str]) -> Sequence[Filed]:
+    def of_sources(self, sources: Collection[str]) -> Sequence[StoredClaim]:
         return self._fused(_OF_SOURCE, sources)
 
-    def claims(self, claim_ids: Collection[str]) -> list[Filed]:
+    def claims(self, claim_ids: Collection[str]) -> list[StoredClaim]:
         return self._fused(_CLAIM, claim_ids)
 
     def rows(self, row_ids: Collection[str]) -> dict[str, FactRow | RelationRow]:
@@ -143,13 +145,13 @@ class StoredState:
         facts = {row.fact_id: row for row in self.facts_by_id(row_ids)}
         return facts | {row.relation_id: row for row in self._by_id(_RELATION, row_ids)}
 
-    def on_subjects(self, subjects: Collection[Subject]) -> Sequence[Filed]:
+    def on_subjects(self, subjects: Collection[Subject]) -> Sequence[StoredClaim]:
         return self._by_key(_ON_SUBJECT, subjects)
 
-    def in_value_groups(self, value_groups: Collection[tuple[str, str, str]]) -> Sequence[Filed]:
+    def in_value_groups(self, value_groups: Collection[tuple[str, str, str]]) -> Sequence[StoredClaim]:
         return self._by_key(_IN_VALUE_GROUP, value_groups)
 
-    def mentioning(self, entity_ids: Collection[str]) -> Sequence[Filed]:
+    def mentioning(self, entity_ids: Collection[str]) -> Sequence[StoredClaim]:
         return self._by_id(_MENTIONING, entity_ids)
 
     def entities(self, entity_ids: Collection[str]) -> Sequence[EntityRow]:

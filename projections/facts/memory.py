@@ -11,10 +11,10 @@ from pydantic import TypeAdapter
 from retold.agents.memory import KnownEntity, Profile
 from retold.projections.db.database import Database, column
 from retold.projections.facts import entities
-from retold.projections.facts.profiles import Lens, profiles
+from retold.projections.facts.profiles import ProfileOptions, profiles
 from retold.schemas.claims import Claim
 
-FOR_A_PROMPT = Lens(facts=30, history=10, relations=20, quotes=False)
+FOR_A_PROMPT = ProfileOptions(facts=30, history=10, relations=20, quotes=False)
 LATEST_CLAIMS = 10
 _CACHE_SECONDS, _CACHED_PEOPLE = 5, 500
 

@@ -19,7 +19,7 @@ _LEADING = ("allergy", "company", "position", "city", "marital_status", "diet", 
 
 
 @dataclass(frozen=True)
-class Lens:
+class ProfileOptions:
     """When to look, and how much to take."""
 
     as_of: datetime | None = None
@@ -30,7 +30,9 @@ class Lens:
     quotes: bool = True
 
 
-def profiles(connection: Connection, space: str, entity_ids: Sequence[str], options: Lens) -> dict[str, Profile]:
+def profiles(
+    connection: Connection, space: str, entity_ids: Sequence[str], options: ProfileOptions
+) -> dict[str, Profile]:
     rows = connection.execute(
         """SELECT s.id, root.entity_id, root.name, root.kind, root.status,
                   ARRAY(SELECT DISTINCT unnest(aliases) FROM entities
@@ -85,7 +87,7 @@ def names_of(connection: Connection, space: str, entity_ids: Collection[str]) ->
 
 
 class ProfileReader:
-    def __init__(self, connection: Connection, space: str, cluster: list[str], options: Lens) -> None:
+    def __init__(self, connection: Connection, space: str, cluster: list[str], options: ProfileOptions) -> None:
         self._connection, self._space, self._cluster, self._options = connection, space, cluster, options
         self._at = options.as_of or options.known_at or datetime.now(UTC)
 
@@ -142,7 +144,7 @@ class ProfileReader:
 
     def _relation_rows(self) -> list[RelationRow]:
         query = f"""SELECT DISTINCT r.relation_id, relation_type, members, source, confidence, fact_id
-                    FROM seats s, LATERAL (SELECT * FROM {self._as_known("relation")} r
+                    FROM memberships s, LATERAL (SELECT * FROM {self._as_known("relation")} r
                                            WHERE r.space = s.space AND r.relation_id = s.relation_id OFFSET 0) r
                     WHERE s.space = %(space)s AND s.entity_id = ANY (%(cluster)s) AND r.status = 'accepted'
                     ORDER BY relation_type, r.relation_id"""

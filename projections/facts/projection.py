@@ -81,15 +81,15 @@ mentions = table(
     erased=(deletions.orphaned("placements", "claim_id"),),
     compared=False,
 )
-seats = table(
-    "seats",
+memberships = table(
+    "memberships",
     "entity_id relation_id",
     entity_id=HASH,
     relation_id=HASH,
     erased=(deletions.orphaned("relation_versions", "relation_id"),),
     compared=False,
 )
-index(seats, "relation_id")
+index(memberships, "relation_id")
 
 
 class Facts(BuiltIn):
@@ -105,7 +105,7 @@ class Facts(BuiltIn):
         reviews,
         entity_keys,
         mentions,
-        seats,
+        memberships,
     )
     events = (DecisionMade, ClaimsFused)
     view_names = (
@@ -167,7 +167,7 @@ def _decided(space: str, rows: Rows, time: datetime) -> Iterator[Write]:
         yield relations, {"space": space, **vars(relation)}
         yield relation_versions, {"space": space, "known_from": time, **vars(relation)}
         for member in relation.members:
-            yield seats, {"space": space, "entity_id": member.entity_id, "relation_id": relation.relation_id}
+            yield memberships, {"space": space, "entity_id": member.entity_id, "relation_id": relation.relation_id}
     for entity in rows.entities:
         yield entities, {"space": space, **vars(entity)}
         yield from _keys(space, entity)

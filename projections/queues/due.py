@@ -70,7 +70,7 @@ def too_little_known(connection: Connection, entities: Sequence[Due]) -> set[Due
         SELECT n - 1 FROM unnest(%b::text[], %b::text[]) WITH ORDINALITY AS s (space, id, n), LATERAL (
             SELECT count(*) AS size, bool_or(predicate IN ('phone', 'email', 'birthday')) AS identifying FROM (
                 SELECT predicate FROM facts WHERE space = s.space AND entity_id = s.id
-                UNION ALL SELECT '' FROM seats WHERE space = s.space AND entity_id = s.id
+                UNION ALL SELECT '' FROM memberships WHERE space = s.space AND entity_id = s.id
                 LIMIT {ENOUGH_CHANGES}) some_rows) known
         WHERE size < {ENOUGH_CHANGES} AND identifying IS NOT TRUE
           AND (SELECT count(*) FROM entities WHERE space = s.space AND root_id = s.id) = 1

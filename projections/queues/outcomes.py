@@ -3,13 +3,18 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from retold.projections.claims.readings import any_failed
 from retold.projections.claims.space_settings import settings_of
-from retold.projections.db.database import Connection, column
+from retold.projections.db.database import Connection
 
 
 class Outcome(NamedTuple):
     failed: int
-    all_failed: bool
+    tried: int
+
+    @property
+    def all_failed(self) -> bool:
+        return 0 < self.failed == self.tried
 
 
 # What an assistant says, or a blank message, is shown to no model as evidence, and so cannot fail.
@@ -22,8 +27,8 @@ def of_messages(connection: Connection, sources: Mapping[str, Collection[str]]) 
     """As the live runs have read these sources of each space."""
     messages = """unnest(%(sources)b::text[]) AS s (source),
                   LATERAL (SELECT * FROM messages WHERE space = %(space)s AND source = s.source OFFSET 0) m"""
-    if not _any_failed(connection, sources):
-        return Outcome(0, False)
+    if not any_failed(connection, sources):
+        return Outcome(0, 0)
     asked = [
         {"space": space, "sources": list(sources[space]), "runs": list(settings.chain)}
         for space, settings in settings_of(connection, sources).items()
@@ -32,17 +37,12 @@ def of_messages(connection: Connection, sources: Mapping[str, Collection[str]]) 
 
 
 def of_run(connection: Connection, run: str, spaces: Collection[str]) -> Outcome:
-    asked = [{"space": space, "runs": [run]} for space in spaces] if _any_failed(connection, spaces) else []
+    asked = [{"space": space, "runs": [run]} for space in spaces] if any_failed(connection, spaces) else []
     return _outcome(connection, "(SELECT * FROM messages WHERE space = %(space)s) m", asked)
-
-
-def _any_failed(connection: Connection, spaces: Collection[str]) -> bool:
-    return bool(column(connection, "SELECT true FROM readings WHERE space = ANY (%b) AND failed LIMIT 1", list(spaces)))
 
 
 def _outcome(connection: Connection, messages: str, asked: Sequence[Mapping[str, object]]) -> Outcome:
     query = f"""SELECT count(*) FILTER (WHERE failed), count(failed)
                 FROM (SELECT {_FAILED} AS failed FROM {messages} WHERE {_EVIDENCE} OFFSET 0) tried"""
     counts = [connection.execute(query, values).fetchall()[0] for values in asked]
-    failed, tried = sum(row[0] for row in counts), sum(row[1] for row in counts)
-    return Outcome(failed, 0 < failed == tried)
+    return Outcome(sum(row[0] for row in counts), sum(row[1] for row in counts))

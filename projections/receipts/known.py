@@ -30,7 +30,7 @@ class KnownEvents:
         if spaces and self._connection.execute("SELECT FROM erasures WHERE space = ANY (%b)", (spaces,)).rowcount:
             self._tombstones.update(identity for (identity,) in rows("tombstones", "identity", identities))
             keys = {(space, key) for space, data in payloads for key in data.blocklist_keys(space)[0]}
-            self._blocked_until.update(rows("bars", "identity, until", keys))
+            self._blocked_until.update(rows("blocklist", "identity, until", keys))
 
     def is_erased(self, space: str, data: Payload) -> bool:
         if self._tombstones and not self._tombstones.isdisjoint(data.subjects(space)):

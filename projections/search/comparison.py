@@ -6,8 +6,8 @@ from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.projections.db.database import Connection
 from retold.projections.search import vectors
 from retold.projections.search.encoders import Vector
-from retold.projections.search.signs import QuantizedVectors
-from retold.projections.search.vectors import Shelf
+from retold.projections.search.quantized import QuantizedVectors
+from retold.projections.search.vectors import IndexPartition
 
 _EXACT_UP_TO = 6000  # texts, beyond which only likely ones are compared with the query
 _LIKELY, _SAMPLE = 200, 200
@@ -15,7 +15,7 @@ _LIKELY, _SAMPLE = 200, 200
 
 def compare(
     connection: Connection,
-    partition: Shelf,
+    partition: IndexPartition,
     query: Vector,
     ranking: Ranking,
     prior: Scores,

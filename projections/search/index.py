@@ -155,7 +155,7 @@ _ORPHANED = """NOT EXISTS (SELECT FROM documents d
 def prune(connection: Connection, space: str) -> None:
     """Takes out what has left the tables, as after an erasure."""
     with connection.transaction():
-        for corpus in sorted(Corpus):  # a lock, and a new version of the row for `CardCache` to notice
+        for corpus in sorted(Corpus):  # a lock, and a new version of the row for `MetadataCache` to notice
             connection.execute(
                 "UPDATE index_partitions SET next_n = next_n WHERE (space, corpus) = (%s, %s)", (space, corpus.value)
             )

@@ -10,7 +10,7 @@ from retold.agents.recall.metadata import METADATA, POSTING, Metadata, Postings,
 from retold.projections.db.database import Connection, scalar
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.index import METADATA_TERM
-from retold.projections.search.signs import QuantizedVectors
+from retold.projections.search.quantized import QuantizedVectors
 
 _CACHED_PARTITIONS, _CACHED_FROM = 8, 2000
 
@@ -29,14 +29,14 @@ def _packed(connection: Connection, space: str, corpus: Corpus, terms: Sequence[
     return [packed or b"" for (packed,) in rows]
 
 
-class CardCache:
+class MetadataCache:
     """Keeps the metadata of a few large spaces of one database, for as long as their index doesn't change."""
 
     def __init__(self) -> None:
         self._partitions: OrderedDict[tuple[str, Corpus], tuple[str, Metadata]] = OrderedDict()
         self._blocks: OrderedDict[str, dict[str, bytes]] = OrderedDict()  # of memories, by the version of each row
         self._lock = Lock()
-        self.signs = QuantizedVectors()
+        self.quantized = QuantizedVectors()
 
     def metadata(self, connection: Connection, space: str, corpus: Corpus) -> Metadata:
         """In the order of the conversation. The connection must be in a snapshot."""

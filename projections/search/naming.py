@@ -39,7 +39,7 @@ def named_in(connection: Connection, space: str, query: str, memory: VisibleMemo
     clusters = {root: cluster for root, _, _, cluster in rows}
     found: list[tuple[int, tuple[str, ...], set[str]]] = []
     for at, word in enumerate(tokens):
-        roots = {root for root, aliases, handles, _ in rows if word in possible and _means(word, aliases, handles)}
+        roots = {root for root, aliases, handles, _ in rows if word in possible and _tools(word, aliases, handles)}
         if roots:
             if found and found[-1][0] == at - 1 and (both := found[-1][2] & roots):  # a surname narrows a given name
                 found[-1] = at, (*found[-1][1], word), both
@@ -71,7 +71,7 @@ def _visible(memory: VisibleMemory, wanted: set[str]) -> list[_Candidate]:
     return [(one.entity_id, one.aliases, handles, cluster) for one, handles, cluster in found if one.kind == PERSON]
 
 
-def _means(word: str, aliases: Sequence[str], handles: Sequence[str]) -> bool:
+def _tools(word: str, aliases: Sequence[str], handles: Sequence[str]) -> bool:
     if word[0] == "@":
         return keys.handle_key(word) in map(keys.handle_key, handles)
     least = Likeness.NICKNAME if word[0].isupper() else Likeness.PART  # "bill" is no William

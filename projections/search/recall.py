@@ -18,7 +18,7 @@ from retold.projections.search.comparison import compare
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Embedder, Reranker, Vector
 from retold.projections.search.naming import named_in
-from retold.projections.search.vectors import Shelf
+from retold.projections.search.vectors import IndexPartition
 from retold.projections.visible.bounds import REPLIES, SHARED_OR_OWN
 from retold.projections.visible.memory import VisibleMemory
 
@@ -27,10 +27,10 @@ _SIMILAR_ENOUGH = 0.2  # the cosine below which a fact with no keyword and no na
 
 
 @dataclass(frozen=True)
-class Means:
+class SearchTools:
     """The cache, the models and the weight of keywords that a search uses."""
 
-    cache: lookup.CardCache
+    cache: lookup.MetadataCache
     embedder: Embedder | None = None
     reranker: Reranker | None = None
     keyword_share: float = 0.5
@@ -45,13 +45,13 @@ class Search:
         space: str,
         text: str,
         filters: Filters,
-        means: Means,
+        tools: SearchTools,
         memory: VisibleMemory | None = None,
     ) -> None:
         self._connection, self._space, self._text = connection, space, text[:MAX_QUERY]
-        self._filters, self._means, self._memory = filters, means, memory
-        self._embedder = means.embedder if means.keyword_share < 1 else None
-        self._share = means.keyword_share if self._embedder else 1
+        self._filters, self._tools, self._memory = filters, tools, memory
+        self._embedder = tools.embedder if tools.keyword_share < 1 else None
+        self._share = tools.keyword_share if self._embedder else 1
         self.named = named_in(connection, space, self._text, memory)
         senders = self._senders() if self.named else set()
         self._speakers = [person for person in self.named if person.identities & senders]
@@ -80,7 +80,7 @@ class Search:
 
     def messages(self, count: int) -> list[MessageHit]:
         query, names = self._query, terms(" ".join(word for person in self._speakers for word in person.words))
-        metadata = self._means.cache.metadata(self._connection, self._space, Corpus.MESSAGES)
+        metadata = self._tools.cache.metadata(self._connection, self._space, Corpus.MESSAGES)
         postings = lookup.postings(self._connection, self._space, Corpus.MESSAGES, [*query.terms, *names])
         if not len(metadata := self._in_time_and_chat(self._visible(metadata))):
             return []
@@ -93,7 +93,7 @@ class Search:
         scores = ranking.in_conversation() + prior
         # With no word in common and no vector, only a query that is all names or a date finds anything.
         related = compared | (ranking.by_keywords > 0) | ((circumstance > 1) & (query.topic == query.text))
-        reranker = self._means.reranker
+        reranker = self._tools.reranker
         top = best(scores, allowed & related, max(count, _RERANKED) if reranker else count)
         hits = self._message_hits(ranking.metadata["n"][top].tolist(), scores[top].tolist())
         if reranker and hits:
@@ -110,7 +110,6 @@ class Search:
             query = f"""SELECT n FROM {REPLIES} r, LATERAL (SELECT n FROM documents WHERE space = %(space)s
                         AND corpus = '{Corpus.MESSAGES}' AND key = r.source OFFSET 0) d"""
             kept |= np.isin(metadata["n"], [n for (n,) in self._connection.execute(query, self._parameters)])
-            kept |= np.isin(metadata["owner"], [short_hash(member) for member in visibility.identities])
         return metadata if kept.all() else metadata[kept]
 
     def _in_time_and_chat(self, metadata: Metadata) -> Metadata:
@@ -144,9 +143,9 @@ class Search:
     def _compare(self, ranking: Ranking, corpus: Corpus, prior: Scores, allowed: Mask) -> Scores:
         if not self._embedder:
             return np.full(len(ranking.metadata), -1, np.float32)
-        partition = Shelf(self._space, corpus, self._embedder.name)
+        partition = IndexPartition(self._space, corpus, self._embedder.name)
         filtered = self._memory is not None or self._filters != Filters()
-        quantized = self._means.cache.signs
+        quantized = self._tools.cache.quantized
         return compare(
             self._connection, partition, self._vector, ranking, prior, allowed, quantized=quantized, filtered=filtered
         )
@@ -188,7 +187,7 @@ class Search:
 
     def _fact_scores(self, query: Query, count: int, messages: Sequence[MessageHit]) -> dict[int, float]:
         """Of the best facts, by their numbers in the index."""
-        metadata = self._means.cache.metadata(self._connection, self._space, Corpus.FACTS)
+        metadata = self._tools.cache.metadata(self._connection, self._space, Corpus.FACTS)
         filters = self._filters
         if self._memory:
             metadata = visible_facts.visible_metadata(self._memory, metadata)

@@ -20,7 +20,7 @@ NEAREST = 300
 _SIMILARITY = np.dtype([("text", ">i8"), ("distance", ">f4")])
 
 
-class Shelf(NamedTuple):
+class IndexPartition(NamedTuple):
     """One corpus of one space, as one model embeds it. The table `vectors` has its `id` in the column `shelf`."""
 
     space: str
@@ -39,14 +39,14 @@ _MISSING = """documents d WHERE space = %s AND corpus = %s AND n >= %s AND n < %
               AND NOT EXISTS (SELECT FROM vectors WHERE shelf = %s AND text_hash = d.text_hash OFFSET 0)"""
 
 
-def behind(connection: Connection, model: str, space: str | None = None) -> dict[Shelf, range]:
+def behind(connection: Connection, model: str, space: str | None = None) -> dict[IndexPartition, range]:
     """For each partition with texts that the model has not seen, their numbers."""
     query = f"SELECT s.space, s.corpus, coalesce(e.next_n, 0), s.next_n FROM {_BEHIND}"
     rows = connection.execute(query, {"model": model, "space": space})
-    return {Shelf(name, Corpus(corpus), model): range(start, end) for name, corpus, start, end in rows}
+    return {IndexPartition(name, Corpus(corpus), model): range(start, end) for name, corpus, start, end in rows}
 
 
-def embed_page(connection: Connection, partition: Shelf, embed: Embed) -> int | None:
+def embed_page(connection: Connection, partition: IndexPartition, embed: Embed) -> int | None:
     """Embeds the next texts, in a transaction. Returns the number to go on from; None if another worker is at it."""
     space, corpus, _ = partition
     if not scalar(connection, "SELECT pg_try_advisory_xact_lock(%s, %s)", int(Lock.EMBEDDING), partition.id >> 33):
@@ -64,7 +64,7 @@ def embed_page(connection: Connection, partition: Shelf, embed: Embed) -> int | 
     return reached
 
 
-def embed_latest(connection: Connection, partition: Shelf, embed: Embed, limit: int) -> None:
+def embed_latest(connection: Connection, partition: IndexPartition, embed: Embed, limit: int) -> None:
     """Embeds a partition's newest texts, in a transaction, for a caller who is about to search them."""
     space, corpus, model = partition
     if not (numbers := behind(connection, model, space).get(partition)):
@@ -76,11 +76,11 @@ def embed_latest(connection: Connection, partition: Shelf, embed: Embed, limit: 
         _advance(connection, partition, numbers.stop)
 
 
-def _advance(connection: Connection, partition: Shelf, next_n: int) -> None:
+def _advance(connection: Connection, partition: IndexPartition, next_n: int) -> None:
     write(connection, [(projection.embedded, partition._asdict() | {"next_n": next_n})])
 
 
-def _embed(connection: Connection, partition: Shelf, keys: Sequence[str], embed: Embed) -> None:
+def _embed(connection: Connection, partition: IndexPartition, keys: Sequence[str], embed: Embed) -> None:
     space, corpus, _ = partition
     if texts := sorted({document.text for document in documents(connection, corpus, [(space, key) for key in keys])}):
         vectors = embed(texts)
@@ -102,7 +102,7 @@ def literal(vector: Vector) -> str:
 
 
 def similarities(
-    connection: Connection, partition: Shelf, query: Vector, hashes: Sequence[int] | None
+    connection: Connection, partition: IndexPartition, query: Vector, hashes: Sequence[int] | None
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """Sorted text hashes, and the cosine of each. With no `hashes`, the whole partition's."""
     rows = "vectors WHERE shelf = %(partition)s"

@@ -10,7 +10,7 @@ from retold.agents.fusion import keys
 from retold.agents.fusion.namesakes import MAX_SHARING
 from retold.agents.memory import Profile, Quote
 from retold.projections.db.database import Connection, scalar
-from retold.projections.facts.profiles import Lens, profiles
+from retold.projections.facts.profiles import ProfileOptions, profiles
 from retold.projections.messages.rows import HEADER, quote_of
 from retold.schemas.base import Frozen
 from retold.schemas.claims import PERSON
@@ -21,7 +21,7 @@ SILENCE = timedelta(hours=3)
 MIN_STRETCH, MAX_STRETCH = 6, 200  # views/summaries.sql relies on MAX_STRETCH and SILENCE too
 ENOUGH_CHANGES = 3
 
-_OF_AN_ENTITY = Lens(facts=20, history=10, relations=15, quotes=False)
+_OF_AN_ENTITY = ProfileOptions(facts=20, history=10, relations=15, quotes=False)
 
 
 class Summary(Frozen):

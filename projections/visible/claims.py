@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from retold.agents.fusion.state import Entry, Filed, Position, Subject
+from retold.agents.fusion.state import Entry, Position, StoredClaim, Subject
 from retold.projections.db.database import Connection
 from retold.projections.facts.fusion_state import ITEM_TYPES, StoredState
 from retold.projections.visible.bounds import UNSHARED_CHATS, Visibility
@@ -12,8 +12,8 @@ from retold.schemas.claims import Claim, FactClaim, Mention, Reading, RelationCl
 from retold.schemas.events.claims import Origin
 from retold.schemas.rows import Placement
 
-FILED = "c.claim_id, c.seq, c.type, c.origin::text, c.item::text, to_json(p)::text"
-"""The columns that `filed_of` takes."""
+STORED_CLAIM = "c.claim_id, c.seq, c.type, c.origin::text, c.item::text, to_json(p)::text"
+"""The columns that `stored_claims_of` takes."""
 
 
 def live_claims(mentions: str) -> str:
@@ -24,9 +24,9 @@ def live_claims(mentions: str) -> str:
         WHERE p.live AND p.topic = n.topic AND n.entity_id = ANY (p.entities)"""
 
 
-def filed_of(claim_id: str, seq: int, kind: str, origin: str, item: str, placement: str) -> Filed:
+def stored_claims_of(claim_id: str, seq: int, kind: str, origin: str, item: str, placement: str) -> StoredClaim:
     entry = Entry(claim_id, seq, Origin.model_validate_json(origin), ITEM_TYPES[kind].model_validate_json(item))
-    return Filed(entry, Placement.model_validate_json(placement))
+    return StoredClaim(entry, Placement.model_validate_json(placement))
 
 
 def is_looked_up(mention: Mention, origin: Origin) -> bool:
@@ -42,24 +42,24 @@ class VisibleState(StoredState):
     def __init__(self, connection: Connection, position: Position, visibility: Visibility) -> None:
         super().__init__(connection, position)
         self._visibility = visibility
-        self.loaded: dict[str, list[Filed]] = defaultdict(list)  # by each identity that they mention
+        self.loaded: dict[str, list[StoredClaim]] = defaultdict(list)  # by each identity that they mention
 
-    def on_subjects(self, subjects: Collection[Subject]) -> Sequence[Filed]:
+    def on_subjects(self, subjects: Collection[Subject]) -> Sequence[StoredClaim]:
         query = f"""SELECT found.* FROM unnest(%(ids)s::text[], %(topics)s::text[]) AS s (id, topic), LATERAL (
-                        SELECT {self._visibility.claim} AS is_visible, {FILED}
+                        SELECT {self._visibility.claim} AS is_visible, {STORED_CLAIM}
                         FROM {live_claims("entity_id = s.id AND topic = s.topic")} OFFSET 0) found
                     WHERE is_visible OR origin::json ->> 'kind' = 'manual'"""
         asked = {"ids": [entity_id for entity_id, _ in subjects], "topics": [topic for _, topic in subjects]}
         rows = self._connection.execute(query, self._visibility.parameters | asked).fetchall()
-        found = [filed_of(*row) for is_visible, *row in rows if is_visible]
-        verdicts = (_on_visible_evidence(filed_of(*row), found) for is_visible, *row in rows if not is_visible)
+        found = [stored_claims_of(*row) for is_visible, *row in rows if is_visible]
+        verdicts = (_on_visible_evidence(stored_claims_of(*row), found) for is_visible, *row in rows if not is_visible)
         for filed in found:
             for entity_id in filter(None, filed.placement.entities if filed.placement else ()):
                 self.loaded[entity_id].append(filed)
         return [_without_looked_up_names(filed) for filed in (*found, *filter(None, verdicts))]
 
 
-def _without_looked_up_names(filed: Filed) -> Filed:
+def _without_looked_up_names(filed: StoredClaim) -> StoredClaim:
     """An employer's name becomes a fact's value."""
     entry, claim = filed.entry, filed.entry.claim
     if not (isinstance(claim, RelationClaim) and any(member.entity.entity_id for member in claim.members)):
@@ -73,7 +73,7 @@ def _without_looked_up_names(filed: Filed) -> Filed:
     return filed._replace(entry=replace(entry, item=claim.model_copy(update={"members": members})))
 
 
-def _on_visible_evidence(verdict: Filed, visible: Iterable[Filed]) -> Filed | None:
+def _on_visible_evidence(verdict: StoredClaim, visible: Iterable[StoredClaim]) -> StoredClaim | None:
     """An operator confirmed or ended a row that hidden words had a part in. It applies to what can be seen of it."""
     entry, placement = verdict
     assert entry.claim and placement
@@ -89,7 +89,7 @@ def _on_visible_evidence(verdict: Filed, visible: Iterable[Filed]) -> Filed | No
     claim = _restated(evidence.claim, placed, entry.claim, placement)
     if claim is None:
         return None
-    return Filed(replace(entry, item=claim), placed.model_copy(update={"claim_id": entry.claim_id}))
+    return StoredClaim(replace(entry, item=claim), placed.model_copy(update={"claim_id": entry.claim_id}))
 
 
 def _restated(evidence: Claim | None, placed: Placement, verdict: Claim, verdict_placed: Placement) -> Claim | None:

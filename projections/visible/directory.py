@@ -12,7 +12,7 @@ from retold.agents.memory import KnownEntity, KnownRelation, Profile, Quote
 from retold.agents.values import value_key
 from retold.projections.facts.directory import ListedEntity
 from retold.projections.facts.entities import keys_for
-from retold.projections.facts.profiles import Lens, ProfileReader, first_and_latest_quotes, known_relation
+from retold.projections.facts.profiles import ProfileOptions, ProfileReader, first_and_latest_quotes, known_relation
 from retold.projections.visible.claims import live_claims
 from retold.projections.visible.memory import VisibleMemory
 from retold.projections.visible.names import VisibleEntity
@@ -26,7 +26,7 @@ _LISTED = 10
 _COLUMNS = ("company", "position", "city")
 
 
-def visible_profile(memory: VisibleMemory, entity_id: str, options: Lens, unknown_as: str) -> Profile:
+def visible_profile(memory: VisibleMemory, entity_id: str, options: ProfileOptions, unknown_as: str) -> Profile:
     """`unknown_as` is the name for someone whom nothing visible names, or whom the memory has not met."""
     if options.known_at:
         raise InvalidInput("known_at is only for the owner of the whole space; leave it out, or use as_of")
@@ -41,7 +41,7 @@ def visible_profile(memory: VisibleMemory, entity_id: str, options: Lens, unknow
 class _VisibleReader(ProfileReader):
     """Reads the stored facts of timelines in which nothing is hidden, and for the others the ones worked out again."""
 
-    def __init__(self, memory: VisibleMemory, root: str, options: Lens) -> None:
+    def __init__(self, memory: VisibleMemory, root: str, options: ProfileOptions) -> None:
         identities = [row.entity_id for row in memory.cluster(root)]
         super().__init__(memory.connection, memory.visibility.space, identities, options)
         self._memory, topics = memory, memory.topics([root])

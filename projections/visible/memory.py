@@ -9,17 +9,17 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from retold.agents.fusion.entities import UNNAMED
-from retold.agents.fusion.facts import Settling
+from retold.agents.fusion.facts import SubjectFusion
 from retold.agents.fusion.outcome import Step
 from retold.agents.fusion.relations import settle_relations
-from retold.agents.fusion.state import Entry, Filed, Position, Subject
+from retold.agents.fusion.state import Entry, Position, StoredClaim, Subject
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.values import words
 from retold.projections.claims.space_settings import LATEST
 from retold.projections.db.database import Connection
 from retold.projections.facts.fusion_state import positions
 from retold.projections.visible.bounds import Visibility, visibility_of
-from retold.projections.visible.claims import FILED, VisibleState, filed_of, live_claims
+from retold.projections.visible.claims import STORED_CLAIM, VisibleState, live_claims, stored_claims_of
 from retold.projections.visible.names import VisibleEntity, is_naming, mentions_in, named
 from retold.schemas.claims import PERSON, Mention, Reading, RelationClaim
 from retold.schemas.rows import EntityRow, FactRow, RelationRow
@@ -81,7 +81,7 @@ class VisibleMemory:
         found = self.entities(entity_ids)
         return {entity_id: found[entity_id].entity.name if entity_id in found else UNNAMED for entity_id in entity_ids}
 
-    def _naming_claims(self, rows: Sequence[EntityRow]) -> dict[str, list[Filed]]:
+    def _naming_claims(self, rows: Sequence[EntityRow]) -> dict[str, list[StoredClaim]]:
         claims = {row.entity_id: list(self._state.loaded.get(row.entity_id, ())) for row in rows}
         # Thousands of hidden claims may mention one employer, and the visible claim at hand has its name.
         further = [row.kind == PERSON or not claims[row.entity_id] for row in rows]
@@ -89,14 +89,14 @@ class VisibleMemory:
         query = f"""SELECT s.id, found.* FROM unnest(%(ids)s::text[], %(further)s::bool[]) AS s (id, further),
                     LATERAL (SELECT '' AS topic UNION SELECT topic FROM mentions
                              WHERE s.further AND space = %(space)s AND entity_id = s.id) t,
-                    LATERAL (SELECT {FILED} FROM {live_claims(wanted)} AND {self.visibility.claim}
+                    LATERAL (SELECT {STORED_CLAIM} FROM {live_claims(wanted)} AND {self.visibility.claim}
                              LIMIT CASE WHEN t.topic > '' THEN {_NAMED_BY} END) found"""
         asked = self.visibility.parameters | {"ids": list(claims), "further": further}
         for entity_id, *row in self.connection.execute(query, asked):
-            claims[entity_id].append(filed_of(*row))
+            claims[entity_id].append(stored_claims_of(*row))
         return claims
 
-    def _mentions(self, claims: Iterable[Filed], cluster: Sequence[EntityRow]) -> list[tuple[Entry, Mention]]:
+    def _mentions(self, claims: Iterable[StoredClaim], cluster: Sequence[EntityRow]) -> list[tuple[Entry, Mention]]:
         """Without the operator's confirmations of a name that a chat had given: that chat may be hidden."""
         ids, ontology = {row.entity_id for row in cluster}, self._position.ontology
         mentions = list(mentions_in(claims, ids, ontology))
@@ -157,7 +157,7 @@ class VisibleMemory:
             self._work.load_subjects(new)
             self._name_values(new)
         for root, predicate in new:
-            list(Settling(self._work, self._step, root, predicate, None).decisions())
+            list(SubjectFusion(self._work, self._step, root, predicate, None).decisions())
             evidence = self._by_target(root, predicate)
             rows = (row for row in self._work.facts_on(root, predicate) if row.status == "accepted")
             kept = [row for row in rows if not self._ends_a_hidden_value(row, evidence[row.fact_id])]

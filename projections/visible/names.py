@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from retold.agents.fusion.state import Entry, Filed, mentions_of
+from retold.agents.fusion.state import Entry, StoredClaim, mentions_of
 from retold.agents.memory import KnownEntity
 from retold.agents.values import tidy, words
 from retold.projections.visible.claims import is_looked_up
@@ -33,7 +33,9 @@ class _Name(NamedTuple):
     text: str
 
 
-def mentions_in(claims: Iterable[Filed], ids: Collection[str], ontology: Ontology) -> Iterator[tuple[Entry, Mention]]:
+def mentions_in(
+    claims: Iterable[StoredClaim], ids: Collection[str], ontology: Ontology
+) -> Iterator[tuple[Entry, Mention]]:
     for entry, placement in claims:
         if entry.claim and placement:
             placed = zip(mentions_of(entry.claim, ontology), placement.entities, strict=False)

@@ -6,8 +6,7 @@ from fastapi import Depends, Query, Request
 from starlette.requests import HTTPConnection
 
 from retold.features.admin import keys
-from retold.features.admin.keys import Access, Scope
-from retold.features.operation import Call
+from retold.features.operation import Access, Call, Scope
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import DEFAULT_SPACE, checked_space
 from retold.system import System

@@ -7,9 +7,8 @@ from starlette.concurrency import run_in_threadpool
 
 from retold.api.calls import SpaceQuery, call_of, check_query
 from retold.api.routes import documented
-from retold.features.admin.keys import Scope
 from retold.features.memory.messages import MAX_EVENTS, Published, Wait, publish
-from retold.features.operation import Call
+from retold.features.operation import Call, Scope
 from retold.schemas.errors import InvalidInput
 
 router = APIRouter()

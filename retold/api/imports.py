@@ -18,11 +18,10 @@ from pydantic import ConfigDict, Field
 from starlette.responses import StreamingResponse
 
 from retold.api.calls import SPACE_HELP, call_of
-from retold.features.admin.keys import Scope
 from retold.features.arguments import Arguments, Key
 from retold.features.memory.imports import import_export
 from retold.features.memory.ingest import Ingested
-from retold.features.operation import Call
+from retold.features.operation import Call, Scope
 from retold.importers.options import DateOrder, Format, ImportOptions, Tally
 from retold.schemas.base import Frozen
 from retold.schemas.errors import InvalidInput, RetoldError

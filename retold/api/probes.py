@@ -4,9 +4,8 @@ from fastapi import APIRouter, Request
 from starlette.responses import PlainTextResponse
 
 from retold.api.calls import access_of, system_of
-from retold.features.admin.keys import Scope
 from retold.features.admin.metrics import exposition
-from retold.features.operation import Call
+from retold.features.operation import Call, Scope
 from retold.projections import catalog
 from retold.schemas.base import Frozen
 from retold.schemas.errors import RetoldError, Unavailable

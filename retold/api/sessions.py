@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fastapi import APIRouter, Request, Response
 from starlette.requests import HTTPConnection
 
-from retold.features.admin.keys import Scope
+from retold.features.operation import Scope
 from retold.schemas.base import Frozen
 
 _SECONDS = 12 * 3600

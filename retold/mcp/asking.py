@@ -8,8 +8,7 @@ from typing import Self
 
 import orjson
 
-from retold.features.admin.keys import Access, Scope
-from retold.features.operation import Call
+from retold.features.operation import Access, Call, Scope
 from retold.mcp.catalogue import DEFAULTS, GATEWAY, HELP, OFFERED, PLAIN, TOOL_GROUPS, Offered, tool_for
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import checked_space

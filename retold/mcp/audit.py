@@ -9,9 +9,8 @@ import orjson
 from pydantic import BaseModel, JsonValue
 
 from retold.agents.chat.tools import Trace, trace_of
-from retold.features.admin.keys import Scope
 from retold.features.chat.history import trace_of_names
-from retold.features.operation import Call
+from retold.features.operation import Call, Scope
 from retold.mcp.asking import TOOLS, ToolRequest
 from retold.mcp.catalogue import CATALOGUES, HELP, PLAIN, Json, Offered, schema_of, stage_of
 from retold.projections.db.database import Connection

@@ -11,9 +11,8 @@ from pydantic import BaseModel
 from retold.agents.thinking import stages
 from retold.agents.thinking.library import MentalModel
 from retold.agents.thinking.stages import REVEALS, Locked
-from retold.features.admin.keys import Scope
 from retold.features.arguments import Arguments
-from retold.features.operation import Call
+from retold.features.operation import Call, Scope
 from retold.features.thinking import records
 from retold.features.thinking.entry import get_state
 from retold.features.thinking.peer import Peer, called_by

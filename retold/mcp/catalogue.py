@@ -9,12 +9,11 @@ from pydantic import JsonValue
 
 from retold.agents.thinking import stages
 from retold.agents.thinking.stages import REVEALED_BY, Stage
-from retold.features.admin.keys import Access, Scope
 from retold.features.chat.listing import AgentOperations
 from retold.features.listing import CATALOGUE, listed_in
 from retold.features.memory.listing import MemoryOperations
 from retold.features.notebooks.listing import NotebookOperations
-from retold.features.operation import Operation
+from retold.features.operation import Access, Operation, Scope
 from retold.features.thinking.listing import ThinkingOperations
 from retold.features.work.listing import WorkOperations
 from retold.mcp.remember import REMEMBER

@@ -7,13 +7,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from retold.agents.validation import validated
-from retold.features.admin.keys import Scope
-from retold.features.admin.operating import get_ontology
 from retold.features.arguments import Key
 from retold.features.memory.corrections import Value, set_fact
 from retold.features.memory.messages import add_message, publish
+from retold.features.memory.ontology import get_ontology
 from retold.features.memory.people import profile
-from retold.features.operation import Call, Operation
+from retold.features.operation import Call, Operation, Scope
 from retold.features.work.arguments import Label, Text
 from retold.projections.facts.entities import find
 from retold.projections.messages.receipts import Finding

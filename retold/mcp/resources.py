@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from retold.adapters.markdown_text import inline
 from retold.agents.thinking import library
-from retold.features.admin.operating import status
+from retold.features.admin.status import status
 from retold.features.operation import Call
 from retold.features.work.commands import reading
 from retold.mcp.asking import Caller

@@ -7,8 +7,8 @@ from typing import TextIO
 import anyio
 from mcp.server.stdio import stdio_server
 
-from retold.features.admin.keys import OPERATOR
 from retold.features.admin.worker import run_worker
+from retold.features.operation import OPERATOR
 from retold.mcp.asking import Caller
 from retold.mcp.calls import explained
 from retold.mcp.server import Context, create_server

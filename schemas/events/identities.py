@@ -3,8 +3,7 @@
 from datetime import datetime
 
 from retold.schemas import ids
-from retold.schemas.events.payload import Payload
-from retold.schemas.events.payload import Receipt as Receipt
+from retold.schemas.events.payload import Payload, Receipt
 
 
 def call_identity(space: str, session: str, call_id: str) -> str:

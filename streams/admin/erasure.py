@@ -10,6 +10,8 @@ from retold.projections import catalog, custom, registry
 from retold.projections.db.database import Connection, Lock
 from retold.projections.erasures import progress
 from retold.projections.erasures.scope import Scope, Target, redaction_of, take_records
+from retold.projections.queues.due import mark_space_due
+from retold.projections.queues.message_queue import drop_orphans
 from retold.projections.search import index
 from retold.projections.work.locks import keep_commands_out
 from retold.schemas import ids
@@ -18,16 +20,14 @@ from retold.schemas.errors import NotFound, RetoldError
 from retold.schemas.events.claims import ErasureCompleted, ErasureRequested
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
 from retold.schemas.topics import PERMANENT, Topic
+from retold.streams.admin.naming import identities_naming
 from retold.streams.log.interface import Forgetting, scan
 from retold.streams.log.offsets import offsets
 from retold.streams.runtime.settle import settle_decisions
 from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store
-from retold.streams.stages.consolidation.due import note_space
 from retold.streams.stages.custom import catch_up_all
-from retold.streams.stages.extraction.queue import drop_orphans
 from retold.streams.stages.intake import intake_stage
-from retold.streams.stages.work.naming import identities_naming
 
 _IDENTITIES_AN_EVENT = 10_000
 _BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
@@ -144,7 +144,7 @@ def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
         index.drop_orphaned_vectors(commit.connection, space)
         if not (only_work := progress.only_of_records(commit.connection, space, erasure_ids)):
             _cancel_prompts(commit.connection, space)
-            note_space(commit.connection, space)
+            mark_space_due(commit.connection, space)
         redaction = redaction_of(commit.connection, space)
 
     with store.commit() as commit:  # apart, so that the space is not locked while a user's projection ends its batch

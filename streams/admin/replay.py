@@ -15,6 +15,8 @@ from retold.projections.custom import erase as erase_from_custom
 from retold.projections.db.database import STATE, VIEWS, Connection, fix_snapshot, setting
 from retold.projections.db.writer import Statement, execute, statements
 from retold.projections.erasures import progress
+from retold.projections.queues import message_queue
+from retold.projections.queues.due import mark_space_due
 from retold.projections.registry import BUILT_IN, TABLES, VIEW_NAMES
 from retold.projections.search import index
 from retold.schemas.errors import Conflict, NotFound, RetoldError
@@ -31,7 +33,6 @@ from retold.streams.runtime.settle import Report, unreported
 from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store
 from retold.streams.stages import custom
-from retold.streams.stages.consolidation.due import note_space
 from retold.streams.stages.extraction import queue
 from retold.streams.stages.fusion import FUSION
 from retold.streams.stages.projection import PROJECTION
@@ -181,8 +182,8 @@ class Replay:
         for stage in (queue.ENQUEUE, FUSION, PROJECTION):
             done = {p: at for p, at in self._positions.items() if p.topic in stage.topics and p not in unfused}
             move_offsets(connection, stage.name, done)
-        queue.drop_orphans(connection)
-        queue.enqueue_all_unread(connection)
+        message_queue.drop_orphans(connection)
+        message_queue.enqueue_all_unread(connection)
 
 
 def _forget_work_in_progress(connection: Connection) -> None:
@@ -191,7 +192,7 @@ def _forget_work_in_progress(connection: Connection) -> None:
     for space in progress.by_space(connection):
         index.drop_orphaned_vectors(connection, space)
         erase_from_custom(connection, space)
-        note_space(connection, space)
+        mark_space_due(connection, space)
 
 
 @contextmanager

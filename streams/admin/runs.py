@@ -44,28 +44,3 @@ def switch(store: Store, run: Run) -> None:
                 commit.emit(Draft(space, ids.digest(space, "promoted", commit.now.isoformat()), promoted))
                 message_queue.dequeue_read(commit.connection, space, started.run)
                 message_queue.enqueue_unread(commit.connection, space, promoted.chain)
-
-
-# TEMPORARY (stages): until the imports are repointed.
-from retold.projections.claims.run_plans import Plan as Plan  # noqa: E402  # TEMPORARY
-from retold.projections.claims.run_plans import Run as Run  # noqa: E402  # TEMPORARY
-from retold.projections.claims.run_plans import chats_of as chats_of  # noqa: E402, F811  # TEMPORARY
-from retold.projections.claims.run_plans import planned as planned  # noqa: E402, F811  # TEMPORARY
-from retold.projections.claims.run_plans import promotion as promotion  # noqa: E402, F811  # TEMPORARY
-from retold.projections.claims.run_plans import stored as stored  # noqa: E402  # TEMPORARY
-from retold.projections.claims.run_plans import unfinished as unfinished  # noqa: E402  # TEMPORARY
-from retold.projections.claims.run_plans import unread as unread  # noqa: E402  # TEMPORARY
-
-__all__ = [
-    "Plan",
-    "Run",
-    "chats_of",
-    "enqueue",
-    "planned",
-    "promotion",
-    "start",
-    "stored",
-    "switch",
-    "unfinished",
-    "unread",
-]

@@ -53,7 +53,7 @@ def why_unread(connection: Connection, spaces: Collection[str]) -> str | None:
 
 
 @dataclass
-class Settling:
+class CatchUp:
     """Waits for what was logged before it began, so that live traffic cannot keep it waiting."""
 
     store: Store

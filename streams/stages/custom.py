@@ -17,11 +17,11 @@ from retold.projections.db import analysts
 from retold.projections.db.database import STATE, first_line
 from retold.projections.erasures.scope import redactions
 from retold.projections.projection import Projection
+from retold.projections.queues import pauses
 from retold.schemas.errors import Conflict, NotFound, RetoldError, Unavailable
 from retold.schemas.topics import Topic
 from retold.streams.log.interface import Positions, Record
 from retold.streams.log.offsets import offsets
-from retold.streams.runtime import pauses
 from retold.streams.runtime.stage import BATCH, Stage, backlog, catch_up, events_in, step
 from retold.streams.runtime.store import Commit, Store
 

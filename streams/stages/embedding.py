@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from retold.projections.search import vectors
 from retold.projections.search.encoders import Embedder, Vector
-from retold.projections.search.vectors import Shelf
+from retold.projections.search.vectors import IndexPartition
 from retold.streams.runtime.settle import Report, unreported
 from retold.streams.runtime.store import Store
 
@@ -38,11 +38,11 @@ class Embedding:
         with ThreadPoolExecutor(self._threads, initializer=_lower_priority if self._threads == 1 else None) as pool:
             return list(pool.map(embedder.embed, texts))
 
-    def _behind(self) -> dict[Shelf, range]:
+    def _behind(self) -> dict[IndexPartition, range]:
         with self._store.database.connection() as connection:
             return vectors.behind(connection, self._model)
 
-    def _round(self, behind: dict[Shelf, range]) -> bool:
+    def _round(self, behind: dict[IndexPartition, range]) -> bool:
         """Embeds a page of each partition, so that a large space starves no other. False if others have them all."""
         moved = False
         for partition, numbers in list(behind.items()):

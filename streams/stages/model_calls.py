@@ -56,7 +56,7 @@ class Caller:
         return complete_or_reject(partial(self.complete, space, stage), request)
 
 
-class Patient:
+class PausingTask:
     """Runs a worker's task that may call a model. After a failure it notes why, and tries less and less often."""
 
     def __init__(self, database: Database, task: str, step: Callable[[], bool]) -> None:

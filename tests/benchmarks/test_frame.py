@@ -18,11 +18,11 @@ def test_a_benchmark_gives_its_figures_with_their_targets():
 
     assert done.returncode == 0, done.stderr
     figures = json.loads(done.stdout)
-    assert [(each["what"], each["at_most"]) for each in figures] == [
+    assert [(figure["what"], figure["at_most"]) for figure in figures] == [
         ("`retold --help`", 0.3),
         ("A warm `retold show`", 1),
     ]
-    assert all(each["met"] is (each["value"] <= each["at_most"]) for each in figures)
+    assert all(figure["met"] is (figure["value"] <= figure["at_most"]) for figure in figures)
 
 
 def test_an_unknown_name_lists_the_benchmarks():

@@ -100,7 +100,7 @@ class Oddities(Random):
 def test_after_odd_events_another_space_flows_and_the_log_verifies_and_restores(new_product, log, seed):
     retold, events = new_product(log), Oddities(seed).events(120)
     by_file, by_inbox = events[: len(events) // 2], events[len(events) // 2 :]
-    retold.system.store.log.publish([json.dumps(each).encode() for each in by_inbox])
+    retold.system.store.log.publish([json.dumps(record).encode() for record in by_inbox])
     catch_up(retold.system.store, intake_stage())
     done = retold.run("ingest", retold.write(by_file, "odd.jsonl"), "--json").json
     assert done["accepted"] > 200 and done["accepted"] + done["duplicates"] + done["rejected"] == len(by_file)

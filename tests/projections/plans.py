@@ -6,7 +6,7 @@ from retold.projections.work.projection import records
 from retold.schemas import ids
 from tests.events import chat, fact, relation, when
 
-SPACE, CHAT, SESSION, WORK = (ids.digest(each) for each in ("space", "chat", "session", "work"))
+SPACE, CHAT, SESSION, WORK = (ids.digest(name) for name in ("space", "chat", "session", "work"))
 """They look like ids, so that each copy gets its own."""
 
 _TALK = (
@@ -30,7 +30,7 @@ def seed(retold):
         {"type": "tool.called", "session": SESSION, "id": "1", "tool": "search", "arguments": {}, "at": when(0)},
         {"type": "tool.called"},
     ]
-    retold.run("ingest", retold.write({**each, "space": SPACE} for each in events))
+    retold.run("ingest", retold.write({**event, "space": SPACE} for event in events))
     retold.json("merge", "Annie", "Ann Lee", "--space", SPACE)
     retold.json("consolidate")
     for table in (table for kind, table in records.items() if kind.PUBLIC):
@@ -49,8 +49,8 @@ def copy(retold, count, *, shared):
     A table with few rows gets more copies, since Postgres rightly scans a small one.
     """
     body = r"regexp_replace(body, '([0-9a-f]{20})[0-9a-f]{4}', '\1' || lpad(to_hex(n), 4, '0'), 'g')"
-    for each in shared:
-        body = f"regexp_replace({body}, '{each[:20]}....', '{each}', 'g')"
+    for item in shared:
+        body = f"regexp_replace({body}, '{item[:20]}....', '{item}', 'g')"
     unread = (*(table.name for table in Search.tables), "receipts", "entity_keys", "mentions", "relation_versions")
     for name in TABLES.keys() - unread:
         few = retold.values(f"SELECT count(*) FROM public.seed_{name}") < [4]

@@ -1,7 +1,7 @@
 CREATE OR REPLACE VIEW retold.entity_relation_members AS
 SELECT s.space, s.relation_id, s.entity_id, m.role, m.label, coalesce(m.properties, '{}') AS properties,
        m.valid_from, m.valid_until, m.from_precision, m.until_precision
-FROM retold_state.seats s,
+FROM retold_state.memberships s,
      LATERAL (SELECT jsonb_path_query_array(members, '$[*] ? (@.entity_id == $id)',
                                             jsonb_build_object('id', s.entity_id)) AS stints
               FROM retold_state.relations

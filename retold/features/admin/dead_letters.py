@@ -13,6 +13,8 @@ from retold.features.memory.consolidate import summarise_if_free
 from retold.features.operation import Call, Scope, local
 from retold.features.paging import Cursor, Limit, Page, sorted_page
 from retold.projections.audit.dead_letters import StoredLetter, count_about, open_dead_letters
+from retold.projections.queues import message_queue, promoted
+from retold.projections.queues.leases import ExtractionScope
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
@@ -23,13 +25,11 @@ from retold.streams.admin.erasure import finish_erasures
 from retold.streams.log.interface import Partition, Record, scan
 from retold.streams.runtime.dead_letters import LOG_STAGE, location_of, original_bytes
 from retold.streams.runtime.isolation import is_data_error, reason_for
-from retold.streams.runtime.settle import Settling, settle_decisions
+from retold.streams.runtime.settle import CatchUp, settle_decisions
 from retold.streams.runtime.stage import catch_up, events_in
 from retold.streams.runtime.store import Commit, Store
 from retold.streams.runtime.worker import all_stages
 from retold.streams.stages.consolidation.due import SUMMARIES, note_again
-from retold.streams.stages.extraction import promoted, queue
-from retold.streams.stages.extraction.leases import ExtractionScope
 from retold.streams.stages.extraction.reader import ChatReader
 from retold.streams.stages.fusion import FUSION
 from retold.streams.stages.intake import Arrival, Intake, Status
@@ -102,7 +102,7 @@ def retry_dead_letters(call: Call, wanted: Sequence[str]) -> Retried:
                 raise
             failed[letter.dead_letter_id] = reason_for(error, letter.stage)
     scope = ExtractionScope(extractor.name)
-    Settling(store, scope, ChatReader(store, extractor, scope, system.budget()), system.settings.patience, report).run()
+    CatchUp(store, scope, ChatReader(store, extractor, scope, system.budget()), system.settings.patience, report).run()
     finish_erasures(store)
     if any(letter.stage == SUMMARIES for letter in found):
         summarise_if_free(system, report)
@@ -135,7 +135,7 @@ def _hand_back(store: Store, commit: Commit, letter: StoredLetter) -> str | None
         commit.lock([letter.space])
         source = letter.identities[-1]
         tries = count_about(commit.connection, letter.space, source)
-        queue.enqueue_again(commit.connection, letter.space, source, letter.run, tries)
+        message_queue.enqueue_again(commit.connection, letter.space, source, letter.run, tries)
         return None
     commit.take_time()
     if letter.stage == LOG_STAGE or (record := _logged(store, letter)) is None:

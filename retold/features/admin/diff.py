@@ -11,8 +11,9 @@ from retold.agents.memory import Quote
 from retold.features.admin.runs import HISTORY
 from retold.features.arguments import Key
 from retold.features.operation import Call
+from retold.projections.claims import run_plans
 from retold.projections.db.database import Connection
-from retold.projections.facts.claims import filed, quotes_of_claims
+from retold.projections.facts.claims import quotes_of_claims, stored_claims
 from retold.projections.facts.fusion_state import StoredState, positions
 from retold.projections.facts.profiles import date_text, manual_values, quotes_of
 from retold.schemas.base import Frozen
@@ -22,7 +23,6 @@ from retold.schemas.events.decisions import DecisionMade
 from retold.schemas.events.envelope import Event
 from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewKind, ReviewRow
 from retold.schemas.topics import Topic
-from retold.streams.admin import runs
 from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.fusion import FUSION
 
@@ -77,12 +77,12 @@ def diff_run(call: Call, run: Key) -> Diff:
     """Show the facts and relations that promoting a run would add, lose and change."""
     catch_up(call.system.store, FUSION)
     with call.system.database.snapshot() as connection:
-        stored = runs.stored(connection, run, call.space_filter)
-        unread = {space: runs.unread(connection, space, started) for space, started in stored.items()}
+        stored = run_plans.stored(connection, run, call.space_filter)
+        unread = {space: run_plans.unread(connection, space, started) for space, started in stored.items()}
         count = sum(map(len, unread.values()))
         result = Diff(run=run, added=[], lost=[], changed=[], disagreements=[], unread=count, unconfirmed=[])
         for space, position in sorted(positions(connection, stored).items()):
-            if promotion := runs.promotion(connection, space, stored[space]):
+            if promotion := run_plans.promotion(connection, space, stored[space]):
                 _Preview(connection, position, promotion).add_to(result, unread[space])
     return result
 
@@ -177,7 +177,7 @@ class _Preview:
     def _disagreements(self, quotes: dict[str, list[Quote]]) -> Iterator[Disagreement]:
         space = self._space
         refused = [claim_id for claim_id, placement in self._placements.items() if not placement.live]
-        for entry, stored in filed(self._connection, space, refused):
+        for entry, stored in stored_claims(self._connection, space, refused):
             claim = entry.claim
             is_new = entry.origin.run == self._run and not (stored and stored.live)
             if is_new and isinstance(claim, FactClaim | RelationClaim):

@@ -8,10 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from weakref import WeakSet
 
-from retold.features.operation import OPERATOR as OPERATOR
-from retold.features.operation import Access as Access
-from retold.features.operation import Call, local
-from retold.features.operation import Scope as Scope
+from retold.features.operation import Access, Call, Scope, local
 from retold.projections.db import api_keys
 from retold.schemas import ids
 from retold.schemas.base import Frozen

@@ -15,16 +15,17 @@ from retold.features.memory.ingest import NothingRead
 from retold.features.memory.ontology import read_ontology
 from retold.features.operation import Call, Part, Scope, local
 from retold.features.paging import Cursor, Limit, Page, sorted_page
+from retold.projections.claims import run_plans
 from retold.projections.claims.readings import RunSummary, run_summaries
+from retold.projections.claims.run_plans import Plan, Run
+from retold.projections.queues import leases, outcomes, promoted
+from retold.projections.queues.leases import ExtractionScope
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Forbidden
 from retold.schemas.events.claims import INITIAL_RUN
 from retold.streams.admin import runs
-from retold.streams.admin.runs import Plan, Run
-from retold.streams.runtime.settle import Settling, settle_decisions
-from retold.streams.stages.extraction import leases, outcomes, promoted
+from retold.streams.runtime.settle import CatchUp, settle_decisions
 from retold.streams.stages.extraction.budget import OverBudget
-from retold.streams.stages.extraction.leases import ExtractionScope
 from retold.streams.stages.extraction.reader import ChatReader
 from retold.system import System
 
@@ -93,8 +94,8 @@ def reprocess_spaces(
     if not dry_run:
         return _start_or_resume(call, planned, resume, max_cost)
     with call.system.database.connection() as connection:
-        name = resume or runs.unfinished(connection, planned)
-        run = runs.stored(connection, name) if name else runs.planned(connection, planned, "planned")
+        name = resume or run_plans.unfinished(connection, planned)
+        run = run_plans.stored(connection, name) if name else run_plans.planned(connection, planned, "planned")
     return estimate_run(call.system, run)
 
 
@@ -108,12 +109,12 @@ def _start_or_resume(call: Call, plan: Plan, resume: str | None, max_cost: float
     """Goes on with the run that the same plan left unfinished, if there is one."""
     store = call.system.store
     with store.database.connection() as connection:
-        resume = resume or runs.unfinished(connection, plan)
+        resume = resume or run_plans.unfinished(connection, plan)
     if not resume:
         call.system.extractor(plan.extractor, plan.model)  # a missing key should leave no empty run behind
     name = resume or runs.start(store, plan)
     with store.database.connection() as connection:
-        run = runs.stored(connection, name)
+        run = run_plans.stored(connection, name)
     return _read(call, name, run, max_cost).model_copy(update={"resumed": bool(resume)})
 
 
@@ -122,8 +123,10 @@ def promote_run(call: Call, run: Key, *, max_cost: MaxCost = None) -> Progress:
     """Make a run the live one. Promoting the old run is the rollback."""
     system, store = call.system, call.system.store
     with store.database.connection() as connection:
-        stored = runs.stored(connection, run, call.space_filter)
-        spaces = {space: started for space, started in stored.items() if runs.promotion(connection, space, started)}
+        stored = run_plans.stored(connection, run, call.space_filter)
+        spaces = {
+            space: started for space, started in stored.items() if run_plans.promotion(connection, space, started)
+        }
     progress = _read(call, run, spaces, max_cost)  # what the run has missed, with its own extractor
     if progress.paused:
         return progress
@@ -137,7 +140,7 @@ def promote_run(call: Call, run: Key, *, max_cost: MaxCost = None) -> Progress:
         )
     if left_to_us:
         reader = ChatReader(store, system.extractor(), scope, system.budget())
-        Settling(store, scope, reader, system.settings.patience, call.report).run()
+        CatchUp(store, scope, reader, system.settings.patience, call.report).run()
     follow_up(system, call.report)
     warnings = [
         f"new messages will wait for a worker or an import with RETOLD_EXTRACTOR={extractor}" for extractor in needed
@@ -161,7 +164,7 @@ def _read(call: Call, name: str, run: Run, max_cost: float | None) -> Progress:
             queued += (count := leases.waiting(connection, scope))  # with the dead letters that were retried
         if count and not isinstance(pause, OverBudget):
             reader = ChatReader(store, system.extractor(extractor, model), scope, budget)
-            pause = Settling(store, scope, reader, system.settings.patience, call.report).run()
+            pause = CatchUp(store, scope, reader, system.settings.patience, call.report).run()
         with store.database.connection() as connection:
             waiting += leases.waiting(connection, scope)
     with store.database.connection() as connection:

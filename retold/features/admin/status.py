@@ -7,17 +7,16 @@ from retold.features.operation import Call, Part
 from retold.features.paging import Cursor, Limit, Page, after, page
 from retold.projections.db.database import Connection
 from retold.projections.facts import directory
+from retold.projections.queues import pauses, promoted
+from retold.projections.queues.batches import spent_today
+from retold.projections.queues.presence import workers
 from retold.projections.search import vectors
 from retold.projections.status import WAITING_WORK, counts_of, oldest_waiting
 from retold.schemas.base import Frozen
-from retold.streams.runtime import pauses
-from retold.streams.runtime.presence import workers
 from retold.streams.runtime.stage import backlog
 from retold.streams.runtime.store import Store
 from retold.streams.runtime.worker import all_stages
 from retold.streams.stages import custom
-from retold.streams.stages.extraction import promoted
-from retold.streams.stages.extraction.budget import spent_today
 from retold.streams.stages.projection import PROJECTION
 
 OPERATING = Part("Status")

@@ -10,17 +10,17 @@ from threading import Event, Thread
 from typing import TypeVar
 
 from retold.features.work.upkeep import Upkeep
+from retold.projections.queues import promoted
+from retold.projections.queues.leases import ExtractionScope
+from retold.projections.queues.pauses import PauseNote
+from retold.projections.queues.presence import Presence
 from retold.schemas.errors import Misconfigured
-from retold.streams.runtime.pauses import PauseNote
-from retold.streams.runtime.presence import Presence
 from retold.streams.runtime.supervisor import Task
 from retold.streams.runtime.worker import work
 from retold.streams.stages.consolidation.writer import Consolidator
 from retold.streams.stages.embedding import Embedding
-from retold.streams.stages.extraction import promoted
-from retold.streams.stages.extraction.leases import ExtractionScope
 from retold.streams.stages.extraction.reader import ChatReader
-from retold.streams.stages.model_calls import Patient
+from retold.streams.stages.model_calls import PausingTask
 from retold.system import System
 
 log = logging.getLogger(__name__)
@@ -86,8 +86,8 @@ def _open(system: System, stages: Sequence[str], extractor_name: str | None, str
         tasks["upkeep"] = upkeep.maintain
         if caller or not settings.providers:
             consolidator = Consolidator(store, caller, settings.summary_wait)
-            tasks["summarising"] = Patient(store.database, "summaries", consolidator.step).step
-            tasks["summarising workflows"] = Patient(store.database, "workflows", upkeep.summarise_one).step
+            tasks["summarising"] = PausingTask(store.database, "summaries", consolidator.step).step
+            tasks["summarising workflows"] = PausingTask(store.database, "workflows", upkeep.summarise_one).step
     return reader, tasks
 
 

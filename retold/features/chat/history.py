@@ -13,12 +13,14 @@ from retold.agents.chat.tools import ToolOutput, Trace, possible_names, trace_of
 from retold.agents.context import context_text
 from retold.agents.fusion import keys
 from retold.agents.models.interface import ToolUse
-from retold.features.memory.publish import publish
-from retold.features.memory.recall import profile_and_hits
+from retold.features.memory.messages import append
+from retold.features.memory.search import profile_and_hits
+from retold.features.operation import Call
 from retold.projections.db.database import Connection
 from retold.projections.erasures.recent import erased_since
 from retold.projections.facts.entity_ids import entities_with_keys
 from retold.projections.messages.turns import latest_sender, logged_turns, sender_of
+from retold.projections.queues.message_queue import unread_messages
 from retold.projections.visible.memory import memory_of
 from retold.projections.work.records import Reader
 from retold.schemas import ids
@@ -28,7 +30,6 @@ from retold.schemas.events.calls import Outcome, ToolCalled
 from retold.schemas.events.envelope import Draft
 from retold.schemas.inbound import MAX_EVENT_BYTES, event_bytes
 from retold.schemas.work.internal import ReplyTrace, ReplyTraced
-from retold.streams.stages.extraction.queue import unread_messages
 from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.system import System
 
@@ -58,7 +59,7 @@ class TurnLog:
         self._posted = self._message(self.message_id, self._sender.model_dump(), text, None)
         if len(self._posted) > MAX_EVENT_BYTES:
             raise TooLarge(f"the message is over {MAX_EVENT_BYTES // 1024} KiB; shorten it")
-        [result] = publish(self._system, self._space, [self._posted], wait=False).results
+        [result] = append(Call(self._system, self._space), [self._posted], wait=False).results
         if result.status is Status.REJECTED:
             raise InvalidInput(f"{result.reason}. It is kept as a dead letter")
         if result.status is Status.ERASED:
@@ -71,7 +72,7 @@ class TurnLog:
     def await_facts(self) -> None:
         """Until the message has been read. It is in the log, so a failure here costs nobody their answer."""
         try:
-            publish(self._system, self._space, [self._posted], wait=True)
+            append(Call(self._system, self._space), [self._posted], wait=True)
         except RetoldError as error:
             log.warning("The message is stored, but its facts are not read yet: %s", error)
 

@@ -21,9 +21,9 @@ from retold.schemas.work.agent_runs import AgentChanged, AgentGuided, AgentRun, 
 from retold.schemas.work.memories import Memory
 from retold.schemas.work.thoughts import ThoughtChain, ThoughtType
 from retold.schemas.work.workflows import ENDED, Goal, Workflow
+from retold.streams.runtime.commands import execute
 from retold.streams.runtime.store import Store
 from retold.streams.stages.extraction.budget import Budget
-from retold.streams.stages.work.commands import execute
 
 MAX_TURNS, MAX_COST = 50, 5.0
 MAX_ERROR = 2000

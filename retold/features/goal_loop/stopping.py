@@ -10,7 +10,7 @@ from retold.features.goal_loop.loop import GoalLoop, check_settings
 from retold.features.goal_loop.runs import AgentWriter, RunOptions, acquire_run, lock_run, start_run
 from retold.features.operation import Call
 from retold.projections.work.locks import leased
-from retold.streams.stages.work.commands import execute
+from retold.streams.runtime.commands import execute
 from retold.system import System
 
 _RUNNING = WeakKeyDictionary[System, set[Event]]()

@@ -2,9 +2,9 @@
 
 from retold.features.operation import Call, local
 from retold.features.work.upkeep import Upkeep
+from retold.projections.queues.presence import workers
 from retold.schemas.base import Frozen
 from retold.schemas.topics import ALL_SPACES
-from retold.streams.runtime.presence import workers
 from retold.streams.runtime.settle import Report, unreported
 from retold.streams.stages.consolidation.due import CONSOLIDATION
 from retold.streams.stages.consolidation.writer import Consolidator

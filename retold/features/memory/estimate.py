@@ -9,16 +9,16 @@ from retold.agents.extraction.window import LOOKBACK, Message, Window
 from retold.agents.models.prices import ASSUMED
 from retold.features.memory.ingest import IngestOptions, in_batches
 from retold.projections.claims import readings
+from retold.projections.claims.run_plans import Run, chats_of
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.facts.memory import StoredMemory
+from retold.projections.queues.windows import stored_messages
 from retold.schemas.base import Frozen
 from retold.schemas.events.messages import MessageEdited, MessagePosted
 from retold.schemas.ontology import Ontology
 from retold.schemas.people import Sender
 from retold.schemas.usage import Usage
-from retold.streams.admin.runs import Run, chats_of
 from retold.streams.runtime.store import Commit
-from retold.streams.stages.extraction.windows import stored_messages
 from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.system import System
 

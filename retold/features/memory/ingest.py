@@ -18,18 +18,18 @@ from retold.features.memory.consolidate import follow_up
 from retold.importers.options import Tally
 from retold.projections.claims.readings import any_failed
 from retold.projections.db.database import Connection, pages
+from retold.projections.queues import leases, outcomes, promoted
+from retold.projections.queues.leases import ExtractionScope
+from retold.projections.queues.message_queue import unread_messages
+from retold.projections.queues.outcomes import Outcome
+from retold.projections.queues.presence import workers
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Forbidden, InvalidInput, Misconfigured, RetoldError
 from retold.schemas.events.messages import MessageEvent
 from retold.schemas.inbound import DEFAULT_SPACE
-from retold.streams.runtime.presence import workers
-from retold.streams.runtime.settle import Report, Settling, unreported
+from retold.streams.runtime.settle import CatchUp, Report, unreported
 from retold.streams.runtime.store import Commit
-from retold.streams.stages.extraction import leases, outcomes, promoted
 from retold.streams.stages.extraction.batches import BatchReader, free_expired
-from retold.streams.stages.extraction.leases import ExtractionScope
-from retold.streams.stages.extraction.outcomes import Outcome
-from retold.streams.stages.extraction.queue import unread_messages
 from retold.streams.stages.extraction.reader import ChatReader
 from retold.streams.stages.intake import Admission, Arrival, Intake, Status
 from retold.system import System
@@ -95,15 +95,15 @@ class _Sources:
     def outcome(self, connection: Connection) -> Outcome:
         """Counts a part at a time. The parts go by hash, so that a message that came twice counts once."""
         parts = ceil(self._count / _SOURCES_IN_MEMORY) if any_failed(connection, self.spaces) else 0
-        failed, any_read = 0, False
+        failed = tried = 0
         for part in range(parts):
             self._file.seek(0)
             sources: dict[str, set[str]] = defaultdict(set)
             for space, source in (orjson.loads(line) for line in self._file if hash(line) % parts == part):
                 sources[space].add(source)
             found = outcomes.of_messages(connection, sources)
-            failed, any_read = failed + found.failed, any_read or not found.all_failed
-        return Outcome(failed, failed > 0 and not any_read)
+            failed, tried = failed + found.failed, tried + found.tried
+        return Outcome(failed, tried)
 
 
 def in_batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
@@ -173,7 +173,7 @@ def _ingest(
         free_expired(store, extractor, chats)
     reader = (BatchReader if options.batch else ChatReader)(store, extractor, scope, budget) if extractor else None
     own = frozenset(chats) if counts else None  # with no input, it is asked to read whatever waits
-    pause = Settling(store, scope, reader, system.settings.patience, report, own).run()
+    pause = CatchUp(store, scope, reader, system.settings.patience, report, own).run()
     follow_up(system, report)
     with store.database.connection() as connection:
         leases.unreserve_finished(connection, sorted(chats) if reserving else [])

@@ -18,12 +18,12 @@ from retold.features.paging import Cursor, Limit, Page, after, page
 from retold.projections.messages import conversations
 from retold.projections.messages.conversations import Chat, Message
 from retold.projections.messages.receipts import MessageReceipt, any_queued, receipt
+from retold.projections.queues.presence import workers
 from retold.projections.visible.bounds import visibility_of
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Conflict, InvalidInput, NotFound, TooLarge, Unavailable
 from retold.schemas.events.messages import MessageEvent
 from retold.schemas.inbound import MAX_EVENT_BYTES, Leniency, Time, event_bytes
-from retold.streams.runtime.presence import workers
 from retold.streams.runtime.settle import settle_decisions, why_unread
 from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.extraction.queue import ENQUEUE

@@ -13,14 +13,14 @@ from retold.projections.facts import directory
 from retold.projections.facts.directory import ListedEntity
 from retold.projections.facts.entities import the_one
 from retold.projections.facts.evidence import Evidence, evidence_for
-from retold.projections.facts.profiles import Lens, profiles
+from retold.projections.facts.profiles import ProfileOptions, profiles
 from retold.projections.messages.conversations import last_sent
+from retold.projections.queues.message_queue import unread_messages
 from retold.projections.summaries.queries import Summary, summaries_for
 from retold.projections.visible import directory as visible_directory
 from retold.projections.visible.directory import visible_profile
 from retold.projections.visible.memory import memory_of
 from retold.schemas.base import Frozen
-from retold.streams.stages.extraction.queue import unread_messages
 
 ENTITIES = Part("Entities")
 _LATELY, _LAST = 5, 5
@@ -52,7 +52,7 @@ def profile(call: Call, entity: EntityName, *, as_of: AsOf | None = None, known_
 
     `as_of` shows what was true at that time, and `known_at` what the memory held then.
     """
-    options = Lens(as_of, known_at)
+    options = ProfileOptions(as_of, known_at)
     with call.system.database.snapshot() as connection:
         if call.viewer:
             memory = memory_of(connection, call.space, call.viewer)
@@ -139,7 +139,9 @@ def brief(call: Call, entity: EntityName) -> Brief:
     space = call.space
     with call.system.database.snapshot() as connection:
         entity_id = the_one(connection, space, entity).entity_id
-        profile = profiles(connection, space, [entity_id], Lens(facts=30, history=20, relations=30))[entity_id]
+        profile = profiles(connection, space, [entity_id], ProfileOptions(facts=30, history=20, relations=30))[
+            entity_id
+        ]
         sent = last_sent(connection, space, entity_id, _LAST)
         said = {quote for fact in (*profile.facts, *profile.history) for quote in fact.quotes}
         last = (sent or sorted(said, key=lambda quote: quote.sent_at))[-_LAST:]

@@ -113,7 +113,7 @@ def _described(connection: Connection, space: str, row: ReviewRow) -> Review:
         return KnownEntity.model_validate(found, from_attributes=True) if found else None
 
     facts, quotes = state.rows(row.fact_ids), quotes_of(connection, space, row.fact_ids)
-    about = claims.filed(connection, space, [row.claim_id]) if row.claim_id else []
+    about = claims.stored_claims(connection, space, [row.claim_id]) if row.claim_id else []
     if row.entity_id and not row.fact_ids and (subject := known.get(row.entity_id)) and not subject.producer_id:
         about = sorted(state.mentioning([row.entity_id]), key=lambda claim: claim.entry.order)
     said = claims.quotes_of_claims(connection, space, [entry.claim_id for entry, _ in about[: 3 * _QUOTES]])
@@ -164,7 +164,7 @@ def _resolve(builder: EventBuilder, review_id: str, answer: Answer) -> Iterator[
         advice = "see `retold review` or list_reviews"
         raise NotFound(f"no open review of the space {builder.space!r} has the id {review_id!r}; {advice}")
     entity_id, kind = review.entity_id or "", review.kind
-    unclear = claims.filed(builder.connection, builder.space, [review.claim_id]) if review.claim_id else []
+    unclear = claims.stored_claims(builder.connection, builder.space, [review.claim_id]) if review.claim_id else []
     if answer.dismiss:
         yield Dismissal(review_id=review_id)
     elif kind is ReviewKind.CONFLICT and answer.keep:

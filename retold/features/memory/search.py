@@ -21,8 +21,10 @@ from retold.projections.db.database import Connection
 from retold.projections.facts.entities import exactly, identities_of, the_one
 from retold.projections.facts.memory import FOR_A_PROMPT
 from retold.projections.facts.profiles import profiles
+from retold.projections.queues.message_queue import unread_messages
+from retold.projections.queues.presence import workers
 from retold.projections.search import vectors
-from retold.projections.search.recall import Means, Search
+from retold.projections.search.recall import Search, SearchTools
 from retold.projections.status import is_embedding
 from retold.projections.visible import directory
 from retold.projections.visible.directory import visible_profile
@@ -31,8 +33,6 @@ from retold.schemas.base import Frozen
 from retold.schemas.claims import PERSON
 from retold.schemas.errors import InvalidInput
 from retold.settings import DEFAULT_EMBEDDINGS
-from retold.streams.runtime.presence import workers
-from retold.streams.stages.extraction.queue import unread_messages
 from retold.system import System
 
 log = logging.getLogger(__name__)
@@ -89,8 +89,8 @@ def _search(
         letters = [char for char in query if char.isalpha()]
         foreign = 2 * sum(char > "\u024f" for char in letters) > len(letters)
         share = _FOREIGN_SHARE if foreign and system.settings.embeddings == DEFAULT_EMBEDDINGS else 0.5
-    means = Means(system.cards, system.embedder() if share < 1 else None, system.reranker, share)
-    return Search(connection, space, query.encode(errors="replace").decode().replace("\0", " "), filters, means, memory)
+    tools = SearchTools(system.search_cache, system.embedder() if share < 1 else None, system.reranker, share)
+    return Search(connection, space, query.encode(errors="replace").decode().replace("\0", " "), filters, tools, memory)
 
 
 @RECALL.route("GET /context", example={"entity": "Ivan", "query": "dinner ideas", "max_tokens": 400})

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 
 from retold.agents.fusion.standing import principals, value_of
-from retold.agents.fusion.state import Filed
+from retold.agents.fusion.state import StoredClaim
 from retold.agents.validation import validated
 from retold.features.memory.consolidate import summarise_if_free
 from retold.features.operation import Call
@@ -49,7 +49,7 @@ class EventBuilder:
             )
         return self.row(row.fact_id) if isinstance(row, RelationRow) and row.fact_id else row
 
-    def evidence(self, row: FactRow | RelationRow) -> list[Filed]:
+    def evidence(self, row: FactRow | RelationRow) -> list[StoredClaim]:
         target_id = row.fact_id if isinstance(row, FactRow) else row.relation_id
         return self.state.claims(claims.supporting(self.connection, self.space, target_id))
 
@@ -58,13 +58,13 @@ class EventBuilder:
         row = self.identity(entity_id)
         return Mention(entity_id=entity_id, name=row.name if row.name in row.aliases else None, kind=row.kind)
 
-    def manual(self, claim: Claim, about: Sequence[Filed] = (), said_at: datetime | None = None) -> ClaimsMade:
+    def manual(self, claim: Claim, about: Sequence[StoredClaim] = (), said_at: datetime | None = None) -> ClaimsMade:
         cites = tuple(sorted({entry.origin.source for entry, _ in about}))
         source = ids.digest(self.space, "manual", secrets.token_hex(12))
         origin = Origin(source=source, kind="manual", said_at=said_at or self.now, cites=cites)
         return ClaimsMade(origin=origin, claims=(validated(claim, self.ontology),))
 
-    def anchor(self, one: Filed) -> Anchor:
+    def anchor(self, one: StoredClaim) -> Anchor:
         entry, placement = one
         assert entry.claim and placement
         others = (
@@ -81,7 +81,7 @@ class EventBuilder:
             entities=principals(entry.claim, placement.entities),
         )
 
-    def reject(self, evidence: Iterable[Filed]) -> Iterator[Verdict]:
+    def reject(self, evidence: Iterable[StoredClaim]) -> Iterator[Verdict]:
         return (Rejection(anchor=self.anchor(claim)) for claim in evidence)
 
     def restate(self, fact: FactRow, reading: Reading, until: str | None = None) -> ClaimsMade:

@@ -13,7 +13,6 @@ from retold.adapters.notebook_formats import exchange
 from retold.adapters.notebook_formats.document import Document, merged_specs
 from retold.adapters.notebook_formats.exchange import Format
 from retold.agents.work.unit_of_work import UnitOfWork, joined
-from retold.features.admin.keys import Scope
 from retold.features.arguments import Key
 from retold.features.notebooks.cells import check_cell_count, new_cell
 from retold.features.notebooks.shapes import (
@@ -26,7 +25,7 @@ from retold.features.notebooks.shapes import (
     SessionId,
     outline,
 )
-from retold.features.operation import Call
+from retold.features.operation import Call, Scope
 from retold.features.paging import Cursor, Limit, Page
 from retold.features.thinking.roots import folder_of
 from retold.features.work.arguments import ExpectedVersion, IdempotencyKey, Title

@@ -17,7 +17,7 @@ from retold.features.work.arguments import Text
 from retold.schemas.errors import InvalidInput, NotFound
 from retold.schemas.work.memories import Memory
 from retold.schemas.work.thoughts import Thought, ThoughtChain
-from retold.streams.stages.work.commands import execute
+from retold.streams.runtime.commands import execute
 
 _SOURCE = "thinking"
 _IMPORTANCE = 7

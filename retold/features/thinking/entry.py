@@ -8,8 +8,7 @@ from retold.agents.thinking import library
 from retold.agents.thinking.stages import Progress
 from retold.agents.work.thoughts import update_chain
 from retold.agents.work.unit_of_work import UnitOfWork
-from retold.features.admin.keys import Scope
-from retold.features.operation import Call
+from retold.features.operation import Call, Scope
 from retold.features.paging import Cursor, Limit, Page
 from retold.features.thinking import records, roots
 from retold.features.thinking.records import (
@@ -38,7 +37,7 @@ from retold.schemas.work.thoughts import (
     Thought,
     ThoughtChain,
 )
-from retold.streams.stages.work.commands import execute
+from retold.streams.runtime.commands import execute
 
 _SHOWN_SESSIONS, _SHOWN_CHOICES = 10, 200
 

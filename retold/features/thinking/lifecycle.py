@@ -7,8 +7,7 @@ from retold.adapters.markdown_text import fenced, inline
 from retold.agents.thinking import library
 from retold.agents.work.thoughts import update_chain
 from retold.agents.work.unit_of_work import UnitOfWork
-from retold.features.admin.keys import Scope
-from retold.features.operation import Call
+from retold.features.operation import Call, Scope
 from retold.features.thinking import records
 from retold.features.thinking.entry import context_of
 from retold.features.thinking.records import SESSION, THINKING, Latest, SessionId, change_state, enter, progress_of

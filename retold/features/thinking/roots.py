@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from retold.features.admin.keys import Access
+from retold.features.operation import Access
 from retold.features.thinking import records
 from retold.features.thinking.peer import Root, peer
 from retold.schemas.errors import Ambiguous, Conflict, Forbidden, InvalidInput, NotFound

@@ -21,7 +21,7 @@ from retold.projections.work.records import Reader
 from retold.schemas.work.record import Record
 from retold.schemas.work.workflows import Workflow
 from retold.streams.admin import erasure
-from retold.streams.stages.work.commands import Once, execute, execute_once
+from retold.streams.runtime.commands import Once, execute, execute_once
 from retold.system import System
 
 

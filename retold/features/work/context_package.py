@@ -12,13 +12,12 @@ from retold.agents.memory_text import literal
 from retold.agents.work import goals, package
 from retold.agents.work.package import ContextPackage, Line, Section
 from retold.agents.work.unit_of_work import joined
-from retold.features.admin.keys import Scope
 from retold.features.arguments import Key, Query
-from retold.features.operation import Call, Part
+from retold.features.operation import Call, Part, Scope
 from retold.features.work.arguments import ContextId, Entities
 from retold.features.work.attention import working_memory_of
 from retold.features.work.commands import reading
-from retold.features.work.search import link_waiting, means_for
+from retold.features.work.search import link_waiting, search_tools
 from retold.features.work.uses import uses_of
 from retold.projections.facts.entities import the_one
 from retold.projections.facts.entity_ids import roots_of
@@ -61,7 +60,7 @@ def get_context_package(
     if working.focus_id:
         link_waiting(system, space, 0, working.focus_id)
     step = step or (stack[-1].title if stack else workflow.title)
-    means = means_for(system, space, step, "hybrid")
+    means = search_tools(system, space, step, "hybrid")
     with reading(call) as reader:
         actions = reader.find(Action, "-number", _ACTIONS, workflow_id=workflow_id)
         search = MemorySearch(reader, step, means)

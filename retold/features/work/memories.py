@@ -7,9 +7,8 @@ from retold.agents.work import attention, memories
 from retold.agents.work.memories import expiry, is_live, link_pair
 from retold.agents.work.relevance import ranked
 from retold.agents.work.unit_of_work import UnitOfWork, joined
-from retold.features.admin.keys import Scope
 from retold.features.arguments import Key, Share
-from retold.features.operation import Call, Part
+from retold.features.operation import Call, Part, Scope
 from retold.features.paging import Limit
 from retold.features.work.arguments import (
     Entities,

@@ -10,9 +10,8 @@ from retold.agents.recall.query import is_foreign
 from retold.agents.recall.terms import terms
 from retold.agents.work.memories import ALIKE_IN_MEANING, ALIKE_IN_WORDS, MOST_AUTOMATIC, link_alike, overlap
 from retold.agents.work.relevance import ranked
-from retold.features.admin.keys import Scope
 from retold.features.arguments import AsOf, EntityName, Key, Query, Share, Since
-from retold.features.operation import Call, Part
+from retold.features.operation import Call, Part, Scope
 from retold.features.paging import Cursor, Limit, Page, after, foreign_cursor, page
 from retold.features.work.arguments import Importance, Tags, Title
 from retold.features.work.commands import check_workflow, reading
@@ -23,7 +22,7 @@ from retold.projections.search import vectors
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Embedder
 from retold.projections.search.memories import MemorySearch
-from retold.projections.search.recall import Means
+from retold.projections.search.recall import SearchTools
 from retold.projections.work import pending
 from retold.projections.work.memories import Criteria, Order, in_order
 from retold.projections.work.records import Reader
@@ -31,8 +30,8 @@ from retold.schemas.errors import Misconfigured
 from retold.schemas.work.details import MemoryHits, RankedMemory
 from retold.schemas.work.memories import Level, Memory, MemoryStatus, MemoryType
 from retold.settings import DEFAULT_EMBEDDINGS
+from retold.streams.runtime.commands import execute
 from retold.streams.stages.consolidation.due import attempt_pending
-from retold.streams.stages.work.commands import execute
 from retold.system import System
 
 MEMORIES = Part("Memories")
@@ -117,7 +116,7 @@ def search_memories(
 
     A hybrid search weighs keywords by `keyword_share`, and prefers the more relevant of memories that fit alike.
     """
-    means = means_for(call.system, call.space, query, mode, keyword_share)
+    tools = search_tools(call.system, call.space, query, mode, keyword_share)
     with reading(call) as reader:
         check_workflow(reader, workflow_id)
         criteria = Criteria(
@@ -131,17 +130,17 @@ def search_memories(
             since=since,
             until=until,
         )
-        hits = MemorySearch(reader, query, means).run(criteria, limit) if query.strip() else []
+        hits = MemorySearch(reader, query, tools).run(criteria, limit) if query.strip() else []
     uses = uses_of(call.system)
     uses.note(call.space, (hit.id for hit in hits))
-    return MemoryHits(items=[uses.counted(call.space, hit) for hit in hits], mode=mode if means.embedder else "keyword")
+    return MemoryHits(items=[uses.counted(call.space, hit) for hit in hits], mode=mode if tools.embedder else "keyword")
 
 
 def _misread(system: System, text: str) -> bool:
     return system.settings.embeddings == DEFAULT_EMBEDDINGS and is_foreign(text)
 
 
-def means_for(system: System, space: str, query: str, mode: Mode, keyword_share: float | None = None) -> Means:
+def search_tools(system: System, space: str, query: str, mode: Mode, keyword_share: float | None = None) -> SearchTools:
     """Call it before the snapshot in which the search runs."""
     if mode != "hybrid":
         keyword_share = float(mode == "keyword")
@@ -152,18 +151,18 @@ def means_for(system: System, space: str, query: str, mode: Mode, keyword_share:
         _embed_latest(system, space, embedder)
     elif mode == "semantic":
         raise Misconfigured("a semantic search needs an embedding model: set RETOLD_EMBEDDINGS, or search by keyword")
-    return Means(system.cards, embedder, None, keyword_share)
+    return SearchTools(system.search_cache, embedder, None, keyword_share)
 
 
 def _embed_latest(system: System, space: str, embedder: Embedder) -> None:
-    shelf = vectors.Shelf(space, Corpus.MEMORIES, embedder.name)
+    partition = vectors.IndexPartition(space, Corpus.MEMORIES, embedder.name)
     with system.database.connection() as connection:
-        numbers = vectors.behind(connection, embedder.name, space).get(shelf)
+        numbers = vectors.behind(connection, embedder.name, space).get(partition)
     if numbers:
         with system.unchecked_store.commit() as commit:
             commit.take_time()
             vectors.embed_latest(
-                commit.connection, shelf, lambda texts: [*map(embedder.embed, texts)], _EMBEDDED_AT_ONCE
+                commit.connection, partition, lambda texts: [*map(embedder.embed, texts)], _EMBEDDED_AT_ONCE
             )
 
 
@@ -199,9 +198,9 @@ def _alike(system: System, space: str, memory_id: str) -> dict[str, float]:
     if memory is None or memory.status != "active":
         return {}
     by_meaning = not _misread(system, memory.content) and system.embedder() is not None
-    means = means_for(system, space, memory.content, "semantic" if by_meaning else "keyword")
+    tools = search_tools(system, space, memory.content, "semantic" if by_meaning else "keyword")
     with system.database.snapshot() as connection:
-        hits = MemorySearch(Reader(connection, space), memory.content, means).run(Criteria(), 3 * MOST_AUTOMATIC)
+        hits = MemorySearch(Reader(connection, space), memory.content, tools).run(Criteria(), 3 * MOST_AUTOMATIC)
     own, least = set(terms(memory.content)), ALIKE_IN_MEANING if by_meaning else ALIKE_IN_WORDS
     likeness = {
         hit.id: hit.score if by_meaning else overlap(own, set(terms(hit.content)))

@@ -13,10 +13,10 @@ from retold.projections.work import pending, upkeep
 from retold.projections.work.records import Reader
 from retold.schemas.errors import Unavailable
 from retold.schemas.work.workflows import ENDED, Workflow
+from retold.streams.runtime.commands import execute
 from retold.streams.runtime.isolation import isolate
 from retold.streams.stages.consolidation.due import attempt_pending, failed_subject
 from retold.streams.stages.model_calls import Caller
-from retold.streams.stages.work.commands import execute
 from retold.system import System
 
 Decide = Callable[[UnitOfWork, Sequence[str]], list[str]]

@@ -11,8 +11,8 @@ from typing import TypeVar
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.schemas.errors import RetoldError
 from retold.schemas.work.memories import MemoriesUsed, Memory, Use
+from retold.streams.runtime.commands import execute
 from retold.streams.runtime.store import Store
-from retold.streams.stages.work.commands import execute
 from retold.system import System
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,8 @@ from pydantic import Field
 
 from retold.agents.work import goals, thoughts
 from retold.agents.work.unit_of_work import R, UnitOfWork, joined
-from retold.features.admin.keys import Scope
 from retold.features.arguments import AsOf, Key, Since
-from retold.features.operation import Call, Part
+from retold.features.operation import Call, Part, Scope
 from retold.features.paging import Cursor, Limit, Page
 from retold.features.work.arguments import ExpectedVersion, IdempotencyKey, Label, Metadata, Priority, Tags, Text, Title
 from retold.features.work.commands import erase_record, page_of, query, transaction

@@ -75,7 +75,3 @@ def note_again(connection: Connection, space: str, letter: DeadLetterRecorded) -
     if kind == "chat":
         subjects = chats_with_ids(connection, space, subjects)
     due.mark_again(connection, space, kind, subjects)
-
-
-# TEMPORARY (stages): until the imports are repointed.
-note_space = due.mark_space_due

@@ -37,9 +37,3 @@ class Budget:
         if self.daily is not None and spent_today(connection) + expected > self.daily:
             # With no figure: it is the spend of all spaces, and the caller may have a key for one.
             raise OverBudget("the next call to the model would pass RETOLD_DAILY_BUDGET")
-
-
-# TEMPORARY (stages): until the imports are repointed.
-from retold.projections.queues.batches import spent_today as spent_today  # noqa: E402, F811  # TEMPORARY
-
-__all__ = ["Budget", "OverBudget", "spent_today"]

@@ -18,11 +18,3 @@ def _enqueue(commit: Commit, records: Sequence[Record]) -> None:
 
 
 ENQUEUE = Stage(message_queue.STAGE, (Topic.MESSAGES,), _enqueue)
-
-
-# TEMPORARY (stages): until the imports are repointed.
-from retold.projections.queues.message_queue import LIVE as LIVE  # noqa: E402  # TEMPORARY
-from retold.projections.queues.message_queue import drop_orphans as drop_orphans  # noqa: E402  # TEMPORARY
-from retold.projections.queues.message_queue import enqueue_again as enqueue_again  # noqa: E402  # TEMPORARY
-from retold.projections.queues.message_queue import enqueue_all_unread as enqueue_all_unread  # noqa: E402  # TEMPORARY
-from retold.projections.queues.message_queue import unread_messages as unread_messages  # noqa: E402  # TEMPORARY

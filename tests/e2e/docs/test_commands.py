@@ -34,7 +34,7 @@ def look_up(words, command=retold):
         if (inner := command.get_command(context, words[0])) is None:
             raise click.UsageError(f"{command.name} has no command {words[0]!r}")
         return look_up(words[1:], inner)
-    known = {flag for each in command.get_params(context) for flag in (*each.opts, *each.secondary_opts)}
+    known = {flag for parameter in command.get_params(context) for flag in (*parameter.opts, *parameter.secondary_opts)}
     if unknown := {word for word in words if re.match("--?[a-z]", word)} - known:
         raise click.NoSuchOption(min(unknown))
     return None

@@ -109,7 +109,7 @@ def test_the_example_list_of_tool_servers_is_accepted(tmp_path):
 
 
 def test_the_example_of_a_fake_model_starts_one(capsys):
-    names = {each.__name__: each for each in (FakeAnthropic, Failure, one_fact_each, model_of)}
+    names = {definition.__name__: definition for definition in (FakeAnthropic, Failure, one_fact_each, model_of)}
     exec(blocks("hosted-models.md", "python")[0], names)
     assert capsys.readouterr().out == "0 0\n"
 
@@ -118,7 +118,7 @@ def test_every_json_example_is_json():
     for page, text in PAGES.items():
         for block in fenced(text, "json"):
             values = re.split(r"\n(?=\{)", block)
-            assert all(isinstance(json.loads(each), dict) for each in values), page
+            assert all(isinstance(json.loads(value), dict) for value in values), page
 
 
 def test_the_example_requests_succeed(served, space):

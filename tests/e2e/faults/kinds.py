@@ -21,10 +21,10 @@ def kill(rig, site):
 
 
 def kill_after_kafka_commit(rig):
-    before = rig.ledger.republished
+    before = rig.expected.republished
     kill(rig, "relay")
     rig.start_workers()
-    rig.until(lambda: rig.ledger.read_log() or rig.ledger.republished > before)
+    rig.until(lambda: rig.expected.read_log() or rig.expected.republished > before)
 
 
 def freeze(rig, sites=_SITES):
@@ -32,11 +32,11 @@ def freeze(rig, sites=_SITES):
     with rig.caught(rig.random.choice(sites)) as name:
         rig.workers[name].send_signal(signal.SIGSTOP)
     rig.mended()
-    rig.ledger.publish()
+    rig.expected.publish()
     rig.await_members(1)
-    rig.until(rig.ledger.is_applied)
+    rig.until(rig.expected.is_applied)
     rig.workers[name].send_signal(signal.SIGCONT)
-    rig.ledger.publish()
+    rig.expected.publish()
     rig.await_members(2)
 
 
@@ -58,7 +58,7 @@ def restart_postgres(rig):
             pid_file = server.data / "postmaster.pid"
             os.kill(int(pid_file.read_text().split()[0]), signal.SIGQUIT)
             rig.until(lambda: not pid_file.exists())
-    rig.ledger.publish()
+    rig.expected.publish()
     server.start()
     rig.mended()
 
@@ -67,10 +67,10 @@ def lose_postgres(rig):
     rig.await_started()
     server = rig.postgres.embedded
     with rig.caught(rig.random.choice(_SITES)):
-        rig.ledger.read_log()
+        rig.expected.read_log()
         server.stop()
     shutil.rmtree(server.data)
-    rig.ledger.publish()
+    rig.expected.publish()
     server.start()
     rig.postgres.execute(f"CREATE DATABASE {rig.product.database}")
     rig.mended()
@@ -82,7 +82,7 @@ def model_outage(rig):
     failure = rig.random.choice((Failure(500), Failure(529), Failure(429, retry_after=1), Hangup()))
     until = rig.model.calls + rig.random.randint(6, 12)
     rig.respond = lambda _: failure
-    rig.ledger.publish()
+    rig.expected.publish()
     rig.until(lambda: rig.model.calls >= until)
     rig.respond = one_fact_each
     rig.mended()
@@ -91,10 +91,10 @@ def model_outage(rig):
 def foreign_record(rig):
     with rig.caught(rig.random.choice(_SITES)):
         for topic in ("messages", "claims", "decisions"):
-            rig.ledger.bad.append(json.dumps({"type": "retold.note.v1", "seq": len(rig.ledger.bad)}))
-            clients.put(rig.product, topic, rig.ledger.bad[-1], key=rig.ledger.bad[-1])
+            rig.expected.bad.append(json.dumps({"type": "retold.note.v1", "seq": len(rig.expected.bad)}))
+            clients.put(rig.product, topic, rig.expected.bad[-1], key=rig.expected.bad[-1])
     rig.mended()
-    rig.until(rig.ledger.is_applied)
+    rig.until(rig.expected.is_applied)
     rig.product.json("export", "log.jsonl")
     rig.product.json("rebuild")
 
@@ -104,41 +104,41 @@ def inbox_drops_unread_records(rig):
         rig.kill(name)
     clients.publish_with_confluent(rig.product, [b"never read"] * 3, key="one partition")
     clients.drop_records(rig.product, "inbox")
-    rig.ledger.gaps += 1
+    rig.expected.gaps += 1
     rig.mended()
 
 
 def inbox_is_made_again(rig):
     rig.await_started()
-    rig.ledger.publish()
-    rig.until(rig.ledger.is_applied)
+    rig.expected.publish()
+    rig.until(rig.expected.is_applied)
     clients.make_again(rig.product, "inbox")
-    rig.ledger.gaps += 1
+    rig.expected.gaps += 1
     rig.mended()
 
 
 def log_loses_records(rig):
-    rig.ledger.publish()
-    rig.until(rig.ledger.is_applied)
+    rig.expected.publish()
+    rig.until(rig.expected.is_applied)
     rig.until(rig.is_idle)
-    rig.ledger.read_log()
+    rig.expected.read_log()
     rig.product.json("export", "log.jsonl")
     clients.drop_records(rig.product, "messages")
     for command in ("verify", "rebuild"):
         refused = rig.product.run(command)
         assert refused.code == 1 and "the log has lost these events" in refused.out + refused.err
-    rig.ledger.check_views()
+    rig.expected.check_views()
     rig.product.json("restore", "log.jsonl")
     rig.mended()
 
 
 def older_dump(rig):
     rig.await_started()
-    rig.ledger.publish()  # so that the dump has work in progress
+    rig.expected.publish()  # so that the dump has work in progress
     dump = rig.postgres.dump(rig.product)
-    rig.ledger.publish()
-    rig.until(rig.ledger.is_applied)
-    rig.ledger.read_log()
+    rig.expected.publish()
+    rig.until(rig.expected.is_applied)
+    rig.expected.read_log()
     rig.postgres.restore(rig.product, dump)
     rig.mended()
 

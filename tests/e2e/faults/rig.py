@@ -45,7 +45,7 @@ class Rig:
             stack.callback(self.product.close)
             self.product.use_model(self.model)
             self.url = self.product.environment["RETOLD_DATABASE_URL"]
-            self.ledger = Traffic(self.product, Random(self.random.random()))
+            self.expected = Traffic(self.product, Random(self.random.random()))
             self.product.json("status")
             traps.install(self.url)
             self.start_workers()
@@ -56,7 +56,7 @@ class Rig:
         self._stack.close()
 
     def _answer(self, asked):
-        self._read_again += [each.text for each in asked.messages if each.text in self.ledger.read]
+        self._read_again += [message.text for message in asked.messages if message.text in self.expected.read]
         return self.respond(asked)
 
     def start_workers(self):
@@ -92,8 +92,8 @@ class Rig:
         if site == "model call":
             return self._in_model_call()
         if site == "Kafka transaction":
-            return traps.in_kafka_transaction(self.url, self.ledger.publish)
-        return traps.at_write(self.url, site, self.ledger.publish, committing=committing)
+            return traps.in_kafka_transaction(self.url, self.expected.publish)
+        return traps.at_write(self.url, site, self.expected.publish, committing=committing)
 
     @contextmanager
     def _in_model_call(self):
@@ -106,7 +106,7 @@ class Rig:
 
         self.respond = hold
         try:
-            self.ledger.publish()
+            self.expected.publish()
             self.until(lambda: callers)
             yield callers[0]
         finally:
@@ -121,14 +121,14 @@ class Rig:
         """Strikes, and checks every promise. Returns the seconds from the fault's end until all was applied."""
         fault(self)
         self.start_workers()
-        self.ledger.publish()
-        self.until(self.ledger.is_applied)
+        self.expected.publish()
+        self.until(self.expected.is_applied)
         seconds = time.monotonic() - self.mended_at
         self.until(self.is_idle)
         verified = self.product.run("verify")
         assert verified.code == 0, verified.out + verified.err
-        self.ledger.check_views()
-        self.ledger.check_log()
+        self.expected.check_views()
+        self.expected.check_log()
         assert not self._read_again, "the model was asked about a window that was in the log"
         assert not self.model.violations
         for process in self.product.processes:

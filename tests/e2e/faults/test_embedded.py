@@ -34,8 +34,8 @@ def summary(process):
 
 
 def test_two_imports_at_once_accept_each_event_once(retold, expected):
-    done = [summary(each) for each in [start_import(retold, name, EVENTS) for name in ("one", "two")]]
-    assert sum(each["accepted"] for each in done) == sum(each["duplicates"] for each in done) == len(EVENTS)
+    done = [summary(listed_name) for listed_name in [start_import(retold, name, EVENTS) for name in ("one", "two")]]
+    assert sum(result["accepted"] for result in done) == sum(result["duplicates"] for result in done) == len(EVENTS)
     assert retold.knowledge() == expected
     assert retold.run("verify").code == 0
 

@@ -43,7 +43,7 @@ class Traffic:
         for kind in ("post", "post", "post", "post", "fact", "call", "bad"):
             self._number += 1
             bodies.append(self._make(kind, self._number, random.choice(_SPACES), random.choice(_PEOPLE)))
-        bodies.append(random.choice([each for each in self._sent + bodies if each.startswith("{")]))
+        bodies.append(random.choice([body for body in self._sent + bodies if body.startswith("{")]))
         environment, errors = self._product.environment, []
         producer = Producer({"bootstrap.servers": environment["RETOLD_KAFKA"], "acks": "all", "log_level": 0})
         for body in bodies:
@@ -108,7 +108,7 @@ class Traffic:
         with System(Settings.load(self._product.environment)) as system:
             log = system.unchecked_store.log
             records = [record for batch in scan(log, self._positions, log.ends(PERMANENT)) for record in batch]
-        for record in (each for each in records if each.body.decode() not in self.bad):
+        for record in (record for record in records if record.body.decode() not in self.bad):
             event = decode(record.body)
             if event.id in self.events:
                 assert self.events[event.id] == event, f"{event.id} was logged twice"
@@ -118,7 +118,7 @@ class Traffic:
             if isinstance(event.data, MessagePosted):
                 self._posts[event.data.source] = event.data.text
             elif isinstance(event.data, WindowFinished):
-                self._readings.update(each.source for each in event.data.messages if not each.again)
+                self._readings.update(message.source for message in event.data.messages if not message.again)
         self.read = {text for source, text in self._posts.items() if source in self._readings}
 
     def check_log(self):

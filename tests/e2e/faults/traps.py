@@ -10,7 +10,7 @@ from tests.product import eventually
 _MOVED = "UPDATE ON retold_log.offsets {} FOR EACH ROW WHEN (NEW.stage = '%s' AND NEW.next > OLD.next)"
 _WRITES = {
     "intake": _MOVED % "intake",
-    "noting": _MOVED % "extraction",
+    "queueing": _MOVED % "extraction",
     "extraction": "DELETE ON retold_log.queue {} FOR EACH ROW",
     "fusion": _MOVED % "fusion",
     "projection": _MOVED % "projection",

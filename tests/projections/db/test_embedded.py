@@ -82,8 +82,8 @@ def test_a_home_that_cannot_be_made_is_named_in_one_line(at_home, open_folder):
 
 def test_two_first_commands_at_once_share_one_database(at_home):
     product = at_home()
-    files = [product.write([each]) for each in (ANN, fact(2, "Bob Ray", "city", "Riga"))]
-    for process in [product.spawn("ingest", each) for each in files]:
+    files = [product.write([event]) for event in (ANN, fact(2, "Bob Ray", "city", "Riga"))]
+    for process in [product.spawn("ingest", path) for path in files]:
         assert process.wait(180) == 0, process.log.read_text()
     assert cities(product) == ["Oslo", "Riga"]
 
@@ -160,5 +160,5 @@ def test_a_home_that_links_to_the_system_folder_takes_its_data_in(at_home, open_
     elif state != "stopped":
         shutil.copytree(outside, home / ("postgres" if state == "nearly done" else "postgres.moving"))
     assert cities(product) == ["Oslo"]
-    assert sorted(each.name for each in home.iterdir()) == ["postgres", "postgres.lock"]
+    assert sorted(path.name for path in home.iterdir()) == ["postgres", "postgres.lock"]
     assert not (home / "postgres").is_symlink() and not outside.exists()

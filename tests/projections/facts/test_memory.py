@@ -9,7 +9,7 @@ def test_a_kept_profile_follows_fusion_while_it_has_room_and_never_outlives_an_e
     recent, ann = RecentProfiles(), ids.entity_id("default", "crm:Ann")
 
     def values():
-        return {each.value for each in recent.of(retold.system.database, "default", [ann])[ann].facts}
+        return {fact.value for fact in recent.of(retold.system.database, "default", [ann])[ann].facts}
 
     retold.ingest(fact("c", "Ann", "city", "Riga"))
     assert values() == {"Riga"}

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from retold.features.memory.recall import recall
+from retold.features.memory.search import recall
+from retold.features.operation import Call
 from retold.settings import DEFAULT_EMBEDDINGS, Settings
 from tests.events import chat, delete, edit, fact, post
 from tests.product import eventually
@@ -98,7 +99,7 @@ def test_edits_deletions_and_rejections_reach_the_index_and_a_rebuild_finds_the_
 
 def test_a_long_lived_process_sees_each_change_to_a_space_that_it_has_cached(talk, monkeypatch):
     def found():
-        return {hit.id for hit in recall(talk.system, "default", "car").messages}
+        return {hit.id for hit in recall(Call(talk.system, "default"), "car").messages}
 
     monkeypatch.setattr("retold.projections.search.lookup._CACHED_FROM", 1)
     assert found() == {"4", "5"}
@@ -127,7 +128,7 @@ def test_another_spaces_content_changes_no_result_and_no_score(embedded_talk):
     assert ("puppy" in str(busy), "puppy" in str(ours), none["messages"]) == (False, True, [])
 
 
-def test_a_large_space_is_searched_by_signs_first_and_finds_the_same(embedded_talk, monkeypatch):
+def test_a_large_space_is_searched_by_quantized_vectors_first_and_finds_the_same(embedded_talk, monkeypatch):
     for name, size in (("_EXACT_UP_TO", 4), ("_LIKELY", 1), ("_SAMPLE", 2)):
         monkeypatch.setattr(f"retold.projections.search.comparison.{name}", size)
     assert ids(embedded_talk, "new dog")[0] == "1"

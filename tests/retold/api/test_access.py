@@ -89,9 +89,11 @@ def test_a_key_cannot_reach_another_space_through_a_body_or_a_listing(keyed):
 @pytest.mark.parametrize(("scope", "allowed"), [("read", {"read"}), ("write", {"read", "write"})])
 def test_a_scope_allows_only_its_own_operations_and_those_below(keyed, scope, allowed):
     headers = bearer(keyed.key(scope, "scoped"))
-    for each in CATALOGUE.values():
-        response = keyed.http.request(each.method, "/v1" + re.sub(r"{\w+}", "x", each.path), headers=headers)
-        assert ("scope" in response.text and response.status_code == 403) == (each.scope not in allowed), each.name
+    for operation in CATALOGUE.values():
+        response = keyed.http.request(operation.method, "/v1" + re.sub(r"{\w+}", "x", operation.path), headers=headers)
+        assert ("scope" in response.text and response.status_code == 403) == (operation.scope not in allowed), (
+            operation.name
+        )
 
 
 def test_a_key_is_kept_as_a_hash_and_its_revocation_holds_at_once_also_for_a_browser(keyed):
@@ -102,11 +104,11 @@ def test_a_key_is_kept_as_a_hash_and_its_revocation_holds_at_once_also_for_a_bro
     keyed.http.cookies.clear()
     callers = (bearer(made["key"]), {"Cookie": cookie.partition(";")[0]})
     assert "HttpOnly" in cookie and made["key"] not in cookie
-    assert [keyed.http.get("/metrics", headers=each).status_code for each in callers] == [200, 200]
+    assert [keyed.http.get("/metrics", headers=caller).status_code for caller in callers] == [200, 200]
     assert "X-CSRF-Token" in keyed.http.delete("/v1/session", headers=callers[1]).json()["detail"]
 
     keyed.product.json("keys", "revoke", made["key_id"])
-    assert [keyed.http.get("/metrics", headers=each).status_code for each in callers] == [401, 401]
+    assert [keyed.http.get("/metrics", headers=caller).status_code for caller in callers] == [401, 401]
 
 
 def test_revoking_the_last_key_does_not_open_the_server(retold):

@@ -13,11 +13,11 @@ EXAMPLES = os.environ.get("FUZZ_EXAMPLES", "2")
 
 def test_each_operation_has_its_own_documented_route_and_a_valid_example(served):
     paths = served.get("/openapi.json")["paths"]
-    for each in CATALOGUE.values():
-        route = paths[f"/v1{each.path}"][each.method.lower()]
-        assert (route["operationId"], bool(route["summary"])) == (each.name, True)
-        if each.example:
-            each.parse(each.example)
+    for operation in CATALOGUE.values():
+        route = paths[f"/v1{operation.path}"][operation.method.lower()]
+        assert (route["operationId"], bool(route["summary"])) == (operation.name, True)
+        if operation.example:
+            operation.parse(operation.example)
 
 
 def test_schemathesis_finds_no_server_error(retold):

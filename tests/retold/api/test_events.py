@@ -20,10 +20,16 @@ def test_each_event_gets_its_own_result_and_a_bad_one_spoils_no_other(served, sp
     )
     done = served.http.post("/v1/events", content=body, params={"space": space, "wait": True}).json()
 
-    assert [each["status"] for each in done["results"]] == ["accepted", "rejected", "duplicate", "rejected", "rejected"]
+    assert [result["status"] for result in done["results"]] == [
+        "accepted",
+        "rejected",
+        "duplicate",
+        "rejected",
+        "rejected",
+    ]
     assert "sent_at is missing" in done["results"][1]["reason"]
     assert done["projected"]
-    assert [each["value"] for each in served.get("/v1/entities/Ann", space=space)["facts"]] == ["Riga"]
+    assert [fact["value"] for fact in served.get("/v1/entities/Ann", space=space)["facts"]] == ["Riga"]
     assert len(served.get("/v1/dead-letters", space=space)["items"]) == 3
 
 
@@ -45,7 +51,7 @@ def test_a_receipt_tells_facts_none_failed_and_deleted(served, space):
     served.post("/v1/events", [*events, {"chat": "chat", "id": "4", "text": "no sender"}], space=space, wait=True)
 
     found = receipt(served, space, 1)
-    assert (found["status"], [each["value"] for each in found["facts"]]) == ("facts", ["Norvik"])
+    assert (found["status"], [fact["value"] for fact in found["facts"]]) == ("facts", ["Norvik"])
     assert [receipt(served, space, n)["status"] for n in (2, 3, 4)] == ["none", "deleted", "failed"]
     assert "sender is missing" in receipt(served, space, 4)["reason"]
     assert served.http.get("/v1/messages/receipt", params={"space": space, "chat": "chat", "id": 5}).status_code == 404

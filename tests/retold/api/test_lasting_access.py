@@ -71,11 +71,11 @@ def test_keys_of_an_earlier_release_count_once_a_server_has_started(new_product,
 def test_an_export_brings_the_need_for_keys_along_and_restores_beside_other_keys(new_product):
     source, empty, keyed = new_product(), new_product(), new_product()
     source.ingest(ANN)
-    for each in (source, keyed):
-        each.json("keys", "create")
+    for product in (source, keyed):
+        product.json("keys", "create")
     source.json("export", file := source.folder / "backup.jsonl")
-    for each in (empty, keyed):
-        each.json("restore", file)
+    for product in (empty, keyed):
+        product.json("restore", file)
     assert_closed_until_a_new_key(empty)
 
 
@@ -101,7 +101,10 @@ def test_a_sign_out_ends_every_copy_of_the_cookie_and_its_socket_and_no_other_se
         url = server.url.replace("http", "ws") + "/v1/observatory"
         with connect(url, additional_headers=ours, proxy=None) as socket:
             assert server.http.delete("/v1/session", headers=ours).status_code == 204
-            assert [server.http.get("/v1/status", headers=each).status_code for each in (ours, other)] == [401, 200]
+            assert [server.http.get("/v1/status", headers=product).status_code for product in (ours, other)] == [
+                401,
+                200,
+            ]
             assert "unauthorized" in socket.recv(60)
             with pytest.raises(ConnectionClosed):
                 socket.recv(60)
@@ -127,7 +130,7 @@ def test_nor_does_it_open_a_root_that_a_client_claims_or_that_was_bound_earlier(
                 remote.load_notebook(path="private.md", session_id=session_id)
             with pytest.raises(Forbidden, match="RETOLD_ROOTS"):
                 remote.export_notebook(book, path="new.md", session_id=session_id)
-    assert [each.name for each in tmp_path.iterdir()] == ["private.md"]
+    assert [path.name for path in tmp_path.iterdir()] == ["private.md"]
 
 
 def test_it_opens_the_folders_that_the_operator_has_named(new_product, tmp_path):

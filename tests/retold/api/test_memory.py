@@ -16,7 +16,7 @@ def every_page(served, path, **parameters):
 
 
 def values(profile, part="facts"):
-    return sorted(each["value"] for each in profile[part])
+    return sorted(fact["value"] for fact in profile[part])
 
 
 def test_paging_gives_each_item_once_and_in_order(served, space):
@@ -27,14 +27,14 @@ def test_paging_gives_each_item_once_and_in_order(served, space):
     events += [post(n, "Zed", f"line {n}", at=0, chat=f"chat {n // 5}") for n in range(15)]
     served.post("/v1/events", [*events, *({"id": n} for n in range(3))], space=space, wait=True)
 
-    assert [each["name"] for each in every_page(served, "/v1/entities", space=space)] == [*names[:4], "Zed", "Ева"]
+    assert [entity["name"] for entity in every_page(served, "/v1/entities", space=space)] == [*names[:4], "Zed", "Ева"]
     cities = every_page(served, "/v1/entities/ada/timeline", space=space, predicate="city")
-    assert [each["value"] for each in cities] == [f"Town {n}" for n in range(5)]
+    assert [fact["value"] for fact in cities] == [f"Town {n}" for n in range(5)]
     said = every_page(served, "/v1/messages", space=space, chat="chat 1")
-    assert [each["text"] for each in said] == [f"line {n}" for n in range(5, 10)]
+    assert [event["text"] for event in said] == [f"line {n}" for n in range(5, 10)]
     for path, count in {"relations": 4, "reviews": 5, "chats": 3, "dead-letters": 3}.items():
         found = every_page(served, f"/v1/{path}", space=space)
-        assert len({str(each) for each in found}) == len(found) == count, path
+        assert len({str(hit) for hit in found}) == len(found) == count, path
     assert space in every_page(served, "/v1/spaces")
 
 
@@ -47,7 +47,7 @@ def test_a_profile_is_read_as_of_a_date_and_as_known_at_a_time(served, space):
     assert values(served.get(path, space=space)) == ["Oslo"]
     assert values(served.get(path, space=space, as_of="2021")) == ["Riga"]
     known = served.get(f"{path}/timeline", space=space, known_at=before)["items"]
-    assert [(each["value"], each["valid_until"]) for each in known] == [("Riga", None)]
+    assert [(entity["value"], entity["valid_until"]) for entity in known] == [("Riga", None)]
 
 
 def test_a_fact_leads_to_its_quote_its_conversation_and_its_decisions(served, space):
@@ -56,7 +56,7 @@ def test_a_fact_leads_to_its_quote_its_conversation_and_its_decisions(served, sp
     profile = served.get("/v1/entities/Ann", space=space)
 
     evidence = served.get(f"/v1/facts/{profile['facts'][0]['fact_id']}", space=space)
-    assert [each["kind"] for each in evidence["decisions"]] == ["CREATE"]
+    assert [decision["kind"] for decision in evidence["decisions"]] == ["CREATE"]
     assert (
         served.get(f"/v1/relations/{profile['relations'][0]['relation_id']}", space=space)["quotes"]
         == evidence["quotes"]
@@ -64,7 +64,7 @@ def test_a_fact_leads_to_its_quote_its_conversation_and_its_decisions(served, sp
     around = served.get(
         "/v1/messages/around", space=space, chat="chat", id=evidence["quotes"][0]["message_id"], reach=1
     )
-    assert [each["id"] for each in around["items"]] == ["1", "2", "3"]
+    assert [message["id"] for message in around["items"]] == ["1", "2", "3"]
     assert served.get("/v1/recall", space=space, query="Norvik", k=1)["messages"][0]["id"] == "2"
     assert "Norvik" in served.get("/v1/context", space=space, entity="Ann Lee")["text"]
 
@@ -88,9 +88,11 @@ def test_a_retried_decision_is_made_once(served, space):
 
 def test_a_review_is_resolved_and_facts_are_set_ended_and_rejected(served, space):
     stated = [("birthday", "1980-01-01"), ("birthday", "1981-02-02"), ("hobby", "chess"), ("pet", "cat")]
-    served.post("/v1/events", [fact(n, "Ann", *each) for n, each in enumerate(stated)], space=space, wait=True)
+    served.post(
+        "/v1/events", [fact(n, "Ann", *listed_fact) for n, listed_fact in enumerate(stated)], space=space, wait=True
+    )
     [review] = served.get("/v1/reviews", space=space)["items"]
-    ids = {each["value"]: each["fact_id"] for each in served.get("/v1/entities/Ann", space=space)["facts"]}
+    ids = {fact["value"]: fact["fact_id"] for fact in served.get("/v1/entities/Ann", space=space)["facts"]}
 
     served.post(f"/v1/reviews/{review['review_id']}/resolve", {"keep": "1981-02-02"}, space=space)
     served.post("/v1/facts", {"entity": "Ann", "predicate": "city", "value": "Graz"}, space=space)
@@ -107,7 +109,7 @@ def test_a_run_is_made_compared_and_promoted_and_a_message_erased(served, space)
     run = served.post("/v1/runs", space=space)["run"]
     assert served.get(f"/v1/runs/{run}/diff", space=space)["lost"] == []
     assert served.post(f"/v1/runs/{run}/promote", space=space)["promoted"]
-    assert [each["status"] for each in served.get("/v1/runs", space=space)["items"]] == ["standby", "live"]
+    assert [run["status"] for run in served.get("/v1/runs", space=space)["items"]] == ["standby", "live"]
 
     assert served.post("/v1/erase", {"chat": "chat", "id": "2"}, space=space)["messages"] == 1
     assert values(served.get("/v1/entities/Ann", space=space)) == ["Riga"]

@@ -88,7 +88,7 @@ def test_a_client_that_stalls_or_drips_is_dropped_and_its_upload_removed(new_pro
             return all(map(is_dropped, (silent, *dripping, *bodies)))
 
         eventually(drip)
-        assert {each.recv(12) for each in bodies} == {b"HTTP/1.1 408"}
+        assert {body.recv(12) for body in bodies} == {b"HTTP/1.1 408"}
         eventually(lambda: not list(tmp_path.glob("retold-upload-*")))
 
 
@@ -108,19 +108,19 @@ def test_clients_that_do_not_read_take_no_place_and_are_dropped(new_product, cli
         more_than_fits = 2**24 // len(server.http.get("/openapi.json").content)
         request = b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n"
         readers = [client(server.url, request * more_than_fits) for _ in range(2)]
-        assert [each.recv(12) for each in readers] == [b"HTTP/1.1 200"] * 2
+        assert [reader.recv(12) for reader in readers] == [b"HTTP/1.1 200"] * 2
         eventually(lambda: all(server.http.get("/v1/status").status_code == 200 for _ in range(30)))
 
         def are_dropped():
-            for each in readers:
+            for reader in readers:
                 with suppress(OSError):
-                    each.send(b"\n")  # to a closed socket, this brings the reset
+                    reader.send(b"\n")  # to a closed socket, this brings the reset
             return all(map(is_dropped, readers))
 
         if timeout == "1":
             eventually(are_dropped)
-        for each in readers:
-            each.close()
+        for reader in readers:
+            reader.close()
 
 
 def test_open_sockets_have_their_own_limit_and_take_no_requests_place(new_product):

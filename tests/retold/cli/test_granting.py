@@ -18,7 +18,7 @@ from tests.product import Product
 def embedded(session_folder):
     product = Product(session_folder / "granting")
     lines = {"ours": "Ann Lee: I work at Norvik, whisperword", "theirs": "Bo Ek: I live in Oslo"}
-    product.ingest(*(each for space, line in lines.items() for each in chat(line, space=space)))
+    product.ingest(*(event for space, line in lines.items() for event in chat(line, space=space)))
     yield product
     product.close()
     product.run("stop")
@@ -90,8 +90,8 @@ def test_revoking_every_login_closes_the_port(embedded):
         embedded.json("grant", "leaver", "--revoke")
         with pytest.raises(psycopg.Error):
             connection.execute("TABLE retold.messages")
-    for each in embedded.json("grant", "--list"):
-        embedded.json("grant", each["name"], "--revoke")
+    for listed_login in embedded.json("grant", "--list"):
+        embedded.json("grant", listed_login["name"], "--revoke")
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection((login["host"], login["port"]))
     assert len(embedded.json("sql", "TABLE messages")) == 2

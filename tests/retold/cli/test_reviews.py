@@ -30,7 +30,7 @@ def fact_id(retold, value):
 @pytest.mark.parametrize("kept", ["Oslo", "Riga"])
 def test_a_conflict_is_resolved_by_keeping_one_value(retold, kept):
     retold.ingest(fact(1, "Ann", "hometown", "Oslo"), fact(2, "Ann", "hometown", "Riga", "2024-06-01"))
-    assert [each["value"] for each in only_review(retold, "conflict")["facts"]] == ["Oslo", "Riga"]
+    assert [fact["value"] for fact in only_review(retold, "conflict")["facts"]] == ["Oslo", "Riga"]
     resolve(retold, "conflict", "--keep", kept.lower())
     assert retold.values("SELECT value, source FROM fact_history") == [(kept, "manual")]
 
@@ -62,14 +62,14 @@ def test_a_pending_entity_is_someone_known_or_someone_new_or_junk(retold, answer
 
 @pytest.mark.parametrize(("answer", "people"), [("--same", 1), ("--distinct", 2)])
 def test_a_duplicate_is_merged_or_kept_apart(retold, answer, people):
-    retold.ingest(*(post(1, {"id": each, "name": "Ida Marsh"}, "hi", chat=each) for each in ("tg:1", "wa:2")))
+    retold.ingest(*(post(1, {"id": name, "name": "Ida Marsh"}, "hi", chat=name) for name in ("tg:1", "wa:2")))
     resolve(retold, "duplicate", answer)
     assert len(retold.sql("TABLE people")) == len(set(retold.values("SELECT sender_entity_id FROM messages"))) == people
 
 
 def test_an_unclear_subject_gets_its_fact_once_a_person_says_who(retold):
     retold.ingest(*chat("Anna Keller: hi", "Anna Roos: hi", "Ben Ode: Anna lives in Oslo"))
-    assert {each["name"] for each in only_review(retold, "unclear_subject")["candidates"]} == {
+    assert {review["name"] for review in only_review(retold, "unclear_subject")["candidates"]} == {
         "Anna Keller",
         "Anna Roos",
     }
@@ -114,7 +114,7 @@ def test_set_supersedes_corrects_a_value_for_life_and_holds_against_hearsay(reto
     retold.json("set", "Ann", "birthday", "--03-21")
     retold.ingest(post(3, "Ben", "Ann lives in Bern", retold.values("SELECT now()")[0].isoformat()))
     assert retold.facts() == [("Ann Lee", "birthday", "--03-21"), ("Ann Lee", "city", "Riga")]
-    assert [each["predicate"] for each in retold.json("review")] == ["city"]
+    assert [review["predicate"] for review in retold.json("review")] == ["city"]
     assert "unknown predicate" in retold.run("set", "Ann", "mood", "fine").err
 
 
@@ -134,13 +134,13 @@ def test_unmerge_returns_each_fact_to_its_own_mention(retold):
     merged = retold.json("show", old_id)
     assert (
         merged["name"],
-        sorted(each["value"] for each in merged["facts"] if each["predicate"] != "marital_status"),
+        sorted(fact["value"] for fact in merged["facts"] if fact["predicate"] != "marital_status"),
     ) == ("Ida Marsh", ["Riga", "vegan"])
     assert {old_id, "tg:1", "wa:2"} == set(retold.values("SELECT identifier FROM entity_identifiers"))
     retold.json("unmerge", "Mum")
     rows = retold.values("SELECT entity_name, value FROM current_facts WHERE predicate IN ('city', 'diet')")
     assert rows == [("Ida Marsh", "Oslo"), ("Mum", "Riga"), ("Mum", "vegan")]
-    assert [each["relation_type"] for each in retold.json("show", "Ida Marsh")["relations"]] == ["marriage"]
+    assert [name["relation_type"] for name in retold.json("show", "Ida Marsh")["relations"]] == ["marriage"]
     assert "not merged" in retold.run("unmerge", "Mum").err
 
 

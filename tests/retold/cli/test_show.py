@@ -6,7 +6,7 @@ from tests.events import chat, delete, fact, post
 
 
 def values(profile, part="facts"):
-    return [each["value"] for each in profile[part]]
+    return [fact["value"] for fact in profile[part]]
 
 
 def test_the_demo_shows_facts_history_family_and_work_with_quotes(on_either_log):
@@ -55,7 +55,7 @@ def test_a_name_a_nickname_a_handle_or_an_id_finds_a_person_and_an_ambiguous_nam
     robert = {"id": "tg:1", "name": "Robert Hale", "handle": "rh"}
     retold.ingest(post(1, robert, "hi"), post(2, "Anna Keller", "hi"), post(3, "Anna Roos", "hi"))
     entity_id = retold.json("show", "robert hale")["entity_id"]
-    assert {retold.json("show", each)["entity_id"] for each in ("Bob", "@rh", "tg:1", entity_id)} == {entity_id}
+    assert {retold.json("show", name)["entity_id"] for name in ("Bob", "@rh", "tg:1", entity_id)} == {entity_id}
     unclear, unknown = retold.run("show", "Anna"), retold.run("show", "Zed")
     assert (unclear.code, unknown.code) == (1, 1)
     assert "Anna Keller" in unclear.err

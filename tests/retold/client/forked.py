@@ -30,8 +30,8 @@ def succeeded(*children):
 
 def read(space):
     for _ in range(25):
-        assert {each.chat for each in memory.in_space(space).list_messages(space).items} == {space}
-    assert {each.chat for each in memory.in_space(space).recall("Riga").messages} == {space}
+        assert {entity.chat for entity in memory.in_space(space).list_messages(space).items} == {space}
+    assert {name.chat for name in memory.in_space(space).recall("Riga").messages} == {space}
 
 
 def use(space):

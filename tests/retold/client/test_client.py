@@ -31,7 +31,7 @@ def test_the_same_calls_give_the_same_results_and_errors_everywhere(opening):
         twins = [post(n, {"id": f"tg:{n}", "name": "Anna"}, "hello") for n in (1, 2)]
         published = memory.publish([stated, *twins, {"id": 3}], wait=True)
 
-        assert [each.value for each in added.facts] == ["Riga"]
+        assert [event.value for event in added.facts] == ["Riga"]
         assert (published.accepted, published.rejected) == (3, 1)
         assert memory.profile("Ivan").facts[0].quotes[0].text == "I live in Riga"
         assert memory.profile("Ivan", as_of=date(2024, 4, 30)).facts == ()
@@ -54,7 +54,7 @@ def test_the_async_client_serves_many_calls_at_once(served, space):
         async with memory:
             names = [f"Ann {letter * 4}".title() for letter in "bcdf"]
             await asyncio.gather(*(memory.add_message("I live in Riga", sender=name) for name in names))
-            return [each.city for each in (await memory.list_entities(kind="person")).items]
+            return [entity.city for entity in (await memory.list_entities(kind="person")).items]
 
     assert asyncio.run(main(AsyncRetold(served.url, space=space))) == ["Riga"] * 4
     assert asyncio.run(main(AsyncRetold(settings=served.product.system.settings, space=f"{space}2"))) == ["Riga"] * 4

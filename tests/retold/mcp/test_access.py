@@ -6,7 +6,7 @@ import pytest
 from mcp import MCPError
 
 from retold.features.admin import keys
-from retold.features.admin.keys import Scope
+from retold.features.operation import Scope
 from tests.retold.mcp.clients import ERAS, over_http, with_roots
 from tests.served import Served, bearer
 

@@ -13,7 +13,7 @@ TEAM = relation(
 
 CONFLICT = chat("Ann Lee: My birthday is March 3", "Ben Ode: Ann's birthday is April 9")
 NEW_NAME = chat("Ben Ode: hi", "Ann Lee: Dmitri lives in Oslo", chat="news")
-DUPLICATE = [post(1, {"id": each, "name": "Ida Marsh"}, "I live in Bern", chat=each) for each in ("tg:1", "wa:2")]
+DUPLICATE = [post(1, {"id": name, "name": "Ida Marsh"}, "I live in Bern", chat=name) for name in ("tg:1", "wa:2")]
 UNCLEAR = chat("Eva Keller: hi", "Eva Roos: hi", "Ben Ode: Eva lives in Oslo", chat="choir")
 
 

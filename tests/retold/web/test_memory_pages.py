@@ -156,7 +156,7 @@ def test_every_kind_of_answer_closes_its_review(visitor):
 
     assert visitor.facts("Ann Lee") == {("birthday", "--04-09"), ("city", "Lima")}
     assert visitor.facts("Eva Roos") == {("city", "Oslo")}
-    assert [(each["name"], each["status"]) for each in visitor.get("/entities")["items"]][2:] == [
+    assert [(entity["name"], entity["status"]) for entity in visitor.get("/entities")["items"]][2:] == [
         *((name, "active") for name in ("Dmitri", "Eva Keller", "Eva Roos")),
         ("Hugo", "pending"),
         *((name, "active") for name in ("Ida Marsh", "Joe Pike", "Joe Pike", "Oscar Wild")),

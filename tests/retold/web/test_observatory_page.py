@@ -22,7 +22,9 @@ def test_thoughts_branches_revisions_and_decisions_arrive(browser, served, space
         think("Try Kafka", branch_id="kafka", branch_from=1)
         think("It was not text", revises=1, critique="Says who?")
         expect(rows).to_contain_text(["revised", "Try Kafka", "revises 1"])
-        main, branch, revision = (each.get_attribute("cx") for each in page.locator(".observatory-node circle").all())
+        main, branch, revision = (
+            circle.get_attribute("cx") for circle in page.locator(".observatory-node circle").all()
+        )
         assert main == revision != branch
         expect(page.locator(".observatory-edge")).to_have_count(2)
         expect(page.locator(".observatory-revision")).to_have_count(1)

@@ -54,7 +54,7 @@ def test_markup_stays_text_and_long_words_fit_a_phone_on_every_page(visitor):
 def test_no_module_parses_a_string_as_markup():
     modules = list(Path(str(files("retold.web"))).rglob("*.js"))
     sinks = re.compile(r"\.(innerHTML|outerHTML|insertAdjacentHTML|setHTMLUnsafe|srcdoc)\b|document\.write|DOMParser")
-    assert modules and [each.name for each in modules if sinks.search(each.read_text("utf-8"))] == []
+    assert modules and [path.name for path in modules if sinks.search(path.read_text("utf-8"))] == []
 
 
 def test_the_space_with_data_opens_and_then_a_key_is_needed_and_limits_what_is_offered(browser, retold):

@@ -17,7 +17,7 @@ class Visitor:
         return self.served.get(f"/v1{route}", space=self.space, **query)
 
     def facts(self, name, tense="facts"):
-        return {(each["predicate"], each["value"]) for each in self.get(f"/entities/{name}")[tense]}
+        return {(entity["predicate"], entity["value"]) for entity in self.get(f"/entities/{name}")[tense]}
 
     def extend_ontology(self, text):
         path = self.served.product.folder / f"{self.space}.toml"

@@ -93,9 +93,9 @@ class Story:
                 target = ["--entity", first["sender"]["id"]]
                 gone = [n for n, (e, *_) in self.sources.items() if e.get("sender", e.get("entity"))["id"] == target[1]]
         self.product.json("erase", *target, "--yes")
-        for each in gone:
-            self.erased += self.sources.pop(each)
-            assert in_tables(self.product, f"zq{each}x") == []
+        for item in gone:
+            self.erased += self.sources.pop(item)
+            assert in_tables(self.product, f"zq{item}x") == []
 
     def unfold(self, steps):
         moves = [*[self.post] * 6, self.state, self.edit, self.edit, self.take_back, self.reprocess, self.promote]

@@ -35,7 +35,7 @@ def test_records_without_a_whole_envelope_are_dead_letters_once(cluster):
     [(_, ours)] = raw_records(cluster, "messages")
     envelope = json.loads(ours)
     odd = [envelope | {"seq": "1"}, envelope | {"space": 5}, envelope | {"time": "2025-01-01T00:00"}]
-    strangers = [b'{"type":"retold.note.v1","seq":1}', b"\xff", *(json.dumps(each).encode() for each in odd)]
+    strangers = [b'{"type":"retold.note.v1","seq":1}', b"\xff", *(json.dumps(event).encode() for event in odd)]
     for number, value in enumerate(strangers):
         put(cluster, "messages", value, key=str(number))
     put(cluster, "claims", ours)
@@ -44,7 +44,7 @@ def test_records_without_a_whole_envelope_are_dead_letters_once(cluster):
     cluster.ingest(BOB)
     put(cluster, "messages", b"one more", key="more")
     cluster.json("rebuild")
-    expected = [each.decode(errors="replace") for each in (*strangers, ours, b"one more")]
+    expected = [body.decode(errors="replace") for body in (*strangers, ours, b"one more")]
     assert cluster.values("SELECT payload FROM dead_letters") == sorted(expected)
     assert cluster.facts() == FACTS
     assert verified(cluster)
@@ -73,7 +73,7 @@ def test_an_inbox_that_was_made_again_is_read_from_its_start(cluster, count):
     publish_with_confluent(cluster, [post(10 + n, "Ann", "new") for n in range(count)], key="chat")
     read_inbox(cluster)
     assert len(cluster.sql("TABLE messages")) == 3 + count
-    assert ["from offset 3" in each for each in cluster.values("SELECT location FROM dead_letters")] == [True]
+    assert ["from offset 3" in location for location in cluster.values("SELECT location FROM dead_letters")] == [True]
 
 
 def lose_messages(product):
@@ -106,7 +106,7 @@ def test_a_loss_that_is_accepted_becomes_a_dead_letter(on_either_log):
     lose_messages(retold)
     assert retold.run("rebuild").code == 1
     retold.json("rebuild", "--accept-loss")
-    assert ["seq 1 to 2" in each for each in retold.values("SELECT location FROM dead_letters")] == [True]
+    assert ["seq 1 to 2" in location for location in retold.values("SELECT location FROM dead_letters")] == [True]
     retold.json("rebuild")
     retold.json("export", "log.jsonl")
     assert verified(retold)

@@ -65,12 +65,16 @@ def test_a_rollback_reads_what_waited_once_and_then_takes_any_extractor(retold, 
 def test_the_diff_of_a_run_that_is_behind_lists_all_that_promoting_may_remove(retold, model, run):
     retold.ingest(*chat("Bob Ray: I live in Rome", "Cy Fox: hello", start=2))
     diff = retold.json("diff", run)
-    assert (diff["unread"], [each["value"] for each in diff["unconfirmed"]]) == (2, ["Rome"])
+    assert (diff["unread"], [difference["value"] for difference in diff["unconfirmed"]]) == (2, ["Rome"])
     assert "? [default] Bob Ray: city Rome" in retold.run("diff", run).out
     model.respond = reading(skip=["Rome"])
     retold.json("reprocess", "--resume", run)
     diff = retold.json("diff", run)
-    assert (diff["unread"], diff["unconfirmed"], [each["value"] for each in diff["lost"]]) == (0, [], ["Rome"])
+    assert (diff["unread"], diff["unconfirmed"], [difference["value"] for difference in diff["lost"]]) == (
+        0,
+        [],
+        ["Rome"],
+    )
 
 
 def test_a_run_whose_every_message_was_refused_fails_and_is_not_promoted(retold, model):

@@ -86,7 +86,7 @@ def test_kafka_alone_is_enough_to_carry_on_with_unread_and_unfused_work(hosted, 
     retold.json("rebuild")
     assert model.calls == calls
     retold.ingest(unread)
-    assert [each.text for asked in model.requests[calls:] for each in asked.messages] == ["I live in Porto"]
+    assert [message.text for asked in model.requests[calls:] for message in asked.messages] == ["I live in Porto"]
     assert set(retold.facts()) == {*facts, ("Gus Poe", "city", "Turin"), ("Hal Kay", "city", "Porto")}
     assert verified(retold)
 
@@ -165,7 +165,8 @@ def test_verify_finds_a_row_that_the_log_does_not_explain(hosted, tampering, liv
     outcome = retold.run("verify", "--json")
     assert outcome.code == 1
     assert ["retold.messages", live, replayed] in [
-        list(each.values()) if isinstance(each, dict) else each for each in outcome.json["differences"]
+        list(difference.values()) if isinstance(difference, dict) else difference
+        for difference in outcome.json["differences"]
     ]
     retold.json("rebuild")
     assert verified(retold)

@@ -13,7 +13,7 @@ def values(product):
 
 
 def texts_read(model, since):
-    return sorted(each.text for asked in model.requests[since:] if not asked.turn for each in asked.messages)
+    return sorted(message.text for asked in model.requests[since:] if not asked.turn for message in asked.messages)
 
 
 def test_a_run_is_compared_promoted_and_rolled_back(on_either_log, model):
@@ -27,9 +27,13 @@ def test_a_run_is_compared_promoted_and_rolled_back(on_either_log, model):
     assert retold.facts() == before
 
     diff = retold.json("diff", run)
-    assert ("Acme", "I work at Acme") in [(each["value"], each["quotes"][0]["text"]) for each in diff["added"]]
-    assert [(each["value"], len(each["quotes"])) for each in diff["lost"]] == [("Oslo", 1)]
-    assert [(each["before"]["value"], each["after"]["value"]) for each in diff["changed"]] == [("Rome", "Milan")]
+    assert ("Acme", "I work at Acme") in [
+        (difference["value"], difference["quotes"][0]["text"]) for difference in diff["added"]
+    ]
+    assert [(difference["value"], len(difference["quotes"])) for difference in diff["lost"]] == [("Oslo", 1)]
+    assert [(difference["before"]["value"], difference["after"]["value"]) for difference in diff["changed"]] == [
+        ("Rome", "Milan")
+    ]
     assert "I live in Rome" in retold.run("diff", run).out
 
     retold.ingest(post(5, "Eve Poe", "I live in Rome"))
@@ -124,7 +128,7 @@ def test_a_persons_decisions_outlive_a_run_that_words_everything_differently(hos
 
     model.respond = reading(value=lambda said: f"Greater {said}", name=lambda _: "Mushka", quote=lambda said: said[2:])
     run = retold.json("reprocess")["run"]
-    against = {(each["value"], each["reason"]) for each in retold.json("diff", run)["disagreements"]}
+    against = {(difference["value"], difference["reason"]) for difference in retold.json("diff", run)["disagreements"]}
     assert against == {("Greater Norvik", "a person rejected this"), ("Greater Rome", "a person set it to Turin")}
     retold.json("promote", run)
     kept = [("Cy Fox", "city", "Turin"), ("Maria Berg", "hobby", "chess")]

@@ -19,7 +19,7 @@ def in_tables(product, word=MARKER):
         ).fetchall()
         connection.execute("SET bytea_output = escape")
         query = sql.SQL("SELECT {} FROM {} t WHERE t::text ILIKE {}")
-        parts = (query.format(".".join(each), sql.Identifier(*each), f"%{word}%") for each in tables)
+        parts = (query.format(".".join(table), sql.Identifier(*table), f"%{word}%") for table in tables)
         return sorted(name for (name,) in connection.execute(sql.SQL(" UNION ").join(parts)))
 
 

@@ -45,9 +45,9 @@ def test_each_stream_is_read_in_order_with_a_dense_seq(store):
     for start in (0, 10):
         append(store, *(call(f"c{n}", session=f"s{n % 3}") for n in range(start, start + 10)))
     for session in range(3):
-        ours = [each for each in events(store) if each.data.session == f"s{session}"]
-        assert [each.id for each in ours] == [f"c{n}" for n in range(session, 20, 3)]
-        assert [each.seq for each in ours] == list(range(1, len(ours) + 1))
+        ours = [event for event in events(store) if event.data.session == f"s{session}"]
+        assert [record.id for record in ours] == [f"c{n}" for n in range(session, 20, 3)]
+        assert [record.seq for record in ours] == list(range(1, len(ours) + 1))
 
 
 def test_a_commit_that_fails_leaves_no_event_and_no_hole(store):
@@ -55,12 +55,12 @@ def test_a_commit_that_fails_leaves_no_event_and_no_hole(store):
         commit.emit(call("lost"))
         _ = 1 / 0
     append(store, call("kept"))
-    assert [(each.id, each.seq) for each in events(store)] == [("kept", 1)]
+    assert [(event.id, event.seq) for event in events(store)] == [("kept", 1)]
 
 
 def test_a_reader_beside_many_writers_skips_nothing(store):
     seen = []
-    stage = Stage("test", tuple(CALLS), lambda _, batch: seen.extend(decode(each.body).seq for each in batch))
+    stage = Stage("test", tuple(CALLS), lambda _, batch: seen.extend(decode(event.body).seq for event in batch))
 
     def write(name):
         for n in range(15):
@@ -78,7 +78,7 @@ def test_a_reader_beside_many_writers_skips_nothing(store):
 
 def test_a_stale_owner_applies_nothing_twice_and_nothing_past_a_gap(store):
     seen = []
-    stage = Stage("test", tuple(CALLS), lambda _, batch: seen.extend(decode(each.body).id for each in batch))
+    stage = Stage("test", tuple(CALLS), lambda _, batch: seen.extend(decode(event.body).id for event in batch))
     append(store, call("a"), call("b"))
     first, second = records(store)
     with store.log.reader() as reader:
@@ -106,14 +106,14 @@ def test_the_inbox_carries_any_bytes_until_it_is_trimmed(store):
     first, second = records(store, [Topic.INBOX])
     assert (first.body, second.body) == (b"\xff\x00", b"second")
     store.log.trim_inbox({second.partition: second.offset})
-    assert [each.body for each in records(store, [Topic.INBOX])] == [b"second"]
+    assert [record.body for record in records(store, [Topic.INBOX])] == [b"second"]
 
 
 def test_an_event_that_would_not_fit_a_stock_broker_is_refused_and_the_largest_passes(store):
     with pytest.raises(TooLarge):
         append(store, call("small"), call("large", size=MAX_STORED_BYTES))
     append(store, call("large", size=MAX_STORED_BYTES - 400))
-    assert [(each.id, each.seq) for each in events(store)] == [("large", 1)]
+    assert [(event.id, event.seq) for event in events(store)] == [("large", 1)]
 
 
 def test_an_overwritten_event_keeps_its_id_and_seq(store):
@@ -121,6 +121,6 @@ def test_an_overwritten_event_keeps_its_id_and_seq(store):
     record = records(store)[0]
     with store.commit() as commit:
         store.log.overwrite(commit.connection, [(record, replace(decode(record.body), data=Erased()))])
-    last = {each.id: each for each in events(store)}
+    last = {event.id: event for event in events(store)}
     assert (last["a"].seq, last["a"].data) == (1, Erased())
     assert last["b"].data.call_id == "b"

@@ -33,9 +33,9 @@ def test_a_statement_that_overfills_a_relation_is_a_whole_dead_letter(on_either_
     retold = on_either_log
     retold.ingest(*map(friends, range(4)), fact(1, "Cy", "city", "Oslo", space="other"))
     assert retold.facts() == [("Cy", "city", "Oslo")]
-    assert [list(each) for each in retold.values("SELECT metadata FROM entity_relations")] == [["k0"]]
+    assert [list(metadata) for metadata in retold.values("SELECT metadata FROM entity_relations")] == [["k0"]]
     letters = retold.sql("TABLE dead_letters")
-    assert len(letters) == 3 and all("would pass 800 KiB" in each["reason"] for each in letters)
+    assert len(letters) == 3 and all("would pass 800 KiB" in letter["reason"] for letter in letters)
     retold.ingest(withdraw(0))
     retold.json("dead-letters", "retry", letters[0]["dead_letter_id"])
     [metadata] = retold.values("SELECT metadata FROM entity_relations")
@@ -92,7 +92,7 @@ def test_an_earlier_logs_large_relation_restores_onto_stock_topics_and_can_be_ch
         "SELECT md5(metadata::text) FROM entity_relations"
     )
     new.ingest(withdraw(0))
-    assert [list(each) for each in new.values("SELECT metadata FROM entity_relations")] == [["k5"]]
+    assert [list(metadata) for metadata in new.values("SELECT metadata FROM entity_relations")] == [["k5"]]
     new.json("erase", "--entity", "Ann", "--yes")
     assert (new.sql("TABLE entity_relations"), new.facts()) == ([], [("Cy", "city", "Oslo")])
     assert verified(new)

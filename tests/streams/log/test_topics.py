@@ -44,11 +44,11 @@ def test_the_topics_are_created_as_the_topics_command_describes_them(cluster):
     needs = cluster.json("topics")["topics"]
     assert (len(needs), partitions(cluster)) == (7, {})
     cluster.json("status")
-    assert partitions(cluster) == {each["name"]: each["partitions"] for each in needs}
+    assert partitions(cluster) == {need["name"]: need["partitions"] for need in needs}
     client = admin(cluster)
-    for each in needs:
-        [settings] = done(client.describe_configs([ConfigResource("topic", each["name"])]))
-        assert {name: settings[name].value for name in each["settings"]} == each["settings"]
+    for need in needs:
+        [settings] = done(client.describe_configs([ConfigResource("topic", need["name"])]))
+        assert {name: settings[name].value for name in need["settings"]} == need["settings"]
 
 
 def test_an_operators_own_topics_are_used_as_they_are(cluster):

@@ -80,11 +80,11 @@ def test_what_postgres_refuses_at_intake_is_rejected_alone(retold, route):
         done = retold.run("ingest", retold.write(events), "--json")
         assert (done.code, done.json["accepted"], done.json["rejected"]) == (1, 2, 1)
     else:
-        retold.system.store.log.publish([json.dumps(each).encode() for each in events])
+        retold.system.store.log.publish([json.dumps(event).encode() for event in events])
         catch_up(retold.system.store, intake_stage())
         settle_decisions(retold.system.store)
     assert retold.values("SELECT text FROM messages") == ["one", "three"]
-    assert [json.loads(each) for each in retold.values("SELECT payload FROM dead_letters")] == [events[1]]
+    assert [json.loads(payload) for payload in retold.values("SELECT payload FROM dead_letters")] == [events[1]]
 
 
 def test_a_decision_that_postgres_refuses_costs_its_claim_alone(retold):
@@ -112,7 +112,7 @@ def test_a_passing_error_in_fusion_blames_no_claim(retold, monkeypatch, count):
 def test_a_withdrawal_that_fusion_fails_on_waits_as_a_dead_letter(retold, monkeypatch):
     retold.ingest(fact(1, "Ann", "city", "Oslo"))
     with monkeypatch.context() as broken:
-        broken.setattr(facts.Settling, "_retractions", lambda self: [] if self._spans else 1 / 0)
+        broken.setattr(facts.CatchUp, "_retractions", lambda self: [] if self._spans else 1 / 0)
         retold.ingest(withdraw(1), fact(1, "Bob", "city", "Riga", space="other"))
     assert len(retold.facts()) == 2
     retold.json("dead-letters", "retry")

@@ -58,7 +58,7 @@ def test_two_workers_end_as_the_embedded_run_does_though_one_is_killed(cluster, 
     publishers = {"aiokafka": publish_with_aiokafka, "confluent": publish_with_confluent}
     retold.ingest(*(event for name in publishers for event in in_space(name, CHAT) + in_space(f"{name} crm", STATED)))
     expected = retold.knowledge()
-    assert ("aiokafka", "Bob Ray", "city", "Bergen") in [each[:4] for each in expected["facts"]]
+    assert ("aiokafka", "Bob Ray", "city", "Bergen") in [fact[:4] for fact in expected["facts"]]
 
     url = cluster.environment["RETOLD_DATABASE_URL"]
     traps.install(url)
@@ -111,7 +111,7 @@ def test_a_bad_record_is_named_by_partition_and_offset_and_kept(cluster):
     places = publish_with_confluent(cluster, [*bad, post(1, "Ann Lee", "a good secret")], key="key")
     until(lambda: len(cluster.json("dead-letters")) == len(bad) and cluster.json("status")["messages"], worker)
 
-    log, letters = stop(worker), {each["location"]: each["payload"] for each in cluster.json("dead-letters")}
+    log, letters = stop(worker), {letter["location"]: letter["payload"] for letter in cluster.json("dead-letters")}
     locations = [f"inbox partition {partition} offset {offset}" for partition, offset in places[:-1]]
     assert sorted(letters) == locations
     assert letters[locations[0]] == "my secret, not JSON"
@@ -121,7 +121,7 @@ def test_a_bad_record_is_named_by_partition_and_offset_and_kept(cluster):
 
 def test_a_worker_serves_metrics_that_agree_with_status_and_stops_cleanly(on_either_log):
     retold, port = on_either_log, free_port()
-    retold.system.store.log.publish([body(each) for each in (*CHAT[:2], b"{")])
+    retold.system.store.log.publish([body(event) for event in (*CHAT[:2], b"{")])
     assert retold.json("status")["lag"] == {
         "intake": 3,
         "extraction": 0,

@@ -24,7 +24,7 @@ def is_idle(product):
     """Asks twice, since the stages are looked at one after another while records move between them."""
     first, second = product.json("status"), product.json("status")
     return first["events"] == second["events"] and not any(
-        each["outbox"] or any(each["lag"].values()) for each in (first, second)
+        product["outbox"] or any(product["lag"].values()) for product in (first, second)
     )
 
 

@@ -26,7 +26,7 @@ def test_an_entity_and_a_finished_stretch_get_marked_extracts_that_list_their_so
     retold.ingest(*SITTING)
     entity, stretch = summary(retold, "entity"), summary(retold, "chat")
     assert (entity["method"], stretch["method"], len(stretch["sources"])) == ("extractive", "extractive", 6)
-    assert {each["id"] for each in entity["sources"]} >= set(retold.values("SELECT fact_id FROM current_facts"))
+    assert {source["id"] for source in entity["sources"]} >= set(retold.values("SELECT fact_id FROM current_facts"))
     assert "Zorblatt" in entity["text"]
     assert "cabin" in stretch["text"]
     before = retold.views()
@@ -37,7 +37,7 @@ def test_an_entity_and_a_finished_stretch_get_marked_extracts_that_list_their_so
 
 def test_nothing_is_written_until_enough_has_changed_or_the_talk_is_over(retold):
     now = retold.values("SELECT now()")[0].isoformat()
-    retold.ingest(*(each | {"sent_at": now} for each in SITTING))
+    retold.ingest(*(event | {"sent_at": now} for event in SITTING))
     first = summary(retold, "entity")
     retold.ingest(post(7, "Ann Lee", "I speak Dutch", now))
     assert (summary(retold, "chat"), summary(retold, "entity")) == (None, first)

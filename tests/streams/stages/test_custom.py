@@ -143,7 +143,7 @@ def test_an_analyst_reads_it_for_their_spaces_alone(retold, space):
 def test_one_that_cannot_be_loaded_is_named_with_its_cause_and_stops_nothing(retold, name, cause):
     use(retold, name, EXAMPLE)
     retold.ingest(post(1, "Ann", "hello"))
-    assert [cause in each for each in paused(retold).values()] == [True]
+    assert [cause in pause for pause in paused(retold).values()] == [True]
     assert len(retold.sql(ACTIVITY)) == 1
 
 

@@ -138,7 +138,7 @@ def test_a_caller_of_publish_is_told_what_was_assumed_in_each_event(retold):
     with Retold(settings=retold.system.settings) as memory:
         done = memory.publish([post(n, "Ann", "hi", "2024-01-01T10:00") for n in (1, 2)] + [post(3, "Ann", "hi")])
     warned = ("a time has no offset and was read as UTC; add one",)
-    assert [each.warnings for each in done.results] == [warned, warned, ()]
+    assert [result.warnings for result in done.results] == [warned, warned, ()]
 
 
 def test_nul_and_lone_surrogates_are_replaced_and_integer_ids_are_strings(retold):

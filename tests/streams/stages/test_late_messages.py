@@ -32,7 +32,7 @@ def says(*numbers, **more):
 
 
 def read_since(model, calls):
-    return sorted(int(each.text) for asked in model.requests[calls:] for each in asked.messages)
+    return sorted(int(message.text) for asked in model.requests[calls:] for message in asked.messages)
 
 
 def test_answers_that_came_before_their_questions_give_their_facts(on_either_log):

@@ -33,7 +33,7 @@ def statements(chance):
             yield relation(number, "employment", (NAMES[0], "employee", period()), ("", "employer", employer), at=day())
         else:
             name, role, most = chance.choice([("team", "member", 4), ("friendship", "friend", 2)])
-            members = [(each, role, period()) for each in chance.sample(NAMES, chance.randint(2, most))]
+            members = [(name, role, period()) for name in chance.sample(NAMES, chance.randint(2, most))]
             yield relation(number, name, *members, at=day())
         if chance.random() < 0.15:
             yield withdraw(number)

@@ -23,7 +23,7 @@ def model(retold):
 
 
 def causes(retold, *flags):
-    return [(each["stage"], each["cause"]) for each in retold.json("status", *flags)["paused"]]
+    return [(pause["stage"], pause["cause"]) for pause in retold.json("status", *flags)["paused"]]
 
 
 def failing_on(word, failure):

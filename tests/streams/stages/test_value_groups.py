@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from retold.agents.fusion.state import Filed
+from retold.agents.fusion.state import StoredClaim
 from retold.projections.db.lookups import Lookups
 from tests.events import fact, withdraw
 
@@ -15,7 +15,7 @@ def claims_read(monkeypatch):
 
     def counting(*arguments):
         found = read(*arguments)
-        counts.append(sum(isinstance(row, Filed) for row in found))
+        counts.append(sum(isinstance(row, StoredClaim) for row in found))
         return found
 
     monkeypatch.setattr(Lookups, "get", counting)

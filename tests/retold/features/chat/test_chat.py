@@ -6,8 +6,8 @@ from threading import Event
 import pytest
 
 from retold import Retold
-from retold.features.admin.keys import Scope
 from retold.features.chat.tool_servers import OFFERED
+from retold.features.operation import Scope
 from retold.schemas.errors import InvalidInput, Unavailable
 from tests.fakes.script import Answer, Failure, Hangup, call
 from tests.product import eventually

@@ -57,12 +57,12 @@ def test_ask_names_the_setting_when_no_model_is_chosen(demo):
 
 def test_ask_cites_messages_and_does_not_know_what_it_cannot_cite(demo):
     replies = ["Ivan is [m1, m99].", "UNKNOWN", "Tom, I think.", "Nora [m99]"]
-    with FakeAnthropic(*(Answer(text=each) for each in replies)) as model:
+    with FakeAnthropic(*(Answer(text=reply) for reply in replies)) as model:
         demo.use_model(model)
         demo.environment["RETOLD_PROVIDERS"] = "claude"
         cited, *others = (demo.json("ask", "Who is allergic to peanuts?", *DEMO) for _ in replies)
         assert not demo.json("ask", "submarines?", *DEMO)["known"]
     assert (cited["answer"], cited["citations"][0]["messages"][0]["message_id"]) == ("Ivan is [m1].", "6")
-    assert [each["known"] for each in others] == [False] * 3
+    assert [entity["known"] for entity in others] == [False] * 3
     assert demo.values("SELECT stage, calls FROM model_usage") == [("ask", 4)]
     assert model.violations == []

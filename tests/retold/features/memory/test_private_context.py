@@ -83,11 +83,11 @@ def test_anothers_private_words_are_in_no_interface_unless_all_chats_are_asked_f
 def test_what_is_said_of_someone_in_private_changes_nothing_in_their_context(team, own, private):
     queries = (None, f"{own} {private}", "Where does Anna live?")
     team.ingest(*said("bob", f"Bob: {own}", start=10))
-    before, whole = [context(team, query=each) for each in queries], owners(team)
+    before, whole = [context(team, query=query) for query in queries], owners(team)
     team.ingest(post(1, "Alice", private, at="2024-06-01", chat="alice"))
 
     assert owners(team) != whole and "\n- " in before[0]
-    assert [context(team, query=each) for each in queries] == before
+    assert [context(team, query=query) for query in queries] == before
 
 
 def test_hidden_chats_change_nothing_whatever_is_said_in_them(retold):
@@ -100,18 +100,18 @@ def test_hidden_chats_change_nothing_whatever_is_said_in_them(retold):
         lines = said("team", "Alice: Hi", "Bob: Hi", "Carol: Hi")
         for number in range(10, 40):
             chat, sender = chance.choice([("team", "Carol"), ("bob", "Bob"), ("alice", "Alice"), ("carol", "Carol")])
-            who = chance.choice([each for each in ("I", "Bob", "Carol") if each != sender])
+            who = chance.choice([name for name in ("I", "Bob", "Carol") if name != sender])
             words = {"city": chance.choice(cities), "firm": chance.choice(firms), "s": "s" * (who != "I")}
             text = chance.choice(about).format(thing=chance.choice(("jazz", "chess")), **words)
             lines.append(post(number, sender, f"{who} {text}.", at=number * 5000, chat=chat))
-        events += [each | {"space": f"all {seed}"} for each in lines]
-        events += [each | {"space": f"some {seed}"} for each in lines if each["chat"] in ("team", "bob")]
+        events += [event | {"space": f"all {seed}"} for event in lines]
+        events += [event | {"space": f"some {seed}"} for event in lines if event["chat"] in ("team", "bob")]
     retold.ingest(*events)
 
     def facts_found(space, **more):
         found = recall(Call(retold.system, space, **more), "Carol", 100).facts
-        hits = (each.model_dump(exclude={"fact_id", "entity_id", "score"}) for each in found)
-        return sorted(str(each) for each in hits if each["entity_name"] == "Carol")
+        hits = (hit.model_dump(exclude={"fact_id", "entity_id", "score"}) for hit in found)
+        return sorted(str(hit) for hit in hits if hit["entity_name"] == "Carol")
 
     for seed in range(12):
         whole, visible = f"all {seed}", f"some {seed}"
@@ -233,7 +233,7 @@ def test_an_assistants_message_with_no_reply_to_is_shown_only_where_it_can_answe
         "late": ("Alice: hi", "Assistant: wait", "Bob: hi", "Assistant: tea for her", "Assistant: tea for one"),
         "deleted": ("Bob: hi", "Alice: hi", "Assistant: tea for her"),
     }
-    events = [each | {"space": name} for name, lines in turns.items() for each in said("default", *lines)]
+    events = [event | {"space": name} for name, lines in turns.items() for event in said("default", *lines)]
     later = [*said("default", "Alice: hi"), *said("default", "Bob: hi", "Assistant: tea for him", start=100)]
     flood = [post(n, "Bob", "hi", at=2, chat="default") for n in range(2, 60)]
     flood = [*said("default", "Alice: hi"), *flood, post(60, ASSISTANT, "tea for her", at=3, chat="default")]
@@ -278,7 +278,7 @@ def test_the_person_is_named_exactly_or_not_found(retold):
 
 def test_a_value_that_the_extractor_took_from_a_strangers_message_is_not_shown(retold):
     lines = ("Alice: I'm allergic to penicillin.", "Bob: Me too.", "Bob: I live in Riga.")
-    retold.ingest(*said("default", *lines), *(each | {"space": "group"} for each in said("team", *lines)))
+    retold.ingest(*said("default", *lines), *(event | {"space": "group"} for event in said("team", *lines)))
 
     assert 'allergy "penicillin"' in owners(retold) and "penicillin" in context(retold, "Bob", None, "--space", "group")
     assert 'city "Riga"' in (text := context(retold, query="allergy")) and "penicillin" not in text

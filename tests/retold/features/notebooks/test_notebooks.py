@@ -2,15 +2,14 @@
 
 import pytest
 
-from retold.features.admin.keys import Access, Scope
 from retold.features.notebooks.listing import NotebookOperations
-from retold.features.operation import Call
+from retold.features.operation import Access, Call, Scope
 from retold.features.thinking.records import change_state
 from retold.features.work.commands import run_in
 from retold.features.work.thoughts import create_thought_chain
 from retold.schemas.errors import Conflict, Forbidden, InvalidInput, NotFound, StaleVersion
 from retold.schemas.work.thoughts import RootBound
-from retold.streams.stages.work.commands import execute
+from retold.streams.runtime.commands import execute
 
 TEXT = "# Sums\n\n```python\nprint('Привет')\n```\n"
 

@@ -9,7 +9,7 @@ from retold.schemas.events.envelope import decode
 from retold.schemas.topics import Topic
 from retold.schemas.work.memories import Memory, MemoryChanged
 from retold.streams.log.interface import scan
-from retold.streams.stages.work.commands import execute
+from retold.streams.runtime.commands import execute
 
 
 class Work(WorkOperations, Blocking):

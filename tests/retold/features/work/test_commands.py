@@ -7,7 +7,7 @@ import pytest
 
 from retold.schemas.errors import Conflict, IllegalChange, InvalidInput, NotFound, StaleVersion, TooLarge
 from retold.schemas.work.workflows import Workflow, WorkflowChanged
-from retold.streams.stages.work.commands import execute
+from retold.streams.runtime.commands import execute
 from tests.retold.features.work.interface import Work
 
 

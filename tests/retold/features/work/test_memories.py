@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from retold.agents.work import memories
-from retold.projections.search import comparison, signs
+from retold.projections.search import comparison, quantized
 from retold.schemas.errors import IllegalChange, Misconfigured
-from retold.streams.stages.work.commands import execute
+from retold.streams.runtime.commands import execute
 from retold.system import System
 from tests.events import fact
 from tests.product import eventually
@@ -70,11 +70,11 @@ def test_a_memory_just_stored_is_found_by_its_meaning(embedded):
     assert contents(embedded.search_memories("E4711"))[0] == "Error E4711 means a full disk"
 
 
-def test_a_large_shelf_is_searched_by_signs_that_follow_its_changes(embedded, monkeypatch):
+def test_a_large_space_is_searched_by_quantized_vectors_that_follow_its_changes(embedded, monkeypatch):
     monkeypatch.setattr(comparison, "_EXACT_UP_TO", 3)
     monkeypatch.setattr(comparison, "_SAMPLE", 1)
     monkeypatch.setattr(comparison, "_LIKELY", 1)
-    monkeypatch.setattr(signs, "NEAREST", 1)
+    monkeypatch.setattr(quantized, "NEAREST", 1)
     texts = ["Invoices are due", "We adopted a beagle puppy", "It snows in Oslo", "Chess is hard", "Tea", "Red", "Go"]
     stored = [embedded.store_memory(item) for item in texts]
     assert contents(embedded.search_memories("pet dog", mode="semantic"))[0] == texts[1]

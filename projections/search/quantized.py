@@ -20,7 +20,7 @@ from retold.agents.recall.metadata import Metadata
 from retold.agents.recall.ranking import Mask
 from retold.projections.db.database import Connection
 from retold.projections.search.encoders import Vector
-from retold.projections.search.vectors import NEAREST, Shelf
+from retold.projections.search.vectors import NEAREST, IndexPartition
 
 _CACHED_PARTITIONS = 8
 _LOOKED_UP = 5000  # missing texts, beyond which reading the whole partition is quicker
@@ -35,7 +35,7 @@ class _Bits:
         self.lock = Lock()
 
     def fill(
-        self, connection: Connection, partition: Shelf, numbers: NDArray[np.intp], texts: NDArray[np.int64]
+        self, connection: Connection, partition: IndexPartition, numbers: NDArray[np.intp], texts: NDArray[np.int64]
     ) -> None:
         if (short := int(numbers.max()) + 1 - len(self.texts)) > 0:
             self.texts = np.pad(self.texts, (0, short + 4096))
@@ -67,7 +67,7 @@ class QuantizedVectors:
         self._of = lru_cache(_CACHED_PARTITIONS)(lambda _partition, words: _Bits(words))
 
     def nearest(
-        self, connection: Connection, partition: Shelf, query: Vector, metadata: Metadata, allowed: Mask
+        self, connection: Connection, partition: IndexPartition, query: Vector, metadata: Metadata, allowed: Mask
     ) -> list[int]:
         """The hashes of the allowed texts whose bits agree best with the query's."""
         wanted = np.packbits(np.pad(query > 0, (0, -len(query) % 64))).view(np.uint64)

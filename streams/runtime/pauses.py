@@ -1,3 +1,0 @@
-"""Moved."""
-
-from retold.projections.queues.pauses import *  # noqa: F403

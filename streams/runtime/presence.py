@@ -1,3 +1,0 @@
-"""Moved."""
-
-from retold.projections.queues.presence import *  # noqa: F403

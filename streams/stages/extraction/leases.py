@@ -1,3 +1,0 @@
-"""Moved."""
-
-from retold.projections.queues.leases import *  # noqa: F403

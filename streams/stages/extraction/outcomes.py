@@ -1,3 +1,0 @@
-"""Moved."""
-
-from retold.projections.queues.outcomes import *  # noqa: F403

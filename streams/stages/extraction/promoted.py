@@ -1,3 +1,0 @@
-"""Moved."""
-
-from retold.projections.queues.promoted import *  # noqa: F403

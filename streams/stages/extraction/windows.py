@@ -1,3 +1,0 @@
-"""Moved."""
-
-from retold.projections.queues.windows import *  # noqa: F403

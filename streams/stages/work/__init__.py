@@ -1,1 +1,0 @@
-"""Commands on work memory, and what follows them in the background."""
