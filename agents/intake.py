@@ -9,6 +9,8 @@ import orjson
 from pydantic import JsonValue, ValidationError
 from pydantic_core import ErrorDetails
 
+from retold.agents.inbound.cloud_events import is_cloud_event
+from retold.agents.inbound.shapes import in_own_shape, source_needed, source_needed_for_bytes
 from retold.agents.validation import validated
 from retold.schemas import ids, inbound
 from retold.schemas.claims import PERSON, Claim, FactClaim, Member, Mention, RelationClaim
@@ -35,18 +37,36 @@ _HINTS = {
 
 
 def read_json(body: bytes) -> dict[str, Any]:
-    """A JSON object in which NUL and lone surrogates have become U+FFFD."""
     if len(body) > MAX_EVENT_BYTES:
         raise InvalidInput(f"the event is larger than {MAX_EVENT_BYTES // 1024} KiB; split or shorten it")
+    if not isinstance(value := json_in(body), dict):
+        raise InvalidInput("the event is not a JSON object; send one object for each event")
+    return value
+
+
+def json_in(body: bytes) -> object:
+    """A JSON value in which NUL and lone surrogates have become U+FFFD."""
     value: object = None
     if not _NEEDS_CARE.search(body) and body.count(b"{") + body.count(b"[") <= MAX_DEPTH:
         with suppress(orjson.JSONDecodeError):
             value = orjson.loads(body)
-    if value is None:
-        value = _read_carefully(body)
-    if not isinstance(value, dict):
-        raise InvalidInput("the event is not a JSON object; send one object for each event")
-    return value
+    return _read_carefully(body) if value is None else value
+
+
+def read_event(body: bytes) -> dict[str, Any]:
+    """In the contract's shape, if it came in one that needs no mapping."""
+    event = in_own_shape(record := read_json(body))
+    encoded = is_cloud_event(record) and not isinstance(record.get("data"), dict)  # so it has not been checked
+    return read_json(inbound.event_bytes(event)) if encoded else event
+
+
+def refusal(body: bytes, error: InvalidInput) -> str:
+    """The reason, and that the record needs a source if it does."""
+    if needed := source_needed_for_bytes(body):
+        return needed
+    with suppress(InvalidInput):
+        needed = source_needed(read_json(body))
+    return f"{needed} ({error})" if needed else str(error)
 
 
 def _read_carefully(body: bytes) -> object:
@@ -107,6 +127,8 @@ def _explain(error: ErrorDetails) -> str:
     field = ".".join(map(str, error["loc"]))
     if error["type"] == "missing":
         return f"{field} is missing{_HINTS.get(field, '')}"
+    if field == "sender.role":
+        return "sender.role should be 'user' for any person, staff too, 'assistant' for a bot, or 'system'"
     if error["type"] == "string_pattern_mismatch":
         return f"{field} is not a date; write 2019, 2025-03 or 2025-03-04"
     if error["type"] == "string_too_short":

@@ -1,10 +1,12 @@
 """`POST /v1/events`, whose body is the contract's JSON array. One bad event spoils no other."""
 
 import json
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Request
 from starlette.concurrency import run_in_threadpool
 
+from retold.agents.inbound.cloud_events import structured
 from retold.api.calls import SpaceQuery, call_of, check_query
 from retold.api.routes import documented
 from retold.features.memory.messages import MAX_EVENTS, Published, Wait, publish
@@ -27,7 +29,8 @@ _BODY = {
 async def post_events(request: Request, space: SpaceQuery = None, wait: Wait = False) -> Published:
     call = call_of(request, space, Scope.WRITE)
     check_query(request, "space", "wait")
-    return await run_in_threadpool(_publish, call, await request.body(), wait)
+    attributes = {name[3:]: unquote(value) for name, value in request.headers.items() if name.startswith("ce-")}
+    return await run_in_threadpool(_publish, call, structured(attributes, await request.body()), wait)
 
 
 def _publish(call: Call, body: bytes, wait: bool) -> Published:

@@ -64,7 +64,7 @@ class Producer:
             if not isinstance(event, Mapping):
                 raise InvalidInput("the event is not a mapping; pass a list of dicts")
             body = event_bytes({**event, "space": self._space} if event.get("space") is None else dict(event))
-            intake.parse(intake.read_json(body), DEFAULT_SPACE, Leniency())
+            intake.parse(intake.read_event(body), DEFAULT_SPACE, Leniency())
         except InvalidInput as error:
             raise InvalidInput(f"events[{n}]: {error}") from None
         return body

@@ -2,11 +2,12 @@
 
 import re
 import tomllib
-import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from typing import Any
+
+from retold.agents.inbound.field_names import MESSAGE_FIELDS, Synonyms
 
 
 @cache
@@ -14,29 +15,18 @@ def word_list(name: str) -> dict[str, Any]:
     return tomllib.loads((files(__package__) / "words" / f"{name}.toml").read_text("utf-8"))
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
-
-
 @cache
-def _synonyms(table: str) -> dict[str, tuple[str, int]]:
-    listed = word_list("columns")[table]
-    return {_key(name): (field, rank) for field, names in listed.items() for rank, name in enumerate(names)}
-
-
-def _lookup(table: str, name: str) -> tuple[str, int] | None:
-    known = _synonyms(table)
-    return known.get(_key(name)) or known.get(_key(re.sub(r"\([^()]*\)|\[[^][]*\]", "", name[:200])))
+def _synonyms(table: str) -> Synonyms:
+    return MESSAGE_FIELDS if table == "messages" else Synonyms(word_list("columns")[table])
 
 
 def matched(table: str, names: Iterable[str]) -> dict[str, str]:
     """For each field, the name that fits it best."""
-    found = sorted((hit[1], place, hit[0], name) for place, name in enumerate(names) if (hit := _lookup(table, name)))
-    return {field: name for _, _, field, name in reversed(found)}
+    return _synonyms(table).matched(names)
 
 
 def predicate_of(name: str) -> str | None:
-    found = _lookup("predicates", re.sub(r"\d", "", name))
+    found = _synonyms("predicates").lookup(re.sub(r"\d", "", name))
     return found[0] if found else None
 
 

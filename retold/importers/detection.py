@@ -74,7 +74,7 @@ def _json_format(source: Source, start: str, lines: list[str]) -> Format | None:
     # A first line that is cut short leaves the next ones whole.
     by_line = one_a_line or (not array and sum(line.startswith('{"') for line in lines[1:]) * 2 >= len(lines))
     events: Format = "jsonl" if by_line or (len(lines) == 1 and not array and "}{" not in start) else "json"
-    if keys & _EVENT_KEYS and not inner:
+    if (keys & _EVENT_KEYS and not inner) or "specversion" in keys:
         return events
     if "mapping" in keys:
         return "chatgpt"

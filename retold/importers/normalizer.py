@@ -3,32 +3,22 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
-from functools import lru_cache
 from pathlib import PurePosixPath
 
-from retold.importers import columns
+from retold.agents.inbound.cloud_events import is_cloud_event, unwrapped
+from retold.agents.inbound.field_names import renames, with_own_names
+from retold.agents.inbound.shapes import source_needed
 from retold.importers.dates import DateCell, DateOrders, dotted_is_day_first, parse_cell
 from retold.importers.reading import Reading, refused
 from retold.importers.records import DerivedIds, Event, Json, Kind, Record, Skip
 from retold.importers.sources import Source
 from retold.schemas.errors import InvalidInput
-from retold.schemas.inbound import INBOUND_TYPES
 
 _TIMES = ("sent_at", "edited_at", "deleted_at", "stated_at", "at")
 _DAYS = ("valid_from", "valid_until")
 _STANDARD = re.compile(
     r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}[0-9:.]*(Z|[+-][0-9:]+)?)?|[0-9]{9,13}(\.[0-9]+)?"
 )
-_REQUIRED = frozenset(("chat", "id", "sender", "sent_at", "text"))
-_OWN = frozenset(field for model in INBOUND_TYPES.values() for field in model.model_fields)
-_SPELLED = {name.replace("_", ""): name for name in _OWN}
-_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "bot": "assistant", "system": "system"}
-
-
-@lru_cache(maxsize=256)
-def _renames(keys: tuple[str, ...]) -> dict[str, str]:
-    spelled = {key: own for key in keys if (own := _SPELLED.get(re.sub(r"[\W_]", "", key.casefold())))}
-    return spelled | {key: field for field, key in columns.matched("messages", keys).items()}
 
 
 class Normalizer:
@@ -79,7 +69,9 @@ class Normalizer:
                 at = day if key in _DAYS else datetime.combine(day, found.clock or time())
                 fields = fields | {key: at.isoformat()}
         foreign = self._table or not fields.keys() & {"sender", "sent_at", "text"} <= record.keys()
-        if foreign and fields.get("type", "message.posted") == "message.posted":
+        if foreign and not self._table and "text" not in fields and source_needed(record):
+            return Event(location, record, body)  # as it is, for intake to say so
+        if foreign and fields.get("type", "message.posted") == "message.posted" and not is_cloud_event(record):
             if self._table and "text" not in fields and fields.keys() >= {"sender", "sent_at"}:
                 return Skip(Kind.EMPTY)
             fields = self._completed(fields, record)
@@ -90,30 +82,13 @@ class Normalizer:
         return Event(location, fields, body if fields is record else None)
 
     def _named(self, record: Json) -> Json:
-        kind = record.get("type")
-        if not self._table and (record.keys() >= _REQUIRED or (kind and kind not in ("message", "message.posted"))):
-            return record
-        renames = _renames(tuple(record))
-        fields = {renames.get(key, key): value for key, value in record.items() if key in renames or key not in _OWN}
+        fields = with_own_names(unwrapped(record), cells=self._table)
         if self._table:
-            fields = {key: cell if key == "text" else cell.strip() for key, cell in fields.items() if cell.strip()}
-        if "." not in str(fields.get("type", ".")):  # "message" or "incoming" is some app's own type
-            del fields["type"]
-        if "sent_at" not in fields and fields.keys() & {"date", "time"}:
-            day, clock = fields.pop("date", None), fields.pop("time", None)
-            whole = day is None or clock is None
-            fields["sent_at"] = (day or clock) if whole else f"{re.sub(r'[T ]00:00(:00)?$', '', str(day))} {clock}"
-        if fields.keys() & {"sender_id", "handle", "role"} and not isinstance(fields.get("sender"), dict):
-            name, role = fields.get("sender"), _ROLES.get(str(fields.pop("role", "")).lower())
-            own_id = fields.pop("sender_id", None) or name or role
-            if own_id is not None:
-                fields["sender"] = {"id": own_id, "name": name, "handle": fields.pop("handle", None), "role": role}
-        if self._table:
-            _unflatten(fields)
+            _unflatten(fields := dict(fields))
         return record if fields == record else fields
 
     def _completed(self, fields: Json, record: Json) -> Json:
-        had = _renames(tuple(record)).values()
+        had = renames(tuple(record)).values()
         if "id" not in had:
             sender = fields.get("sender")
             own = sender.get("id") if isinstance(sender, dict) else sender

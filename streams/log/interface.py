@@ -22,6 +22,10 @@ class Record(NamedTuple):
     partition: Partition
     offset: int
     body: bytes
+    # Only a record on Kafka has these.
+    headers: Sequence[tuple[str, bytes | None]] = ()
+    key: bytes | None = None
+    timestamp: int | None = None  # Unix milliseconds
 
     @property
     def location(self) -> str:

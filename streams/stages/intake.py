@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from retold.agents import intake
+from retold.agents.inbound.cloud_events import structured
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.receipts.known import KnownEvents
 from retold.schemas import ids
 from retold.schemas.errors import InvalidInput
 from retold.schemas.events.claims import SourceWithdrawn
+from retold.schemas.events.dead_letters import as_text
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event
 from retold.schemas.events.messages import MessageDeleted, MessageEvent
 from retold.schemas.events.payload import Payload
@@ -114,12 +116,12 @@ class Intake:
     def _parse(self, arrival: Arrival) -> _Candidate:
         candidate, leniency = _Candidate(arrival, self._space), Leniency(self._zone)
         try:
-            candidate.raw = intake.read_json(arrival.body)
+            candidate.raw = intake.read_event(arrival.body)
             if not arrival.problem:
                 candidate.event = intake.parse(candidate.raw, self._space, leniency)
                 candidate.warnings = self._warnings(leniency)
         except InvalidInput as error:
-            candidate.problem = str(error)
+            candidate.problem = intake.refusal(arrival.body, error)
         candidate.problem = arrival.problem or candidate.problem
         named = candidate.event.space if candidate.event else candidate.raw.get("space")
         if isinstance(named, str | int) and 0 < len(str(named)) <= 128 and named != ALL_SPACES:
@@ -207,11 +209,19 @@ def _subjects_of(space: str, raw: dict[str, Any]) -> list[str]:
     return found
 
 
+def _body(record: Record) -> bytes:
+    """A CloudEvent in binary mode has its attributes in headers, which a dead letter would lose."""
+    if not record.headers:
+        return record.body
+    attributes = {name[3:]: as_text(value or b"") for name, value in record.headers if name.startswith("ce_")}
+    return structured(attributes, record.body)
+
+
 def intake_stage() -> Stage:
     shared = Intake()
 
     def apply(commit: Commit, records: Sequence[Record], problem: str | None = None) -> None:
-        admissions = shared.admit(commit, [Arrival(record.location, record.body, problem) for record in records])
+        admissions = shared.admit(commit, [Arrival(record.location, _body(record), problem) for record in records])
         for record, admission in zip(records, admissions, strict=True):
             if admission.status is Status.REJECTED:
                 log.warning("%s: %s", record.location, admission.reason)

@@ -13,7 +13,7 @@ import orjson
 from pydantic import Field
 
 from retold.agents.extraction.window import Extractor
-from retold.agents.intake import read_json
+from retold.agents.intake import read_event
 from retold.features.memory.consolidate import follow_up
 from retold.importers.options import Tally
 from retold.projections.claims.readings import any_failed
@@ -208,6 +208,6 @@ def confined(arrivals: Iterable[Arrival], space: str | None) -> Iterator[Arrival
     for arrival in arrivals:
         if space is not None:
             with suppress(InvalidInput):  # what cannot be read stays in the caller's space
-                if (named := read_json(arrival.body).get("space")) is not None and str(named) != space:
+                if (named := read_event(arrival.body).get("space")) is not None and str(named) != space:
                     raise Forbidden(f"{arrival.location} is for another space, and this key is for {space!r} alone")
         yield arrival

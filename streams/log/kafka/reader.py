@@ -84,7 +84,10 @@ class KafkaReader:
         fetched = await consumer.getmany(*wanted, timeout_ms=100, max_records=limit)
         slices = []
         for name, partition in wanted.items():
-            records = [Record(partition, raw.offset, raw.value or b"") for raw in fetched.get(name, ())]
+            records = [
+                Record(partition, raw.offset, raw.value or b"", raw.headers, raw.key, raw.timestamp)
+                for raw in fetched.get(name, ())
+            ]
             self._reached[name] = reached = await consumer.position(name)
             topic_id = self._topic_id if partition.topic is Topic.INBOX else None
             if reached > positions[partition]:
