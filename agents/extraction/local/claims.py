@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from retold.agents.extraction.local.clause import GUESSED, LIKELY, SURE
 from retold.agents.extraction.local.history import History
+from retold.agents.extraction.local.own_words import carried_over
 from retold.agents.extraction.local.replies import Replies
 from retold.agents.extraction.local.resolver import MentionResolver, Position, organization, related
 from retold.agents.extraction.local.statements import (
@@ -40,6 +41,9 @@ class ClaimBuilder:
         self._replies = Replies(history, self._resolver)
 
     def claims(self) -> list[Claim]:
+        earlier = [line.message for line in self._history.lines[self._history.first_in_order : -1]]
+        if carried_over(self._message, earlier):
+            return []
         statements = [s for s in self._replies.statements(self._line) if not s.asked]
         claims = [claim for statement in statements for claim in self._claims(statement)]
         claims += self._answered()

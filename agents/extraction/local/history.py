@@ -8,6 +8,7 @@ from functools import cached_property
 
 from retold.agents.extraction.local.language import fold
 from retold.agents.extraction.local.languages import Languages
+from retold.agents.extraction.local.own_words import own_text
 from retold.agents.extraction.local.reader import Reader
 from retold.agents.extraction.window import Message
 from retold.schemas.people import Sender
@@ -24,7 +25,7 @@ class Line:
 
     @cached_property
     def reader(self) -> Reader:
-        return self.languages.read(self.message.text, self.message.sent_at.date())
+        return self.languages.read(own_text(self.message), self.message.sent_at.date())
 
 
 class Roster:

@@ -1,18 +1,11 @@
-"""Cuts a text into sentences of words, leaving out what is quoted: those are someone else's words."""
+"""Cuts a text into sentences of words."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-MAX_CHARACTERS = 50_000
 MAX_SENTENCE = 120
 
-_QUOTED = re.compile(
-    r"```[^`]{0,5000}```|`[^`\n]{1,200}`|^[ \t]{0,8}>.*|«[^«»]{1,2000}»|[“„][^“”„]{1,2000}[”“]|\"[^\"]{1,2000}\""
-    r"|(?<![\w'’])['‘](?=\w)(?:[^'‘’\n]|(?<=\w)['’](?=\w)){12,500}['’](?!\w)",
-    re.MULTILINE,
-)
-_PERSONAL = re.compile(r"\b(?:i|im|my|we|you|he|she|я|мой|моя|меня|мы|ты|он|она)\b", re.IGNORECASE)
 _WORD = re.compile(
     r"""(?P<LINK>(?:https?://|www\.)\S+)
     |(?P<EMAIL>\w[\w.+-]{0,63}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5})
@@ -38,7 +31,6 @@ class Word(NamedTuple):
 
 def sentences(text: str) -> Iterator[tuple[list[Word], bool]]:
     """Each sentence, and whether it ends with a question mark."""
-    text = _QUOTED.sub(_hide, text[:MAX_CHARACTERS])
     words: list[Word] = []
     for found in _WORD.finditer(text):
         kind = found.lastgroup or ""
@@ -49,11 +41,3 @@ def sentences(text: str) -> Iterator[tuple[list[Word], bool]]:
             words = []
     if words:
         yield words, False
-
-
-def _hide(found: re.Match[str]) -> str:
-    """A short phrase in quotation marks is a name, and stays."""
-    quoted = found.group()
-    if quoted[0] in '«“„"' and len(quoted.split()) <= 3 and not _PERSONAL.search(quoted):
-        return quoted
-    return "¶".ljust(len(quoted))
