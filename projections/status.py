@@ -26,7 +26,7 @@ _COUNTS = f"""SELECT to_json(counts) FROM (SELECT
     (SELECT count(*) FROM reviews WHERE status = 'open' AND {_IN_SPACE}) AS open_reviews,
     (SELECT count(*) FROM due WHERE not_before <= now() AND {_IN_SPACE}) AS summaries_due,
     (SELECT count(*) FROM erasures WHERE completed_at IS NULL AND {_IN_SPACE}) AS unfinished_erasures,
-    count(*) AS calls, coalesce(round(sum(cost)::numeric, 6), 0) AS cost,
+    count(*) AS calls, coalesce(round(sum(cost::numeric), 6), 0) AS cost,
     coalesce(sum(input_tokens), 0) AS input_tokens, coalesce(sum(cache_read_tokens), 0) AS cache_read_tokens,
     coalesce(sum(output_tokens), 0) AS output_tokens, coalesce(sum(cache_write_tokens), 0) AS cache_write_tokens
     FROM model_calls WHERE {_IN_SPACE}) counts"""

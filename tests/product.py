@@ -161,6 +161,10 @@ class Server:
 
     def __enter__(self):
         self.embedded.start()
+        # No test cuts the machine's power, and each makes and drops a database.
+        for setting in ("fsync = off", "full_page_writes = off"):
+            self.execute(f"ALTER SYSTEM SET {setting}")
+        self.execute("SELECT pg_reload_conf()")
         self.execute("CREATE DATABASE migrated")
         with System(Settings.load({"RETOLD_DATABASE_URL": self.url("migrated")})) as system:
             migrate(system.unchecked_store.database)

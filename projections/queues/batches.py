@@ -89,7 +89,7 @@ def _free(connection: Connection, condition: str, *parameters: object) -> None:
 
 def spent_today(connection: Connection, space: str | None = None) -> float:
     """By all processes since midnight UTC, in one space or in all. A batch counts for the day that it may take."""
-    query = """SELECT coalesce(sum(cost), 0) FROM (
+    query = """SELECT coalesce(round(sum(cost::numeric), 6), 0) FROM (
                    SELECT space, cost FROM model_calls WHERE recorded_at >= date_trunc('day', now())
                    UNION ALL SELECT space, estimate FROM batched WHERE sent_at > now() - interval '1 day') costs
                WHERE space = coalesce(%s, space)"""

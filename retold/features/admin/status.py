@@ -77,7 +77,7 @@ def status(call: Call) -> Status:
         counts, model = counts_of(connection, space, only), settings.embeddings
         lag["extraction"] += counts["queued"]
         today = {
-            "cost_today": round(spent_today(connection, only), 6),
+            "cost_today": spent_today(connection, only),
             "daily_budget": None if only else settings.daily_budget,
         }
         running = workers(connection, stages)
