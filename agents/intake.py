@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -13,7 +14,7 @@ from retold.agents.inbound.cloud_events import is_cloud_event
 from retold.agents.inbound.shapes import in_own_shape, source_needed, source_needed_for_bytes
 from retold.agents.validation import validated
 from retold.schemas import ids, inbound
-from retold.schemas.claims import PERSON, Claim, FactClaim, Member, Mention, RelationClaim
+from retold.schemas.claims import PERSON, Claim, FactClaim, ItemClaim, Member, Mention, RelationClaim
 from retold.schemas.errors import InvalidInput
 from retold.schemas.events.calls import Outcome, ToolCalled, ToolReturned
 from retold.schemas.events.claims import ClaimsMade, Origin, SourceWithdrawn
@@ -21,7 +22,7 @@ from retold.schemas.events.messages import MessageDeleted, MessageEdited, Messag
 from retold.schemas.events.payload import Payload
 from retold.schemas.inbound import INBOUND_TYPES, MAX_EVENT_BYTES, InboundEvent, Leniency
 from retold.schemas.ontology import Ontology
-from retold.schemas.people import Named, Sender
+from retold.schemas.people import Attachment, Named, Sender
 
 MAX_DEPTH = 64
 CONFIDENCE = {"imported": 0.9, "manual": 1.0}
@@ -150,11 +151,12 @@ def translate(event: InboundEvent, ontology: Ontology) -> Payload:
         case inbound.DeleteMessage(chat=chat, id=id_):
             source = ids.message_source(space, chat, id_)
             return MessageDeleted(source=source, chat=chat, id=id_, deleted_at=event.deleted_at)
-        case inbound.StateFact() | inbound.StateRelation():
+        case inbound.StateFact() | inbound.StateRelation() | inbound.StateItem():
             source = ids.statement_source(space, event.id)
             origin = Origin(source=source, kind=event.source, said_at=event.stated_at, statement_id=event.id)
             claim = validated(_stated(event, ontology), ontology)
-            return ClaimsMade(origin=origin, claims=(claim,), metadata=event.metadata if claim.type == "fact" else None)
+            metadata = None if claim.type == "relation" else event.metadata
+            return ClaimsMade(origin=origin, claims=(claim,), metadata=metadata)
         case inbound.WithdrawStatement():
             return SourceWithdrawn(source=ids.statement_source(space, event.id), at=event.at)
         case inbound.CallTool(session=session, id=id_, metadata=metadata):
@@ -185,15 +187,30 @@ def _post(event: inbound.PostMessage) -> MessagePosted:
         reply_to=event.reply_to,
         mentions=tuple(Named(**vars(named)) for named in event.mentions if named.id or named.name or named.handle),
         forwarded_from=Named(**vars(event.forwarded_from)) if event.forwarded_from else None,
+        attachments=tuple(Attachment(**vars(attached)) for attached in event.attachments) or None,
+        chat_title=(event.chat_title or "").strip() or None,
         metadata=event.metadata,
     )
 
 
-def _stated(event: inbound.StateFact | inbound.StateRelation, ontology: Ontology) -> Claim:
+def _stated(event: inbound.Statement, ontology: Ontology) -> Claim:
     confidence = CONFIDENCE[event.source] if event.confidence is None else event.confidence
+    if isinstance(event, inbound.StateItem):
+        properties, parties = stated_properties(event.properties, event.predicate, ontology)
+        return ItemClaim(
+            subject=_subject(event, ontology),
+            predicate=event.predicate,
+            text=event.text,
+            confidence=confidence,
+            status=event.status,
+            date=event.date,
+            key=event.key,
+            properties=properties,
+            parties={name: _party(name, value) for name, value in parties.items()},
+        )
     if isinstance(event, inbound.StateFact):
         return FactClaim(
-            subject=_mention(event.entity, PERSON),
+            subject=_subject(event, ontology),
             predicate=event.predicate,
             value=event.value,
             confidence=confidence,
@@ -210,6 +227,39 @@ def _stated(event: inbound.StateFact | inbound.StateRelation, ontology: Ontology
     return RelationClaim(
         relation_type=event.relation_type, members=members, confidence=confidence, metadata=event.metadata
     )
+
+
+def stated_properties(
+    given: Mapping[str, JsonValue], predicate: str, ontology: Ontology
+) -> tuple[dict[str, str | int | float], dict[str, JsonValue]]:
+    """An item's plain properties, and those that name an entity. Null means absent."""
+    formats = ontology.predicates[predicate].properties if predicate in ontology.predicates else {}
+    plain: dict[str, str | int | float] = {}
+    parties: dict[str, JsonValue] = {}
+    for name, value in given.items():
+        if value is None:
+            continue
+        if formats.get(name) == "entity":
+            parties[name] = value
+        elif isinstance(value, dict | list | bool):
+            raise InvalidInput(f"the property {name[:64]!r} should be text or a number; put other data in metadata")
+        else:
+            plain[name] = value
+    return plain, parties
+
+
+def _party(name: str, value: JsonValue) -> Mention:
+    try:
+        return _mention(inbound.StatedEntity.model_validate(str(value) if type(value) is int else value), PERSON)
+    except (ValidationError, InvalidInput):
+        raise InvalidInput(
+            f"the property {name} names an entity; give an id, or an object with an id or a name"
+        ) from None
+
+
+def _subject(event: inbound.StateFact | inbound.StateItem, ontology: Ontology) -> Mention:
+    predicate = ontology.predicates.get(event.predicate)
+    return _mention(event.entity, (predicate and predicate.subject_kind) or PERSON)
 
 
 def _mention(entity: inbound.StatedEntity, kind: str) -> Mention:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Protocol
 
+from retold.agents.fusion.state import Entry
 from retold.schemas.base import Frozen
 from retold.schemas.claims import Claim
 
@@ -78,3 +79,9 @@ class Memory(Protocol):
 
     def latest_claims(self, chat: str) -> Sequence[Claim]:
         """The chat's last few claims, oldest first. Profiles may not show them yet."""
+
+    def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
+        """The claims on the latest items of the chat, and of these senders from the chats that they were in.
+
+        They are this run's own, and those that no run made. Extractors read them through an `ItemBook`.
+        """

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
 
-from retold.agents.values import normalise
-from retold.schemas.claims import Claim, FactClaim, Mention, NameClaim, Reading, RelationClaim
+from retold.agents.values import MAX_VALUE_LENGTH, item_key, normalise, one_of, tidy
+from retold.schemas.claims import Claim, FactClaim, ItemClaim, Mention, NameClaim, Reading, RelationClaim
 from retold.schemas.dates import Moment
 from retold.schemas.errors import InvalidInput
-from retold.schemas.ontology import Ontology
+from retold.schemas.ontology import Ontology, Predicate, Rule
 
 MAX_NAME_LENGTH = 1000
 
@@ -17,6 +18,8 @@ def validated(claim: Claim, ontology: Ontology) -> Claim:
     match claim:
         case FactClaim():
             return _fact(claim, ontology)
+        case ItemClaim():
+            return _item(claim, ontology)
         case RelationClaim():
             _check_relation(claim, ontology)
         case NameClaim():
@@ -25,17 +28,75 @@ def validated(claim: Claim, ontology: Ontology) -> Claim:
 
 
 def _fact(claim: FactClaim, ontology: Ontology) -> FactClaim:
-    _check_term("predicate", claim.predicate, ontology.predicates)
-    _check_mention(claim.subject, ontology)
+    predicate = _predicate(claim, ontology)
     _check_dates(claim.valid_from, claim.valid_until)
     if claim.reading is Reading.ENDED and not claim.value:
         return claim
-    predicate = ontology.predicates[claim.predicate]
     if claim.replaces:
         with suppress(InvalidInput):  # what is corrected may well have been no valid value
             claim = claim.model_copy(update={"replaces": normalise(claim.replaces, predicate)})
     value = normalise(claim.value, predicate)
     return claim if value == claim.value else claim.model_copy(update={"value": value})
+
+
+def _predicate(claim: FactClaim | ItemClaim, ontology: Ontology) -> Predicate:
+    name, is_item = claim.predicate, isinstance(claim, ItemClaim)
+    if (predicate := ontology.predicates.get(name)) is None:
+        raise _unknown("predicate", name, ontology.item_predicates if is_item else ontology.fact_predicates)
+    if is_item != (predicate.rule is Rule.ITEM):
+        wanted, given = ("a fact", "an item") if is_item else ("an item", "a fact")
+        raise InvalidInput(f"{name} is the predicate of {wanted}, not of {given}; state it as {wanted}")
+    _check_mention(claim.subject, ontology)
+    if predicate.subject_kind not in (None, claim.subject.kind):
+        raise InvalidInput(f"{name} is about an entity of the kind {predicate.subject_kind}, not {claim.subject.kind}")
+    return predicate
+
+
+def _item(claim: ItemClaim, ontology: Ontology) -> ItemClaim:
+    name, predicate = claim.predicate, _predicate(claim, ontology)
+    text, key, given = tidy(claim.text or ""), tidy(claim.key or ""), dict(claim.properties)
+    if not (text or claim.opened_in):
+        raise InvalidInput("text is empty; say in a few words what the item is")
+    if max(len(text), len(key)) > MAX_VALUE_LENGTH:
+        raise InvalidInput(f"text or key is longer than {MAX_VALUE_LENGTH} characters; state one item at a time")
+    if claim.status and not predicate.statuses:
+        raise InvalidInput(f"{name} has no statuses; leave the status out")
+    if predicate.key:
+        own = tidy(str(given.get(predicate.key, "")))
+        if key and own and item_key(key) != item_key(own):
+            raise InvalidInput(f"the key and the property {predicate.key} differ; give one of them")
+        if key := key or own:
+            given[predicate.key] = key
+    for party, mention in claim.parties.items():
+        if predicate.properties.get(party) != "entity":
+            raise InvalidInput(f"{name} has no property {party[:64]!r} that names an entity")
+        _check_mention(mention, ontology)
+    properties = {field: _property(name, predicate, field, value) for field, value in given.items()}
+    stored = {
+        "text": text or None,
+        "status": one_of(claim.status, predicate.statuses, "status") if claim.status else None,
+        "key": str(properties.get(predicate.key or "", key)) or None,
+        "properties": dict(sorted(properties.items())),
+        "parties": dict(sorted(claim.parties.items())),
+    }
+    return claim.model_copy(update=stored)
+
+
+def _property(name: str, predicate: Predicate, field: str, value: str | int | float) -> str | int | float:
+    kind = predicate.properties.get(field, "text" if field == predicate.key else None)
+    if kind is None:
+        known = f"use one of {', '.join(predicate.properties)}" if predicate.properties else "it has none"
+        raise InvalidInput(f"unknown property of {name}: {field[:64]!r}; {known}, or extend the ontology")
+    if kind == "entity":
+        raise InvalidInput(f"the property {field} names an entity, not text")
+    try:
+        written = f"{Decimal(str(value)):f}" if isinstance(value, float) else str(value)
+        stored = normalise(written, Predicate(rule=Rule.ONE, format=kind))
+    except InvalidInput as error:
+        raise InvalidInput(f"the property {field}: {error}") from None
+    if kind != "number":
+        return stored
+    return float(stored) if "." in stored or len(stored) > 18 else int(stored)
 
 
 def _check_relation(claim: RelationClaim, ontology: Ontology) -> None:
@@ -67,7 +128,11 @@ def _check_mention(mention: Mention, ontology: Ontology) -> None:
 
 def _check_term(what: str, term: str, known: Iterable[str]) -> None:
     if term not in known:
-        raise InvalidInput(f"unknown {what}: {term[:64]!r}; use one of {', '.join(known)}, or extend the ontology")
+        raise _unknown(what, term, known)
+
+
+def _unknown(what: str, term: str, known: Iterable[str]) -> InvalidInput:
+    return InvalidInput(f"unknown {what}: {term[:64]!r}; use one of {', '.join(known)}, or extend the ontology")
 
 
 def _check_dates(start: str | None, end: str | None) -> None:

@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 
+from retold.agents import quantities
+from retold.schemas.dates import Moment
 from retold.schemas.errors import InvalidInput
 from retold.schemas.ontology import Predicate
 
@@ -41,8 +44,37 @@ def normalise(value: str, predicate: Predicate) -> str:
             return value.lower()
         case "birthday":
             return _birthday(value)
+        case "choice":
+            return one_of(value, predicate.values, "value")
+        case "number":
+            return quantities.number(value)
+        case "money":
+            return quantities.money(value)
+        case "date":
+            return _date(value)
         case "text":
             return value
+
+
+def one_of(value: str, allowed: Sequence[str], what: str) -> str:
+    """The allowed spelling of a value."""
+    if found := next((choice for choice in allowed if value_key(choice) == value_key(value)), None):
+        return found
+    raise InvalidInput(f"{what} {value[:64]!r} is not one of {', '.join(allowed)}")
+
+
+def item_key(key: str) -> str:
+    """Equal for "#48213", "No. 48213" and "48213", and for "ab-12" and "AB 12". "1.10" and "11.0" differ."""
+    bare = re.sub(r"^\W*(?:no\b\.?|№|#)?", "", key.casefold())
+    parts = re.findall(r"\d+|[^\W\d_]+|(?<=\w)[+#]+", unicodedata.normalize("NFKC", bare).replace("ё", "е"))
+    return " ".join(parts) or value_key(key)
+
+
+def _date(value: str) -> str:
+    if found := re.fullmatch(r"([0-9]{4}(?:-[0-9]{2}){0,2})(?:[T ][0-9]{2}:[0-9:.+Z-]+)?", value):
+        with suppress(ValueError):
+            return str(Moment.of(found[1]))
+    raise InvalidInput("value is not a date; write 2025, 2025-03 or 2025-03-04")
 
 
 def _phone(value: str) -> str:

@@ -87,4 +87,31 @@ class NameClaim(Frozen):
     quote: str | None = None
 
 
-Claim = FactClaim | RelationClaim | NameClaim
+Ending = Literal["replaced", "withdrawn"]
+
+
+class ItemClaim(Frozen):
+    """Opens an item, or with `opened_in` follows one up. What a follow-up leaves out stays as it was.
+
+    So an extracted follow-up repeats no other message's words, which would outlast that message's erasure, and
+    show in a chat where they were never said.
+    """
+
+    type: Literal["item"] = "item"
+    subject: Mention
+    predicate: str
+    text: str | None = None
+    quote: str | None = None
+    confidence: float = Field(ge=0, le=1)
+    status: str | None = Field(default=None, description="A new item takes the first of its predicate's")
+    date: PartialDate | None = None
+    key: str | None = Field(default=None, description="Claims of one predicate and key are on one item")
+    properties: dict[str, str | int | float] = Field(default={})
+    parties: dict[str, Mention] = Field(default={}, description="The properties that name an entity")
+    opened_in: str | None = Field(default=None, description="The source that opened it, or the hash of its key")
+    ordinal: int = Field(default=0, ge=0, description="Among the items of this predicate that that source opened")
+    about: str | None = Field(default=None, description="In an operator's follow-up: the words that opened the item")
+    ends: Ending | None = None
+
+
+Claim = FactClaim | RelationClaim | NameClaim | ItemClaim

@@ -156,6 +156,12 @@ class Inbound(Lenient):
     metadata: dict[str, JsonValue] | None = Field(default=None, description="The producer's own data")
 
 
+class Attached(Lenient):
+    kind: Name = Field(default="file", description="Such as image, video, audio, sticker or file")
+    name: Name | None = None
+    description: str | None = Field(default=None, description="What it shows or says. It is nobody's own word")
+
+
 class PostMessage(Inbound):
     type: Literal["message.posted"] = "message.posted"
     chat: Id
@@ -167,6 +173,14 @@ class PostMessage(Inbound):
     reply_to: Id | None = None
     mentions: tuple[Annotated[Someone, BeforeValidator(_named)], ...] = ()
     forwarded_from: Annotated[Someone, BeforeValidator(_named)] | None = None
+    attachments: tuple[Attached, ...] = Field(default=(), description="With any, the text may be left out")
+    chat_title: Name | None = Field(default=None, description="What people call the chat")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wordless(cls, data: Any) -> Any:
+        wordless = isinstance(data, dict) and data.get("attachments") and data.get("text") is None
+        return data | {"text": ""} if wordless else data
 
     @field_validator("sender", mode="before", json_schema_input_type=Author | str | int)
     @classmethod
@@ -209,6 +223,21 @@ class StateFact(Inbound):
     stated_at: Time
     valid_from: Date | None = None
     valid_until: Date | None = None
+    confidence: float | None = Field(default=None, ge=0, le=1)
+    source: Literal["imported", "manual"] = "imported"
+
+
+class StateItem(Inbound):
+    type: Literal["item.stated"]
+    id: Id
+    entity: StatedEntity
+    predicate: str
+    text: str
+    stated_at: Time
+    key: Id | None = Field(default=None, description="A later statement with this key and predicate updates the item")
+    status: str | None = None
+    date: Date | None = None
+    properties: dict[str, JsonValue] = Field(default={}, description="One that names an entity is written as `entity`")
     confidence: float | None = Field(default=None, ge=0, le=1)
     source: Literal["imported", "manual"] = "imported"
 
@@ -256,9 +285,8 @@ class ReturnTool(Inbound):
     at: Time
 
 
-InboundEvent = (
-    PostMessage | EditMessage | DeleteMessage | StateFact | StateRelation | WithdrawStatement | CallTool | ReturnTool
-)
+Statement = StateFact | StateRelation | StateItem
+InboundEvent = PostMessage | EditMessage | DeleteMessage | Statement | WithdrawStatement | CallTool | ReturnTool
 
 INBOUND_TYPES: dict[str, type[InboundEvent]] = {
     "message.posted": PostMessage,
@@ -266,6 +294,7 @@ INBOUND_TYPES: dict[str, type[InboundEvent]] = {
     "message.deleted": DeleteMessage,
     "fact.stated": StateFact,
     "relation.stated": StateRelation,
+    "item.stated": StateItem,
     "statement.withdrawn": WithdrawStatement,
     "tool.called": CallTool,
     "tool.returned": ReturnTool,

@@ -1,9 +1,19 @@
-"""The people that a message names in its header."""
+"""What a message has in its header: people and attachments."""
 
 from typing import Literal
 
 from retold.schemas.base import Frozen
 from retold.schemas.claims import Mention
+
+Role = Literal["user", "assistant", "system"]
+
+
+class Attachment(Frozen):
+    """Its description is searched and shown to models, and is nobody's own word: it cannot be quoted."""
+
+    kind: str = "file"
+    name: str | None = None
+    description: str | None = None
 
 
 class Named(Frozen):
@@ -20,7 +30,7 @@ class Named(Frozen):
 class Sender(Named):
     id: str
     name: str
-    role: Literal["user", "assistant", "system"] = "user"
+    role: Role = "user"
 
     def mention(self) -> Mention:
         if self.role == "user":

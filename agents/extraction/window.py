@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from retold.agents.memory import Memory
 from retold.schemas.claims import Claim
 from retold.schemas.ontology import Ontology
-from retold.schemas.people import Named, Sender
+from retold.schemas.people import Attachment, Named, Sender
 from retold.schemas.usage import Usage
 
 LOOKBACK = 12
@@ -29,6 +29,7 @@ class Message:
     mentions: tuple[Named, ...] = ()
     forwarded_from: Named | None = None
     revision: int = 0
+    attachments: tuple[Attachment, ...] = ()  # shown to a model, and never quoted
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from retold.agents.values import value_key
+from retold.agents.values import item_key, value_key
 from retold.schemas import ids
-from retold.schemas.claims import Claim, FactClaim, Mention, NameClaim, Reading, RelationClaim
+from retold.schemas.claims import Claim, FactClaim, ItemClaim, Mention, NameClaim, Reading, RelationClaim
 from retold.schemas.events.claims import ClaimsMade, Origin, SourceWithdrawn, VerdictGiven
 from retold.schemas.events.envelope import Event
 from retold.schemas.ontology import Ontology, Rule
@@ -32,7 +32,7 @@ class Entry:
 
     @property
     def claim(self) -> Claim | None:
-        return self.item if isinstance(self.item, FactClaim | RelationClaim | NameClaim) else None
+        return self.item if isinstance(self.item, Claim) else None
 
     @property
     def order(self) -> tuple[datetime, str, int, str, str]:
@@ -64,6 +64,8 @@ def mentions_of(claim: Claim, ontology: Ontology) -> list[Mention | None]:
             mentions = [subject, Mention(name=value, kind=kind) if kind else None]
         case RelationClaim():
             mentions = [member.entity for member in claim.members]
+        case ItemClaim():
+            mentions = [claim.subject, *claim.parties.values()]
         case NameClaim():
             mentions = [claim.subject]
     for mention in mentions:  # grows as it goes, to reach "my wife's brother"
@@ -75,7 +77,7 @@ def mentions_of(claim: Claim, ontology: Ontology) -> list[Mention | None]:
 def predicate_of(claim: Claim, ontology: Ontology) -> str:
     """The predicate or the relation type under which the claim is fused. Stored events call it `topic`."""
     match claim:
-        case FactClaim():
+        case FactClaim() | ItemClaim():
             return claim.predicate
         case RelationClaim():
             return ontology.mirrored_by(claim.relation_type) or claim.relation_type
@@ -107,6 +109,15 @@ def value_group_of(space: str, claim: Claim | None, ontology: Ontology) -> str |
         return None
     # Short, since values that share a group are only computed together.
     return ids.digest(space, "strand", value_key(claim.value))[:6]
+
+
+def item_group_of(space: str, entry: Entry) -> str | None:
+    """Item claims are fused in groups: those of one key, or else those on the items that one source opened."""
+    if not isinstance(claim := entry.item, ItemClaim):
+        return None
+    if claim.key and not claim.opened_in:
+        return ids.digest(space, "item key", claim.predicate, item_key(claim.key))
+    return claim.opened_in or entry.origin.source
 
 
 def mirror_id(space: str, fact_id: str) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from sqlalchemy.dialects.postgresql import JSON
 
-from retold.agents.fusion.state import entries_of
+from retold.agents.fusion.state import entries_of, identity_of, item_group_of
 from retold.projections.built_in import BuiltIn, json_of, row_of
 from retold.projections.db import deletions
 from retold.projections.db.tables import BIG, FLAG, HASH, INT, TEXT, TEXTS, TIME, Wins, index, table
 from retold.projections.db.writer import Write
+from retold.schemas.claims import ItemClaim
 from retold.schemas.events.claims import ClaimsEvent, OntologyChanged, RunPromoted, RunStarted, WindowFinished
 from retold.schemas.events.envelope import Event
 
@@ -52,11 +53,17 @@ claims = table(
     sighting=HASH,
     origin=JSON(),
     item=JSON(),
+    item_group=HASH,
+    holder=HASH,  # of a claim that opens an item: its speaker, or whom a producer says it is about
+    predicate=TEXT,  # of the same
     erased=(deletions.erased_row("claim_id", versioned=False), deletions.WIPED_BY_SEQ),
 )
 index(claims, "source")
 index(claims, "chat seq", "run IS NOT NULL")
 index(claims, "sighting", "sighting IS NOT NULL")
+index(claims, "item_group")
+index(claims, "holder predicate seq")
+index(claims, "chat predicate seq", "predicate IS NOT NULL")
 
 runs = table(
     "runs",
@@ -75,7 +82,7 @@ ontologies = table("ontologies", "seq", seq=BIG, inherited=FLAG, body=JSON(), er
 
 
 class Claims(BuiltIn):
-    name, version, inline = "claims", 1, True
+    name, version, inline = "claims", 2, True
     tables = (readings, windows, claims, runs, promotions, ontologies)
     events = (ClaimsEvent,)
     view_names = ("runs",)
@@ -84,6 +91,7 @@ class Claims(BuiltIn):
         space, seq, data = event.space, event.seq, event.data
         for entry in entries_of(event):
             origin = entry.origin
+            opening = entry.item if isinstance(entry.item, ItemClaim) and not entry.item.opened_in else None
             yield (
                 claims,
                 {
@@ -97,6 +105,9 @@ class Claims(BuiltIn):
                     "sighting": origin.sighting,
                     "origin": json_of(origin),
                     "item": json_of(entry.item),
+                    "item_group": item_group_of(space, entry),
+                    "holder": opening and (origin.speaker_id or identity_of(space, opening.subject)),
+                    "predicate": opening and opening.predicate,
                 },
             )
         match data:

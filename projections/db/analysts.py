@@ -10,7 +10,7 @@ from retold.projections.db.database import LOG, STATE, VIEWS, Connection, column
 from retold.schemas.errors import Unavailable
 
 _WITHOUT_TEXT: dict[str, tuple[str, ...]] = {
-    "messages": ("text", "metadata"),
+    "messages": ("text", "metadata", "attachments"),
     "fact_evidence": ("quote",),
     "relation_evidence": ("quote",),
     **dict.fromkeys(("entities", "entity_aliases", "entity_identifiers", "people", "chats", "reviews"), ()),

@@ -10,7 +10,7 @@ from retold.agents.fusion.state import Entry, Position, Ruling, StoredClaim, Sub
 from retold.projections.claims.space_settings import settings_at, shared_ontology
 from retold.projections.db.database import Connection, column
 from retold.projections.db.lookups import Found, Key, Lookup, Lookups
-from retold.schemas.claims import Claim, FactClaim, NameClaim, RelationClaim
+from retold.schemas.claims import Claim, FactClaim, ItemClaim, NameClaim, RelationClaim
 from retold.schemas.events.claims import Origin, SourceWithdrawn
 from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
 from retold.schemas.verdicts import Assignment, Rejection
@@ -21,6 +21,7 @@ ITEM_TYPES: dict[str, type[Claim | Ruling]] = {
     "fact": FactClaim,
     "relation": RelationClaim,
     "name": NameClaim,
+    "item": ItemClaim,
     "withdrawal": SourceWithdrawn,
     "rejection": Rejection,
     "assignment": Assignment,

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from retold.agents.fusion.state import Entry
 from retold.agents.memory import KnownEntity, Profile
+from retold.projections.claims.item_claims import item_claims
 from retold.projections.db.database import Database, column
 from retold.projections.facts import entities
 from retold.projections.facts.profiles import ProfileOptions, profiles
@@ -66,6 +68,7 @@ class StoredMemory:
     database: Database
     space: str
     recent: RecentProfiles = field(default_factory=RecentProfiles)
+    run: str | None = None  # that is reading; by default the live one
 
     def profiles(self, entity_ids: Sequence[str]) -> dict[str, Profile]:
         with _READERS:
@@ -80,7 +83,7 @@ class StoredMemory:
         """Leaves out what has been edited away, deleted, erased or rejected since."""
         query = f"""
             SELECT c.item::text
-            FROM (SELECT * FROM claims WHERE space = %s AND chat = %s AND run IS NOT NULL
+            FROM (SELECT * FROM claims WHERE space = %s AND chat = %s AND run IS NOT NULL AND type <> 'item'
                   ORDER BY seq DESC LIMIT {3 * LATEST_CLAIMS}) c,
                  LATERAL (SELECT * FROM messages WHERE space = c.space AND source = c.source OFFSET 0) m
             WHERE c.item IS NOT NULL AND m.deleted_at IS NULL AND m.revision = (c.origin ->> 'revision')::bigint
@@ -88,3 +91,7 @@ class StoredMemory:
             ORDER BY c.seq DESC, c.claim_id DESC LIMIT {LATEST_CLAIMS}"""
         with _READERS, self.database.connection() as connection:
             return [_CLAIM.validate_json(body) for body in reversed(column(connection, query, self.space, chat))]
+
+    def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
+        with _READERS, self.database.connection() as connection:
+            return item_claims(connection, self.space, self.run, chat, entity_ids, predicates)

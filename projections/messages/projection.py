@@ -17,7 +17,7 @@ _HEADER = ("sender_id", "sender", "sighting", "sent_at", "utc_offset", "reply_to
 messages = table(
     "messages",
     "source",
-    Wins("header_revision", (*_HEADER, "metadata")),
+    Wins("header_revision", (*_HEADER, "attachments", "chat_title", "metadata")),
     Wins("revision", ("text", "edited_at")),
     Wins("deleted_at", ()),
     Wins("seq", (), lowest=True),
@@ -34,6 +34,8 @@ messages = table(
     reply_to=TEXT,
     mentions=JSONB(),
     forwarded_from=JSONB(),
+    attachments=JSONB(),
+    chat_title=TEXT,
     metadata=JSONB(),
     revision=BIG,
     text=TEXT,
@@ -63,7 +65,7 @@ index(chat_senders, "chat")
 
 
 class Messages(BuiltIn):
-    name, version, inline = "messages", 1, True
+    name, version, inline = "messages", 2, True
     tables = (messages, chat_senders)
     events = (MessageEvent,)
     view_names = ("messages", "chats")
@@ -90,6 +92,8 @@ class Messages(BuiltIn):
                 "reply_to": data.reply_to,
                 "mentions": data.mentions or None,
                 "forwarded_from": data.forwarded_from,
+                "attachments": data.attachments,
+                "chat_title": data.chat_title,
                 "metadata": data.metadata,
             }
             first = {"first_sent_at": data.sent_at, "first_seq": event.seq}

@@ -16,12 +16,12 @@ from retold.projections.queues.message_queue import LIVE
 from retold.schemas import ids
 from retold.schemas.events.claims import RunStarted
 from retold.schemas.ontology import Ontology
-from retold.schemas.people import Named, Sender
+from retold.schemas.people import Attachment, Named, Sender
 
 ROSTER = 100
 
 _COLUMNS = """m.source, m.sighting, m.deleted_at IS NOT NULL, m.seq, m.message_id, m.sender, m.sent_at, m.utc_offset,
-              m.text, m.reply_to, m.mentions, m.forwarded_from, m.revision"""
+              m.text, m.reply_to, m.mentions, m.forwarded_from, m.revision, m.attachments"""
 _IN_CHAT = "m.space = s.space AND m.chat = s.chat AND m.header_revision IS NOT NULL"
 
 
@@ -66,7 +66,8 @@ class Job:
 
 
 def _stored(row: Sequence[Any]) -> Stored:
-    source, sighting, deleted, seq, id_, sender, sent_at, offset, text, reply_to, mentions, forwarded, revision = row
+    source, sighting, deleted, seq, id_, sender, sent_at, offset, *content = row
+    text, reply_to, mentions, forwarded, revision, attachments = content
     message = Message(
         id=id_,
         sender=Sender(**sender),
@@ -76,6 +77,7 @@ def _stored(row: Sequence[Any]) -> Stored:
         mentions=tuple(Named(**named) for named in mentions or ()),
         forwarded_from=Named(**forwarded) if forwarded else None,
         revision=revision,
+        attachments=tuple(Attachment(**attached) for attached in attachments or ()),
     )
     return Stored(source, sighting, deleted, seq, message)
 

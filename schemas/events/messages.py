@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 from retold.schemas import ids
 from retold.schemas.dates import StoredTime
 from retold.schemas.events.payload import Payload, Receipt
-from retold.schemas.people import Named, Sender
+from retold.schemas.people import Attachment, Named, Sender
 from retold.schemas.topics import Topic
 
 
@@ -39,6 +39,8 @@ class MessagePosted(MessageEvent):
     reply_to: str | None = None
     mentions: tuple[Named, ...] = ()
     forwarded_from: Named | None = None
+    attachments: tuple[Attachment, ...] | None = None
+    chat_title: str | None = None
     metadata: dict[str, JsonValue] | None = None
 
     def receipts(self, space: str) -> list[Receipt]:

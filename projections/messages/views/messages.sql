@@ -10,7 +10,8 @@ SELECT m.space, m.chat, m.message_id,
        make_interval(secs => m.utc_offset) AS utc_offset,
        m.edited_at, m.deleted_at,
        m.forwarded_from ->> 'name' AS forwarded_from,
-       m.metadata
+       m.metadata,
+       CASE WHEN m.deleted_at IS NULL THEN m.attachments END AS attachments
 -- Merged senders have a branch of their own, so that an index finds an entity's messages. The first branch has no
 -- condition, so that Postgres can read it in the order of an index.
 FROM (SELECT *, sender_id AS sender_entity_id, false AS merged FROM retold_state.messages

@@ -183,7 +183,7 @@ class ChatReader:
         return estimate
 
     def memory_of(self, job: Job) -> Memory:
-        return StoredMemory(self._store.database, job.lease.space, self._profiles)
+        return StoredMemory(self._store.database, job.lease.space, self._profiles, job.run)
 
     def run(self, job: Job, task: Reading, estimate: float = 0) -> None:
         if isinstance(self.trouble, OverBudget):

@@ -1,0 +1,221 @@
+"""The items that an extractor can follow up as it reads a window, and the claims that open and follow them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from retold.agents.extraction.checks import checked
+from retold.agents.extraction.window import Message, Window
+from retold.agents.fusion.item_timeline import ItemTimeline, Party, Said, item_timelines
+from retold.agents.fusion.state import Entry, identity_of, item_group_of
+from retold.agents.memory import Memory
+from retold.agents.values import item_key, words
+from retold.schemas import ids
+from retold.schemas.claims import Ending, ItemClaim, Mention
+from retold.schemas.events.claims import Origin
+from retold.schemas.people import Sender
+
+
+@dataclass(frozen=True, slots=True)
+class BookedItem:
+    """An item in its latest state. `chat`, `message_id` and `speaker_id` are those of its latest claim."""
+
+    item_id: str
+    opened_in: str
+    ordinal: int
+    subject: Mention
+    entity_id: str | None  # where the mention alone gives it, as for a sender
+    predicate: str
+    text: str
+    status: str | None
+    is_open: bool  # in its predicate's first status
+    date: str | None
+    key: str | None
+    properties: Mapping[str, str | int | float]
+    parties: Mapping[str, Mention]
+    first_said_at: datetime
+    last_said_at: datetime
+    chat: str | None
+    message_id: str | None
+    speaker_id: str | None
+    sources: tuple[str, ...]  # of all its claims
+
+
+class ItemBook:
+    """One for each reading of a window. It asks the memory once, when first needed, and keeps up with the window."""
+
+    def __init__(self, window: Window, memory: Memory | None) -> None:
+        self._window, self._memory = window, memory
+        self._opened: dict[tuple[str, str], int] = defaultdict(int)
+        self._made = 0
+
+    def items(self, of: Sender | None = None, before: Message | None = None) -> list[BookedItem]:
+        """Latest first, without replaced and withdrawn ones. `of` keeps that sender's own, and those they told of."""
+        who = of and ids.entity_id(self._window.space, of.id)
+        until = (before or self._window.messages[-1]).sent_at
+        found = (
+            item
+            for group in self._items.values()
+            for item in group
+            if item.first_said_at <= until and (not who or who in (item.entity_id, item.speaker_id))
+        )
+        return sorted(found, key=lambda item: (item.last_said_at, item.first_said_at, item.ordinal), reverse=True)
+
+    def open(self, message: Message, claim: ItemClaim) -> ItemClaim:
+        """The claim to log for a new item, checked and numbered. A repeat of a known item becomes a follow-up.
+
+        Raises `InvalidInput` with what to mend.
+        """
+        claim = self._checked(message, claim)
+        if known := next(
+            (item for group in self._items.values() for item in group if self._repeats(claim, item)), None
+        ):
+            changes = {"opened_in": known.opened_in, "ordinal": known.ordinal, "key": None}
+            return self._note(message, claim.model_copy(update=changes | ({} if claim.key else {"text": None})))
+        if not claim.key:
+            claim = claim.model_copy(update={"ordinal": self._opened[message.id, claim.predicate]})
+            self._opened[message.id, claim.predicate] += 1
+        return self._note(message, claim)
+
+    def follow_up(
+        self,
+        message: Message,
+        item: BookedItem,
+        quote: str,
+        confidence: float,
+        *,
+        status: str | None = None,
+        date: str | None = None,
+        text: str | None = None,
+        properties: Mapping[str, str | int | float] | None = None,
+        parties: Mapping[str, Mention] | None = None,
+        ends: Ending | None = None,
+    ) -> ItemClaim:
+        """The claim to log for what a message changes; with no change, it confirms. Raises `InvalidInput`."""
+        claim = ItemClaim(
+            # Only the opening says whose it is, and a name may be another message's word.
+            subject=self._stand_in(message, item),
+            predicate=item.predicate,
+            quote=quote,
+            confidence=confidence,
+            status=status,
+            date=date,
+            text=None if text == item.text else text,
+            properties={
+                name: value for name, value in (properties or {}).items() if item.properties.get(name) != value
+            },
+            parties={name: party for name, party in (parties or {}).items() if item.parties.get(name) != party},
+            opened_in=item.opened_in,
+            ordinal=item.ordinal,
+            ends=ends,
+        )
+        return self._note(message, self._checked(message, claim))
+
+    def _stand_in(self, message: Message, item: BookedItem) -> Mention:
+        """The item's subject by its id alone, or else as nobody in particular."""
+        subject = item.subject
+        if subject.id == message.sender.id:
+            return message.sender.mention()
+        return Mention(id=subject.id, entity_id=subject.entity_id, kind=subject.kind, unclear=not item.entity_id)
+
+    def _checked(self, message: Message, claim: ItemClaim) -> ItemClaim:
+        result = checked(claim, message, self._window.ontology)
+        assert isinstance(result, ItemClaim)
+        return result
+
+    def _repeats(self, claim: ItemClaim, item: BookedItem) -> bool:
+        if claim.predicate != item.predicate:
+            return False
+        if claim.key or item.key:
+            # A key that came with a follow-up is not the one that the item's claims are grouped by.
+            same = claim.key and item.key and item_key(claim.key) == item_key(item.key)
+            return bool(same) and item.opened_in in item.sources
+        predicate = self._window.ontology.predicates[claim.predicate]
+        is_to_someone = "entity" in predicate.properties.values()
+        parties = [{name: self._party(one).identity for name, one in of.parties.items()} for of in (claim, item)]
+        return (
+            words(claim.text or "") == words(item.text)
+            and self._party(claim.subject).identity == self._party(item.subject).identity
+            and claim.date in (None, item.date)
+            and (item.is_open or not item.status or claim.status == item.status)
+            and claim.properties.items() <= item.properties.items()
+            and parties[0].items() <= parties[1].items()
+            and (bool(claim.parties) or not is_to_someone or item.chat == self._window.chat)
+        )
+
+    def _note(self, message: Message, claim: ItemClaim) -> ItemClaim:
+        space, chat = self._window.space, self._window.chat
+        origin = Origin(
+            source=ids.message_source(space, chat, message.id),
+            kind="extracted",
+            said_at=message.sent_at,
+            chat=chat,
+            message_id=message.id,
+            speaker_id=ids.entity_id(space, message.sender.id),
+        )
+        self._made += 1
+        entry = Entry(str(self._made), 0, origin, claim)
+        group = item_group_of(space, entry) or ""
+        self._groups[group].append(self._said(entry, claim))
+        self._items[group] = list(self._booked(group))
+        return claim
+
+    def _party(self, mention: Mention) -> Party:
+        return Party(mention, identity_of(self._window.space, mention))
+
+    def _said(self, entry: Entry, claim: ItemClaim) -> Said:
+        parties = {name: self._party(mention) for name, mention in claim.parties.items()}
+        return Said(entry, claim, self._party(claim.subject), parties, entry.origin.speaker_id)
+
+    @cached_property
+    def _groups(self) -> dict[str, list[Said]]:
+        """Without earlier readings of these very messages, and without the follow-ups that came after them."""
+        window, groups = self._window, defaultdict(list)
+        predicates = list(window.ontology.item_predicates)
+        if not (self._memory and predicates and window.messages):
+            return groups
+        senders = sorted({ids.entity_id(window.space, message.sender.id) for message in window.messages})
+        own = {ids.message_source(window.space, window.chat, message.id) for message in window.messages}
+        for entry in self._memory.item_claims(window.chat, senders, predicates):
+            claim, origin = entry.item, entry.origin
+            assert isinstance(claim, ItemClaim)
+            is_later = claim.opened_in and origin.kind == "extracted" and origin.said_at > window.messages[-1].sent_at
+            if origin.source not in own and claim.opened_in not in own and not is_later:
+                groups[item_group_of(window.space, entry) or ""].append(self._said(entry, claim))
+        return groups
+
+    @cached_property
+    def _items(self) -> dict[str, list[BookedItem]]:
+        return {group: list(self._booked(group)) for group in self._groups}
+
+    def _booked(self, group: str) -> Iterator[BookedItem]:
+        timelines = item_timelines(self._window.space, group, self._groups[group], self._window.ontology)
+        return (self._item(timeline) for timeline in timelines if not timeline.states[-1].ended)
+
+    def _item(self, timeline: ItemTimeline) -> BookedItem:
+        state, opening = timeline.states[-1], timeline.opening.claim
+        latest = max(reversed(state.evidence), key=lambda said: said.at).entry.origin
+        predicate = self._window.ontology.predicates.get(opening.predicate)
+        return BookedItem(
+            item_id=timeline.item_id,
+            opened_in=timeline.group,
+            ordinal=opening.ordinal,
+            subject=state.subject.mention,
+            entity_id=state.subject.entity_id,
+            predicate=opening.predicate,
+            text=state.text,
+            status=state.status,
+            is_open=bool(predicate and state.status in predicate.statuses[:1]),
+            date=state.date,
+            key=state.key,
+            properties=state.properties,
+            parties={name: party.mention for name, party in state.parties.items()},
+            first_said_at=timeline.states[0].since,
+            last_said_at=latest.said_at,
+            chat=latest.chat,
+            message_id=latest.message_id,
+            speaker_id=latest.speaker_id,
+            sources=tuple({said.entry.origin.source: None for one in timeline.states for said in one.evidence}),
+        )

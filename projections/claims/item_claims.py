@@ -1,0 +1,58 @@
+"""The item claims that an extractor may follow up. They come from the claims, which fusion may not have read yet."""
+
+from collections.abc import Sequence
+
+from retold.agents.fusion.state import Entry
+from retold.projections.claims.space_settings import settings_of
+from retold.projections.db.database import Connection
+from retold.schemas.claims import ItemClaim
+from retold.schemas.events.claims import Origin
+
+OPENINGS = 25
+"""Of each predicate, for each person and for the chat."""
+
+_OF_THE_RUN = "(c.run IS NULL OR c.run = ANY (%(runs)s))"
+_LATEST = f"""SELECT item_group FROM claims c WHERE space = %(space)s AND predicate = p.name AND {_OF_THE_RUN}
+              AND {{}} ORDER BY seq DESC LIMIT {OPENINGS}"""
+# A claim stands unless its source was withdrawn, erased or read again. A rejection leaves a verdict on its source.
+_QUERY = f"""
+    WITH groups AS (
+        SELECT g.item_group FROM unnest(%(predicates)s::text[]) AS p (name), LATERAL (
+            ({_LATEST.format("chat = %(chat)s AND predicate IS NOT NULL")})
+            UNION ALL
+            SELECT own.item_group FROM unnest(%(people)s::text[]) AS who (id), LATERAL (
+                SELECT who.id UNION SELECT merged.entity_id FROM entities e JOIN entities merged USING (space, root_id)
+                WHERE e.space = %(space)s AND e.entity_id = who.id) AS identity (id),
+                LATERAL ({_LATEST.format("holder = identity.id")}) own) g
+        GROUP BY 1)
+    SELECT c.claim_id, c.seq, c.origin::text, c.item::text
+    FROM groups g, LATERAL (SELECT * FROM claims WHERE space = %(space)s AND item_group = g.item_group OFFSET 0) c
+    WHERE {_OF_THE_RUN}
+      AND (c.chat IS NULL OR c.chat = %(chat)s OR EXISTS (
+          SELECT FROM unnest(%(people)s::text[]) AS who (id), LATERAL (
+              SELECT FROM messages WHERE space = c.space AND chat = c.chat AND sender_id = ANY (who.id || ARRAY(
+                  SELECT merged.entity_id FROM entities e JOIN entities merged USING (space, root_id)
+                  WHERE e.space = c.space AND e.entity_id = who.id)) LIMIT 1) wrote))
+      AND NOT EXISTS (SELECT FROM tombstones WHERE space = c.space AND identity = c.source OFFSET 0)
+      AND NOT EXISTS (
+          SELECT FROM claims o WHERE o.space = c.space AND o.source = c.source AND (
+              o.type = 'withdrawal'
+              OR o.type = 'rejection' AND o.item -> 'anchor' ->> 'topic' = c.item ->> 'predicate' AND coalesce(
+                  (SELECT NOT live FROM placements WHERE space = c.space AND claim_id = c.claim_id), false)
+              OR o.run = ANY (%(runs)s)
+                 AND ((o.origin ->> 'revision')::bigint, -array_position(%(runs)s::text[], o.run), o.seq)
+                   > ((c.origin ->> 'revision')::bigint, -array_position(%(runs)s::text[], c.run), c.seq))
+          OFFSET 0)"""
+
+
+def item_claims(
+    connection: Connection, space: str, run: str | None, chat: str, people: Sequence[str], predicates: Sequence[str]
+) -> list[Entry]:
+    """With no `run`, or with the live one, the claims of all the runs that are live."""
+    chain = settings_of(connection, [space])[space].chain
+    runs = [run] if run and run != chain[0] else list(chain)
+    asked = {"space": space, "runs": runs, "chat": chat, "people": list(people), "predicates": list(predicates)}
+    return [
+        Entry(claim_id, seq, Origin.model_validate_json(origin), ItemClaim.model_validate_json(claim))
+        for claim_id, seq, origin, claim in connection.execute(_QUERY, asked)
+    ]
