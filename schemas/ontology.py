@@ -43,6 +43,10 @@ class Predicate(Written):
     value_kind: Term | None = Field(default=None, description="The value names an entity of this kind")
     relation: Term | None = Field(default=None, description="A relation that mirrors it: subject's role, then value's")
     phrases: tuple[str, ...] = Field(default=(), description='For the local extractor: "I drive a {value}"')
+    place: bool = Field(default=False, description="A region that holds the known value confirms it")
+    opposite: Term | None = Field(default=None, description="Saying a value under that predicate ends it under this")
+    part_of: Term | None = Field(default=None, description="What is announced together with that is called off with it")
+    ends_with: dict[Term, str] = Field(default={}, description="For a relation type, the value that ends with it")
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -97,6 +101,11 @@ class Ontology(Written):
                     raise ValueError(f"predicates.{name}: the kind {kind!r} is not in kinds")
             if any(phrase.count("{value}") != 1 for phrase in predicate.phrases):
                 raise ValueError(f"predicates.{name}: each phrase needs one {{value}}")
+            for other in filter(None, (predicate.opposite, predicate.part_of)):
+                if other == name or other not in self.predicates:
+                    raise ValueError(f"predicates.{name}: {other!r} is not another predicate")
+            if unknown := sorted(predicate.ends_with.keys() - self.relations.keys()):
+                raise ValueError(f"predicates.{name}: {unknown[0]!r} is not a relation type")
             if predicate.relation:
                 mirror = self.relations.get(predicate.relation)
                 if not (mirror and len(mirror.roles) == mirror.max_members == 2 and predicate.value_kind):

@@ -2,15 +2,18 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from operator import not_
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue
 
 from retold.schemas.base import Frozen
 from retold.schemas.claims import Gender
-from retold.schemas.dates import Precision
+from retold.schemas.dates import Moment, Precision
 
 Source = Literal["extracted", "imported", "manual"]
+# Left out at 0, since the summaries of 0.1.0 know a relation by a hash of its members as stored.
+Offset = Annotated[int, Field(exclude_if=not_)]
 
 
 class Row(Frozen):
@@ -35,16 +38,43 @@ class EntityRow(Row):
     distinct_from: tuple[str, ...] = ()
 
 
-class FactRow(Row):
+class Period(Frozen):
+    """When something held. The offsets are the seconds by which its speakers' clocks were ahead of UTC."""
+
+    valid_from: datetime
+    from_precision: Precision
+    from_offset: Offset = 0
+    valid_until: datetime | None = None
+    until_precision: Precision | None = None
+    until_offset: Offset = 0
+
+    @property
+    def start(self) -> Moment:
+        return Moment(self.valid_from, self.from_precision, self.from_offset)
+
+    @property
+    def end(self) -> Moment | None:
+        until = self.valid_until
+        return Moment(until, self.until_precision or Precision.DAY, self.until_offset) if until else None
+
+    def over_by(self, at: datetime) -> bool:
+        return (end := self.end) is not None and end.holds_from(at)
+
+    def holds_at(self, at: datetime) -> bool:
+        return self.start.holds_from(at) and not self.over_by(at)
+
+
+def period_of(start: Moment, end: Moment | None) -> dict[str, Any]:
+    """The fields of a `Period`."""
+    return dict(zip(Period.model_fields, (*start, *(end or (None, None, 0))), strict=True))
+
+
+class FactRow(Period, Row):
     fact_id: str
     entity_id: str
     predicate: str
     value: str
     value_entity_id: str | None = None
-    valid_from: datetime
-    from_precision: Precision
-    valid_until: datetime | None = None
-    until_precision: Precision | None = None
     confidence: float
     source: Source
     evidence_count: int
@@ -53,15 +83,11 @@ class FactRow(Row):
     status: Literal["accepted", "disputed", "retracted"] = "accepted"
 
 
-class MemberRow(Frozen):
+class MemberRow(Period):
     entity_id: str
     role: str
     label: str | None = None
     properties: dict[str, JsonValue] | None = None
-    valid_from: datetime
-    from_precision: Precision
-    valid_until: datetime | None = None
-    until_precision: Precision | None = None
 
 
 class RelationRow(Row):

@@ -14,7 +14,7 @@ from retold.schemas.claims import FactClaim, RelationClaim
 from retold.schemas.dates import Moment
 from retold.schemas.events.decisions import DecisionKind, DecisionMade
 from retold.schemas.ontology import Predicate, Rule
-from retold.schemas.rows import FactRow, MemberRow, Placement, RelationRow, ReviewKind, Rows
+from retold.schemas.rows import FactRow, MemberRow, Placement, RelationRow, ReviewKind, Rows, period_of
 
 _RETIRED = Predicate(rule=Rule.MANY)  # a predicate that left the ontology loses no value
 
@@ -54,8 +54,8 @@ class SubjectFusion:
                 confidence=claim.confidence,
                 reading=claim.reading,
                 replaces=claim.replaces,
-                start=Moment.of(claim.valid_from) if claim.valid_from else None,
-                end=Moment.of(claim.valid_until) if claim.valid_until else None,
+                start=Moment.of(claim.valid_from, entry.origin.said_at) if claim.valid_from else None,
+                end=Moment.of(claim.valid_until, entry.origin.said_at) if claim.valid_until else None,
                 speaker=speaker,
                 own=speaker == self._root and not entry.origin.forwarded,
                 quote=claim.quote,
@@ -94,10 +94,7 @@ class SubjectFusion:
             predicate=self._predicate,
             value=wording.value,
             value_entity_id=wording.value_entity_id,
-            valid_from=span.start.at,
-            from_precision=span.start.precision,
-            valid_until=span.end.at if span.end else None,
-            until_precision=span.end.precision if span.end else None,
+            **period_of(span.start, span.end),
             confidence=confidence_in(holding),
             source=best_source([assertion.entry for assertion in holding]),
             evidence_count=len({assertion.entry.origin.source for assertion in holding}),
@@ -266,8 +263,5 @@ def _member(fact: FactRow, entity_id: str, role: str, claims: Sequence[RelationC
         role=role,
         label=next((member.label for member in reversed(stated) if member.label), None),
         properties={key: value for member in stated for key, value in (member.properties or {}).items()} or None,
-        valid_from=fact.valid_from,
-        from_precision=fact.from_precision,
-        valid_until=fact.valid_until,
-        until_precision=fact.until_precision,
+        **period_of(fact.start, fact.end),
     )

@@ -14,7 +14,7 @@ from retold.schemas.claims import Member, Reading, RelationClaim
 from retold.schemas.dates import Moment, Precision
 from retold.schemas.events.decisions import DecisionKind, DecisionMade
 from retold.schemas.ontology import RelationType
-from retold.schemas.rows import MemberRow, RelationRow, Rows
+from retold.schemas.rows import MemberRow, RelationRow, Rows, period_of
 
 _NEGATIVE = Reading.ENDED, Reading.DENIED
 
@@ -41,7 +41,7 @@ class Group:
 
     def present(self, at: datetime) -> dict[str, MemberRow]:
         last = {entity_id: periods[-1] for entity_id, periods in self.periods.items()}
-        return {key: row for key, row in last.items() if row.valid_until is None or row.valid_until > at}
+        return {key: row for key, row in last.items() if not row.over_by(at)}
 
 
 def groups(claims: Iterable[ResolvedClaim], kind: RelationType) -> list[Group]:
@@ -99,9 +99,10 @@ def _fits(resolved: ResolvedClaim, group: Group, kind: RelationType) -> bool:
 
 def _apply(resolved: ResolvedClaim, group: Group, kind: RelationType) -> None:
     group.claims.append(resolved)
-    said = Moment.observed(resolved.entry.origin.said_at)
+    said_at = resolved.entry.origin.said_at
+    said = Moment.observed(said_at)
     ended = resolved.claim.reading in _NEGATIVE
-    ends = {key: Moment.of(member.valid_until) for key, member in resolved.members.items() if member.valid_until}
+    ends = {key: Moment.of(m.valid_until, said_at) for key, m in resolved.members.items() if m.valid_until}
     if ended and not ends:
         # Someone who leaves a larger group is named with one who stays, so only the speaker can be meant.
         speaker = resolved.entry.origin.speaker_id
@@ -111,13 +112,11 @@ def _apply(resolved: ResolvedClaim, group: Group, kind: RelationType) -> None:
         ends = dict.fromkeys(resolved.members, min(ends.values())) | ends
     for entity_id, member in resolved.members.items():
         periods = group.periods.setdefault(entity_id, [])
-        start, end = Moment.of(member.valid_from) if member.valid_from else None, ends.get(entity_id)
+        start, end = Moment.of(member.valid_from, said_at) if member.valid_from else None, ends.get(entity_id)
         left = periods[-1].valid_until if periods else None
         back = left is not None and not ended and (start or said).at >= left and not (end and start is None)
         if back or not periods:
-            periods.append(
-                MemberRow(entity_id=entity_id, role=member.role, valid_from=said.at, from_precision=said.precision)
-            )
+            periods.append(MemberRow(entity_id=entity_id, role=member.role, **period_of(said, None)))
         keep_end = end is said and left is not None and left <= said.at
         periods[-1] = _updated(periods[-1], member, start, None if keep_end else end)
 
@@ -126,15 +125,13 @@ def _updated(period: MemberRow, member: Member, start: Moment | None, end: Momen
     changes: dict[str, object] = {"role": member.role, "label": member.label or period.label}
     if member.properties:
         changes["properties"] = (period.properties or {}) | member.properties
-    if start:
-        changes |= {"valid_from": start.at, "from_precision": start.precision}
-    if end:
-        changes |= {"valid_until": end.at, "until_precision": end.precision}
-    row = period.model_copy(update=changes)
-    if row.valid_until and row.valid_until < row.valid_from:
-        observed = row.from_precision is Precision.OBSERVED
-        return row.model_copy(update={"valid_from": row.valid_until} if observed else {"valid_until": row.valid_from})
-    return row
+    start, end = start or period.start, end or period.end
+    if end and end.at < start.at:
+        if start.precision is Precision.OBSERVED:
+            start = Moment(end.at, Precision.OBSERVED)
+        else:
+            end = start
+    return period.model_copy(update=changes | period_of(start, end))
 
 
 def resolved_claims(work: Workspace, root: str, relation_type: str) -> list[ResolvedClaim]:

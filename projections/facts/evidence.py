@@ -6,10 +6,10 @@ from typing import Literal
 from retold.agents.memory import Quote
 from retold.projections.db.database import Connection, column
 from retold.projections.facts.claims import quotes_of_claims, supporting
-from retold.projections.facts.profiles import date_text, names_of
+from retold.projections.facts.profiles import dates_of, names_of
 from retold.schemas.base import Frozen
-from retold.schemas.dates import Precision
 from retold.schemas.errors import NotFound
+from retold.schemas.rows import Period
 
 _LATEST = 200
 
@@ -53,20 +53,13 @@ def evidence_for(connection: Connection, space: str, row_id: str, kind: Literal[
     decided = f"""SELECT to_json(d) FROM decisions d WHERE space = %s
                   AND {"fact_id" if row["fact_id"] else "relation_id"} = %s ORDER BY seq DESC LIMIT {_LATEST}"""
     entity_id = row.get("entity_id") or ""
-
-    def date(name: str) -> str | None:
-        at = row.get(f"valid_{name}")
-        return date_text(datetime.fromisoformat(at), row[f"{name}_precision"]) if at else None
-
     return Evidence(
         **{name: row.get(name) for name in ("status", "confidence", "source", "entity_id", "value")},
         id=row_id,
         type=kind,
         topic=row.get("predicate") or row["relation_type"],
         entity_name=names_of(connection, space, [entity_id]).get(entity_id),
-        valid_from=date("from"),
-        observed=row.get("from_precision") == Precision.OBSERVED,
-        valid_until=date("until"),
+        **(dates_of(Period(**row)) if kind == "fact" else {}),
         quotes=tuple(dict.fromkeys(quotes.values()))[-_LATEST:],
         decisions=tuple(map(Decision.model_validate, column(connection, decided, space, target)[::-1])),
     )

@@ -11,8 +11,8 @@ from psycopg.rows import dict_row
 from retold.agents.memory import KnownEntity, KnownFact, KnownMember, KnownRelation, Profile, Quote
 from retold.projections.db.database import Connection
 from retold.projections.facts.claims import quotes_of_claims
-from retold.schemas.dates import Moment, Precision
-from retold.schemas.rows import MemberRow, RelationRow
+from retold.schemas.dates import Moment, Precision, is_date
+from retold.schemas.rows import MemberRow, Period, RelationRow
 
 _QUOTES = 3
 _LEADING = ("allergy", "company", "position", "city", "marital_status", "diet", "birthday", "hometown")
@@ -51,12 +51,21 @@ def profiles(
     return found
 
 
-def date_text(at: datetime | None, precision: str | None) -> str | None:
-    return str(Moment(at, Precision(precision or "day"))) if at else None
+def date_text(at: datetime | None, precision: str | None, offset: int = 0) -> str | None:
+    return str(Moment(at, Precision(precision or "day"), offset)) if at else None
 
 
-def _present(member: MemberRow, at: datetime) -> bool:
-    return member.valid_from <= at and (member.valid_until is None or member.valid_until > at)
+def dates_of(period: Period) -> dict[str, Any]:
+    """As the speakers' calendars have them."""
+    start, end = period.start, period.end
+    observed = start.precision is Precision.OBSERVED
+    return {"valid_from": str(start), "observed": observed, "valid_until": str(end) if end else None}
+
+
+def has_come(edge: str, at: datetime) -> str:
+    """`Moment.holds_from` in SQL, for a row's `from` or `until` and the parameter `at`."""
+    ahead = f"({edge}_precision = 'observed')::int - {int(not is_date(at))}"
+    return f"coalesce(valid_{edge} + ({ahead}) * {edge}_offset * interval '1s' <= %(at)s, false)"
 
 
 def known_relation(row: RelationRow, names: Mapping[str, str], at: datetime) -> KnownRelation:
@@ -67,11 +76,9 @@ def known_relation(row: RelationRow, names: Mapping[str, str], at: datetime) -> 
             name=names.get(member.entity_id, ""),
             role=member.role,
             label=member.label,
-            valid_from=None
-            if member.from_precision is Precision.OBSERVED
-            else date_text(member.valid_from, member.from_precision),
-            valid_until=date_text(member.valid_until, member.until_precision),
-            current=_present(member, at),
+            valid_from=None if member.from_precision is Precision.OBSERVED else str(member.start),
+            valid_until=str(member.end) if member.end else None,
+            current=member.holds_at(at),
         )
         for member in row.members
     )
@@ -117,16 +124,17 @@ class ProfileReader:
         """Current ones are ranked: what matters most in any talk, then the best of each other predicate in turn."""
         ours = f"""SELECT * FROM {self._as_known("fact")} f
                    WHERE space = %(space)s AND entity_id = ANY (%(cluster)s) AND status = 'accepted'"""
+        begun, over = has_come("from", self._at), has_come("until", self._at)
         rows = self._rows(
             f"""WITH ours AS ({ours})
                 (SELECT 'current' AS tense, * FROM ours
-                 WHERE valid_from <= %(at)s AND coalesce(valid_until > %(at)s, true)
+                 WHERE {begun} AND NOT {over}
                  ORDER BY array_position(%(leading)s::text[], predicate), row_number() OVER (
                      PARTITION BY predicate ORDER BY confidence DESC, last_confirmed_at DESC, value), predicate
                  LIMIT %(facts)s)
-                UNION ALL (SELECT 'past', * FROM ours WHERE valid_until <= %(at)s
+                UNION ALL (SELECT 'past', * FROM ours WHERE {over}
                            ORDER BY valid_until DESC, valid_from DESC, predicate, value LIMIT %(history)s)
-                UNION ALL (SELECT 'announced', * FROM ours WHERE valid_from > %(at)s AND %(ahead)s
+                UNION ALL (SELECT 'announced', * FROM ours WHERE NOT {begun} AND %(ahead)s
                            ORDER BY valid_from, predicate, value LIMIT %(history)s)""",
             leading=list(_LEADING),
             facts=self._options.facts,
@@ -136,10 +144,8 @@ class ProfileReader:
         quotes = self._quotes([row["fact_id"] for row in rows])
         facts: dict[str, list[KnownFact]] = defaultdict(list)
         for row in rows:
-            row["valid_from"] = date_text(row["valid_from"], row["from_precision"])
-            row["valid_until"] = date_text(row["valid_until"], row["until_precision"])
-            observed = row["from_precision"] == Precision.OBSERVED
-            facts[row["tense"]].append(KnownFact(**row, observed=observed, quotes=tuple(quotes[row["fact_id"]])))
+            shown = row | dates_of(Period(**row))
+            facts[row["tense"]].append(KnownFact(**shown, quotes=tuple(quotes[row["fact_id"]])))
         return facts
 
     def _relation_rows(self) -> list[RelationRow]:
@@ -168,7 +174,7 @@ class ProfileReader:
     def _as_begun(self, row: RelationRow) -> RelationRow:
         """With `as_of`, without the members who joined later."""
         members = tuple(
-            member for member in row.members if self._options.as_of is None or member.valid_from <= self._at
+            member for member in row.members if self._options.as_of is None or member.start.holds_from(self._at)
         )
         return row.model_copy(update={"members": members})
 
@@ -176,17 +182,31 @@ class ProfileReader:
         return any(member.entity_id in self._cluster for member in members)
 
     def _holds(self, row: RelationRow) -> bool:
-        present = {member.entity_id for member in row.members if _present(member, self._at)}
+        present = {member.entity_id for member in row.members if member.holds_at(self._at)}
         return len(present) > 1 and not present.isdisjoint(self._cluster)
 
     def _quotes(self, target_ids: list[str]) -> dict[str, list[Quote]]:
-        return quotes_of(self._connection, self._space, target_ids if self._options.quotes else [])
+        wanted = target_ids if self._options.quotes else []
+        return quotes_of(self._connection, self._space, wanted, self._options.known_at)
 
 
-def quotes_of(connection: Connection, space: str, target_ids: Sequence[str]) -> dict[str, list[Quote]]:
-    query = """SELECT p.claim_id, p.target_id FROM unnest(%b::text[]) AS s (id),
-               LATERAL (SELECT * FROM placements WHERE space = %s AND target_id = s.id AND live OFFSET 0) p"""
-    targets = dict[str, str](connection.execute(query, (list(set(target_ids)), space)).fetchall() if target_ids else ())
+_SUPPORTS = "SELECT * FROM placements WHERE space = %(space)s AND target_id = s.id AND live"
+_SUPPORTED = """
+    SELECT * FROM evidence_versions v WHERE space = %(space)s AND target_id = s.id AND known_from <= %(known)s
+    AND NOT EXISTS (SELECT FROM evidence_versions later WHERE later.space = v.space AND later.claim_id = v.claim_id
+                    AND later.version > v.version AND later.known_from <= %(known)s OFFSET 0)
+    AND (SELECT (SELECT deleted_at IS NULL FROM messages WHERE space = c.space AND source = c.source)
+         FROM claims c WHERE space = v.space AND claim_id = v.claim_id)"""
+
+
+def quotes_of(
+    connection: Connection, space: str, target_ids: Sequence[str], known_at: datetime | None = None
+) -> dict[str, list[Quote]]:
+    """With `known_at`, those that were the evidence then, unless their messages have been deleted since."""
+    query = f"""SELECT p.claim_id, p.target_id FROM unnest(%(ids)b::text[]) AS s (id),
+                LATERAL ({_SUPPORTED if known_at else _SUPPORTS} OFFSET 0) p"""
+    asked = {"ids": list(set(target_ids)), "space": space, "known": known_at}
+    targets = dict[str, str](connection.execute(query, asked).fetchall() if target_ids else ())
     return first_and_latest_quotes(connection, space, targets)
 
 

@@ -44,6 +44,17 @@ fused = table("fused", "", Wins("through_seq"), through_seq=BIG, version=BIG, er
 placements = _row_table("placements", Placement, "claim_id", strand=HASH)
 index(placements, "target_id")
 
+evidence_versions = table(
+    "evidence_versions",
+    "claim_id version",
+    claim_id=HASH,
+    version=BIG,
+    target_id=HASH,  # null from when the claim supports nothing
+    known_from=TIME,
+    erased=(deletions.erased_row("claim_id"), deletions.WIPED_BY_VERSION),
+)
+index(evidence_versions, "target_id")
+
 entities = _row_table("entities", EntityRow, "entity_id", merged_into=HASH, producer_id=TEXT)
 index(entities, "root_id")
 index(entities, "merged_into", "merged_into IS NOT NULL")
@@ -93,10 +104,11 @@ index(memberships, "relation_id")
 
 
 class Facts(BuiltIn):
-    name, version, inline = "facts", 1, True
+    name, version, inline = "facts", 2, True
     tables = (
         fused,
         placements,
+        evidence_versions,
         entities,
         facts,
         fact_versions,
@@ -117,6 +129,7 @@ class Facts(BuiltIn):
         "disputed_facts",
         "fact_versions",
         "fact_evidence",
+        "fact_evidence_history",
         "entity_relations",
         "entity_relation_members",
         "relation_evidence",
@@ -157,6 +170,10 @@ def _keys(space: str, entity: EntityRow) -> Iterator[Write]:
 def _decided(space: str, rows: Rows, time: datetime) -> Iterator[Write]:
     for placement in rows.placements:
         yield placements, {"space": space, **vars(placement)}
+        if placement.target_id or placement.former:
+            supports = {"target_id": placement.target_id if placement.live else None, "known_from": time}
+            version = {"claim_id": placement.claim_id, "version": placement.version}
+            yield evidence_versions, {"space": space, **version, **supports}
         for entity_id in filter(None, placement.entities):
             mention = {"entity_id": entity_id, "topic": placement.topic, "claim_id": placement.claim_id}
             yield mentions, {"space": space, "value_group": placement.strand or ANY_VALUE, **mention}
@@ -164,8 +181,9 @@ def _decided(space: str, rows: Rows, time: datetime) -> Iterator[Write]:
         yield facts, {"space": space, **vars(fact)}
         yield fact_versions, {"space": space, "known_from": time, **vars(fact)}
     for relation in rows.relations:
-        yield relations, {"space": space, **vars(relation)}
-        yield relation_versions, {"space": space, "known_from": time, **vars(relation)}
+        row = {"space": space, **vars(relation), "members": [member.model_dump() for member in relation.members]}
+        yield relations, row
+        yield relation_versions, {"known_from": time, **row}
         for member in relation.members:
             yield memberships, {"space": space, "entity_id": member.entity_id, "relation_id": relation.relation_id}
     for entity in rows.entities:

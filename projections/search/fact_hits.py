@@ -9,22 +9,25 @@ from retold.agents.memory import Quote
 from retold.agents.recall.hits import FactHit, Filters, MessageHit
 from retold.agents.recall.terms import terms
 from retold.projections.db.database import Connection, column
-from retold.projections.facts.profiles import date_text
+from retold.projections.facts.profiles import dates_of
 from retold.projections.messages.rows import quote_of
 from retold.schemas import ids
-from retold.schemas.dates import Precision
+from retold.schemas.dates import is_date
+from retold.schemas.rows import Period
 
 QUOTES = 3
 OWNER, EVIDENCE = 1.5, 1.0  # what a fact gains if the query names its subject, and if a best message is its evidence
 COLUMNS = (
-    *("fact_id", "entity_id", "entity_name", "predicate", "value"),
-    *("valid_from", "from_precision", "valid_until", "until_precision", "confidence", "source"),
+    *("fact_id", "entity_id", "entity_name", "predicate", "value", "confidence", "source"),
+    *Period.model_fields,
 )
 _PAST = 0.5  # what a fact loses by no longer holding
 
-_WITHIN = """p.live AND (%(chats)s::text[] IS NULL OR c.chat = ANY (%(chats)s))
-    AND (c.origin ->> 'said_at')::timestamptz >= coalesce(%(since)s::timestamptz, '-infinity')
-    AND (c.origin ->> 'said_at')::timestamptz < coalesce(%(before)s::timestamptz, 'infinity')
+_SAID = """CASE WHEN %({0}_is_date)s THEN (c.origin ->> 'said_at')::timestamp AT TIME ZONE 'UTC'
+                ELSE (c.origin ->> 'said_at')::timestamptz END"""
+_WITHIN = f"""p.live AND (%(chats)s::text[] IS NULL OR c.chat = ANY (%(chats)s))
+    AND {_SAID.format("since")} >= coalesce(%(since)s::timestamptz, '-infinity')
+    AND {_SAID.format("before")} < coalesce(%(before)s::timestamptz, 'infinity')
     AND (%(as_of)s::timestamptz IS NULL OR (c.origin ->> 'revision')::bigint <= %(revision)s)"""
 
 SAID_WITHIN = f"""SELECT p.target_id FROM placements p JOIN claims c USING (space, claim_id)
@@ -33,7 +36,9 @@ SAID_WITHIN = f"""SELECT p.target_id FROM placements p JOIN claims c USING (spac
 
 def parameters(space: str, filters: Filters) -> dict[str, object]:
     lists = {name: list(given) for name in ("chats", "identities") if (given := getattr(filters, name)) is not None}
-    return vars(filters) | lists | {"space": space, "before": filters.before, "revision": ids.revision(filters.as_of)}
+    dates = {f"{name}_is_date": bool((at := getattr(filters, name)) and is_date(at)) for name in ("since", "before")}
+    times = dates | {"before": filters.before}
+    return vars(filters) | lists | times | {"space": space, "revision": ids.revision(filters.as_of)}
 
 
 def read_from(connection: Connection, space: str, messages: Sequence[MessageHit]) -> list[int]:
@@ -51,10 +56,10 @@ def described(connection: Connection, space: str, scores: Mapping[int, float], f
     rows = connection.execute(
         f"""SELECT d.n, f.fact_id, f.entity_id, (SELECT name FROM entities WHERE space = f.space
             AND entity_id = f.entity_id),
-                   f.predicate, f.value, f.valid_from, f.from_precision, f.valid_until, f.until_precision, f.confidence,
-                   f.source, e.item ->> 'value', e.item ->> 'quote', m.chat, m.message_id, m.sender ->> 'name',
-                       m.sent_at,
-                   m.utc_offset
+                   f.predicate, f.value, f.confidence, f.source,
+                   f.valid_from, f.from_precision, f.from_offset, f.valid_until, f.until_precision, f.until_offset,
+                   e.item ->> 'value', e.item ->> 'quote', m.chat, m.message_id, m.sender ->> 'name',
+                   m.sent_at, m.utc_offset
             FROM unnest(%(numbers)b::int[]) AS s (n),
                  LATERAL (SELECT * FROM documents WHERE space = %(space)s AND corpus = 'facts' AND n = s.n OFFSET 0) d,
                  LATERAL (SELECT * FROM facts WHERE space = d.space AND fact_id = d.key
@@ -80,20 +85,20 @@ def hit_of(
     fact: Sequence[Any], said: Sequence[str], quotes: Sequence[Quote], score: float, filters: Filters
 ) -> FactHit:
     """`fact` has the values of `COLUMNS`, and `said` its wordings within the filters."""
-    fact_id, entity_id, name, predicate, value, start, precision, end, end_precision, confidence, source = fact
+    fact_id, entity_id, name, predicate, value, confidence, source, *dates = fact
+    period = Period(**dict(zip(Period.model_fields, dates, strict=True)))
     at = filters.as_of or datetime.now(UTC)
     if filters.as_of:  # neither a fuller value nor an end that was only told later
-        value, end = max(said, key=len, default=value), end if end and end <= at else None
-    current = start <= at and (end is None or end > at)
+        value = value if value in said else max(said, key=len, default=value)
+        period = period if period.over_by(at) else period.model_copy(update={"valid_until": None})
+    current = period.holds_at(at)
     return FactHit(
         fact_id=fact_id,
         entity_id=entity_id,
         entity_name=name or "",
         predicate=predicate,
         value=value,
-        valid_from=date_text(start, precision) or "",
-        observed=precision == Precision.OBSERVED,
-        valid_until=date_text(end, end_precision),
+        **dates_of(period),
         current=current,
         confidence=confidence,
         source=source,

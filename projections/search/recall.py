@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +22,7 @@ from retold.projections.search.naming import named_in
 from retold.projections.search.vectors import IndexPartition
 from retold.projections.visible.bounds import REPLIES, SHARED_OR_OWN
 from retold.projections.visible.memory import VisibleMemory
+from retold.schemas.dates import is_date
 
 _RERANKED = 40
 _SIMILAR_ENOUGH = 0.2  # the cosine below which a fact with no keyword and no name is not shown
@@ -118,13 +120,21 @@ class Search:
         if filters.chats is not None:
             metadata = metadata[np.isin(metadata["chat"], [short_hash(chat) for chat in filters.chats])]
         if filters.since:
-            metadata = metadata[metadata["time"] >= microseconds(filters.since)]
+            metadata = metadata[~self._sent_before(metadata, "since", filters.since)]
         if filters.before:
-            metadata = metadata[metadata["time"] < microseconds(filters.before)]
+            metadata = metadata[self._sent_before(metadata, "before", filters.before)]
         if filters.as_of:
             edited = "SELECT source FROM messages WHERE space = %(space)s AND edited_at > %(as_of)s"
             metadata = metadata[~np.isin(metadata["n"], self._numbers(Corpus.MESSAGES, edited))]
         return metadata
+
+    def _sent_before(self, metadata: Metadata, parameter: str, at: datetime) -> Mask:
+        before: Mask = metadata["time"] < microseconds(at)
+        if is_date(at):
+            on_another_day = f"""SELECT source FROM messages WHERE space = %(space)s AND utc_offset <> 0
+                AND (sent_at < %({parameter})s) <> (sent_at + utc_offset * interval '1s' < %({parameter})s)"""
+            before ^= np.isin(metadata["n"], self._numbers(Corpus.MESSAGES, on_another_day))
+        return before
 
     def _numbers(self, corpus: Corpus, keys: str) -> list[int]:
         query = f"SELECT n FROM documents WHERE space = %(space)s AND corpus = '{corpus}' AND key IN ({keys})"

@@ -16,6 +16,7 @@ from retold.projections.search.corpora import predicate_words
 from retold.projections.visible.bounds import OWN_UNSHARED
 from retold.projections.visible.memory import VisibleMemory
 from retold.schemas import ids
+from retold.schemas.dates import on_clock_of
 from retold.schemas.rows import FactRow
 
 _BEST_KEYWORDS = 2  # as in `Ranking.match`
@@ -93,8 +94,8 @@ def _is_within(entry: Entry, filters: Filters) -> bool:
     origin = entry.origin
     return (
         (filters.chats is None or origin.chat in filters.chats)
-        and (filters.since is None or origin.said_at >= filters.since)
-        and (filters.before is None or origin.said_at < filters.before)
+        and (filters.since is None or on_clock_of(origin.said_at, filters.since) >= filters.since)
+        and (filters.before is None or on_clock_of(origin.said_at, filters.before) < filters.before)
         and (filters.as_of is None or origin.revision <= ids.revision(filters.as_of))
     )
 

@@ -46,7 +46,7 @@ class _VisibleReader(ProfileReader):
         super().__init__(memory.connection, memory.visibility.space, identities, options)
         self._memory, topics = memory, memory.topics([root])
         self._relations, self._differing = memory.relations(topics), memory.differing(topics)
-        self._facts = [row.model_dump() | {"space": self._space} for row in memory.facts(self._differing)]
+        self._facts = [vars(row) | {"space": self._space} for row in memory.facts(self._differing)]
         memory.entities([root, *(member.entity_id for row in self._relations for member in row.members)])
 
     def _as_known(self, kind: str) -> str:
@@ -127,7 +127,7 @@ def entities(
     current = {
         (row.entity_id, row.predicate): row.value
         for row in sorted(facts, key=lambda row: (row.confidence, row.valid_from))
-        if row.valid_from <= now and (row.valid_until is None or row.valid_until > now)
+        if row.holds_at(now)
     }
     return [_listed(memory, found, current) for found in page]
 

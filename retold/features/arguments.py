@@ -7,9 +7,9 @@ from inspect import Parameter
 from math import isfinite
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
-from retold.schemas.dates import PartialDate, instant
+from retold.schemas.dates import PartialDate, instant, is_date
 from retold.schemas.storable import storable
 
 _DEEPEST = 64
@@ -63,6 +63,8 @@ def explained(errors: Iterable[Mapping[str, Any]]) -> str:
 
 
 def _instant(value: object, *, closing: bool) -> object:
+    if isinstance(value, datetime) and is_date(value):
+        return value
     return instant(value.isoformat() if isinstance(value, date) else str(value), closing=closing)
 
 
@@ -70,15 +72,21 @@ def _day(value: object) -> object:
     return value.isoformat()[:10] if isinstance(value, date) else value
 
 
+def _as_given(at: datetime) -> str:
+    return (at.date() if is_date(at) else at).isoformat()
+
+
 Since = Annotated[
     datetime,
     BeforeValidator(partial(_instant, closing=False), json_schema_input_type=str),
-    Field(description="A time, or a whole or partial date, which stands for its first instant in UTC"),
+    PlainSerializer(_as_given, when_used="json"),
+    Field(description="A time, or a whole or partial date, which stands for its first instant on a speaker's clock"),
 ]
 AsOf = Annotated[
     datetime,
     BeforeValidator(partial(_instant, closing=True), json_schema_input_type=str),
-    Field(description="A time, or a whole or partial date, which stands for its last instant in UTC"),
+    PlainSerializer(_as_given, when_used="json"),
+    Field(description="A time, or a whole or partial date, which stands for its last instant on a speaker's clock"),
 ]
 Day = Annotated[PartialDate, BeforeValidator(_day)]
 Key = Annotated[str, Field(min_length=1, max_length=256)]

@@ -122,12 +122,12 @@ class _Preview:
                 about=self._name(row.entity_id),
                 topic=row.predicate,
                 value=row.value,
-                valid_from=date_text(row.valid_from, row.from_precision),
-                valid_until=date_text(row.valid_until, row.until_precision),
+                valid_from=date_text(row.valid_from, row.from_precision, row.from_offset),
+                valid_until=date_text(row.valid_until, row.until_precision, row.until_offset),
                 disputed=row.status == "disputed",
                 quotes=tuple(quotes.get(row_id, ())),
             )
-        ends = [date_text(member.valid_until, member.until_precision) for member in row.members if member.valid_until]
+        ends = [str(member.end) for member in row.members if member.end]
         return Side(
             id=row_id,
             space=self._space,
