@@ -50,12 +50,13 @@ class Redaction:
             entities=tuple(row for row in rows.entities if stands(row.entity_id, row.version)),
             facts=tuple(row for row in rows.facts if stands(row.fact_id, row.version)),
             relations=tuple(row for row in rows.relations if stands(row.relation_id, row.version)),
+            items=tuple(row for row in rows.items if stands(row.item_id, row.version)),
             reviews=tuple(row for row in rows.reviews if stands(row.review_id, row.version)),
             placements=tuple(row for row in rows.placements if stands(row.claim_id, row.version)),
         )
         if not left:
             return Erased()
-        if not stands(decision.fact_id or decision.relation_id, decision.version):
+        if not stands(decision.fact_id or decision.relation_id or decision.item_id, decision.version):
             reason = "what is left of an erased decision"
             return DecisionMade(kind=DecisionKind.RESTATE, version=decision.version, reason=reason, rows=left)
         return decision if left == rows else decision.model_copy(update={"rows": left})

@@ -15,6 +15,7 @@ from retold.projections.claims.projection import Claims
 from retold.projections.db.database import Connection
 from retold.projections.erasures.projection import Erasures
 from retold.projections.facts.projection import Facts
+from retold.projections.items.projection import Items
 from retold.projections.messages.projection import Messages
 from retold.projections.projection import Projection
 from retold.projections.receipts.projection import Receipts
@@ -28,7 +29,19 @@ from retold.schemas.events.envelope import PAYLOADS, Event
 log = logging.getLogger(__name__)
 
 AUDIT = Audit()
-BUILT_IN = (Receipts(), Messages(), Claims(), Facts(), Erasures(), Usage(), Summaries(), Work(), AUDIT, Search())
+BUILT_IN = (
+    Receipts(),
+    Messages(),
+    Claims(),
+    Facts(),
+    Items(),
+    Erasures(),
+    Usage(),
+    Summaries(),
+    Work(),
+    AUDIT,
+    Search(),
+)
 """A projection comes after those whose views it reads, and after those whose tables its erasure reads."""
 
 INLINE = tuple(projection for projection in BUILT_IN if projection.inline)

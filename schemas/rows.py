@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, JsonValue
 
 from retold.schemas.base import Frozen
-from retold.schemas.claims import Gender
+from retold.schemas.claims import Ending, Gender
 from retold.schemas.dates import Moment, Precision
 
 Source = Literal["extracted", "imported", "manual"]
@@ -101,6 +101,32 @@ class RelationRow(Row):
     status: Literal["accepted", "retracted"] = "accepted"
 
 
+class ItemRow(Row):
+    """One state of an item, whole. Its id is `item_id` with `number`. The state with no `valid_until` is the latest."""
+
+    item_id: str
+    number: int = Field(description="From 0, in the order said")
+    item_group: str = Field(description="The source that opened the item, or the hash of its key")
+    entity_id: str
+    predicate: str
+    text: str
+    status: str | None = None
+    is_open: bool = False
+    date: datetime | None = None
+    date_precision: Precision | None = None
+    key: str | None = None
+    properties: dict[str, str | int | float] = Field(default={})
+    parties: dict[str, str] = Field(default={}, description="The entity that each of its other properties names")
+    confidence: float
+    source: Source
+    first_said_at: datetime
+    last_said_at: datetime
+    valid_from: datetime
+    valid_until: datetime | None = None
+    ended: Ending | None = None
+    retracted: bool = False
+
+
 class ReviewKind(StrEnum):
     CONFLICT = "conflict"
     PENDING_ENTITY = "pending_entity"
@@ -128,7 +154,7 @@ class Placement(Row):
     topic: str = Field(description="The predicate or the relation type. Empty for a name")
     entities: tuple[str | None, ...] = Field(description="The identity of each mention, before merges")
     live: bool = True
-    target_id: str | None = Field(default=None, description="The fact or the relation that it supports")
+    target_id: str | None = Field(default=None, description="The fact, relation or item that it supports")
     former: tuple[str, ...] = Field(default=(), description="Rows that once held its words, for erasure to find")
     strand: str | None = Field(default=None, description="A hash of its value, if it bears on no other value")
 
@@ -137,8 +163,9 @@ class Rows(Frozen):
     entities: tuple[EntityRow, ...] = ()
     facts: tuple[FactRow, ...] = ()
     relations: tuple[RelationRow, ...] = ()
+    items: tuple[ItemRow, ...] = ()
     reviews: tuple[ReviewRow, ...] = ()
     placements: tuple[Placement, ...] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.entities or self.facts or self.relations or self.reviews or self.placements)
+        return any(vars(self).values())

@@ -19,6 +19,7 @@ class Anchor(Frozen):
     value: str = Field(default="", description="Empty for a relation")
     spared: tuple[str, ...] = Field(default=(), description="The source's other values, which are not meant")
     entities: tuple[str | None, ...] = Field(default=(), description="The subject, or the members")
+    of_item: bool = False
 
 
 class Rejection(Frozen):

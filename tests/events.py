@@ -39,6 +39,11 @@ def fact(id_, name, predicate, value, at="2024-01-01", **more):
     return {"type": "fact.stated", "id": str(id_), **stated, **more}
 
 
+def item(id_, name, predicate, text, at="2024-01-01", **more):
+    stated = {"entity": entity(name), "predicate": predicate, "text": text, "stated_at": when(at)}
+    return {"type": "item.stated", "id": str(id_), **stated, **more}
+
+
 def relation(id_, relation_type, *members, at="2024-01-01", **more):
     """Each member is (name, role), or (name, role, more fields)."""
     memberships = [{"entity": entity(name), "role": role, **(rest[0] if rest else {})} for name, role, *rest in members]

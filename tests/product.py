@@ -148,6 +148,10 @@ _KNOWLEDGE = {
                            array_agg((name, role, label, valid_from, valid_until)::text ORDER BY name, valid_from)
                     FROM entity_relations JOIN entity_relation_members USING (space, relation_id)
                     JOIN entities USING (space, entity_id) GROUP BY space, relation_id, relation_type, confidence""",
+    "items": """SELECT space, entity_name, predicate, text, status, date, key, properties - 'to_id', confidence, source,
+                       first_said_at, last_said_at, valid_from, valid_until, ended FROM item_history""",
+    "item evidence": """SELECT space, text, chat, message_id, statement_id, quote
+                        FROM item_evidence JOIN items USING (space, item_id)""",
     "reviews": "SELECT space, kind, predicate FROM reviews WHERE status = 'open'",
     "tools": "SELECT space, session, call_id, tool, arguments::text FROM tool_calls WHERE session !~ '^extraction:'",
 }

@@ -197,7 +197,6 @@ class ItemBook:
     def _item(self, timeline: ItemTimeline) -> BookedItem:
         state, opening = timeline.states[-1], timeline.opening.claim
         latest = max(reversed(state.evidence), key=lambda said: said.at).entry.origin
-        predicate = self._window.ontology.predicates.get(opening.predicate)
         return BookedItem(
             item_id=timeline.item_id,
             opened_in=timeline.group,
@@ -207,7 +206,7 @@ class ItemBook:
             predicate=opening.predicate,
             text=state.text,
             status=state.status,
-            is_open=bool(predicate and state.status in predicate.statuses[:1]),
+            is_open=state.is_open,
             date=state.date,
             key=state.key,
             properties=state.properties,

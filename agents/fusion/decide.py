@@ -7,6 +7,7 @@ from itertools import islice
 
 from retold.agents.fusion import entities, erasure, keys, reviews, sizes, standing
 from retold.agents.fusion.facts import SubjectFusion
+from retold.agents.fusion.items import settle_items
 from retold.agents.fusion.outcome import Step, take_dirty, take_placements
 from retold.agents.fusion.relations import settle_relations
 from retold.agents.fusion.state import Entry, Position, State, entries_of, identity_of, mentions_of
@@ -149,7 +150,8 @@ class _Batch:
         work = self._work
         self._dirty_sources.clear()
         entities.recheck(work, self._now)
-        if not (work.dirty or work.changed_entities or work.changed_placements or work.changed_reviews or vanished):
+        changed = work.changed_entities or work.changed_placements or work.changed_reviews
+        if not (work.dirty or work.dirty_items or changed or vanished):
             return
         self._version += 1
         step = Step(self._version, self._now, restated)
@@ -178,13 +180,15 @@ class _Batch:
     def _on_subjects(self, step: Step) -> Iterator[DecisionMade]:
         work = self._work
         related: dict[str, list[str]] = defaultdict(list)
-        for (root, predicate), value_groups in take_dirty(work).items():
+        subjects = take_dirty(work)
+        for (root, predicate), value_groups in subjects.items():
             if predicate in work.ontology.relations:
                 related[predicate].append(root)
             else:
                 yield from SubjectFusion(work, step, root, predicate, value_groups).decisions()
         for relation_type, roots in related.items():
             yield from settle_relations(work, step, relation_type, roots)
+        yield from settle_items(work, step, [subject for subject, groups in subjects.items() if groups is None])
 
     def _on_the_rest(self, step: Step) -> Iterator[DecisionMade]:
         work = self._work

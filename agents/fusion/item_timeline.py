@@ -6,10 +6,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from retold.agents.fusion.state import Entry
-from retold.agents.values import words
+from retold.agents.recall.terms import terms
 from retold.schemas import ids
 from retold.schemas.claims import Ending, ItemClaim, Mention
 from retold.schemas.ontology import Ontology
+
+SAME_THING = 0.5
+"""Two wordings from one message are of one item if they share more than this part of the shorter one's terms."""
 
 
 class Party(NamedTuple):
@@ -50,6 +53,7 @@ class ItemState:
     text: str
     status: str | None
     since: datetime
+    is_open: bool = False  # in its predicate's first status
     date: str | None = None
     key: str | None = None
     properties: Mapping[str, str | int | float] = field(default_factory=dict)
@@ -92,36 +96,41 @@ def _in_order(said: Said) -> tuple[object, ...]:
     return *when, len(claim_id), claim_id
 
 
+def likeness(text: str, claim: ItemClaim) -> tuple[float, float]:
+    """The terms that a text shares with a claim's text or quote, as a part of the shorter one's and of all."""
+    meant = set(terms(text)) or {text}
+    wordings = (set(terms(own)) or {own} for own in (claim.text or "", claim.quote or ""))
+    return max((len(meant & own) / min(len(meant), len(own)), len(meant & own) / len(meant | own)) for own in wordings)
+
+
 def _meant(follow_up: Said, threads: Mapping[tuple[str, int], Sequence[Said]]) -> tuple[str, int] | None:
-    """The item that a follow-up is on. With words of its own, it stands alone where the opening is gone."""
-    claim = follow_up.claim
+    """The item that a follow-up is on. With a text of its own, it stands alone where the opening is gone."""
+    claim, run = follow_up.claim, follow_up.entry.origin.run
     named = claim.predicate, claim.ordinal
-    if claim.about:  # another run may number, word or type the message's items differently
-        meant = words(claim.about)
-
-        def likeness(name: tuple[str, int]) -> tuple[float, bool]:
-            opening = threads[name][0].claim
-            own = (words(text or "") for text in (opening.quote, opening.text))
-            return max(len(meant & other) / (min(len(meant), len(other)) or 1) for other in own), name == named
-
-        best = max(sorted(threads), key=likeness, default=None)
-        if best and (likeness(best)[0] > 0.5 or (best == named and len(threads) == 1 and claim.key)):
+    if about := claim.about:  # an operator's word outlasts runs that number, word or type the items differently
+        fits = {name: likeness(about, _as_opened(thread[0].claim)) for name, thread in threads.items()}
+        best = max(sorted(fits), key=lambda name: (fits[name], name == named), default=named)
+        if best in fits and (fits[best][0] > SAME_THING or (len(fits) == 1 and best == named)):
             return best
-        named = claim.predicate, -1 - claim.ordinal if threads.get(named) else claim.ordinal
-    elif named not in threads and len(threads) == 1:
+        return named if named not in threads else (claim.predicate, -1 - claim.ordinal)
+    if named not in threads and len(threads) == 1 and not claim.ordinal:
         ((only, thread),) = threads.items()
-        if thread[0].entry.origin.run != follow_up.entry.origin.run and not claim.ordinal:
-            return only
+        if run and thread[0].entry.origin.run not in (run, None):
+            return only  # a later run has read the opening alone
     return named if named in threads or claim.text else None
 
 
+def _as_opened(claim: ItemClaim) -> ItemClaim:
+    return claim.model_copy(update={"text": claim.about}) if claim.about else claim
+
+
 def _states(thread: Sequence[Said], ontology: Ontology) -> list[ItemState]:
-    opening, *rest = thread
+    opening = thread[0]
     predicate = ontology.predicates.get(opening.claim.predicate)
     statuses = predicate.statuses if predicate else ()
     blank = ItemState(opening.subject, "", statuses[0] if statuses else None, opening.at)
     states = [_after(blank, opening)]
-    for said in sorted([opening, *rest], key=_in_order):
+    for said in sorted(thread, key=_in_order):
         state, ends = states[-1], said.claim.ends
         if said is opening and not ends:
             continue
@@ -139,6 +148,8 @@ def _states(thread: Sequence[Said], ontology: Ontology) -> list[ItemState]:
         else:
             state.until = state.until or said.at
             states.append(following)
+    for state in states:
+        state.is_open = state.status in statuses[:1]
     return states
 
 
@@ -151,7 +162,7 @@ def _after(state: ItemState, said: Said) -> ItemState:
     return replace(
         state,
         subject=said.subject if reassigns else state.subject,
-        text=claim.text or state.text,
+        text=claim.text or state.text or claim.about or "",
         status=claim.status or state.status,
         date=claim.date or state.date,
         key=key,

@@ -7,10 +7,11 @@ from enum import IntEnum
 from retold.agents.fusion import reviews
 from retold.agents.fusion.assertion import alike
 from retold.agents.fusion.identity import Resolution
-from retold.agents.fusion.state import Entry, predicate_of, value_group_of
+from retold.agents.fusion.item_timeline import SAME_THING, likeness
+from retold.agents.fusion.state import Entry, item_group_of, predicate_of, value_group_of
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.values import value_key
-from retold.schemas.claims import Claim, FactClaim, NameClaim, RelationClaim
+from retold.schemas.claims import Claim, FactClaim, ItemClaim, NameClaim, RelationClaim
 from retold.schemas.events.claims import SourceWithdrawn
 from retold.schemas.rows import Placement, ReviewKind
 from retold.schemas.verdicts import Anchor, Assignment, Rejection
@@ -103,6 +104,9 @@ def mark_dirty(work: Workspace, entry: Entry, placement: Placement) -> None:
     claim = entry.claim
     if claim is None or isinstance(claim, NameClaim):
         return
+    if group := item_group_of(work.space, entry):
+        work.dirty_items[group] = None
+        return
     affected = principals(claim, placement.entities)
     if isinstance(claim, RelationClaim) and placement.topic != claim.relation_type:
         employer = work.ontology.relations.get(claim.relation_type)
@@ -124,7 +128,7 @@ def _worth_asking(claim: Claim) -> bool:
     """ "My brother", from someone with two known brothers, adds no relation whichever is meant."""
     if isinstance(claim, RelationClaim):
         return all(member.entity.name or not member.entity.via for member in claim.members)
-    return isinstance(claim, FactClaim)
+    return isinstance(claim, FactClaim) or (isinstance(claim, ItemClaim) and not claim.opened_in)
 
 
 def value_of(entry: Entry, predicate: str) -> str:
@@ -132,10 +136,14 @@ def value_of(entry: Entry, predicate: str) -> str:
     claim = entry.claim
     if isinstance(claim, RelationClaim) and claim.relation_type != predicate:
         return next((m.entity.name or "" for m in claim.members if m.entity.kind != "person"), "")
+    if isinstance(claim, ItemClaim):
+        return claim.text or ""
     return claim.value if isinstance(claim, FactClaim) else ""
 
 
 def _on_value(anchor: Anchor, entry: Entry, predicate: str) -> Match:
+    if isinstance(entry.item, ItemClaim) and anchor.of_item:
+        return _on_item(anchor, entry, entry.item)
     if anchor.topic != predicate:
         return Match.NONE
     value = value_of(entry, predicate)
@@ -144,6 +152,19 @@ def _on_value(anchor: Anchor, entry: Entry, predicate: str) -> Match:
     if entry.origin.revision != anchor.revision or any(alike(value, spared) for spared in anchor.spared):
         return Match.NONE
     return Match.SURE if alike(value, anchor.value) else Match.DOUBTFUL
+
+
+def _on_item(anchor: Anchor, entry: Entry, claim: ItemClaim) -> Match:
+    """Another run may word an item differently, and take it for another predicate."""
+    if claim.opened_in or not anchor.value:
+        return Match.SURE if (anchor.topic, anchor.value) == (claim.predicate, claim.text or "") else Match.NONE
+    meant = likeness(anchor.value, claim)
+    if any(likeness(spared, claim) > meant for spared in anchor.spared):
+        return Match.NONE
+    if meant[0] > SAME_THING:
+        return Match.SURE
+    unchanged = (anchor.topic, anchor.revision) == (claim.predicate, entry.origin.revision)
+    return Match.DOUBTFUL if unchanged and not anchor.spared else Match.NONE
 
 
 def _rejects(work: Workspace, anchor: Anchor, entry: Entry, predicate: str, placed: tuple[str | None, ...]) -> Match:

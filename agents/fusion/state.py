@@ -11,7 +11,7 @@ from retold.schemas.claims import Claim, FactClaim, ItemClaim, Mention, NameClai
 from retold.schemas.events.claims import ClaimsMade, Origin, SourceWithdrawn, VerdictGiven
 from retold.schemas.events.envelope import Event
 from retold.schemas.ontology import Ontology, Rule
-from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
+from retold.schemas.rows import EntityRow, FactRow, ItemRow, Placement, RelationRow, ReviewRow
 from retold.schemas.verdicts import Assignment, Rejection
 
 Ruling = SourceWithdrawn | Rejection | Assignment
@@ -151,6 +151,10 @@ class State(Protocol):
 
     def in_value_groups(self, value_groups: Collection[tuple[str, str, str]]) -> Sequence[StoredClaim]:
         """Those among them that are in the value group, for each (entity, predicate, value group)."""
+
+    def in_item_groups(self, groups: Collection[str]) -> Sequence[StoredClaim]: ...
+    def items(self, groups: Collection[str]) -> Sequence[ItemRow]:
+        """The states of these groups' items that are not retracted."""
 
     def mentioning(self, entity_ids: Collection[str]) -> Sequence[StoredClaim]:
         """The live claims that mention these entities."""

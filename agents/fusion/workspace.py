@@ -5,8 +5,8 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from retold.agents.fusion.keys import ENTITIES_A_KEY, KeyIndex
-from retold.agents.fusion.state import ANY_VALUE, Entry, Position, State, StoredClaim, Subject
-from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
+from retold.agents.fusion.state import ANY_VALUE, Entry, Position, State, StoredClaim, Subject, item_group_of
+from retold.schemas.rows import EntityRow, FactRow, ItemRow, Placement, RelationRow, ReviewRow
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -26,9 +26,11 @@ class Workspace:
         self.facts: dict[str, FactRow] = {}
         self.relations: dict[str, RelationRow] = {}
         self.reviews: dict[str, ReviewRow] = {}
+        self.items: dict[str, list[ItemRow]] = defaultdict(list)  # by group, without the retracted
 
         self._by_source: dict[str, list[str]] = defaultdict(list)
         self._by_entity: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._by_item_group: dict[str, set[str]] = defaultdict(set)
         self._by_key = KeyIndex()
         self._by_root: dict[str, set[str]] = defaultdict(set)
         self._rows_on: dict[Subject, set[str]] = defaultdict(set)
@@ -40,6 +42,7 @@ class Workspace:
         self.changed_entities: dict[str, str] = {}  # with the reason
         self.changed_reviews: dict[str, None] = {}
         self.dirty: dict[Subject, set[str] | None] = {}  # with its value groups; None for the whole
+        self.dirty_items: dict[str, None] = {}  # their groups
         self.to_recheck: dict[str, None] = {}  # entities that have lost a claim
 
     def _not_yet_read(self, question: str, keys: Iterable[Key]) -> list[Key]:
@@ -54,6 +57,8 @@ class Workspace:
         if entry.claim_id not in self.entries:
             self.entries[entry.claim_id] = entry
             self._by_source[entry.origin.source].append(entry.claim_id)
+            if group := item_group_of(self.space, entry):
+                self._by_item_group[group].add(entry.claim_id)
 
     def place(self, placement: Placement) -> None:
         self._index(placement)
@@ -133,6 +138,18 @@ class Workspace:
             placed = filter(None, map(self.placements.get, found))
             found = {placement.claim_id for placement in placed if (placement.strand or ANY_VALUE) in value_groups}
         return self._live(found, cluster)
+
+    def load_item_groups(self, groups: Iterable[str]) -> None:
+        if (new := self._not_yet_read("item group", groups)) and self.state:
+            self._take_with_entities(self.state.in_item_groups(new))
+            for row in self.state.items(new):
+                self.items[row.item_group].append(row)
+
+    def in_item_group(self, group: str) -> list[tuple[Entry, Placement]]:
+        """The live claims on a group's items."""
+        self.load_item_groups([group])
+        placed = filter(None, map(self.placements.get, sorted(self._by_item_group[group])))
+        return [(self.entries[placement.claim_id], placement) for placement in placed if placement.live]
 
     def load_mentions(self, entity_ids: Iterable[str]) -> None:
         if (new := self._not_yet_read("mentioning", entity_ids)) and self.state:

@@ -11,7 +11,10 @@ from retold.schemas.events.decisions import DecisionKind
 
 
 class Decided(Frozen):
-    """`entity_name`, `value`, `relation_type` and `members` are as they stand when it is read."""
+    """`entity_name`, `value`, `relation_type` and `members` are as they stand when it is read.
+
+    An item's `value` is its text.
+    """
 
     decision_id: str
     seq: int
@@ -22,6 +25,7 @@ class Decided(Frozen):
     predicate: str | None = None
     fact_id: str | None = None
     relation_id: str | None = None
+    item_id: str | None = None
     entity_name: str | None = None
     value: str | None = None
     relation_type: str | None = None
@@ -33,7 +37,9 @@ _NAME = """(SELECT root.name FROM entities e JOIN entities root ON (root.space, 
 _DESCRIBED = f"""
     SELECT d || jsonb_build_object(
         'entity_name', {_NAME.format("d ->> 'entity_id'")},
-        'value', (SELECT value FROM facts WHERE space = %(space)s AND fact_id = d ->> 'fact_id'),
+        'value', coalesce((SELECT value FROM facts WHERE space = %(space)s AND fact_id = d ->> 'fact_id'),
+                          (SELECT text FROM item_states WHERE space = %(space)s AND item_id = d ->> 'item_id'
+                           ORDER BY retracted, number DESC LIMIT 1)),
         'relation_type', r.relation_type,
         'members', ARRAY(SELECT DISTINCT name FROM (
             SELECT {_NAME.format("m ->> 'entity_id'")} AS name FROM jsonb_array_elements(r.members) m) named

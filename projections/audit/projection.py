@@ -27,10 +27,11 @@ decisions = table(
     predicate=TEXT,
     fact_id=HASH,
     relation_id=HASH,
+    item_id=HASH,
     claim_id=HASH,
     reason=TEXT,
     decided_at=TIME,
-    erased=(deletions.erased_row("fact_id"), deletions.erased_row("relation_id"), deletions.WIPED_BY_VERSION),
+    erased=(*map(deletions.erased_row, ("fact_id", "relation_id", "item_id")), deletions.WIPED_BY_VERSION),
 )
 index(decisions, "fact_id")
 index(decisions, "entity_id")
@@ -79,7 +80,7 @@ dead_letters = table(
 
 
 class Audit(BuiltIn):
-    name, version, inline = "audit", 1, False
+    name, version, inline = "audit", 2, False
     tables = (decisions, tool_calls, dead_letters)
     events = (DecisionMade, ToolEvent, DeadLetterRecorded, DeadLetterClosed)
     view_names = ("fact_decisions", "tool_calls", "dead_letters")

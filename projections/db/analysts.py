@@ -13,6 +13,8 @@ _WITHOUT_TEXT: dict[str, tuple[str, ...]] = {
     "messages": ("text", "metadata", "attachments"),
     "fact_evidence": ("quote",),
     "relation_evidence": ("quote",),
+    "item_evidence": ("quote",),
+    **dict.fromkeys(("items", "item_history", "item_versions"), ("text",)),
     **dict.fromkeys(("entities", "entity_aliases", "entity_identifiers", "people", "chats", "reviews"), ()),
     **dict.fromkeys(("current_facts", "fact_history", "fact_versions", "disputed_facts", "fact_decisions"), ()),
     **dict.fromkeys(("entity_relations", "entity_relation_members", "runs", "model_usage"), ()),

@@ -12,7 +12,7 @@ from retold.projections.db.database import Connection, column
 from retold.projections.db.lookups import Found, Key, Lookup, Lookups
 from retold.schemas.claims import Claim, FactClaim, ItemClaim, NameClaim, RelationClaim
 from retold.schemas.events.claims import Origin, SourceWithdrawn
-from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow
+from retold.schemas.rows import EntityRow, FactRow, ItemRow, Placement, RelationRow, ReviewRow
 from retold.schemas.verdicts import Assignment, Rejection
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -62,6 +62,8 @@ def _models(model: type[Model], key: str, rest: str) -> Lookup[Model]:
 
 
 _OF_SOURCE, _CLAIM = _claims_by("source"), _claims_by("claim_id")
+_IN_ITEM_GROUP = _claims_by("item_group")
+_ITEMS = _models(ItemRow, "id", _row("item_states", "item_group = s.id") + " WHERE NOT t.retracted")
 _MENTIONING, _ON_SUBJECT = _mentioned("entity_id"), _mentioned("entity_id", "topic")
 _IN_VALUE_GROUP = _mentioned("entity_id", "topic", "value_group")
 _CLUSTER = _models(
@@ -151,6 +153,12 @@ class StoredState:
 
     def in_value_groups(self, value_groups: Collection[tuple[str, str, str]]) -> Sequence[StoredClaim]:
         return self._by_key(_IN_VALUE_GROUP, value_groups)
+
+    def in_item_groups(self, groups: Collection[str]) -> Sequence[StoredClaim]:
+        return self._fused(_IN_ITEM_GROUP, groups)
+
+    def items(self, groups: Collection[str]) -> Sequence[ItemRow]:
+        return self._by_id(_ITEMS, groups)
 
     def mentioning(self, entity_ids: Collection[str]) -> Sequence[StoredClaim]:
         return self._by_id(_MENTIONING, entity_ids)

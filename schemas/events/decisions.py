@@ -35,6 +35,7 @@ class DecisionMade(DecisionsEvent):
     predicate: str | None = None
     fact_id: str | None = None
     relation_id: str | None = None
+    item_id: str | None = None
     claim_id: str | None = Field(default=None, description="The claim that caused it")
     rows: Rows
 

@@ -7,7 +7,11 @@ import pytest
 from tests.events import chat, fact
 
 FACT = "fact_id entity_id entity_name predicate value value_entity_id valid_from from_precision confidence source evidence_count last_confirmed_at"  # noqa: E501
+ITEM = "item_id entity_id entity_name predicate text status date date_precision key properties confidence source first_said_at last_said_at"  # noqa: E501
 PROMISED = {
+    "items": ITEM,
+    "item_history": f"{ITEM} valid_from valid_until",
+    "item_evidence": "item_id chat message_id quote run",
     "messages": "chat message_id sender_entity_id sender_name sent_at text reply_to status",
     "entities": "entity_id name kind status",
     "entity_aliases": "entity_id alias",

@@ -51,7 +51,7 @@ def says(speaker, at, *claims, chat="chat", message=None, **more):
         source=ids.message_source(SPACE, chat, message),
         kind="extracted",
         said_at=when(at),
-        run="initial",
+        run=more.pop("run", "initial"),
         chat=chat,
         message_id=message,
         speaker_id=ids.entity_id(SPACE, speaker.id),
@@ -78,6 +78,10 @@ class Fused:
         self.entities = self._latest("entities", "entity_id")
         self.facts = [row for row in self._latest("facts", "fact_id").values() if row.status != "retracted"]
         self.relations = [row for row in self._latest("relations", "relation_id").values() if row.status == "accepted"]
+        states = {(row.item_id, row.number): row for decision in self.decisions for row in decision.rows.items}
+        self.states = sorted(
+            (row for row in states.values() if not row.retracted), key=lambda r: (r.valid_from, r.number)
+        )
         self.reviews = sorted(r.kind for r in self._latest("reviews", "review_id").values() if r.status == "open")
 
     def _latest(self, table, key):

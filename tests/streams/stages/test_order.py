@@ -1,10 +1,11 @@
 """Through the whole pipeline, neither order, duplication nor batching changes what is known."""
 
 import random
+from itertools import product
 
 import pytest
 
-from tests.events import delete, edit, entity, fact, post, relation, withdraw
+from tests.events import delete, edit, entity, fact, item, post, relation, withdraw
 
 NAMES = ["Ann Lee", "Ben Ode", "Cat Roy", "Dan Ito"]
 VALUES = {
@@ -39,6 +40,23 @@ def statements(chance):
             yield withdraw(number)
 
 
+def items(chance):
+    yield fact("x", NAMES[0], "city", "Oslo")
+    for number in range(30):
+        optional = {
+            "key": chance.choice(["#1", "1", "2"]),
+            "status": chance.choice(["open", "done", "cancelled"]),
+            "date": chance.choice(["2022", "2022-03-04"]),
+            "properties": {"to": entity(chance.choice(NAMES))},
+            "source": "manual",
+        }
+        given = {name: value for name, value in optional.items() if chance.random() < 0.6}
+        text, day = chance.choice(["refund", "call back"]), f"2021-0{chance.randint(1, 4)}-01"
+        yield item(number, chance.choice(NAMES[:2]), "commitment", text, day, **given)
+        if chance.random() < 0.15:
+            yield withdraw(number)
+
+
 def messages(chance):
     def text():
         return chance.choice([f"I live in {chance.choice(['Oslo', 'Riga'])}", "I work at Alda", "I left Alda", "hello"])
@@ -51,8 +69,7 @@ def messages(chance):
             yield delete(number, chat=f"chat {number}")
 
 
-@pytest.mark.parametrize("make", [statements, messages])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("make", "seed"), [*product([statements, messages], range(3)), (items, 0)])
 def test_any_arrival_gives_the_same_views_and_a_rebuild_equals_them(retold, make, seed):
     chance, rounds = random.Random(seed), [[] for _ in range(ROUNDS)]
     for case in range(3):
@@ -66,7 +83,7 @@ def test_any_arrival_gives_the_same_views_and_a_rebuild_equals_them(retold, make
         retold.ingest(*events)
 
     known = retold.knowledge()
-    assert known["facts"]
+    assert known["facts"] and (make is not items or known["items"])
     for view, rows in known.items():
         for case in range(3):
             first, *others = ([row[1:] for row in rows if row[0] == f"{case}/{order}"] for order in range(ORDERS))

@@ -1,0 +1,1 @@
+"""Items: each state that each has had."""
