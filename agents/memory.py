@@ -67,7 +67,15 @@ class Profile(KnownEntity):
     relations: tuple[KnownRelation, ...] = ()
 
 
-class Memory(Protocol):
+class ItemMemory(Protocol):
+    def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
+        """The claims on the latest items of the chat, and of these senders from the chats that they were in.
+
+        They are this run's own, and those that no run made. Extractors read them through an `ItemBook`.
+        """
+
+
+class Memory(ItemMemory, Protocol):
     def profiles(self, entity_ids: Sequence[str]) -> dict[str, Profile]:
         """By the id asked for, capped and without quotes. An entity that fusion hasn't met is left out.
 
@@ -80,8 +88,12 @@ class Memory(Protocol):
     def latest_claims(self, chat: str) -> Sequence[Claim]:
         """The chat's last few claims, oldest first. Profiles may not show them yet."""
 
-    def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
-        """The claims on the latest items of the chat, and of these senders from the chats that they were in.
+    def for_chat(self, chat: str, writing: Sequence[str]) -> "Memory":
+        """With only what everyone in the chat may see. In an unshared chat, that is those who are `writing`."""
 
-        They are this run's own, and those that no run made. Extractors read them through an `ItemBook`.
-        """
+    def showable(self, entries: Sequence[Entry]) -> Sequence[Entry]:
+        """Those that may be seen. `item_claims` gives the others too, since they can be followed up unseen."""
+
+    @property
+    def audience(self) -> tuple[str, ...]:
+        """The people of the chat, if this also holds what they said elsewhere."""

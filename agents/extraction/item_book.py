@@ -10,7 +10,7 @@ from retold.agents.extraction.checks import checked
 from retold.agents.extraction.window import Message, Window
 from retold.agents.fusion.item_timeline import ItemTimeline, Party, Said, item_timelines
 from retold.agents.fusion.state import Entry, identity_of, item_group_of
-from retold.agents.memory import Memory
+from retold.agents.memory import ItemMemory
 from retold.agents.values import item_key, words
 from retold.schemas import ids
 from retold.schemas.claims import Ending, ItemClaim, Mention
@@ -46,7 +46,7 @@ class BookedItem:
 class ItemBook:
     """One for each reading of a window. It asks the memory once, when first needed, and keeps up with the window."""
 
-    def __init__(self, window: Window, memory: Memory | None) -> None:
+    def __init__(self, window: Window, memory: ItemMemory | None) -> None:
         self._window, self._memory = window, memory
         self._opened: dict[tuple[str, str], int] = defaultdict(int)
         self._made = 0

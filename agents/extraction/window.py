@@ -16,6 +16,9 @@ from retold.schemas.usage import Usage
 LOOKBACK = 12
 """How many messages before a window come with it."""
 
+UNSHARED_CHATS = ("default", "chat")
+"""Where everything lands that names no chat. Writing there puts a person in nobody's company."""
+
 
 @dataclass(frozen=True, slots=True)
 class Message:
@@ -72,6 +75,7 @@ class Extraction:
 
     claims: dict[str, list[Claim]] = field(default_factory=dict)  # by message id
     failures: dict[str, str] = field(default_factory=dict)  # message id, and why it becomes a dead letter
+    audiences: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by message id, for `Origin.audience`
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
 

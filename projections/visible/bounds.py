@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 
-from retold.agents.extraction.window import LOOKBACK
+from retold.agents.extraction.window import LOOKBACK, UNSHARED_CHATS
 from retold.projections.db.database import Connection, column
 from retold.projections.facts.entities import identities_of
-
-UNSHARED_CHATS = ("default", "chat")
-"""Where everything lands that names no chat. Writing there puts a person in nobody's company."""
 
 _NEAREST = 40
 _IS_PERSON = "coalesce(sender ->> 'role', 'user') = 'user'"
@@ -42,8 +39,8 @@ REPLIES = f"""(
 SHARED_OR_OWN = f"(m.chat = ANY (%(shared)s) OR m.sender_id = ANY (%(viewer)s) AND {_IS_PERSON})"
 """The condition on a row `m` of `messages`, but for those replies."""
 
-# An extractor reads an unshared chat as one conversation, so "me too" can take its value, or "she" her name, from a
-# stranger's message. Words are compared without their endings, since a claim holds their base forms.
+# The local extractor reads an unshared chat as one conversation, so "me too" can take its value, or "she" her name,
+# from a stranger's message. Words are compared without their endings, since a claim holds their base forms.
 _ECHOES_A_STRANGER = f"""EXISTS (
     SELECT FROM (SELECT c.item ->> 'value'
                  UNION SELECT jsonb_path_query(c.item::jsonb, '$.** ? (!exists(@.id)).name') #>> '{{}}') AS w (word),
@@ -64,7 +61,8 @@ _ECHOES_A_STRANGER = f"""EXISTS (
 _CITES_NOTHING_HIDDEN = """NOT EXISTS (
     SELECT FROM json_array_elements_text(c.origin -> 'cites') AS cited (source) WHERE NOT EXISTS (
         SELECT FROM claims o WHERE o.space = c.space AND o.source = cited.source AND o.type IN ('fact', 'relation')
-        AND (o.chat = ANY (%(shared)s) OR o.chat IS NULL AND coalesce(json_array_length(o.origin -> 'cites'), 0) = 0)
+        AND ({shared}
+             OR o.chat IS NULL AND coalesce(json_array_length(o.origin -> 'cites'), 0) = 0)
         OFFSET 0))"""
 
 
@@ -78,6 +76,7 @@ class Visibility:
     identities: tuple[str, ...]  # the person's own, and those merged with it
     shared: tuple[str, ...]
     unshared: tuple[str, ...]
+    together: bool = False  # the identities are several people's, and it is what all of them may see
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -96,8 +95,13 @@ class Visibility:
         """The condition on a row `c` of `claims`."""
         own = f"""WHEN c.chat = ANY (%(unshared)s) AND c.origin ->> 'speaker_id' = ANY (%(viewer)s)
                   THEN NOT {_ECHOES_A_STRANGER}"""
-        return f"""CASE WHEN c.chat IS NULL THEN {_CITES_NOTHING_HIDDEN} {own if self.unshared else ""}
-                   ELSE c.chat = ANY (%(shared)s) END"""
+        return f"""CASE WHEN c.chat IS NULL THEN {_CITES_NOTHING_HIDDEN.format(shared=self._is_shared("o"))}
+                   {own if self.unshared else ""} ELSE {self._is_shared("c")} END"""
+
+    def _is_shared(self, claim: str) -> str:
+        """A model may have copied into a claim what the chat's people of that time had said elsewhere."""
+        admitted = f"({claim}.origin -> 'audience')::jsonb {'?&' if self.together else '?|'} %(viewer)s::text[]"
+        return f"{claim}.chat = ANY (%(shared)s) AND coalesce({admitted}, true)"
 
 
 def visibility_of(connection: Connection, space: str, entity_id: str, writing_in: str | None = None) -> Visibility:

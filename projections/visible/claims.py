@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from retold.agents.extraction.window import UNSHARED_CHATS
 from retold.agents.fusion.state import Entry, Position, StoredClaim, Subject
 from retold.projections.db.database import Connection
 from retold.projections.facts.fusion_state import ITEM_TYPES, StoredState
-from retold.projections.visible.bounds import UNSHARED_CHATS, Visibility
+from retold.projections.visible.bounds import Visibility
 from retold.schemas.claims import Claim, FactClaim, Mention, Reading, RelationClaim
 from retold.schemas.events.claims import Origin
 from retold.schemas.rows import Placement

@@ -37,6 +37,9 @@ class Origin(Frozen):
     forwarded: bool = False
     sighting: str | None = Field(default=None, description="Set when this only says that a sender is in a chat")
     cites: tuple[str, ...] = Field(default=(), description="Sources whose words it repeats, and is erased with")
+    audience: tuple[str, ...] | None = Field(
+        default=None, description="Who may see the claims, if they may have words from those people's other chats"
+    )
 
 
 class ClaimsMade(ClaimsEvent):

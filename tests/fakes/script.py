@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from hashlib import blake2b
 
-_NEW_MESSAGE = re.compile(r'^(m\d+) \S+ \w+ (e\d+) ("(?:[^"\\]|\\.)*")(?: \[([^\]]*)\])?: (".*")$', re.M)
+_NEW_MESSAGE = re.compile(r'^(m\d+) (e\d+) ("(?:[^"\\]|\\.)*")(?: \[((?:[^\]"]|"(?:[^"\\]|\\.)*")*)\])?: (".*")$', re.M)
 
 
 @dataclass(frozen=True)
@@ -82,26 +82,40 @@ def nothing(asked):
     return Answer(text="none")
 
 
+def record(*findings, people=()):
+    return call("record", findings=list(findings), **({"people": list(people)} if people else {}))
+
+
+def finding(kind, quote, message=None, who=None, guess=None, **entry):
+    """With one entry in the list `kind`: facts, items or relations."""
+    shared = {"message": message, "quote": quote, "who": who, "guess": guess}
+    return {key: value for key, value in shared.items() if value is not None} | {kind: [entry]}
+
+
 def one_fact_each(asked):
     """Gives each person's message a `likes` fact on its sender. Messages that differ get different values."""
-    if asked.turn:
-        return nothing(asked)
-    return Answer(
-        [
-            call(
-                "create_fact",
-                message=message.ref,
-                quote=message.text.strip()[:60],
-                entity=message.sender,
-                predicate="likes",
-                value=value_for(message.text),
-                confidence=0.9,
-            )
-            for message in asked.messages
-            if message.text.strip() and not message.notes.startswith(("assistant", "system"))
-            if "forward" not in message.notes
-        ]
-    )
+    return _for_each(asked, lambda text: {"facts": [{"predicate": "likes", "value": value_for(text)}]})
+
+
+def a_fact_or_an_item_each(asked):
+    """As `one_fact_each`, but every other text or so gives an event or an open plan."""
+
+    def entries(text):
+        if (kind := len(text) % 4) < 2:
+            return {"facts": [{"predicate": "likes", "value": value_for(text)}]}
+        return {"items": [{"predicate": ("event", "plan")[kind - 2], "text": text.strip()[:50]}]}
+
+    return _for_each(asked, entries)
+
+
+def _for_each(asked, entries):
+    findings = [
+        {"message": message.ref, "quote": message.text.strip()[:60], **entries(message.text)}
+        for message in asked.messages
+        if message.text.strip() and not message.notes.startswith(("assistant", "system"))
+        if "forward" not in message.notes
+    ]
+    return Answer([record(*findings)]) if findings and not asked.turn else nothing(asked)
 
 
 def value_for(text):

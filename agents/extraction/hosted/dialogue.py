@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from retold.agents.extraction.hosted.prompt import last_turn_notice
+from retold.agents.extraction.hosted.instructions import last_turn_notice
 from retold.agents.extraction.hosted.tool_runner import READS, ToolRunner
 from retold.agents.extraction.window import ModelCall
 from retold.agents.models.interface import Model, Reply, Request, Stop
@@ -12,7 +12,7 @@ from retold.agents.tool_loop import continued, run_loop
 
 MAX_TURNS = 5
 _CALL_AS_TEXT = re.compile(
-    r"""\A\s*(```\w*\s*)?[\[{]\s*["{]|<tool_call|\bcreate_(fact|relation|pending_entity)["']?\s*[(,{>]"""
+    r"""\A\s*(```\w*\s*)?[\[{]\s*["{]|<tool_call|\brecord(["']\s*,|\s*\(\s*[{\w]+["=]|>)|"findings"\s*:"""
 )
 
 

@@ -1,23 +1,31 @@
 """Extracts a window with a hosted model, in smaller parts where the whole fails."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 from functools import cache
+from itertools import zip_longest
 
 import orjson
 
+from retold.agents.extraction.hosted.conversations import conversations, evidence, is_worth_reading
 from retold.agents.extraction.hosted.dialogue import MAX_TURNS, ExtractionTurns, model_call
-from retold.agents.extraction.hosted.prompt import Prepared, context_of, prepare, tools
+from retold.agents.extraction.hosted.instructions import tools
+from retold.agents.extraction.hosted.memory_lines import stems
+from retold.agents.extraction.hosted.prompt import Prepared, prepare
 from retold.agents.extraction.hosted.refs import Refs
 from retold.agents.extraction.hosted.tool_runner import ToolRunner
+from retold.agents.extraction.hosted.window_memory import WindowMemory
+from retold.agents.extraction.hosted.writes import mentions_in
 from retold.agents.extraction.window import LOOKBACK, Extraction, Message, Window
 from retold.agents.memory import Memory
 from retold.agents.models.interface import Model, Reply, Stop
-from retold.schemas.claims import Claim
+from retold.schemas.claims import Claim, FactClaim, ItemClaim, NameClaim
 from retold.schemas.usage import Usage
 
-WINDOW_SIZE = 60
+WINDOW_SIZE = 80
 BYTES_A_TOKEN = 4
-OUTPUT_TOKENS_A_MESSAGE = 40  # a guess: one tool call for every other message
+# A guess at the output: a few tokens for each message, and more for a long one, which has more to tell.
+_OUTPUT_A_MESSAGE, _BYTES_AN_OUTPUT_TOKEN, _MOST_OUTPUT = 8, 10, 200
 _FAILURES = {
     Stop.MAX_TOKENS: "the model's answer to this message alone ran past its output limit",
     Stop.CONTEXT_EXCEEDED: "this message alone is too long for the model's context",
@@ -29,8 +37,6 @@ _FAILURES = {
 
 
 class HostedExtractor:
-    prepare = staticmethod(prepare)
-
     def __init__(self, model: Model, *, window_size: int = WINDOW_SIZE, concurrency: int = 16) -> None:
         self.hosted = model
         self.name = model.provider
@@ -39,50 +45,65 @@ class HostedExtractor:
         self.concurrency = concurrency
 
     @staticmethod
-    def estimate(window: Window, memory: Memory) -> Usage:
-        """The usual single call, with nothing cached. It needs no model, and so no key."""
-        if not (evidence := _evidence(window)):
-            return Usage()
-        prepared = prepare(window, memory)
-        size = _size_of_tools() + len(prepared.system.encode()) + len(prepared.prompt.encode())
-        return Usage(input_tokens=size // BYTES_A_TOKEN, output_tokens=OUTPUT_TOKENS_A_MESSAGE * len(evidence))
+    def prepare(window: Window, memory: Memory) -> list[Prepared]:
+        """The first request of each conversation that is worth one."""
+        return [prepare(part, WindowMemory(part, memory)) for part in conversations(window) if is_worth_reading(part)]
+
+    @staticmethod
+    def estimate(window: Window, memory: Memory, learnt: int = 0) -> list[Usage]:
+        """Each usual call, with its prefix as written to the cache. It needs no model, and so no key.
+
+        `learnt` is how many characters of memory will have come from windows that are yet to be read.
+        """
+        calls = []
+        for part in filter(is_worth_reading, conversations(window)):
+            prepared = prepare(part, WindowMemory(part, memory))
+            lengths = (len(message.text.encode()) // _BYTES_AN_OUTPUT_TOKEN for message in evidence(part))
+            usage = Usage(
+                input_tokens=(len(orjson.dumps(prepared.prompt)) + min(learnt, prepared.spare)) // BYTES_A_TOKEN,
+                cache_write_tokens=(_size_of_tools() + len(orjson.dumps(prepared.system))) // BYTES_A_TOKEN,
+                output_tokens=sum(min(_OUTPUT_A_MESSAGE + length, _MOST_OUTPUT) for length in lengths),
+            )
+            calls.append(usage)
+        return calls
 
     def extract(
         self,
         window: Window,
         memory: Memory,
         into: Extraction,
-        prepared: Prepared | None = None,
-        first_reply: Reply | None = None,
+        prepared: Sequence[Prepared] = (),
+        replies: Sequence[Reply | None] = (),
     ) -> None:
-        """`first_reply` is a batch's answer to `prepared.request`. If this raises, `into` gets only calls."""
-        if first_reply and not prepared:
-            raise ValueError("a reply can be read only with the prepared request that it answers")
-        if not (prepared and prepared.fits(window)):
-            # After an edit or a deletion the old prompt must not be sent again, but its reply was paid for.
-            if first_reply:
-                into.model_calls.append(model_call(self.hosted, first_reply, batched=True))
-            prepared = first_reply = None
-        job = _Job(self.hosted, memory, into)
-        job.extract(window, prepared, first_reply)
-        into.claims.update(job.claims)
-        into.failures.update(job.failures)
+        """`replies` are a batch's answers to the `prepared` requests. If this raises, `into` gets only calls."""
+        parts, answered = conversations(window), {}
+        for request, reply in zip_longest(prepared, replies):
+            at = next((at for at, part in enumerate(parts) if request and request.fits(part)), None)
+            if reply and at is not None:
+                answered[at] = request, reply
+            elif reply:  # after an edit or a deletion the old prompt must not be sent again, but it was paid for
+                into.model_calls.append(model_call(self.hosted, reply, batched=True))
+        jobs = [_Job(self.hosted, part, memory, into) for part in parts]
+        for at, job in enumerate(jobs):
+            job.extract(parts[at], *answered.get(at, ()))
+        for job in jobs:
+            into.claims.update(job.claims)
+            into.failures.update(job.failures)
+            into.audiences.update(job.audiences)
 
 
-@dataclass(slots=True)
 class _Job:
-    model: Model
-    memory: Memory
-    into: Extraction
-    claims: dict[str, list[Claim]] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
-    may_retry: bool = True  # once for the whole window: each split is another try already
+    def __init__(self, model: Model, window: Window, memory: Memory, into: Extraction) -> None:
+        self.claims: dict[str, list[Claim]] = {}
+        self.failures: dict[str, str] = {}
+        self.audiences: dict[str, tuple[str, ...]] = {}
+        self._model, self._into, self._memory = model, into, WindowMemory(window, memory, self.claims)
+        self._may_retry = True  # once for the whole window: each split is another try already
 
     def extract(self, window: Window, prepared: Prepared | None = None, reply: Reply | None = None) -> None:
-        if not (_evidence(window) or reply):
+        if not (reply or is_worth_reading(window)):
             return
-        latest = [claim for claims in self.claims.values() for claim in claims]
-        prepared = prepared or prepare(window, self.memory, latest)
+        prepared = prepared or prepare(window, self._memory)
         stop = self._ask(window, prepared, reply)
         if stop not in (Stop.END_TURN, Stop.PAUSE_TURN) and len(window.messages) > 1:
             self._split(window, stop)
@@ -93,22 +114,26 @@ class _Job:
             if (bare := prepare(alone, None)).prompt != prepared.prompt:
                 stop = self._ask(alone, bare, None)
         if stop is not Stop.END_TURN:
-            self.failures.update((m.id, _FAILURES[stop]) for m in _evidence(window) if m.id not in self.claims)
+            self.failures.update((m.id, _FAILURES[stop]) for m in evidence(window) if m.id not in self.claims)
 
     def _ask(self, window: Window, prepared: Prepared, reply: Reply | None) -> Stop:
-        runner = ToolRunner(window, self.memory, Refs(window.space, prepared.referents), self.into.tool_calls)
-        turns = ExtractionTurns(self.model, runner, self.into.model_calls, self.may_retry)
+        refs = Refs(window.space, prepared.referents, prepared.items)
+        runner = ToolRunner(window, self._memory, refs, self._into.tool_calls)
+        turns = ExtractionTurns(self._model, runner, self._into.model_calls, self._may_retry)
         stop = turns.run(prepared.request, reply)
-        self.may_retry = turns.may_retry
+        self._may_retry = turns.may_retry
         if stop in (Stop.END_TURN, Stop.PAUSE_TURN):
-            self.claims.update(runner.writes.claims())
+            self.claims.update(claims := runner.writes.claims())
+            if remembered := runner.remembered | prepared.remembered:
+                audience = prepared.audience or (self._memory.visible.audience if runner.remembered else ())
+                self.audiences.update(dict.fromkeys(_copying(window, claims, remembered) if audience else (), audience))
         return stop
 
     def _split(self, window: Window, stop: Stop) -> None:
         middle = len(window.messages) // 2
         # A refused message may be among the earlier ones, where it would get every part refused.
         before: tuple[Message, ...] = () if stop in (Stop.REFUSAL, Stop.REJECTED) else window.earlier
-        targets = {message.id: message for message in (*context_of(window), *window.messages)}
+        targets = {message.id: message for message in (*window.replied_to.values(), *window.earlier, *window.messages)}
         roster = {sender.id: sender for sender in (*(m.sender for m in targets.values()), *window.roster)}
         for part in (window.messages[:middle], window.messages[middle:]):
             self.extract(
@@ -123,8 +148,25 @@ class _Job:
             before += part
 
 
-def _evidence(window: Window) -> list[Message]:
-    return [message for message in window.messages if message.sender.role == "user" and message.text.strip()]
+def _copying(window: Window, found: Mapping[str, list[Claim]], remembered: Set[str]) -> list[str]:
+    """The messages whose claims have a word that the memory showed, and that the chat did not."""
+    messages = (*window.replied_to.values(), *window.earlier, *window.messages)
+    said = [*(f"{message.sender.name} {message.text}" for message in messages), *(one.name for one in window.roster)]
+    foreign = remembered - stems(" ".join(said)).keys()
+    return [key for key, claims in found.items() if not foreign.isdisjoint(stems(" ".join(map(_words, claims))))]
+
+
+def _words(claim: Claim) -> str:
+    """Those that the model wrote. A name that stands for an entity's id is left out when a person's view is made."""
+    written = [mention.name for mention in mentions_in(claim) if not (mention.id or mention.entity_id)]
+    match claim:
+        case FactClaim():
+            written.append(claim.value)
+        case ItemClaim():
+            written += [claim.text, *map(str, claim.properties.values())]
+        case NameClaim():
+            written += claim.subject.aliases
+    return " ".join(filter(None, written))
 
 
 @cache

@@ -1,8 +1,9 @@
-"""The short ids by which a prompt and a model name entities, and what each one stands for."""
+"""The short ids by which a prompt and a model name entities and items, and what each one stands for."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
+from retold.agents.extraction.item_book import BookedItem
 from retold.agents.memory import KnownEntity
 from retold.schemas import ids
 from retold.schemas.base import Frozen
@@ -24,8 +25,11 @@ class Referent(Frozen):
 
 
 class Refs:
-    def __init__(self, space: str, referents: Mapping[str, Referent] | None = None) -> None:
+    def __init__(
+        self, space: str, referents: Mapping[str, Referent] | None = None, items: Mapping[str, BookedItem] | None = None
+    ) -> None:
         self._space = space
+        self.items = dict(items or {})
         self.referents: dict[str, Referent] = {}
         self._by_entity: dict[str, str] = {}
         self._blocked: frozenset[str] = frozenset()
@@ -61,12 +65,18 @@ class Refs:
         entity_id = mention.entity_id or (mention.id and ids.entity_id(self._space, mention.id))
         return self._by_entity.get(entity_id or "")
 
+    def of_item(self, item: BookedItem) -> str:
+        known = (ref for ref, listed in self.items.items() if listed.item_id == item.item_id)
+        self.items[ref := next(known, f"i{len(self.items) + 1}")] = item
+        return ref
+
     def identify(self, ref: str, entity: KnownEntity) -> None:
         """Notes the id and names that memory has for a ref."""
         known = self[ref]
         names = tuple(dict.fromkeys((*known.names, entity.name, *entity.aliases)))
         entity_ids = tuple(dict.fromkeys((*known.entity_ids, entity.entity_id)))
-        self._put(ref, known.model_copy(update={"names": names, "entity_ids": entity_ids}))
+        mention = known.mention.model_copy(update={"kind": entity.kind}) if known.mention.entity_id else known.mention
+        self._put(ref, known.model_copy(update={"mention": mention, "names": names, "entity_ids": entity_ids}))
 
     def introduce(self, ref: str, referent: Referent) -> None:
         if ref in self._retired or self.referents.get(ref, referent).mention != referent.mention:
@@ -112,8 +122,8 @@ class Refs:
         """The ref for what a model wrote: a ref, an id, or a name that only one entity has."""
         if _folded(given) in self._blocked:
             raise InvalidInput(
-                "a create_pending_entity with that ref or name was refused, so it is unclear who is meant; "
-                "mend that call, and send this one again with the right id"
+                "an entry of people with that ref or name was refused, so it is unclear who is meant; "
+                "mend that entry, and send this one again with the right id"
             )
         if given in self.referents:
             return given
@@ -127,7 +137,7 @@ class Refs:
         if len(found) > 1:
             raise InvalidInput(f"that name fits {', '.join(found)}; give the id")
         if not found:
-            raise InvalidInput("unknown entity; give a listed id, or call create_pending_entity too")
+            raise InvalidInput("unknown entity; give a listed id, or add it to people")
         return found[0]
 
     def _add(self, referent: Referent) -> str:

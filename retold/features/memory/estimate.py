@@ -1,6 +1,6 @@
 """What reading some messages would cost, found without a model call or a key."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -22,8 +22,7 @@ from retold.streams.runtime.store import Commit
 from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.system import System
 
-_TOKENS_A_NEW_FACT = 12
-_FACTS_IN_A_PROMPT = 40  # for each sender
+_LEARNT_A_MESSAGE = 30  # characters of later prompts
 
 
 class Estimate(Frozen):
@@ -32,6 +31,7 @@ class Estimate(Frozen):
     messages: int = 0
     calls: int = 0
     input_tokens: int = 0
+    cached_tokens: int = 0  # of the input
     output_tokens: int = 0
     cost: float = 0
     price_assumed: bool = False
@@ -42,7 +42,8 @@ class Estimate(Frozen):
         assumed = f" at an assumed ${ASSUMED.input:g} and ${ASSUMED.output:g} a million tokens; set RETOLD_PRICES"
         return (
             f"{self.messages:,} messages to read with {self.model}: about {self.calls:,} calls, {self.input_tokens:,}"
-            f" tokens in and {self.output_tokens:,} out, ${self.cost:.4f}{assumed * self.price_assumed}"
+            f" tokens in ({self.cached_tokens:,} of them cached) and {self.output_tokens:,} out,"
+            f" ${self.cost:.4f}{assumed * self.price_assumed}"
         )
 
 
@@ -61,7 +62,8 @@ class Estimator:
         self._model = None if extractor == "local" else system.model_name(extractor, model)
         self._chats: dict[tuple[str, str], _Chat] = defaultdict(_Chat)
         self.ontologies: dict[str, Ontology] = {}
-        self._messages = self._calls = self._input = self._output = 0
+        self._messages = self._calls = 0
+        self._tokens = Counter[str]()
 
     def add(self, space: str, chat: str, message: Message) -> None:
         self._messages += 1
@@ -76,27 +78,28 @@ class Estimator:
             with database.connection() as connection:
                 self.ontologies[space] = settings_of(connection, [space])[space].ontology
         window = Window(space, name, self.ontologies[space], tuple(chat.window), chat.earlier)
-        usage = HostedExtractor.estimate(window, StoredMemory(database, space))
-        if usage.input_tokens:
-            # The real prompts will also hold what the earlier windows found: say a fact for every other message.
-            learnt = min(chat.read // 2, _FACTS_IN_A_PROMPT * len({message.sender.id for message in chat.window}))
+        for usage in HostedExtractor.estimate(window, StoredMemory(database, space), chat.read * _LEARNT_A_MESSAGE):
+            tokens = usage.model_dump()
+            # The first calls of several chats leave at once, so each writes the cache.
+            if chat.read or self._calls >= self._system.settings.model_concurrency:
+                tokens["cache_read_tokens"] = tokens.pop("cache_write_tokens")
             self._calls += 1
-            self._input += usage.input_tokens + learnt * _TOKENS_A_NEW_FACT
-            self._output += usage.output_tokens
+            self._tokens.update(tokens)
         self._chats[space, name] = _Chat((*chat.earlier, *chat.window)[-LOOKBACK:], [], chat.read + len(chat.window))
 
     def total(self, *, batched: bool = False) -> Estimate:
         for key in [key for key, chat in self._chats.items() if chat.window]:
             self._count(*key)
-        price = self._system.settings.prices.of(self._model or "")
+        price, usage = self._system.settings.prices.of(self._model or ""), Usage(**self._tokens)
         return Estimate(
             extractor=self._extractor,
             model=self._model,
             messages=self._messages,
             calls=self._calls,
-            input_tokens=self._input,
-            output_tokens=self._output,
-            cost=round(price.cost(Usage(input_tokens=self._input, output_tokens=self._output), batched=batched), 6),
+            input_tokens=usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens,
+            cached_tokens=usage.cache_read_tokens,
+            output_tokens=usage.output_tokens,
+            cost=round(price.cost(usage, batched=batched), 6),
             price_assumed=bool(self._model) and price is ASSUMED,
         )
 
@@ -131,7 +134,8 @@ def estimate_ingest(
 def _message(data: MessagePosted | MessageEdited) -> Message:
     if isinstance(data, MessageEdited):
         return Message(data.id, Sender(id="", name="sender"), data.edited_at, data.text)
-    return Message(data.id, data.sender, data.sent_at, data.text, data.reply_to, data.mentions, data.forwarded_from)
+    header = data.reply_to, data.mentions, data.forwarded_from
+    return Message(data.id, data.sender, data.sent_at, data.text, *header, attachments=tuple(data.attachments or ()))
 
 
 def estimate_run(system: System, run: Run) -> Estimate:

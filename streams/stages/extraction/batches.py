@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
+from pydantic import TypeAdapter
+
 from retold.agents.extraction.hosted import HostedExtractor, Prepared
 from retold.agents.extraction.window import Extractor
 from retold.agents.models.interface import BatchModel, Reply
@@ -20,6 +22,7 @@ from retold.streams.stages.extraction.results import Result
 
 WINDOWS_A_BATCH = 500
 _MAX_POLL = 60.0
+_REQUESTS = TypeAdapter(list[Prepared])
 
 
 def free_expired(store: Store, extractor: Extractor, chats: Collection[tuple[str, str]]) -> None:
@@ -30,6 +33,10 @@ def free_expired(store: Store, extractor: Extractor, chats: Collection[tuple[str
         for batch_id in sent:
             if extractor.hosted.results(batch_id) == {}:
                 _free(store, batch_id)
+
+
+def _key(window_id: str, number: int) -> str:
+    return f"{window_id}-{number}" if number else window_id
 
 
 def _free(store: Store, batch_id: str) -> None:
@@ -85,14 +92,21 @@ class BatchReader(ChatReader):
         try:
             jobs = self._affordable(taken, committed)
             prepared = {job.id: self._hosted.prepare(job.window, self.memory_of(job)) for job, _ in jobs}
-            batch_id = self._model.submit({key: ready.request for key, ready in prepared.items()}) if jobs else ""
+            requests = {_key(job, n): one.request for job, own in prepared.items() for n, one in enumerate(own)}
+            if not requests:  # all is chatter, which is finished without a call
+                for job in {job.lease: job for job, _ in reversed(jobs)}.values():
+                    self.run(job, self._extract)
+                return bool(jobs)
+            batch_id = self._model.submit(requests)
             self._submitted.add(batch_id)
             with self._store.commit({lease.space for lease in taken}) as commit:
                 for job, estimate in jobs:
-                    batches.add(commit.connection, job, batch_id, prepared[job.id].model_dump_json(), estimate)
-            return bool(jobs)
+                    batches.add(
+                        commit.connection, job, batch_id, _REQUESTS.dump_json(prepared[job.id]).decode(), estimate
+                    )
+            return True
         finally:
-            self.release(taken)
+            self.release([lease for lease in taken if lease not in self._running])
 
     def _affordable(self, taken: Sequence[Lease], committed: float) -> list[tuple[Job, float]]:
         jobs: list[tuple[Job, float]] = []
@@ -123,27 +137,29 @@ class BatchReader(ChatReader):
                     self._start_on(lease, sent)
 
     def _start_on(self, lease: Lease, sent: batches.SentWindow) -> None:
-        reply = self._replies[sent.batch_id].get(sent.window_id)
         with self._store.database.snapshot() as connection:
             sources, prepared, seen_seq = batches.contents(connection, sent)
             job = job_of(connection, lease, sources)
         if job is None:  # erased meanwhile
             self.release([lease])
             return
+        # Release 0.1.0 stored one request, for tools that are gone. Its reply is logged, and the window is read anew.
+        requests = _REQUESTS.validate_json(prepared) if prepared.startswith("[") else []
+        replies = [self._replies[sent.batch_id].get(_key(sent.window_id, n)) for n in range(len(requests) or 1)]
         try:
-            estimate = 0 if reply else self.afford(job, sum(self._running.values()))
+            estimate = 0 if requests and all(replies) else self.afford(job, sum(self._running.values()))
         except OverBudget as error:
             self._backoff.pause(error, 2)
             with self._store.commit([lease.space]) as commit:
                 batches.free_window(commit.connection, lease.space, sent.window_id)
                 leases.release(commit.connection, [lease])
             return
-        task = partial(self._continue, Prepared.model_validate_json(prepared), reply)
+        task = partial(self._continue, requests, replies)
         self.run(replace(job, batched=sent.window_id, seen_seq=seen_seq or job.seen_seq), task, estimate)
 
-    def _continue(self, prepared: Prepared, reply: Reply | None, result: Result) -> None:
+    def _continue(self, prepared: Sequence[Prepared], replies: Sequence[Reply | None], result: Result) -> None:
         """A request that the batch failed on is made again as a plain call."""
         window, memory = result.job.window, self.memory_of(result.job)
         if window.messages:
             extractor = probing(self._hosted, result) if self._backoff.keeps_failing(result.job.lease) else self._hosted
-            extractor.extract(window, memory, result.extraction, prepared if reply else None, reply)
+            extractor.extract(window, memory, result.extraction, prepared, replies)

@@ -18,7 +18,6 @@ from retold.projections.queues.message_queue import LIVE
 from retold.projections.queues.pauses import PauseNote
 from retold.projections.queues.windows import Job, next_jobs
 from retold.schemas.errors import RetoldError, Unavailable
-from retold.schemas.usage import Usage
 from retold.streams.runtime.isolation import is_data_error, isolate, reason_for
 from retold.streams.runtime.store import Store
 from retold.streams.stages.extraction.budget import Budget, OverBudget
@@ -172,12 +171,12 @@ class ChatReader:
         if not (self.budget.binds and isinstance(extractor, HostedExtractor)):
             return 0
         try:
-            usage = extractor.estimate(job.window, self.memory_of(job))
+            calls = extractor.estimate(job.window, self.memory_of(job))
         except Exception as error:
             if not is_data_error(error):
                 raise
-            usage = Usage()  # reading it will break in the same way, and find the message
-        estimate = self.budget.prices.of(extractor.model or "").cost(usage, batched=batched)
+            calls = []  # reading it will break in the same way, and find the message
+        estimate = sum(self.budget.prices.of(extractor.model or "").cost(usage, batched=batched) for usage in calls)
         with self._store.database.connection() as connection:
             self.budget.check(connection, committed + estimate)
         return estimate

@@ -80,7 +80,8 @@ def record(
 
 
 def _vetted(commit: Commit, result: Result, prices: Prices) -> Result:
-    job, found, vetted = result.job, result.extraction, Extraction(failures=dict(result.extraction.failures))
+    job, found = result.job, result.extraction
+    vetted = Extraction(failures=dict(found.failures), audiences=found.audiences)
 
     def only(part: Extraction) -> Result:
         return replace(result, extraction=part)
@@ -149,7 +150,8 @@ def _reading(result: Result, stored: Stored, *, again: bool) -> Iterator[Draft]:
     replaces = (message.revision and not again) if failed else (message.revision or again or job.run != INITIAL_RUN)
     if claims or replaces:
         which = {"message_id": message.id, "revision": message.revision, "run": job.run}
-        origin = _origin(job, message, stored.source, forwarded=message.forwarded_from is not None, **which)
+        forwarded, audience = message.forwarded_from is not None, result.extraction.audiences.get(message.id)
+        origin = _origin(job, message, stored.source, forwarded=forwarded, audience=audience, **which)
         yield Draft(space, ids.digest(space, job.id, stored.source), ClaimsMade(origin=origin, claims=claims))
 
 

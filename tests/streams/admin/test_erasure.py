@@ -11,7 +11,7 @@ from retold.schemas.topics import Topic
 from retold.streams.admin import erasure
 from retold.streams.log.kafka import requirements, topics
 from tests.events import chat, delete, edit, fact, post, relation, withdraw
-from tests.fakes.script import Answer, call, nothing
+from tests.fakes.script import Answer, call, finding, nothing, record
 from tests.product import eventually
 from tests.streams.admin.traces import MARKER, fact_id, in_tables, in_topics, reading, traces, verified
 
@@ -218,9 +218,9 @@ def test_a_namesake_keeps_their_messages(hosted):
 def test_a_name_goes_from_those_who_were_called_after_it(hosted, model):
     def of_a_wife(asked):
         said = asked.messages[0]
-        wife = call("create_pending_entity", ref="n1", mentioned_as="wife", related_to=said.sender)
-        city = {"predicate": "city", "value": "Rome", "confidence": 0.9, "message": said.ref, "quote": said.text}
-        return nothing(asked) if asked.turn else Answer([wife, call("create_fact", entity="n1", **city)])
+        wife = {"ref": "n1", "mentioned_as": "wife", "related_to": said.sender}
+        city = finding("facts", said.text, who="n1", predicate="city", value="Rome")
+        return nothing(asked) if asked.turn else Answer([record(city, people=[wife])])
 
     retold = hosted()
     retold.ingest(post(1, {"id": "7", "name": "Cy Zorblat"}, "Hello", at="2024-06-01", chat="secret"))

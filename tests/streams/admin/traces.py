@@ -6,7 +6,7 @@ from psycopg import sql
 
 from retold.schemas.topics import Topic
 from retold.streams.log.interface import scan
-from tests.fakes.script import Answer, call, nothing
+from tests.fakes.script import Answer, finding, nothing, record
 
 MARKER = "Zorblat"
 
@@ -55,7 +55,7 @@ def reading(value=str, name=str, quote=str, skip=()):
     """Reads "I work at X" and "my wife Y lives in X". The arguments change how it words its claims."""
 
     def respond(asked):
-        calls = []
+        findings, people = [], []
         for message in asked.messages:
             for said in _SENTENCE.finditer(message.text):
                 label, who, verb, what = said.groups()
@@ -63,11 +63,11 @@ def reading(value=str, name=str, quote=str, skip=()):
                     continue
                 entity, words = message.sender, {"message": message.ref, "quote": quote(said[0])}
                 if who:
-                    entity = f"n{len(calls) + 1}"
+                    entity = f"n{len(people) + 1}"
                     tie = {"mentioned_as": label, "related_to": message.sender}
-                    calls.append(call("create_pending_entity", ref=entity, name=name(who), **tie, **words))
+                    people.append({"ref": entity, "name": name(who), **tie, **words})
                 fact = {"predicate": "company" if verb == "work" else "city", "value": value(what)}
-                calls.append(call("create_fact", entity=entity, confidence=0.9, **fact, **words))
-        return Answer(calls) if calls and not asked.turn else nothing(asked)
+                findings.append(finding("facts", who=entity, **fact, **words))
+        return Answer([record(*findings, people=people)]) if findings and not asked.turn else nothing(asked)
 
     return respond

@@ -11,7 +11,7 @@ from retold.streams.stages.extraction.queue import ENQUEUE
 from tests.events import chat, fact, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.openai_server import FakeOpenAI
-from tests.fakes.script import Answer, Failure, Garbage, Slow, call, one_fact_each
+from tests.fakes.script import Answer, Failure, Garbage, Slow, call, finding, one_fact_each, record
 from tests.product import eventually
 
 CLAUDE = ("--extractor", "claude")
@@ -40,10 +40,10 @@ def test_a_window_costs_one_call_and_every_call_is_logged(on_either_log, fake, p
     with fake(respond=one_fact_each) as model:
         retold.use_model(model, provider)
         retold.environment["RETOLD_PRICES"] = "2,10"
-        retold.ingest(*lines(70), flags=("--extractor", provider))
-        retold.ingest(*lines(70), flags=("--extractor", provider))
+        retold.ingest(*lines(90), flags=("--extractor", provider))
+        retold.ingest(*lines(90), flags=("--extractor", provider))
         retold.json("rebuild")
-    assert (model.calls, count(retold, "current_facts"), count(retold, "tool_calls")) == (2, 70, 70)
+    assert (model.calls, count(retold, "current_facts"), count(retold, "tool_calls")) == (2, 90, 2)
     [usage] = retold.sql("TABLE model_usage")
     assert (usage["calls"], usage["stage"], usage["provider"]) == (2, "extraction", provider)
     assert usage["cost"] > 0
@@ -112,7 +112,7 @@ def test_a_refused_message_is_a_dead_letter_that_can_be_retried(retold, model):
 
 
 def test_what_a_model_writes_cannot_break_the_log(retold, model):
-    odd = call("create_fact", entity="e1", predicate="likes", value="a\0b\ud800", quote="message", confidence=1)
+    odd = record(finding("facts", "message", predicate="likes", value="a\0b\ud800"))
     model.script += [Answer([odd, call("find_entity_by_name", name="\0\ud800")]), Answer(text="done")]
     retold.ingest(*lines(1), flags=CLAUDE)
     assert retold.json("status")["unread"] == 0

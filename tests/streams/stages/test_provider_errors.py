@@ -8,7 +8,7 @@ from retold.agents.work import consolidation
 from tests.events import fact, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.openai_server import FakeOpenAI
-from tests.fakes.script import Answer, Failure, call, one_fact_each
+from tests.fakes.script import Answer, Failure, finding, one_fact_each, record
 from tests.product import eventually
 from tests.streams.stages.test_extraction import CLAUDE, count, lines
 
@@ -158,16 +158,16 @@ def test_what_is_too_large_for_an_event_costs_only_its_message(retold, model):
     def respond(asked):
         if "huge" not in asked.prompt:
             return one_fact_each(asked)
-        said = {"entity": "e1", "predicate": "likes", "quote": text}
-        facts = [call("create_fact", value=f"thing {n}", **said) for n in range(200)]
-        return Answer([*facts, call("create_fact", value="tea", junk="y" * 2_000_000, **said)])
+        said = {"predicate": "likes", "quote": text}
+        facts = [finding("facts", value=f"thing {n}", **said) for n in range(200)]
+        return Answer([record(*facts, finding("facts", value="tea", junk="y" * 2_000_000, **said))])
 
     model.respond = respond
     retold.ingest(post(1, "Ann", f"huge {text}", chat="large"), *lines(2))
     assert retold.values("SELECT max(length(body)) FROM retold_log.events")[0] < 900_000
     [letter] = retold.sql("TABLE dead_letters")
     assert "201 claims" in letter["reason"]
-    assert (count(retold, "fact_evidence WHERE chat = 'chat'"), count(retold, "tool_calls")) == (2, 203)
+    assert (count(retold, "fact_evidence WHERE chat = 'chat'"), count(retold, "tool_calls")) == (2, 2)
     assert retold.json("verify")["ok"]
 
 

@@ -11,7 +11,7 @@ from retold.schemas.ontology import default_ontology
 from retold.schemas.people import Sender
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.connections import model_of
-from tests.fakes.script import call
+from tests.fakes.script import finding, record
 
 IVAN = Sender(id="tg:1", name="Ivan", handle="ivan")
 PETR = Sender(id="tg:2", name="Petr")
@@ -24,6 +24,17 @@ SENT_AT = datetime.fromisoformat("2025-03-04T00:30:00+03:00")
 class FakeMemory:
     known: dict = field(default_factory=dict)
     claims: list = field(default_factory=list)
+    entries: list = field(default_factory=list)
+    audience = ()
+
+    def for_chat(self, chat, writing):
+        return self
+
+    def item_claims(self, chat, entity_ids, predicates):
+        return self.entries
+
+    def showable(self, entries):
+        return [entry for entry in entries if entry.origin.chat == "home chat"]
 
     def profiles(self, entity_ids):
         return {key: self.known[key] for key in entity_ids if key in self.known}
@@ -66,12 +77,16 @@ def message(key, text, sender=IVAN, **fields):
 def window(*messages, **fields):
     """A string is a message from Ivan, whose id is its place, from 1."""
     listed = tuple(message(str(n), m) if isinstance(m, str) else m for n, m in enumerate(messages, 1))
-    return Window("home", "chat", fields.pop("ontology", default_ontology()), listed, **fields)
+    return Window("home", fields.pop("chat", "home chat"), fields.pop("ontology", default_ontology()), listed, **fields)
 
 
 def fact(**arguments):
-    usual = {"entity": "e1", "predicate": "city", "value": "Oslo", "quote": "in Oslo", "message": "m1"}
-    return call("create_fact", **usual | {"confidence": 0.9} | arguments)
+    usual = {"predicate": "city", "value": "Oslo", "quote": "in Oslo", "message": "m1"}
+    return record(finding("facts", **usual | arguments))
+
+
+def new_entity(**arguments):
+    return record(people=[arguments])
 
 
 def extract(window, *script, memory=None, fake=FakeAnthropic, **options):

@@ -47,7 +47,7 @@ def test_nothing_found_is_no_failure():
 def test_a_window_with_no_persons_words_costs_nothing():
     chat = window(message("1", "Hello", BOT), " ")
     assert extract(chat)[1].calls == 0
-    assert HostedExtractor.estimate(chat, FakeMemory()).input_tokens == 0
+    assert HostedExtractor.estimate(chat, FakeMemory()) == []
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_window_with_no_persons_words_costs_nothing():
         (FakeAnthropic, Answer(CUT_OFF, stop="model_context_window_exceeded")),
         (FakeAnthropic, Answer(CUT_OFF, stop="schema_enforcement_failed")),
         (FakeAnthropic, Failure(400, "prompt is too long")),
-        (FakeOpenAI, Answer([("create_fact", '{"entity": "e')], stop="max_tokens")),
+        (FakeOpenAI, Answer([("record", '{"entity": "e')], stop="max_tokens")),
         (FakeOpenAI, Failure(400, code="context_length_exceeded")),
     ],
 )
@@ -88,7 +88,7 @@ def test_a_refused_message_of_an_earlier_window_costs_this_one_only_a_split():
 
 def test_a_message_is_not_blamed_for_what_memory_holds():
     refuses = failing(Answer(stop="refusal"), lambda asked: "Tver" in asked.prompt)
-    into, _ = extract(window("Hello"), respond=refuses, memory=family())
+    into, _ = extract(window("Some news"), respond=refuses, memory=family())
     assert (list(into.claims), into.failures) == (["1"], {})
 
 
@@ -97,8 +97,8 @@ def test_a_message_is_not_blamed_for_what_memory_holds():
     [
         (FakeAnthropic, Answer(CUT_OFF, stop="schema_enforcement_failed")),
         (FakeAnthropic, Answer(stop="tool_use")),
-        (FakeOpenAI, Answer([("create_fact", "{not json")])),
-        (FakeOpenAI, Answer(text='I will call {"name": "create_fact", "arguments": {}}')),
+        (FakeOpenAI, Answer([("record", "{not json")])),
+        (FakeOpenAI, Answer(text='I will call {"name": "record", "arguments": {}}')),
     ],
 )
 def test_malformed_output_is_retried_once_and_never_taken_for_nothing(fake, step):
@@ -117,7 +117,7 @@ def test_a_paused_turn_is_continued():
 
 def test_endless_reads_stop_at_the_bound_and_what_is_unwritten_fails():
     read = call("find_entity_by_name", name="Olga")
-    into, server = extract(window("I live in Oslo", "Hm"), respond=lambda asked: Answer([read, fact()]))
+    into, server = extract(window("I live in Oslo", "And more"), respond=lambda asked: Answer([read, fact()]))
     assert (values(into), list(into.failures), server.calls) == ({"1": ["Oslo"]}, ["2"], MAX_TURNS)
     assert "No more look-ups" in str(server.requests[-1].body)
 
@@ -128,22 +128,22 @@ def test_a_passing_failure_leaves_the_paid_calls_and_no_claims():
     with FakeAnthropic(*script) as server, model_of(server) as model, pytest.raises(Unavailable):
         HostedExtractor(model).extract(EIGHT, FakeMemory(), into)
     assert [logged.stop_reason for logged in into.model_calls] == ["max_tokens", "tool_use"]
-    assert (len(into.tool_calls), into.claims, into.failures) == (4, {}, {})
+    assert (len(into.tool_calls), into.claims, into.failures) == (1, {}, {})
 
 
 def from_a_batch(submitted, now, *script):
-    stored, into = HostedExtractor.prepare(submitted, family()).model_dump_json(), Extraction()
+    stored, into = HostedExtractor.prepare(submitted, family())[0].model_dump_json(), Extraction()
     with FakeAnthropic(*script) as server, model_of(server) as model:
         prepared = Prepared.model_validate_json(stored)
         reply = model.results(model.submit({"w": prepared.request}))["w"]
-        HostedExtractor(model).extract(now, FakeMemory(), into, prepared, reply)
+        HostedExtractor(model).extract(now, FakeMemory(), into, [prepared], [reply])
     assert [logged.batched for logged in into.model_calls] == [True, False]
     return into, server
 
 
 def test_a_batchs_reply_keeps_its_meaning_after_memory_has_changed():
     chat = window("She lives in Oslo")
-    first = Answer([fact(entity="e2"), fact(quote="wrong")], thinking="The wife")
+    first = Answer([fact(who="e2"), fact(quote="wrong")], thinking="The wife")
     into, server = from_a_batch(chat, chat, first)
     assert into.claims["1"][0].subject == Mention(entity_id="masha", name="Маша")
     assert server.requests[0].prompt == server.requests[1].prompt
@@ -157,7 +157,7 @@ def test_a_batchs_reply_is_set_aside_after_an_edit():
 
 
 def test_a_full_window_with_full_memory_keeps_to_its_budget_and_its_estimate():
-    said = [message(str(n), f"{n} {'word ' * 30}"[:150], (IVAN, PETR)[n % 2]) for n in range(100)]
+    said = [message(str(n), f"{n} {'word ' * 50}"[:220], (IVAN, PETR)[n % 2]) for n in range(100)]
     chat = window(*said[LOOKBACK : LOOKBACK + WINDOW_SIZE], earlier=tuple(said[:LOOKBACK]))
     facts = tuple(known_fact("likes", m.text) for m in said)
     profiles = {
@@ -169,5 +169,9 @@ def test_a_full_window_with_full_memory_keeps_to_its_budget_and_its_estimate():
     into, server = extract(chat, respond=one_fact_each, memory=memory)
     assert len(into.claims) == WINDOW_SIZE
     assert server.calls / WINDOW_SIZE <= 0.03
-    assert server.characters / 4 / WINDOW_SIZE <= 120
-    assert HostedExtractor.estimate(chat, memory).input_tokens == pytest.approx(server.characters / 4, rel=0.05)
+    assert server.characters / 4 / WINDOW_SIZE <= 130
+    [usage] = HostedExtractor.estimate(chat, memory)
+    assert usage.input_tokens + usage.cache_write_tokens == pytest.approx(server.characters / 4, rel=0.05)
+
+    live = replace(chat, messages=chat.messages[:1])
+    assert extract(live, memory=memory)[0].model_calls[0].usage.input_tokens <= 600

@@ -20,7 +20,7 @@ from tests.agents.extraction.hosted.chats import (
 
 
 def prompt(window, memory=None):
-    return HostedExtractor.prepare(window, memory or FakeMemory()).prompt
+    return HostedExtractor.prepare(window, memory or FakeMemory())[0].prompt
 
 
 def test_a_message_shows_its_local_date_reply_mentions_forward_and_role():
@@ -37,19 +37,21 @@ def test_a_message_shows_its_local_date_reply_mentions_forward_and_role():
         'e3 "Petr"',
         'e4 "Bram"',
         "",
-        "# Earlier messages (not quotable)",
-        'c1 2025-03-04 Tue e3 "Petr": "Still there?"',
-        'c2 2025-03-04 Tue e3 "Petr": "Hi"',
+        "# Earlier messages",
+        "2025-03-04 Tue",
+        'c1 e3 "Petr": "Still there?"',
+        'c2 e3 "Petr": "Hi"',
         "",
         "# New messages",
-        'm1 2025-03-04 Tue e1 "Ivan" [reply to c1; mentions e1 e3]: "Yes"',
-        'm2 2025-03-04 Tue e1 "Ivan" [forward, written by e4]: "I moved"',
-        'm3 2025-03-04 Tue e2 "Bot" [assistant; reply to a message not shown]: "Noted"',
+        "2025-03-04 Tue",
+        'm1 e1 "Ivan" [reply to c1; mentions e1 e3]: "Yes"',
+        'm2 e1 "Ivan" [forward, written by e4]: "I moved"',
+        'm3 e2 "Bot" [assistant; reply to a message not shown]: "Noted"',
     ]
 
 
 def test_a_sender_is_shown_with_facts_and_labelled_relations():
-    text = prompt(window("Hello"), family())
+    text = prompt(window("News"), family())
     assert '  city "Tver" from 2019\n  marriage as spouse: spouse e2 "Маша" called "жена"' in text
     assert "Yandex" not in text
 
@@ -62,7 +64,7 @@ def test_a_relative_whom_the_window_names_is_shown_too():
 def test_the_chats_latest_claims_are_shown():
     wife = Mention(name="Ann", via=Via(of=IVAN.mention(), label="wife"))
     claim = FactClaim(subject=wife, predicate="pet", value="cat", confidence=1, reading="ended")
-    assert '"Ann" ("wife" of e1) pet "cat" (ended)' in prompt(window("Hi"), FakeMemory(claims=[claim]))
+    assert '"Ann" ("wife" of e1) pet "cat" (ended)' in prompt(window("News"), FakeMemory(claims=[claim]))
 
 
 def test_text_names_and_memory_cannot_start_a_line():
@@ -88,8 +90,19 @@ def test_a_profile_is_capped():
 def test_the_system_prompt_holds_the_ontology_and_nothing_of_the_window():
     ontology = parse_ontology('[predicates.car]\nrule = "many"\ndescription = "costs $5"', "test")
     first, second = (
-        HostedExtractor.prepare(window(text, ontology=ontology), memory).request
+        HostedExtractor.prepare(window(text, ontology=ontology), memory)[0].request
         for text, memory in (("One", family()), ("Two", FakeMemory()))
     )
     assert "car (costs $5)" in first.system
     assert (first.system, first.tools) == (second.system, second.tools)
+
+
+def test_minor_likes_crowd_out_nothing_and_the_one_spoken_of_is_shown():
+    likes = [known_fact("likes", f"some small thing {number}") for number in range(60)]
+    facts = (*likes, known_fact("likes", "sushi"), known_fact("company", "Norvik"))
+    unfused = [FactClaim(subject=IVAN.mention(), predicate="likes", value=f.value + "!", confidence=1) for f in likes]
+    moves = [FactClaim(subject=IVAN.mention(), predicate="city", value=to, confidence=1) for to in ("Riga", "Oslo")]
+    memory = FakeMemory({IVAN_ID: Profile(entity_id=IVAN_ID, name="Ivan", kind="person", facts=facts)}, moves + unfused)
+    text = prompt(window("No more sushi for me"), memory)
+    assert ['likes "sushi"' in text, "Norvik" in text, "Oslo" in text, "Riga" in text] == [True, True, True, False]
+    assert len(text) < 1000

@@ -11,7 +11,7 @@ from retold.projections.visible.memory import memory_of
 from retold.schemas import ids
 from tests.events import delete, fact, post, relation
 from tests.fakes.anthropic_server import FakeAnthropic
-from tests.fakes.script import Answer, call
+from tests.fakes.script import Answer, finding, record
 from tests.retold.mcp.clients import over_http
 
 ASSISTANT = {"id": "bot", "name": "Assistant", "role": "assistant"}
@@ -166,15 +166,11 @@ def test_a_name_that_was_only_given_in_private_stays_hidden_when_the_operator_co
     assert 'called "wife"' in (text := context(team, query="Does Zelda like tea?")) and "Zelda" not in text
 
 
-def test_what_a_hosted_extractor_copies_from_private_memory_is_not_shown(team):
+def test_where_a_hosted_extractors_claim_meets_private_memory_that_is_not_shown(team):
     team.ingest(*said("alice", "Alice: Bob's wife Zelda lives in Bergen.", "Alice: Bob works at Norvik.", start=10))
-    common = {"message": "m1", "confidence": 0.9}
-    writes = [
-        call("create_fact", entity="Zelda", predicate="position", value="nurse", quote="My wife is a nurse", **common),
-        call(
-            "create_fact", entity="Bob", predicate="company", value="Norvik", reading="ended", quote="I quit", **common
-        ),
-    ]
+    wife = {"ref": "n1", "mentioned_as": "wife", "related_to": "e1", "relation_type": "marriage"}
+    nurse = finding("facts", "My wife is a nurse", who="n1", predicate="position", value="nurse")
+    writes = [record(nurse, finding("facts", "I quit", predicate="company", reading="ended"), people=[wife])]
     with FakeAnthropic(Answer(writes), respond=lambda asked: Answer(text="Done")) as model:
         team.use_model(model)
         team.ingest(*said("bob", "Bob: My wife is a nurse. I quit.", start=5000), flags=("--extractor", "claude"))
