@@ -17,7 +17,7 @@ _LINES_KEPT, _LONGEST_KEPT = 1000, 400
 
 
 class LocalExtractor:
-    """Ignores memory, so that a message gives the same claims however the stream was cut into windows."""
+    """Reads no memory but earlier items, so a message gives the same claims however the stream was cut into windows."""
 
     name = "local"
     model = None
@@ -29,11 +29,17 @@ class LocalExtractor:
 
     def extract(self, window: Window, memory: Memory, into: Extraction) -> None:
         # Imported here so that commands which extract nothing start quickly.
+        from retold.agents.extraction.item_book import ItemBook
         from retold.agents.extraction.local.claims import ClaimBuilder
         from retold.agents.extraction.local.history import History, Roster
+        from retold.agents.extraction.local.items.classifier import PREDICATES
+        from retold.agents.extraction.local.items.finder import ItemFinder
+        from retold.agents.extraction.local.items.scene import Scene
         from retold.agents.extraction.local.languages import Languages
 
-        languages = Languages(window.ontology)
+        languages, book = Languages(window.ontology), ItemBook(window, memory)
+        kept = (predicate for name, predicate in window.ontology.item_predicates.items() if name in PREDICATES)
+        item_roles = {role for predicate in kept for role in predicate.evidence}
         lines = [self._line(window, message, languages) for message in (*window.earlier, *window.messages)]
         targets = {message.id: self._line(window, message, languages) for message in window.replied_to.values()}
         targets |= {line.message.id: line for line in lines}
@@ -41,15 +47,17 @@ class LocalExtractor:
         for at, message in enumerate(window.messages, len(window.earlier)):
             roster.add(message.sender)
             claims: list[Claim] = []
-            if message.sender.role == "user":
+            if message.sender.role in ("user", *item_roles):
                 seen = lines[max(0, at - LOOKBACK) : at + 1]
                 target = targets.get(message.reply_to or "")
                 known = target and target.message.sent_at <= message.sent_at
                 apart = [target] if target and known and not any(line is target for line in seen) else []
                 history = History([*apart, *seen], roster, first_in_order=len(apart))
-                for claim in ClaimBuilder(history, window.ontology).claims():
+                for claim in ClaimBuilder(history, window.ontology).claims() if message.sender.role == "user" else ():
                     with suppress(InvalidInput):  # not in this ontology, or no real date or number
                         claims.append(checked(claim, message, window.ontology))
+                if message.sender.role in item_roles:
+                    claims += ItemFinder(Scene(window, history, book), claims).claims()
             into.claims[message.id] = claims
 
     def _line(self, window: Window, message: Message, languages: "Languages") -> "Line":

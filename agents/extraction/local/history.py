@@ -48,6 +48,9 @@ class Roster:
             return None
         return next(other for other in self._by_id.values() if other.id != sender.id)
 
+    def has_other_person(self, sender: Sender) -> bool:
+        return any(other.role == "user" and other.id != sender.id for other in self._by_id.values())
+
     def called(self, name: str) -> Sender | None:
         """The one participant with this first name, whole name or @handle."""
         senders = (self._by_id[sender_id] for sender_id in self._by_word.get(fold(name), ()))

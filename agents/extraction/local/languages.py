@@ -11,7 +11,7 @@ from retold.agents.extraction.local.reader import Reader
 from retold.agents.extraction.local.sentence import Sentence
 from retold.agents.extraction.local.statements import Kin
 from retold.agents.extraction.local.words import Word, sentences
-from retold.schemas.ontology import Ontology
+from retold.schemas.ontology import Ontology, default_ontology
 
 _RUSSIAN = re.compile("[а-яё]", re.IGNORECASE)
 _OTHER_CYRILLIC = re.compile("[іїєґўђјљњћџәғқңөұү]", re.IGNORECASE)
@@ -42,6 +42,11 @@ class Languages:
             if not _OTHER_CYRILLIC.search(spelled):
                 read.append(Sentence(words, question, *_load(bool(_RUSSIAN.search(spelled)), self.own)))
         return Reader(read, today)
+
+
+def language_of(russian: bool) -> Language:
+    """With no terms of a user's own."""
+    return _load(russian, Languages(default_ontology()).own)[0]
 
 
 @lru_cache(maxsize=8)
