@@ -23,6 +23,7 @@ from retold.schemas.events.payload import Payload
 from retold.schemas.inbound import INBOUND_TYPES, MAX_EVENT_BYTES, InboundEvent, Leniency
 from retold.schemas.ontology import Ontology
 from retold.schemas.people import Attachment, Named, Sender
+from retold.schemas.topics import ALL_SPACES
 
 MAX_DEPTH = 64
 CONFIDENCE = {"imported": 0.9, "manual": 1.0}
@@ -266,6 +267,36 @@ def _mention(entity: inbound.StatedEntity, kind: str) -> Mention:
     if not (entity.id or (entity.name or "").strip()):
         raise InvalidInput("entity needs an id or a name")
     return Mention(id=entity.id, name=(entity.name or "").strip() or None, kind=entity.kind or kind)
+
+
+def named_space(raw: dict[str, Any]) -> str | None:
+    """The space of an event that may be bad otherwise."""
+    named = raw.get("space")
+    return str(named) if isinstance(named, str | int) and 0 < len(str(named)) <= 128 and named != ALL_SPACES else None
+
+
+def space_in_damaged(body: bytes) -> str | None:
+    """Of a record that is cut off or too large, if its bytes name just one."""
+    found = set(re.findall(rb'"space"\s*:\s*"([^"\\\0]+)"', body))
+    return named_space({"space": found.pop().decode(errors="replace")}) if len(found) == 1 else None
+
+
+def subjects_of(space: str, raw: dict[str, Any]) -> list[str]:
+    """As much of a bad event's identity as can be read, for erasure to find it by."""
+
+    def text(value: object) -> str | None:
+        value = (value.get("id") or value.get("name")) if isinstance(value, dict) else value
+        return str(value) if isinstance(value, str | int) else None
+
+    chat, own_id = text(raw.get("chat")), text(raw.get("id"))
+    listed = raw["members"] if isinstance(raw.get("members"), list) else []
+    members = [member.get("entity") for member in listed if isinstance(member, dict)]
+    found = [ids.entity_id(space, key) for key in map(text, [raw.get("sender"), raw.get("entity"), *members]) if key]
+    if chat:
+        found.append(ids.chat_id(space, chat))
+    if own_id:
+        found.append(ids.message_source(space, chat, own_id) if chat else ids.statement_source(space, own_id))
+    return found
 
 
 def storable(value: JsonValue) -> object:

@@ -76,6 +76,9 @@ class Settings(BaseSettings):
     )
     patience: Amount = 45
     projections: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()  # each is `module:Class`
+    sources: AbsolutePath | None = None
+    registry_username: str | None = None
+    registry_ca_file: AbsolutePath | None = None
 
     # Models, and what they may cost
     extractor: Annotated[Literal["local", "claude", "openai"], BeforeValidator(str.lower)] = Field(

@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from threading import Lock
@@ -14,7 +15,7 @@ from retold.forking import keep_from_children
 from retold.projections.db.database import Connection, Database
 from retold.projections.db.embedded import EmbeddedPostgres
 from retold.projections.registry import CustomProjections
-from retold.schemas.errors import InvalidInput, Misconfigured, Unavailable
+from retold.schemas.errors import InvalidInput, Misconfigured, NotFound, Unavailable
 from retold.settings import Settings
 from retold.streams.log.embedded import EmbeddedLog
 from retold.streams.runtime.opening import bind, open_for_reading
@@ -23,6 +24,7 @@ from retold.streams.runtime.store import Store
 if TYPE_CHECKING:
     from retold.agents.extraction.window import Extractor
     from retold.agents.models.interface import Model
+    from retold.agents.sources.mapping import Mapper
     from retold.projections.search.encoders import Embedder, Reranker
     from retold.projections.search.lookup import MetadataCache
     from retold.streams.stages.extraction.budget import Budget
@@ -47,6 +49,7 @@ class System:
         self.exits = ExitStack()  # what must be flushed or ended while the store is still open
         self._store: Store | None = None
         self._connecting = Lock()
+        self._sources: tuple[int | None, Mapping[str, Mapper]] | None = None
         self._pid = os.getpid()
         self._notices: dict[str, object] = {}
 
@@ -69,11 +72,29 @@ class System:
         database = _UnsharedDatabase(server)
         custom = CustomProjections(list(settings.projections))
         if settings.kafka is None:
-            return Store(database, EmbeddedLog(database), custom)
+            return Store(database, EmbeddedLog(database), custom, self.sources)
         from retold.streams.log.kafka.log import KafkaLog
 
         destinations.announce_kafka(settings)
-        return Store(database, KafkaLog(database, settings.kafka, settings.patience), custom)
+        return Store(database, KafkaLog(database, settings.kafka, settings.patience), custom, self.sources)
+
+    def sources(self) -> "Mapping[str, Mapper]":
+        """Read again once the file has changed, so that a server's retry has the mended mapping."""
+        if (path := self.settings.sources) is None:
+            return {}
+        from retold.adapters.sources.opening import open_sources
+
+        changed_at = path.stat().st_mtime_ns if os.access(path, os.R_OK) else None
+        if self._sources is None or self._sources[0] != changed_at:
+            self._sources = changed_at, open_sources(path, self.settings)
+        return self._sources[1]
+
+    def source(self, name: str) -> "Mapper":
+        if self.settings.sources is None:
+            raise Misconfigured("set RETOLD_SOURCES to the TOML file that defines the source")
+        if name not in (sources := self.sources()):
+            raise NotFound(f"no source is called {name!r}; {self.settings.sources} has {', '.join(sources) or 'none'}")
+        return sources[name]
 
     @cached_property
     def database(self) -> Database:

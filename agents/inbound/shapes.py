@@ -12,7 +12,7 @@ def in_own_shape(record: Json) -> Json:
     if blocks := _blocks(event.get("text")):
         event = event | {"text": text_of(blocks)}
         kinds = [_ATTACHED.get(str(block["type"]).removeprefix("input_")) for block in blocks]
-        if any(kinds) and event.get("type") in (None, "message.posted") and "attachments" in OWN:
+        if any(kinds) and event.get("type") in (None, "message.posted"):
             event["attachments"] = event.get("attachments") or [{"kind": kind} for kind in kinds if kind]
     sender = event.get("sender")
     if isinstance(sender, dict) and (role := ROLES.get(str(sender.get("role")).lower())) and role != sender["role"]:

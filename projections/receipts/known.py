@@ -4,8 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from retold.projections.db.database import Connection, arrays
+from retold.projections.db.database import Connection, arrays, scalar
 from retold.schemas.events.payload import Payload
+
+
+def receipt_content(connection: Connection, space: str, identity: str, key: str) -> str | None:
+    query = "SELECT content FROM receipts WHERE (space, identity, key) = (%s, %s, %s)"
+    content: str | None = scalar(connection, query, space, identity, key)
+    return content
 
 
 class KnownEvents:

@@ -34,6 +34,7 @@ _SKIPPED = {
     "bot": "from bots: see --include-bots",
     "channel": "from channels: see --include-channels",
     "other_chat": "from other chats",
+    "unmapped": "for which the source gives no event",
     "other_time": "from other times",
 }
 
@@ -64,6 +65,7 @@ class _LocalInstant(Instant):
 @command(extractor_option, dry_run_option, max_cost_option, space_option)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
 @click.option("--format", type=click.Choice(get_args(Format)), help="By default, told from the content.")
+@click.option("--source", type=Text(), metavar="NAME", help="Map its JSON records as this source of RETOLD_SOURCES.")
 @click.option("--encoding", callback=_encoding, metavar="NAME", help="By default, told from the content.")
 @click.option("--tz", "zone", callback=_zone, metavar="ZONE", help="For times with no offset.  [default: UTC]")
 @click.option("--date-order", type=click.Choice(get_args(DateOrder)), help="For dates such as 03/04/25.")
@@ -89,6 +91,8 @@ def ingest(
     from retold.importers.exports import STDIN, Given
 
     extractor, max_cost = flags.pop("extractor"), flags.pop("max_cost")
+    if (source := flags.pop("source")) and any(flags[name] for name in flags.keys() - {"encoding", "zone"}):
+        raise click.UsageError("with --source the mapping chooses: of the options for exports, use --encoding and --tz")
     if no_wait and (batch or max_cost is not None):
         raise click.UsageError("--batch and --max-cost need this command to do the reading, so not --no-wait")
     wanted, tally = _checked(ImportOptions(**flags)), Tally(complain)
@@ -98,7 +102,7 @@ def ingest(
     options = IngestOptions(space, flags["zone"], extractor, not no_wait, max_cost, batch)
     rejections, nothing_read = _Rejections(), None
     try:
-        done = perform(ingest_files, space, given, wanted, options, tally, rejections, dry_run=dry_run)
+        done = perform(ingest_files, space, given, wanted, options, tally, rejections, dry_run=dry_run, source=source)
     except NothingRead as error:
         done, nothing_read = error.summary, error
     if not isinstance(done, Ingested):

@@ -34,7 +34,10 @@ def complain(line: str) -> None:
 def as_json(value: object) -> str:
     import orjson
 
-    text = orjson.dumps(value, default=_plain).decode()
+    return inert_json(orjson.dumps(value, default=_plain).decode())
+
+
+def inert_json(text: str) -> str:
     return _UNSAFE.sub(lambda found: f"\\u{ord(found.group()):04x}", text)
 
 

@@ -56,7 +56,7 @@ def _queries(file: IO[bytes], space: str) -> Iterator[tuple[str, str]]:
     from retold.agents.intake import read_json
     from retold.importers.json_lines import read_json_lines
 
-    for location, body, _ in read_json_lines(file, file.name):  # type: ignore[arg-type]
+    for location, body, *_ in read_json_lines(file, file.name):  # type: ignore[arg-type]
         try:
             line = read_json(body)
         except InvalidInput as error:

@@ -103,7 +103,7 @@ def dead_letters(action: str, ids: Sequence[str], every: bool, space: str | None
         found = perform(dead_letters.find_dead_letters, space, ids)
         rows = [(letter.dead_letter_id, letter.space, letter.stage, letter.location, letter.reason) for letter in found]
         lines = table(("id", "space", "stage", "where", "reason"), rows) if rows else ["No dead letters."]
-        shown = [letter.model_dump(mode="json", exclude={"identities", "zone"}) for letter in found]
+        shown = [letter.model_dump(mode="json", exclude={"identities", "zone", "context"}) for letter in found]
         answer(json, shown, *lines, *(letter.payload for letter in found if ids))
     elif action == "discard":
         discarded = perform(dead_letters.discard_dead_letters, space, ids)

@@ -62,7 +62,7 @@ def read_cases(paths: Sequence[Traversable]) -> list[Case]:
     for path in paths:
         try:
             with path.open("rb") as file:
-                for location, body, _ in read_json_lines(file, str(path)):  # type: ignore[arg-type]
+                for location, body, *_ in read_json_lines(file, str(path)):  # type: ignore[arg-type]
                     case = _case(location, body)
                     if cases.setdefault(case.id, case) is not case:
                         raise InvalidInput(f"{location}: the id {case.id!r} is taken; give each case its own")

@@ -25,6 +25,7 @@ class DeadLetterRecorded(Payload):
     original: str | None = Field(default=None, description="The bytes in Base64, where `payload` cannot hold them")
     zone: str | None = Field(default=None, description="The zone in which its times were to be read")
     run: str | None = None
+    context: str | None = Field(default=None, description="Of a source's record: its key, headers and time, as JSON")
     identities: tuple[str, ...] = Field(default=(), description="Hashes of its bytes, source, chat and sender")
 
     def text(self) -> str:

@@ -11,7 +11,7 @@ from retold.schemas import ids
 from retold.schemas.errors import Misconfigured, RetoldError
 from retold.schemas.events import calls, claims, dead_letters, decisions, messages, work
 from retold.schemas.events.payload import Erased, Part, Payload
-from retold.schemas.topics import PERMANENT, Topic
+from retold.schemas.topics import PERMANENT, AnyTopic, Topic
 from retold.schemas.work import kinds
 
 PAYLOADS: dict[str, type[Payload]] = {
@@ -86,7 +86,7 @@ def encode(event: Event) -> bytes:
     )
 
 
-def decode(body: bytes, found_on: Topic | None = None) -> Event:
+def decode(body: bytes, found_on: AnyTopic | None = None) -> Event:
     """A record is ours only with a whole envelope, and on the topic that the envelope names."""
     try:
         raw = orjson.loads(body)

@@ -40,6 +40,23 @@ class SummaryWritten(Payload):
         return (self.summary_id,)
 
 
+class SourceStarted(Impersonal):
+    """Where a source that was told to start now began to read."""
+
+    NAME = "source.started"
+    TOPIC = Topic.WORK
+
+    source: str
+    topic_id: str
+    offsets: tuple[int, ...] = Field(description="By partition")
+
+    def stream_key(self) -> str:
+        return f"{self.source} {self.topic_id}"
+
+    def receipts(self, space: str) -> list[Receipt]:
+        return [Receipt(self.NAME, self.stream_key(), str(list(self.offsets)))]
+
+
 class KeysRequired(Impersonal):
     """An API key has been made, so no server of this log answers without one again. The keys are not in the log."""
 

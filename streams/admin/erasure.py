@@ -28,6 +28,7 @@ from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store
 from retold.streams.stages.custom import catch_up_all
 from retold.streams.stages.intake import intake_stage
+from retold.streams.stages.sources import catch_up_sources
 
 _IDENTITIES_AN_EVENT = 10_000
 _BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
@@ -49,6 +50,7 @@ class Receipt(Frozen):
 
 def erase(store: Store, space: str, find: Callable[[Connection], Scope], *, purge_inbox: bool = False) -> Receipt:
     catch_up(store, intake := intake_stage())  # what still lies in the inbox is erased too
+    catch_up_sources(store)
     settle_decisions(store)
     try:
         erasure_id, scope = _request(store, space, find)

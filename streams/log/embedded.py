@@ -1,14 +1,14 @@
 """The log as a Postgres table, with one partition a topic."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from retold.projections.db.database import Connection, Database, insert
 from retold.projections.db.notifications import notify
 from retold.schemas.events.envelope import Event, encode
-from retold.schemas.topics import Topic
+from retold.schemas.topics import AnyTopic, Topic
 from retold.streams.log.interface import MAX_READ_BYTES, Forgetting, Partition, Positions, Record, Slice
 from retold.streams.log.sequences import reserve
 
@@ -51,7 +51,7 @@ class EmbeddedLog:
     def flush(self) -> None:
         """What is committed can be read."""
 
-    def ends(self, topics: Collection[Topic]) -> Positions:
+    def ends(self, topics: Collection[AnyTopic]) -> Positions:
         with self._database.connection() as connection:
             query = "SELECT topic, seq FROM streams WHERE topic = ANY (%s) AND stream = ''"
             counts = dict[str, int](connection.execute(query, ([topic.value for topic in topics],)).fetchall())
@@ -63,13 +63,15 @@ class EmbeddedLog:
     def dropped(self, partition: Partition, skipped: Sequence[range]) -> list[range]:
         return list(skipped)  # positions are dense
 
-    def inbox_id(self, connection: Connection) -> None:
+    def input_id(self, connection: Connection, topic: AnyTopic) -> None:
         return None
 
-    def inbox_replaced(self) -> bool:
+    def input_is_new(self, stage: str, topic: AnyTopic) -> bool:
         return False
 
-    def adopt_inbox(self, connection: Connection) -> list[str]:
+    def adopt_input(
+        self, connection: Connection, stage: str, topic: AnyTopic, start: Callable[[], Positions]
+    ) -> list[str]:
         return []
 
     def partition_of(self, topic: Topic, stream: str) -> Partition:

@@ -1,21 +1,28 @@
 """What both logs promise. Stages don't know which one they run on."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from retold.projections.db.database import Connection
 from retold.schemas.events.envelope import Event
-from retold.schemas.topics import Topic
+from retold.schemas.topics import AnyTopic, SourceTopic, Topic
 
 MAX_READ_BYTES = 32 * 1024 * 1024
 """A batch ends with the record that takes it past this, however few it has."""
 
 
 class Partition(NamedTuple):
-    topic: Topic
+    topic: AnyTopic
     number: int = 0
+
+    def __str__(self) -> str:
+        return f"{described(self.topic)} partition {self.number}"
+
+
+def described(topic: AnyTopic) -> str:
+    return f"source {topic.source}: {topic.on_kafka}" if isinstance(topic, SourceTopic) else topic
 
 
 class Record(NamedTuple):
@@ -29,7 +36,7 @@ class Record(NamedTuple):
 
     @property
     def location(self) -> str:
-        return f"{self.partition.topic} partition {self.partition.number} offset {self.offset}"
+        return f"{self.partition} offset {self.offset}"
 
 
 class Slice(NamedTuple):
@@ -39,7 +46,7 @@ class Slice(NamedTuple):
     start: int
     next: int
     records: Sequence[Record]
-    topic_id: str | None = None  # of a Kafka inbox, as it was before the records were fetched
+    topic_id: str | None = None  # of an input topic on Kafka, as it was before the records were fetched
 
 
 Positions = dict[Partition, int]
@@ -77,7 +84,7 @@ class Log(Protocol):
     def publish(self, bodies: Sequence[bytes]) -> None:
         """Puts inbound events in the inbox."""
 
-    def ends(self, topics: Collection[Topic]) -> Positions:
+    def ends(self, topics: Collection[AnyTopic]) -> Positions:
         """For each partition, the position that a reader reaches once it has read all."""
 
     def behind(self, partition: Partition, position: int, end: int) -> int:
@@ -86,14 +93,16 @@ class Log(Protocol):
     def dropped(self, partition: Partition, skipped: Sequence[range]) -> list[range]:
         """Of offsets at which a reader found no record, those that once had one and were deleted."""
 
-    def inbox_id(self, connection: Connection) -> str | None:
-        """The topic id that a slice must have, for intake's offsets to apply to it."""
+    def input_id(self, connection: Connection, topic: AnyTopic) -> str | None:
+        """The topic id that a slice of an input topic must have, for its stage's offsets to apply to it."""
 
-    def inbox_replaced(self) -> bool:
-        """Whether the inbox is no longer the topic that intake's offsets count in."""
+    def input_is_new(self, stage: str, topic: AnyTopic) -> bool:
+        """Whether it is not the topic that the stage's offsets count in: it was made again, or never read."""
 
-    def adopt_inbox(self, connection: Connection) -> list[str]:
-        """Sets intake's offsets to the start of the new inbox. Returns where it had stood in the old one."""
+    def adopt_input(
+        self, connection: Connection, stage: str, topic: AnyTopic, start: Callable[[], Positions]
+    ) -> list[str]:
+        """Sets the offsets to `start` the first time. Later, to 0, and returns where they stood in the old topic."""
 
     def partition_of(self, topic: Topic, stream: str) -> Partition: ...
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from retold.projections.db.database import Connection
-from retold.schemas.topics import Topic
+from retold.schemas.topics import topic_of
 from retold.streams.log.interface import Partition, Positions
 
 
 def offsets(connection: Connection, stage: str) -> Positions:
     rows = connection.execute("SELECT topic, partition, next FROM offsets WHERE stage = %s", (stage,))
-    return {Partition(Topic(topic), number): position for topic, number, position in rows}
+    return {Partition(topic_of(topic), number): position for topic, number, position in rows}
 
 
 def move_offsets(connection: Connection, stage: str, positions: Mapping[Partition, int]) -> Positions:
@@ -20,10 +20,11 @@ def move_offsets(connection: Connection, stage: str, positions: Mapping[Partitio
            RETURNING topic, partition, next""",
         (stage, [topic.value for topic, _ in positions], [number for _, number in positions], [*positions.values()]),
     )
-    return {Partition(Topic(topic), number): position for topic, number, position in rows}
+    return {Partition(topic_of(topic), number): position for topic, number, position in rows}
 
 
 def furthest(connection: Connection) -> Positions:
-    """How far anyone has come in each partition."""
-    rows = connection.execute("SELECT topic, partition, max(next) FROM offsets WHERE next > 0 GROUP BY 1, 2")
-    return {Partition(Topic(topic), number): position for topic, number, position in rows}
+    """How far anyone has come in each partition of Retold's own topics."""
+    query = "SELECT topic, partition, max(next) FROM offsets WHERE next > 0 AND topic !~ ':' GROUP BY 1, 2"
+    rows = connection.execute(query)
+    return {Partition(topic_of(topic), number): position for topic, number, position in rows}

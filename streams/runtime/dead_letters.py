@@ -18,7 +18,7 @@ LOG_STAGE = "log"
 MAX_PAYLOAD_BYTES = 600 * 1024
 """What is always kept whole: it fits in Base64, and is more than any event that intake could take on a retry."""
 
-_ROOM = MAX_STORED_BYTES - 128 * 1024  # the rest is for the reason, the location and the identities
+_ROOM = MAX_STORED_BYTES - 160 * 1024  # the rest is for the reason, the location, the context and the identities
 _MAX_TEXT, _MAX_IDENTITIES = 4000, 2000
 
 
@@ -32,6 +32,7 @@ def dead_letter(
     *,
     zone: str | None = None,
     run: str | None = None,
+    context: str | None = None,
 ) -> Draft:
     payload, reason = as_text(body), reason[:_MAX_TEXT]
     content, original = ids.digest(space, "payload", as_text(body[: 1024 * 1024])), None
@@ -48,6 +49,7 @@ def dead_letter(
         original=original,
         zone=zone,
         run=run,
+        context=context,
         identities=(content, *list(identities)[:_MAX_IDENTITIES]),
     )
     return Draft(space, ids.digest(space, "dead letter", letter.location, content), letter)

@@ -14,12 +14,11 @@ from faust.contrib.asgi import faust_app_running
 from faust.types import StreamT
 from mode.threads import ServiceThread, WorkerThread
 
-from retold.schemas.topics import Topic
 from retold.streams.log.interface import Partition
 from retold.streams.log.kafka.cluster import Cluster
 from retold.streams.log.kafka.log import KafkaLog
 from retold.streams.log.kafka.reader import KafkaReader
-from retold.streams.runtime.stage import Stage, backlog, catch_up, follow_inbox, step
+from retold.streams.runtime.stage import Stage, backlog, catch_up, follow_input, step
 from retold.streams.runtime.store import Store
 
 log = logging.getLogger(__name__)
@@ -52,8 +51,7 @@ class GroupMember:
 
     def watch(self) -> bool:
         """Applies any partition that has lag and no progress, whatever has become of its owner."""
-        if Topic.INBOX in self._stage.topics:
-            follow_inbox(self._store)
+        follow_input(self._store, self._stage)
         self._kafka.check_topic_ids()
         now, ends = time.monotonic(), self._kafka.ends(self._stage.topics)
         behind = [(partition, position) for partition, (position, _) in backlog(self._store, self._stage, ends).items()]
@@ -82,6 +80,7 @@ class GroupMember:
     def _app(self, folder: str) -> faust.App:
         """One app a stage, so that each has a consumer group of its own and a worker can take any of them."""
         cluster = self._kafka.cluster
+        topics = {cluster.topic(topic): topic for topic in self._stage.topics}
         app = faust.App(
             cluster.group(self._stage.name),
             broker=[f"kafka://{address}" for address in cluster.addresses],
@@ -106,7 +105,7 @@ class GroupMember:
 
         async def on_assigned(*arguments: Any, **_: object) -> None:
             _app, partitions = arguments
-            self._assigned = frozenset(Partition(cluster.topic_named(name), number) for name, number in partitions)
+            self._assigned = frozenset(Partition(topics[name], number) for name, number in partitions)
 
         async def on_revoked(*_: object, **__: object) -> None:
             self._assigned = frozenset()
@@ -114,8 +113,7 @@ class GroupMember:
         app.on_partitions_assigned.connect(on_assigned)
         app.on_partitions_revoked.connect(on_revoked)
         # Without acks Faust commits no offset, which would claim records that have not been applied.
-        names = map(cluster.topic, self._stage.topics)
-        source = app.topic(*names, key_serializer="raw", value_serializer="raw", allow_empty=True, acks=False)
+        source = app.topic(*topics, key_serializer="raw", value_serializer="raw", allow_empty=True, acks=False)
 
         @app.agent(source, name=self._stage.name)
         async def pause_fetching(stream: StreamT[bytes]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from retold.schemas.events.envelope import DamagedEvent, Draft, Event, UnreadableEvent, decode
 from retold.schemas.inbound import DEFAULT_SPACE
-from retold.schemas.topics import Topic
+from retold.schemas.topics import AnyTopic, Topic, is_input
 from retold.streams.log.interface import Partition, Positions, Reader, Record, Slice
 from retold.streams.log.offsets import move_offsets, offsets
 from retold.streams.runtime.dead_letters import dead_letter, failed_event, lost_records
@@ -18,12 +18,19 @@ BATCH = 2000
 @dataclass(frozen=True)
 class Stage:
     name: str
-    topics: tuple[Topic, ...]
+    topics: tuple[AnyTopic, ...]
     apply: Callable[[Commit, Sequence[Record]], None]
     reject: Callable[[Commit, Record, str], None] | None = None
     """Takes the place of `apply` for a record that it fails on, given the reason. By default: a dead letter."""
     begin: Callable[[Commit], None] = lambda commit: None
     """Runs first in each commit, before the offsets are locked."""
+    start: Callable[[Commit], Positions] = lambda commit: {}
+    """Where a source begins, the first time that its topic is read."""
+
+    @property
+    def input(self) -> AnyTopic | None:
+        """The topic of producers that it reads, if it does."""
+        return next(filter(is_input, self.topics), None)
 
 
 def advance(store: Store, stage: Stage, slices: Sequence[Slice], *, holds_barrier: bool = False) -> list[Slice]:
@@ -65,12 +72,13 @@ def _apply(
 ) -> list[Slice]:
     """The offsets are read under lock, so an owner that has been replaced finds its records done."""
     reached = move_offsets(commit.connection, stage, {part.partition: 0 for part in slices})
-    inbox_id = store.log.inbox_id(commit.connection) if any(part.topic is Topic.INBOX for part in reached) else None
+    topic = next((part.topic for part in reached if is_input(part.topic)), None)
+    topic_id = store.log.input_id(commit.connection, topic) if topic else None
     records: list[Record] = []
     unapplied, skipped = [], dict[Partition, list[range]]()
     for fetched in slices:
         position = reached[fetched.partition]
-        if fetched.start > position or (fetched.partition.topic is Topic.INBOX and fetched.topic_id != inbox_id):
+        if fetched.start > position or (fetched.partition.topic == topic and fetched.topic_id != topic_id):
             unapplied.append(fetched)
             continue
         first = fetched.records[0].offset if fetched.records else fetched.next
@@ -80,7 +88,7 @@ def _apply(
             records.append(fetched.records[0])
         reached[fetched.partition] = max(position, fetched.next)
     for partition, ranges in skipped.items():
-        commit.emit_once(*(_gap(partition, lost, inbox_id) for lost in store.log.dropped(partition, ranges)))
+        commit.emit_once(*(_gap(partition, lost, topic_id) for lost in store.log.dropped(partition, ranges)))
     if records:
         apply(commit, records)
     move_offsets(commit.connection, stage, reached)
@@ -88,8 +96,8 @@ def _apply(
 
 
 def _gap(partition: Partition, lost: range, topic_id: str | None) -> Draft:
-    where = f"{partition.topic} partition {partition.number} offsets {lost[0]} to {lost[-1]}"
-    advice = "publish them again" if partition.topic is Topic.INBOX else "see `retold verify`"
+    where = f"{partition} offsets {lost[0]} to {lost[-1]}"
+    advice = "publish them again" if is_input(partition.topic) else "see `retold verify`"
     reason = f"these {len(lost):,} records were deleted, by retention or by hand, before Retold had read them; {advice}"
     return lost_records(f"{where} (topic id {topic_id})" if topic_id else where, reason)
 
@@ -115,7 +123,7 @@ def step(
 
 def catch_up(store: Store, stage: Stage, ends: Positions | None = None, *, holds_barrier: bool = False) -> None:
     """Brings a stage to where the log now ends, beside any workers that it has."""
-    if Topic.INBOX in stage.topics and follow_inbox(store):
+    if follow_input(store, stage):
         ends = None
     if ends is None:
         store.log.flush()
@@ -123,17 +131,18 @@ def catch_up(store: Store, stage: Stage, ends: Positions | None = None, *, holds
     if backlog(store, stage, ends):
         with store.log.reader() as reader:
             while step(store, stage, reader, ends, holds_barrier=holds_barrier):
-                if Topic.INBOX in stage.topics and follow_inbox(store):
+                if follow_input(store, stage):
                     ends = store.log.ends(stage.topics)
 
 
-def follow_inbox(store: Store) -> bool:
-    """If the inbox has been made anew, reads it from its start, and records where the old one was left."""
-    if not store.log.inbox_replaced():
+def follow_input(store: Store, stage: Stage) -> bool:
+    """Starts a new source. An input topic that was made anew is read from 0, and a dead letter marks the old one."""
+    if not ((topic := stage.input) and store.log.input_is_new(stage.name, topic)):
         return False
     with store.commit() as commit:
-        for location in store.log.adopt_inbox(commit.connection):
-            reason = "the inbox was deleted and made again; if it had records from this offset on, publish them again"
+        for location in store.log.adopt_input(commit.connection, stage.name, topic, lambda: stage.start(commit)):
+            what = "the inbox" if topic is Topic.INBOX else "the topic"
+            reason = f"{what} was deleted and made again; if it had records from this offset on, publish them again"
             commit.emit_once(lost_records(location, reason))
     return True
 

@@ -1,11 +1,12 @@
 """The database and the log together, and the one commit through which everything is written."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from retold.projections import commits, registry
 from retold.projections.db.database import (
@@ -20,6 +21,9 @@ from retold.schemas.events.decisions import RowsErased
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event, encode
 from retold.streams.log import sequences
 from retold.streams.log.interface import Log
+
+if TYPE_CHECKING:
+    from retold.agents.sources.mapping import Mapper
 
 
 @dataclass
@@ -57,6 +61,8 @@ class Store:
     database: Database
     log: Log
     custom: registry.CustomProjections = field(default_factory=registry.CustomProjections)
+    sources: "Callable[[], Mapping[str, Mapper]]" = dict
+    """By name, as their file defines them now."""
 
     @contextmanager
     def commit(self, spaces: Collection[str] = (), *, holds_barrier: bool = False) -> Iterator[Commit]:

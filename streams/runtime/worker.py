@@ -7,8 +7,10 @@ from contextlib import ExitStack
 from threading import Event
 from typing import TYPE_CHECKING
 
+from retold.projections.queues.pauses import PauseNote
 from retold.projections.queues.presence import Presence
-from retold.schemas.topics import Topic
+from retold.schemas.errors import Misconfigured, Unavailable
+from retold.schemas.topics import SourceTopic
 from retold.streams.admin.erasure import finish_erasures
 from retold.streams.runtime.stage import Stage
 from retold.streams.runtime.store import Store
@@ -20,6 +22,7 @@ from retold.streams.stages.extraction.reader import ChatReader
 from retold.streams.stages.fusion import FUSION
 from retold.streams.stages.intake import intake_stage
 from retold.streams.stages.projection import PROJECTION
+from retold.streams.stages.sources import source_stages
 
 if TYPE_CHECKING:
     from retold.streams.log.kafka.log import KafkaLog
@@ -40,6 +43,11 @@ def all_stages() -> dict[str, Stage]:
 def work(store: Store, names: Sequence[str], chats: ChatReader | None, tasks: Mapping[str, Task], stop: Event) -> None:
     """`tasks` are the slow work that follows the stages, such as embedding."""
     stages = [stage for name, stage in all_stages().items() if name in names]
+    if "intake" in names:  # a worker for the inbox is one for the sources too
+        stages += source_stages(store)
+        if store.log.name == "embedded" and any(mapper.source.topic for mapper in store.sources().values()):
+            log.warning("No source's topic is read: that needs RETOLD_KAFKA")
+    names = [stage.name for stage in stages]
     with ExitStack() as stack:
         if chats:
             stack.callback(chats.close, _GRACE)
@@ -71,15 +79,37 @@ def work(store: Store, names: Sequence[str], chats: ChatReader | None, tasks: Ma
 
 def _on_kafka(store: Store, stages: Sequence[Stage], supervisor: Supervisor, stack: ExitStack) -> Supervisor:
     """Returns the relay's supervisor."""
+    from retold.streams.log.kafka.topic_ids import never_create
     from retold.streams.runtime.faust_agents import GroupMember, in_groups  # Faust is slow to import
 
     kafka: KafkaLog = store.log  # type: ignore[assignment]
     members = []
     for stage in stages:
         members.append(member := GroupMember(store, kafka, stage, supervisor.resources.enter_context(kafka.reader())))
-        pace = _PACES[stage.name]
-        # The relay notifies when it has published. Producers don't, so the inbox is polled.
-        supervisor.add(stage.name, member.apply, poll=pace / 2 if Topic.INBOX in stage.topics else None, pace=pace)
-        supervisor.add(f"the watchdog of {stage.name}", member.watch, poll=2)
+        pace = _PACES.get(stage.name, _PACES["intake"])
+        apply: Task = member.apply
+        watch: Task = member.watch
+        if isinstance(stage.input, SourceTopic):
+            never_create(stage.input.on_kafka)
+            apply, watch = _waiting_alone(store, stage, apply), _waiting_alone(store, stage, watch)
+        # The relay notifies when it has published. Producers don't, so their topics are polled.
+        supervisor.add(stage.name, apply, poll=pace / 2 if stage.input else None, pace=pace)
+        supervisor.add(f"the watchdog of {stage.name}", watch, poll=2)
     stack.enter_context(in_groups(members))
     return kafka.relay()
+
+
+def _waiting_alone(store: Store, stage: Stage, task: Task) -> Task:
+    """A source that lacks its topic, a right or its registry stops no other stage, and `status` says why it waits."""
+    note = PauseNote(store.database, stage.name)
+
+    def step() -> bool:
+        try:
+            more = task()
+        except (Misconfigured, Unavailable) as error:
+            note.write(error)
+            raise Unavailable(str(error)) from None
+        note.clear()
+        return more
+
+    return step

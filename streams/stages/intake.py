@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from retold.agents import intake
@@ -19,13 +19,16 @@ from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event
 from retold.schemas.events.messages import MessageDeleted, MessageEvent
 from retold.schemas.events.payload import Payload
 from retold.schemas.inbound import DEFAULT_SPACE, InboundEvent, Leniency
-from retold.schemas.topics import ALL_SPACES, Topic
+from retold.schemas.topics import Topic
 from retold.streams.log.embedded import delete_inbox_before
 from retold.streams.log.interface import Record
 from retold.streams.runtime.dead_letters import dead_letter
 from retold.streams.runtime.isolation import isolate, reason_for
 from retold.streams.runtime.stage import Stage
 from retold.streams.runtime.store import Commit, Store, fitting
+
+if TYPE_CHECKING:
+    from retold.agents.sources.mapping import Mapped
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,7 @@ class Arrival(NamedTuple):
     location: str
     body: bytes
     problem: str | None = None
+    mapped: "Mapped | None" = None  # how a source made it, and of what
 
 
 class Status(StrEnum):
@@ -67,17 +71,24 @@ class _Candidate:
     problem: str | None = None
     warnings: tuple[str, ...] = ()
 
+    @property
+    def reason(self) -> str | None:
+        mapped = self.arrival.mapped
+        return mapped.explained(self.problem) if mapped and self.problem else self.problem
+
 
 class Intake:
     """Live traffic and imports share this one path. It warns of each thing once."""
 
-    def __init__(self, space: str = DEFAULT_SPACE, zone: ZoneInfo | None = None) -> None:
-        self._space, self._zone = space, zone
+    def __init__(self, space: str = DEFAULT_SPACE, zone: ZoneInfo | None = None, *, any_space: bool = False) -> None:
+        """`any_space`: its producers may write to all, so even a damaged event is kept in the space that it names."""
+        self._space, self._zone, self._any_space = space, zone, any_space
         self._warned: set[str] = set()
 
     def admit(self, commit: Commit, arrivals: Sequence[Arrival], *, keep_rejected: bool = True) -> list[Admission]:
         candidates = [self._parse(arrival) for arrival in arrivals]
-        commit.lock(spaces := {candidate.space for candidate in candidates})
+        spaces = {candidate.space for candidate in candidates}
+        commit.lock(spaces | {arrival.mapped.original.space for arrival in arrivals if arrival.mapped})
         settings = settings_of(commit.connection, spaces)
         for candidate in candidates:
             space, event = candidate.space, candidate.event
@@ -121,18 +132,21 @@ class Intake:
                 candidate.event = intake.parse(candidate.raw, self._space, leniency)
                 candidate.warnings = self._warnings(leniency)
         except InvalidInput as error:
-            candidate.problem = intake.refusal(arrival.body, error)
+            candidate.problem = str(error) if arrival.mapped else intake.refusal(arrival.body, error)
         candidate.problem = arrival.problem or candidate.problem
-        named = candidate.event.space if candidate.event else candidate.raw.get("space")
-        if isinstance(named, str | int) and 0 < len(str(named)) <= 128 and named != ALL_SPACES:
-            candidate.space = str(named)
+        named = candidate.event.space if candidate.event else intake.named_space(candidate.raw)
+        if self._any_space and not candidate.raw:
+            named = intake.space_in_damaged(arrival.body)
+        candidate.space = named or self._space
         return candidate
 
     def _admit(self, commit: Commit, known: KnownEvents, candidate: _Candidate) -> Admission:
-        space, data = candidate.space, candidate.data
+        space, data, mapped = candidate.space, candidate.data, candidate.arrival.mapped
         if data is None:
-            return Admission(Status.REJECTED, space, reason=candidate.problem)
+            return Admission(Status.REJECTED, space, reason=candidate.reason)
         status = _enter(known, space, data)
+        if status is Status.REJECTED and mapped and mapped.is_history:
+            status = Status.DUPLICATE
         if status is Status.REJECTED:
             candidate.problem = _contradiction(data)
         elif status is Status.ACCEPTED:
@@ -141,11 +155,17 @@ class Intake:
             if isinstance(data, MessageDeleted):
                 withdrawal = SourceWithdrawn(source=data.source, at=data.deleted_at)
                 commit.emit(Draft(space, ids.digest(space, identity, "withdrawn"), withdrawal))
-        return Admission(status, space, data, candidate.problem, candidate.warnings)
+        return Admission(status, space, data, candidate.reason, candidate.warnings)
 
     def _letter(self, candidate: _Candidate) -> Draft:
         arrival, zone = candidate.arrival, self._zone.key if self._zone else None
-        subjects = _subjects_of(candidate.space, candidate.raw)
+        if arrival.mapped:  # the whole record, once however many of its events fail, for a mended mapping to read
+            kept, reason = arrival.mapped.original, candidate.reason or ""
+            stage, context = kept.source.stage, kept.kept_context()
+            return dead_letter(
+                kept.space, stage, kept.location, reason, kept.body, kept.subjects, zone=zone, context=context
+            )
+        subjects = intake.subjects_of(candidate.space, candidate.raw)
         return dead_letter(
             candidate.space, "intake", arrival.location, candidate.problem or "", arrival.body, subjects, zone=zone
         )
@@ -191,24 +211,6 @@ def _contradiction(data: Payload) -> str:
     return f"{known}; add edited_at if this is an edit, or give it another id"
 
 
-def _subjects_of(space: str, raw: dict[str, Any]) -> list[str]:
-    """As much of a bad event's identity as can be read, for erasure to find it by."""
-
-    def text(value: object) -> str | None:
-        value = (value.get("id") or value.get("name")) if isinstance(value, dict) else value
-        return str(value) if isinstance(value, str | int) else None
-
-    chat, own_id = text(raw.get("chat")), text(raw.get("id"))
-    listed = raw["members"] if isinstance(raw.get("members"), list) else []
-    members = [member.get("entity") for member in listed if isinstance(member, dict)]
-    found = [ids.entity_id(space, key) for key in map(text, [raw.get("sender"), raw.get("entity"), *members]) if key]
-    if chat:
-        found.append(ids.chat_id(space, chat))
-    if own_id:
-        found.append(ids.message_source(space, chat, own_id) if chat else ids.statement_source(space, own_id))
-    return found
-
-
 def _body(record: Record) -> bytes:
     """A CloudEvent in binary mode has its attributes in headers, which a dead letter would lose."""
     if not record.headers:
@@ -218,7 +220,7 @@ def _body(record: Record) -> bytes:
 
 
 def intake_stage() -> Stage:
-    shared = Intake()
+    shared = Intake(any_space=True)
 
     def apply(commit: Commit, records: Sequence[Record], problem: str | None = None) -> None:
         admissions = shared.admit(commit, [Arrival(record.location, _body(record), problem) for record in records])

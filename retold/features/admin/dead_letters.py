@@ -4,15 +4,18 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from retold.agents.sources.expressions import Context
 from retold.features.admin.status import OPERATING
 from retold.features.arguments import Key
 from retold.features.memory.consolidate import summarise_if_free
 from retold.features.operation import Call, Scope, local
 from retold.features.paging import Cursor, Limit, Page, sorted_page
 from retold.projections.audit.dead_letters import StoredLetter, count_about, open_dead_letters
+from retold.projections.erasures.scope import Scope as ErasureScope
 from retold.projections.queues import message_queue, promoted
 from retold.projections.queues.leases import ExtractionScope
 from retold.schemas import ids
@@ -20,8 +23,8 @@ from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
 from retold.schemas.events.dead_letters import DeadLetterClosed
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
-from retold.schemas.topics import Topic
-from retold.streams.admin.erasure import finish_erasures
+from retold.schemas.topics import SOURCE_STAGE, Topic
+from retold.streams.admin.erasure import erase, finish_erasures
 from retold.streams.log.interface import Partition, Record, scan
 from retold.streams.runtime.dead_letters import LOG_STAGE, location_of, original_bytes
 from retold.streams.runtime.isolation import is_data_error, reason_for
@@ -34,6 +37,7 @@ from retold.streams.stages.extraction.reader import ChatReader
 from retold.streams.stages.fusion import FUSION
 from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.streams.stages.projection import PROJECTION
+from retold.streams.stages.sources import arrivals_of
 
 
 class DeadLetter(Frozen):
@@ -104,6 +108,7 @@ def retry_dead_letters(call: Call, wanted: Sequence[str]) -> Retried:
     scope = ExtractionScope(extractor.name)
     CatchUp(store, scope, ChatReader(store, extractor, scope, system.budget()), system.settings.patience, report).run()
     finish_erasures(store)
+    _erase_spaceless(store, [letter for letter in found if letter.dead_letter_id not in failed])
     if any(letter.stage == SUMMARIES for letter in found):
         summarise_if_free(system, report)
         catch_up(store, PROJECTION)
@@ -114,7 +119,8 @@ def retry_dead_letters(call: Call, wanted: Sequence[str]) -> Retried:
     for letter in found:
         if letter.run and letter.space in stalled:
             failed.setdefault(letter.dead_letter_id, f"its message waits to be read: {stalled[letter.space]}")
-    again = {letter.identities[-1]: letter for letter in find_dead_letters.function(call) if letter.stage != "intake"}
+    later = (letter for letter in find_dead_letters.function(call) if letter.stage != "intake" and not letter.context)
+    again = {letter.identities[-1]: letter for letter in later}
     for letter in found:
         if letter.dead_letter_id not in failed and (successor := again.get(letter.identities[-1])):
             failed[successor.dead_letter_id] = successor.reason
@@ -123,8 +129,16 @@ def retry_dead_letters(call: Call, wanted: Sequence[str]) -> Retried:
 
 def _hand_back(store: Store, commit: Commit, letter: StoredLetter) -> str | None:
     """Returns why it cannot be."""
+    zone = ZoneInfo(letter.zone) if letter.zone else None
+    if letter.context:
+        if not (mapper := store.sources().get(name := letter.stage.removeprefix(SOURCE_STAGE))):
+            return f"RETOLD_SOURCES defines no source {name!r}, so nothing can map it"
+        context = Context.model_validate_json(letter.context)
+        arrivals = arrivals_of(mapper, letter.location, original_bytes(letter), context)
+        admissions = Intake(context.space, zone or mapper.source.zone).admit(commit, arrivals, keep_rejected=False)
+        return next((admission.reason for admission in admissions if admission.status is Status.REJECTED), None)
     if letter.stage == "intake":
-        intake = Intake(letter.space, ZoneInfo(letter.zone) if letter.zone else None)
+        intake = Intake(letter.space, zone)
         [admission] = intake.admit(commit, [Arrival(letter.location, original_bytes(letter))], keep_rejected=False)
         return (admission.reason or letter.reason) if admission.status is Status.REJECTED else None
     if letter.stage == SUMMARIES:
@@ -171,7 +185,19 @@ def discard_dead_letters(call: Call, wanted: Sequence[str]) -> Discarded:
     with store.commit() as commit:
         commit.emit(*(_closing(letter, "discarded") for letter in found))
     settle_decisions(store)
+    _erase_spaceless(store, found)
     return Discarded(discarded=len(found))
+
+
+def _erase_spaceless(store: Store, closed: Sequence[StoredLetter]) -> None:
+    """A source keeps a record of no known space in a space of its own, where no tenant's erasure would look."""
+    for space in {letter.space for letter in closed if letter.space == letter.stage and letter.context}:
+        own = {letter.identities[1] for letter in closed if letter.space == space and letter.context}
+        erase(store, space, partial(_scope_of, own))
+
+
+def _scope_of(identities: set[str], _: object) -> ErasureScope:
+    return ErasureScope("message", identities, found=True)
 
 
 def _closing(letter: StoredLetter, outcome: Literal["retried", "discarded"]) -> Draft:

@@ -29,7 +29,7 @@ def requirements(call: Call) -> Requirements:
             TopicNeed(name=cluster.topic(topic), partitions=cluster.partitions, settings=topic_settings(topic))
             for topic in Topic
         ],
-        acls=rights(cluster),
+        acls=rights(cluster, sorted({one.source.topic for one in call.system.sources().values() if one.source.topic})),
         notes=[
             "Replication is the broker's default. For durability use 3 replicas and min.insync.replicas=2.",
             "Only the inbox may gain partitions later. For the others, export and restore.",

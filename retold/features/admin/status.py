@@ -13,11 +13,13 @@ from retold.projections.queues.presence import workers
 from retold.projections.search import vectors
 from retold.projections.status import WAITING_WORK, counts_of, oldest_waiting
 from retold.schemas.base import Frozen
+from retold.schemas.errors import Misconfigured
 from retold.streams.runtime.stage import backlog
 from retold.streams.runtime.store import Store
 from retold.streams.runtime.worker import all_stages
 from retold.streams.stages import custom
 from retold.streams.stages.projection import PROJECTION
+from retold.streams.stages.sources import source_stages
 
 OPERATING = Part("Status")
 
@@ -70,6 +72,11 @@ class Status(Frozen):
 def status(call: Call) -> Status:
     """Show lag, rate, dead letters and spend."""
     store, settings, stages = call.system.store, call.system.settings, all_stages()
+    try:
+        sources, broken = {stage.name: stage for stage in source_stages(store)}, []
+    except Misconfigured as error:
+        sources, broken = {}, [Pause(stage="sources", cause=str(error))]
+    stages = sources | stages
     space, only = call.space_filter, call.access.space  # a key for one space may not learn of the others
     lag = {name: sum(count for _, count in backlog(store, stage).values()) for name, stage in stages.items()}
     lag |= (own := custom.lags(store))
@@ -80,7 +87,7 @@ def status(call: Call) -> Status:
             "cost_today": spent_today(connection, only),
             "daily_budget": None if only else settings.daily_budget,
         }
-        running = workers(connection, stages)
+        running, waiting = workers(connection, stages), [*own, *sources]
         return Status(
             **counts,
             log=store.log.name,
@@ -88,7 +95,7 @@ def status(call: Call) -> Status:
             workers=running | dict.fromkeys(own, running[PROJECTION.name]),  # that stage runs users' projections
             unembedded=sum(map(len, vectors.behind(connection, model, space).values())) if model else 0,
             spend=Spend.model_validate(counts | today),
-            paused=tuple(dict.fromkeys([*_pauses(connection, space), *_failures(connection, store, own)])),
+            paused=tuple(dict.fromkeys([*_pauses(connection, space), *_failures(connection, store, waiting), *broken])),
         )
 
 
@@ -102,7 +109,7 @@ def list_spaces(call: Call, *, cursor: Cursor | None = None, limit: Limit = 100)
 
 
 def _failures(connection: Connection, store: Store, stages: Iterable[str]) -> Iterator[Pause]:
-    """Of users' projections."""
+    """Of users' projections and sources."""
     yield from (Pause(stage=f"projection:{path}", cause=cause) for path, cause in store.custom.failures.items())
     yield from (Pause(stage=stage, cause=noted.cause) for stage in stages if (noted := pauses.noted(connection, stage)))
 

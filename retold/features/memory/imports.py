@@ -1,6 +1,7 @@
 """Imports chat exports: the operator's files, an upload, or the sample chat."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
@@ -12,6 +13,7 @@ from retold.features.memory.ingest import Ingested, IngestOptions, confined, ing
 from retold.features.operation import Call, Part, local
 from retold.importers.exports import Given, read_exports
 from retold.importers.json_lines import read_json_lines
+from retold.importers.mapped import read_mapped
 from retold.importers.options import ImportOptions, Tally
 from retold.importers.reading import Reading
 from retold.streams.stages.intake import Arrival
@@ -32,9 +34,15 @@ def ingest_files(
     on_rejected: Callable[[str, str], None],
     *,
     dry_run: bool,
+    source: str | None = None,
 ) -> Ingested | Estimate:
-    """Read exports or events. What never reaches intake is counted in `tally`."""
-    arrivals = _read(call, files, choices, tally)
+    """Read exports, events, or a source's records. What never reaches intake is counted in `tally`."""
+    if source is None:
+        arrivals = _read(call, files, choices, tally)
+    else:
+        mapper = call.system.source(source)
+        options = replace(options, zone=options.zone or mapper.source.zone)
+        arrivals = read_mapped(files, mapper, options.space, choices, tally)
     if dry_run:
         return estimate_ingest(call.system, arrivals, options, on_rejected)
     return ingest(call.system, arrivals, options, on_rejected, call.report)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from retold.schemas.errors import Misconfigured
-from retold.schemas.topics import Topic
+from retold.schemas.topics import AnyTopic, SourceTopic, Topic
 
 PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
@@ -40,8 +40,8 @@ class Cluster:
     def addresses(self) -> list[str]:
         return [server.strip().rpartition("://")[2] for server in self.servers.split(",") if server.strip()]
 
-    def topic(self, topic: Topic) -> str:
-        return f"{self.prefix}.{topic}"
+    def topic(self, topic: AnyTopic) -> str:
+        return topic.on_kafka if isinstance(topic, SourceTopic) else f"{self.prefix}.{topic}"
 
     def topic_named(self, name: str) -> Topic:
         return Topic(name.removeprefix(f"{self.prefix}."))

@@ -19,8 +19,8 @@ from retold.schemas import ids
 from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.events.envelope import Event, encode
 from retold.schemas.events.payload import Erased
-from retold.schemas.topics import PERMANENT, Topic
-from retold.streams.log.interface import Forgetting, Partition, Positions, Record
+from retold.schemas.topics import PERMANENT, AnyTopic, SourceTopic, Topic, is_input
+from retold.streams.log.interface import Forgetting, Partition, Positions, Record, described
 from retold.streams.log.kafka import parts
 from retold.streams.log.kafka.cluster import Cluster
 from retold.streams.log.kafka.comparison import compare, is_compared
@@ -28,12 +28,11 @@ from retold.streams.log.kafka.loop import KafkaLoop
 from retold.streams.log.kafka.reader import KafkaReader
 from retold.streams.log.kafka.relay import FENCED, Relay
 from retold.streams.log.kafka.requirements import flaw
-from retold.streams.log.kafka.topic_ids import MetadataClient, TopicIdentity
+from retold.streams.log.kafka.topic_ids import MetadataClient, TopicIdentity, never_create
 from retold.streams.log.kafka.topics import Admin, TopicState
-from retold.streams.log.offsets import furthest, offsets
+from retold.streams.log.offsets import furthest, move_offsets, offsets
 from retold.streams.runtime.supervisor import Supervisor
 
-_INTAKE = "intake"
 _CLEANER_SLACK = timedelta(minutes=10)  # the broker looks for work at intervals
 _NEVER = 10**15  # milliseconds: Kafka writes "no limit" as the largest integer
 
@@ -78,7 +77,7 @@ class KafkaLog:
             if problem:
                 raise Misconfigured(f"the topic {self.cluster.topic(topic)} {problem}")
         counts = {topic: state.partitions for topic, state in states.items()}
-        ends = self._ends({topic: counts[topic] for topic, _ in read}) if read else {}
+        ends = self._ends({topic: counts[Topic(topic)] for topic, _ in read}) if read else {}
         # A topic that was made anew starts again from 0, and a stage would skip all up to its old offset.
         self._refuse_if_lost({partition.topic for partition, at in read.items() if at > ends.get(partition, 0)})
         self.check_topic_ids()
@@ -87,17 +86,17 @@ class KafkaLog:
                 set_setting(connection, "partitions", json.dumps(counts))
         return counts
 
-    def _identities(self) -> dict[Topic, TopicIdentity]:
+    def _identities(self, topics: Collection[AnyTopic]) -> dict[AnyTopic, TopicIdentity]:
         """As the broker has them now."""
         with self._lock:
             options = self.cluster.client_options()
             client = self._metadata = self._metadata or self._loop.start(lambda: MetadataClient(**options), "close")
-        found = self._loop.call(client.identities([self.cluster.topic(topic) for topic in Topic]))
-        return {self.cluster.topic_named(name): identity for name, identity in found.items()}
+        named = {self.cluster.topic(topic): topic for topic in topics}
+        return {named[name]: identity for name, identity in self._loop.call(client.identities(named)).items()}
 
     def check_topic_ids(self) -> None:
         """Refuses a topic of the log that was made anew after it had events. Only the inbox may be."""
-        identities = self._identities()
+        identities = self._identities(list(Topic))
         with self._database.connection() as connection:
             used = {partition.topic for partition in furthest(connection)}
             for topic, (topic_id, _) in identities.items():
@@ -106,40 +105,65 @@ class KafkaLog:
                 self._refuse_if_lost(used & {topic} if known else ())
                 set_setting(connection, _id_key(topic), topic_id)
 
-    def current_inbox_id(self) -> str | None:
-        identity = self._identities().get(Topic.INBOX)
+    def current_id(self, topic: AnyTopic) -> str | None:
+        identity = self._identities([topic]).get(topic)
         return identity and identity.id
 
-    def inbox_id(self, connection: Connection) -> str | None:
-        known = setting(connection, _id_key(Topic.INBOX))
-        if known != self.current_inbox_id():
-            raise Unavailable(f"the topic {self.cluster.topic(Topic.INBOX)} has just been deleted or made again")
+    def require(self, topic: SourceTopic) -> None:
+        if not self.current_id(topic):
+            advice = "check its name, and the rights that `retold topics` lists"
+            raise Misconfigured(f"Kafka shows no topic {topic.on_kafka} for the source {topic.source}; {advice}")
+
+    def input_id(self, connection: Connection, topic: AnyTopic) -> str | None:
+        known = setting(connection, _id_key(topic))
+        if known != self.current_id(topic):
+            raise Unavailable(f"the topic {self.cluster.topic(topic)} has just been deleted or made")
         return known
 
-    def inbox_replaced(self) -> bool:
+    def input_is_new(self, stage: str, topic: AnyTopic) -> bool:
         with self._database.connection() as connection:
-            return self._is_replaced(connection, offsets(connection, _INTAKE))
+            return self._is_new(connection, topic, _offsets_in(connection, stage, topic))
 
-    def _is_replaced(self, connection: Connection, reached: Positions) -> bool:
+    def _is_new(self, connection: Connection, topic: AnyTopic, reached: Positions) -> bool:
         """By its id, or else by offsets past its end: 0.1.0 kept no id, and an old broker has none."""
         self.prepare()
-        if identity := self._identities().get(Topic.INBOX):
-            self._counts[Topic.INBOX] = identity.partitions
-            if identity.id != setting(connection, _id_key(Topic.INBOX)):
+        if isinstance(topic, SourceTopic):
+            self.require(topic)
+        if identity := self._identities([topic]).get(topic):
+            if topic is Topic.INBOX:
+                self._counts[topic] = identity.partitions
+            if identity.id != setting(connection, _id_key(topic)):
                 return True
-        ends = self.ends([Topic.INBOX])
+        ends = self.ends([topic])
         return any(position > ends.get(partition, 0) for partition, position in reached.items())
 
-    def adopt_inbox(self, connection: Connection) -> list[str]:
-        old = scalar(connection, "SELECT value FROM settings WHERE key = %s FOR UPDATE", _id_key(Topic.INBOX))
-        connection.execute("SELECT FROM offsets WHERE stage = %s ORDER BY partition FOR UPDATE", (_INTAKE,))
-        if not self._is_replaced(connection, reached := offsets(connection, _INTAKE)):
+    def adopt_input(
+        self, connection: Connection, stage: str, topic: AnyTopic, start: Callable[[], Positions]
+    ) -> list[str]:
+        key = _id_key(topic)
+        if isinstance(topic, SourceTopic):  # a row to lock, so that only one worker starts it
+            connection.execute("INSERT INTO settings VALUES (%s, '') ON CONFLICT DO NOTHING", (key,))
+        old = scalar(connection, "SELECT value FROM settings WHERE key = %s FOR UPDATE", key)
+        connection.execute("SELECT FROM offsets WHERE stage = %s ORDER BY partition FOR UPDATE", (stage,))
+        if not self._is_new(connection, topic, reached := _offsets_in(connection, stage, topic)):
             return []
-        connection.execute("UPDATE offsets SET next = 0 WHERE stage = %s", (_INTAKE,))
-        if topic_id := self.current_inbox_id():
-            set_setting(connection, _id_key(Topic.INBOX), topic_id)
+        connection.execute("UPDATE offsets SET next = 0 WHERE stage = %s AND topic = %s", (stage, topic.value))
+        if topic_id := self.current_id(topic):
+            set_setting(connection, key, topic_id)
+        if old == "":
+            move_offsets(connection, stage, start())
+            return []
         places = (f"partition {partition.number} from offset {at}" for partition, at in sorted(reached.items()) if at)
-        return [f"inbox {', '.join(places) or 'from its start'} (topic id {old})"]
+        return [f"{described(topic)} {', '.join(places) or 'from its start'} (topic id {old})"]
+
+    def positions_at(self, partitions: Collection[Partition], time: datetime) -> Positions:
+        """Of the first record from that time on, in each partition that has one."""
+
+        async def ask(consumer: AIOKafkaConsumer, names: list[object]) -> dict[object, int]:
+            found = await consumer.offsets_for_times(dict.fromkeys(names, int(time.timestamp() * 1000)))
+            return {name: first.offset for name, first in found.items() if first}
+
+        return self._ask_offsets(ask, partitions)
 
     def starts(self, partitions: Collection[Partition]) -> Positions:
         return self._ask_offsets(AIOKafkaConsumer.beginning_offsets, partitions)
@@ -155,7 +179,7 @@ class KafkaLog:
                 return
         compare(self, self._database)
 
-    def _refuse_if_lost(self, topics: Collection[Topic]) -> None:
+    def _refuse_if_lost(self, topics: Collection[AnyTopic]) -> None:
         if topics:
             name = self.cluster.topic(min(topics))
             raise Misconfigured(f"the topic {name} has lost its events; check RETOLD_KAFKA, or restore an export")
@@ -205,11 +229,16 @@ class KafkaLog:
         finally:
             self._loop.stop(producer.stop)
 
-    def ends(self, topics: Collection[Topic]) -> Positions:
+    def ends(self, topics: Collection[AnyTopic]) -> Positions:
+        """A source's topic has no partitions while it is missing."""
         self.prepare()
-        return self._ends({topic: self._counts[topic] for topic in topics})
+        theirs = [topic for topic in topics if isinstance(topic, SourceTopic)]
+        for topic in theirs:
+            never_create(topic.on_kafka)
+        counts = {topic: found.partitions for topic, found in self._identities(theirs).items()} if theirs else {}
+        return self._ends(counts | {topic: self._counts[topic] for topic in topics if isinstance(topic, Topic)})
 
-    def _ends(self, counts: Mapping[Topic, int]) -> Positions:
+    def _ends(self, counts: Mapping[AnyTopic, int]) -> Positions:
         partitions = [Partition(topic, number) for topic, count in counts.items() for number in range(count)]
         return self._ask_offsets(AIOKafkaConsumer.end_offsets, partitions)
 
@@ -218,17 +247,18 @@ class KafkaLog:
         with self._lock:
             self._watcher = self._watcher or KafkaReader.consumer(self._loop)
         named = {self._loop.topic_partition(partition): partition for partition in partitions}
-        return {named[name]: at for name, at in self._loop.call(ask(self._watcher, list(named))).items()}
+        found = self._loop.call(ask(self._watcher, list(named))) if named else {}
+        return {named[name]: at for name, at in found.items()}
 
     def behind(self, partition: Partition, position: int, end: int) -> int:
         # What the relay writes always ends with a transaction's marker, which no reader is given.
-        return max(0, end - position - (partition.topic is not Topic.INBOX))
+        return max(0, end - position - (not is_input(partition.topic)))
 
     @contextmanager
     def reader(self) -> Iterator[KafkaReader]:
         """Its consumer is kept for the next, since connecting takes longer than most reads."""
         with self._lock:
-            reader = self._spare.pop() if self._spare else KafkaReader(self._loop, self.current_inbox_id)
+            reader = self._spare.pop() if self._spare else KafkaReader(self._loop, self.current_id)
         try:
             yield reader
         except BaseException:
@@ -250,7 +280,8 @@ class KafkaLog:
         now, log_by = datetime.now(UTC), []
         touched = {self.partition_of(topic, stream): (space, stream) for space, topic, stream in streams}
         with self._database.transaction() as connection:
-            for (topic, _), (space, stream) in touched.items():
+            for partition, (space, stream) in touched.items():
+                topic = Topic(partition.topic)
                 lag = _duration(states[topic], "max.compaction.lag.ms")
                 if lag is None or "compact" not in states[topic].settings["cleanup.policy"]:
                     return Forgetting(None, _inbox_by(states[Topic.INBOX], now))
@@ -278,7 +309,12 @@ class KafkaLog:
             self._loop.close()
 
 
-def _id_key(topic: Topic) -> str:
+def _offsets_in(connection: Connection, stage: str, topic: AnyTopic) -> Positions:
+    """A source may have read another topic before."""
+    return {partition: at for partition, at in offsets(connection, stage).items() if partition.topic == topic}
+
+
+def _id_key(topic: AnyTopic) -> str:
     return f"id of {topic}"
 
 

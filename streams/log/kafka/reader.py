@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from retold.schemas.errors import Unavailable
-from retold.schemas.topics import Topic
+from retold.schemas.topics import AnyTopic, is_input
 from retold.streams.log.interface import Partition, Record, Slice
 from retold.streams.log.kafka import parts
 from retold.streams.log.kafka.loop import KafkaLoop
@@ -16,9 +16,9 @@ _SILENCE = 20  # seconds without a record that is known to be there
 
 
 class KafkaReader:
-    def __init__(self, loop: KafkaLoop, inbox_id: Callable[[], str | None]) -> None:
-        self._loop, self._inbox_id = loop, inbox_id
-        self._topic_id: str | None = None
+    def __init__(self, loop: KafkaLoop, current_id: Callable[[AnyTopic], str | None]) -> None:
+        self._loop, self._current_id = loop, current_id
+        self._topic_ids: dict[AnyTopic, str | None] = {}  # of input topics
         self._consumer: AIOKafkaConsumer | None = None
         self._reached: dict[TopicPartition, int] = {}
         self._fetching, self._waited = False, 0.0
@@ -42,7 +42,7 @@ class KafkaReader:
         """With each event that came in parts joined, in the place of its last part."""
         records = []
         for record in found.records:
-            if found.partition.topic is Topic.INBOX or (part := parts.part_in(record)) is None:
+            if is_input(found.partition.topic) or (part := parts.part_in(record)) is None:
                 records.append(record)
             elif part.number == part.count and (body := parts.joined(part, self._before(record, part.count))):
                 records.append(record._replace(body=body))
@@ -58,9 +58,10 @@ class KafkaReader:
         return records
 
     def _records(self, positions: Mapping[Partition, int], limit: int) -> list[Slice]:
-        if any(topic is Topic.INBOX for topic, _ in positions) and (now := self._inbox_id()) != self._topic_id:
+        now = {topic: self._current_id(topic) for topic in {topic for topic, _ in positions if is_input(topic)}}
+        if not now.items() <= self._topic_ids.items():
             self.close()  # what it has fetched ahead is of another topic
-            self._topic_id = now
+            self._topic_ids |= now
         self._consumer = self._consumer or self.consumer(self._loop)
         self._fetching, began = True, time.monotonic()
         slices = self._loop.call(self._read(self._consumer, positions, limit))
@@ -89,7 +90,7 @@ class KafkaReader:
                 for raw in fetched.get(name, ())
             ]
             self._reached[name] = reached = await consumer.position(name)
-            topic_id = self._topic_id if partition.topic is Topic.INBOX else None
+            topic_id = self._topic_ids.get(partition.topic)
             if reached > positions[partition]:
                 slices.append(Slice(partition, positions[partition], reached, records, topic_id))
         return slices

@@ -1,6 +1,6 @@
 """What Retold needs of a Kafka cluster: topics, their settings, and rights."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from retold.schemas.base import Frozen
 from retold.schemas.events.envelope import MAX_STORED_BYTES
@@ -46,7 +46,7 @@ def flaw(topic: Topic, settings: Mapping[str, str]) -> str | None:
     return None
 
 
-def rights(cluster: Cluster) -> list[Right]:
+def rights(cluster: Cluster, source_topics: Iterable[str] = ()) -> list[Right]:
     prefix, inbox = f"{cluster.prefix}.", cluster.topic(Topic.INBOX)
     needed = [
         ("topic", prefix, "prefixed", ("Read", "Write", "Describe", "DescribeConfigs"), "Retold"),
@@ -54,6 +54,7 @@ def rights(cluster: Cluster) -> list[Right]:
         ("topic", inbox, "literal", ("Delete",), "Retold, for erase --purge-inbox"),
         ("group", prefix, "prefixed", ("Read", "Describe"), "Retold"),
         ("transactional-id", cluster.transactional_id, "literal", ("Write", "Describe"), "Retold"),
+        *(("topic", name, "literal", ("Read", "Describe"), "Retold, for a source") for name in source_topics),
         ("topic", inbox, "literal", ("Write", "Describe"), "producers"),
     ]
     return [Right.model_validate(dict(zip(Right.model_fields, row, strict=True))) for row in needed]

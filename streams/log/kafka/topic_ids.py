@@ -6,9 +6,11 @@ They came with version 10 of the Metadata request, and aiokafka stops at 5.
 from collections.abc import Collection
 from typing import NamedTuple
 
+import aiokafka.client
 from aiokafka.client import AIOKafkaClient
 from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema, TaggedFields
 
 _TEXT, _TAGS = CompactString("utf-8"), ("tags", TaggedFields)
@@ -61,6 +63,15 @@ class _Request(Request[_Struct]):  # type: ignore[misc]
 
     def build(self, request_struct_class: type[_Struct]) -> _Struct:
         return request_struct_class([(0, 0, name, {}) for name in self._names], False, False, False, {})
+
+
+_NEVER_CREATED: set[str] = set()
+
+
+def never_create(topic: str) -> None:
+    """aiokafka has no setting for this: its consumers ask the broker to create any topic of theirs that is missing."""
+    _NEVER_CREATED.add(topic)
+    aiokafka.client.MetadataRequest = lambda topics: MetadataRequest(topics, _NEVER_CREATED.isdisjoint(topics or ()))
 
 
 class MetadataClient(AIOKafkaClient):  # type: ignore[misc]

@@ -1,0 +1,1 @@
+"""Turns the records of a team's own topic into inbound events."""

@@ -1,0 +1,132 @@
+"""Reads OpenTelemetry's GenAI spans, in OTLP's JSON form, as messages and tool calls."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from retold.agents.inbound.field_names import Json
+from retold.agents.inbound.shapes import text_of
+from retold.agents.intake import json_in
+from retold.schemas import ids
+from retold.schemas.errors import InvalidInput
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "model": "assistant", "ai": "assistant"}
+_NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d{1,6})\.(role|content)")  # before version 1.37
+
+
+def one_span_each(export: Any) -> list[Json]:
+    """An export for each span, so that a dead letter holds no other conversation."""
+    try:
+        return [
+            export | {"resourceSpans": [{"resource": group.get("resource"), "scopeSpans": [{"spans": [span]}]}]}
+            for group in export["resourceSpans"]
+            for scope in group.get("scopeSpans", ())
+            for span in scope.get("spans", ())
+        ]
+    except (KeyError, TypeError, AttributeError):
+        raise InvalidInput("not an export of OTLP traces, with resourceSpans, scopeSpans and spans") from None
+
+
+def span_in(export: Json) -> Json:
+    """The one span, with `attributes` and `resource` as plain objects."""
+    [group] = export["resourceSpans"]
+    [span] = group["scopeSpans"][0]["spans"]
+    details = [pair for event in span.get("events", ()) for pair in event.get("attributes", ())]
+    attributes = _object([*details, *span.get("attributes", ())])
+    resource = _object((group["resource"] or {}).get("attributes", ()))
+    return {**export, "resourceSpans": None, **span, "attributes": attributes, "resource": resource}
+
+
+def _object(pairs: Any) -> Json:
+    return {pair["key"]: _value(pair.get("value") or {}) for pair in pairs}
+
+
+def _value(tagged: Json) -> object:
+    match next(iter(tagged.items()), None):
+        case "arrayValue", array:
+            return [_value(value) for value in array.get("values", ())]
+        case "kvlistValue", pairs:
+            return _object(pairs.get("values", ()))
+        case "intValue", number:
+            return int(number)
+        case _, plain:
+            return plain
+    return None
+
+
+def _parsed(value: object) -> Any:
+    """Structured attributes are often sent as JSON text."""
+    with suppress(InvalidInput):
+        if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+            return json_in(value.encode())
+    return value
+
+
+def _time(nanoseconds: str | int | None, otherwise: datetime | None) -> datetime | None:
+    return _EPOCH + timedelta(microseconds=int(nanoseconds) // 1000) if nanoseconds else otherwise
+
+
+def events_of(span: Json, timestamp: int | None) -> Iterator[Json]:
+    """Each call's span repeats the conversation so far, so a message's id comes from its words."""
+    known = span["resource"] | span["attributes"]
+
+    def first(*keys: str) -> Any:
+        return next((known[key] for key in keys if known.get(key) not in (None, "")), None)
+
+    began = _time(span.get("startTimeUnixNano"), _time(timestamp and timestamp * 10**6, None))
+    ended = _time(span.get("endTimeUnixNano"), began)
+    chat = first("gen_ai.conversation.id", "session.id") or span.get("traceId")
+    shared = {"space": span.get("space"), "metadata": {"trace_id": span.get("traceId"), "span_id": span.get("spanId")}}
+    of_tools = shared | {"session": chat}
+    if known.get("gen_ai.operation.name") == "execute_tool":
+        call = of_tools | {"id": first("gen_ai.tool.call.id") or span.get("spanId")}
+        yield _called(call, first("gen_ai.tool.name") or span.get("name"), first("gen_ai.tool.call.arguments"), began)
+        status = span.get("status") or {}
+        error = status.get("code") in (2, "STATUS_CODE_ERROR") and (status.get("message") or "error")
+        result, error = _parsed(first("gen_ai.tool.call.result")), error or first("error.type")
+        yield call | {"type": "tool.returned", "result": result, "error": error, "at": ended}
+        return
+
+    user, agent = first("user.id", "enduser.id", "enduser.pseudo.id"), first("gen_ai.agent.name", "service.name")
+    senders = {  # a nameless user is nobody in another conversation
+        "user": {"id": user or f"user:{chat}", "name": first("user.full_name", "user.name") or user or "User"},
+        "assistant": {"id": f"assistant:{agent or ''}", "name": agent or "Assistant", "role": "assistant"},
+    }
+    inputs, outputs = _messages(known, "input", "prompt"), _messages(known, "output", "completion")[:1]
+    said = Counter[tuple[str, str]]()
+    for before, message in zip(range(len(inputs) - 1, -2, -1), inputs + outputs, strict=False):
+        at = ended if before < 0 else began
+        at = at and at - timedelta(microseconds=before)  # so that they keep their order
+        parts = message.get("parts") or message.get("content") or []
+        parts = [{"type": "text", "content": parts}] if isinstance(parts, str) else parts
+        if (role := _ROLES.get(message["role"])) and (text := text_of(parts)):
+            said[role, text] += 1
+            id_ = ids.digest(role, text, said[role, text])
+            yield shared | {"chat": chat, "id": id_, "sender": senders[role], "sent_at": at, "text": text}
+        for part in parts:
+            call = of_tools | {"id": part.get("id") or ids.digest(repr(part))}
+            if part.get("type") == "tool_call":
+                yield _called(call, part.get("name"), part.get("arguments"), at)
+            elif part.get("type") == "tool_call_response" and part.get("id"):
+                result = _parsed(part.get("response", part.get("result")))
+                yield call | {"type": "tool.returned", "result": result, "at": at}
+
+
+def _called(call: Json, tool: object, arguments: object, at: datetime | None) -> Json:
+    return call | {"type": "tool.called", "tool": tool, "arguments": _parsed(arguments) or {}, "at": at}
+
+
+def _messages(attributes: Json, side: str, earlier_name: str) -> list[Json]:
+    if (listed := _parsed(attributes.get(key := f"gen_ai.{side}.messages"))) is not None:
+        if not isinstance(listed, list):
+            raise InvalidInput(f"{key} is not a JSON list; a limit on the length of attributes may have cut it")
+        return [_parsed(message) for message in listed]
+    numbered: dict[int, Json] = defaultdict(lambda: {"role": "user" if side == "input" else "assistant"})
+    for key, value in attributes.items():
+        if (found := _NUMBERED.fullmatch(key)) and found[1] == earlier_name:
+            numbered[int(found[2])][found[3]] = value
+    return [numbered[number] for number in sorted(numbered)]
