@@ -207,6 +207,7 @@ class StatedEntity(Lenient):
     id: Id | None = None
     name: Name | None = None
     kind: str | None = Field(default=None, description="By default person, or the kind that its role implies")
+    aliases: tuple[Name, ...] = Field(default=(), max_length=100, description="Other names, such as nicknames")
 
     @model_validator(mode="before")
     @classmethod

@@ -32,6 +32,17 @@ def overlaps(connection: Connection, space: str, prefix: str, ids: Sequence[str]
     return connection.execute(query, (list(ids), space, prefix)).fetchall()
 
 
+def chats_of(connection: Connection, space: str, prefix: str, ids: Sequence[str]) -> dict[str, str]:
+    query = """SELECT message_id, chat FROM messages
+               WHERE space = %s AND starts_with(chat, %s) AND message_id IN (SELECT unnest(%s::text[]))"""
+    return dict(connection.execute(query, (space, prefix, list(ids))).fetchall())
+
+
+def erased(connection: Connection, space: str, sources: Sequence[str]) -> list[str]:
+    query = "SELECT identity FROM tombstones WHERE space = %s AND identity = ANY (%s)"
+    return column(connection, query, space, list(sources))
+
+
 def stated(connection: Connection, space: str, sources: Sequence[str]) -> list[str]:
-    query = "SELECT identity FROM receipts WHERE space = %s AND identity = ANY (%s) AND key = 'fact'"
+    query = "SELECT identity FROM receipts WHERE space = %s AND identity = ANY (%s) AND key IN ('fact', 'relation')"
     return column(connection, query, space, list(sources))

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 from threading import Thread
 from typing import Annotated
@@ -32,7 +33,7 @@ router = APIRouter()
 
 _LINES = "application/x-ndjson"
 _FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
-_FLAG = re.compile(r"(?<=\s)--(?:(format|date-order|me|chat-id)|encoding|chat)(?![\w-])")
+_FLAG = re.compile(r"(?<=\s)--(?:(format|date-order|me|chat-id|meeting-start)|encoding|chat)(?![\w-])")
 
 
 class Choices(Arguments):
@@ -44,6 +45,7 @@ class Choices(Arguments):
     date_order: DateOrder | None = None
     me: Annotated[str | None, Field(pattern=r"\S", max_length=100, description="The owner's name")] = None
     chat_id: Annotated[Key | None, Field(pattern=r"\S")] = None
+    meeting_start: Annotated[datetime | None, Field(description="For a transcript or a Zoom chat with no date")] = None
     space: Annotated[str | None, Field(description=SPACE_HELP)] = None
 
 
@@ -112,6 +114,7 @@ async def post_import(request: Request, choices: Annotated[Choices, Query()]) ->
     call, zone = call_of(request, choices.space, Scope.WRITE), _zone(choices.tz)
     me = (choices.me,) if choices.me else ()
     options = ImportOptions(choices.format, zone=zone, date_order=choices.date_order, me=me, chat_id=choices.chat_id)
+    options = replace(options, meeting_start=choices.meeting_start)
     path = await _saved(request, choices.filename)
     running = _Import(call, path, options, zone, ImportLine(stage="bytes to read", left=path.stat().st_size))
     Thread(target=running.run, name="import", daemon=True).start()

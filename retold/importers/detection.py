@@ -5,10 +5,12 @@ import re
 from contextlib import suppress
 from itertools import islice
 
-from retold.importers import columns
+from retold.importers import columns, unsupported
 from retold.importers.json_events import WRAPPERS
 from retold.importers.json_stream import FENCES_AND_COMMENTS, Cursor
-from retold.importers.options import Format
+from retold.importers.mail.mbox import is_mail
+from retold.importers.meetings.zoom import is_zoom
+from retold.importers.options import Format, Tally
 from retold.importers.records import Json
 from retold.importers.sources import MIB, Source
 from retold.importers.tables import layout_of
@@ -17,12 +19,14 @@ from retold.schemas.errors import InvalidInput
 
 KNOWN = (
     "Retold reads Telegram Desktop JSON, WhatsApp text or zip, a Slack workspace, DiscordChatExporter JSON,"
-    " ChatGPT and Claude exports, CSV, JSON Lines and JSON arrays"
+    " ChatGPT and Claude exports, Messenger and Instagram JSON, signal-export, iMazing CSV, mbox and .eml, Zoom chats,"
+    " WebVTT, vCard, CSV, JSON Lines and JSON arrays"
 )
 HTML = "an HTML export cannot be read; export again and choose JSON (in Telegram: Format, Machine-readable JSON)"
 _BINARY = {
     (b"\x1f\x8b", b"BZh9", b"7z\xbc\xaf", b"Rar!", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "an archive; unpack it first",
-    (b"\xd0\xcf\x11\xe0",): "a spreadsheet or a document; save it as CSV",
+    (b"\xd0\xcf\x11\xe0",): "a spreadsheet or a document; save it as CSV, or an Outlook message as .eml",
+    (b"!BDN",): "an Outlook data file; convert it to mbox, as readpst does",
     (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"SQLite format", b"{\\rtf"): f"not a chat export. {KNOWN}",
 }
 _EVENT_KEYS = {"chat", "sender", "sent_at", "predicate", "relation_type", "session", "deleted_at", "edited_at", "at"}
@@ -30,13 +34,19 @@ _TELEGRAM_KEYS = {"date_unixtime", "text_entities", "from_id", "actor", "actor_i
 
 
 def refuse_binary(source: Source) -> None:
-    head = source.head(16)
+    head = source.head(262)
+    if head[257:] == b"ustar":
+        raise InvalidInput(f"{source.name}: an archive; unpack it first")
     for signatures, advice in _BINARY.items():
         if head.startswith(signatures):
             raise InvalidInput(f"{source.name}: {advice}")
 
 
-def format_of(source: Source) -> Format | None:
+def format_of(source: Source, encoding: str | None, tally: Tally) -> Format | None:
+    """Also chooses the file's encoding."""
+    if is_mail(source.head(MIB // 16)):
+        return "mail"
+    source.choose_encoding(encoding, tally)
     with source.text() as text:
         head = text.read(MIB // 4)
     skipped = FENCES_AND_COMMENTS.match(head)
@@ -52,15 +62,24 @@ def format_of(source: Source) -> Format | None:
         raise InvalidInput(f"{source.name}: {HTML}")
     if re.match(r"\{|\[\s*([{\[\]]|$)", start) and (found := _json_format(source, start, lines)):
         return found
+    if start.startswith("WEBVTT"):
+        return "webvtt"
+    if start[:11].upper() == "BEGIN:VCARD":
+        return "vcard"
+    if is_zoom(lines[0]):
+        return "zoom"
+    unsupported.refuse_text(source.name, lines[0])
     dated = [bool(header and header.dates) for header in map(header_of, lines)]
     if dated[0]:
         return "whatsapp"
     if any(re.match(r'\s*\{\s*"', line) for line in lines) and not layout_of(head):
         return "jsonl" if source.suffix in (".jsonl", ".ndjson") or not start.startswith(("{", "[")) else None
-    if layout_of(head) or source.suffix in (".csv", ".tsv"):
-        return "csv"
+    if (layout := layout_of(head)) or source.suffix in (".csv", ".tsv"):
+        return "imazing" if layout and layout.imazing else "csv"
     if source.suffix in (".jsonl", ".ndjson"):
         return "jsonl"
+    if any(map(is_zoom, lines[:5])):
+        return "zoom"
     return "whatsapp" if any(dated) and not start.startswith("{") else None
 
 
@@ -74,6 +93,22 @@ def _json_format(source: Source, start: str, lines: list[str]) -> Format | None:
     # A first line that is cut short leaves the next ones whole.
     by_line = one_a_line or (not array and sum(line.startswith('{"') for line in lines[1:]) * 2 >= len(lines))
     events: Format = "jsonl" if by_line or (len(lines) == 1 and not array and "}{" not in start) else "json"
+    if keys >= {"date", "sender", "body", "quote", "reactions"}:
+        return "signal"
+    if "sent_at" not in keys | inner.keys() and not keys & {
+        "mapping",
+        "chat_messages",
+        "guild",
+        "chats",
+        "specversion",
+    }:
+        unsupported.refuse_json(source.name, start[:20_000], keys | inner.keys())
+    if (
+        keys & {"threadName", "thread_path"}
+        or "timestamp_ms" in inner
+        or ("participants" in keys and "senderName" in inner)
+    ):
+        return "messenger"
     if (keys & _EVENT_KEYS and not inner) or "specversion" in keys:
         return events
     if "mapping" in keys:

@@ -7,7 +7,20 @@ from functools import partial
 
 from retold.importers.json_stream import MalformedJson, cursor_on, read_header, read_messages
 from retold.importers.reading import Reading, read_or_refuse
-from retold.importers.records import Chat, Json, Kind, Person, Post, Record, Skip, objects
+from retold.importers.records import (
+    Attachment,
+    Chat,
+    Json,
+    Kind,
+    Person,
+    Post,
+    Record,
+    Skip,
+    attached_file,
+    joined,
+    objects,
+    worth_keeping,
+)
 from retold.importers.sources import Source
 from retold.schemas.errors import InvalidInput
 
@@ -37,11 +50,14 @@ def _message(chat: Chat, location: str, message: Json) -> Record:
     if str(message.get("type", "Default")) not in _SPOKEN:
         return Skip(Kind.SERVICE, chat)
     text, reference, origin = message.get("content") or "", message.get("reference") or {}, None
+    attachments = tuple(_attachments(message))
     if not text.strip() and (forward := message.get("forwardedMessage")):
-        text, origin = forward.get("content") or "", Person(None, "Unknown author")
-    if not text.strip():
-        media = any(message.get(key) for key in ("attachments", "stickers", "embeds"))
-        return Skip(Kind.MEDIA if media else Kind.EMPTY, chat)
+        # Discord doesn't say who wrote it. Under one name, the authors of all forwards would be one person.
+        origin = Person(f"discord:~{reference.get('messageId') or message['id']}", "Unknown author")
+        text, attachments = forward.get("content") or "", (*attachments, *_attachments(forward))
+    if not text.strip() and not worth_keeping(attachments):
+        unread = origin or reference.get("type") == "Forward" or message.get("poll") or message.get("components")
+        return Skip(Kind.MEDIA if attachments else Kind.UNSUPPORTED if unread else Kind.EMPTY, chat, location)
     elsewhere = origin or (reference.get("channelId") and f"discord:{reference['channelId']}" != chat.id)
     edited = message.get("timestampEdited")
     return Post(
@@ -57,4 +73,14 @@ def _message(chat: Chat, location: str, message: Json) -> Record:
         forwarded_from=origin,
         bot=bool(message["author"].get("isBot")),
         rendered=True,  # the exporter spells out users, channels, roles and times
+        attachments=attachments,
     )
+
+
+def _attachments(message: Json) -> Iterator[Attachment]:
+    for file in objects(message.get("attachments")):
+        yield attached_file(file.get("fileName") or file.get("url"), description=file.get("description"))
+    for sticker in objects(message.get("stickers")):
+        yield Attachment("sticker", joined(sticker.get("name")))
+    for embed in objects(message.get("embeds")):
+        yield Attachment("link", joined(embed.get("title")), joined(embed.get("description")))

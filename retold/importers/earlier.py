@@ -34,5 +34,15 @@ class Earlier:
         """Each chat with that prefix, and how many of these messages it has."""
         return []
 
+    def chats_of(self, chat_prefix: str, ids: Sequence[str]) -> dict[str, str]:
+        """The chat of each of these messages, where ids are unique across chats."""
+        return {}
+
+    def erased_messages(self, keys: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+        return set()
+
+    def erased_statements(self, statement_ids: Sequence[str]) -> set[str]:
+        return set()
+
     def statements(self, statement_ids: Sequence[str]) -> set[str]:
         return set()

@@ -6,16 +6,24 @@ from typing import IO
 
 from retold.importers import detection
 from retold.importers.assistants import read_chatgpt, read_claude
+from retold.importers.bundles import APPS, exports_in
 from retold.importers.discord import read_discord
 from retold.importers.json_events import read_array, read_lines
-from retold.importers.options import Format, Tally
+from retold.importers.mail.reader import read_mail
+from retold.importers.meetings.webvtt import read_webvtt
+from retold.importers.meetings.zoom import read_zoom
+from retold.importers.messenger import read_messenger
+from retold.importers.options import Format
+from retold.importers.phones import read_imazing, read_signal
 from retold.importers.reading import Reading
 from retold.importers.records import Record
 from retold.importers.slack import is_slack, read_slack
-from retold.importers.sources import Bundle, Progress, Source, opened
+from retold.importers.sources import Progress, Source, opened
 from retold.importers.tables import read_table
 from retold.importers.telegram import read_telegram
 from retold.importers.translation import Translator
+from retold.importers.unsupported import Unsupported
+from retold.importers.vcard import read_vcard
 from retold.importers.whatsapp.reader import read_whatsapp
 from retold.schemas.errors import InvalidInput
 from retold.streams.stages.intake import Arrival
@@ -29,11 +37,19 @@ _READERS: dict[Format, Callable[[Source, Reading], Iterator[Record]]] = {
     "discord": read_discord,
     "chatgpt": read_chatgpt,
     "claude": read_claude,
+    "messenger": read_messenger,
+    "signal": read_signal,
+    "imazing": read_imazing,
+    "mail": lambda source, reading: read_mail([source], reading),
+    "zoom": read_zoom,
+    "webvtt": read_webvtt,
+    "vcard": read_vcard,
     "csv": read_table,
     "jsonl": read_lines,
     "json": read_array,
 }
-_APPS = ("telegram", "whatsapp", "discord", "chatgpt", "claude")
+_TABLES = ("csv", "jsonl", "json")
+_TEXTS = ("whatsapp", "zoom", "mail", "webvtt", "vcard")  # a line of their text can make them look like a table
 
 
 def read_exports(given: Iterable[Given], reading: Reading, progress: Progress = lambda left: None) -> Iterator[Arrival]:
@@ -59,9 +75,12 @@ def read_exports(given: Iterable[Given], reading: Reading, progress: Progress = 
                 _share_progress(list(export.files.values()), progress)
                 yield from translator.arrivals(read_slack(export, reading))
             else:
-                _share_progress(members := _exports_in(export, reading), progress)
-                for member in members:
-                    yield from noting_failures(member.name, translator.arrivals(_file(member, reading)))
+                with exports_in(export, reading) as members:
+                    _share_progress([source for _, source in members], progress)
+                    if mail := [source for kind, source in members if kind == "mail"]:
+                        yield from noting_failures(name, translator.arrivals(read_mail(mail, reading)))
+                    for member in (source for kind, source in members if kind != "mail"):
+                        yield from noting_failures(member.name, translator.arrivals(_file(member, reading)))
 
     for name, place in given:
         yield from noting_failures(name, read(name, place))
@@ -80,24 +99,23 @@ def _share_progress(sources: list[Source], progress: Progress) -> None:
 
 def _file(source: Source, reading: Reading) -> Iterator[Record]:
     detection.refuse_binary(source)
-    source.choose_encoding(reading.options.encoding, reading.tally)
     asked = reading.options.format
     try:
-        found = detection.format_of(source)
-    except InvalidInput:
-        if asked not in ("json", "jsonl"):
+        found = detection.format_of(source, reading.options.encoding, reading.tally)
+    except InvalidInput as error:
+        if asked not in ("json", "jsonl") and not (asked and isinstance(error, Unsupported)):
             raise
         found = None
     if asked == "slack":
         raise InvalidInput(f"{source.name}: a Slack export is a zip or a folder; name that")
-    if asked in _APPS and found and found != asked and (found in _APPS or asked != "whatsapp"):
+    if asked not in (None, found, *_TABLES) and found and (found not in _TABLES or asked not in _TEXTS):
         raise InvalidInput(f"{source.name}: this looks like {found}, not {asked}; leave out --format")
-    if asked == "json" and found in _APPS:
+    if asked == "json" and found in APPS:
         asked = None  # the apps call their exports JSON too
     chosen = asked or found or ("jsonl" if source.name == STDIN and source.size < 4096 else None)
     if not chosen:
         raise InvalidInput(f"{source.name}: unknown format. {detection.KNOWN}; if it is one of these, give --format")
-    if chosen in ("chatgpt", "claude") and reading.options.chat_id:
+    if chosen in ("chatgpt", "claude", "mail") and reading.options.chat_id:
         reading.tally.warn(f"{source.name}: --chat-id makes one chat of all the conversations that are read")
     empty = True
     for record in _READERS[chosen](source, reading):
@@ -105,36 +123,3 @@ def _file(source: Source, reading: Reading) -> Iterator[Record]:
         yield record
     if empty:
         reading.tally.warn(f"{source.name}: read as {chosen}, it holds no messages or events")
-
-
-def _exports_in(bundle: Bundle, reading: Reading) -> list[Source]:
-    """An app's export comes with attachments and account files, which are no chats."""
-    found: dict[Format | None, list[Source]] = {}
-    for source in bundle.files.values():
-        try:
-            if source.size and source.suffix not in (".html", ".htm"):
-                source.choose_encoding(reading.options.encoding, Tally())  # it warns when the file is read
-                found.setdefault(detection.format_of(source), []).append(source)
-        except InvalidInput:
-            if len(bundle.files) == 1:
-                raise
-            found.setdefault(None, []).append(source)
-    unknown = found.pop(None, [])
-    asked = reading.options.format
-    kinds = [asked] if asked else [kind for kind in found if kind in _APPS] or [kind for kind in found if kind]
-    members = [source for kind in kinds for source in found.get(kind, ())]
-    # Someone may have sent another export as an attachment.
-    main = [file for file in members if file.titles[0] in ("result.json", "_chat.txt")]
-    if len(main) == 1 and any(file is main[0] and len(path.parts) == 1 for path, file in bundle.files.items()):
-        members = main
-    if not members:
-        html = any(source.suffix in (".html", ".htm") for source in bundle.files.values())
-        raise InvalidInput(f"{bundle.name}: {detection.HTML if html else f'no export is in it. {detection.KNOWN}'}")
-    taken = {file.name for file in members}
-    others = [file.name for kind in found.values() for file in kind if file.name not in taken]
-    others += [file.name for file in unknown if file.name.lower().endswith(".txt") or not set(kinds) & set(_APPS)]
-    if others:
-        reading.tally.warn(f"left out, as no part of the export: {', '.join(others[:5])}{', …' * (len(others) > 5)}")
-    if reading.options.chat_id and len(members) > 1 and not reading.options.chats:
-        raise InvalidInput(f"{bundle.name}: --chat-id names one chat, and this has {len(members)} files; name one")
-    return members

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from retold.agents.intake import read_json
 from retold.importers import columns
-from retold.importers.contacts import read_contacts
+from retold.importers.contacts import contact_in, read_contacts
 from retold.importers.json_lines import arrivals_in
 from retold.importers.json_stream import Cursor, MalformedJson, check_limits, cursor_on
 from retold.importers.normalizer import Normalizer
@@ -49,7 +49,7 @@ def read_array(source: Source, reading: Reading) -> Iterator[Record]:
     check_limits(source)
     first = next(again(), ("", {}))[1]
     if "type" not in first and columns.are_contacts(first):
-        yield from read_contacts(lambda: ((at, _as_cells(value)) for at, value in again()), reading)
+        yield from read_contacts(lambda: ((at, contact_in(_as_cells(value))) for at, value in again()), reading)
         for _ in _values(source):  # to say so if it is cut off
             pass
         return

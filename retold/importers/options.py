@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from typing import Literal
 
-Format = Literal["telegram", "whatsapp", "slack", "discord", "chatgpt", "claude", "csv", "jsonl", "json"]
+Format = Literal[
+    "telegram", "whatsapp", "slack", "discord", "chatgpt", "claude", "messenger", "signal", "imazing", "mail", "zoom",
+    "webvtt", "vcard", "csv", "jsonl", "json",
+]  # fmt: skip
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
@@ -23,6 +26,7 @@ class ImportOptions:
     chats: tuple[str, ...] = ()
     channels: bool = False
     bots: bool = False
+    meeting_start: datetime | None = None
     now: datetime = field(default_factory=lambda: datetime.now(UTC))  # when an undated contact list was stated
 
 
@@ -33,6 +37,7 @@ class Tally:
     on_notice: Callable[[str], None] = lambda line: None
     skipped: Counter[str] = field(default_factory=Counter)
     repeated: int = 0
+    erased: int = 0
     failures: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -1,5 +1,6 @@
 """What a reader finds in an export, before the user's choices turn it into inbound events."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
 from hashlib import blake2b
@@ -22,6 +23,13 @@ class Person(NamedTuple):
     handle: str | None = None
     role: str | None = None
     owner: bool = False  # the export itself says that this is its owner
+    kind: str | None = None  # for a contact that is no person
+
+
+class Attachment(NamedTuple):
+    kind: str
+    name: str | None = None
+    description: str | None = None
 
 
 class Post(NamedTuple):
@@ -39,6 +47,8 @@ class Post(NamedTuple):
     bot: bool = False
     rendered: bool = False  # the text can differ between exports with no edit, as when it spells out a name
     as_of: datetime | None = None  # the text can change with no edit time, and was this by then
+    attachments: tuple[Attachment, ...] = ()
+    former: tuple[str, str] | None = None  # its chat and id when 0.1.0 took the file for another format
 
 
 class Statement(NamedTuple):
@@ -50,6 +60,22 @@ class Statement(NamedTuple):
     predicate: str
     value: str
     stated_at: datetime
+    aliases: tuple[str, ...] = ()
+    beside: tuple[str, ...] = ()  # the contact's other statements: if they were erased, so was this
+
+
+class Relationship(NamedTuple):
+    """A contact's relative, friend or manager."""
+
+    location: str
+    id: str
+    about: Person
+    other: Person
+    relation_type: str
+    roles: tuple[str, str]  # the contact's, then the other's
+    label: str
+    stated_at: datetime
+    beside: tuple[str, ...] = ()
 
 
 class Event(NamedTuple):
@@ -66,6 +92,8 @@ class Kind(StrEnum):
     DELETED = "deleted"
     EMPTY = "empty"
     HIDDEN = "hidden"
+    UNSUPPORTED = "unsupported"
+    BULK = "bulk"
     BOT = "bot"
     CHANNEL = "channel"
     OTHER_CHAT = "other_chat"
@@ -75,9 +103,10 @@ class Kind(StrEnum):
 class Skip(NamedTuple):
     kind: Kind
     chat: Chat | None = None
+    location: str | None = None
 
 
-Record = Post | Statement | Event | Skip | Arrival
+Record = Post | Statement | Relationship | Event | Skip | Arrival
 
 
 def fingerprint(*parts: object) -> str:
@@ -91,6 +120,33 @@ def folded(name: str) -> str:
 
 def objects(value: object) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+_FILE_KINDS = {
+    "image": "jpg jpeg png gif webp heic bmp tif tiff svg",
+    "video": "mp4 mov mkv webm avi 3gp m4v",
+    "audio": "mp3 m4a aac ogg opus wav flac amr caf",
+    "contact": "vcf",
+}
+_KIND_OF_SUFFIX = {suffix: kind for kind, suffixes in _FILE_KINDS.items() for suffix in suffixes.split()}
+
+
+def attached_file(path: object, media_type: object = None, description: object = None) -> Attachment:
+    """Only the file's name is kept: a link to it may hold a token."""
+    name = path if isinstance(path, str) else ""
+    name = re.split(r"[/\\]", name.partition("?")[0] if "://" in name else name)[-1].strip()
+    family = str(media_type).partition("/")[0].lower()
+    kind = family if family in _FILE_KINDS else _KIND_OF_SUFFIX.get(name.rpartition(".")[2].lower(), "file")
+    return Attachment(kind, name or None, joined(description))
+
+
+def joined(*parts: object) -> str | None:
+    return "\n".join(dict.fromkeys(part.strip() for part in parts if isinstance(part, str) and part.strip())) or None
+
+
+def worth_keeping(attachments: tuple[Attachment, ...]) -> bool:
+    """Whether a message with no text has words to be found by. A camera's name for a photo is none."""
+    return any(item.description or (item.kind == "file" and item.name) for item in attachments)
 
 
 class DerivedIds:

@@ -11,7 +11,20 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from retold.importers.json_stream import top_objects
 from retold.importers.reading import Reading, read_or_refuse
-from retold.importers.records import Chat, Json, Kind, Person, Post, Record, Skip, objects
+from retold.importers.records import (
+    Attachment,
+    Chat,
+    Json,
+    Kind,
+    Person,
+    Post,
+    Record,
+    Skip,
+    attached_file,
+    joined,
+    objects,
+    worth_keeping,
+)
 from retold.importers.sources import Bundle, Source
 from retold.schemas.errors import InvalidInput
 
@@ -63,6 +76,22 @@ def _items(source: Source, reading: Reading) -> Iterator[tuple[str, object]]:
     return top_objects(source)
 
 
+def _without_tokens(text: str) -> str:
+    return _TOKEN.sub("", _FILE_QUERY.sub(r"\1", text))
+
+
+def _attachments(message: Json) -> Iterator[Attachment]:
+    def words(*parts: object) -> str | None:
+        return _without_tokens(joined(*parts) or "") or None
+
+    for file in objects(message.get("files") or [message.get("file")]):
+        title = None if file.get("title") == file.get("name") else file.get("title")
+        yield attached_file(words(file.get("name")), file.get("mimetype"), words(title, file.get("alt_txt")))
+    for preview in objects(message.get("attachments")):
+        if preview.get("title") and not preview.get("is_share"):
+            yield Attachment("link", words(preview["title"]), words(preview.get("text")))
+
+
 class _Workspace:
     def __init__(self, zone: tzinfo | None) -> None:
         self.channels: dict[str, str] = {}
@@ -106,12 +135,13 @@ class _Workspace:
         elif not raw.strip() and (shared := next((item for item in attached if item.get("is_share")), None)):
             raw, author = shared.get("text") or "", shared.get("author_name") or "Unknown author"
             origin = self._person(shared["author_id"], author) if shared.get("author_id") else Person(None, author)
-        if not raw.strip():
-            media = attached or message.get("files") or message.get("file")
-            return Skip(Kind.MEDIA if media else Kind.EMPTY, chat)
+        attachments = tuple(_attachments(message))
+        if not raw.strip() and not worth_keeping(attachments):
+            other = Kind.UNSUPPORTED if message.get("blocks") else Kind.EMPTY
+            return Skip(Kind.MEDIA if attached or attachments else other, chat, location)
         own_id, root, edited = str(message["ts"]), message.get("thread_ts"), (message.get("edited") or {}).get("ts")
         zone, mentions = self._zones.get(user or "", self._zone), list[Person]()
-        text = _MARKUP.sub(partial(self._spelled, mentions), _TOKEN.sub("", _FILE_QUERY.sub(r"\1", raw)))
+        text = _MARKUP.sub(partial(self._spelled, mentions), _without_tokens(raw))
         return Post(
             location,
             chat,
@@ -125,6 +155,7 @@ class _Workspace:
             forwarded_from=origin,
             bot=bot,
             rendered="<@" in raw or "<#" in raw,
+            attachments=attachments,
         )
 
     def _spelled(self, mentions: list[Person], found: re.Match[str]) -> str:

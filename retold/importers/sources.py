@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -33,7 +34,21 @@ MAX_MEMBERS = 1_000_000
 
 
 Progress = Callable[[int], None]
-_TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".txt", ".csv", ".tsv", ".html", ".htm")
+_TEXT_SUFFIXES = (
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".txt",
+    ".csv",
+    ".tsv",
+    ".html",
+    ".htm",
+    ".mbox",
+    ".eml",
+    ".vtt",
+    ".vcf",
+    ".vcard",
+)
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _WINDOWS = ("cp874", "cp932", "gb18030", "cp949", "big5", *(f"cp{number}" for number in range(1250, 1259)))
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -63,10 +78,14 @@ class Source:
     titles: tuple[str, ...] = ()
     progress: Progress = lambda left: None
     encoding: str = "utf-8"
+    modified: datetime | None = None
+    packed: int | None = None  # its size in the zip that holds it
 
     @classmethod
     def of_path(cls, path: Path, name: str) -> "Source":
-        return cls(name, path.stat().st_size, lambda: path.open("rb"), (path.name, path.absolute().parent.name))
+        titles, status = (path.name, path.absolute().parent.name), path.stat()
+        modified = datetime.fromtimestamp(status.st_mtime, UTC)
+        return cls(name, status.st_size, lambda: path.open("rb"), titles, modified=modified)
 
     @property
     def suffix(self) -> str:
@@ -134,6 +153,7 @@ class Bundle:
 
     name: str
     files: dict[PurePosixPath, Source]
+    zips: list[Source]
 
 
 @contextmanager
@@ -145,12 +165,32 @@ def opened(name: str, given: Path | IO[bytes]) -> Iterator[Source | Bundle]:
         if source.head(4) not in (b"PK\3\4", b"PK\5\6"):
             yield source
             return
-        with source.opener() as file:
-            try:
-                archive = zipfile.ZipFile(file)
-            except (zipfile.BadZipFile, NotImplementedError, ValueError):
-                raise InvalidInput(f"{name}: the zip is cut off or damaged; download or export it again") from None
-            yield _zip(source, archive)
+        with _unzipped(source) as bundle:
+            yield bundle
+
+
+@contextmanager
+def _unzipped(source: Source) -> Iterator[Bundle]:
+    with source.opener() as file:
+        try:
+            archive = zipfile.ZipFile(file)
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            raise InvalidInput(f"{source.name}: the zip is cut off or damaged; download or export it again") from None
+        yield _zip(source, archive)
+
+
+@contextmanager
+def inner_zip(source: Source) -> Iterator[Bundle]:
+    """One inside another is copied out first, since a zip is read from its end."""
+    if source.packed is None:
+        with _unzipped(source) as bundle:
+            yield bundle
+        return
+    _check_packing(source.name, source.size, source.packed)
+    with io.BufferedReader(_ProgressReader(source, lambda left: None)) as file, _rereadable(source.name, file) as copy:
+        copy.titles, copy.packed = source.titles, source.packed
+        with _unzipped(copy) as bundle:
+            yield bundle
 
 
 @contextmanager
@@ -196,7 +236,20 @@ class _SharedFileReader(io.RawIOBase):
 
 def _wanted(path: PurePosixPath) -> bool:
     hidden = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
-    return path.suffix.lower() in _TEXT_SUFFIXES and not hidden
+    return (path.suffix.lower() in (*_TEXT_SUFFIXES, ".zip") or path.name == "mbox") and not hidden
+
+
+def _bundle(name: str, files: dict[PurePosixPath, Source]) -> Bundle:
+    zips = [files.pop(path) for path in sorted(files) if path.suffix.lower() == ".zip"]
+    return Bundle(name, dict(sorted(files.items())), zips)
+
+
+def _check_packing(name: str, unpacked: int, packed: int) -> None:
+    if unpacked > MAX_UNPACKED or unpacked > max(PACKING_MATTERS_FROM, packed * MAX_PACKING):
+        raise InvalidInput(
+            f"{name}: it unpacks to {unpacked // MIB:,} MiB, and the limit is {MAX_PACKING} times the packed size or"
+            f" {MAX_UNPACKED // MIB // 1024} GiB; if you trust it, unzip it and name the folder"
+        )
 
 
 def _folder(name: str, root: Path) -> Bundle:
@@ -207,7 +260,7 @@ def _folder(name: str, root: Path) -> Bundle:
         inside = PurePosixPath(path.relative_to(root).as_posix())
         if _wanted(inside) and path.is_file():
             files[inside] = Source.of_path(path, f"{name.rstrip('/')}/{os.fsencode(inside).decode(errors='replace')}")
-    return Bundle(name, dict(sorted(files.items())))
+    return _bundle(name, files)
 
 
 def _zip(source: Source, archive: zipfile.ZipFile) -> Bundle:
@@ -218,13 +271,9 @@ def _zip(source: Source, archive: zipfile.ZipFile) -> Bundle:
         raise InvalidInput(f"{name}: a spreadsheet or a document; save it as CSV")
     wanted = {path: member for member in members if _wanted(path := _path_of(member)) and not member.is_dir()}
     # zipfile reads no more than a member declares, so the declared sizes bound the work.
-    unpacked = sum(member.file_size for member in wanted.values())
-    packed = min(source.size, sum(member.compress_size for member in wanted.values()))
-    if unpacked > MAX_UNPACKED or unpacked > max(PACKING_MATTERS_FROM, packed * MAX_PACKING):
-        raise InvalidInput(
-            f"{name}: it unpacks to {unpacked // MIB:,} MiB, and the limit is {MAX_PACKING} times the packed size or"
-            f" {MAX_UNPACKED // MIB // 1024} GiB; if you trust it, unzip it and name the folder"
-        )
+    texts = [member for path, member in wanted.items() if path.suffix.lower() != ".zip"]
+    packed = min(source.packed or source.size, sum(member.compress_size for member in texts))
+    _check_packing(name, sum(member.file_size for member in texts), packed)
     # zipfile unpacks bzip2 and LZMA with no bound on a single read.
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in wanted.values()):
         raise InvalidInput(f"{name}: packed in a way that no chat app uses; unzip it and name the folder")
@@ -232,7 +281,10 @@ def _zip(source: Source, archive: zipfile.ZipFile) -> Bundle:
     for path, member in sorted(wanted.items(), key=lambda pair: pair[0]):
         titles = (*reversed(path.parts), *source.titles[:1])
         files[path] = Source(f"{name}/{path}", member.file_size, partial(archive.open, member), titles)
-    return Bundle(name, files)
+        files[path].packed = min(member.compress_size, source.size)
+        with suppress(ValueError):
+            files[path].modified = datetime(*member.date_time, tzinfo=UTC)
+    return _bundle(name, files)
 
 
 def _path_of(member: zipfile.ZipInfo) -> PurePosixPath:

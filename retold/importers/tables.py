@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from retold.importers import columns
-from retold.importers.contacts import read_contacts
+from retold.importers.contacts import contact_in, read_contacts
 from retold.importers.normalizer import Normalizer
 from retold.importers.reading import Reading, refused
 from retold.importers.records import Json, Record
@@ -37,6 +37,7 @@ class Layout(NamedTuple):
     above: int  # lines before the header
     delimiter: str
     contacts: bool
+    imazing: bool = False
 
 
 def layout_of(head: str) -> Layout | None:
@@ -45,13 +46,14 @@ def layout_of(head: str) -> Layout | None:
             cells = csv.reader([line.strip("\n\ufeff")], delimiter=delimiter, skipinitialspace=True)
             names: list[str] = next(cells, [])[:500]
             if columns.are_messages(names) or {"type", "id", "predicate"} <= {name.strip().lower() for name in names}:
-                return Layout(above, delimiter, contacts=False)
+                imazing = {"chatsession", "messagedate"} <= {re.sub(r"[\W_]", "", name.lower()) for name in names}
+                return Layout(above, delimiter, contacts=False, imazing=imazing)
             if columns.are_contacts(names):
                 return Layout(above, delimiter, contacts=True)
     return None
 
 
-def read_table(source: Source, reading: Reading) -> Iterator[Record]:
+def _layout(source: Source) -> Layout:
     with source.text() as text:
         layout = layout_of(text.read(MIB // 4))
     if not layout:
@@ -59,12 +61,21 @@ def read_table(source: Source, reading: Reading) -> Iterator[Record]:
             f"{source.name}: no header row that Retold knows; name the columns sender, sent_at and text for messages,"
             " or name with any of company, position, city, phone, email and birthday for contacts"
         )
+    return layout
+
+
+def rows_of(source: Source, reading: Reading) -> Iterator[tuple[str, Json] | Arrival]:
+    return _rows(source, _layout(source), reading)
+
+
+def read_table(source: Source, reading: Reading) -> Iterator[Record]:
+    layout = _layout(source)
 
     def valid_rows() -> Iterator[tuple[str, Json]]:
         return (row for row in _rows(source, layout, reading) if not isinstance(row, Arrival))
 
     if layout.contacts:
-        yield from read_contacts(valid_rows, reading)
+        yield from read_contacts(lambda: ((at, contact_in(row)) for at, row in valid_rows()), reading)
         yield from (row for row in _rows(source, layout, reading) if isinstance(row, Arrival))
         return
     normalizer = Normalizer(source, reading, valid_rows, table=True)

@@ -21,10 +21,16 @@ from retold.importers.records import (
     fingerprint,
     folded,
     objects,
+    worth_keeping,
 )
 from retold.importers.sources import Source
+from retold.importers.telegram_content import MEDIA, attachments_of, inline_text, nodes_in, rich_text
 
-_MEDIA = ("photo", "file", "media_type", "poll", "contact_information", "location_information", "todo_list")
+_ENVELOPE = frozenset((
+    "id", "type", "date", "date_unixtime", "edited", "edited_unixtime", "from", "from_id", "author", "text",
+    "text_entities", "reply_to_message_id", "reply_to_peer_id", "forwarded_from", "forwarded_from_id", "saved_from",
+    "via_bot", "reactions",
+))  # fmt: skip
 _BOT_CHATS = ("bot_chat", "verification_codes")
 _TELEGRAM_ITSELF = "tg:777000"  # sends login codes
 
@@ -122,11 +128,16 @@ class _ChatReader:
         if message.get("type", "message") != "message":
             if message.get("action") == "topic_created":
                 self._topics.add(message.get("id"))
-            return Skip(Kind.SERVICE, chat)
+            return Skip(Kind.SERVICE if message["type"] == "service" else Kind.UNSUPPORTED, chat, location)
         parts = message.get("text") or message.get("text_entities") or ""
         text = parts if isinstance(parts, str) else "".join(p if isinstance(p, str) else p["text"] for p in parts)
-        if not text.strip():
-            return Skip(Kind.MEDIA if any(key in message for key in _MEDIA) else Kind.EMPTY, chat)
+        if not text.strip() and "rich_message" in message:
+            text, parts = rich_text(message["rich_message"]), list(nodes_in(message["rich_message"]))
+        plain = message.keys() <= _ENVELOPE
+        attachments = () if plain else tuple(attachments_of(message))
+        if not text.strip() and not worth_keeping(attachments):
+            media = attachments or any(key in message for key in MEDIA)
+            return Skip(Kind.MEDIA if media else Kind.EMPTY if plain else Kind.UNSUPPORTED, chat, location)
         sent_at, sender = _time(message, "date"), self._sender(message, chat)
         edited_at = _time(message, "edited") if message.get("edited") or message.get("edited_unixtime") else None
         # A reply into another chat carries that chat's message id.
@@ -145,6 +156,7 @@ class _ChatReader:
             mentions=() if isinstance(parts, str) else tuple(self._mentions(parts)),
             forwarded_from=self._origin(message),
             bot=sender.id in self._bots or self._header.get("type") in _BOT_CHATS,
+            attachments=attachments,
         )
 
     def _person(self, own_id: str | None, name: str | None) -> Person:
@@ -166,9 +178,9 @@ class _ChatReader:
     def _mentions(self, parts: object) -> Iterator[Person]:
         for part in objects(parts):
             if part.get("type") == "mention":
-                yield Person(None, None, part["text"].lstrip("@"))
+                yield Person(None, None, inline_text(part).lstrip("@"))
             elif part.get("type") == "mention_name":
-                yield self._person(_peer(part.get("user_id")), part["text"])
+                yield self._person(_peer(part.get("user_id")), inline_text(part))
 
 
 def _time(message: Json, key: str) -> datetime:

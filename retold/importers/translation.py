@@ -9,7 +9,19 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from retold.importers.reading import Reading
-from retold.importers.records import Chat, Event, Json, Kind, Person, Post, Record, Skip, Statement
+from retold.importers.records import (
+    Attachment,
+    Chat,
+    Event,
+    Json,
+    Kind,
+    Person,
+    Post,
+    Record,
+    Relationship,
+    Skip,
+    Statement,
+)
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import Leniency, Time
 from retold.schemas.storable import storable
@@ -17,6 +29,7 @@ from retold.streams.stages.intake import Arrival
 
 _BATCH_RECORDS, _BATCH_CHARACTERS = 500, 2_000_000
 _NAMED_CHATS = 20
+_MAX_NAME, _MAX_DESCRIPTION, _MAX_ATTACHMENTS = 1000, 2000, 50
 _TIME = TypeAdapter[datetime](Time)
 
 
@@ -34,9 +47,23 @@ class Translator:
             for record in records:
                 if kind := self._left_out(record):
                     self._reading.tally.skipped[kind.value] += 1
+                    if (
+                        kind is Kind.UNSUPPORTED
+                        and isinstance(record, Skip)
+                        and self._reading.tally.skipped[kind.value] <= 3
+                    ):
+                        self._reading.tally.warn(
+                            f"{record.location}: Retold cannot read this kind of message, and left it out"
+                        )
                     continue
                 held.append(self._renamed(record))
-                size += len(record.text) if isinstance(record, Post) else 0 if isinstance(record, Statement) else 20_000
+                size += (
+                    len(record.text)
+                    if isinstance(record, Post)
+                    else 0
+                    if isinstance(record, Statement | Relationship)
+                    else 20_000
+                )
                 if len(held) >= _BATCH_RECORDS or size > _BATCH_CHARACTERS:
                     yield from self._written(held)
                     held, size = [], 0
@@ -63,7 +90,7 @@ class Translator:
             case Post():
                 bot = Kind.BOT if record.bot and not options.bots else None
                 return self._unwanted(record.chat) or self._outside_period(record.sent_at) or bot
-            case Statement():
+            case Statement() | Relationship():
                 return Kind.OTHER_CHAT if options.chats else self._outside_period(record.stated_at)
             case Event(fields=fields):
                 if options.chats and self._unwanted(Chat(str(fields.get("chat", options.chat_id)))):
@@ -76,6 +103,8 @@ class Translator:
         return None
 
     def _unwanted(self, chat: Chat) -> Kind | None:
+        if not (self._options.chats or chat.broadcast):  # a mailbox has too many chats to remember
+            return None
         if chat not in self._chosen:
             self._matched.update(choices := self._reading.choices_of(chat))
             if self._options.chats:
@@ -97,7 +126,7 @@ class Translator:
     def _renamed(self, record: Record) -> Record:
         chat_id = self._options.chat_id
         if isinstance(record, Post) and chat_id:
-            return record._replace(chat=Chat(chat_id))
+            return record._replace(chat=Chat(chat_id, record.chat.name))
         if not isinstance(record, Event):
             return record
         changes: Json = {}
@@ -129,18 +158,37 @@ class Translator:
             (post.chat.id, post.id) for post in records if isinstance(post, Post) and (post.rendered or post.as_of)
         ]
         stored = earlier.messages(drifting) if drifting else {}
-        statements = [record.id for record in records if isinstance(record, Statement)]
-        stated = earlier.statements(statements) if statements else set()
+        statements = [record for record in records if isinstance(record, Statement | Relationship)]
+        stated = earlier.statements([statement.id for statement in statements]) if statements else set()
+        beside = [own_id for statement in statements for own_id in statement.beside]
+        erased_facts = earlier.erased_statements(beside) if beside else set()
+        former = [post.former for post in records if isinstance(post, Post) and post.former]
+        misread, erased = (earlier.messages(former), earlier.erased_messages(former)) if former else ({}, set())
+        tally = self._reading.tally
         for record in records:
             match record:
+                case Post(former=(chat, _)) if record.former in misread and record.former != (
+                    record.chat.id,
+                    record.id,
+                ):
+                    self._who(record.sender)
+                    tally.repeated += 1
+                    tally.warn(
+                        f"some of these messages were stored in {chat!r} when Retold misread this format, and stay"
+                        " there; to have them read right, import into a new --space"
+                    )
+                case Post() if record.former in erased:
+                    tally.erased += 1
+                case Statement() | Relationship() if record.beside and erased_facts.issuperset(record.beside):
+                    tally.erased += 1
                 case Post():
                     if old := stored.get((record.chat.id, record.id)):
                         record = _reconciled(record, old.text, old.edited_at)
                     yield Arrival(record.location, _encoded(self._post(record)))
-                case Statement() if record.id in stated:  # its time would differ, and so make it a contradiction
+                case Statement() | Relationship() if record.id in stated:  # its time would differ, and so contradict
                     self._who(record.about)
-                    self._reading.tally.repeated += 1
-                case Statement():
+                    tally.repeated += 1
+                case Statement() | Relationship():
                     stated.add(record.id)
                     yield Arrival(record.location, _encoded(self._statement(record)))
                 case Event():
@@ -160,21 +208,43 @@ class Translator:
             "mentions": [self._who(person) for person in post.mentions],
             "forwarded_from": post.forwarded_from and self._who(post.forwarded_from),
             "metadata": post.thread and {"topic": post.thread},
+            "chat_title": post.chat.name and post.chat.name[:_MAX_NAME],
+            "attachments": [_attached(attachment) for attachment in post.attachments[:_MAX_ATTACHMENTS]],
         }
         if self._options.zone and post.as_of:  # assistants write UTC, and "yesterday" is the owner's
             zoned = post.sent_at.astimezone(self._options.zone) if post.sent_at.tzinfo else post.sent_at
             fields["sent_at"] = zoned.isoformat()
         return {key: value for key, value in fields.items() if value}
 
-    def _statement(self, statement: Statement) -> Json:
-        return {
+    def _entity(self, person: Person) -> Json:
+        fields = self._who(person) | {"kind": person.kind}
+        return {key: fields[key] for key in ("id", "name", "kind") if fields.get(key)}
+
+    def _statement(self, statement: Statement | Relationship) -> Json:
+        entity, fields = (
+            self._entity(statement.about),
+            {"id": statement.id, "stated_at": statement.stated_at.isoformat()},
+        )
+        if isinstance(statement, Relationship):
+            own_role, role = statement.roles
+            other = {"entity": self._entity(statement.other), "role": role, "label": statement.label}
+            members = [{"entity": entity, "role": own_role}, other]
+            return {"type": "relation.stated", "relation_type": statement.relation_type, "members": members} | fields
+        fact: Json = {
             "type": "fact.stated",
-            "id": statement.id,
-            "entity": {key: value for key, value in self._who(statement.about).items() if key in ("id", "name")},
+            "entity": entity,
             "predicate": statement.predicate,
             "value": statement.value,
-            "stated_at": statement.stated_at.isoformat(),
         }
+        if statement.aliases:  # the fact is a repeat, and no second witness
+            fact |= {"entity": entity | {"aliases": statement.aliases}, "confidence": 0}
+        return fact | fields
+
+
+def _attached(attachment: Attachment) -> Json:
+    kind, name, description = attachment
+    fields = {"kind": kind, "name": (name or "")[:_MAX_NAME], "description": (description or "")[:_MAX_DESCRIPTION]}
+    return {key: value for key, value in fields.items() if value}
 
 
 def _reconciled(post: Post, text: str, edited_at: datetime | None) -> Post:

@@ -29,6 +29,20 @@ class StoredEarlier(Earlier):
         with self._database.connection() as connection:
             return [Overlap(*row) for row in earlier.overlaps(connection, self._space, chat_prefix, ids)]
 
+    def chats_of(self, chat_prefix: str, ids: Sequence[str]) -> dict[str, str]:
+        with self._database.connection() as connection:
+            return earlier.chats_of(connection, self._space, chat_prefix, ids)
+
+    def erased_messages(self, keys: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+        by_source = {ids.message_source(self._space, storable(chat), storable(own)): (chat, own) for chat, own in keys}
+        with self._database.connection() as connection:
+            return {by_source[source] for source in earlier.erased(connection, self._space, list(by_source))}
+
+    def erased_statements(self, statement_ids: Sequence[str]) -> set[str]:
+        by_source = {ids.statement_source(self._space, statement_id): statement_id for statement_id in statement_ids}
+        with self._database.connection() as connection:
+            return {by_source[source] for source in earlier.erased(connection, self._space, list(by_source))}
+
     def statements(self, statement_ids: Sequence[str]) -> set[str]:
         by_source = {ids.statement_source(self._space, statement_id): statement_id for statement_id in statement_ids}
         with self._database.connection() as connection:

@@ -66,7 +66,8 @@ class Ingested(Frozen):
         """With what the importers settled before intake."""
         warnings = (*tally.warnings, *self.warnings)
         more = {"skipped": dict(tally.skipped), "failures": tuple(tally.failures), "warnings": warnings}
-        return self.model_copy(update=more | {"duplicates": self.duplicates + tally.repeated})
+        counts = {"duplicates": self.duplicates + tally.repeated, "erased": self.erased + tally.erased}
+        return self.model_copy(update=more | counts)
 
 
 class NothingRead(RetoldError):

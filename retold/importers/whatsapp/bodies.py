@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from retold.importers.records import Kind, Person, folded
+from retold.importers.records import Attachment, Kind, Person, attached_file, folded, worth_keeping
 from retold.importers.whatsapp.headers import MARKS
 
 _LRM = "\u200e"
@@ -34,6 +34,7 @@ class MessageBody(NamedTuple):
     text: str
     edited: bool
     mentions: tuple[Person, ...]
+    attachments: tuple[Attachment, ...] = ()
 
 
 @cache
@@ -98,8 +99,11 @@ def read_body(body: str, *, ios: bool, listed: bool) -> MessageBody | Kind:
     words = _without_media(raw, ios, listed)
     text = unicodedata.normalize("NFC", words.translate(_TIDY))
     text = "\n".join(line.rstrip() for line in text.strip().split("\n"))
+    attachments = () if words == raw else (_attachment(raw, text),)
+    if not text and worth_keeping(attachments):
+        return MessageBody(person(name), "", edited, (), attachments)
     if not text:
-        return Kind.EMPTY if words == raw else Kind.MEDIA
+        return Kind.MEDIA if attachments else Kind.EMPTY
     if len(text) < 900:
         if _words("deleted").fullmatch(text):
             return Kind.DELETED
@@ -111,7 +115,17 @@ def read_body(body: str, *, ios: bool, listed: bool) -> MessageBody | Kind:
     if ios and words.lstrip("\u200f ").startswith(_LRM) and not text.startswith("@"):
         return Kind.MEDIA if _words("omitted").search(text) else Kind.SERVICE
     mentions = (person(named or f"+{number}") for named, number in _MENTION.findall(words))
-    return MessageBody(person(name), text, edited, tuple(dict.fromkeys(mentions)))
+    return MessageBody(person(name), text, edited, tuple(dict.fromkeys(mentions)), attachments)
+
+
+def _attachment(raw: str, caption: str) -> Attachment:
+    """From what WhatsApp wrote beside the caption. iOS numbers its files anew in each export."""
+    placeholder = unmarked(raw).replace(unmarked(caption), "", 1)[:500]
+    for pattern in (rf"<[^<>:]*: ?({_FILE})\s?>", rf"<({_FILE}) ", rf"^\s*({_FILE})(?= ?[(（•<]| |$)"):
+        if found := re.search(pattern, placeholder):
+            return attached_file(re.sub(r"^\d{8}-", "", found[1]))
+    kind = re.search(r"(?i)\b(image|video|audio|sticker)\b", placeholder)
+    return Attachment(kind[1].lower() if kind else "file")
 
 
 def _is_poll(text: str) -> bool:

@@ -16,8 +16,11 @@ _PLAIN = str.maketrans(
     dict.fromkeys(MARKS, "\0") | dict.fromkeys("\u00a0\u202f\u2009\t", " ") | {"،": ",", "，": ",", "–": "-"}
 )
 _GAP = r"[ \0]*"
+_ERAS = {"R": 2018, "令和": 2018, "Reiwa": 2018, "H": 1988, "平成": 1988, "Heisei": 1988}  # the year before each began
+_ERA = "|".join(sorted(_ERAS, key=len, reverse=True))
 _DATE = (
-    rf"(?P<a>\d{{1,4}})\0*(?P<mark>[-./年년]){_GAP}(?P<b>\d{{1,4}})\0*[-./月월]{_GAP}(?P<c>\d{{1,4}})[.日일]?"
+    rf"(?P<a>\d{{1,4}}|(?:{_ERA}) ?(?:\d\d?|元))\0*(?P<mark>[-./年년]){_GAP}(?P<b>\d{{1,4}})\0*[-./月월]{_GAP}"
+    rf"(?P<c>\d\d? (?:{_ERA})\b|\d{{1,4}}|(?:{_ERA}) ?\d\d?)[.日일]?"
     rf"(?:[ \0]+(?:г|р|ж|AH|AP|BE|هـ|ه\.ش|พ\.ศ)\.?)?"
 )
 _CLOCK = r"(?P<hour>\d\d?)(?:[:.：]| h )(?P<minute>\d\d)(?:[:.：](?P<second>\d\d))?"
@@ -58,8 +61,16 @@ def header_of(line: str) -> Header | None:
         if found := pattern.match(plain):
             clock = _clock(found)
             if clock or style.startswith(("bracket", "dash")):
-                return Header(style, found["mark"], (found["a"], found["b"], found["c"]), clock, found.end())
+                digits = _without_era(found["a"]), found["b"], _without_era(found["c"])
+                return Header(style, found["mark"], digits, clock, found.end())
     return None
+
+
+def _without_era(number: str) -> str:
+    """The Japanese calendar's R6 is 2024."""
+    if number.isdecimal():
+        return number
+    return str(_ERAS[re.sub(r"[\d 元]", "", number)] + int(re.sub(r"\D", "", number) or 1))
 
 
 def _clock(found: re.Match[str]) -> time | None:

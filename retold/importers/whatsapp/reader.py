@@ -1,13 +1,16 @@
 """Reads a WhatsApp chat, and gives it and its messages the ids that the export lacks."""
 
 import re
-from collections import Counter
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
 from retold.importers.dates import DateOrders
+from retold.importers.earlier import Overlap
+from retold.importers.options import DateOrder
 from retold.importers.reading import Reading
 from retold.importers.records import Chat, DerivedIds, Kind, Post, Record, Skip, fingerprint
 from retold.importers.sources import MAX_LINE, MIB, Source
@@ -104,33 +107,54 @@ class _Export:
             at = datetime.combine(day, clock) if day and clock else None
             content = self._read(entry.header, entry.body)
             # No seconds, which Android lacks, and no sender, whose name changes with the phone's contacts.
-            own_id = (
-                ids.id_of(f"{at:{_MINUTE}}", *content.text.split()) if at and isinstance(content, MessageBody) else ""
-            )
+            own_id = ""
+            if at and isinstance(content, MessageBody):
+                own_id = ids.id_of(f"{at:{_MINUTE}}", *content.text.split() or ("", content.attachments[0].name))
             yield _Line(entry, at, content, own_id)
 
     def chat(self) -> Chat:
         title = next(filter(None, map(bodies.title_in, self._source.titles)), None) or self._first_sender
-        if chat_id := self._reading.options.chat_id:
-            return Chat(chat_id, title)
-        stride, sample, senders = self._count // _SAMPLED + 1, list[str](), set[str | None]()
+        stride, sample, senders = self._count // _SAMPLED + 1, list[_Line](), set[str | None]()
         for number, line in enumerate(self.lines()):
-            if isinstance(line.content, MessageBody):
+            if isinstance(line.content, MessageBody) and line.content.text:
                 senders.add(line.content.sender.id)
-                sample += [line.id] * bool(line.id and (number % stride == 0 or number < _SAMPLED))
-        own = f"wa:{title[:200]}" if title else f"wa:~{fingerprint(*sorted(map(str, senders)))}"
-        overlaps = self._reading.earlier.overlaps("wa:", sample)
+                sample += [line] * bool(line.id and (number % stride == 0 or number < _SAMPLED))
+        chat_id = self._reading.options.chat_id
+        own = chat_id or (f"wa:{title[:200]}" if title else f"wa:~{fingerprint(*sorted(map(str, senders)))}")
+        self._refuse_another_date_order(sample, own, title)
+        same = None if chat_id else self._same_chat([line.id for line in sample], own, title)
+        if same and same.chat != own:
+            self._reading.tally.warn(f"{self._source.name}: it continues {same.chat!r}; if not, give --chat-id")
+        return Chat(same.chat if same else own, title)
+
+    def _refuse_another_date_order(self, sample: list[_Line], own: str, title: str | None) -> None:
+        """A message's id holds its date, so with day and month swapped the chat would be stored twice."""
+        swapped = defaultdict[DateOrder, dict[str, str]](dict)
+        for line in sample:
+            for order, day in line.entry.header.dates.items():
+                if line.at and day != line.at.date():
+                    swapped[order][line.id] = f"{day:%Y%m%d}{line.id[8:]}"
+        for order, ids in swapped.items():
+            same = self._same_chat(list(ids.values()), own, title)
+            if same and not self._same_chat(list(ids), own, title):
+                raise InvalidInput(
+                    f"{self._source.name}: {same.chat!r} already has these messages, with their dates read as {order}."
+                    f" If that is right, give --date-order {order}. If not, run `retold erase --chat"
+                    f" {shlex.quote(same.chat)}`, and import this again with --chat-id {shlex.quote(same.chat + ' 2')},"
+                    " since an erased chat takes no old messages"
+                )
+
+    def _same_chat(self, sample: list[str], own: str, title: str | None) -> Overlap | None:
+        chat_id = self._reading.options.chat_id
+        found = self._reading.earlier.overlaps(chat_id or "wa:", sample)
+        overlaps = [overlap for overlap in found if not chat_id or overlap.chat == chat_id]
         for overlap in sorted(overlaps, key=lambda overlap: (overlap.chat != own, -overlap.shared, overlap.chat)):
             # A few forwards reach two chats in one minute. Only the same chat agrees all through the common period.
             common = sum(overlap.first_id[:13] <= one[:13] <= overlap.last_id[:13] for one in sample)
             enough = 1 if overlap.chat == own else 5 if title and not overlap.chat.startswith("wa:~") else 2
             if overlap.shared >= max(enough, 0.6 * common):
-                if overlap.chat != own:
-                    self._reading.tally.warn(
-                        f"{self._source.name}: it continues {overlap.chat!r}; if not, give --chat-id"
-                    )
-                return Chat(overlap.chat, title)
-        return Chat(own, title)
+                return overlap
+        return None
 
 
 def _is_cut_header(line: str, opening: str) -> bool:
@@ -153,7 +177,7 @@ def _minute(chat: Chat, lines: list[_Line], reading: Reading) -> Iterator[Record
         else:
             own_id, edited_at = edits.get(own_id, (own_id, None))
             post = Post(entry.location, chat, own_id, said.sender, at, said.text, edited_at, mentions=said.mentions)
-            yield post._replace(rendered=True)  # an editor may have changed its spaces, which the id ignores
+            yield post._replace(rendered=True, attachments=said.attachments)  # the id ignores changes to its spaces
 
 
 def _edits(chat: Chat, lines: list[_Line], reading: Reading) -> dict[str, tuple[str, datetime | None]]:
@@ -167,7 +191,7 @@ def _edits(chat: Chat, lines: list[_Line], reading: Reading) -> dict[str, tuple[
     found: dict[str, tuple[str, datetime | None]] = {}
     for sender in {body.sender for _, body in said if body.edited}:
         ids = {sender.id, reading.my_id if reading.is_me(sender.name, sender.id) else None}
-        gone = [old for old in stored if old.sender_id in ids and old.id not in present]
+        gone = [old for old in stored if old.text and old.sender_id in ids and old.id not in present]
         changed = [(key, body) for key, body in said if body.edited and body.sender == sender and key not in known]
         for own_id, line in list(changed):
             if same := next((old for old in gone if old.text.split() == line.text.split()), None):

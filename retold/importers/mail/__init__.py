@@ -1,0 +1,1 @@
+"""Email, as an mbox or as .eml files."""
