@@ -30,7 +30,7 @@ def validated(claim: Claim, ontology: Ontology) -> Claim:
 def _fact(claim: FactClaim, ontology: Ontology) -> FactClaim:
     predicate = _predicate(claim, ontology)
     _check_dates(claim.valid_from, claim.valid_until)
-    if claim.reading is Reading.ENDED and not claim.value:
+    if claim.reading in (Reading.ENDED, Reading.DENIED) and not claim.value:
         return claim
     if claim.replaces:
         with suppress(InvalidInput):  # what is corrected may well have been no valid value

@@ -48,6 +48,11 @@ class Predicate(Written):
     part_of: Term | None = Field(default=None, description="What is announced together with that is called off with it")
     ends_with: dict[Term, str] = Field(default={}, description="For a relation type, the value that ends with it")
 
+    @property
+    def links(self) -> tuple[str, ...]:
+        """The predicates and relation types whose claims bear on its facts."""
+        return tuple(filter(None, (self.opposite, self.part_of, *self.ends_with)))
+
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         of_facts = ("format", "values", "value_kind", "relation")

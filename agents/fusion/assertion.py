@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from math import prod
 
+from retold.agents import places
 from retold.agents.fusion.state import Entry
 from retold.agents.values import is_fuller, value_key, words
 from retold.schemas.claims import Reading
@@ -19,6 +20,8 @@ CORRECTION_WINDOW = timedelta(days=7)
 """How long after a value "no, I meant…" can still refer to it without naming it."""
 RECENT = timedelta(days=30)
 """Within this time a person's different word contradicts hearsay. After it, things may just have changed."""
+GUESS = 0.5
+"""An extracted claim with at most this confidence is a guess or a hint."""
 
 
 @dataclass(slots=True, eq=False)
@@ -35,6 +38,19 @@ class Assertion:
     speaker: str | None = None
     own: bool = False  # said by its subject
     quote: str | None = None
+    within: frozenset[str] = frozenset()  # the keys of this timeline's places that contain it
+    implied: bool = False  # an ending that follows from another timeline, and is no evidence on this one
+    follows: frozenset[str] = frozenset()  # sources that told of the very fact that it ends or replaces
+    replaced: list["Assertion"] | None = None  # set on an operator's replacement of a fact
+    void: bool = False  # replaced, and no evidence for what took its place
+
+    @property
+    def source(self) -> str:
+        return self.entry.origin.source
+
+    @property
+    def guess(self) -> bool:
+        return self.kind == "extracted" and self.confidence <= GUESS
 
     @property
     def said(self) -> datetime:
@@ -62,7 +78,7 @@ class Assertion:
         """Whether it says only that the value stopped, or never was."""
         if self.reading is Reading.DENIED:
             return True
-        over = self.reading is Reading.ENDED or (self.end is not None and self.end.at <= self.said)
+        over = self.reading is Reading.ENDED or (self.end is not None and self.end.holds_from(self.said))
         return over and self.start is None
 
 
@@ -112,6 +128,16 @@ Rivals = dict[Assertion, Assertion]
 """For each assertion that lost a conflict, one that it lost to."""
 
 
+def locate(assertions: Sequence[Assertion], rule: Rule) -> None:
+    """Notes which places contain which. Nobody moves from a hometown, so there any town of that name will do."""
+    values = {assertion.key: assertion.value for assertion in assertions}
+    for assertion in assertions if len(values) > 1 else ():
+        others = ((key, value) for key, value in values.items() if key != assertion.key)
+        assertion.within = frozenset(
+            key for key, value in others if places.contains(value, assertion.value, any_namesake=rule is Rule.LIFE)
+        )
+
+
 def unify(assertions: Sequence[Assertion], predicate: Predicate) -> None:
     """Gives a less exact value the key of its fuller form, so that both make one fact."""
     fuller: dict[str, str] = {}
@@ -121,8 +147,13 @@ def unify(assertions: Sequence[Assertion], predicate: Predicate) -> None:
         for part in (group[0] for group in groups if not group[0].value.startswith("+")):
             if fits := [group for group in full if is_fuller(group[0].value, part.value, predicate)]:
                 fuller[part.key] = max(fits, key=support)[0].key
+    if predicate.place and predicate.rule is not Rule.ONE:
+        groups = _by_key([assertion for assertion in assertions if not assertion.ends])
+        for region in (group[0] for group in groups if all(assertion.kind == "extracted" for assertion in group)):
+            if inside := [group for group in groups if region.key in group[0].within]:
+                fuller[region.key] = max(inside, key=support)[0].key
     for index, later in enumerate(assertions):
-        if later.reading is Reading.FULLER:
+        if later.reading is Reading.FULLER and not later.within:
             earlier = (other for other in reversed(assertions[:index]) if other.key != later.key and other.value)
             loose = not later.replaces and predicate.rule is not Rule.MANY
             meant = words(later.replaces or later.value)  # "dog Bo" is a fuller "dog", and no fuller "dog Rex"
@@ -142,8 +173,7 @@ def corrected(assertions: Sequence[Assertion], rule: Rule) -> set[Assertion]:
     for index, later in enumerate(assertions):
         if later.reading not in (Reading.CORRECTION, Reading.DENIED):
             continue
-        source = later.entry.origin.source
-        earlier = [e for e in assertions[:index] if not e.ends and e.entry.origin.source != source]
+        earlier = [e for e in assertions[:index] if not e.ends and e.source != later.source]
         if later.reading is Reading.DENIED:
             revoked.update(other for other in earlier if _denies(later, other))
             continue
@@ -216,7 +246,8 @@ def _against_authority(assertions: Sequence[Assertion]) -> Rivals:
 
 
 def _differs(firm: Assertion, hearsay: Assertion) -> bool:
-    return not firm.ends and firm.key != hearsay.key and not words(hearsay.value) < words(firm.value)
+    nested = hearsay.key in firm.within or firm.key in hearsay.within or words(hearsay.value) < words(firm.value)
+    return not firm.ends and firm.key != hearsay.key and not nested
 
 
 def _covers(firm: Assertion, hearsay: Assertion) -> bool:
@@ -225,12 +256,12 @@ def _covers(firm: Assertion, hearsay: Assertion) -> bool:
 
 def _at_one_time(assertions: Sequence[Assertion]) -> Rivals:
     """Different values with one start. One speaker's words are ordered by when they were said."""
-    by_start: dict[Moment, list[Assertion]] = defaultdict(list)
+    by_start: dict[object, list[Assertion]] = defaultdict(list)
     for assertion in assertions:
-        by_start[assertion.begins].append(assertion)
+        by_start[assertion.begins.at, assertion.begins.precision].append(assertion)
     lost: Rivals = {}
     for tied in by_start.values():
-        if len({assertion.speaker or assertion.entry.origin.source for assertion in tied}) > 1:
+        if len({assertion.speaker or assertion.source for assertion in tied}) > 1:
             lost |= _contest(_by_key(tied))
     return lost
 

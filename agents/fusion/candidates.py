@@ -1,5 +1,6 @@
 """The known entities that a mention without an id may mean, best ones only. Several mean it is unclear."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
@@ -8,10 +9,12 @@ from retold.agents.fusion import keys
 from retold.agents.fusion.relations import groups, resolved_claims
 from retold.agents.fusion.workspace import Workspace
 from retold.agents.names import Likeness
-from retold.agents.values import base_forms
+from retold.agents.values import base_forms, value_key
 from retold.schemas.claims import PERSON, Gender, Mention, Via
 from retold.schemas.events.claims import Origin
 from retold.schemas.rows import EntityRow
+
+_ROLE_NAME = re.compile(r"(?i)(user|human|customer|client|visitor|guest|me|you|пользователь|клиент)(\b|[_\d])")
 
 
 def is_full(name: str) -> bool:
@@ -66,6 +69,8 @@ class Candidates:
 
     def by_name(self, name: str, mention: Mention) -> list[EntityRow]:
         around = self._around(name)
+        if own := [row for row in around if row.entity_id in self._speaker and self._is_own_name(name, row)]:
+            return own[:1]
         near = [row for row in self._fitting(around, name, mention) if not self._is_anothers(name, row)]
         if exact := [row for row in near if fully_alike(name, row)]:
             near = exact
@@ -162,6 +167,12 @@ class Candidates:
             return []
         found = (row for row in self._work.find(keys.selective_keys(name, PERSON)) if fully_alike(name, row))
         return self._best(found, lambda row: (likeness_to(name, row),))
+
+    def _is_own_name(self, name: str, speaker: EntityRow) -> bool:
+        """An Anna who speaks of Anna means another, but "User" from the sender User is the sender."""
+        return value_key(name.lower().removeprefix("the ")) == value_key(speaker.name) and bool(
+            _ROLE_NAME.match(speaker.name)
+        )
 
     def _is_anothers(self, name: str, row: EntityRow) -> bool:
         """Whether a full name would only be guessed onto another speaker's relative."""

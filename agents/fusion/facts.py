@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from retold.agents.fusion import reviews
+from retold.agents.fusion import links, reviews
 from retold.agents.fusion.assertion import Assertion, best_source, confidence_in
 from retold.agents.fusion.outcome import Step, lasting_ids, retarget, take_placements
+from retold.agents.fusion.overruling import called_off, is_ahead
 from retold.agents.fusion.sizes import fitted_relation
 from retold.agents.fusion.state import Entry, mirror_id
 from retold.agents.fusion.timeline import Span, fullness, timeline
 from retold.agents.fusion.workspace import Workspace
+from retold.agents.names import thing_key
 from retold.agents.values import value_key
-from retold.schemas.claims import FactClaim, RelationClaim
+from retold.schemas.claims import FactClaim, Reading, RelationClaim
 from retold.schemas.dates import Moment
 from retold.schemas.events.decisions import DecisionKind, DecisionMade
 from retold.schemas.ontology import Predicate, Rule
@@ -27,18 +29,42 @@ class SubjectFusion:
     def __init__(self, work: Workspace, step: Step, root: str, predicate: str, value_groups: set[str] | None) -> None:
         self._work, self._step, self._root, self._predicate = work, step, root, predicate
         placed = work.on_subject(root, predicate, value_groups)
-        self._assertions = list(self._read(placed))
-        self._spans = timeline(self._assertions, work.ontology.predicates.get(predicate, _RETIRED))
+        self._assertions = self._read(placed)
+        definition = work.ontology.predicates.get(predicate, _RETIRED)
+        self._spans = timeline(self._with_links(definition, value_groups), definition)
         self._old = {row.fact_id: row for row in work.facts_on(root, predicate)}
         if value_groups is not None:
             supported = {placement.target_id for _, placement in placed}
             self._old = {fact_id: row for fact_id, row in self._old.items() if fact_id in supported}
-        supports = [(value_key(s.wording.value), [a.entry.claim_id for a in s.assertions]) for s in self._spans]
+        supports = [
+            (value_key(s.wording.value), [a.entry.claim_id for a in (*s.assertions, *s.replaced)]) for s in self._spans
+        ]
         known = {fact_id: value_key(row.value) for fact_id, row in self._old.items()}
         self._ids = dict(zip(self._spans, lasting_ids(work, step, supports, known), strict=True))
         self._unlogged: dict[str, tuple[RelationRow, ...]] = {}  # changed facts, each with its changed mirror
 
-    def _read(self, placed: list[tuple[Entry, Placement]]) -> Iterator[Assertion]:
+    def _with_links(self, definition: Predicate, value_groups: set[str] | None) -> list[Assertion]:
+        """Its assertions, with what other timelines add to them or take away."""
+        work, root, said = self._work, self._root, list(self._assertions)
+        if definition.part_of and any(map(is_ahead, said)):
+            off = {one.source for one in called_off(self._read(work.on_subject(root, definition.part_of)))}
+            said = [one for one in said if not (one.source in off and is_ahead(one))]
+        if definition.opposite and said:
+            opposite = self._read(work.on_subject(root, definition.opposite, value_groups))
+            said += links.opposed(timeline(opposite, work.ontology.predicates[definition.opposite]))
+        for relation_type, value in definition.ends_with.items():
+            said += links.parted(work, root, relation_type, value, self._assertions)
+        return said
+
+    def _read(self, placed: list[tuple[Entry, Placement]]) -> list[Assertion]:
+        said = list(self._assertions_of(placed))
+        for denial in (one for one in said if one.reading is Reading.DENIED and not one.value_entity_id):
+            # A denied employer is given no entity, so it is known by its name.
+            named = (one for one in said if one.value_entity_id and thing_key(one.value) == thing_key(denial.value))
+            denial.key = next(named, denial).key
+        return said
+
+    def _assertions_of(self, placed: list[tuple[Entry, Placement]]) -> Iterator[Assertion]:
         work = self._work
         for entry, placement in placed:
             claim, subject, value_id = _as_fact(work, entry, placement) or (None, None, None)
@@ -59,6 +85,7 @@ class SubjectFusion:
                 speaker=speaker,
                 own=speaker == self._root and not entry.origin.forwarded,
                 quote=claim.quote,
+                follows=frozenset(entry.origin.cites if claim.replaces or claim.reading is Reading.ENDED else ()),
             )
 
     def decisions(self) -> Iterator[DecisionMade]:
@@ -118,7 +145,7 @@ class SubjectFusion:
     def _on_new_evidence(self, fresh: list[tuple[Assertion, Span]]) -> Iterator[DecisionMade]:
         """One decision for each new claim, as if they had arrived one by one."""
         new = {assertion for assertion, _ in fresh}
-        fullest: dict[Span, tuple[bool, int]] = {}
+        fullest: dict[Span, tuple[int, int]] = {}
         for span in {span for _, span in fresh}:
             if earlier := [fullness(assertion) for assertion in span.assertions if assertion not in new]:
                 fullest[span] = max(earlier)
@@ -130,12 +157,14 @@ class SubjectFusion:
             closed = [self._ids[other] for other in span.superseded] if why[0] is DecisionKind.SUPERSEDE else []
             yield self._decision(why, self._ids[span], assertion.entry.claim_id, closed)
 
-    def _why(self, new: Assertion, span: Span, fullest: tuple[bool, int] | None) -> Why:
+    def _why(self, new: Assertion, span: Span, fullest: tuple[int, int] | None) -> Why:
         def came_first(other: Span | None) -> bool:
             return other is not None and any(assertion.entry.seq <= new.entry.seq for assertion in other.assertions)
 
         if span.lost_to:
             return DecisionKind.CONFLICT, "it cannot hold together with a better-supported value"
+        if new.replaced is not None:
+            return DecisionKind.ENRICH, "a person replaced its value or its dates"
         if new.ends:
             return DecisionKind.END, "it was said to have ended"
         if fullest is not None:
@@ -158,7 +187,11 @@ class SubjectFusion:
         if old is None or fact_id in self._step.restated:
             return DecisionKind.CREATE, "stated again from the evidence that remains"
         spans = (span for span, span_id in self._ids.items() if span_id == fact_id)
-        if old.valid_until is None and row.valid_until and any(span.assertions[-1].ends for span in spans):
+        if (
+            old.valid_until is None
+            and row.valid_until
+            and any(s.assertions[-1].ends or s.ended_elsewhere for s in spans)
+        ):
             return DecisionKind.END, "it was said to have ended"
         return DecisionKind.RESTATE, "its evidence or its neighbours changed"
 

@@ -1,8 +1,10 @@
 """What the updates of facts and of relations share: lasting ids, versions, and where each claim ends up."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import product
 from typing import TypeVar
 
 from retold.agents.fusion.state import ANY_VALUE, Subject, has_value_groups
@@ -32,15 +34,27 @@ def take_dirty(work: Workspace) -> dict[Subject, set[str] | None]:
     """Loads what must be recomputed: each subject under its root, with its value groups if those alone will do."""
     work.load_entities(entity_id for entity_id, _ in work.dirty)
     subjects: dict[Subject, set[str] | None] = {}
-    for (entity_id, predicate), value_groups in work.dirty.items():
-        if predicate:
+    predicates = work.ontology.predicates
+    followers = defaultdict(list)
+    for name, definition in predicates.items():
+        for topic in filter(None, (definition.opposite, *definition.ends_with)):
+            followers[topic].append(name)
+    for (entity_id, topic), value_groups in work.dirty.items():
+        for predicate in (topic, *followers[topic]) if topic else ():
             known = subjects.setdefault(subject := (work.root(entity_id), predicate), set())
             whole = known is None or value_groups is None or not has_value_groups(work.ontology, predicate)
             subjects[subject] = None if whole else {*(known or ()), *(value_groups or ())}
     work.dirty.clear()
     apart = {subject: value_groups for subject, value_groups in subjects.items() if value_groups}
     work.load_value_groups(apart)
-    subjects.update({subject: None for subject in apart if work.on_subject(*subject, [ANY_VALUE])})
+    for root, predicate in apart:
+        if any(work.on_subject(root, topic, [ANY_VALUE]) for topic in (predicate, *predicates[predicate].links)):
+            subjects[root, predicate] = None
+    work.load_subjects(subject for subject, value_groups in subjects.items() if value_groups is None)
+    wholes = [(name, definition.part_of) for name, definition in predicates.items() if definition.part_of]
+    for (root, predicate), (part, whole) in product(list(subjects), wholes):
+        if predicate == whole and any(getattr(e.claim, "valid_from", None) for e, _ in work.on_subject(root, whole)):
+            subjects[root, part] = None  # only what has a date can be called off
     work.load_subjects(subject for subject, value_groups in subjects.items() if value_groups is None)
     return subjects
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from retold.agents.fusion.assertion import best_source, confidence_of
+from retold.agents.fusion.assertion import GUESS, best_source, confidence_of
 from retold.agents.fusion.outcome import Step, lasting_ids, retarget, take_placements
 from retold.agents.fusion.sizes import fitted_relation
 from retold.agents.fusion.state import Entry
@@ -65,10 +65,16 @@ def groups(claims: Iterable[ResolvedClaim], kind: RelationType) -> list[Group]:
 
 
 def _undenied(claims: Sequence[ResolvedClaim]) -> list[ResolvedClaim]:
-    """Drops what was read from a chat and then denied by its speaker or by one of its members."""
+    """Drops what was read from a chat and then denied by its speaker or by one of its members.
+
+    Also drops a guess that would end what a member had plainly said.
+    """
     revoked: set[ResolvedClaim] = set()
     for index, denial in enumerate(claims):
-        if denial.claim.reading is Reading.DENIED:
+        ends = denial.claim.reading in _NEGATIVE or any(member.valid_until for member in denial.claim.members)
+        if ends and _is_guess(denial) and any(_is_firm_on(earlier, denial) for earlier in claims[:index]):
+            revoked.add(denial)
+        elif denial.claim.reading is Reading.DENIED:
             speaker = denial.entry.origin.speaker_id
             revoked.update(
                 resolved
@@ -79,6 +85,16 @@ def _undenied(claims: Sequence[ResolvedClaim]) -> list[ResolvedClaim]:
                 and (speaker in resolved.members or speaker == resolved.entry.origin.speaker_id)
             )
     return [resolved for resolved in claims if resolved not in revoked]
+
+
+def _is_guess(resolved: ResolvedClaim) -> bool:
+    return resolved.entry.origin.kind == "extracted" and resolved.claim.confidence <= GUESS
+
+
+def _is_firm_on(resolved: ResolvedClaim, guess: ResolvedClaim) -> bool:
+    origin = resolved.entry.origin
+    own = origin.kind != "extracted" or origin.speaker_id in resolved.members
+    return own and not _is_guess(resolved) and len(resolved.members.keys() & guess.members.keys()) > 1
 
 
 def _fits(resolved: ResolvedClaim, group: Group, kind: RelationType) -> bool:

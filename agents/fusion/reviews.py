@@ -63,7 +63,8 @@ def review_identities(work: Workspace, now: datetime) -> None:
     work.load_reviews(entity_ids=changed)
     for entity_id in changed:
         row = work.entities[entity_id]
-        if row.status == "pending" and row.merged_into is None:
+        # "My mom" is known by whose she is, and leaves a person nothing to decide.
+        if row.status == "pending" and row.merged_into is None and (row.aliases or row.handles):
             ask(work, ReviewKind.PENDING_ENTITY, [entity_id], now, entity_id=entity_id)
         else:
             resolve(work, work.reviews.get(review_id(work, ReviewKind.PENDING_ENTITY, entity_id)))

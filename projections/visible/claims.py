@@ -81,7 +81,8 @@ def _on_visible_evidence(verdict: StoredClaim, visible: Iterable[StoredClaim]) -
     cited = [
         (other, placed)
         for other, placed in visible
-        if placed and other.origin.source in entry.origin.cites and placed.target_id == placement.target_id
+        if placed and other.origin.source in entry.origin.cites and placed.target_id in (placement.target_id, None)
+        if placed.topic == placement.topic and (placed.target_id or getattr(entry.claim, "replaces", None))
         if getattr(other.claim, "reading", None) not in (Reading.ENDED, Reading.DENIED)
     ]
     if not cited:
@@ -100,6 +101,11 @@ def _restated(evidence: Claim | None, placed: Placement, verdict: Claim, verdict
         ends = {one: member.valid_until for one, member in zip(verdict_placed.entities, verdict.members, strict=False)}
     else:
         ends = dict.fromkeys(placed.entities, getattr(verdict, "valid_until", None))
+    if isinstance(verdict, FactClaim) and verdict.replaces:
+        seen = getattr(evidence, "value", None)  # the operator's new value may be shown, and a hidden old one may not
+        own = {"value": seen} if verdict.value == verdict.replaces else {}
+        start = {"valid_from": getattr(evidence, "valid_from", None), "replaces": seen}
+        return verdict.model_copy(update=own | start) if seen else None
     if isinstance(evidence, FactClaim):
         dates = {"valid_from": None, "valid_until": ends.get(placed.entities[0]), "replaces": None}
         return evidence.model_copy(update=changes | dates)

@@ -136,7 +136,12 @@ class VisibleMemory:
         work.load_entities(root for root, _ in subjects)
         timelines = {(root, topic) for root, topic in subjects if topic not in work.ontology.relations}
         mirrored = {timeline for timeline in timelines if self._is_mirrored(timeline[1])}
-        asked = [(identity, topic) for root, topic in timelines - mirrored for identity in work.cluster(root)]
+        predicates = work.ontology.predicates
+        bearing = {
+            (root, topic): [(root, one) for one in (topic, *(predicates[topic].links if topic in predicates else ()))]
+            for root, topic in timelines - mirrored
+        }
+        asked = [(one, topic) for root, topic in set().union(*bearing.values()) for one in work.cluster(root)]
         query = f"""SELECT id, topic FROM unnest(%(ids)s::text[], %(topics)s::text[]) AS s (id, topic) WHERE EXISTS (
                         SELECT FROM {live_claims("entity_id = s.id AND topic = s.topic")}
                         AND NOT {self.visibility.claim} OFFSET 0)"""
@@ -145,7 +150,8 @@ class VisibleMemory:
             if asked
             else ()
         )
-        return mirrored | {(work.root(entity_id), topic) for entity_id, topic in rows}
+        hidden = {(work.root(entity_id), topic) for entity_id, topic in rows}
+        return mirrored | {timeline for timeline, subjects in bearing.items() if not hidden.isdisjoint(subjects)}
 
     def _is_mirrored(self, topic: str) -> bool:
         predicate = self._position.ontology.predicates.get(topic)

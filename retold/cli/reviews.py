@@ -1,4 +1,4 @@
-"""Commands for a person's decisions: `review`, `set`, `merge` and `unmerge`."""
+"""Commands for a person's decisions: `review`, `set`, `merge`, `merged` and `unmerge`."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import click
 
 from retold.cli.memory_text import quote_line
 from retold.cli.options import Text, command, json_option, perform, space_option
-from retold.cli.output import answer
+from retold.cli.output import answer, table
 
 if TYPE_CHECKING:
     from retold.features.memory.reviews import Review
@@ -38,7 +38,7 @@ limit_option = click.option("--limit", type=click.IntRange(min=1), default=50, s
 @json_option
 @click.pass_context
 def review(context: click.Context, /, **options: Any) -> None:
-    """List the questions that wait for a person, answer one, or reject or end a fact or a relation."""
+    """List the questions that wait for a person, answer one, or replace, reject or end a fact or a relation."""
     context.default_map = dict.fromkeys(review.commands, options)  # the options may stand before the subcommand
     if context.invoked_subcommand is None:
         context.invoke(list_, **options)
@@ -107,6 +107,21 @@ def end(row_id: str, on: str | None, member: str | None, space: str, json: bool)
     answer(json, perform(corrections.end_relation, space, row_id, on=on, member=member), "Ended.")
 
 
+@command(space_option)
+@click.argument("fact_id", metavar="ID", type=Text())
+@click.option("--value", type=Text(), help="The right value.")
+@click.option("--from", "valid_from", callback=_date, metavar="DATE", help="When it began.")
+@click.option("--until", "valid_until", callback=_date, metavar="DATE", help="When it ended.")
+@click.option("--reopen", is_flag=True, help="Take its end away: it still holds.")
+def replace(fact_id: str, space: str, json: bool, **given: Any) -> None:
+    """Correct the value or the dates of one fact, past or present. What is not given stays."""
+    from retold.features.memory import corrections
+
+    if not any(given.values()) or (given["valid_until"] and given["reopen"]):
+        raise click.UsageError("give what to change: --value, --from, and --until or --reopen")
+    answer(json, perform(corrections.replace_fact, space, fact_id, **given), "Replaced.")
+
+
 @command(space_option, name="set", dashes=True)  # a birthday may be --03-15
 @click.argument("name", type=Text())
 @click.argument("predicate", type=Text())
@@ -127,9 +142,21 @@ def set_(name: str, predicate: str, value: str, since: str | None, also: bool, s
 @click.argument("b", type=Text())
 def merge(a: str, b: str, space: str, json: bool) -> None:
     """Say that A and B are one. B's name and id stay, unless only A is a sender or was stated."""
-    from retold.features.memory import corrections
+    from retold.features.memory import merges
 
-    answer(json, perform(corrections.merge, space, a, b), "Merged.")
+    answer(json, perform(merges.merge, space, a, b), "Merged.")
+
+
+@command(limit_option, space_option)
+@click.argument("name", type=Text())
+def merged(name: str, limit: int, space: str, json: bool) -> None:
+    """List who was merged into someone, each with the id that `retold unmerge` takes."""
+    from retold.features.memory import merges
+
+    page = perform(merges.list_merged, space, name, limit=limit)
+    rows = [(one.entity_id, one.name, one.producer_id or "", one.merged_into_name) for one in page.items]
+    lines = table(("id", "name", "producer's id", "merged into"), rows) if rows else ["Nobody is merged into them."]
+    answer(json, page.items, *lines, *["There are more: raise --limit."] * bool(page.next_cursor))
 
 
 @command(space_option)
@@ -137,11 +164,11 @@ def merge(a: str, b: str, space: str, json: bool) -> None:
 @click.argument("b", type=Text(), required=False)
 def unmerge(a: str, b: str | None, space: str, json: bool) -> None:
     """Undo a merge, by the name or the id that A had. Each fact goes back to its own mention."""
-    from retold.features.memory import corrections
+    from retold.features.memory import merges
 
-    answer(json, perform(corrections.unmerge, space, a, b), "Parted.")
+    answer(json, perform(merges.unmerge, space, a, b), "Parted.")
 
 
-for subcommand in (list_, resolve, reject, end):
+for subcommand in (list_, resolve, replace, reject, end):
     review.add_command(subcommand)
-COMMANDS = (review, set_, merge, unmerge)
+COMMANDS = (review, set_, merge, merged, unmerge)

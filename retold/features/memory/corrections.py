@@ -1,20 +1,21 @@
-"""Corrections by hand: set, end and reject facts and relations, and merge and part entities."""
+"""Corrections by hand: set, replace, end and reject facts and relations."""
 
 from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
 
+from retold.agents.values import value_key
 from retold.features.arguments import Day, EntityName, Key
 from retold.features.memory.verdicts import Decided, EventBuilder, give
 from retold.features.operation import Call, Part
 from retold.features.work.arguments import IdempotencyKey
 from retold.schemas.claims import FactClaim, Member, Reading, RelationClaim
-from retold.schemas.errors import Ambiguous, InvalidInput
+from retold.schemas.dates import Moment, Precision
+from retold.schemas.errors import InvalidInput
 from retold.schemas.events.claims import ClaimsMade
 from retold.schemas.ontology import Rule
-from retold.schemas.rows import FactRow
-from retold.schemas.verdicts import DistinctFrom, Verdict
+from retold.schemas.rows import FactRow, Period
 
 CORRECTIONS = Part("Reviews and corrections")
 Value = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -45,6 +46,70 @@ def set_fact(
     return give(call, idempotency_key, (entity, predicate, value, valid_from, also), decide)
 
 
+@CORRECTIONS.route("POST /facts/{fact_id}/replace", example={"fact_id": "…", "value": "+351912345678"})
+def replace_fact(
+    call: Call,
+    fact_id: Key,
+    *,
+    value: Value | None = None,
+    valid_from: Day | None = None,
+    valid_until: Day | None = None,
+    reopen: Annotated[bool, Field(description="Take its end away: it still holds")] = False,
+    idempotency_key: IdempotencyKey = None,
+) -> Decided:
+    """Correct the value or the dates of one fact, past or present. What is not given stays, and so does its id."""
+    if not (value or valid_from or valid_until or reopen) or (valid_until and reopen):
+        raise InvalidInput("give what to change: value, valid_from, and valid_until or reopen")
+    change = fact_id, value, valid_from, valid_until, reopen
+    return give(call, idempotency_key, ("replace", *change), lambda builder: [_replacement(builder, *change)])
+
+
+def _replacement(
+    builder: EventBuilder, fact_id: str, value: str | None, since: str | None, until: str | None, reopen: bool
+) -> ClaimsMade:
+    fact = builder.row(fact_id)
+    if not isinstance(fact, FactRow):
+        raise InvalidInput("that is a relation, which can only be ended or rejected")
+    if fact.status == "disputed":
+        raise InvalidInput("that value lost a conflict; answer its review first")
+    others = [row for row in builder.state.facts([(fact.entity_id, fact.predicate)]) if row.fact_id != fact_id]
+    is_single = (definition := builder.ontology.predicates.get(fact.predicate)) and definition.rule is Rule.ONE
+    follows = is_single and any(row.start == fact.end and row.end != row.start for row in others)
+    own_end = str(fact.end) if fact.end and not (follows or reopen) else None  # a successor's start stays its own
+    has_start = fact.start.precision is not Precision.OBSERVED or fact.valid_from != fact.valid_until
+    claim = FactClaim(
+        subject=builder.subject(fact),
+        predicate=fact.predicate,
+        value=value or fact.value,
+        confidence=1,
+        reading=Reading.CORRECTION,
+        replaces=fact.value,
+        valid_from=since or (str(fact.start) if has_start or reopen else None),
+        valid_until=until or own_end,
+    )
+    made = builder.manual(claim, builder.evidence(fact))
+    assert isinstance(stored := made.claims[0], FactClaim)
+    new = builder.outcome(made)
+    if new is None or new.status != "accepted" or (value and value_key(new.value) != value_key(stored.value)):
+        raise InvalidInput(f"another {fact.predicate} of theirs outweighs that value; replace or reject that one first")
+    asked = (since, new.start), (until, new.end)
+    if (reopen and new.end) or any(date and not _is_on(date, moment) for date, moment in asked):
+        raise InvalidInput(f"another {fact.predicate} of theirs holds in that time; replace or reject that one first")
+    return made
+
+
+def _is_on(date: str, moment: Moment | None) -> bool:
+    return moment is not None and Moment.of(date).at <= moment.local < Moment.of(date).end
+
+
+def _check_end(period: Period, until: str | None, builder: EventBuilder) -> None:
+    start = period.start
+    if Moment.of(until).end <= start.local if until else not start.holds_from(builder.now):
+        began = "is known since" if start.precision is Precision.OBSERVED else "holds from"
+        advice = "give a later date, replace its dates, or reject it if it was never true"
+        raise InvalidInput(f"it {began} {start}, so it cannot end {f'in {until}' if until else 'now'}; {advice}")
+
+
 @CORRECTIONS.route("POST /facts/{fact_id}/end")
 def end_fact(call: Call, fact_id: Key, *, on: Day | None = None, idempotency_key: IdempotencyKey = None) -> Decided:
     """End a fact that was true once."""
@@ -68,14 +133,25 @@ def end_relation(
 def _end(builder: EventBuilder, row_id: str, until: str | None, leaver: str | None) -> Iterator[ClaimsMade]:
     row = builder.row(row_id)
     if isinstance(row, FactRow):
-        if row.status == "disputed" or (row.valid_until and row.valid_until <= builder.now and not until):
+        if row.status == "disputed" or (row.over_by(builder.now) and not until):
             raise InvalidInput("that fact does not hold now, so it cannot be ended; reject it if it was never true")
-        yield builder.restate(row, Reading.ENDED, until)
+        _check_end(row, until, builder)
+        made = builder.restate(row, Reading.ENDED, until)
+        new = builder.outcome(made)
+        if not (new and new.fact_id == row.fact_id and (_is_on(until, new.end) if until else new.end)):
+            raise InvalidInput(f"that fact ended earlier, in {row.end}; replace its dates to make it last longer")
+        yield made
         return
     roles = {member.entity_id: member.role for member in row.members}
     leaving = {builder.entity(leaver).entity_id} if leaver else set(roles)
     if not leaving <= roles.keys():
         raise InvalidInput(f"{leaver!r} is not a member of that relation")
+    stints = {member.entity_id: member for member in row.members if member.entity_id in leaving}.values()  # the latest
+    if not until and all(stint.over_by(builder.now) for stint in stints):
+        raise InvalidInput("that has ended already; give a date to move its end")
+    for stint in stints:
+        if stint.from_precision is not Precision.OBSERVED:  # else it may have begun long before it was said
+            _check_end(stint, until, builder)
     date = until or (f"{builder.now:%Y-%m-%d}" if leaver else None)
     members = tuple(
         Member(entity=builder.mention(entity_id), role=role, valid_until=date if entity_id in leaving else None)
@@ -100,37 +176,3 @@ def reject_fact(call: Call, fact_id: Key, *, idempotency_key: IdempotencyKey = N
 def reject_relation(call: Call, relation_id: Key, *, idempotency_key: IdempotencyKey = None) -> Decided:
     """Reject a relation that never held. It will not come back from the same evidence."""
     return reject_fact.function(call, relation_id, idempotency_key=idempotency_key)  # it takes either kind of id
-
-
-@CORRECTIONS.route("POST /merge", example={"entity": "Vanya", "into": "Ivan Petrov"})
-def merge(call: Call, entity: EntityName, into: EntityName, *, idempotency_key: IdempotencyKey = None) -> Decided:
-    """Say that two entities are one. The name and id of `into` stay, unless only `entity` is a sender or was stated."""
-    request = ("merge", entity, into)
-    return give(
-        call, idempotency_key, request, lambda builder: builder.merge(builder.entity(entity), builder.entity(into))
-    )
-
-
-@CORRECTIONS.route("POST /unmerge", example={"entity": "Vanya"})
-def unmerge(
-    call: Call, entity: EntityName, other: EntityName | None = None, *, idempotency_key: IdempotencyKey = None
-) -> Decided:
-    """Undo a merge, by the name or id that the merged entity had. Each fact goes back to its own mention."""
-
-    def decide(builder: EventBuilder) -> Iterator[Verdict]:
-        root = builder.entity(entity)
-        cluster = builder.state.entities([root.entity_id])
-        merged = [row for row in cluster if row.merged_into]
-        if not merged or (other and builder.entity(other).root_id != root.root_id):
-            raise InvalidInput(f"{root.name} is not merged with {repr(other) if other else 'anyone'}")
-        named = [row for row in merged if {entity, other} & {row.entity_id, row.producer_id}]
-        named = named or [row for row in merged if {entity, other} & set(row.aliases)] or merged
-        if len(named) == 2 and other:
-            yield DistinctFrom(entity_id=named[0].entity_id, other=named[1].entity_id)
-        elif len(named) == 1:
-            yield DistinctFrom(entity_id=named[0].entity_id, other=named[0].merged_into or root.entity_id)
-        else:
-            listed = "; ".join(f"{row.entity_id} {row.name}" for row in named)
-            raise Ambiguous(f"several entities are merged into {root.name}; give the id of the one to part: {listed}")
-
-    return give(call, idempotency_key, ("unmerge", entity, other), decide)

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 
+from retold.agents.fusion import decide as fusion
 from retold.agents.fusion.standing import principals, value_of
 from retold.agents.fusion.state import StoredClaim
 from retold.agents.validation import validated
@@ -12,12 +13,14 @@ from retold.features.operation import Call
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection
 from retold.projections.facts import claims, entities, reviews
+from retold.projections.facts.fusion_state import StoredState, positions
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.claims import Claim, FactClaim, Mention, NameClaim, Reading
 from retold.schemas.errors import InvalidInput, NotFound
 from retold.schemas.events.claims import ClaimsMade, Origin, VerdictGiven
-from retold.schemas.events.envelope import Draft
+from retold.schemas.events.decisions import DecisionMade
+from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.rows import EntityRow, FactRow, RelationRow
 from retold.schemas.verdicts import Anchor, Rejection, SameAs, Verdict
 from retold.streams.runtime.settle import settle_decisions
@@ -59,7 +62,7 @@ class EventBuilder:
         return Mention(entity_id=entity_id, name=row.name if row.name in row.aliases else None, kind=row.kind)
 
     def manual(self, claim: Claim, about: Sequence[StoredClaim] = (), said_at: datetime | None = None) -> ClaimsMade:
-        cites = tuple(sorted({entry.origin.source for entry, _ in about}))
+        cites = tuple(sorted({source for entry, _ in about for source in (entry.origin.source, *entry.origin.cites)}))
         source = ids.digest(self.space, "manual", secrets.token_hex(12))
         origin = Origin(source=source, kind="manual", said_at=said_at or self.now, cites=cites)
         return ClaimsMade(origin=origin, claims=(validated(claim, self.ontology),))
@@ -84,11 +87,24 @@ class EventBuilder:
     def reject(self, evidence: Iterable[StoredClaim]) -> Iterator[Verdict]:
         return (Rejection(anchor=self.anchor(claim)) for claim in evidence)
 
+    def subject(self, fact: FactRow) -> Mention:
+        """The identity that the fact was said of, with which it stays if a merge is undone."""
+        own = (p.entities[0] for entry, p in self.evidence(fact) if p and isinstance(entry.claim, FactClaim))
+        return self.mention(next(own, None) or fact.entity_id)
+
+    def outcome(self, made: ClaimsMade) -> FactRow | None:
+        """The fact that a claim would support, as fusion would leave it. Nothing is logged."""
+        position = positions(self.connection, [self.space])[self.space]
+        event = Event(self.space, made.origin.source, made.TOPIC, "", position.through_seq + 1, self.now, made)
+        drafts = fusion.decide(position, StoredState(self.connection, position), [event], self.now)
+        rows = [draft.data.rows for draft in drafts if isinstance(draft.data, DecisionMade)]
+        targets = {p.target_id for part in rows for p in part.placements if p.claim_id.startswith(event.id)}
+        return next((fact for part in rows for fact in part.facts if fact.fact_id in targets), None)
+
     def restate(self, fact: FactRow, reading: Reading, until: str | None = None) -> ClaimsMade:
         evidence = self.evidence(fact)
-        own = next((p.entities[0] for entry, p in evidence if p and isinstance(entry.claim, FactClaim)), None)
         claim = FactClaim(
-            subject=self.mention(own or fact.entity_id),
+            subject=self.subject(fact),
             predicate=fact.predicate,
             value=fact.value,
             confidence=1,
