@@ -1,4 +1,4 @@
-"""Commands that fit extraction to one's needs: `ontology` and `eval`."""
+"""Commands that fit extraction to one's needs: `ontology`, `explain` and `eval`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +11,7 @@ from retold.cli.options import command, perform
 from retold.cli.output import answer, table
 
 if TYPE_CHECKING:
+    from retold.schemas.claims import Claim, Mention
     from retold.schemas.ontology import Ontology
 
 
@@ -63,4 +64,37 @@ def eval_(verbose: bool, json: bool, **flags: Any) -> None:
     )
 
 
-COMMANDS = (ontology, eval_)
+@command(options.space_option, options.ontology_option)
+@click.argument("text", type=options.Text())
+@click.option("--sender", default="Sender", type=options.Text(), help="The name of who wrote it.")
+@click.option("--after", multiple=True, type=options.Text(), help="What another person wrote before it. Repeatable.")
+def explain(space: str | None, json: bool, **flags: Any) -> None:
+    """Show which rules of the local extractor match a message, and why a reading is dropped. Nothing is stored."""
+    from retold.features.admin.explain import explain
+
+    result = perform(explain, space, **flags)
+    rows = [(step.words, step.rule or "", f"dropped: {step.dropped}" if step.dropped else "read") for step in result.steps]
+    steps = table(("words", "rule", "outcome"), rows) if rows else ["No rule matches."]
+    answer(json, result, *steps, "", *(map(_claim_line, result.claims) if result.claims else ["No claims."]))
+
+
+def _claim_line(claim: "Claim") -> str:
+    match claim.type:
+        case "name":
+            return f"name: {', '.join((_who(claim.subject), *claim.subject.aliases))}"
+        case "fact":
+            said = f"{_who(claim.subject)}: {claim.predicate} = {claim.value or 'whatever held'}"
+            said += f" from {claim.valid_from}" if claim.valid_from else ""
+            said += f" until {claim.valid_until}" if claim.valid_until else ""
+        case "relation":
+            said = f"{claim.relation_type}: {', '.join(f'{_who(m.entity)} as {m.role}' for m in claim.members)}"
+    return f"{said} ({claim.reading}, confidence {claim.confidence})"
+
+
+def _who(mention: "Mention") -> str:
+    if mention.via and not mention.name:
+        return f"{_who(mention.via.of)}'s {mention.via.label}"
+    return mention.name or mention.handle or " or ".join(map(_who, mention.candidates))
+
+
+COMMANDS = (ontology, explain, eval_)

@@ -15,6 +15,7 @@ from retold.agents.extraction.local.statements import (
     Kinship,
     Name,
     Naming,
+    Note,
     Party,
     Referent,
     Relative,
@@ -25,6 +26,7 @@ from retold.agents.extraction.local.statements import (
     Team,
 )
 from retold.agents.names import gender_of_name
+from retold.agents.values import words
 from retold.schemas.claims import Claim, FactClaim, Member, Mention, NameClaim, Reading, RelationClaim
 from retold.schemas.ontology import Ontology
 
@@ -39,6 +41,7 @@ class ClaimBuilder:
         self._message = history.lines[-1].message
         self._resolver = MentionResolver(history)
         self._replies = Replies(history, self._resolver)
+        self.notes = self._replies.notes
 
     def claims(self) -> list[Claim]:
         earlier = [line.message for line in self._history.lines[self._history.first_in_order : -1]]
@@ -109,26 +112,39 @@ class ClaimBuilder:
                 yield from self._relation(Kinship(me, kin, other, GUESSED, start=0, end=_QUOTED), me, other)
 
     def _resolve(self, who: Referent, said: Said) -> Mention | None:
-        return self._resolver.resolve(who, Position(self._line, said.start))
+        mention = self._resolver.resolve(who, Position(self._line, said.start))
+        if not mention and who is not Party.COMPANION:
+            named = who.of if isinstance(who, Relative) else who
+            stranger = isinstance(named, Name) and f"{named.name} seems to be a public figure or a character"
+            self._drop(said, stranger or "nobody is known whom it could be about")
+        return mention
+
+    def _drop(self, said: Said, reason: str) -> None:
+        self.notes.append(Note(said.start, said.end, said.rule, reason))
 
     def _quote(self, said: Said) -> str:
         return self._message.text[said.start : said.end]
 
     def _fact(self, fact: Fact) -> Iterator[Claim]:
         subject = self._resolve(fact.subject, fact)
-        if not subject or fact.predicate not in self._ontology.predicates:
+        if not subject:
+            return
+        if not (predicate := self._ontology.fact_predicates.get(fact.predicate)):
+            self._drop(fact, f"the ontology has no fact called {fact.predicate}")
             return
         unsure = subject.unclear or (
             fact.subject is Party.ADDRESSEE and not self._resolver.surely_addressed(self._line)
         )
         if unsure and (fact.confidence <= GUESSED or fact.reading is Reading.DENIED):
-            return  # not worth a person's review
+            self._drop(fact, "its subject is unclear, and it is not worth a person's review")
+            return
+        chosen = [choice for choice in predicate.values if words(choice) <= words(fact.value or "")]
         yield from self._introduction(fact.subject, fact)
         own = subject == self._message.sender.mention()
         yield FactClaim(
             subject=subject,
             predicate=fact.predicate,
-            value=fact.value or "",
+            value=max(chosen, key=len, default=fact.value or ""),  # "the Pro plan" is Pro
             quote=self._quote(fact),
             confidence=fact.confidence if own else min(fact.confidence, _HEARSAY),
             reading=fact.reading,

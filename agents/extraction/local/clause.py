@@ -14,6 +14,7 @@ from retold.agents.extraction.local.statements import (
     Fact,
     Kinship,
     Naming,
+    Note,
     Party,
     Referent,
     Statement,
@@ -26,12 +27,18 @@ _FOR_LIFE = ("hometown", "birthday", "school")
 _HAS_A_PAST = ("company", "position", "city", "diet", "pet")
 _CAN_BE_SEVERAL = ("company", "position", "city")
 _DATED = ("day", "month", "year", "weekday", "unit", "numeric")
+_NEGATED = "it is negated, and denies nothing that lasts"
+
+
+def rule_of(parse: Parse) -> str | None:
+    return next((capture.constant for capture in reversed(parse.captures) if capture.name == "rule"), None)
 
 
 class Where(TypedDict):
     start: int
     end: int
     asked: bool
+    rule: str | None
 
 
 class Clause:
@@ -66,7 +73,11 @@ class Clause:
         if "FUTURE" in self.verb:
             self.flags.add("future")
         start, end = sentence.span(start, parse.end, (mark for mark in self._marks if mark.parts))
-        self._where = Where(start=start, end=end, asked=sentence.asked(max(self.start, self.end - 1)))
+        if any("forget" in mark.parts for mark in sentence.marks_in(0, self.start)):
+            self.flags.add("forget")
+        asked = sentence.asked(max(self.start, self.end - 1)) and "forget" not in self.flags
+        self._where = Where(start=start, end=end, asked=asked, rule=rule_of(parse))
+        self._silence = "it gives no value"
         if self._where["asked"]:
             self.flags.add("asked")
             if any("not" in mark.parts and mark.at <= start + 1 for mark in self._marks) and sentence.inverted:
@@ -92,30 +103,40 @@ class Clause:
                 return self.sentence.tokens[at].tags
         return frozenset()
 
-    def allowed(self) -> bool:
-        """Whether the rule's own conditions hold: `if=now,@work` wants either, `unless=` neither."""
+    def objection(self) -> str | None:
+        """Which of the rule's own conditions fails: `if=now,@work` wants either, `unless=` neither."""
         if "INF" in self.verb and "VERB" not in self.verb and not self.flags & {"future", "literal"}:
-            return False  # "хочу уволиться и переехать в Сочи"
+            return "an infinitive asserts nothing"  # "хочу уволиться и переехать в Сочи"
         for capture in self.captures:
             if capture.name in CONDITIONS:
-                holds = not self.flags.isdisjoint((capture.constant or "").split(","))
-                if holds != (capture.name == "if"):
-                    return False
-        return True
+                wanted = (capture.constant or "").split(",")
+                held = [flag for flag in wanted if flag in self.flags]
+                if capture.name == "if" and not held:
+                    return f"the rule needs {' or '.join(wanted)}"
+                if capture.name == "unless" and held:
+                    return f"the rule gives way to {held[0]}"
+        return None
+
+    def note(self, dropped: str | None = None, said: Sequence[Statement] = ()) -> Note:
+        if not dropped:
+            dropped = self._silence if not said else "it is a question" if all(s.asked for s in said) else None
+        return Note(self._where["start"], self._where["end"], self._where["rule"], dropped)
 
     def statements(self, subjects: Sequence[Referent]) -> Iterator[Statement]:
         for subject in subjects:
             for capture in named(self.captures, "has"):
                 for who in referents(self.sentence, capture.inner, subject):
-                    real = self._reading("") is Reading.PLAIN and not self._where["asked"]
+                    real = self._reading("has") is Reading.PLAIN and not self._where["asked"]
                     yield Appearance(who, real, **self._where)
         if "doubt" in self.flags:
+            self._silence = "it is said with doubt"
             return
         for subject in subjects:
             yield from self._facts(subject)
-            for capture in named(self.captures, "called") if "not" not in self.flags else ():
+            for capture in named(self.captures, "called") if not self.flags & {"not", "forget"} else ():
                 yield Naming(subject, name_of(self.sentence, capture), **self._where)
-        if reading := self._reading("relation"):
+        tells_of_people = any(capture.name in ("kin", "lead", "member", "leads", "belongs") for capture in self.captures)
+        if tells_of_people and (reading := self._reading("relation")):
             yield from self._kinships(subjects, reading)
             yield from self._team(subjects, reading)
 
@@ -143,18 +164,37 @@ class Clause:
 
     def _reading(self, predicate: str) -> Reading | None:
         """None where the words assert nothing that lasts."""
+        found = self._reading_or_reason(predicate)
+        if isinstance(found, Reading):
+            return found
+        self._silence = found
+        return None
+
+    def _calls_off(self, predicate: str) -> bool:
+        """ "I'm not moving to Porto" does, and "not until June" or "not this week" only puts it off."""
+        sentence, flags = self.sentence, self.flags
+        if "event" not in flags or predicate not in _CAN_BE_SEVERAL or sentence.has(self.end, "yet", "until", "пока"):
+            return False
+        unhedged = self._ahead and sentence.chart.closes(self.end) and not flags & {"brief", "dated", "until", "now"}
+        return unhedged or "after_all" in flags
+
+    def _reading_or_reason(self, predicate: str) -> Reading | str:
         flags = self.flags
+        if flags & {"forget", "called_off"}:
+            return _NEGATED if flags & {"not", "literal", "forget"} == {"not"} else Reading.DENIED
         if "not" in flags and "literal" not in flags:
+            if self._calls_off(predicate) and "ended" not in flags:
+                return Reading.DENIED
             if flags & {"event", "ended", "brief", "future", "aside"}:
-                return None
+                return _NEGATED
             if "anymore" in flags:
                 return Reading.ENDED
             sweeping = self.sentence.chart.closes(self.end) and not (
                 predicate == "hobby" and flags & {"perfect", "past"}
             )
-            return Reading.DENIED if sweeping else None
+            return Reading.DENIED if sweeping else _NEGATED
         if self._ahead and not self._date("on", "since") and predicate != "birthday":
-            return None
+            return "it lies ahead, and has no date"
         if "ended" in flags:
             return Reading.ENDED
         if flags & {"event", "aside"} or predicate in _FOR_LIFE:
@@ -163,11 +203,11 @@ class Clause:
             return Reading.ENDED
         if "past" in flags and ("since" not in flags or flags & {"duration", "until"}):
             lasted = predicate in (*_HAS_A_PAST, "relation") and not flags & {"brief", "ongoing"}
-            return Reading.ENDED if lasted else None
+            return Reading.ENDED if lasted else "it is in the past"
         if "perfect" in flags and "PAST" in self.verb and predicate in (*_HAS_A_PAST, "hobby"):
-            return Reading.PLAIN if flags & {"since", "now", "always"} else None
+            return Reading.PLAIN if flags & {"since", "now", "always"} else "it need not hold any more"
         passing = "brief" in flags or ("duration" in flags and not flags & {"settled", "perfect"})
-        return None if passing and predicate in ("city", "company", "position", "hobby") else Reading.PLAIN
+        return "it is for a short time" if passing and predicate in (*_CAN_BE_SEVERAL, "hobby") else Reading.PLAIN
 
     def _facts(self, subject: Referent) -> Iterator[Fact]:
         values = [capture for capture in self.captures if capture.name.startswith("%")]
@@ -175,12 +215,17 @@ class Clause:
             values = named(values, "%position") or values
         for capture in values:
             predicate = capture.name[1:]
-            reading = Reading.ENDED if named(capture.inner, "ended") else self._reading(predicate)
-            if reading is None or (self._ahead and not self._date("on", "since") and predicate != "birthday"):
+            reading = self._reading(predicate)
+            if named(capture.inner, "ended"):
+                undated = self._ahead and not self._date("on", "since")
+                stays = undated or "forget" in self.flags or {"not", "event"} <= self.flags
+                reading = None if stays else Reading.ENDED
+            if reading is None:
                 continue
             if predicate in ("likes", "dislikes") and "@sarcasm" in self.flags:
+                self._silence = "it is sarcasm"
                 continue
-            if reading is Reading.DENIED and predicate == "likes":
+            if reading is Reading.DENIED and predicate == "likes" and "forget" not in self.flags:
                 predicate, reading = "dislikes", Reading.PLAIN
             elif reading is Reading.PLAIN and "also" in self.flags and predicate in _CAN_BE_SEVERAL:
                 reading = Reading.ALSO
@@ -188,7 +233,9 @@ class Clause:
             if value == "" and reading is not Reading.ENDED:
                 continue
             fact = Fact(subject, predicate, value, self._confidence, reading, **self._where)
-            yield self._dated(fact)
+            if "if_held" in self.flags:
+                fact = replace(fact, if_held=self._value(predicate, values[0]))
+            yield self._dated(replace(fact, called_off=True) if "called_off" in self.flags else fact)
             if "pastime" in self.flags and predicate == "likes":
                 yield replace(fact, predicate="hobby", value=self._value("hobby", capture))
 
@@ -200,6 +247,9 @@ class Clause:
                 return ""
             case "today":
                 return f"--{self._today:%m-%d}"
+            case "when":
+                days = (dates.when(mark.parts, self._today, ahead="past" not in self.flags) for mark in self._marks)
+                return next(filter(None, days), "")
             case "date":
                 born = "born" in self.flags
                 found = (dates.birthday(mark.parts, self._today, born=born) for mark in self._marks)
@@ -208,11 +258,15 @@ class Clause:
                 tokens = self.sentence.tokens
                 governor = next((inner.start for inner in named(self.captures, "governs")), capture.start)
                 before = tokens[min(governor, capture.start) - 1] if capture.start else None
-                return self.sentence.language.value(predicate, tokens[capture.start : capture.end], before)
+                words = tokens[capture.start : capture.end]
+                # A favourite tea that is mint is mint tea.
+                heads = (tokens[head.start] for head in named(self.captures, "head"))
+                words += [head for head in heads if not any(head.text.lower() in word.text.lower() for word in words)]
+                return self.sentence.language.value(predicate, words, before)
         return capture.constant.replace("_", " ")
 
     def _dated(self, fact: Fact) -> Fact:
-        if fact.predicate == "birthday":
+        if fact.predicate == "birthday" or fact.reading is Reading.DENIED:
             return fact
         if fact.reading is Reading.ENDED:
             if "event" in self.flags:
@@ -221,7 +275,7 @@ class Clause:
                 return replace(fact, valid_until=self._date("since"))
             until = self._date("until")
             return replace(fact, valid_from=self._date("since") if until else None, valid_until=until)
-        if fact.predicate in _FOR_LIFE or fact.reading is Reading.DENIED:
+        if fact.predicate in _FOR_LIFE:
             return fact
         since = self._date("since", "on") if "event" in self.flags or self._ahead else self._date("since")
         return replace(fact, valid_from=since, valid_until=self._date("until"))

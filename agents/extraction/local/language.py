@@ -1,19 +1,19 @@
 """What every language provides: words tagged from a dictionary and from word lists, and a grammar."""
 
 import re
-import tomllib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from importlib.resources import files
+from itertools import groupby
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from retold.agents.extraction.local.patterns import ANY
+from retold.agents.extraction.local.rules import TAGS, load_phrases, load_tables
 from retold.agents.extraction.local.statements import Kin, Name
 from retold.agents.extraction.local.words import Word
 from retold.schemas.claims import Gender
@@ -37,6 +37,7 @@ _SIGNS = {
 }
 _NOISE = re.compile(r"[aouhmw]*h[aouhmw]*|u+m+|(h[aei])+h?|[ахе]*х[ахе]+")  # ahh, umm, хахах
 _DRAWN_OUT = re.compile(r"([^\W\d])\1{2,}")  # "I looove", "дааа"
+_BRANDED = re.compile(r"\d+-?(?!(?:ish|mins?|hrs?|hours?|days?|years?)$)[a-z]{3,}|3m|1[cс]")  # 7-Eleven, 37signals
 _PART_OF = {"woman": ("given",), "man": ("given",), "region": ("place",)}
 _GENDERS: dict[str, Gender | None] = {"female": "female", "male": "male", "either": None}
 
@@ -55,16 +56,17 @@ def fold(word: str) -> str:
     return word.lower().replace("ё", "е").replace("’", "'")
 
 
-class Language(ABC):
-    """Reads `words` and `grammar` from the folder of its subclass."""
+def is_famous(name: Sequence[Token], before: Token | None) -> bool:
+    """Known to all, or with a title such as Saint. Tom Churchill is somebody's friend."""
+    titled = any("@royal" in token.tags and "TITLE" in token.tags for token in (name[0], before) if token)
+    return "@famous" in name[0].tags or titled
 
-    def __init__(self, package: str, own_kin: Iterable[Kin]) -> None:
-        words, grammar = (load_tables(package, name) for name in ("words", "grammar"))
-        self.phrases: dict[str, list[str]] = {
-            name: [source] if isinstance(source, str) else source
-            for table in grammar.values()
-            for name, source in table.items()
-        }
+
+class Language(ABC):
+    """Reads `words`, `grammar` and `rules` from the folder of its subclass. `tags` are those that `features` gives."""
+
+    def __init__(self, package: str, tags: Iterable[str], own_kin: Iterable[Kin]) -> None:
+        words = load_tables(package, "words")
         self.kin: dict[str, Kin] = {}
         self._spelling: dict[str, str] = words["spelling"]
         self._lists: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
@@ -79,6 +81,9 @@ class Language(ABC):
                     former = group.get("former", False)
                     kin = Kin(spellings[0], group.get("relation"), group.get("role"), gender, former)
                     self._learn_kin(kin, spellings)
+        lists = {name for entries in self._lists.values() for name in entries}
+        self.tags = {*TAGS, *tags, *lists, *" ".join(_SIGNS.values()).split()}
+        self.phrases = load_phrases(package, self.tags)
         for kin in own_kin:
             self._learn_kin(kin, [kin.label or ""])
         self._often_mistyped = [
@@ -125,7 +130,7 @@ class Language(ABC):
         self.kin[spellings[0]] = kin
         self.learn("@kin", spellings)
         if kin.relation:
-            self.learn(f"@{kin.role}", spellings)
+            self.learn("@couple" if kin.relation == "couple" else f"@{kin.role}", spellings)  # @partner is in business
 
     def tokens(self, words: Sequence[Word]) -> list[Token]:
         tokens = [token for index, word in enumerate(words) for token in self._tagged(word, index == 0)]
@@ -134,17 +139,17 @@ class Language(ABC):
             length, entries = self._longest_entry(tokens, at) if "OPENS_ENTRY" in tokens[at].tags else (1, {})
             joined.append(_joined(tokens[at : at + length], entries) if entries else tokens[at])
             at += length
-        return joined
+        return _without_titles(joined)
 
     def _tagged(self, word: Word, initial: bool) -> Iterator[Token]:
-        text, kind, start, end = word
+        text, kind, start, end, quoted = word
         if kind in ("SIGN", "SMILE"):
             yield Token(text, start, end, frozenset({ANY, *_SIGNS.get(text, "BREAK").split()}))
         elif kind not in ("WORD", "ABBREVIATION"):
             yield Token(text, start, end, frozenset({ANY, kind}))
         else:
             for spelled, tags, entries in self._spelled(text, initial):
-                yield Token(spelled, start, end, tags, entries)
+                yield Token(spelled, start, end, tags | {"QUOTED"} if quoted else tags, entries)
 
     def _spell_out(self, text: str, initial: bool) -> list[tuple[str, frozenset[str], dict[str, str]]]:
         folded = fold(text).replace(".", "") if text.endswith(".") else fold(text)
@@ -155,6 +160,8 @@ class Language(ABC):
             if own and text[0].isupper():
                 shouted = text.isupper() and "COMMON" in tags and len(text) > 3
                 tags |= {"TITLE"} if initial or shouted or "@stop" in tags else {"TITLE", "CAP"}
+                if text.isupper() and not tags & {"@given", "@stop"}:
+                    tags |= {"ACRONYM"}
             words.append((text if parts == [folded] else text[: len(part)] if own else part, tags, entries))
         return words
 
@@ -162,6 +169,7 @@ class Language(ABC):
         tags = {ANY, "WORD", word}
         if word[0].isdecimal():
             year = len(word) == 4 and word.isdecimal() and word[:2] in ("19", "20")
+            tags |= {"BRANDED"} if _BRANDED.fullmatch(word) else set()
             return frozenset({*tags, "YEAR" if year else "NUM" if word.isdecimal() else "ORDINAL"}), {}
         tags |= self.features(word)
         entries = self._listed(word, tags)
@@ -211,6 +219,31 @@ class Language(ABC):
         return best
 
 
+def _without_titles(tokens: list[Token]) -> list[Token]:
+    """A farce called Henry's Wife Mabel says nothing of a marriage, so it is hidden as a quotation is."""
+    if not any(not token.tags.isdisjoint(("CAP", "QUOTED")) for token in tokens):
+        return tokens
+    kept: list[Token] = []
+    for capitalised, group in groupby(tokens, lambda token: not token.tags.isdisjoint(("TITLE", "POSS", "QUOTED"))):
+        run = list(group)
+        if capitalised and _is_title(run, tokens):
+            run = [Token("¶", run[0].start, run[-1].end, frozenset({ANY, "QUOTATION", "BREAK"}))]
+        kept += run
+    return kept
+
+
+def _is_title(run: Sequence[Token], sentence: Sequence[Token]) -> bool:
+    if any({"@kin", "QUOTED"} <= token.tags for token in run):
+        return sum("QUOTED" in token.tags for token in run) > 1
+    if len(run) < 3 or len(run) == len(sentence) or any("ACRONYM" in token.tags for token in run):
+        return False
+    # "Tom's Mom" and "St Mary's Hospital" are no titles.
+    kin = any({"@kin", "CAP"} <= token.tags and "@term_of_address" not in token.tags for token in run[1:])
+    inside = run[0] is not sentence[0] or any("@public" in token.tags for token in sentence)
+    statement = not run[0].tags.isdisjoint(("my", "i")) and {"CAP", "COMMON"} <= run[1].tags
+    return (kin and any("POSS" in token.tags for token in run)) or (inside and statement)
+
+
 @lru_cache(maxsize=20_000)
 def _forms(text: str, tags: frozenset[str]) -> tuple[str, ...]:
     lemmas = () if "@stop" in tags else sorted(tag[1:] for tag in tags if tag[0] == "~")
@@ -228,17 +261,6 @@ def _joined(parts: Sequence[Token], entries: Mapping[str, str]) -> Token:
     if "@interjection" in entries:
         tags.add("BREAK")
     return Token(text, parts[0].start, parts[-1].end, frozenset(tags), entries)
-
-
-def load_tables(package: str, name: str) -> dict[str, Any]:
-    """One file, or a folder of files whose tables are joined."""
-    folder = files(package) / name
-    paths = sorted(folder.iterdir(), key=str) if folder.is_dir() else [files(package) / f"{name}.toml"]
-    tables: dict[str, Any] = {}
-    for path in (path for path in paths if path.name.endswith(".toml")):
-        for key, table in tomllib.loads(path.read_text("utf-8")).items():
-            tables[key] = tables[key] | table if key in tables else table
-    return tables
 
 
 def _entries(text: str) -> Iterator[list[str]]:

@@ -16,17 +16,24 @@ from retold.schemas.ontology import Ontology, default_ontology
 _RUSSIAN = re.compile("[а-яё]", re.IGNORECASE)
 _OTHER_CYRILLIC = re.compile("[іїєґўђјљњћџәғқңөұү]", re.IGNORECASE)
 _VALUE = "xvaluex"
+_FROM_A_MARK = {"date": "when", "birthday": "date"}
+
+
+class Phrase(NamedTuple):
+    predicate: str
+    format: str
+    text: str
 
 
 class OwnTerms(NamedTuple):
-    phrases: tuple[tuple[str, str], ...]
+    phrases: tuple[Phrase, ...]
     kin: tuple[Kin, ...]
 
 
 class Languages:
     def __init__(self, ontology: Ontology) -> None:
         self.own = OwnTerms(
-            tuple((name, phrase) for name, p in ontology.predicates.items() for phrase in p.phrases),
+            tuple(Phrase(name, p.format, text) for name, p in ontology.fact_predicates.items() for text in p.phrases),
             tuple(
                 Kin(label, name, role)
                 for name, relation in ontology.relations.items()
@@ -61,31 +68,37 @@ def _load(russian: bool, own: OwnTerms) -> tuple[Language, Grammar]:
 
         language = English(own.kin)
     plain = Grammar(language.phrases)
-    rules = [
-        _rule(predicate, phrase, language, plain)
-        for predicate, phrase in own.phrases
-        if bool(_RUSSIAN.search(phrase)) == russian
-    ]
+    rules = [_rule(phrase, language, plain) for phrase in own.phrases if bool(_RUSSIAN.search(phrase.text)) == russian]
     own_rules = {"clause": [*filter(None, rules), *language.phrases["clause"]]}
     grammar = Grammar(language.phrases | own_rules)
     grammar.compile()
     return language, grammar
 
 
-def _rule(predicate: str, phrase: str, language: Language, grammar: Grammar) -> str | None:
+def _rule(own: Phrase, language: Language, grammar: Grammar) -> str | None:
     """Makes "I drive a {value}" a rule that also reads "my wife drives an old Volvo"."""
-    words: list[Word] = [w for words, _ in sentences(phrase.replace("{value}", f" {_VALUE} ")) for w in words]
+    words: list[Word] = [w for words, _ in sentences(own.text.replace("{value}", f" {_VALUE} ")) for w in words]
     sentence = Sentence(words, False, language, grammar)
-    if len(sentence.tokens) < 2:
+    if len(tokens := sentence.tokens) < 2:
         return None
     opening, at = "(<subject> | ^) <auxiliary> #verb", 0
     if found := sentence.find("own_opening", 0):
         opening, at = f"<{found.captures[0].constant}>", found.end
-    parts = [f"%{predicate}:<own_value>" if t.text == _VALUE else _atom(t) for t in sentence.tokens[at:]]
-    conditions = {f"if={flag}" for mark in sentence.marks for flag in mark.parts if flag == "not"}
-    if any("PAST" in token.tags and "BASE" not in token.tags for token in sentence.tokens):
-        conditions.add("#event")
-    return " ".join([opening, *parts, *sorted(conditions), "#literal" if "if=not" in conditions else ""])
+    parts = [opening]
+    for token in tokens[at:]:
+        if token.text != _VALUE:
+            parts.append(_atom(token))
+        elif constant := _FROM_A_MARK.get(own.format):
+            # A date is lifted out of the sentence, and may take its preposition along.
+            parts[-1] += "?" if "@preposition" in tokens[tokens.index(token) - 1].tags else ""
+            parts.append(f"%{own.predicate}={constant}")
+        else:
+            parts.append(f"<own_filler> %{own.predicate}:<own_value>")
+    if any("not" in mark.parts for mark in sentence.marks):
+        parts.append("if=not #literal")
+    if any("PAST" in token.tags and "BASE" not in token.tags for token in tokens):
+        parts.append("#event")
+    return " ".join([*parts, f"rule=phrases.{own.predicate}"])
 
 
 def _atom(token: Token) -> str:

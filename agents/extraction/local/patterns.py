@@ -35,6 +35,10 @@ _END = frozenset({"END", "BREAK"})
 _SYMBOL = re.compile(r"<\w+>|%?\w+=[^\s(){}|]+|%?\w+:|[(){}|?*+>!^$]|[^\s(){}|?*+]+")
 
 
+def symbols(source: str) -> list[str]:
+    return _SYMBOL.findall(source)
+
+
 class Capture(NamedTuple):
     name: str
     start: int
@@ -120,7 +124,7 @@ def _distinct(found: _Found) -> _Found:
         return found
     kept: dict[tuple[object, ...], tuple[int, tuple[Capture, ...]]] = {}
     for end, captures in found:
-        kept.setdefault((end, *[c.constant for c in captures if c.name in CONDITIONS]), (end, captures))
+        kept.setdefault((end, *[(c.name, c.constant) for c in captures if c.name in CONDITIONS]), (end, captures))
     return list(kept.values())
 
 
@@ -285,12 +289,12 @@ class Grammar:
             self[name]
 
     def _compile(self, source: str) -> Pattern:
-        symbols = _SYMBOL.findall(f"({source})")[::-1]
+        left = symbols(f"({source})")[::-1]
         try:
-            pattern = self._element(symbols)
+            pattern = self._element(left)
         except IndexError:
             raise ValueError(f"a bracket is not closed in: {source}") from None
-        if symbols:
+        if left:
             raise ValueError(f"a bracket is not opened in: {source}")
         return pattern
 

@@ -6,7 +6,7 @@ from datetime import date
 from itertools import filterfalse
 from typing import TypeGuard
 
-from retold.agents.extraction.local.clause import LIKELY, Clause
+from retold.agents.extraction.local.clause import LIKELY, Clause, rule_of
 from retold.agents.extraction.local.patterns import Parse
 from retold.agents.extraction.local.referents import kin_of, named, people, referents
 from retold.agents.extraction.local.sentence import Sentence
@@ -18,6 +18,7 @@ from retold.agents.extraction.local.statements import (
     Introduction,
     Kinship,
     Name,
+    Note,
     Omitted,
     Party,
     Question,
@@ -33,6 +34,7 @@ from retold.schemas.claims import Reading
 
 MAX_STATEMENTS = 200
 _ANSWER_SENTENCES = 2
+_UNREAL = "a condition, a wish or a story governs it"
 
 
 class Reader:
@@ -41,6 +43,7 @@ class Reader:
     def __init__(self, sentences: Sequence[Sentence], today: date) -> None:
         self._sentences, self._today = sentences, today
         self.cues = {cue for sentence in sentences for cue in sentence.cues}
+        self.notes: list[Note] = []
         self._statements: list[Statement] = []
         self._vocative: Name | Handle | None = None
         self._subjects = Subjects()
@@ -64,8 +67,11 @@ class Reader:
             for at in filterfalse(sentence.asked, starts):
                 for found in sentence.parses(f"answer_{topic}", at):
                     clause = Clause(sentence, at, found, self._today, self.cues | {"likely"})
-                    if clause.allowed() and (statements := list(clause.statements([subject]))):
-                        return statements
+                    if clause.objection() or sentence.find("remark", found.end):
+                        continue
+                    if statements := list(clause.statements([subject])):
+                        self.notes.append(clause.note(said=statements)._replace(rule=f"answer_{topic}"))
+                        return [replace(statement, rule=f"answer_{topic}") for statement in statements]
             if starts[-1] < length and not self.utterance.correction and topic != "position":
                 break
         return []
@@ -99,6 +105,7 @@ class Reader:
         statements += [Question(s.subject, s.predicate, start=s.start, end=s.end) for s in doubts]
         jokes = [s for s in statements if isinstance(s, Response) and s.stance is Stance.JOKE]
         if jokes and any(isinstance(s, Fact | Kinship) and s.start < jokes[-1].start for s in statements):
+            self.notes += [Note(s.start, s.end, s.rule, "it was a joke") for s in statements if s.end <= jokes[-1].start]
             statements = [s for s in statements if s.start > jokes[-1].start]
         return Utterance(tuple(statements), self._vocative, self._correction())
 
@@ -116,6 +123,8 @@ class Reader:
         clauses = {*sentence.starts("vocative"), *sentence.starts("clause")}
         asides, persons = set(sentence.starts("aside")), set(sentence.starts("person"))
         for at in sorted(at for at in talk | clauses | asides | persons if at < (len(sentence.tokens) or 1)):
+            if sentence.has(at, "QUOTED"):
+                continue
             free = at >= max(person_end, clause_end)
             if free and at in talk:
                 self._read_talk(sentence, at)
@@ -132,6 +141,10 @@ class Reader:
             if at >= person_end and at in persons and (found := sentence.find("person", at)):
                 person_end, last_person = found.end, referents(sentence, found.captures)
                 self._note(sentence, at, found, last_person)
+        for at in sentence.starts("stranger"):
+            if (found := sentence.find("stranger", at)) and (sentence, found.end - 1) not in self._explained:
+                start, end = sentence.span(at, found.end)
+                self._statements.append(Appearance(Party.NOBODY, start=start, end=end))
         for found in sentence.finds("introduction") if "introduction" in sentence.grammar else ():
             start, end = sentence.span(0, found.end)
             everyone = people(sentence, found.captures, "who")
@@ -148,20 +161,19 @@ class Reader:
             return
         start, end = sentence.span(at, found.end)
         for who in everyone:
-            if (
-                isinstance(who, Name)
-                and not who.personal
-                and (sentence.has(at - 1, "@locative") or sentence.has(at, "COMMON"))
-            ):
-                continue  # a firm, a town or a title
+            if isinstance(who, Name) and not (who.personal or who.famous) and sentence.find("no_person", at):
+                continue
+            if isinstance(who, Relative) and who.of is Party.ADDRESSEE and not (who.name or sentence.asked(at)):
+                who = Party.NOBODY if sentence.find("anyones", at) else who
             if isinstance(who, Name | Handle | Relative) or who is Party.NOBODY:
-                denied = any("not" in mark.parts for mark in sentence.marks_in(at, at))
+                denied = any(mark.parts.keys() & {"not", "forget"} for mark in sentence.marks_in(at, at))
                 # A bare "брат" is as often a way to address someone.
                 bare = not (
                     named(found.captures, "of") or named(found.captures, "name") or sentence.has(at - 1, "@preposition")
                 )
                 real = isinstance(who, Relative) and not (denied or bare or sentence.unreal(at))
-                self._statements.append(Appearance(who, real, start=start, end=end))
+                familiar = isinstance(who, Name) and not who.famous and bool(sentence.find("familiar", at))
+                self._statements.append(Appearance(who, real, familiar, start=start, end=end))
 
     def _read_talk(self, sentence: Sentence, at: int) -> None:
         """Questions, and "yes", "no" and "me too"."""
@@ -170,21 +182,24 @@ class Reader:
             if any(isinstance(s, Question) and s.end >= end for s in self._statements[-4:]):
                 return  # the tail of a question that was read whole
             subject = next(iter(people(sentence, found.captures, "who")), Party.ADDRESSEE)
+            self.notes.append(Note(start, end, rule_of(found)))
             for topic in named(found.captures, "asks"):
                 self._statements.append(Question(subject, topic.constant or "", start=start, end=end))
         for found in sentence.parses("response", at) if not sentence.asked(at) else ():
             clause = Clause(sentence, at, found, self._today, set())
             stance = Stance(named(found.captures, "stance")[0].constant)
-            if clause.allowed() and (stance not in (Stance.YES, Stance.NO) or sentence is self._sentences[0]):
+            if not clause.objection() and (stance not in (Stance.YES, Stance.NO) or sentence is self._sentences[0]):
                 start, end = sentence.span(at, found.end, sentence.marks_in(at, found.end))
                 who = next(iter(people(sentence, found.captures, "who")), Party.SPEAKER)
                 self._statements.append(Response(stance, who, start=start, end=end))
+                self.notes.append(Note(start, end, rule_of(found)))
                 return
 
     def _read_vocative(self, sentence: Sentence, at: int) -> int:
         found = sentence.find("vocative", at)
         if not found or ((person := sentence.find("person", at)) and person.end > found.end):
             return 0
+        self.notes.append(Note(*sentence.span(at, found.end), rule_of(found)))
         if kin := kin_of(sentence, found.captures):
             start, end = sentence.span(0, min(len(sentence.tokens), found.end + 4))
             kinship = Kinship(Party.ADDRESSEE, kin, Party.SPEAKER, LIKELY, start=start, end=end)
@@ -200,16 +215,18 @@ class Reader:
             firm = "firm" in clause.flags
             if any(self._explained.get((sentence, c.start)) == c.name for c in found.captures):
                 continue  # "I left my job at Norvik" has said what there is to say
-            if clause.allowed() and not sentence.unreal(at, fiction_only=firm):
-                subjects = people(sentence, found.captures, "who")
-                for statement in clause.statements(subjects if named(found.captures, "who") else [Omitted()]):
-                    self._statements.append(replace(statement, asked=False) if firm else statement)
-                self._explain(clause)
-                return found.end
+            if dropped := clause.objection() or (_UNREAL if sentence.unreal(at, fiction_only=firm) else None):
+                self.notes.append(clause.note(dropped))
+                continue
+            subjects = people(sentence, found.captures, "who") if named(found.captures, "who") else [Omitted()]
+            self._keep(clause, [replace(s, asked=False) if firm else s for s in clause.statements(subjects)])
+            return found.end
         return 0
 
-    def _explain(self, clause: Clause) -> None:
-        """The "my boss" of "Ann is my boss" is nobody new, and a company's name is not a person's."""
+    def _keep(self, clause: Clause, statements: list[Statement], dropped: str | None = None) -> None:
+        self._statements += statements
+        self.notes.append(clause.note(dropped, statements))
+        # The "my boss" of "Ann is my boss" is nobody new, and a company's name is not a person's.
         for capture in clause.captures:
             if capture.name in ("kin", "has", "called") or capture.name[0] == "%":
                 self._explained |= {(clause.sentence, at): capture.name for at in range(capture.start, capture.end)}
@@ -220,13 +237,17 @@ class Reader:
         for found in sentence.parses("clause", at):
             clause = Clause(sentence, at, found, self._today, self.cues | self._topics)
             subjects = self._subjects.of(clause, just_named)
-            if subjects and clause.allowed():
-                if not sentence.unreal(at):
-                    self._statements += clause.statements(subjects)
-                self._subjects.note(sentence, subjects, clause.end)
-                self._topics = {f"after_{c.name[1:]}" for c in clause.captures if c.name[0] == "%"}
-                self._explain(clause)
-                return clause.end
+            if dropped := clause.objection() if subjects else "it has no subject, or is itself one":
+                self.notes.append(clause.note(dropped))
+                continue
+            # "When I am a lawyer" looks ahead, and "when I was a lawyer" back.
+            unreal = sentence.unreal(at) or (sentence.has(at - 1, "@temporal") and not clause.flags & {"past", "used"})
+            self._keep(clause, [] if unreal else list(clause.statements(subjects)), _UNREAL if unreal else None)
+            self._subjects.note(sentence, subjects, clause.end)
+            self._topics = {f"after_{c.name[1:]}" for c in clause.captures if c.name[0] == "%"}
+            if unreal:
+                self._subjects.note(sentence, [Party.NOBODY])
+            return clause.end
         if sentence.chart.opens(at):
             if topic := sentence.find("topic", at):
                 self._subjects.note(sentence, people(sentence, topic.captures, "who") or [Party.NOBODY])

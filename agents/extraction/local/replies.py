@@ -1,8 +1,9 @@
 """Completes what leans on an earlier message: short answers, "yes", "me too", "there" and corrections."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from retold.agents.extraction.local.clause import LIKELY
 from retold.agents.extraction.local.dates import number
@@ -14,6 +15,7 @@ from retold.agents.extraction.local.statements import (
     Correction,
     Fact,
     Kinship,
+    Note,
     Party,
     Question,
     Referent,
@@ -40,6 +42,7 @@ _OFTEN_MISTYPED = ("company", "position", "city", "hometown", "birthday", "phone
 class Replies:
     def __init__(self, history: History, resolver: MentionResolver) -> None:
         self._history, self._resolver = history, resolver
+        self.notes: list[Note] = []  # of the last line
         self._complete: dict[int, list[Statement]] = {}
 
     def statements(self, line: int) -> list[Statement]:
@@ -82,8 +85,22 @@ class Replies:
                 if topic in stated and topic not in ("phone", "email"):
                     return []
                 if subject and (answer := self._history.lines[line].reader.answer(topic, subject)):
-                    return answer
+                    return [s for s in answer if not self._is_echo(s, line, at)]
         return []
+
+    def _is_echo(self, answer: Statement, line: int, asked_in: int) -> bool:
+        """A name from the asker's own message is being taken up, unless it was one of the choices."""
+        question, reply = (self._history.lines[at].message.text for at in (asked_in, line))
+        words, rest = reply[answer.start : answer.end], reply[answer.end :]
+        offered = re.search(r"\b(or|или)\b", question, re.IGNORECASE)
+        echo = isinstance(answer, Fact) and words.lower() in question.lower() and not offered
+        if echo := echo and not re.search(r"\b(too|well|also|same|here|тоже)\b", rest, re.IGNORECASE):
+            self._drop(answer, line, "it repeats the asker's words")
+        return echo
+
+    def _drop(self, statement: Statement, line: int, reason: str) -> None:
+        if line == len(self._history.lines) - 1:
+            self.notes.append(Note(statement.start, statement.end, statement.rule, reason))
 
     def _subject_of_news(self, line: int, asked: Mention | None) -> Mention | None:
         """After "Tom got a new job", "where?" is about Tom."""
@@ -219,26 +236,44 @@ class Replies:
         latest: list[Fact] = []
         for statement in statements:
             if isinstance(statement, Fact):
+                if statement.if_held and not any(
+                    _names(statement.if_held, fact) for fact in self._said_of_oneself(line, statement, latest)
+                ):
+                    self._drop(statement, line, f"nothing shows that {statement.if_held} was their {statement.predicate}")
+                    continue
                 if statement.value is None:
                     value = next(filter(None, self._meant(line, statement, latest)), "")
                     # "I don't work there anymore" ends whatever held, if no firm was just named.
                     if not value and (statement.predicate, statement.reading) != ("company", Reading.ENDED):
+                        self._drop(statement, line, "no value was just spoken of")
                         continue
                     statement = replace(statement, value=value, confidence=LIKELY)
                 latest = [statement, *latest[:_REACH]]
             yield statement
 
+    def _said_of_oneself(self, line: int, fact: Fact, latest: list[Fact]) -> Iterator[Fact]:
+        """The sender's earlier facts of this predicate, latest first, however many days ago."""
+        lines = self._history.lines
+        own = (at for at in reversed(range(line)) if lines[at].message.sender.id == lines[line].message.sender.id)
+        earlier = chain((f for f in latest if f.start < fact.start), (f for at in own for f in self._said(at)))
+        return (f for f in earlier if f.predicate == fact.predicate and f.reading is Reading.PLAIN and not f.asked)
+
     def _meant(self, line: int, fact: Fact, latest: list[Fact]) -> Iterator[str | None]:
         """Nearest first. "Love it" and "I have two" are said of anything, so they reach only what was just named."""
-        lines, alike = self._history.lines, _ALIKE.get(fact.predicate, (fact.predicate,))
+        lines, kindred = self._history.lines, _ALIKE.get(fact.predicate, (fact.predicate,))
+        if fact.called_off:
+            today = lines[line].message.sent_at.date().isoformat()
+            earlier = self._said_of_oneself(line, fact, latest)
+            yield from (f.value for f in earlier if f.valid_from and f.valid_from >= today[: len(f.valid_from)])
+            return
         loose = fact.predicate in _LOOSELY_MEANT and lines[line].reader.knows(f"mention_{fact.predicate}")
         if not loose:
-            yield from (f.value for f in latest if f.predicate in alike)
+            yield from (f.value for f in latest if f.predicate in kindred)
         yield lines[line].reader.mentioned(fact.predicate, fact.start)
         for distance, at in enumerate(islice(self._history.context(line), 1 if loose else 2)):
             if loose and fact.start > _SHORT_REPLY:
                 return
-            yield from (f.value for f in self._said(at) if f.predicate in alike and (f.asked or not loose))
+            yield from (f.value for f in self._said(at) if f.predicate in kindred and (f.asked or not loose))
             if not distance:
                 yield lines[at].reader.mentioned(fact.predicate)
 

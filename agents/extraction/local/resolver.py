@@ -4,6 +4,7 @@ from itertools import islice
 from typing import NamedTuple, assert_never
 
 from retold.agents.extraction.local.history import History
+from retold.agents.extraction.local.language import fold
 from retold.agents.extraction.local.speakers import SpeakerNames
 from retold.agents.extraction.local.statements import (
     Appearance,
@@ -20,6 +21,7 @@ from retold.agents.extraction.local.statements import (
     Referent,
     Relative,
 )
+from retold.agents.extraction.local.strangers import is_stranger
 from retold.agents.names import gender_of_name, likeness
 from retold.schemas.claims import Gender, Mention, Via
 from retold.schemas.people import Sender
@@ -27,6 +29,7 @@ from retold.schemas.people import Sender
 _PRONOUN_REACH = 6
 _MAX_MENTIONS = 50
 _ADJACENT = 12
+_THE_USER = ("user", "пользователь")
 
 
 class Position(NamedTuple):
@@ -41,6 +44,7 @@ class ThirdParty(NamedTuple):
     offset: int
     mention: Mention | None  # None for an animal
     subject: bool
+    gender: Gender | None = None  # of a stranger, who has no mention either
 
 
 def same(one: Mention, other: Mention) -> bool:
@@ -86,7 +90,7 @@ class MentionResolver:
             case Party.NOBODY:
                 return None
             case Name():
-                return self._named_speaker(who, position) or Mention(name=who.name, gender=who.gender)
+                return self._named(who, position)
             case Handle():
                 return self._handle(who.handle, position.line)
             case Relative():
@@ -108,6 +112,17 @@ class MentionResolver:
     def participant(self, name: str) -> Mention | None:
         sender = self._history.roster.called(name) or self.speakers.called(name)
         return sender.mention() if sender else None
+
+    def _named(self, name: Name, position: Position) -> Mention | None:
+        sender = self._history.lines[position.line].message.sender
+        if fold(name.name) == fold(sender.name):
+            return sender.mention()
+        if fold(name.name) in _THE_USER:  # as an assistant's notes call its one person
+            other = self._history.roster.only_other(sender)
+            return self.participant(name.name) or (None if other and other.role == "user" else sender.mention())
+        if speaker := self._named_speaker(name, position):
+            return speaker
+        return None if is_stranger(name, self._history, position.line) else Mention(name=name.name, gender=name.gender)
 
     def _named_speaker(self, name: Name, position: Position) -> Mention | None:
         sender = self.speakers.called(name.name)
@@ -247,6 +262,7 @@ class MentionResolver:
                 for seen in self._mentions(at)
                 if (at != position.line or seen.offset < position.offset)
                 and _fits(seen.mention, gender)
+                and (None in (seen.gender, gender) or seen.gender == gender)
                 and not (seen.mention and seen.mention.id == message.sender.id)
             ]
             if fitting:
@@ -273,6 +289,9 @@ class MentionResolver:
                     mention = self.resolve(who, Position(line, statement.start))
                     if mention and not mention.unclear and mention != self.speaker(line):
                         seen.append(ThirdParty(statement.start, mention, subject))
+                    elif not mention and isinstance(who, Name | Relative):
+                        gender = who.gender if isinstance(who, Name) else who.kin.gender
+                        seen.append(ThirdParty(statement.start, None, subject, gender))
         return self._seen[line]
 
 
@@ -294,7 +313,7 @@ def _likeliest(fitting: list[ThirdParty], gender: Gender | None) -> Mention | No
         return fitting[-1].mention
     people: dict[object, Mention] = {}
     subjects = set()
-    for _, mention, subject in fitting:
+    for _, mention, subject, _ in fitting:
         if mention:
             key = mention.name or mention
             if key not in people or mention.via:

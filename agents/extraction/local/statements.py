@@ -1,7 +1,8 @@
 """What a message says, in no particular language, before anyone knows who "you" and "she" are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 from retold.schemas.claims import Gender, Mention, Reading
 
@@ -31,6 +32,7 @@ class Name:
     name: str
     gender: Gender | None = None
     personal: bool = True  # false where no list knows it as a person's
+    famous: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,7 @@ class Handle:
 
 @dataclass(frozen=True, slots=True)
 class Kin:
-    """What a word such as "wife" or "boss" makes someone. "Cousin" has no relation in the ontology."""
+    """What a word such as "wife" or "boss" makes someone. "Neighbour" has no relation in the ontology."""
 
     label: str | None
     relation: str | None = None
@@ -66,6 +68,16 @@ class Said:
     start: int
     end: int
     asked: bool = False
+    rule: str | None = field(default=None, compare=False)
+
+
+class Note(NamedTuple):
+    """For `retold explain`: a rule matched these characters, and why its reading was dropped if it was."""
+
+    start: int
+    end: int
+    rule: str | None
+    dropped: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +90,8 @@ class Fact(Said):
     replaces: str | None = None
     valid_from: str | None = None
     valid_until: str | None = None
+    if_held: str | None = None  # it counts only if the speaker has said that they have this value
+    called_off: bool = False  # so with no value, it means the one that was announced
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,10 +121,11 @@ class Naming(Said):
 
 @dataclass(frozen=True, slots=True)
 class Appearance(Said):
-    """Someone is spoken of. `real` is false for the wife in "if my wife…"."""
+    """Someone is spoken of. `real` is false for the wife in "if my wife…". "Ann told me" is `familiar`."""
 
     who: Referent
     real: bool = True
+    familiar: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,6 +55,8 @@ class Subjects:
         sentence, verb = clause.sentence, clause.verb
         if any(sentence.has(at, "@finite") for at in range(clause.end, sentence.clause_end(clause.end))):
             return []  # "Living in Paris is a dream"
+        if sentence.has(clause.start, "ING") and _is_a_subject(clause):
+            return []  # "Working as a guide keeps you fit"
         if "own" in clause.flags:
             return [Omitted()]
         if "FIRST" in verb:
@@ -78,6 +80,17 @@ class Subjects:
         if last and ("BASE" not in verb or last == [Party.SPEAKER]) and _agrees_in_gender(last[0], gender):
             return last
         return [Party.ADDRESSEE if sentence.asked(clause.start) else Omitted(gender, continues=joined)]
+
+
+def _is_a_subject(clause: Clause) -> bool:
+    """Whether the sentence goes on to say something of this gerund, or of anyone, before it comes to "I"."""
+    sentence = clause.sentence
+    for at in range(clause.start + 1, len(sentence.tokens)):
+        if sentence.has(at, "i", "we"):
+            break
+        if sentence.find("predicate", at):
+            return True
+    return False
 
 
 def _governed(clause: Clause) -> bool:

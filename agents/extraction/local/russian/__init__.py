@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from retold.agents.extraction.local.language import HOBBY_LISTS, Language, Token, fold, load_tables
+from retold.agents.extraction.local.language import HOBBY_LISTS, Language, Token, fold, is_famous
 from retold.agents.extraction.local.patterns import ANY
+from retold.agents.extraction.local.rules import load_tables
 from retold.agents.extraction.local.statements import Kin, Name
 from retold.agents.extraction.local.words import Word
 from retold.agents.names import gender_of_name
@@ -42,7 +43,8 @@ def _parses(word: str) -> list[Any]:
 
 class Russian(Language):
     def __init__(self, own_kin: Iterable[Kin] = ()) -> None:
-        super().__init__(__name__, own_kin)
+        tags = (*_FORMS["features"], *_CASES.values(), *_TAGS.values(), *_VERB_TAGS.values())
+        super().__init__(__name__, tags, own_kin)
 
     def key(self, word: str) -> str:
         return fold(_parses(word)[0].normal_form)
@@ -189,7 +191,7 @@ class Russian(Language):
                 gender = "female" if best.tag.gender == "femn" else "male"
             words.append(token.text if best.tag.case == "nomn" else (best.inflect({"nomn"}) or best).word)
         name = " ".join(word.title() if word.islower() else word for word in words)
-        return Name(name, gender, personal=bool(tokens[0].tags & {"@given", "@surname"}))
+        return Name(name, gender, bool(tokens[0].tags & {"@given", "@surname"}), is_famous(tokens, before))
 
 
 def _nickname(word: str) -> str | None:
