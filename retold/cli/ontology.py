@@ -73,7 +73,9 @@ def explain(space: str | None, json: bool, **flags: Any) -> None:
     from retold.features.admin.explain import explain
 
     result = perform(explain, space, **flags)
-    rows = [(step.words, step.rule or "", f"dropped: {step.dropped}" if step.dropped else "read") for step in result.steps]
+    rows = [
+        (step.words, step.rule or "", f"dropped: {step.dropped}" if step.dropped else "read") for step in result.steps
+    ]
     steps = table(("words", "rule", "outcome"), rows) if rows else ["No rule matches."]
     answer(json, result, *steps, "", *(map(_claim_line, result.claims) if result.claims else ["No claims."]))
 

@@ -135,7 +135,9 @@ class Clause:
             yield from self._facts(subject)
             for capture in named(self.captures, "called") if not self.flags & {"not", "forget"} else ():
                 yield Naming(subject, name_of(self.sentence, capture), **self._where)
-        tells_of_people = any(capture.name in ("kin", "lead", "member", "leads", "belongs") for capture in self.captures)
+        tells_of_people = any(
+            capture.name in ("kin", "lead", "member", "leads", "belongs") for capture in self.captures
+        )
         if tells_of_people and (reading := self._reading("relation")):
             yield from self._kinships(subjects, reading)
             yield from self._team(subjects, reading)

@@ -105,7 +105,9 @@ class Reader:
         statements += [Question(s.subject, s.predicate, start=s.start, end=s.end) for s in doubts]
         jokes = [s for s in statements if isinstance(s, Response) and s.stance is Stance.JOKE]
         if jokes and any(isinstance(s, Fact | Kinship) and s.start < jokes[-1].start for s in statements):
-            self.notes += [Note(s.start, s.end, s.rule, "it was a joke") for s in statements if s.end <= jokes[-1].start]
+            self.notes += [
+                Note(s.start, s.end, s.rule, "it was a joke") for s in statements if s.end <= jokes[-1].start
+            ]
             statements = [s for s in statements if s.start > jokes[-1].start]
         return Utterance(tuple(statements), self._vocative, self._correction())
 

@@ -239,7 +239,9 @@ class Replies:
                 if statement.if_held and not any(
                     _names(statement.if_held, fact) for fact in self._said_of_oneself(line, statement, latest)
                 ):
-                    self._drop(statement, line, f"nothing shows that {statement.if_held} was their {statement.predicate}")
+                    self._drop(
+                        statement, line, f"nothing shows that {statement.if_held} was their {statement.predicate}"
+                    )
                     continue
                 if statement.value is None:
                     value = next(filter(None, self._meant(line, statement, latest)), "")

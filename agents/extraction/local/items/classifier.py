@@ -32,7 +32,12 @@ def features(passage: Passage) -> set[str]:
     lemmas = ["^", *(term.word if not term.is_topic else term.lemma for term in terms), "$"]
     topics = min(len(passage.topics), 5)
     subject, verb = _frame(terms)
-    found = {"bias", f"topics {topics}", f"length {min(len(terms) // 3, 7)}", f"personal {passage.is_personal} {topics}"}
+    found = {
+        "bias",
+        f"topics {topics}",
+        f"length {min(len(terms) // 3, 7)}",
+        f"personal {passage.is_personal} {topics}",
+    }
     found |= {f"subject {subject}", f"frame {subject} {verb}", f"frame {subject} {verb} {min(topics, 2)}"}
     found |= {f"w {term.lemma}" for term in terms} | {f"s {shape}" for shape in shapes}
     found |= {f"with {subject} {term.kind}" for term in terms}

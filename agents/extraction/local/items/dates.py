@@ -35,7 +35,11 @@ class _Patterns:
         for name in ("month", "weekday", "count", "ordinal"):
             self._values[name] = {str(n): words for n, words in enumerate(table.get(f"{name}s", "").split(), 1)}
         slots = {name: "|".join(values.values()) for name, values in self._values.items()}
-        slots |= {"day": "3[01]|[12][0-9]|0?[1-9]", "year": "(?:19|20)[0-9][0-9]", "count": "[0-9]{1,3}|" + slots["count"]}
+        slots |= {
+            "day": "3[01]|[12][0-9]|0?[1-9]",
+            "year": "(?:19|20)[0-9][0-9]",
+            "count": "[0-9]{1,3}|" + slots["count"],
+        }
         self._each, plain = [], []
         for at, line in enumerate(table["patterns"]):
             source, _, implied = line.partition(" => ")
@@ -66,7 +70,9 @@ def find_dates(folded: str, offset: int, lexicon: Lexicon) -> list[DatePhrase]:
     """In order. "Friday the 14th" and "next week on Tuesday" are one phrase each."""
     phrases: list[DatePhrase] = []
     for phrase in _patterns(lexicon).find(folded, offset):
-        if phrases and (parts := _joined(phrases[-1], phrase, folded[phrases[-1].end - offset : phrase.start - offset])):
+        if phrases and (
+            parts := _joined(phrases[-1], phrase, folded[phrases[-1].end - offset : phrase.start - offset])
+        ):
             phrases[-1] = DatePhrase(phrases[-1].start, phrase.end, parts)
         else:
             phrases.append(phrase)

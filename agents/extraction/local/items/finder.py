@@ -54,7 +54,9 @@ class ItemFinder:
     def _keep(self, passage: Passage, predicate: str, confidence: float, before: Passage | None) -> None:
         scene, text = self._scene, self._scene.quote(passage)
         owner, terms = scene.owners.of(passage, predicate), scene.window.ontology.predicates.get(predicate)
-        if not (owner and terms and (owner != scene.owners.speaker or scene.is_to_assistant or is_own(passage, predicate))):
+        if not (
+            owner and terms and (owner != scene.owners.speaker or scene.is_to_assistant or is_own(passage, predicate))
+        ):
             return
         date = self._date(passage, predicate, before)
         if predicate in _SCHEDULED and date and date < scene.today.isoformat()[: len(date)]:

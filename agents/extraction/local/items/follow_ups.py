@@ -83,7 +83,9 @@ class _Reading:
 
     def _new_date(self, item: BookedItem) -> str | None:
         passage, is_old = self._passage, self._passage.lexicon.cues["old_date"].search
-        new = [one for one in fitting(passage.dates, ahead=True) if not is_old(passage.folded[: one.start - passage.start])]
+        new = [
+            one for one in fitting(passage.dates, ahead=True) if not is_old(passage.folded[: one.start - passage.start])
+        ]
         due = item.predicate == "commitment"
         dates = [resolve(phrase.parts, self._scene.today, ahead=True, due=due) for phrase in new]
         return next((date for date in reversed(dates) if date != item.date), None)

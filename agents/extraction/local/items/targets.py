@@ -8,7 +8,9 @@ from retold.agents.extraction.item_book import BookedItem
 from retold.agents.extraction.local.items.passages import Passage, passages
 
 _TRAVEL = frozenset({"trip", "flight", "holiday", "vacation", "visit", "поездка", "рейс", "вылет", "отпуск"})
-_SAME_DEED = ({"send", "email", "mail", "forward", "share", "отправить", "прислать", "выслать", "скинуть", "переслать"},)
+_SAME_DEED = (
+    {"send", "email", "mail", "forward", "share", "отправить", "прислать", "выслать", "скинуть", "переслать"},
+)
 _SAME_DEED += ({"pay", "transfer", "refund", "owe", "перевести", "оплатить", "заплатить", "вернуть"},)
 _ANY_DEED = frozenset({"done", "finish", "complete", "ready", "sort", "сделать", "закончить", "готовый", "готово"})
 _STEM = 5
@@ -99,7 +101,9 @@ def repeats(said: Gist, item: BookedItem, same_date: bool) -> bool:
         return False
     if said.deeds and known.deeds and not said.deeds & known.deeds:
         return False
-    return bool(said.topics & known.topics) and len(said.all - known.all) <= (same_date and len(said.all & known.all) > 1)
+    return bool(said.topics & known.topics) and len(said.all - known.all) <= (
+        same_date and len(said.all & known.all) > 1
+    )
 
 
 def gives_up(said: Gist, item: BookedItem, *, is_change: bool) -> bool:
