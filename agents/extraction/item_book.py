@@ -172,7 +172,7 @@ class ItemBook:
     @cached_property
     def _groups(self) -> dict[str, list[Said]]:
         """Without earlier readings of these very messages, and without the follow-ups that came after them."""
-        window, groups = self._window, defaultdict(list)
+        window, groups = self._window, defaultdict[str, list[Said]](list)
         predicates = list(window.ontology.item_predicates)
         if not (self._memory and predicates and window.messages):
             return groups

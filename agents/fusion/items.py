@@ -95,9 +95,9 @@ def _settle_group(work: Workspace, step: Step, group: str) -> Iterator[DecisionM
     placed = work.in_item_group(group)
     timelines = timelines_of(work, group, placed)
     old: dict[str, dict[int, ItemRow]] = defaultdict(dict)
-    for row in work.items.pop(group, ()):
-        if row.item_id not in step.restated:
-            old[row.item_id][row.number] = row
+    for stored in work.items.pop(group, ()):
+        if stored.item_id not in step.restated:
+            old[stored.item_id][stored.number] = stored
     targets = {s.entry.claim_id: line.item_id for line in timelines for state in line.states for s in state.evidence}
     fresh = {
         claim_id for entry, _ in placed for claim_id in retarget(work, [entry.claim_id], targets.get(entry.claim_id))

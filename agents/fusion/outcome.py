@@ -52,8 +52,8 @@ def take_dirty(work: Workspace) -> dict[Subject, set[str] | None]:
             subjects[root, predicate] = None
     work.load_subjects(subject for subject, value_groups in subjects.items() if value_groups is None)
     wholes = [(name, definition.part_of) for name, definition in predicates.items() if definition.part_of]
-    for (root, predicate), (part, whole) in product(list(subjects), wholes):
-        if predicate == whole and any(getattr(e.claim, "valid_from", None) for e, _ in work.on_subject(root, whole)):
+    for (root, predicate), (part, parent) in product(list(subjects), wholes):
+        if predicate == parent and any(getattr(e.claim, "valid_from", None) for e, _ in work.on_subject(root, parent)):
             subjects[root, part] = None  # only what has a date can be called off
     work.load_subjects(subject for subject, value_groups in subjects.items() if value_groups is None)
     return subjects

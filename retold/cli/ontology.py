@@ -84,6 +84,9 @@ def _claim_line(claim: "Claim") -> str:
     match claim.type:
         case "name":
             return f"name: {', '.join((_who(claim.subject), *claim.subject.aliases))}"
+        case "item":
+            details = ", ".join(filter(None, (claim.status, claim.date)))
+            return f"{_who(claim.subject)}: {claim.predicate}: {claim.text}" + (f" ({details})" if details else "")
         case "fact":
             said = f"{_who(claim.subject)}: {claim.predicate} = {claim.value or 'whatever held'}"
             said += f" from {claim.valid_from}" if claim.valid_from else ""

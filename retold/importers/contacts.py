@@ -51,7 +51,7 @@ def home_city(addresses: Sequence[tuple[str, str]], *, firm: bool) -> str:
 
 
 def _labelled(row: Json, column: str) -> list[tuple[str, str]]:
-    """Google has "Address 1 - Label" (once "Type") beside "Address 1 - City", and ":::" between the values of a cell."""
+    """Google has "Address 1 - Label" (once "Type") beside "Address 1 - City", and ":::" between a cell's values."""
     stem = re.sub(r"[\W_]", "", column.casefold()).removesuffix("city").removesuffix("value")
     keys = (key for key in row if re.sub(r"[\W_]", "", key.casefold()) in (f"{stem}label", f"{stem}type"))
     labels = row[key].split(":::") if stem and (key := next(keys, None)) else ["home" * (stem == "home")]

@@ -63,7 +63,7 @@ def _repaired(value: object) -> str:
 
 
 def _chat(thread: Json) -> Chat:
-    # The path's folder and name change when a thread is archived or renamed, and a threadName's number with each export.
+    # Archiving or renaming a thread changes its path, and each export changes the number in its threadName.
     title = _repaired(thread.get("title")) or re.sub(r"_\d+$", "", _repaired(thread.get("threadName")))
     folder = str(thread.get("thread_path") or "").rpartition("/")[2]
     people = thread["participants"] if isinstance(thread.get("participants"), list) else []

@@ -7,9 +7,9 @@ from retold.schemas.errors import InvalidInput
 
 _AS_CSV = "write its messages to a CSV with the columns chat, id, sender, sent_at and text"
 _ADVICE = {
-    "teams": f"a Microsoft Teams export, which Retold does not read; {_AS_CSV}. A meeting's .vtt transcript can be read",
+    "teams": f"a Microsoft Teams export, which Retold does not read; {_AS_CSV}. A .vtt transcript can be read",
     "matrix": f"a Matrix export from Element, which Retold does not read; {_AS_CSV}",
-    "imessage": "iMessage text from imessage-exporter, which Retold does not read; export the chats as CSV with iMazing",
+    "imessage": "iMessage text from imessage-exporter, which Retold does not read; export a CSV with iMazing",
     "discord": "Discord's own data package, which has only your side of each chat; export the chats as JSON with"
     " DiscordChatExporter",
 }

@@ -112,7 +112,7 @@ def entries_of(arguments: JsonValue) -> Iterator[Entry]:
         shared = {key: value for key, value in finding.items() if key not in _LISTS}
         for kind in _LISTS:
             for path, entry in _listed(finding, kind):
-                own = {"name": entry} if kind == "names" and isinstance(entry, str) else entry
+                own: JsonValue = {"name": entry} if kind == "names" and isinstance(entry, str) else entry
                 yield Entry(f"{at}.{path}", kind, shared | own if isinstance(own, dict) else own)
 
 

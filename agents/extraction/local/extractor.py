@@ -27,7 +27,7 @@ class LocalExtractor:
     def __init__(self) -> None:
         self._lines: dict[tuple[str, str, str], Line] = {}  # the latest, oldest first
 
-    def extract(self, window: Window, memory: Memory, into: Extraction) -> None:
+    def extract(self, window: Window, memory: Memory | None, into: Extraction) -> None:
         # Imported here so that commands which extract nothing start quickly.
         from retold.agents.extraction.item_book import ItemBook
         from retold.agents.extraction.local.claims import ClaimBuilder

@@ -88,7 +88,8 @@ def _replacement(
         valid_until=until or own_end,
     )
     made = builder.manual(claim, builder.evidence(fact))
-    assert isinstance(stored := made.claims[0], FactClaim)
+    stored = made.claims[0]
+    assert isinstance(stored, FactClaim)
     new = builder.outcome(made)
     if new is None or new.status != "accepted" or (value and value_key(new.value) != value_key(stored.value)):
         raise InvalidInput(f"another {fact.predicate} of theirs outweighs that value; replace or reject that one first")

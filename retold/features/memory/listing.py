@@ -2,7 +2,7 @@
 
 from retold.features.admin import dead_letters, diff, erasure, runs
 from retold.features.admin.status import list_spaces, status
-from retold.features.memory import corrections, messages, ontology, people, reviews, search
+from retold.features.memory import corrections, merges, messages, ontology, people, reviews, search
 
 
 class MemoryOperations:
@@ -28,12 +28,14 @@ class MemoryOperations:
     list_reviews = reviews.list_reviews
     resolve_review = reviews.resolve_review
     set_fact = corrections.set_fact
+    replace_fact = corrections.replace_fact
     end_fact = corrections.end_fact
     end_relation = corrections.end_relation
     reject_fact = corrections.reject_fact
     reject_relation = corrections.reject_relation
-    merge = corrections.merge
-    unmerge = corrections.unmerge
+    merge = merges.merge
+    list_merged = merges.list_merged
+    unmerge = merges.unmerge
 
     list_runs = runs.list_runs
     reprocess = runs.reprocess

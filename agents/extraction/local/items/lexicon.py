@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from retold.agents.extraction.local.language import Token, fold, load_tables
+from retold.agents.extraction.local.language import Token, fold
 from retold.agents.extraction.local.languages import language_of
+from retold.agents.extraction.local.rules import load_tables
 from retold.agents.extraction.local.words import Word
 
 LANGUAGES = ("english", "russian")
@@ -50,7 +51,7 @@ class Lexicon:
         self._analysed = lru_cache(maxsize=30_000)(self._analyse)
 
     def terms(self, words: Sequence[Word]) -> Iterator[Term]:
-        for at, (text, kind, start, end) in enumerate(words):
+        for at, (text, kind, start, end, _) in enumerate(words):
             for term in self._analysed(text, kind, at == 0):
                 yield Term(*term[:5], start, end)
 

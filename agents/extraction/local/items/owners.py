@@ -85,9 +85,9 @@ class Owners:
                 return Party.SPEAKER if _involves_speaker(terms, predicate) else Pronoun(_PRONOUNS[term.word])
             if opens and term.kind in ("YOU", "THEY") and not passage.is_personal:
                 return Party.SPEAKER if predicate == "commitment" else None
-            if opens and term.kind in ("NAME", "KIN") and not passage.is_personal and predicate != "commitment":
-                if _is_verb(terms[at + 1 :]) or _is_verb(terms[at + 2 :]):
-                    return None
+            is_subject = opens and term.kind in ("NAME", "KIN") and any(_is_verb(terms[at + by :]) for by in (1, 2))
+            if is_subject and not passage.is_personal and predicate != "commitment":
+                return None
             if opens and "PAST" in term.tags and (gender := _gender(term)):
                 return Omitted(gender)
             opens = opens and (term.kind in _BEFORE_SUBJECT or term.word in ("у", "that", "что"))

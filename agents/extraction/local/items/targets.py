@@ -10,8 +10,8 @@ from retold.agents.extraction.local.items.passages import Passage, passages
 _TRAVEL = frozenset({"trip", "flight", "holiday", "vacation", "visit", "поездка", "рейс", "вылет", "отпуск"})
 _SAME_DEED = (
     {"send", "email", "mail", "forward", "share", "отправить", "прислать", "выслать", "скинуть", "переслать"},
+    {"pay", "transfer", "refund", "owe", "перевести", "оплатить", "заплатить", "вернуть"},
 )
-_SAME_DEED += ({"pay", "transfer", "refund", "owe", "перевести", "оплатить", "заплатить", "вернуть"},)
 _ANY_DEED = frozenset({"done", "finish", "complete", "ready", "sort", "сделать", "закончить", "готовый", "готово"})
 _STEM = 5
 

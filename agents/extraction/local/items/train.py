@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from retold.agents.extraction.local.items.classifier import LABELS, STEP, WEIGHTS, Classifier, features, scale
 from retold.agents.extraction.local.items.lexicon import LANGUAGES
 from retold.agents.extraction.local.items.passages import Passage, passages
-from retold.agents.extraction.local.language import load_tables
+from retold.agents.extraction.local.rules import load_tables
 
 _FOLDER = Path(__file__).parent
 _PENALTY, _RATE, _ROUNDS = 1.0, 0.15, 80
