@@ -10,7 +10,7 @@ from retold.projections.db import deletions
 from retold.projections.db.tables import BIG, FLAG, HASH, INT, TEXT, TEXTS, TIME, Wins, index, table
 from retold.projections.db.writer import Write
 from retold.schemas.claims import ItemClaim
-from retold.schemas.events.claims import ClaimsEvent, OntologyChanged, RunPromoted, RunStarted, WindowFinished
+from retold.schemas.events.claims import ClaimsEvent, OntologyChanged, RunDeleted, RunNamed, RunPromoted, RunStarted, WindowFinished
 from retold.schemas.events.envelope import Event
 
 readings = table(
@@ -77,13 +77,15 @@ runs = table(
     recorded_at=TIME,
     erased=(deletions.WIPED_BY_SEQ,),
 )
+run_names = table("run_names", "run", Wins("seq"), run=TEXT, seq=BIG, name=TEXT, erased=(deletions.WIPED_BY_SEQ,))
+deleted_runs = table("deleted_runs", "run", run=TEXT, seq=BIG, erased=(deletions.WIPED_BY_SEQ,))
 promotions = table("promotions", "seq", seq=BIG, chain=TEXTS, recorded_at=TIME, erased=(deletions.WIPED_BY_SEQ,))
 ontologies = table("ontologies", "seq", seq=BIG, inherited=FLAG, body=JSON(), erased=(deletions.WIPED_BY_SEQ,))
 
 
 class Claims(BuiltIn):
-    name, version, inline = "claims", 2, True
-    tables = (readings, windows, claims, runs, promotions, ontologies)
+    name, version, inline = "claims", 3, True
+    tables = (readings, windows, claims, runs, run_names, deleted_runs, promotions, ontologies)
     events = (ClaimsEvent,)
     view_names = ("runs",)
 
@@ -121,6 +123,10 @@ class Claims(BuiltIn):
             case RunStarted():
                 run = {"run": data.run, "extractor": data.extractor, "model": data.model, "chain": data.chain}
                 yield runs, row_of(event, seq=seq, body=json_of(data), **run)
+            case RunNamed():
+                yield run_names, row_of(event, seq=seq, run=data.run, name=data.name)
+            case RunDeleted():
+                yield deleted_runs, row_of(event, seq=seq, run=data.run)
             case RunPromoted():
                 yield promotions, row_of(event, seq=seq, chain=data.chain)
                 if data.ontology:

@@ -16,6 +16,8 @@ class RunSummary(Frozen):
     model: str | None
     messages: int
     started_at: datetime
+    name: str | None = None
+    failed: int = 0  # of its messages
 
 
 def run_summaries(connection: Connection, space: str | None) -> list[RunSummary]:

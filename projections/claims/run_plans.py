@@ -8,7 +8,7 @@ from retold.projections.claims.space_settings import settings_at, settings_of
 from retold.projections.db.database import Connection, column, scalar
 from retold.projections.queues import message_queue
 from retold.schemas import ids
-from retold.schemas.errors import NotFound
+from retold.schemas.errors import Conflict, NotFound
 from retold.schemas.events.claims import INITIAL_RUN, RunPromoted, RunScope, RunStarted
 from retold.schemas.ontology import Ontology
 
@@ -69,11 +69,34 @@ def stored(connection: Connection, name: str, space: str | None = None) -> Run:
         rows = connection.execute(query, (name,))
         run = {key: RunStarted(run=name, chain=(name,), extractor=by, model=model) for key, _, by, model in rows}
     else:
-        rows = connection.execute("SELECT space, body::text FROM runs WHERE run = %s", (name,))
+        query = """SELECT space, body::text FROM runs LEFT JOIN deleted_runs d USING (space, run)
+                   WHERE run = %s AND d.seq IS NULL"""
+        rows = connection.execute(query, (name,))
         run = {key: RunStarted.model_validate_json(body) for key, body in rows}
     if not (run := {key: started for key, started in run.items() if space in (None, key)}):
         raise NotFound(f"no run is called {name!r}{f' in the space {space!r}' if space else ''}; see `retold runs`")
     return run
+
+
+def named(connection: Connection, name: str, space: str | None = None) -> list[str]:
+    """The ids of the runs that have this name: at most one in each space."""
+    query = """SELECT DISTINCT run FROM run_names LEFT JOIN deleted_runs d USING (space, run)
+               WHERE name = %s AND space = coalesce(%s, space) AND d.seq IS NULL"""
+    return column(connection, query, name, space)
+
+
+def id_of(connection: Connection, run: str, space: str | None = None) -> str:
+    """`run` is a run's id or its name."""
+    if len(found := named(connection, run, space)) > 1:
+        raise Conflict(f"runs of several spaces are called {run!r}; give its id, or a space")
+    return found[0] if found else run
+
+
+def built_on(connection: Connection, space: str, run: str) -> list[str]:
+    """The other runs that fall back on its claims."""
+    query = """SELECT run FROM runs LEFT JOIN deleted_runs d USING (space, run)
+               WHERE space = %s AND %s = ANY (chain[2:]) AND d.seq IS NULL ORDER BY run"""
+    return column(connection, query, space, run)
 
 
 def chats_of(connection: Connection, space: str, scope: RunScope) -> list[str] | None:

@@ -194,6 +194,12 @@ def unread_messages(connection: Connection, space: str) -> int:
     return int(scalar(connection, unread, space))
 
 
+def drop_run(connection: Connection, space: str, run: str) -> None:
+    """A reader that has one of its windows in hand finds the lease gone, and logs only what it paid."""
+    for table in ("batched", "queue", "leases"):
+        connection.execute(f"DELETE FROM {table} WHERE space = %s AND run = %s", (space, run))
+
+
 def drop_orphans(connection: Connection) -> None:
     """Takes erased messages and runs out of the work in progress. Any prompt kept for a batch may hold them."""
     connection.execute(f"""

@@ -17,6 +17,7 @@ from retold.cli.options import (
     Text,
     any_space_option,
     command,
+    json_option,
     max_cost_option,
     perform,
 )
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 @click.option("--chat", "chats", type=Text(), multiple=True, help="Only these chats.")
 @click.option("--since", type=Instant(), help="Only messages from this date on.")
 @click.option("--until", type=Instant(closing=True), help="Only messages up to and on this date.")
+@click.option("--name", type=Text(), help="A name for the run, which stands for its id.")
 @click.option("--resume", type=Text(), metavar="RUN", help="Go on with this run, as it was started.")
 def reprocess(json: bool, until: datetime | None, **flags: Any) -> None:
     """Read history again as a new run, while the live one keeps serving. The same command resumes it."""
@@ -121,14 +123,44 @@ def _side_lines(sign: str, side: "Side") -> Iterator[str]:
     yield from (f"      {quote_line(quote)}" for quote in side.quotes[:3])
 
 
-@command(any_space_option)
-def runs(space: str | None, json: bool) -> None:
-    """List the extraction runs."""
+@click.group(invoke_without_command=True)
+@any_space_option
+@json_option
+@click.pass_context
+def runs(context: click.Context, /, space: str | None, json: bool) -> None:
+    """List the extraction runs, or name or delete one."""
     from retold.features.admin.runs import list_runs
 
+    context.default_map = {name: {"space": space, "json": json} for name in runs.commands}
+    if context.invoked_subcommand:
+        return
     found = sorted(perform(list_runs, space, limit=sys.maxsize).items, key=lambda run: run.space)
-    columns = ("space", "run", "status", "extractor", "model", "messages", "started_at")
+    columns = ("space", "run", "name", "status", "extractor", "model", "messages", "failed", "started_at")
     answer(json, found, *table(columns, [[getattr(run, name) for name in columns] for run in found]))
 
+
+@command(any_space_option)
+@click.argument("run", type=Text())
+@click.argument("new_name", metavar="[NAME]", type=Text(), required=False)
+def name(run: str, new_name: str | None, space: str | None, json: bool) -> None:
+    """Give RUN a name that stands for its id, or with no NAME take its name away."""
+    from retold.features.admin.runs import name_run
+
+    done = perform(name_run, space, run, new_name)
+    answer(json, done, f"{done.run} is now called {new_name}." if new_name else f"{done.run} has no name now.")
+
+
+@command(any_space_option)
+@click.argument("run", type=Text())
+def delete(run: str, space: str | None, json: bool) -> None:
+    """Delete a RUN that is not live, with its unread messages and dead letters. No fact changes."""
+    from retold.features.admin.runs import delete_run
+
+    done = perform(delete_run, space, run)
+    answer(json, done, f"Deleted {done.run} in {counted(done.spaces, 'space')}.")
+
+
+runs.add_command(name)
+runs.add_command(delete)
 
 COMMANDS = (reprocess, diff, promote, runs)

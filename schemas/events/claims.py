@@ -150,6 +150,21 @@ class RunPromoted(ClaimsEvent, Impersonal):
     ontology: Ontology | None = Field(default=None, description="What the space uses from here on. Null: no change")
 
 
+class RunNamed(ClaimsEvent, Impersonal):
+    NAME = "run.named"
+
+    run: str
+    name: str | None = Field(default=None, description="Null: it has none from here on")
+
+
+class RunDeleted(ClaimsEvent, Impersonal):
+    """The run will never be promoted. Its claims stay in the log, and support nothing."""
+
+    NAME = "run.deleted"
+
+    run: str
+
+
 class OntologyChanged(ClaimsEvent, Impersonal):
     NAME = "ontology.changed"
 

@@ -77,6 +77,7 @@ def diff_run(call: Call, run: Key) -> Diff:
     """Show the facts and relations that promoting a run would add, lose and change."""
     catch_up(call.system.store, FUSION)
     with call.system.database.snapshot() as connection:
+        run = run_plans.id_of(connection, run, call.space_filter)
         stored = run_plans.stored(connection, run, call.space_filter)
         unread = {space: run_plans.unread(connection, space, started) for space, started in stored.items()}
         count = sum(map(len, unread.values()))

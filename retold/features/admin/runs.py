@@ -1,4 +1,4 @@
-"""Reads history again as a new run, and makes a run the live one."""
+"""Reads history again as a new run, and promotes, names and deletes runs."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from retold.features.admin.dead_letters import discard_dead_letters, find_dead_letters
 from retold.features.arguments import Key, Since
 from retold.features.memory.consolidate import follow_up
 from retold.features.memory.estimate import Estimate, estimate_run
@@ -25,12 +26,22 @@ from retold.schemas.errors import Forbidden
 from retold.schemas.events.claims import INITIAL_RUN
 from retold.streams.admin import runs
 from retold.streams.runtime.settle import CatchUp, settle_decisions
+from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.extraction.budget import OverBudget
 from retold.streams.stages.extraction.reader import ChatReader
+from retold.streams.stages.projection import PROJECTION
 from retold.system import System
 
 HISTORY = Part("Runs and erasure")
 MaxCost = Annotated[float | None, Field(ge=0, description="Pause before spending more dollars; call again to go on")]
+RunName = Annotated[
+    str, Field(max_length=80, pattern=r"^\w([\w .:+-]*\w)?$", description="Stands for the run's id, wherever one is taken")
+]
+
+
+class ChangedRun(Frozen):
+    run: str
+    spaces: int
 
 
 class Progress(Frozen):
@@ -63,6 +74,7 @@ def reprocess(
     chats: Annotated[Sequence[Key], Field(max_length=1000)] = (),
     since: Since | None = None,
     until: Since | None = None,
+    name: RunName | None = None,
     max_cost: MaxCost = None,
 ) -> Progress:
     """Read the space's messages again as a new run, while the live one keeps serving. It answers when done."""
@@ -70,7 +82,7 @@ def reprocess(
     if extractor not in (None, "local", settings.extractor, *settings.providers):
         raise Forbidden(f"the operator has not allowed {extractor}: see RETOLD_PROVIDERS")
     plan = Plan(*_reader(call.system, extractor, model), None, [call.space], chats, since, until)
-    return _start_or_resume(call, plan, None, max_cost)
+    return _start_or_resume(call, plan, None, name, max_cost)
 
 
 @local
@@ -85,17 +97,19 @@ def reprocess_spaces(
     since: datetime | None,
     until: datetime | None,
     resume: str | None,
+    name: str | None,
     dry_run: bool,
     max_cost: float | None,
 ) -> Progress | Estimate:
     """As `reprocess`, for any spaces, extractor and ontology."""
     own = read_ontology(ontology) if ontology else None
     planned = Plan(*_reader(call.system, extractor, model), own, spaces, chats, since, until)
+    reprocess.parse({"name": name})
     if not dry_run:
-        return _start_or_resume(call, planned, resume, max_cost)
+        return _start_or_resume(call, planned, resume, name, max_cost)
     with call.system.database.connection() as connection:
-        name = resume or run_plans.unfinished(connection, planned)
-        run = run_plans.stored(connection, name) if name else run_plans.planned(connection, planned, "planned")
+        begun = run_plans.id_of(connection, resume) if resume else run_plans.unfinished(connection, planned)
+        run = run_plans.stored(connection, begun) if begun else run_plans.planned(connection, planned, "planned")
     return estimate_run(call.system, run)
 
 
@@ -105,25 +119,53 @@ def _reader(system: System, extractor: str | None, model: str | None) -> tuple[s
     return extractor, None if extractor == "local" else system.model_name(extractor, model)
 
 
-def _start_or_resume(call: Call, plan: Plan, resume: str | None, max_cost: float | None) -> Progress:
+def _start_or_resume(call: Call, plan: Plan, resume: str | None, name: str | None, max_cost: float | None) -> Progress:
     """Goes on with the run that the same plan left unfinished, if there is one."""
     store = call.system.store
     with store.database.connection() as connection:
-        resume = resume or run_plans.unfinished(connection, plan)
+        resume = run_plans.id_of(connection, resume) if resume else run_plans.unfinished(connection, plan)
     if not resume:
         call.system.extractor(plan.extractor, plan.model)  # a missing key should leave no empty run behind
-    name = resume or runs.start(store, plan)
+    run_id = resume or runs.start(store, plan, name)
     with store.database.connection() as connection:
-        run = run_plans.stored(connection, name)
-    return _read(call, name, run, max_cost).model_copy(update={"resumed": bool(resume)})
+        run = run_plans.stored(connection, run_id)
+    if resume and name:
+        runs.rename(store, run, name)
+    return _read(call, run_id, run, max_cost).model_copy(update={"resumed": bool(resume)})
+
+
+def _find(call: Call, run: str) -> tuple[str, Run]:
+    """By its id or its name."""
+    with call.system.store.database.connection() as connection:
+        run_id = run_plans.id_of(connection, run, call.space_filter)
+        return run_id, run_plans.stored(connection, run_id, call.space_filter)
+
+
+@HISTORY.route("POST /runs/{run}/name", scope=Scope.ADMIN, example={"name": "larger model"})
+def name_run(call: Call, run: Key, name: RunName | None = None) -> ChangedRun:
+    """Give a run a name, or with none take its name away."""
+    run_id, stored = _find(call, run)
+    runs.rename(call.system.store, stored, name)
+    return ChangedRun(run=run_id, spaces=len(stored))
+
+
+@HISTORY.route("DELETE /runs/{run}", scope=Scope.ADMIN, destructive=True)
+def delete_run(call: Call, run: Key) -> ChangedRun:
+    """Delete a run that is not live, with its unread messages and dead letters. No fact changes."""
+    run_id, stored = _find(call, run)
+    runs.delete(call.system.store, stored)
+    catch_up(call.system.store, PROJECTION)
+    if letters := [letter.dead_letter_id for letter in find_dead_letters.function(call) if letter.run == run_id]:
+        discard_dead_letters.function(call, letters)
+    return ChangedRun(run=run_id, spaces=len(stored))
 
 
 @HISTORY.route("POST /runs/{run}/promote", scope=Scope.ADMIN)
 def promote_run(call: Call, run: Key, *, max_cost: MaxCost = None) -> Progress:
     """Make a run the live one. Promoting the old run is the rollback."""
     system, store = call.system, call.system.store
+    run, stored = _find(call, run)
     with store.database.connection() as connection:
-        stored = run_plans.stored(connection, run, call.space_filter)
         spaces = {
             space: started for space, started in stored.items() if run_plans.promotion(connection, space, started)
         }
@@ -168,6 +210,7 @@ def _read(call: Call, name: str, run: Run, max_cost: float | None) -> Progress:
         with store.database.connection() as connection:
             waiting += leases.waiting(connection, scope)
     with store.database.connection() as connection:
+        run_plans.stored(connection, name)  # it may have been deleted meanwhile
         outcome = outcomes.of_run(connection, name, run)
     progress = Progress(
         run=name,

@@ -41,6 +41,8 @@ class MemoryOperations:
     reprocess = runs.reprocess
     diff_run = diff.diff_run
     promote_run = runs.promote_run
+    name_run = runs.name_run
+    delete_run = runs.delete_run
     erase = erasure.erase
 
     status = status

@@ -3,7 +3,7 @@
 import threading
 
 from tests.events import chat, delete, edit, fact, post
-from tests.fakes.script import nothing
+from tests.fakes.script import Answer, nothing
 from tests.product import eventually
 from tests.streams.admin.traces import fact_id, reading, verified
 
@@ -146,3 +146,44 @@ def test_a_run_that_cannot_start_leaves_nothing(hosted):
     for command in (["reprocess", "--chat", "none"], ["diff", "run-0"], ["promote", "run-0"]):
         assert retold.run(*command).code == 1
     assert retold.values("SELECT run FROM runs") == ["initial"]
+
+
+def test_runs_are_named_and_deleted_and_stay_so_after_a_rebuild(hosted, model):
+    def listed():
+        return {(run["space"], run["name"], run["status"], run["failed"]) for run in retold.json("runs")}
+
+    def refusal(*arguments):
+        assert (outcome := retold.run(*arguments)).code == 1
+        return outcome.err
+
+    retold = hosted()
+    retold.ingest(post(1, "Ann Lee", "I live in Oslo"), post(2, "Bob Ray", "I live in Rome", space="apart"))
+    first = retold.json("reprocess", "--name", "first try")["run"]
+    assert retold.json("diff", "first try")["run"] == retold.json("promote", "first try")["run"] == first
+    paused = retold.run("reprocess", "--space", "apart", "--max-cost", "0", "--json").json["run"]
+    model.respond = lambda asked: Answer(stop="refusal")
+    assert retold.run("reprocess", "--space", "default", "--name", "refused").code == 1
+    assert ("default", "refused", "standby", 1) in listed() and len(retold.json("dead-letters")) == 1
+
+    assert "already" in refusal("runs", "name", paused, "first try")
+    assert "a run's id" in refusal("runs", "name", paused, "initial")
+    assert "name" in refusal("reprocess", "--name", "a/b")
+    assert "is live" in refusal("runs", "delete", first)
+    assert "cannot be deleted" in refusal("runs", "delete", "initial")
+    assert "no run is called" in refusal("runs", "delete", "refused", "--space", "apart")
+    retold.json("runs", "name", paused, "refused")
+    assert "several spaces" in refusal("runs", "delete", "refused")
+    retold.json("promote", "initial")
+    assert "falls back" in refusal("runs", "delete", first)
+
+    facts = retold.facts()
+    retold.json("runs", "delete", "refused", "--space", "default")
+    assert retold.json("runs", "delete", "refused") == {"run": paused, "spaces": 1}
+    retold.json("runs", "--space", "apart", "delete", first)
+    retold.json("runs", "name", "first try")
+    assert "no run is called" in refusal("promote", paused)
+    assert (retold.json("dead-letters"), retold.values("SELECT run FROM retold_log.queue")) == ([], [])
+    left = {("default", None, "live", 0), ("apart", None, "live", 0), ("default", None, "standby", 0)}
+    assert listed() == left
+    retold.json("rebuild")
+    assert (listed(), retold.facts()) == (left, facts)
