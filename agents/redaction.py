@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from retold.agents.fusion.producer_ids import with_producer_ids
+from retold.schemas import ids
 from retold.schemas.events.claims import ErasureCompleted, ErasureRequested
 from retold.schemas.events.decisions import DecisionKind, DecisionMade, DecisionsEvent
 from retold.schemas.events.envelope import Event
 from retold.schemas.events.payload import Erased, Payload
-from retold.schemas.rows import Rows
+from retold.schemas.rows import FactRow, ItemRow, MemberRow, Rows
 from retold.schemas.topics import Topic
 
 
@@ -26,6 +28,7 @@ class Redaction:
     identities: frozenset[str]
     rows: Mapping[str, int]  # each erased row's last erased version
     wipe: Wipe | None = None
+    surviving: frozenset[str] = frozenset()  # the entities among `rows` that were stated again
 
     def apply(self, event: Event) -> Event:
         """The very same event if it holds nothing erased."""
@@ -35,7 +38,7 @@ class Redaction:
     def _left(self, event: Event) -> Payload:
         data, wipe = event.data, self.wipe
         if isinstance(data, DecisionMade):
-            return Erased() if wipe and data.version <= wipe.version else self._left_of_decision(data)
+            return Erased() if wipe and data.version <= wipe.version else self._left_of_decision(event.space, data)
         if isinstance(data, Erased | ErasureRequested | ErasureCompleted | DecisionsEvent):
             return data  # these hold only hashes and numbers, and later replays need them
         wiped = wipe and (event.seq <= wipe.seq if event.topic is Topic.CLAIMS else event.time <= wipe.time)
@@ -44,7 +47,12 @@ class Redaction:
     def _stands(self, row_id: str | None, version: int) -> bool:
         return row_id is None or version > self.rows.get(row_id, -1)
 
-    def _left_of_decision(self, decision: DecisionMade) -> Payload:
+    def _left_of_decision(self, space: str, decision: DecisionMade) -> Payload:
+        def producer_id(row: FactRow | ItemRow | MemberRow) -> str | None:
+            """Someone else's rows may have had an erased entity's id, while the two were merged."""
+            identity = row.producer_id and ids.entity_id(space, row.producer_id)
+            return row.producer_id if identity in self.surviving or stands(identity, decision.version) else None
+
         rows, stands = decision.rows, self._stands
         left = Rows(
             entities=tuple(row for row in rows.entities if stands(row.entity_id, row.version)),
@@ -56,6 +64,7 @@ class Redaction:
         )
         if not left:
             return Erased()
+        left = with_producer_ids(left, producer_id)
         if not stands(decision.fact_id or decision.relation_id or decision.item_id, decision.version):
             reason = "what is left of an erased decision"
             return DecisionMade(kind=DecisionKind.RESTATE, version=decision.version, reason=reason, rows=left)

@@ -14,6 +14,13 @@ from retold.schemas.dates import Moment, Precision
 Source = Literal["extracted", "imported", "manual"]
 # Left out at 0, since the summaries of 0.1.0 know a relation by a hash of its members as stored.
 Offset = Annotated[int, Field(exclude_if=not_)]
+ProducerId = Annotated[
+    str | None,
+    Field(
+        exclude_if=not_,
+        description="The producer's id for `entity_id`, or else for an entity merged into it. Only the log has it",
+    ),
+]
 
 
 class Row(Frozen):
@@ -72,6 +79,7 @@ def period_of(start: Moment, end: Moment | None) -> dict[str, Any]:
 class FactRow(Period, Row):
     fact_id: str
     entity_id: str
+    producer_id: ProducerId = None
     predicate: str
     value: str
     value_entity_id: str | None = None
@@ -85,6 +93,7 @@ class FactRow(Period, Row):
 
 class MemberRow(Period):
     entity_id: str
+    producer_id: ProducerId = None
     role: str
     label: str | None = None
     properties: dict[str, JsonValue] | None = None
@@ -108,6 +117,7 @@ class ItemRow(Row):
     number: int = Field(description="From 0, in the order said")
     item_group: str = Field(description="The source that opened the item, or the hash of its key")
     entity_id: str
+    producer_id: ProducerId = None
     predicate: str
     text: str
     status: str | None = None

@@ -9,6 +9,7 @@ from retold.agents.fusion import entities, erasure, keys, reviews, sizes, standi
 from retold.agents.fusion.facts import SubjectFusion
 from retold.agents.fusion.items import settle_items
 from retold.agents.fusion.outcome import Step, take_dirty, take_placements
+from retold.agents.fusion.producer_ids import producer_id_of, with_producer_ids
 from retold.agents.fusion.relations import settle_relations
 from retold.agents.fusion.state import Entry, Position, State, entries_of, identity_of, mentions_of
 from retold.agents.fusion.workspace import Workspace
@@ -162,7 +163,8 @@ class _Batch:
         for entity_id in vanished:
             work.forget(entity_id)
         for decision in (*decisions, *self._on_the_rest(step)):
-            versioned = decision if decision.version else decision.model_copy(update={"version": step.version})
+            rows = with_producer_ids(decision.rows, lambda row: producer_id_of(work, row.entity_id))
+            versioned = decision.model_copy(update={"version": decision.version or step.version, "rows": rows})
             for part in sizes.split(versioned):
                 self._emit(part)
         self._now += timedelta.resolution

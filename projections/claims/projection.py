@@ -10,7 +10,15 @@ from retold.projections.db import deletions
 from retold.projections.db.tables import BIG, FLAG, HASH, INT, TEXT, TEXTS, TIME, Wins, index, table
 from retold.projections.db.writer import Write
 from retold.schemas.claims import ItemClaim
-from retold.schemas.events.claims import ClaimsEvent, OntologyChanged, RunDeleted, RunNamed, RunPromoted, RunStarted, WindowFinished
+from retold.schemas.events.claims import (
+    ClaimsEvent,
+    OntologyChanged,
+    RunDeleted,
+    RunNamed,
+    RunPromoted,
+    RunStarted,
+    WindowFinished,
+)
 from retold.schemas.events.envelope import Event
 
 readings = table(

@@ -219,4 +219,8 @@ def redaction_of(connection: Connection, space: str) -> Redaction:
     erased = dict[str, int](rows.fetchall())
     last = f"SELECT e.seq, e.version, requested_at FROM {fused} AND target = 'space' ORDER BY e.seq DESC LIMIT 1"
     wipe = connection.execute(last, (space,)).fetchone()
-    return Redaction(frozenset(column(connection, tombstones, space, space)), erased, Wipe(*wipe) if wipe else None)
+    restated = "SELECT entity_id FROM entities WHERE space = %s AND entity_id = ANY (%b::text[])"
+    surviving = frozenset(column(connection, restated, space, list(erased)))
+    return Redaction(
+        frozenset(column(connection, tombstones, space, space)), erased, Wipe(*wipe) if wipe else None, surviving
+    )

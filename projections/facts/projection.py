@@ -33,6 +33,8 @@ _TYPES: dict[object, Any] = {
 def _row_table(name: str, row: type[Row], key: str, *, history: bool = False, **types: Any) -> Table:
     """Has a column for each field of the row, and keeps the newest version of each, or with `history` all versions."""
     columns = {n: _TYPES.get(f.annotation, HASH if n.endswith("_id") else TEXT) for n, f in row.model_fields.items()}
+    if row is FactRow:
+        del columns["producer_id"]  # it is the entity's, and goes with that row
     erased = deletions.erased_row(key), deletions.WIPED_BY_VERSION
     if history:
         return table(name, f"{key} version", **(columns | types), known_from=TIME, erased=erased)
@@ -181,7 +183,8 @@ def _decided(space: str, rows: Rows, time: datetime) -> Iterator[Write]:
         yield facts, {"space": space, **vars(fact)}
         yield fact_versions, {"space": space, "known_from": time, **vars(fact)}
     for relation in rows.relations:
-        row = {"space": space, **vars(relation), "members": [member.model_dump() for member in relation.members]}
+        members = [member.model_dump(exclude={"producer_id"}) for member in relation.members]
+        row = {"space": space, **vars(relation), "members": members}
         yield relations, row
         yield relation_versions, {"known_from": time, **row}
         for member in relation.members:

@@ -35,7 +35,8 @@ from retold.system import System
 HISTORY = Part("Runs and erasure")
 MaxCost = Annotated[float | None, Field(ge=0, description="Pause before spending more dollars; call again to go on")]
 RunName = Annotated[
-    str, Field(max_length=80, pattern=r"^\w([\w .:+-]*\w)?$", description="Stands for the run's id, wherever one is taken")
+    str,
+    Field(max_length=80, pattern=r"^\w([\w .:+-]*\w)?$", description="Stands for the run's id, wherever one is taken"),
 ]
 
 

@@ -92,8 +92,8 @@ def test_two_first_commands_at_once_share_one_database(at_home):
 _AS_USER = """
 import os, sys, encodings.idna
 from pathlib import Path
-from retold.projections.database import Database, scalar
-from retold.projections.embedded import EmbeddedPostgres
+from retold.projections.db.database import Database, scalar
+from retold.projections.db.embedded import EmbeddedPostgres
 
 home, cache, user = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
 os.setuid(user)

@@ -10,7 +10,7 @@ import pytest
 from retold.schemas.topics import Topic
 from retold.streams.admin import erasure
 from retold.streams.log.kafka import requirements, topics
-from tests.events import chat, delete, edit, fact, post, relation, withdraw
+from tests.events import chat, delete, edit, fact, item, post, relation, withdraw
 from tests.fakes.script import Answer, call, finding, nothing, record
 from tests.product import eventually
 from tests.streams.admin.traces import MARKER, fact_id, in_tables, in_topics, reading, traces, verified
@@ -306,3 +306,28 @@ def test_a_mistaken_command_erases_nothing(hosted):
     for usage in (["--all"], ["--yes"], ["--id", "1", "--yes"], ["--all", "--chat", "chat", "--yes"]):
         assert retold.run("erase", *usage).code == 2
     assert retold.views() == views
+
+
+def test_the_feed_has_the_producers_ids_and_loses_an_erased_one_from_the_rows_of_someone_once_merged(retold):
+    def ids_in_the_feed():
+        printed = retold.run("events", "--topic", "decisions").out.splitlines()
+        changes = [json.loads(line)["data"].get("rows", {}) for line in printed]
+        found = {(row["predicate"], row.get("producer_id")) for rows in changes for row in rows.get("facts", ())}
+        found |= {(row["predicate"], row.get("producer_id")) for rows in changes for row in rows.get("items", ())}
+        members = (member for rows in changes for row in rows.get("relations", ()) for member in row["members"])
+        return found | {(member["role"], member.get("producer_id")) for member in members}
+
+    retold.ingest(
+        fact(1, MARKER, "city", "Oslo"),
+        fact(2, "Bob Ray", "position", "cook"),
+        item(3, "Bob Ray", "note", "Likes figs"),
+        relation(4, "parenthood", ("Bob Ray", "parent"), ("Cy Fox", "child")),
+    )
+    bobs = {(name, "crm:Bob Ray") for name in ("position", "note", "parent")} | {("child", "crm:Cy Fox")}
+    assert ids_in_the_feed() == {("city", f"crm:{MARKER}"), *bobs}
+    retold.json("merge", "Bob Ray", MARKER)
+    assert ("position", f"crm:{MARKER}") in ids_in_the_feed()
+    retold.json("unmerge", "Bob Ray")
+    retold.json("erase", "--entity", MARKER, "--yes")
+    assert traces(retold) == [] and ids_in_the_feed() >= bobs
+    assert verified(retold)

@@ -153,7 +153,8 @@ def test_runs_are_named_and_deleted_and_stay_so_after_a_rebuild(hosted, model):
         return {(run["space"], run["name"], run["status"], run["failed"]) for run in retold.json("runs")}
 
     def refusal(*arguments):
-        assert (outcome := retold.run(*arguments)).code == 1
+        outcome = retold.run(*arguments)
+        assert outcome.code == 1
         return outcome.err
 
     retold = hosted()
