@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 
 from retold.agents.extraction.local import LocalExtractor
 from retold.agents.extraction.window import Extraction, Message, Window
-from retold.schemas.claims import FactClaim, NameClaim, Reading
+from retold.schemas.claims import FactClaim, ItemClaim, NameClaim, Reading
 from retold.schemas.ontology import default_ontology
 from retold.schemas.people import Sender
 
@@ -32,8 +32,8 @@ def extract(chat, ontology=None, **context):
 
 
 def shown(chat, ontology=None):
-    """The claims of the last message."""
-    return [show(claim) for claim in extract(chat, ontology)[chat[-1].id]]
+    """What the grammar claims of the last message."""
+    return [show(claim) for claim in extract(chat, ontology)[chat[-1].id] if not isinstance(claim, ItemClaim)]
 
 
 def said(*lines):

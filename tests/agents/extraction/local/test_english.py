@@ -58,7 +58,7 @@ def test_every_predicate_is_read_in_its_base_form(text, claims):
         ("I know Pavel from the gym", ["acquaintance(Kim acquaintance, Pavel acquaintance)"]),
         ("Ravi and I started a company together", ["partnership(Kim partner, Ravi partner)"]),
         ("Oakline is one of our suppliers", ["client_vendor(Kim client, Oakline vendor)"]),
-        ("my cousin Ann lives in Oslo", ["Ann", "Ann: city=Oslo"]),
+        ("my cousin Ann lives in Oslo", ["relative(Ann relative, Kim relative)", "Ann: city=Oslo"]),
         ("my ex-wife Helen called", ["marriage(Helen spouse, Kim spouse) [ended]"]),
     ],
 )

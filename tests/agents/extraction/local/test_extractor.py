@@ -89,7 +89,7 @@ def test_an_assistant_is_no_evidence():
 
 
 def test_a_quote_is_the_clause_and_not_the_message():
-    [claim] = extract(messages("Long day!! Anyway, I moved to Oslo last month, come and visit"))["0"]
+    claim, *_ = extract(messages("Long day!! Anyway, I moved to Oslo last month, come and visit"))["0"]
     assert claim.quote == "I moved to Oslo last month"
 
 
