@@ -56,7 +56,7 @@ def with_own_names(record: Json, *, cells: bool = False) -> Json:
         fields = {key: cell if key == "text" else cell.strip() for key, cell in fields.items() if cell.strip()}
     if "." not in str(fields.get("type", ".")):  # "message" or "incoming" is some app's own type
         del fields["type"]
-    if "sent_at" not in fields and fields.keys() & {"date", "time"}:
+    if "sent_at" not in fields and fields.keys() & {"date", "time"} and fields.get("type") != "item.stated":
         day, clock = fields.pop("date", None), fields.pop("time", None)
         whole = day is None or clock is None
         fields["sent_at"] = (day or clock) if whole else f"{re.sub(r'[T ]00:00(:00)?$', '', str(day))} {clock}"

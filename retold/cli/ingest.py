@@ -33,6 +33,7 @@ _NAMED_REJECTIONS = 100
 _SKIPPED = {
     "bot": "from bots: see --include-bots",
     "channel": "from channels: see --include-channels",
+    "bulk": "bulk mail: see --include-channels",
     "other_chat": "from other chats",
     "unmapped": "for which the source gives no event",
     "other_time": "from other times",
@@ -74,7 +75,8 @@ class _LocalInstant(Instant):
 @click.option("--chat", "chats", multiple=True, type=Text(), metavar="NAME", help="Only these chats, by name or id.")
 @click.option("--since", type=_LocalInstant(), help="Only from this date or time.")
 @click.option("--until", type=_LocalInstant(closing=True), help="Only up to this time, or to the end of this date.")
-@click.option("--include-channels", "channels", is_flag=True, help="Read broadcast channels too.")
+@click.option("--meeting-start", type=_LocalInstant(), help="For a transcript or a Zoom chat with no date.")
+@click.option("--include-channels", "channels", is_flag=True, help="Read broadcast channels and bulk mail too.")
 @click.option("--include-bots", "bots", is_flag=True, help="Read bots too.")
 @click.option("--no-wait", is_flag=True, help="Return once the events are in the log.")
 @click.option("--batch", is_flag=True, help="Use Anthropic's Message Batches: half the price, and up to a day.")
@@ -83,7 +85,8 @@ def ingest(
 ) -> None:
     """Read chat exports or events, and wait until the facts reflect them.
 
-    FILE is from Telegram, WhatsApp, Slack, Discord, ChatGPT or Claude, or is CSV, JSON Lines or a JSON array.
+    FILE is from Telegram, WhatsApp, Slack, Discord, ChatGPT, Claude, Messenger, Instagram, Signal, iMazing or Zoom,
+    or is mbox, .eml, WebVTT, vCard, CSV, JSON Lines or a JSON array.
     It may be a zip, a folder, or - for standard input.
     """
     from retold.features.memory.imports import ingest_files

@@ -119,10 +119,13 @@ def _shown(marker: re.Match[str]) -> str:
         return f"{fields[0]} ({target})" if target.startswith("http") and target != fields[0] else fields[0]
     if kind.endswith("entity") and not fields[0].startswith(("[", "{")):
         return fields[0]
+    named = kind.endswith("entity") or kind == "product"
     with suppress(ValueError, RecursionError):
         match json.loads(fields[0]):
-            case [_, str(name), *_] | {"name": str(name)} if kind.endswith("entity"):
+            case [_, str(name), *_] | {"name": str(name)} | {"product_name": str(name)} if named:
                 return name
+            case {"selections": list(products)}:
+                return ", ".join(str(product[1]) for product in products if isinstance(product, list) and product[1:])
             case {**widgets} if kind == "genui":
                 formulas = objects([widget for key, widget in widgets.items() if "math" in str(key)])
                 return joined(*(formula.get("content") for formula in formulas)) or ""

@@ -138,6 +138,9 @@ def _records(location: str, contact: Contact, about: Person, orders: DateOrders,
         fact = min(facts, key=lambda fact: fact.predicate not in _LISTS)
         own_id = f"contact:{fingerprint(subject, 'nickname', *map(folded, contact.nicknames))}"
         yield fact._replace(id=own_id, aliases=contact.nicknames[:100], beside=beside)
+    aliases = () if facts else contact.nicknames[:100]
+    if aliases and not contact.relatives:
+        reading.tally.warn("contacts with nothing but a name and a nickname state no fact, and were left out")
     for label, name in contact.relatives:
         if not (known := columns.word_list("contacts")["relations"].get(label.casefold())):
             reading.tally.warn(
@@ -148,7 +151,7 @@ def _records(location: str, contact: Contact, about: Person, orders: DateOrders,
             other = Person(None if " " in name else f"contact:{fingerprint(subject, folded(name))}", name)
             own_id = f"contact:{fingerprint(subject, *known, folded(name))}"
             roles, label = (known[1], known[2]), label.casefold().replace("children", "child")
-            yield Relationship(location, own_id, about, other, known[0], roles, label, stated_at, beside)
+            yield Relationship(location, own_id, about, other, known[0], roles, label, stated_at, beside, aliases)
 
 
 def _facts(

@@ -9,7 +9,7 @@ from retold.importers import columns, unsupported
 from retold.importers.json_events import WRAPPERS
 from retold.importers.json_stream import FENCES_AND_COMMENTS, Cursor
 from retold.importers.mail.mbox import is_mail
-from retold.importers.meetings.zoom import is_zoom
+from retold.importers.meetings.zoom import is_zoom, refuse_other_languages
 from retold.importers.options import Format, Tally
 from retold.importers.records import Json
 from retold.importers.sources import MIB, Source
@@ -68,6 +68,7 @@ def format_of(source: Source, encoding: str | None, tally: Tally) -> Format | No
         return "vcard"
     if is_zoom(lines[0]):
         return "zoom"
+    refuse_other_languages(source.name, start)
     unsupported.refuse_text(source.name, lines[0])
     dated = [bool(header and header.dates) for header in map(header_of, lines)]
     if dated[0]:

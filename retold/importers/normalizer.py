@@ -1,7 +1,9 @@
 """Turns rows and objects with other names and other date spellings into the contract's events."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import date, datetime, time
 from pathlib import PurePosixPath
 
@@ -10,12 +12,12 @@ from retold.agents.inbound.field_names import renames, with_own_names
 from retold.agents.inbound.shapes import source_needed
 from retold.importers.dates import DateCell, DateOrders, dotted_is_day_first, parse_cell
 from retold.importers.reading import Reading, refused
-from retold.importers.records import DerivedIds, Event, Json, Kind, Record, Skip
+from retold.importers.records import DerivedIds, Event, Json, Kind, Record, Skip, attached_file
 from retold.importers.sources import Source
 from retold.schemas.errors import InvalidInput
 
 _TIMES = ("sent_at", "edited_at", "deleted_at", "stated_at", "at")
-_DAYS = ("valid_from", "valid_until")
+_DAYS = ("valid_from", "valid_until", "date")
 _STANDARD = re.compile(
     r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}[0-9:.]*(Z|[+-][0-9:]+)?)?|[0-9]{9,13}(\.[0-9]+)?"
 )
@@ -72,7 +74,7 @@ class Normalizer:
         if foreign and not self._table and "text" not in fields and source_needed(record):
             return Event(location, record, body)  # as it is, for intake to say so
         if foreign and fields.get("type", "message.posted") == "message.posted" and not is_cloud_event(record):
-            if self._table and "text" not in fields and fields.keys() >= {"sender", "sent_at"}:
+            if self._table and not fields.keys() & {"text", "attachments"} and fields.keys() >= {"sender", "sent_at"}:
                 return Skip(Kind.EMPTY)
             fields = self._completed(fields, record)
         if self._table and re.fullmatch(r"\d[.,]\d+E\+\d+", str(fields.get("id"))):
@@ -85,6 +87,8 @@ class Normalizer:
         fields = with_own_names(unwrapped(record), cells=self._table)
         if self._table:
             _unflatten(fields := dict(fields))
+        if "attachments" in fields:
+            fields = fields | {"attachments": _attachments(fields["attachments"])}
         return record if fields == record else fields
 
     def _completed(self, fields: Json, record: Json) -> Json:
@@ -104,6 +108,9 @@ class Normalizer:
 def _unflatten(fields: Json) -> None:
     if mentions := fields.get("mentions"):
         fields["mentions"] = [name.strip() for name in re.split("[,;]", mentions) if name.strip()]
+    for key in fields.keys() & {"attachments", "properties"}:
+        with suppress(ValueError, RecursionError):
+            fields[key] = json.loads(fields[key])
     if "metadata" in fields:
         fields["metadata"] = {"metadata": fields["metadata"]}
     if str(fields.get("edited_at")).lower() in ("true", "false", "yes", "no", "0", "1"):
@@ -113,8 +120,28 @@ def _unflatten(fields: Json) -> None:
             fields[key] = fields[key][:-2]
 
 
+def _attachments(given: object) -> list[Json]:
+    """Scripts and other apps list paths, links or objects of their own. A count or a flag names nothing."""
+    if isinstance(given, str):
+        given = [part for part in re.split(r"[;\n]|,(?= ?\w+://)", given) if "." in part]
+    listed = given if isinstance(given, list) else [given]
+    return [_attachment(file) for file in listed if file and isinstance(file, str | dict)]
+
+
+def _attachment(file: str | Json) -> Json:
+    own = file if isinstance(file, dict) else {"path": file}
+    if own.keys() <= {"kind", "name", "description"}:
+        return own
+    spelled = {re.sub(r"[\W_]", "", key.casefold()): value for key, value in own.items() if isinstance(value, str)}
+    name = next(filter(None, map(spelled.get, ("name", "filename", "path", "url"))), None)
+    media_type = next(filter(None, map(spelled.get, ("mimetype", "contenttype", "type"))), None)
+    found = attached_file(name, media_type, spelled.get("description"))
+    fields = {"kind": spelled.get("kind") or found.kind, "name": found.name, "description": found.description}
+    return {key: value for key, value in fields.items() if value}
+
+
 def _nonstandard_dates(fields: Json) -> Iterator[tuple[str, str]]:
     for key in (*_TIMES, *_DAYS):
-        value = fields.get(key)
+        value = fields.get(key) if key != "date" or fields.get("type") == "item.stated" else None
         if isinstance(value, str) and not _STANDARD.fullmatch(value) and not re.fullmatch(r"\d{4}(-\d\d)?", value):
             yield key, value

@@ -76,6 +76,7 @@ class Relationship(NamedTuple):
     label: str
     stated_at: datetime
     beside: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
 
 
 class Event(NamedTuple):

@@ -225,6 +225,8 @@ class Translator:
             self._entity(statement.about),
             {"id": statement.id, "stated_at": statement.stated_at.isoformat()},
         )
+        if statement.aliases:
+            entity["aliases"] = statement.aliases
         if isinstance(statement, Relationship):
             own_role, role = statement.roles
             other = {"entity": self._entity(statement.other), "role": role, "label": statement.label}
@@ -237,7 +239,7 @@ class Translator:
             "value": statement.value,
         }
         if statement.aliases:  # the fact is a repeat, and no second witness
-            fact |= {"entity": entity | {"aliases": statement.aliases}, "confidence": 0}
+            fact["confidence"] = 0
         return fact | fields
 
 

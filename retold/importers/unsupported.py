@@ -16,7 +16,7 @@ _ADVICE = {
 _TEAMS = re.compile(r'(?i)"(createdDateTime|originalarrivaltime)"\s*:')
 _TEAMS_TOO = re.compile(r'(?i)"(messageType|chatId|channelIdentity)"\s*:')
 _FIRST_LINES = {
-    "imessage": re.compile(r"[A-Z][a-z]{2} \d\d?, \d{4} +\d\d?:\d\d:\d\d\s[AP]M( \(.*\))?\s*$"),
+    "imessage": re.compile(r"[A-Z][a-z]{2} \d\d?, \d{4} +\d\d?:\d\d:\d\d\s[AP]M( \(.*\)| [^:]*)?\s*$"),
     "matrix": re.compile(r"[^\W\d]{2,4}\.?,? [^:]{0,16}\b\d{4}\b[^:]{0,8}\d:\d\d(:\d\d)?(\s[APap][Mm])? - "),
     "discord": re.compile(r"ID[,;\t]Timestamp[,;\t]Contents[,;\t]Attachments\s*$"),
 }
@@ -39,6 +39,8 @@ def refuse_json(name: str, head: str, keys: Collection[str]) -> None:
 
 
 def refuse_text(name: str, first_line: str) -> None:
+    if re.search(r"(?i)\b(matrix|element) - .* - Chat Export - \d{4}", name):  # some versions write as WhatsApp does
+        raise Unsupported(name, "matrix")
     for app, pattern in _FIRST_LINES.items():
         if pattern.match(first_line):
             raise Unsupported(name, app)

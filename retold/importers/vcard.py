@@ -19,11 +19,14 @@ _BINARY = re.compile(r"(?i)([\w-]+\.)?(PHOTO|LOGO|SOUND|KEY)\b")
 _ANDROID_RELATIONS = {
     "2": "brother",
     "3": "child",
+    "4": "partner",
     "5": "father",
     "6": "friend",
     "7": "manager",
     "8": "mother",
     "9": "parent",
+    "10": "partner",
+    "12": "relative",
     "13": "sister",
     "14": "spouse",
 }
@@ -100,8 +103,8 @@ def _contact(card: defaultdict[str, list[_Property]]) -> Contact:
     family, given, middle = (*(card["N"][0].parts() if card["N"] else ()), "", "", "")[:3]
     company = card["ORG"][0].parts()[0] if card["ORG"] else ""
     name = first("FN") or tidy(f"{given} {middle} {family}")
-    if given and family and f"{given} " in name and name != (plain := tidy(f"{given} {middle} {family}")):
-        name = plain  # FN may add "Dr." or "Jr."
+    if given and family and (f"{given} " in name or name.startswith(f"{family}, ")):
+        name = tidy(f"{given} {middle} {family}")  # FN may add "Dr." or "Jr.", or put the family name first
     values = [("company", company), ("position", first("TITLE") or first("ROLE"))]
     values += [("phone", item.text.removeprefix("tel:").partition(";")[0]) for item in card["TEL"]]
     values += [("email", item.text.removeprefix("mailto:")) for item in card["EMAIL"]]

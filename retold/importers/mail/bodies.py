@@ -21,7 +21,12 @@ _FROM = re.compile(rf"(?i)\*?(?:{_WORDS['from']}) ?[:：]\*?\s*(.+)")
 _FIELD = re.compile(rf"(?i)\*?(?:{_WORDS['from']}|{_WORDS['fields']}) ?[:：]")
 _WROTE = re.compile(rf"(?i)(?:{_WORDS['wrote']})")
 _SIGNATURE = re.compile(rf"(?i)(?:{_WORDS['signatures']})\.?")
-_STAMPED = re.compile(r"\d[:.]\d\d|\d{4}|@")
+_YEAR, _CLOCK = re.compile(r"\b\d{4}|\d[-/.]\d\d?[-/.]\d\d"), re.compile(r"\d[:.h]\d\d")
+_ANY_FIELD = re.compile(r"\*?[^\W\d][^:：]{0,20}[:：]\*?\s*\S")
+# Yahoo and Samsung run the opening of a quote into the lines around it.
+_RUN_IN = re.compile(
+    rf"(?i)(-{{4,8}} ?(?:{_WORDS['original']}) ?-{{4,}}|On \w+day, \w+ \d\d?, \d{{4}}[^\n]{{10,150}} wrote:)"
+)
 _ADDRESS = re.compile(r"<[^<>@]+@[^<>]+>")
 _BLOCKS = frozenset(("p", "div", "br", "tr", "li", "hr", "table", "blockquote", "pre", "h1", "h2", "h3", "h4"))
 
@@ -42,6 +47,8 @@ class _PlainText(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._tag(tag, 1)
+        if "yahoo_quoted" in (dict(attrs).get("class") or ""):  # it runs to the end
+            self._tag("blockquote", 1)
 
     def handle_endtag(self, tag: str) -> None:
         if tag != "br":
@@ -97,21 +104,21 @@ def content_of(message: Message) -> tuple[str, tuple[Attachment, ...]]:
     return re.sub(r"(?m)^(?=.{62,78}$)([^>\n].*[\w,])\n(?=[^\W\d])(?!\w+ ?:|On )", r"\1 ", text), ()
 
 
-def own_words(text: str, *, forward: bool) -> Body:
+def own_words(text: str, *, forward: bool, reply: bool) -> Body:
     """Answers between and below quoted lines are the sender's too."""
-    lines, kept = [line.rstrip() for line in text.split("\n")], list[str]()
-    at = 0
+    lines = [part.rstrip() for line in text.split("\n") for part in _apart(line)]
+    at, kept = 0, list[str]()
     while at < len(lines):
         line = lines[at].strip()
         bare = line.lstrip("> ")
         marked = len(bare) < 100 and (_FORWARDED.fullmatch(bare) or _ORIGINAL.fullmatch(bare))
-        if (marked or _opens_headers(lines, at)) and (line == bare or (forward and marked)):
+        if (marked or _opens_headers(lines, at, reply or forward)) and (line == bare or (forward and marked)):
             if forward or _FORWARDED.fullmatch(bare):
                 return Body(_tidied(kept), *_forwarded(lines[at + bool(marked) :]))
             break
         if line.startswith(">"):
             at += 1
-        elif length := _attribution(lines, at):
+        elif length := _attribution(lines, at, reply):
             at += length
             if not _quote_follows(lines, at):  # nothing marks where the quote ends
                 break
@@ -121,37 +128,52 @@ def own_words(text: str, *, forward: bool) -> Body:
     return Body(_tidied(kept))
 
 
+def _apart(line: str) -> list[str]:
+    run_in = ("----" in line or " wrote:" in line) and not line.lstrip().startswith(">")
+    return [part for part in _RUN_IN.split(line) if part.strip()] if run_in else [line]
+
+
 def _quote_follows(lines: list[str], at: int) -> bool:
     return next((line.lstrip().startswith(">") for line in lines[at : at + 5] if line.strip()), False)
 
 
-def _attribution(lines: list[str], at: int) -> int:
+def _attribution(lines: list[str], at: int, reply: bool) -> int:
     """How many lines "On Monday, Ann wrote:" takes, in any language. 0 if none starts here."""
-    for length in (1, 2):
-        text = " ".join(lines[at : at + length]).strip()
-        if not lines[at].strip() or not text.endswith((":", "：")) or len(text) > 300:
+    for length in (1, 2) if _is_wrapped(*lines[at : at + 2]) else (1,):
+        text = re.sub(r"^-{3,}(.{0,300}\w) ?-{3,}$", r"\1:", " ".join(lines[at : at + length]).strip())
+        if not text.endswith((":", "：")) or len(text) > 300:
             continue
-        # A wrapped one has its date on the first line, and no whole one on the second.
-        if length == 2 and (
-            not _STAMPED.search(lines[at])
-            or re.search(r"\d{4}|\d:\d\d", _ADDRESS.sub("", lines[at + 1].partition("@")[0]))
-            or lines[at + 1].startswith(">")
-        ):
-            continue
-        wrote, address, timed = _WROTE.search(text), _ADDRESS.search(text), re.search(r"\d[:.]\d\d", text)
+        wrote, address = _WROTE.search(text), _ADDRESS.search(text)
+        timed, dated = _CLOCK.search(text), _YEAR.search(text)
         if _quote_follows(lines, at + length):
-            if wrote or address or (timed and re.search(r"\d{4}", text)):
+            if wrote or address or (timed and dated):
                 return length
-        elif (wrote and (address or timed or re.match(r"On .*\d{4}", text))) or (address and timed):
+        # All that follows is dropped, so "At 10:30 my landlord wrote:" must not do.
+        elif (address and (wrote or timed)) or (wrote and timed and dated) or (reply and _is_short_attribution(text)):
             return length
     return 0
 
 
-def _opens_headers(lines: list[str], at: int) -> bool:
-    """Outlook puts From, Sent, To and Subject above what it quotes."""
-    if not _FROM.match(lines[at].strip()):
+def _is_short_attribution(text: str) -> bool:
+    return bool(re.fullmatch(r"On .{3,40}, (?!I )[A-Z][^,]{0,50} wrote:", text))
+
+
+def _is_wrapped(first: str, second: str = ">") -> bool:
+    """Whether they can be one attribution: its date is on the first line, which ends no sentence."""
+    if second.startswith(">") or not _YEAR.search(first) or re.search(r"(\w{4}\.|[!?])$", first):
         return False
-    return sum(bool(_FIELD.match(line.strip())) for line in lines[at + 1 : at + 8]) >= 2
+    return not _YEAR.search(_ADDRESS.sub("", second).partition("@")[0])
+
+
+def _opens_headers(lines: list[str], at: int, quoting: bool) -> bool:
+    """Outlook puts From, Sent, To and Subject above what it quotes. An itinerary has From, To and Date too."""
+    first = lines[at].strip()
+    if _FROM.match(first):
+        fields = sum(bool(_FIELD.match(line.strip())) for line in lines[at + 1 : at + 8])
+        return fields >= (2 if "@" in first else 3)
+    block = [line.strip() for line in lines[at : at + 4]]  # in a language that the list lacks
+    shaped = quoting and len(block) == 4 and _ADDRESS.search(first) and all(map(_ANY_FIELD.match, block))
+    return bool(shaped and _YEAR.search(block[1]) and _CLOCK.search(block[1]))
 
 
 def _forwarded(lines: list[str]) -> tuple[str, str]:
@@ -173,7 +195,7 @@ def _forwarded(lines: list[str]) -> tuple[str, str]:
         ),
         None,
     )
-    return own_words(rest[:inner], forward=False).text, author
+    return own_words(rest[:inner], forward=False, reply=True).text, author
 
 
 def _tidied(lines: list[str]) -> str:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from retold.importers.sources import MAX_LINE, Source, encoding_of
 from retold.schemas.errors import InvalidInput
 
-_SEPARATOR = re.compile(r"From (?:.*\d:\d\d.*|-?\s*)$")
+_SEPARATOR = re.compile(r"From (?:(?=.*\b\d{4}\b).*\d:\d\d.*|-?\s*)$")
 _HEADER = re.compile(r"[A-Za-z][\w.-]*:")
 _ESCAPED = re.compile(">+From ")
 _BINARY_PART = re.compile(r"(?i)content-type:\s*(?!text/|multipart/|message/)\w|content-disposition:\s*attachment")
@@ -55,7 +55,8 @@ def is_mail(head: bytes) -> bool:
         lines = text.partition("\n")[2].lstrip("\n").partition("\n\n")[0].split("\n")
     names = {line.partition(":")[0].lower() for line in lines if _HEADER.match(line)}
     known = names & {"date", "message-id", "received", "mime-version", "subject", "to"}
-    return bool(_HEADER.match(lines[0])) and "from" in names and len(known) > 1
+    addressed = any(re.match(r"(?i)from:.*@", line) for line in lines)
+    return bool(_HEADER.match(lines[0])) and "from" in names and len(known) + addressed > 1
 
 
 def _encoding(head: bytes) -> str:

@@ -121,7 +121,8 @@ def _records(mail: Mail, threads: Threads, reading: Reading) -> Iterator[Record]
         yield Skip(Kind.UNSUPPORTED, chat, location)
         return
     text, attachments = content_of(message)
-    body, ancestors = own_words(text, forward=bool(FORWARD_SUBJECT.match(subject))), _ancestors(message)
+    ancestors = _ancestors(message)
+    body = own_words(text, forward=bool(FORWARD_SUBJECT.match(subject)), reply=bool(ancestors) or title != subject)
     words = body.text or (subject if title == subject and not ancestors and not text.strip() else "")
     post = Post(location, chat, own_id, sender, sent_at, words, rendered=True, attachments=attachments)
     if words or worth_keeping(attachments):

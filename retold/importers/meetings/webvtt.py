@@ -32,7 +32,9 @@ class _Cue(NamedTuple):
 
 
 def read_webvtt(source: Source, reading: Reading) -> Iterator[Record]:
-    labels = Counter(found[1] for cue in _cues(source, reading) if (found := _LABEL.match(cue.text)))
+    found = (None if cue.name else _LABEL.match(cue.text) for cue in _cues(source, reading))
+    labels = Counter(label[1] if label else "" for label in found)
+    labelled_share = 1 - labels[""] / max(labels.total(), 1)
     first = next(_cues(source, reading), None)
     if not first:
         raise InvalidInput(f"{source.name}: it has no WebVTT cues; download the transcript again")
@@ -40,7 +42,7 @@ def read_webvtt(source: Source, reading: Reading) -> Iterator[Record]:
     chat = Chat(f"meeting:~{fingerprint(first.start, first.end, *first.text.split())}", title_of(source))
     # Several people may be behind it, so its words must give no facts.
     unknown = Person(f"{chat.id}:unknown", "Unknown speaker", role="system")
-    for turn in _turns(_labelled(cue, labels) for cue in _cues(source, reading)):
+    for turn in _turns(_labelled(cue, labels, labelled_share) for cue in _cues(source, reading)):
         sender = speaker(turn.name) if turn.name else unknown
         if not turn.name:
             reading.tally.warn(f"{source.name}: lines that name no speaker can be searched, and give no facts")
@@ -92,10 +94,13 @@ def _looks_like_a_name(label: str) -> bool:
     return 0 < len(words) <= 6 and not words[0][0].islower() and not words[-1][0].islower()
 
 
-def _labelled(cue: _Cue, labels: Counter[str]) -> _Cue:
-    """Zoom writes "Name: words". "The plan is: …" names nobody."""
+def _labelled(cue: _Cue, labels: Counter[str], labelled_share: float) -> _Cue:
+    """Zoom writes "Name: words". "The plan is: …" names nobody, nor does "Note: …" where few cues have a label."""
     found = None if cue.name else _LABEL.match(cue.text)
-    if found and (_looks_like_a_name(found[1]) or " " not in found[1] or labels[found[1]] > 1):
+    if not found:
+        return cue
+    name = _looks_like_a_name(found[1]) if " " in found[1] else labelled_share >= 0.5
+    if name or labels[found[1]] > 1 or (labelled_share == 1 and len(labels) > 1):
         return cue._replace(name=found[1], text=cue.text[found.end() :].strip())
     return cue
 

@@ -8,6 +8,7 @@ from datetime import datetime, time, timedelta
 from typing import NamedTuple
 
 from retold.importers.columns import word_list
+from retold.importers.dates import DateOrders, readings
 from retold.importers.meetings.meeting import speaker, start_of, title_of
 from retold.importers.options import Tally
 from retold.importers.reading import Reading
@@ -17,10 +18,15 @@ from retold.importers.whatsapp.reader import read_whatsapp
 from retold.schemas.errors import InvalidInput
 
 _WORDS = {key: "|".join(words) for key, words in word_list("zoom").items()}
-_STAMP = r"(?:(?P<day>\d{4}-\d\d-\d\d) )?(?P<clock>\d\d?:\d\d:\d\d)(?: (?P<half>[AP])M)?"
-_SAVED = re.compile(rf"{_STAMP}\s+(?:{_WORDS['from']})\s+(?P<who>.{{1,300}}?) ?[:：](?:\s+|$)")
+_TO: dict[str, list[str]] = word_list("zoom")["to"] | {"": word_list("zoom")["to_alone"]}
+_DAY = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}"
+_STAMP = rf"(?:(?P<day>{_DAY}),? )?(?P<clock>\d\d?:\d\d(?(day)(?::\d\d)?|:\d\d))(?:\s(?P<half>[AP])M)?"
+_FROM = rf"(?P<from>(?:{_WORDS['to']})(?=\s)|(?=[^:]{{1,100}}\s(?:{_WORDS['to_alone']})\s))"
+# A name can have a colon, as in "Host: Ann", where the words are on the next line.
+_WHO = r"(?:(?! : | [Tt]o ).){1,150} [Tt]o [^:]{1,150}(?=:\s*$)|.{1,300}?"
+_SAVED = re.compile(rf"{_STAMP}\s+{_FROM}\s*(?P<who>{_WHO}) ?[:：](?:\s+|$)")
 _RECORDED = re.compile(rf"{_STAMP}\t(?P<who>[^\t]{{1,300}}?):(?:\s+|$)")
-_ADDRESSED = re.compile(rf"(.+)\s(?:{_WORDS['to']})\s(.+)")
+_IN_ANY_LANGUAGE = re.compile(rf"{_STAMP}\s+\w+ \S+ \S[^\n:]{{1,200}}[:：] *\n\t\S")
 _EVERYONE = re.compile(rf"(?i)(?:{_WORDS['everyone']})(?: \(.*\))?")
 _PRIVATE = re.compile(rf"(?i) ?[(（](?:{_WORDS['private']})[)）]$")
 _REACTION = re.compile(r'(?s)Reacted to ["“].*["”] with \S+|Removed an? \S+ reaction from ["“].*["”]')
@@ -36,7 +42,27 @@ class _Entry(NamedTuple):
 def is_zoom(line: str) -> bool:
     found = _SAVED.match(line)
     # WhatsApp has such dates too, and "De" can begin a name.
-    return bool(_ADDRESSED.match(found["who"]) or not found["day"]) if found else bool(_RECORDED.match(line))
+    if found:
+        return not found["day"] or bool(_parties(found)[1]) or found["from"] == "From"
+    return bool((found := _RECORDED.match(line)) and not found["day"])
+
+
+def refuse_other_languages(name: str, head: str) -> None:
+    """Its lines would pass for WhatsApp's, with "From Ann to Everyone" as the sender."""
+    if _IN_ANY_LANGUAGE.match(head):
+        raise InvalidInput(
+            f"{name}: a Zoom chat in a language that Retold does not know; reword the lines that have a time as"
+            ' "10:00:05 From Ann to Everyone:", or set Zoom to English for the next meeting'
+        )
+
+
+def _parties(header: re.Match[str]) -> tuple[str, str]:
+    """The sender, and the recipient if it names one."""
+    who = " ".join(header["who"].split())
+    for word in _TO[header["from"]] if header.re is _SAVED else ():
+        if f" {word} " in who:
+            return who.rpartition(f" {word} ")[::2]
+    return who, ""
 
 
 def read_zoom(source: Source, reading: Reading) -> Iterator[Record]:
@@ -83,11 +109,10 @@ def _entries(source: Source, reading: Reading) -> Iterator[_Entry]:
 
 def _addressed(meeting: Chat, header: re.Match[str]) -> tuple[Person, Chat]:
     """Whatever was not sent to everyone is a chat of its own, so that the others' context never shows it."""
-    who = " ".join(header["who"].split())
-    found = _ADDRESSED.fullmatch(who) if header.re is _SAVED else None
-    sender, recipient = speaker(found[1] if found else _PRIVATE.sub("", who)), found[2] if found else ""
+    name, recipient = _parties(header)
+    sender = speaker(_PRIVATE.sub("", name))
     sender = sender._replace(owner=sender.name == "Me")
-    if not _PRIVATE.search(who) and (not found or _EVERYONE.fullmatch(recipient)):
+    if not _PRIVATE.search(recipient or name) and (not recipient or _EVERYONE.fullmatch(recipient)):
         return sender, meeting
     names = [str(speaker(_PRIVATE.sub("", recipient)).name)]
     if not re.search(rf"(?i){_WORDS['groups']}", recipient):
@@ -97,13 +122,17 @@ def _addressed(meeting: Chat, header: re.Match[str]) -> tuple[Person, Chat]:
 
 def _times(entries: list[_Entry], source: Source, reading: Reading) -> list[datetime]:
     start = None if all(entry.header["day"] for entry in entries) else start_of(source, reading)
-    times: list[datetime] = []
+    orders, times = DateOrders(reading.options, reading.tally, chronological=True), list[datetime]()
+    days = {day: readings(tuple(re.split("[-/.]", day))) for entry in entries if (day := entry.header["day"])}  # type: ignore[arg-type]
     for location, header, _ in entries:
-        hour, minute, second = map(int, header["clock"].split(":"))
+        orders.see("", days.get(header["day"], {}), location, header["day"])
+    orders.settle()
+    for location, header, _ in entries:
+        hour, minute, second = map(int, f"{header['clock']}:0".split(":")[:3])
         hour = hour % 12 + 12 * (header["half"] == "P") if header["half"] else hour
         try:
             if header["day"] or not start:
-                at = datetime.fromisoformat(f"{header['day']} {time(hour, minute, second)}")
+                at = datetime.fromisoformat(f"{orders.pick('', days[header['day']])} {time(hour, minute, second)}")
             elif header.re is _RECORDED:  # counted from the recording's start
                 at = start + timedelta(hours=hour, minutes=minute, seconds=second)
             else:

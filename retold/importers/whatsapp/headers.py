@@ -43,10 +43,11 @@ class Header(NamedTuple):
     digits: Digits
     clock: time | None  # None if it is no time, or its part of the day is an unknown word
     end: int
+    era: bool = False
 
     @property
     def shape(self) -> tuple[str | bool, ...]:
-        return self.style, self.mark, *(len(number) > 2 for number in self.digits)
+        return self.era, self.style, self.mark, *(len(number) > 2 for number in self.digits)
 
     @property
     def dates(self) -> dict[DateOrder, date]:
@@ -62,7 +63,7 @@ def header_of(line: str) -> Header | None:
             clock = _clock(found)
             if clock or style.startswith(("bracket", "dash")):
                 digits = _without_era(found["a"]), found["b"], _without_era(found["c"])
-                return Header(style, found["mark"], digits, clock, found.end())
+                return Header(style, found["mark"], digits, clock, found.end(), not found["c"].isdecimal())
     return None
 
 

@@ -61,7 +61,8 @@ class _Export:
                 name = bodies.unmarked(parts[0])
                 self._first_sender = None if header.style == "dash" or name in parts[1] else name
             self._count += 1
-        self._orders.settle()
+        # With the Japanese calendar the month comes first, unless the file shows otherwise.
+        self._orders.settle(lambda shape: "mdy" if isinstance(shape, tuple) and shape[0] else None)
 
     def _own_styles(self) -> set[str]:
         """A header in another style than the first is part of a message: someone pasted a chat."""
