@@ -266,7 +266,8 @@ def _subject(event: inbound.StateFact | inbound.StateItem, ontology: Ontology) -
 def _mention(entity: inbound.StatedEntity, kind: str) -> Mention:
     if not (entity.id or (entity.name or "").strip()):
         raise InvalidInput("entity needs an id or a name")
-    return Mention(id=entity.id, name=(entity.name or "").strip() or None, kind=entity.kind or kind)
+    name = (entity.name or "").strip() or None
+    return Mention(id=entity.id, name=name, aliases=entity.aliases, kind=entity.kind or kind)
 
 
 def named_space(raw: dict[str, Any]) -> str | None:

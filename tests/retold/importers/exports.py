@@ -23,7 +23,7 @@ class Read:
 
     @property
     def said(self):
-        return [(event["sender"].get("name"), event["text"]) for event in self.events]
+        return [(event["sender"].get("name"), event.get("text", "")) for event in self.events]
 
     @property
     def refusal(self):
@@ -82,3 +82,12 @@ def chatgpt(*nodes, current, updated=1741072600):
         message = {"id": key, "author": {"role": role}, "create_time": 1741072500 + number, "content": content}
         mapping[key] = {"parent": parent, "message": message}
     return {"title": "Plans", "update_time": updated, "mapping": mapping, "current_node": current, "id": "c1"}
+
+
+def email(body, own_id="a", subject="Re: Plans", more="", sender="Ann Lee <Ann@example.org>"):
+    date = "Tue, 4 Mar 2025 10:15:00 +0300"
+    return f"From: {sender}\nDate: {date}\nMessage-ID: <{own_id}@x>\nSubject: {subject}\n{more}\n{body}\n"
+
+
+def mbox(*emails):
+    return "".join(f"From 17@xxx Tue Mar 04 07:15:00 +0000 2025\n{one}\n" for one in emails)

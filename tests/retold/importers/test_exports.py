@@ -11,7 +11,7 @@ from retold.importers.options import ImportOptions
 from retold.importers.reading import Reading
 from retold.importers.sources import MAX_LINE, MIB
 from tests.events import post
-from tests.retold.importers.exports import chatgpt, read, slack, telegram_chat, telegram_message, zipped
+from tests.retold.importers.exports import chatgpt, email, mbox, read, slack, telegram_chat, telegram_message, zipped
 
 EVENTS = [post(1, "Ann", "Café à Köln"), post(2, "Bob", "déjà vu")]
 LINES = "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in EVENTS)
@@ -167,3 +167,25 @@ def test_contacts_again_add_nothing_and_a_changed_cell_supersedes(retold):
 def test_csv_output_holds_no_formula_and_no_escape(retold):
     query = r"""SELECT '=1+1' AS "@a", -5 AS n, E'x\x1b[2J\ny;=2' AS t, ' +3' AS s, NULL AS z"""
     assert retold.run("sql", "--csv", query).out == "'@a,n,t,s,z\n'=1+1,-5,\"x\\x1b[2J\ny;'=2\",' +3,\n"
+
+
+def test_the_other_date_order_is_refused_and_the_advice_puts_it_right(retold):
+    chat = "03/04/25, 10:00 - Ann: hi\n03/04/25, 10:01 - Bob: I live in Oslo\n"
+    assert ingested(retold, "WhatsApp Chat with Bob.txt", chat, "--date-order", "mdy") == (2, 0)
+    again = ("ingest", "WhatsApp Chat with Bob.txt", "--date-order", "dmy")
+    done = retold.run(*again)
+    assert done.code == 1 and "`retold erase --chat wa:Bob`" in done.err and "--chat-id 'wa:Bob 2'" in done.err
+    retold.json("erase", "--chat", "wa:Bob", "--yes")
+    assert retold.json(*again, "--chat-id", "wa:Bob 2")["accepted"] == 2
+    assert retold.values("SELECT DISTINCT to_char(sent_at, 'MM-DD') FROM messages") == ["04-03"]
+
+
+def test_a_meeting_and_a_thread_that_come_again_add_only_what_is_new(retold):
+    cues = "WEBVTT\n\n00:01.000 --> 00:02.000\nAnn: hi\n"
+    assert ingested(retold, "a.vtt", cues, "--meeting-start", "2025-03-04T10:00", "--tz", "Asia/Tokyo") == (1, 0)
+    assert ingested(retold, "b.vtt", cues.replace("\n", "\r\n")) == (0, 1)
+    assert retold.values("SELECT sent_at = '2025-03-04 01:00:01+00' FROM messages") == [True]
+    emails = [email("hi", own, more=f"In-Reply-To: <{parent}@x>\n") for parent, own in ("bc", "ab")]
+    assert ingested(retold, "a.eml", emails[0]) == (1, 0)
+    assert ingested(retold, "a.mbox", mbox(*emails, email("hi", "a"))) == (2, 1)
+    assert len(retold.values("SELECT DISTINCT chat FROM messages WHERE chat LIKE 'mail:%'")) == 1

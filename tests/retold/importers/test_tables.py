@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import pytest
 from hypothesis import given, settings
@@ -105,3 +106,33 @@ def test_contacts_become_facts():
 def test_namesakes_stay_two_people():
     first, second = read("name,phone\nAnn,111\nAnn,222\n").column("entity")
     assert first["id"] != second["id"]
+
+
+def test_an_item_comes_in_as_csv_json_and_json_lines_with_its_own_date():
+    item = {"type": "item.stated", "id": "1", "entity": "Ann", "predicate": "commitment", "text": "Pay the rent"}
+    item |= {"stated_at": "2025-03-04", "date": "25.08.2025", "properties": {"to": "Bob"}}
+    table = f'{",".join(item)}\nitem.stated,1,Ann,commitment,Pay the rent,2025-03-04,25.08.2025,"{{""to"": ""Bob""}}"\n'
+    for export in (table, [item], json.dumps(item) + "\n"):
+        assert read(export).events == [item | {"date": "2025-08-25"}]
+
+
+@pytest.mark.parametrize(
+    ("given", "attachments"),
+    [
+        ("a.pdf; photos/b.jpg", [{"kind": "file", "name": "a.pdf"}, {"kind": "image", "name": "b.jpg"}]),
+        ("https://example.org/b.jpg?token=1", [{"kind": "image", "name": "b.jpg"}]),
+        ([{"kind": "image", "description": "a cat"}], [{"kind": "image", "description": "a cat"}]),
+        ([{"fileName": "a", "content_type": "audio/ogg", "size": 3}], [{"kind": "audio", "name": "a"}]),
+        (2, []),
+    ],
+)
+def test_attachments_come_in_as_people_list_them(given, attachments):
+    post = {"chat": "c", "id": "1", "sender": "Ann", "sent_at": "2025-03-04", "text": "hi", "attachments": given}
+    cell = given if isinstance(given, str) else json.dumps(given).replace('"', '""')
+    for export in (f'{",".join(post)}\nc,1,Ann,2025-03-04,hi,"{cell}"\n', [post], json.dumps(post) + "\n"):
+        assert read(export).column("attachments") == [attachments]
+
+
+def test_a_row_with_only_an_attachment_is_a_message():
+    found = read("chat,sender,sent_at,text,attachments\nc,Ann,2025-03-04,,a.pdf\nc,Ann,2025-03-04,,\n")
+    assert (len(found.events), found.tally.skipped) == (1, {"empty": 1})

@@ -36,6 +36,7 @@ def test_a_message_keeps_its_offset_reply_mentions_forward_and_edit():
             "reply_to": "1",
             "mentions": [{"id": "tg:2", "name": "Bob"}, {"handle": "cy"}],
             "forwarded_from": {"name": "Dee"},
+            "chat_title": "Team",
         }
     ]
 
@@ -101,3 +102,37 @@ def test_a_file_cut_off_anywhere_keeps_its_whole_messages_and_says_so():
 def test_one_odd_message_is_rejected_and_the_rest_go_on():
     found = read(chat(message(1, 5), None, message(3, "fine")))
     assert (found.column("text"), len(found.problems)) == (["fine"], 2)
+
+
+def test_a_rich_message_gives_the_words_of_all_its_blocks():
+    def plain(text):
+        return {"type": "plain", "text": text}
+
+    mixed = {"type": "concat", "text": [plain("I am "), {"type": "bold", "text": plain("vegan")}]}
+    blocks = [
+        {"type": "heading", "text": mixed},
+        {"type": "list", "items": [{"task_state": "checked", "content": "text", "text": plain("pack")}]},
+        {"type": "quote", "blocks": [{"type": "paragraph", "text": plain("I live in Oslo")}]},
+        {"type": "table", "rows": [{"cells": [{"text": plain("a")}, {"text": plain("b")}]}]},
+        {"type": "file", "file_name": "plan.pdf", "caption": {"text": plain("the plan")}},
+    ]
+    [event] = read(chat(message(1, "", rich_message={"blocks": blocks}))).events
+    assert event["text"] == "I am vegan\n[x] pack\n> I live in Oslo\na | b\nthe plan"
+    assert event["attachments"] == [{"kind": "file", "name": "plan.pdf"}]
+
+
+def test_a_record_that_is_not_understood_is_not_called_empty():
+    unknown = message(2, "", rich_message={"blocks": [{"type": "unsupported"}]})
+    found = read(chat(message(1, "", hologram={"words": "hi"}), unknown, message(3, "")))
+    assert found.tally.skipped == {"unsupported": 2, "empty": 1}
+    assert "cannot read this kind of message" in found.tally.warnings[0]
+
+
+def test_a_poll_or_a_document_is_kept_for_its_words_and_a_bare_photo_is_not():
+    poll = {"question": "Lunch?", "answers": [{"text": "Yes"}]}
+    found = read(chat(message(1, "", poll=poll), message(2, "", file="files/a.pdf"), message(3, "", photo="1.jpg")))
+    assert found.column("attachments") == [
+        [{"kind": "poll", "description": "Lunch?\nYes"}],
+        [{"kind": "file", "name": "a.pdf"}],
+    ]
+    assert found.tally.skipped == {"media": 1}

@@ -121,8 +121,9 @@ def test_ios_marks_its_own_words_in_any_language_and_captions_stay():
         "\u202a+44 7700\u2011900123\u202c: hi @\u2068Ann\u2069",
     ]
     found = read(zipped({"_chat.txt": "".join(f"[24.03.25, 10:00:00] {body}\r\n" for body in bodies), "a.jpg": "x"}))
-    assert found.said == [("Ann", "Lecker"), ("Bob", "later"), ("+44 7700\u2011900123", "hi @Ann")]
-    assert (found.events[2]["sender"]["id"], found.events[2]["mentions"][0]["id"]) == ("wa:+447700900123", "wa:ann")
+    assert found.said == [("Ann", "Lecker"), ("Ann", ""), ("Bob", "later"), ("+44 7700\u2011900123", "hi @Ann")]
+    assert found.events[1]["attachments"] == [{"kind": "file", "name": "Plan.pdf"}]
+    assert (found.events[3]["sender"]["id"], found.events[3]["mentions"][0]["id"]) == ("wa:+447700900123", "wa:ann")
     assert set(found.column("chat")) == {"wa:Family"}
 
 
@@ -165,8 +166,9 @@ FORMS = ["%d/%m/%Y, %H:%M - ", "%m/%d/%y, %I:%M\u202f%p - ", "[%d.%m.%y, %H:%M:0
 )
 def test_any_chat_comes_back_whole_with_ids_that_outlast_a_later_start(chat, form, encoding, ending):
     at, lines = datetime(2024, 12, 30, 23, 59), []
-    for minutes, sender, text in chat:
-        lines.append((at := at + timedelta(minutes=minutes), sender, text))
+    for minutes, sender, text in chat:  # the first date settles the order of day and month
+        lines.append((at, sender, text))
+        at += timedelta(minutes=minutes)
 
     def export(lines, form):
         written = "".join(f"{at:{form}}{sender}: {text}\n" for at, sender, text in lines)
@@ -188,3 +190,15 @@ def test_no_line_crashes_the_reader(junk):
         "Ann",
         "hi",
     )
+
+
+@pytest.mark.parametrize(
+    "header", ["[5/9/R6, 08:15:00] ", "[R6/05/09 8:15:00] ", "令和6年5月9日 8:15 - ", "[5/9/6 R, 8:15:00 AM] "]
+)
+def test_a_japanese_era_year_is_read_with_the_month_first(header):
+    assert read(f"{header}Ann: hi\n").column("sent_at") == ["2024-05-09T08:15:00"]
+
+
+def test_an_era_date_is_day_first_where_the_file_shows_it():
+    found = read("[30/4/H31, 08:15:00] Ann: a\n[1/5/R1, 08:15:00] Ann: b\n")
+    assert [at[:10] for at in found.column("sent_at")] == ["2019-04-30", "2019-05-01"]

@@ -1,0 +1,63 @@
+"""Reading address books: Google's and Outlook's CSV, and vCard."""
+
+from tests.retold.importers.exports import read
+
+GOOGLE = (
+    "First Name,Last Name,Nickname,Organization Name,E-mail 1 - Value,Phone 1 - Value,Address 1 - Label,"
+    "Address 1 - City,Address 2 - Label,Address 2 - City,Relation 1 - Label,Relation 1 - Value\n"
+)
+
+
+def facts(found):
+    stated = [event for event in found.events if event["type"] == "fact.stated" and "confidence" not in event]
+    return [(event["entity"]["name"], event["predicate"], event["value"]) for event in stated]
+
+
+def relations(found):
+    stated = [event for event in found.events if event["type"] == "relation.stated"]
+    return [(event["relation_type"], *(one["entity"]["name"] for one in event["members"])) for event in stated]
+
+
+def test_only_the_home_address_gives_the_city():
+    rows = "Ann,Lee,,,,,Work,Oslo,Home,Riga,,\nBob,Ray,,,,,Work ::: Home,Oslo ::: Bern,,,,\nCy,Fu,,,,,Work,Oslo,,,,\n"
+    assert facts(read(GOOGLE + rows)) == [("Ann Lee", "city", "Riga"), ("Bob Ray", "city", "Bern")]
+    assert facts(read("Name,Business City,Home City\nAnn Lee,Oslo,Riga\n")) == [("Ann Lee", "city", "Riga")]
+
+
+def test_a_row_with_only_a_firm_or_an_email_is_kept():
+    found = read(GOOGLE + ",,,Quill Dental,,+1 555 0100,,,,,,\n,,,,cy@example.org,,,,,,,\n")
+    assert facts(found) == [("Quill Dental", "phone", "+1 555 0100"), ("cy@example.org", "email", "cy@example.org")]
+    assert (found.events[0]["entity"]["kind"], found.problems) == ("organization", [])
+
+
+def test_nicknames_and_relatives_reach_the_memory_and_a_second_import_adds_nothing(retold):
+    rows = "Ann,Lee,Pixie,Norvik,,,,,,,Spouse,Bob Ray\nCy,Fu,Doc,,,,,,,,Partner,Di Ek\n"
+    (retold.folder / "c.csv").write_text(GOOGLE + rows)
+    assert [retold.json("ingest", "c.csv")["accepted"] for _ in range(2)] == [4, 0]
+    assert retold.facts() == [("Ann Lee", "company", "Norvik")]
+    nicknamed = "SELECT name FROM entities WHERE aliases && ARRAY['Pixie', 'Doc'] ORDER BY 1"
+    assert retold.values(nicknamed) == ["Ann Lee", "Cy Fu"]
+    assert relations(read(GOOGLE + rows)) == [("marriage", "Ann Lee", "Bob Ray"), ("couple", "Cy Fu", "Di Ek")]
+
+
+def test_vcards_of_each_version_are_read():
+    cards = [
+        "VERSION:2.1\nN;CHARSET=UTF-8;ENCODING=QUOTED-PRINTABLE:Ek;Zo=\n=C3=AB;;;\nADR;WORK:;;;Oslo\nADR;HOME:;;;Riga",
+        "VERSION:3.0\nN:Lee;Ann;;Dr.;\nFN:Lee\\, Ann\nORG:Quill\\, In\n c.;Sales\nPHOTO;ENCODING=b:AAAA\n AAAA\n"
+        "item1.X-ABRELATEDNAMES:Bob Ray\nitem1.X-ABLabel:_$!<Spouse>!$_\nBDAY:1604-03-15",
+        'VERSION:4.0\nFN:Cy Fu\nTEL;VALUE=uri;TYPE="voice,home":tel:+1-555-0100;ext=5\nBDAY:19850315',
+    ]
+    found = read("".join(f"BEGIN:VCARD\n{card}\nEND:VCARD\n" for card in cards).replace("\n", "\r\n"))
+    assert facts(found) == [
+        ("Zoë Ek", "city", "Riga"),
+        ("Ann Lee", "company", "Quill, Inc."),
+        ("Ann Lee", "birthday", "--03-15"),
+        ("Cy Fu", "phone", "+1-555-0100"),
+        ("Cy Fu", "birthday", "1985-03-15"),
+    ]
+    assert relations(found) == [("marriage", "Ann Lee", "Bob Ray")]
+
+
+def test_a_cut_off_vcard_says_so_and_keeps_the_cards_before():
+    found = read("BEGIN:VCARD\nFN:Ann Lee\nORG:Norvik\nEND:VCARD\nBEGIN:VCARD\nFN:Bob\nORG:Nor")
+    assert facts(found) == [("Ann Lee", "company", "Norvik")] and "cut off" in found.refusal
