@@ -57,7 +57,7 @@ def write_export(path: Path, size: int) -> None:
 
 
 def write_mailbox(path: Path, size: int) -> None:
-    """Threads of five, each email in text and HTML with its parent quoted. One in 100 has a file, the first a huge one."""
+    """Threads of five, in text and HTML with the parent quoted. One email in 100 has a file, the first a huge one."""
     chance, number = random.Random(0), 0
     texts = ["\n".join(" ".join(chance.choices(WORDS, k=8)) for _ in range(12)) for _ in range(1000)]
     with path.open("wb") as file:

@@ -7,6 +7,8 @@ from retold.importers.records import fingerprint
 
 _PREFIX = "mail:"
 _ASKED_AT_ONCE = 50_000
+# Where the parent is unknown, References still names the thread's first email.
+_ABOVE = "CASE WHEN parent IN (SELECT id FROM links) OR parent IN (SELECT id FROM chats) THEN parent ELSE first END"
 
 
 class Threads:
@@ -36,16 +38,17 @@ class Threads:
         while batch := linked.fetchmany(_ASKED_AT_ONCE):
             stored = earlier.chats_of(_PREFIX, [own_id for (own_id,) in batch])
             self._links.executemany("INSERT INTO chats VALUES (?, ?)", stored.items())
+        self._links.execute(  # the emails above a stored one join its chat
+            f"""INSERT OR IGNORE INTO chats WITH RECURSIVE up (id, chat) AS (
+                    SELECT id, chat FROM chats
+                    UNION SELECT {_ABOVE}, chat FROM up JOIN links USING (id) WHERE parent NOT NULL
+                ) SELECT * FROM up"""
+        )
 
     def chat_of(self, own_id: str) -> str:
         path = {own_id: None}
         while not (chat := self._one("SELECT chat FROM chats WHERE id = ?", own_id)):
-            # Where the parent is unknown, References still names the thread's first email.
-            above = self._one(
-                """SELECT CASE WHEN parent IN (SELECT id FROM links) OR parent IN (SELECT id FROM chats)
-                          THEN parent ELSE first END FROM links WHERE id = ?""",
-                own_id,
-            )
+            above = self._one(f"SELECT {_ABOVE} FROM links WHERE id = ?", own_id)
             if not above or above in path:
                 chat = _PREFIX + fingerprint(own_id)
                 break

@@ -34,7 +34,8 @@ class _Cue(NamedTuple):
 def read_webvtt(source: Source, reading: Reading) -> Iterator[Record]:
     found = (None if cue.name else _LABEL.match(cue.text) for cue in _cues(source, reading))
     labels = Counter(label[1] if label else "" for label in found)
-    labelled_share = 1 - labels[""] / max(labels.total(), 1)
+    named = sum(count for label, count in labels.items() if len(label.split()) in (1, 2) or _looks_like_a_name(label))
+    labelled_share = named / max(labels.total(), 1)
     first = next(_cues(source, reading), None)
     if not first:
         raise InvalidInput(f"{source.name}: it has no WebVTT cues; download the transcript again")
