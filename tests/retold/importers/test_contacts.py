@@ -35,7 +35,9 @@ def test_nicknames_and_relatives_reach_the_memory_and_a_second_import_adds_nothi
     (retold.folder / "c.csv").write_text(GOOGLE + rows)
     assert [retold.json("ingest", "c.csv")["accepted"] for _ in range(2)] == [4, 0]
     assert retold.facts() == [("Ann Lee", "company", "Norvik")]
-    nicknamed = "SELECT name FROM entities JOIN entity_aliases USING (entity_id) WHERE alias IN ('Pixie', 'Doc') ORDER BY 1"
+    nicknamed = (
+        "SELECT name FROM entities JOIN entity_aliases USING (entity_id) WHERE alias IN ('Pixie', 'Doc') ORDER BY 1"
+    )
     assert retold.values(nicknamed) == ["Ann Lee", "Cy Fu"]
     assert relations(read(GOOGLE + rows)) == [("marriage", "Ann Lee", "Bob Ray"), ("couple", "Cy Fu", "Di Ek")]
 
