@@ -82,7 +82,7 @@ class ChatTurn:
         self._note(ChatStep(type="memory", text=self.prompt.memory))
         for notice in self.prompt.notices:
             self._note(ChatStep(type="notice", text=notice, is_error=True))
-        request = Request(instruction("system"), self.prompt.turns(), self.toolkit.tools)
+        request = Request(instruction("system"), self.prompt.turns(), self.toolkit.tools, show_thinking=True)
         self._opened = len(request.turns)
         ending, notice = _ENDINGS[run_loop(self, request, max_steps)]
         if notice:

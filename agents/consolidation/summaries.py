@@ -17,7 +17,7 @@ _MAX_PROMPT_LINE = 600
 
 def _request(kind: str, prompt: str) -> Request:
     system = (files(__package__) / f"{kind}.txt").read_text("utf-8")
-    return Request(system, (UserTurn(prompt),), max_tokens=2000)
+    return Request(system, (UserTurn(prompt),), max_tokens=2000, effort="low")
 
 
 def entity_request(profile: Profile) -> Request:

@@ -3,12 +3,12 @@
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 
-from retold.agents.models.interface import Stop
+from retold.agents.models.interface import Stop, Tool
 from retold.schemas.errors import Misconfigured, RetoldError, Unavailable
 
 MAX_RETRY_AFTER = 120.0
@@ -24,11 +24,20 @@ _GARBLED = re.compile(
     r"tool_use_failed|(error parsing|failed to parse) tool[ _]call|tool[ _]call parsing failed|xml syntax error"
 )
 _NO_CREDIT = re.compile(r"credit balance|insufficient_quota|billing_|spend_limit|usage limits")
+_TOOL_AT = re.compile(r"\btools[.\[](\d+)\]?\.")
 _CODE = re.compile(r"[a-z][a-z0-9_.\[\]]{0,63}")
 
 
 class BadRequest(Misconfigured):
     """The provider turned a request down without a known reason. The cause is a setting, or this one prompt."""
+
+
+class RefusedTool(BadRequest):
+    """The provider does not take one tool's definition."""
+
+    def __init__(self, said: str, tool: str) -> None:
+        super().__init__(f"{said}: it does not take the definition of the tool {tool}")
+        self.tool = tool
 
 
 class ServerError(Unavailable):
@@ -55,7 +64,8 @@ class Rejection:
             return next((stop for pattern, stop in causes if self._says(pattern)), None)
         return None
 
-    def error(self) -> RetoldError:
+    def error(self, tools: Sequence[Tool] = ()) -> RetoldError:
+        """`tools` are those of the request."""
         said = f"{self.provider} answered {self.status}{self._codes()}"
         if self.status == 402 or (self.status in (400, 403, 429) and self._says(_NO_CREDIT)):
             return Misconfigured(f"{said}: the account is out of credit; add some, or raise its limit")
@@ -66,7 +76,13 @@ class Rejection:
             return kind(f"{said}: check {KEY_SETTINGS[self.provider]} and what it may use")
         if self.status == 404:
             return Misconfigured(f"{said}: check RETOLD_MODEL and RETOLD_MODEL_URL")
+        if (place := _TOOL_AT.search(str(self.body))) and int(place[1]) < len(tools):
+            return RefusedTool(said, tools[int(place[1])].name)
         return BadRequest(f"{said}: check that RETOLD_MODEL names a model that can call tools")
+
+    def objects_to(self, parameter: str) -> bool:
+        """Whether the request was turned down in words that match this pattern."""
+        return self.status in (400, 404, 422) and self._says(re.compile(parameter))
 
     def _says(self, pattern: re.Pattern[str]) -> bool:
         return bool(pattern.search(str(self.body).lower()))

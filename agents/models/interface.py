@@ -3,11 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from pydantic import JsonValue
 
 from retold.schemas.usage import Usage
+
+Effort = Literal["low", "medium", "high"]
+
+THINKING_ROOM = 12_000
+"""Tokens added to a limit on output, since providers count a model's thinking against it."""
+EXPECTED_THINKING: Mapping[Effort, int] = {"low": 200, "medium": 600, "high": 2000}
+"""A guess at the tokens that one reply thinks for, for estimates of cost."""
 
 
 class Stop(StrEnum):
@@ -72,12 +79,17 @@ Turn = UserTurn | Reply
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """`system` and `tools` are cached by the provider, so put what varies in `turns`."""
+    """`system` and `tools` are cached by the provider, so put what varies in `turns`.
+
+    Once a `Reply` of the model is among the turns, nothing before it may change: its thinking is signed with all that.
+    """
 
     system: str
     turns: tuple[Turn, ...]
     tools: tuple[Tool, ...] = ()
-    max_tokens: int | None = None
+    max_tokens: int | None = None  # of the answer, without the thinking
+    effort: Effort = "medium"
+    show_thinking: bool = False
 
 
 class Model(Protocol):

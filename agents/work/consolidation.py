@@ -39,7 +39,9 @@ _PROMPT_CHARACTERS, _LONGEST_ANSWER, _EXTRACT = 60_000, 100_000, 1200
 
 def _request(name: str, prompt: str, *more: str, max_tokens: int = 4000) -> Request:
     system = (files(__package__) / f"{name}.txt").read_text("utf-8") + "\n".join(more)
-    return Request(system, (UserTurn(prompt),), max_tokens=max_tokens)
+    return Request(
+        system, (UserTurn(prompt),), max_tokens=max_tokens, effort="low" if name in ("summary", "text") else "medium"
+    )
 
 
 def request_for(kind: Kind, sources: Sequence[Memory]) -> Request:
@@ -58,9 +60,8 @@ def reflection_request(workflow: Workflow, tree: Sequence[Goal], steps: Sequence
 
 
 def text_request(text: str, max_tokens: int) -> Request:
-    # The reply's own limit leaves room for a model that thinks first.
     length = f"Write at most {max(5, max_tokens * 2 // 5)} words."
-    return _request("text", literal(text, None), length, max_tokens=2 * max_tokens + 2000)
+    return _request("text", literal(text, None), length, max_tokens=2 * max_tokens + 200)
 
 
 def _told(step: Step, room: int) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from retold.agents.models.interface import Model, Reply, Request, UserTurn
+from retold.agents.models.interface import EXPECTED_THINKING, Model, Reply, Request, Stop, UserTurn
 from retold.agents.models.probing import complete_or_reject
 from retold.projections.db.database import Database
 from retold.projections.queues.pauses import PauseNote, wait_after
@@ -24,6 +24,14 @@ log = logging.getLogger(__name__)
 _EXPECTED_OUTPUT = 300
 
 
+def expected_usage(request: Request) -> Usage:
+    texts = [request.system, *(turn.text for turn in request.turns)]
+    texts += (result.text for turn in request.turns if isinstance(turn, UserTurn) for result in turn.results)
+    texts += (f"{tool.description}{tool.schema}" for tool in request.tools)
+    output = _EXPECTED_OUTPUT + EXPECTED_THINKING[request.effort]
+    return Usage(input_tokens=len("".join(texts).encode(errors="replace")) // 4, output_tokens=output)
+
+
 @dataclass(frozen=True)
 class Caller:
     store: Store
@@ -32,12 +40,13 @@ class Caller:
 
     def complete(self, space: str, stage: str, request: Request) -> Reply:
         model, price = self.model, self.budget.prices.of(self.model.name)
-        texts = [request.system, *(turn.text for turn in request.turns if isinstance(turn, UserTurn))]
-        estimate = price.cost(Usage(input_tokens=len("".join(texts).encode()) // 4, output_tokens=_EXPECTED_OUTPUT))
+        estimate = price.cost(expected_usage(request))
         with self.store.database.connection() as connection:
             self.budget.check(connection, estimate)
         reply = model.complete(request)
         self.budget.pay(cost := price.cost(reply.usage), estimate)
+        if reply.stop is Stop.MAX_TOKENS:
+            log.warning("A reply of %s for %s ran past the limit on output, and is paid for", model.name, stage)
         called = ModelCalled(
             session=stage,
             stage=stage,

@@ -2,6 +2,7 @@
 
 import re
 
+from tests.fakes.schema_rules import anthropic_fault
 from tests.fakes.server import require
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
@@ -9,6 +10,7 @@ _FIELDS = {
     *("model", "max_tokens", "messages", "system", "tools", "tool_choice", "thinking", "metadata"),
     *("output_config", "stop_sequences", "cache_control", "service_tier"),
 }
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _NOT_STRICT = {"oneOf", "not", "minimum", "maximum", "multipleOf", "minLength", "maxLength", "maxItems"}
 
 
@@ -16,8 +18,23 @@ def blocks_of(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
-def check_request(body, paused, thoughts):
-    """`paused` holds the contents that ended in `pause_turn`; `thoughts` the thinking before a tool use."""
+def prefix_of(body, count):
+    """What a thinking block after so many messages is signed with. Marks for the cache are no part of it."""
+
+    def bare(blocks):
+        return [{key: value for key, value in block.items() if key != "cache_control"} for block in blocks_of(blocks)]
+
+    earlier = [bare(message["content"]) for message in body["messages"][:count]]
+    return hash(repr([bare(body.get("system", [])), body.get("tools"), earlier]))
+
+
+def check_request(body, paused, thoughts, prefixes):
+    """`paused` holds the contents that ended in `pause_turn`, `thoughts` the thinking before a tool use, and
+    `prefixes` what each signature stands for."""
+    if "haiku-4" in str(body.get("model")):
+        require("output_config" not in body, "This model does not support the effort parameter")
+        require("thinking" not in body, "adaptive thinking is not supported on this model")
+    require(body.get("output_config", {}).get("effort", "max") in _EFFORTS, "unknown level")
     require(not body.keys() - _FIELDS, f"extra inputs are not permitted: {sorted(body.keys() - _FIELDS)}")
     require(body.get("model"), "model is required")
     require(isinstance(body.get("max_tokens"), int) and body["max_tokens"] > 0, "max_tokens is required")
@@ -26,6 +43,9 @@ def check_request(body, paused, thoughts):
     require(messages, "at least one message is required")
     _check_tools(tools)
     _check_turns(messages, thoughts)
+    for index, message in enumerate(messages):
+        for signature in (block["signature"] for block in blocks_of(message["content"]) if "signature" in block):
+            require(prefixes.get(signature) == prefix_of(body, index), "the block is bound to a different conversation")
     if messages[-1]["role"] == "assistant":
         last = blocks_of(messages[-1]["content"])
         require(any(last[-len(content) :] == content for content in paused), "prefill is not supported")
@@ -57,6 +77,8 @@ def _check_tools(tools):
     names = [tool.get("name", "") for tool in tools]
     require(all(map(NAME.fullmatch, names)) and len(set(names)) == len(names), "bad or repeated tool name")
     require(all(t.get("input_schema", {}).get("type") == "object" for t in tools), "input_schema is an object")
+    for index, tool in enumerate(tools):
+        require(not (fault := anthropic_fault(tool["input_schema"])), f"tools.{index}.custom.input_schema: {fault}")
     strict = [tool["input_schema"] for tool in tools if tool.get("strict")]
     optional = unions = 0
     for schema in (part for root in strict for part in _parts(root)):

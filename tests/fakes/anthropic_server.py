@@ -2,7 +2,7 @@
 
 import orjson
 
-from tests.fakes.anthropic_rules import NAME, blocks_of, check_request
+from tests.fakes.anthropic_rules import NAME, blocks_of, check_request, prefix_of
 from tests.fakes.script import Answer, Asked, Failure, Garbage
 from tests.fakes.server import FakeServer, require, size
 
@@ -32,14 +32,14 @@ class FakeAnthropic(FakeServer):
         super().__init__(*script, **options)
         self.hold_batches = hold_batches
         self.batches, self.batch_faults = {}, []
-        self._paused, self._thoughts, self._cached = [], {}, set()
+        self._paused, self._thoughts, self._prefixes, self._cached = [], {}, {}, set()
 
     def route(self, method, path, headers, body):
         if self.key not in (headers.get("x-api-key"), headers.get("authorization", "").removeprefix("Bearer ")):
             return Failure(401, "invalid x-api-key")
         require(headers.get("anthropic-version"), "anthropic-version is required")
         if (method, path) == ("POST", "/v1/messages"):
-            check_request(body, self._paused, self._thoughts)
+            check_request(body, self._paused, self._thoughts, self._prefixes)
             return self._message(body)
         if path.startswith(_BATCHES) and self.batch_faults:
             return self.batch_faults.pop(0)
@@ -74,7 +74,8 @@ class FakeAnthropic(FakeServer):
         answer = self.step_for(asked)
         if not isinstance(answer, Answer):
             return answer
-        content = self._content(answer)
+        answer = answer.within(body["max_tokens"])
+        content = self._content(answer, body)
         return {
             "id": self.next_id("msg"),
             "type": "message",
@@ -83,17 +84,20 @@ class FakeAnthropic(FakeServer):
             "content": content,
             "stop_reason": answer.stop or ("tool_use" if answer.calls else "end_turn"),
             "stop_sequence": None,
-            "usage": self._usage(asked) | {"output_tokens": size(content) // 4},
+            "usage": self._usage(asked) | {"output_tokens": size(content) // 4 + answer.thinks_for},
         }
 
-    def _content(self, answer):
+    def _content(self, answer, body):
         uses = [
             {"type": "tool_use", "id": self.next_id("toolu"), "name": name, "input": arguments}
             for name, arguments in answer.calls
         ]
         content = [{"type": "text", "text": answer.text}, *uses] if answer.text else uses
         if answer.thinking:
-            thought = {"type": "thinking", "thinking": answer.thinking, "signature": self.next_id("sig")}
+            shown = answer.thinking if body.get("thinking", {}).get("display") == "summarized" else ""
+            thought = {"type": "thinking", "thinking": shown, "signature": self.next_id("sig")}
+            users = len(body["messages"]) - (body["messages"][-1]["role"] == "assistant")  # a paused turn goes on
+            self._prefixes[thought["signature"]] = prefix_of(body, users)
             self._thoughts.update((use["id"], thought) for use in uses)
             content = [thought, *content]
         if answer.stop == "pause_turn":
@@ -114,7 +118,7 @@ class FakeAnthropic(FakeServer):
         require(0 < len(keys) <= 100_000, "a batch holds 1 to 100,000 requests")
         require(all(map(NAME.fullmatch, keys)) and len(set(keys)) == len(keys), "bad or repeated custom_id")
         for request in requests:
-            check_request(request["params"], self._paused, self._thoughts)
+            check_request(request["params"], self._paused, self._thoughts, self._prefixes)
         batch_id = self.next_id("msgbatch")
         self.batches[batch_id] = [
             {"custom_id": request["custom_id"], "result": self._result(self._message(request["params"]))}

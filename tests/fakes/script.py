@@ -46,6 +46,10 @@ class Answer:
     text: str = ""
     stop: str | None = None
     thinking: str = ""
+    thinks_for: int = 0  # tokens, which count against the limit on output
+
+    def within(self, limit):
+        return Answer(stop="max_tokens", thinks_for=limit) if limit and self.thinks_for >= limit else self
 
 
 @dataclass(frozen=True)

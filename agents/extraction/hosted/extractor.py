@@ -18,7 +18,7 @@ from retold.agents.extraction.hosted.window_memory import WindowMemory
 from retold.agents.extraction.hosted.writes import mentions_in
 from retold.agents.extraction.window import LOOKBACK, Extraction, Message, Window
 from retold.agents.memory import Memory
-from retold.agents.models.interface import Model, Reply, Stop
+from retold.agents.models.interface import EXPECTED_THINKING, Model, Reply, Stop
 from retold.schemas.claims import Claim, FactClaim, ItemClaim, NameClaim
 from retold.schemas.usage import Usage
 
@@ -62,7 +62,8 @@ class HostedExtractor:
             usage = Usage(
                 input_tokens=(len(orjson.dumps(prepared.prompt)) + min(learnt, prepared.spare)) // BYTES_A_TOKEN,
                 cache_write_tokens=(_size_of_tools() + len(orjson.dumps(prepared.system))) // BYTES_A_TOKEN,
-                output_tokens=sum(min(_OUTPUT_A_MESSAGE + length, _MOST_OUTPUT) for length in lengths),
+                output_tokens=EXPECTED_THINKING["low"]
+                + sum(min(_OUTPUT_A_MESSAGE + length, _MOST_OUTPUT) for length in lengths),
             )
             calls.append(usage)
         return calls

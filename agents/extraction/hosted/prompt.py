@@ -47,7 +47,7 @@ class Prepared(Frozen):
 
     @property
     def request(self) -> Request:
-        return Request(self.system, (UserTurn(self.prompt),), tools())
+        return Request(self.system, (UserTurn(self.prompt),), tools(), effort="low")
 
     def fits(self, window: Window) -> bool:
         return self.revisions == _revisions(window)

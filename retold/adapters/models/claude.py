@@ -1,6 +1,7 @@
 """Claude, through Anthropic's Messages and Message Batches APIs."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, cast
@@ -11,12 +12,14 @@ import orjson
 from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 
 from retold.agents.models.failures import Rejection, timed_out, unreachable, unreadable
-from retold.agents.models.interface import Reply, Request, Stop, ToolUse, Turn, UserTurn
+from retold.agents.models.interface import THINKING_ROOM, Reply, Request, Stop, Tool, ToolUse, Turn, UserTurn
 from retold.schemas.errors import InvalidInput
 from retold.schemas.usage import Usage
 
 PROVIDER = "claude"
 MAX_TOKENS = 16_000  # the API demands a limit, and thinking counts towards it
+# A batch cannot be tried again without the settings, so the models that predate them are known by name.
+_WITHOUT_EFFORT = re.compile(r"claude-(3|haiku-4|(sonnet|opus)-4(-[015])?(?!-\d\b))")
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _STOPS = {
     "end_turn": Stop.END_TURN,
@@ -38,7 +41,7 @@ class ClaudeModel:
     provider = PROVIDER
 
     def __init__(self, name: str, *, url: str | None, api_key: str, timeout: float) -> None:
-        self.name = name
+        self.name, self._takes_effort = name, not _WITHOUT_EFFORT.search(name)
         http = anthropic.DefaultHttpxClient(verify=_ssl_context())
         self._client = anthropic.Anthropic(
             api_key=api_key, base_url=url, timeout=timeout, max_retries=0, http_client=http
@@ -48,10 +51,13 @@ class ClaudeModel:
 
     def complete(self, request: Request) -> Reply:
         params = self._params(request)
-        with _explained():
+        with _explained(request.tools):
             try:
                 response = self._messages.create(**params)
             except anthropic.APIStatusError as error:
+                if "output_config" in params and _rejection(error).objects_to("output_config|effort|adaptive"):
+                    self._takes_effort = False
+                    return self.complete(request)
                 if stop := _rejection(error).stop():
                     return Reply(stop=stop)
                 raise
@@ -89,9 +95,13 @@ class ClaudeModel:
     def _params(self, request: Request) -> MessageCreateParamsNonStreaming:
         params: Block = {
             "model": self.name,
-            "max_tokens": request.max_tokens or MAX_TOKENS,
+            "max_tokens": request.max_tokens + THINKING_ROOM if request.max_tokens else MAX_TOKENS,
             "messages": _messages(request.turns),
         }
+        if self._takes_effort:
+            params["output_config"] = {"effort": request.effort}
+            if request.show_thinking:
+                params["thinking"] = {"type": "adaptive", "display": "summarized"}
         if request.system:
             params["system"] = [{"type": "text", "text": request.system, **_CACHED}]  # caches the tools too
         if request.tools:
@@ -165,12 +175,12 @@ def _rejection(error: anthropic.APIStatusError) -> Rejection:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explained(tools: Sequence[Tool] = ()) -> Iterator[None]:
     """Causes are cut off, because a traceback would print the server's words."""
     try:
         yield
     except anthropic.APIStatusError as error:
-        raise _rejection(error).error() from None
+        raise _rejection(error).error(tools) from None
     except (anthropic.APITimeoutError, httpx2.TimeoutException):
         raise timed_out(PROVIDER) from None
     except (anthropic.APIConnectionError, httpx2.HTTPError):  # the SDK doesn't wrap errors in a stream

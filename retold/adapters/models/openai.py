@@ -1,12 +1,13 @@
 """OpenAI, and any server that speaks its Chat Completions API."""
 
-from typing import Any
+from typing import Any, Literal
 
 import openai
 import orjson
 
+from retold.adapters.models import openai_responses
 from retold.agents.models.failures import Rejection, timed_out, unreachable, unreadable
-from retold.agents.models.interface import Reply, Request, Stop, ToolUse, Turn, UserTurn
+from retold.agents.models.interface import THINKING_ROOM, Reply, Request, Stop, ToolUse, Turn, UserTurn
 from retold.schemas.usage import Usage
 
 PROVIDER = "openai"
@@ -14,6 +15,7 @@ _CUT_SHORT = {"length": Stop.MAX_TOKENS, "content_filter": Stop.REFUSAL}
 _FINISHED = ("stop", "tool_calls", "eos", None)
 
 Message = dict[str, Any]
+_Feature = Literal["completions", "responses", "effort", "limit"]
 
 
 class OpenAIModel:
@@ -22,48 +24,46 @@ class OpenAIModel:
     def __init__(self, name: str, *, url: str | None, api_key: str, timeout: float) -> None:
         self.name = name
         self._client = openai.OpenAI(api_key=api_key, base_url=url, timeout=timeout, max_retries=0)
-        self._completions = self._client.chat.completions.with_raw_response
-        self._reasoning_off = False
+        self._refused: set[_Feature] = set()
 
     def complete(self, request: Request) -> Reply:
         # Causes are cut off, because a traceback would print the server's words.
+        refused = frozenset(self._refused)
+        on_responses = "completions" in refused and "responses" not in refused
         try:
-            body = self._post(request)
+            if on_responses:
+                sent = openai_responses.params(self.name, request, reasons="effort" not in refused)
+                body = self._client.responses.with_raw_response.create(**sent).http_response.content
+            else:
+                sent = self._params(request, refused)
+                body = self._client.chat.completions.with_raw_response.create(**sent).http_response.content
         except openai.APIStatusError as error:
             rejection = Rejection(PROVIDER, error.status_code, error.body, error.response.headers)
+            if (feature := _refused_feature(rejection, sent)) and feature not in refused:
+                self._refused.add(feature)
+                return self.complete(request)
             if stop := rejection.stop():
                 return Reply(stop=stop)
-            raise rejection.error() from None
+            raise rejection.error(request.tools) from None
         except openai.APITimeoutError:
             raise timed_out(PROVIDER) from None
         except openai.APIConnectionError:
             raise unreachable(PROVIDER) from None
         try:
-            return _reply(orjson.loads(body), len(request.turns))
+            answer = orjson.loads(body)
+            return openai_responses.reply(answer) if on_responses else _reply(answer, len(request.turns))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise unreadable(PROVIDER) from None
 
     def close(self) -> None:
         self._client.close()
 
-    def _post(self, request: Request) -> bytes:
-        params = self._params(request)
-        try:
-            response = self._completions.create(**params)
-        except openai.BadRequestError as error:
-            # Some models take tools on this API only with reasoning off; others reject that very setting.
-            if error.param != "reasoning_effort" or "reasoning_effort" in params:
-                raise
-            self._reasoning_off = True
-            response = self._completions.create(**params, reasoning_effort="none")
-        return bytes(response.http_response.content)
-
-    def _params(self, request: Request) -> dict[str, Any]:
+    def _params(self, request: Request, refused: frozenset[_Feature]) -> dict[str, Any]:
         messages = [{"role": "system", "content": request.system}] if request.system else []
         messages += [message for turn in request.turns for message in _messages(turn)]
         params: dict[str, Any] = {"model": self.name, "messages": messages}
-        if request.max_tokens:  # no default: a server with a small context rejects a limit above it
-            params["max_completion_tokens"] = request.max_tokens
+        if request.max_tokens and "limit" not in refused:  # no default: a small context rejects a limit above it
+            params["max_completion_tokens"] = request.max_tokens + THINKING_ROOM
         if request.tools:  # never strict, which here would make every optional argument required
             params["tools"] = [
                 {
@@ -72,9 +72,25 @@ class OpenAIModel:
                 }
                 for tool in request.tools
             ]
-            if self._reasoning_off:
+            if "completions" in refused:  # and the server has no Responses API
                 params["reasoning_effort"] = "none"
+        elif "effort" not in refused:  # with tools, OpenAI's models take none on this API
+            params["reasoning_effort"] = request.effort
         return params
+
+
+def _refused_feature(rejection: Rejection, sent: dict[str, Any]) -> _Feature | None:
+    """What to do without in another try. Models differ in what they take, and no list of them stays true."""
+    if "input" in sent:
+        if rejection.status in (404, 405):
+            return "responses"
+        return "effort" if rejection.objects_to("reasoning") else None
+    if rejection.objects_to("v1/responses|reasoning_effort" if "tools" in sent else "v1/responses"):
+        return "completions"
+    if "reasoning_effort" in sent and rejection.objects_to("reasoning|thinking"):
+        return "effort"
+    too_long = rejection.stop() is Stop.CONTEXT_EXCEEDED or rejection.objects_to("max_(completion_)?tokens")
+    return "limit" if too_long and "max_completion_tokens" in sent else None
 
 
 def _messages(turn: Turn) -> list[Message]:

@@ -6,7 +6,7 @@ import anthropic
 import pytest
 
 from retold.agents.models.interface import BatchModel, Reply, Request, Stop, UserTurn
-from retold.schemas.errors import InvalidInput, Unavailable
+from retold.schemas.errors import InvalidInput, Misconfigured, Unavailable
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.connections import model_of, without_provider_settings
 from tests.fakes.script import Answer, Failure, Garbage, Hangup, call
@@ -102,3 +102,33 @@ def test_the_fake_server_rejects_what_the_api_would(server, fields, rule):
         client = anthropic.Anthropic(api_key=server.key, base_url=server.url, max_retries=0)
     with client, pytest.raises(anthropic.BadRequestError, match=rule):
         client.messages.create(model="any", max_tokens=1, messages=[HELLO], extra_body=fields)
+
+
+@pytest.mark.parametrize(
+    ("name", "takes"),
+    [
+        ("claude-sonnet-5-6", True),
+        ("claude-opus-4-6", True),
+        ("claude-haiku-4-5", False),
+        ("claude-opus-4-20250514", False),
+    ],
+)
+def test_effort_and_shown_thinking_are_asked_of_the_models_that_take_them(server, name, takes):
+    with model_of(server, model=name) as model:
+        model.submit({"a": replace(REQUEST, effort="low", show_thinking=True)})
+    body = server.requests[0].body
+    assert (body.get("output_config") == {"effort": "low"}, "thinking" in body) == (takes, takes)
+
+
+def test_a_server_that_knows_no_effort_is_asked_without(server, model):
+    server.script.append(Failure(400, "output_config: Extra inputs are not permitted"))
+    assert model.complete(REQUEST).text == "none" and "output_config" not in server.requests[1].body
+
+
+def test_the_fake_server_refuses_thinking_after_an_edited_turn(server, model):
+    server.script.append(Answer(text="Hi", thinking="Hm"))
+    later = model.complete(REQUEST), UserTurn("More")
+    model.complete(replace(REQUEST, turns=(*REQUEST.turns, *later)))
+    with pytest.raises(Misconfigured):
+        model.complete(replace(REQUEST, turns=(UserTurn("Edited"), *later)))
+    assert server.violations == ["the block is bound to a different conversation"]

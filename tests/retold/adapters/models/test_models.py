@@ -15,7 +15,7 @@ from tests.fakes.openai_server import FakeOpenAI
 from tests.fakes.script import Answer, Failure, Garbage, Hangup, Slow, call
 
 WEATHER = Tool("weather", "The weather", {"type": "object", "properties": {"city": {"type": "string"}}})
-REQUEST = Request("Answer briefly and politely.", (UserTurn("Is it raining?"),), (WEATHER,))
+REQUEST = Request("Answer briefly and politely.", (UserTurn("Is it raining?"),), (WEATHER,), show_thinking=True)
 
 
 @pytest.fixture(params=[FakeAnthropic, FakeOpenAI])

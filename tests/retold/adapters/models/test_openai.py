@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import orjson
+import pytest
 
 from retold.adapters.models.connect import open_model
 from retold.agents.models.interface import BatchModel, Request, Stop, Tool, ToolResult, UserTurn
@@ -53,3 +54,28 @@ def test_reasoning_is_turned_off_only_for_a_model_that_asks():
         with FakeOpenAI(reasons=reasons) as server, model_of(server) as model:
             model.complete(REQUEST)
         assert ("reasoning_effort" in server.requests[0].body) is reasons
+
+
+@pytest.mark.parametrize("reasons", [True, "always"])
+def test_a_model_that_takes_no_tools_while_it_reasons_is_asked_on_the_responses_api(reasons):
+    script = Answer([("look", {"at": "x"})]), Answer(text="Seen."), Answer([("look", "{")]), Answer(stop="max_tokens")
+    with FakeOpenAI(*script, reasons=reasons, responses=True) as server, model_of(server) as model:
+        first = model.complete(REQUEST)
+        result = ToolResult(first.tool_uses[0].id, "gone", True)
+        second = model.complete(replace(REQUEST, turns=(*REQUEST.turns, first, UserTurn(results=(result,)))))
+        stops = [model.complete(REQUEST).stop for _ in range(2)]
+    assert (first.tool_uses[0].arguments, second.text, second.stop) == ({"at": "x"}, "Seen.", Stop.END_TURN)
+    assert stops == [Stop.MALFORMED, Stop.MAX_TOKENS] and second.usage.input_tokens and not server.violations
+    asked = server.requests[1]
+    assert (asked.results, asked.body["store"], asked.body["reasoning"]) == (
+        [("gone", True)],
+        False,
+        {"effort": "medium"},
+    )
+
+
+@pytest.mark.parametrize("refuses", [(), ("reasoning_effort",), ("reasoning_effort", "max_completion_tokens")])
+def test_the_effort_and_the_limit_are_sent_unless_the_server_refuses_them(refuses):
+    with FakeOpenAI(refuses=refuses) as server, model_of(server) as model:
+        assert model.complete(replace(REQUEST, tools=(), max_tokens=100, effort="low")).text == "none"
+    assert {"reasoning_effort", "max_completion_tokens"} - server.requests[0].body.keys() == set(refuses)
