@@ -1,6 +1,7 @@
 """Reads Facebook Messenger and Instagram: Meta's download, and the one of end-to-end encrypted chats."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -58,7 +59,7 @@ def _repaired(value: object) -> str:
     """Meta writes each byte of UTF-8 as a character. Text that is right already is not valid as such bytes."""
     text = value if isinstance(value, str) else ""
     with suppress(UnicodeError):
-        return text.encode("latin-1").decode()
+        return unicodedata.normalize("NFC", text).encode("latin-1").decode()
     return text
 
 

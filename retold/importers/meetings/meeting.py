@@ -1,6 +1,8 @@
 """A meeting's start, title and speakers, which its files mostly leave unsaid."""
 
 import re
+import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
@@ -14,6 +16,11 @@ _DATED = re.compile(
 )
 _PRONOUNS = re.compile(r"(?i)\s*[(\[](he|she|they) ?/[a-z/ ]+[)\]]$")
 _OWN_NAMES = re.compile(r"(?i)meeting_saved_\w+|(_?Recording\w*)?(\.transcript|\.cc)?$|^chat$| \d{9,11}$")
+
+
+def lines_of(source: Source, reading: Reading) -> Iterator[str]:
+    """Ids are made from the words, so an editor's way to write accents and spaces must not matter."""
+    return (unicodedata.normalize("NFC", line).replace("\xa0", " ") for line in source.lines(reading.tally))
 
 
 def start_of(source: Source, reading: Reading) -> datetime:

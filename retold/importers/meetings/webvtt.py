@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
-from retold.importers.meetings.meeting import speaker, start_of, title_of
+from retold.importers.meetings.meeting import lines_of, speaker, start_of, title_of
 from retold.importers.reading import Reading
 from retold.importers.records import Chat, DerivedIds, Person, Post, Record, fingerprint
 from retold.importers.sources import Source
@@ -56,7 +56,7 @@ def read_webvtt(source: Source, reading: Reading) -> Iterator[Record]:
 def _blocks(source: Source, reading: Reading) -> Iterator[tuple[int, str, re.Match[str], list[str]]]:
     """Each cue's line number, id, timing and lines."""
     cue, before, blank = None, "", False
-    for number, line in enumerate(map(str.strip, source.lines(reading.tally)), 1):
+    for number, line in enumerate(map(str.strip, lines_of(source, reading)), 1):
         if timing := _TIMING.match(line):
             if cue:
                 yield (*cue[:3], cue[3][:-1] if not blank and before.isdigit() else cue[3])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from retold.importers.columns import word_list
 from retold.importers.dates import DateOrders, readings
-from retold.importers.meetings.meeting import speaker, start_of, title_of
+from retold.importers.meetings.meeting import lines_of, speaker, start_of, title_of
 from retold.importers.options import Tally
 from retold.importers.reading import Reading
 from retold.importers.records import Chat, DerivedIds, Kind, Person, Post, Record, Skip, fingerprint, folded
@@ -95,7 +95,7 @@ def read_zoom(source: Source, reading: Reading) -> Iterator[Record]:
 
 def _entries(source: Source, reading: Reading) -> Iterator[_Entry]:
     entry = None
-    for number, line in enumerate(source.lines(reading.tally), 1):
+    for number, line in enumerate(lines_of(source, reading), 1):
         line = line.rstrip().lstrip("\ufeff")
         if header := _SAVED.match(line) or _RECORDED.match(line):
             yield from [entry] if entry else ()

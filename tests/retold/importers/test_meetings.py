@@ -1,5 +1,6 @@
 """Reading Zoom's chats and WebVTT transcripts."""
 
+import unicodedata
 from datetime import datetime
 
 import pytest
@@ -76,3 +77,17 @@ def test_captions_with_no_speaker_are_nobodys_and_a_guessed_date_is_announced():
     assert found.column("text") == ["I live in Oslo.", "Note: it rains.", "The plan is: stay."]
     assert {sender["role"] for sender in found.column("sender")} == {"system"}
     assert "--meeting-start" in found.tally.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "export", ["2025-03-24 10:15:00 From Zoë Ek to Bob (direct message):\n\tZürich\n", transcript("Zoë Ek: Zürich")]
+)
+def test_a_meeting_saved_again_gives_the_same_events(export):
+    copies = (
+        export.replace(" ", "\xa0"),
+        unicodedata.normalize("NFD", export),
+        export.replace("\n", "\r\n").encode("utf-16"),
+    )
+    first = read(export, meeting_start=START)
+    assert first.said == [("Zoë Ek", "Zürich")]
+    assert [read(copy, meeting_start=START).events for copy in copies] == [first.events] * 3
