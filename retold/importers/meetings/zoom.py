@@ -40,7 +40,7 @@ class _Entry(NamedTuple):
 
 
 def is_zoom(line: str) -> bool:
-    found = _SAVED.match(line)
+    found = _SAVED.match(line.replace("\xa0", " "))
     # WhatsApp has such dates too, and "De" can begin a name.
     if found:
         return not found["day"] or bool(_parties(found)[1]) or found["from"] == "From"
