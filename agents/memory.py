@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Protocol
 
+from pydantic import Field
+
 from retold.agents.fusion.state import Entry
 from retold.schemas.base import Frozen
-from retold.schemas.claims import Claim
+from retold.schemas.claims import Claim, Ending
 
 
 class Quote(Frozen):
@@ -60,11 +62,39 @@ class KnownRelation(Frozen):
     quotes: tuple[Quote, ...] = ()
 
 
+class KnownItem(Frozen):
+    """One state of an item. `is_open` says that it has its predicate's first status, whatever that is called.
+
+    A property that names an entity holds its name, and `NAME_id` its id.
+    """
+
+    item_id: str
+    entity_id: str
+    entity_name: str
+    predicate: str
+    text: str
+    status: str | None = None
+    is_open: bool = False
+    overdue: bool = False
+    date: str | None = None
+    key: str | None = None
+    properties: dict[str, str | int | float] = Field(default={})
+    confidence: float
+    source: str = "extracted"
+    first_said_at: datetime
+    last_said_at: datetime
+    valid_from: datetime
+    valid_until: datetime | None = None
+    ended: Ending | None = None
+    quotes: tuple[Quote, ...] = ()
+
+
 class Profile(KnownEntity):
     facts: tuple[KnownFact, ...] = ()  # best first
     history: tuple[KnownFact, ...] = ()  # latest first
     announced: tuple[KnownFact, ...] = ()
     relations: tuple[KnownRelation, ...] = ()
+    items: tuple[KnownItem, ...] = ()  # the latest of each predicate, and the open ones nearest in date; latest first
 
 
 class ItemMemory(Protocol):

@@ -25,6 +25,7 @@ class Anchor(Frozen):
 class Rejection(Frozen):
     type: Literal["rejection"] = "rejection"
     anchor: Anchor
+    forgets: str | None = Field(default=None, description="The claim whose quote is kept from assistants")
 
 
 class Assignment(Frozen):

@@ -1,5 +1,7 @@
 """Finds entities by what a person would type: a name, a handle or an id."""
 
+from collections.abc import Collection
+
 from retold.agents import names
 from retold.agents.fusion import keys
 from retold.agents.memory import KnownEntity
@@ -101,3 +103,8 @@ def exactly(connection: Connection, space: str, name: str) -> str:
             " give one of those, or read the whole space with all_chats (--all-chats)"
         )
     return str(found[0])
+
+
+def names_of(connection: Connection, space: str, entity_ids: Collection[str]) -> dict[str, str]:
+    query = "SELECT entity_id, name FROM entities WHERE space = %s AND entity_id = ANY (%s)"
+    return dict[str, str](connection.execute(query, (space, list(entity_ids))).fetchall() if entity_ids else ())

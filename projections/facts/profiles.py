@@ -1,4 +1,4 @@
-"""An entity's facts, history and relations: now, at a past time, or as they were known at one."""
+"""An entity's facts, history, relations and items: now, at a past time, or as they were known at one."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -10,11 +10,12 @@ from psycopg.rows import dict_row
 
 from retold.agents.memory import KnownEntity, KnownFact, KnownMember, KnownRelation, Profile, Quote
 from retold.projections.db.database import Connection
-from retold.projections.facts.claims import quotes_of_claims
+from retold.projections.facts.entities import names_of
+from retold.projections.facts.quotes import quotes_of
+from retold.projections.items.reading import ItemReader
 from retold.schemas.dates import Moment, Precision, is_date
 from retold.schemas.rows import MemberRow, Period, RelationRow
 
-_QUOTES = 3
 _LEADING = ("allergy", "company", "position", "city", "marital_status", "diet", "birthday", "hometown")
 
 
@@ -27,6 +28,7 @@ class ProfileOptions:
     facts: int | None = None
     history: int | None = None
     relations: int | None = None
+    items: int = 0  # of each predicate
     quotes: bool = True
 
 
@@ -88,25 +90,25 @@ def known_relation(row: RelationRow, names: Mapping[str, str], at: datetime) -> 
     )
 
 
-def names_of(connection: Connection, space: str, entity_ids: Collection[str]) -> dict[str, str]:
-    query = "SELECT entity_id, name FROM entities WHERE space = %s AND entity_id = ANY (%s)"
-    return dict[str, str](connection.execute(query, (space, list(entity_ids))).fetchall() if entity_ids else ())
-
-
 class ProfileReader:
     def __init__(self, connection: Connection, space: str, cluster: list[str], options: ProfileOptions) -> None:
         self._connection, self._space, self._cluster, self._options = connection, space, cluster, options
         self._at = options.as_of or options.known_at or datetime.now(UTC)
 
     def profile(self, entity: KnownEntity) -> Profile:
-        facts = self.facts()
+        facts, options = self.facts(), self._options
+        items = self._item_reader().leading(self._cluster, options.items, options.quotes) if options.items else []
         return Profile(
             **vars(entity),
             facts=tuple(facts["current"]),
             history=tuple(facts["past"]),
             announced=tuple(facts["announced"]),
             relations=tuple(self.relations()),
+            items=tuple(items),
         )
+
+    def _item_reader(self) -> ItemReader:
+        return ItemReader(self._connection, self._space, self._options.as_of, self._options.known_at)
 
     def _rows(self, query: str, **more: object) -> list[dict[str, Any]]:
         parameters = {"space": self._space, "cluster": self._cluster, "at": self._at, "known": self._options.known_at}
@@ -188,37 +190,6 @@ class ProfileReader:
     def _quotes(self, target_ids: list[str]) -> dict[str, list[Quote]]:
         wanted = target_ids if self._options.quotes else []
         return quotes_of(self._connection, self._space, wanted, self._options.known_at)
-
-
-_SUPPORTS = "SELECT * FROM placements WHERE space = %(space)s AND target_id = s.id AND live"
-_SUPPORTED = """
-    SELECT * FROM evidence_versions v WHERE space = %(space)s AND target_id = s.id AND known_from <= %(known)s
-    AND NOT EXISTS (SELECT FROM evidence_versions later WHERE later.space = v.space AND later.claim_id = v.claim_id
-                    AND later.version > v.version AND later.known_from <= %(known)s OFFSET 0)
-    AND (SELECT (SELECT deleted_at IS NULL FROM messages WHERE space = c.space AND source = c.source)
-         FROM claims c WHERE space = v.space AND claim_id = v.claim_id)"""
-
-
-def quotes_of(
-    connection: Connection, space: str, target_ids: Sequence[str], known_at: datetime | None = None
-) -> dict[str, list[Quote]]:
-    """With `known_at`, those that were the evidence then, unless their messages have been deleted since."""
-    query = f"""SELECT p.claim_id, p.target_id FROM unnest(%(ids)b::text[]) AS s (id),
-                LATERAL ({_SUPPORTED if known_at else _SUPPORTS} OFFSET 0) p"""
-    asked = {"ids": list(set(target_ids)), "space": space, "known": known_at}
-    targets = dict[str, str](connection.execute(query, asked).fetchall() if target_ids else ())
-    return first_and_latest_quotes(connection, space, targets)
-
-
-def first_and_latest_quotes(connection: Connection, space: str, targets: Mapping[str, str]) -> dict[str, list[Quote]]:
-    """For each fact or relation, given the one that each claim supports."""
-    quotes: dict[str, list[Quote]] = defaultdict(list)
-    for claim_id, quote in quotes_of_claims(connection, space, list(targets)).items():
-        if quote not in (known := quotes[targets[claim_id]]):
-            known.append(quote)
-        if len(known) > _QUOTES:
-            del known[1]
-    return quotes
 
 
 def manual_values(connection: Connection, space: str) -> dict[tuple[str, str], str]:

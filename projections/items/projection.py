@@ -25,7 +25,8 @@ _ERASED = deletions.erased_row("item_id"), deletions.WIPED_BY_VERSION
 
 states = table("item_states", "item_id number", NEWEST, erased=_ERASED, compared=True, **_COLUMNS)
 index(states, "item_group")
-index(states, "entity_id predicate")
+index(states, "entity_id predicate last_said_at")
+index(states, "entity_id date", "is_open AND valid_until IS NULL")
 versions = table("item_versions", "item_id number version", erased=_ERASED, compared=True, known_from=TIME, **_COLUMNS)
 index(versions, "entity_id")
 

@@ -65,11 +65,17 @@ _CITES_NOTHING_HIDDEN = """NOT EXISTS (
              OR o.chat IS NULL AND coalesce(json_array_length(o.origin -> 'cites'), 0) = 0)
         OFFSET 0))"""
 
+# An order or a promise is the business of those whom it names. An operator's word on one cites its opening.
+_IS_THEIR_ITEM = """CASE WHEN coalesce(json_array_length(c.origin -> 'cites'), 0) = 0
+    THEN (SELECT entities && %(viewer)s::text[] FROM placements WHERE space = c.space AND claim_id = c.claim_id)
+    ELSE EXISTS (SELECT FROM claims o WHERE o.space = c.space AND o.source = c.origin -> 'cites' ->> 0
+                 AND o.type = 'item' AND {shared} OFFSET 0) END"""
+
 
 @dataclass(frozen=True)
 class Visibility:
-    """A person sees the shared chats in which they have written as a user, what producers and the operator have stated,
-    and in the unshared chats their own messages and the replies to them.
+    """A person sees the shared chats in which they have written as a user, stated facts, the stated items that name
+    them, and in the unshared chats their own messages and the replies to them.
     """
 
     space: str
@@ -95,7 +101,8 @@ class Visibility:
         """The condition on a row `c` of `claims`."""
         own = f"""WHEN c.chat = ANY (%(unshared)s) AND c.origin ->> 'speaker_id' = ANY (%(viewer)s)
                   THEN NOT {_ECHOES_A_STRANGER}"""
-        return f"""CASE WHEN c.chat IS NULL THEN {_CITES_NOTHING_HIDDEN.format(shared=self._is_shared("o"))}
+        return f"""CASE WHEN c.chat IS NULL AND c.type = 'item' THEN {_IS_THEIR_ITEM.format(shared=self._is_shared("o"))}
+                   WHEN c.chat IS NULL THEN {_CITES_NOTHING_HIDDEN.format(shared=self._is_shared("o"))}
                    {own if self.unshared else ""} ELSE {self._is_shared("c")} END"""
 
     def _is_shared(self, claim: str) -> str:

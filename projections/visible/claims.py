@@ -59,6 +59,17 @@ class VisibleState(StoredState):
                 self.loaded[entity_id].append(filed)
         return [_without_looked_up_names(filed) for filed in (*found, *filter(None, verdicts))]
 
+    def in_item_groups(self, groups: Collection[str]) -> Sequence[StoredClaim]:
+        """An operator's word on an item repeats only its opening, which it cites."""
+        query = f"""SELECT {self._visibility.claim}, {STORED_CLAIM} FROM unnest(%(groups)s::text[]) AS s (id),
+                    LATERAL (SELECT * FROM claims WHERE space = %(space)s AND item_group = s.id OFFSET 0) c,
+                    LATERAL (SELECT * FROM placements WHERE space = c.space AND claim_id = c.claim_id OFFSET 0) p
+                    WHERE p.live"""
+        rows = self._connection.execute(query, self._visibility.parameters | {"groups": list(groups)})
+        found = [(is_visible, stored_claims_of(*row)) for is_visible, *row in rows]
+        seen = {filed.entry.origin.source for is_visible, filed in found if is_visible}
+        return [filed for is_visible, filed in found if is_visible or not seen.isdisjoint(filed.entry.origin.cites)]
+
 
 def _without_looked_up_names(filed: StoredClaim) -> StoredClaim:
     """An employer's name becomes a fact's value."""

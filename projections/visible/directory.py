@@ -12,8 +12,10 @@ from retold.agents.memory import KnownEntity, KnownRelation, Profile, Quote
 from retold.agents.values import value_key
 from retold.projections.facts.directory import ListedEntity
 from retold.projections.facts.entities import keys_for
-from retold.projections.facts.profiles import ProfileOptions, ProfileReader, first_and_latest_quotes, known_relation
+from retold.projections.facts.profiles import ProfileOptions, ProfileReader, known_relation
+from retold.projections.facts.quotes import first_and_latest_quotes
 from retold.projections.visible.claims import live_claims
+from retold.projections.visible.items import VisibleItems
 from retold.projections.visible.memory import VisibleMemory
 from retold.projections.visible.names import VisibleEntity
 from retold.schemas import ids
@@ -56,6 +58,9 @@ class _VisibleReader(ProfileReader):
     def _rows(self, query: str, **more: object) -> list[dict[str, Any]]:
         differing = [topic for _, topic in self._differing]
         return super()._rows(query, differing=differing, visible=orjson.dumps(self._facts).decode(), **more)
+
+    def _item_reader(self) -> VisibleItems:
+        return VisibleItems(self._memory, self._options.as_of)
 
     def _relation_rows(self) -> list[RelationRow]:
         return self._relations

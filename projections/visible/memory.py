@@ -10,6 +10,7 @@ from functools import cached_property
 
 from retold.agents.fusion.entities import UNNAMED
 from retold.agents.fusion.facts import SubjectFusion
+from retold.agents.fusion.items import rows_of, timelines_of
 from retold.agents.fusion.outcome import Step
 from retold.agents.fusion.relations import settle_relations
 from retold.agents.fusion.state import Entry, Position, StoredClaim, Subject
@@ -22,7 +23,7 @@ from retold.projections.visible.bounds import Visibility, visibility_of
 from retold.projections.visible.claims import STORED_CLAIM, VisibleState, live_claims, stored_claims_of
 from retold.projections.visible.names import VisibleEntity, is_naming, mentions_in, named
 from retold.schemas.claims import PERSON, Mention, Reading, RelationClaim
-from retold.schemas.rows import EntityRow, FactRow, RelationRow
+from retold.schemas.rows import EntityRow, FactRow, ItemRow, RelationRow
 
 _NAMED_BY = 10  # the claims of each topic that are read for an identity's names
 
@@ -32,7 +33,7 @@ class VisibleMemory:
 
     def __init__(self, connection: Connection, visibility: Visibility) -> None:
         self.connection, self.visibility = connection, visibility
-        self.evidence: dict[str, list[Entry]] = {}  # of the facts and relations that were worked out
+        self.evidence: dict[str, list[Entry]] = {}  # of the facts, relations and items that were worked out
         self._step = Step(LATEST, datetime.now(UTC))
         self._facts: dict[Subject, list[FactRow]] = {}
         self._entities: dict[str, VisibleEntity | None] = {}
@@ -117,7 +118,7 @@ class VisibleMemory:
     # Facts and relations
 
     def topics(self, roots: Collection[str]) -> list[Subject]:
-        """Each predicate and relation type under which any claim mentions these entities."""
+        """Each predicate of facts and each relation type under which any claim mentions these entities."""
         self._work.load_entities(roots)
         query = """SELECT id, topic FROM unnest(%(ids)s::text[]) id, LATERAL (SELECT DISTINCT topic FROM mentions
                    WHERE space = %(space)s AND entity_id = id AND topic > '') t"""
@@ -126,7 +127,8 @@ class VisibleMemory:
             if roots
             else ()
         )
-        return sorted({(self._work.root(entity_id), topic) for entity_id, topic in rows})
+        of_items = self._position.ontology.item_predicates
+        return sorted({(self._work.root(entity_id), topic) for entity_id, topic in rows if topic not in of_items})
 
     def differing(self, subjects: Collection[Subject]) -> set[Subject]:
         """The timelines among these whose stored facts may differ from the visible ones. The others can be shown."""
@@ -232,6 +234,17 @@ class VisibleMemory:
 
     def _first_said(self, row: RelationRow) -> list[tuple[datetime, str, int, str, str]]:
         return [entry.order for entry in self.evidence[row.fact_id or row.relation_id][:1]]
+
+    def items(self, groups: Collection[str]) -> list[ItemRow]:
+        """Every state of the items of these groups."""
+        if not groups:
+            return []
+        work = self._work
+        work.load_item_groups(groups)
+        timelines = [line for group in groups for line in timelines_of(work, group, work.in_item_group(group))]
+        for line in timelines:
+            self.evidence[line.item_id] = [said.entry for state in line.states for said in state.evidence]
+        return [row for line in timelines for row in rows_of(line)]
 
 
 def memory_of(connection: Connection, space: str, viewer: str, writing_in: str | None = None) -> VisibleMemory:

@@ -91,5 +91,6 @@ AsOf = Annotated[
 Day = Annotated[PartialDate, BeforeValidator(_day)]
 Key = Annotated[str, Field(min_length=1, max_length=256)]
 EntityName = Annotated[str, Field(min_length=1, max_length=1000, description="An entity's id, name or @handle")]
+UserId = Annotated[Key, Field(description="A sender's exact id. Only what that person may see is read")]
 Query = Annotated[str, Field(min_length=1, max_length=10_000)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -15,7 +15,8 @@ from retold.projections.claims import run_plans
 from retold.projections.db.database import Connection
 from retold.projections.facts.claims import quotes_of_claims, stored_claims
 from retold.projections.facts.fusion_state import StoredState, positions
-from retold.projections.facts.profiles import date_text, manual_values, quotes_of
+from retold.projections.facts.profiles import date_text, manual_values
+from retold.projections.facts.quotes import quotes_of
 from retold.schemas.base import Frozen
 from retold.schemas.claims import FactClaim, RelationClaim
 from retold.schemas.events.claims import RunPromoted

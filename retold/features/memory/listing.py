@@ -2,7 +2,7 @@
 
 from retold.features.admin import dead_letters, diff, erasure, runs
 from retold.features.admin.status import list_spaces, status
-from retold.features.memory import corrections, merges, messages, ontology, people, reviews, search
+from retold.features.memory import assistant, corrections, items, merges, messages, ontology, people, reviews, search
 
 
 class MemoryOperations:
@@ -21,6 +21,13 @@ class MemoryOperations:
     get_fact = people.get_fact
     get_relation = people.get_relation
 
+    list_items = items.list_items
+    get_item = items.get_item
+    update_item = items.update_item
+
+    add = assistant.add
+    remember = assistant.remember
+    forget = assistant.forget
     recall = search.recall
     context = search.context
     ask = search.ask

@@ -18,7 +18,7 @@ from retold.features.paging import Cursor, Limit, Page, after, page
 from retold.features.work.arguments import IdempotencyKey
 from retold.projections.db.database import Connection
 from retold.projections.facts import claims, reviews
-from retold.projections.facts.profiles import quotes_of
+from retold.projections.facts.quotes import quotes_of
 from retold.schemas.base import Frozen
 from retold.schemas.claims import Reading
 from retold.schemas.errors import InvalidInput, NotFound

@@ -2,11 +2,13 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
 from retold.agents.fusion import decide as fusion
 from retold.agents.fusion.standing import principals, value_of
-from retold.agents.fusion.state import StoredClaim
+from retold.agents.fusion.state import StoredClaim, item_group_of
+from retold.agents.memory import KnownItem
 from retold.agents.validation import validated
 from retold.features.memory.consolidate import summarise_if_free
 from retold.features.operation import Call
@@ -14,10 +16,11 @@ from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection
 from retold.projections.facts import claims, entities, reviews
 from retold.projections.facts.fusion_state import StoredState, positions
+from retold.projections.items.reading import ItemReader
 from retold.schemas import ids
 from retold.schemas.base import Frozen
-from retold.schemas.claims import Claim, FactClaim, Mention, NameClaim, Reading
-from retold.schemas.errors import InvalidInput, NotFound
+from retold.schemas.claims import Claim, FactClaim, ItemClaim, Mention, NameClaim, Reading
+from retold.schemas.errors import Conflict, InvalidInput, NotFound
 from retold.schemas.events.claims import ClaimsMade, Origin, VerdictGiven
 from retold.schemas.events.decisions import DecisionMade
 from retold.schemas.events.envelope import Draft, Event
@@ -52,9 +55,37 @@ class EventBuilder:
             )
         return self.row(row.fact_id) if isinstance(row, RelationRow) and row.fact_id else row
 
-    def evidence(self, row: FactRow | RelationRow) -> list[StoredClaim]:
-        target_id = row.fact_id if isinstance(row, FactRow) else row.relation_id
+    def item(self, item_id: str) -> KnownItem:
+        """One that stands, in its latest state."""
+        if not (history := ItemReader(self.connection, self.space).history(item_id)):
+            raise NotFound(f"no item of the space {self.space!r} has the id {item_id!r}; see list_items")
+        if ended := history[-1].ended:
+            raise Conflict(f"that item has been {ended}, so it cannot be changed; state it anew")
+        return history[-1]
+
+    def evidence(self, row: FactRow | RelationRow | KnownItem) -> list[StoredClaim]:
+        target_id = (
+            row.item_id if isinstance(row, KnownItem) else row.fact_id if isinstance(row, FactRow) else row.relation_id
+        )
         return self.state.claims(claims.supporting(self.connection, self.space, target_id))
+
+    def follow_up(self, item: KnownItem, **changes: Any) -> ClaimsMade:
+        """It names the item by its opening words, which a later run may number and type differently."""
+        evidence = sorted(self.evidence(item), key=lambda stored: stored.entry.order)
+        opening = next((one for one in evidence if not getattr(one.entry.claim, "opened_in", None)), evidence[0])
+        said = opening.entry.claim
+        assert isinstance(said, ItemClaim)
+        claim = ItemClaim(
+            subject=self.mention(item.entity_id),
+            predicate=item.predicate,
+            confidence=1,
+            opened_in=item_group_of(self.space, opening.entry),
+            ordinal=0 if said.key else said.ordinal,
+            about=said.about or said.text,
+            **changes,
+        )
+        # After all that is known of it, even if a producer's clock ran ahead.
+        return self.manual(claim, [opening], max(self.now, evidence[-1].entry.origin.said_at + timedelta.resolution))
 
     def mention(self, entity_id: str) -> Mention:
         """With the name, which the entity keeps if a later run stops mentioning it."""
@@ -82,10 +113,11 @@ class EventBuilder:
             value=value_of(entry, placement.topic),
             spared=tuple(others),
             entities=principals(entry.claim, placement.entities),
+            of_item=isinstance(entry.claim, ItemClaim),
         )
 
-    def reject(self, evidence: Iterable[StoredClaim]) -> Iterator[Verdict]:
-        return (Rejection(anchor=self.anchor(claim)) for claim in evidence)
+    def reject(self, evidence: Iterable[StoredClaim], *, forgets: bool = False) -> Iterator[Verdict]:
+        return (Rejection(anchor=self.anchor(one), forgets=one.entry.claim_id if forgets else None) for one in evidence)
 
     def subject(self, fact: FactRow) -> Mention:
         """The identity that the fact was said of, with which it stays if a merge is undone."""
