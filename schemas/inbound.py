@@ -275,6 +275,7 @@ class CallTool(Inbound):
     tool: Id
     arguments: JsonValue = None
     at: Time
+    user_id: Id | None = Field(default=None, description="The sender for whom it was called, and with whom it is erased")
 
 
 class ReturnTool(Inbound):
@@ -284,6 +285,7 @@ class ReturnTool(Inbound):
     result: JsonValue = None
     error: JsonValue = None
     at: Time
+    user_id: Id | None = None
 
 
 Statement = StateFact | StateRelation | StateItem

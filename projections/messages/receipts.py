@@ -13,10 +13,13 @@ from retold.schemas.errors import NotFound
 
 
 class Finding(Frozen):
-    """A fact or a relation that the message is evidence for. `topic` is its predicate, or the relation's type."""
+    """A fact, a relation or an item that the message is evidence for.
+
+    `topic` is its predicate, or the relation's type. An item's `value` is its text.
+    """
 
     id: str
-    type: Literal["fact", "relation"]
+    type: Literal["fact", "relation", "item"]
     topic: str
     entity_id: str | None = None
     entity_name: str | None = None
@@ -25,12 +28,13 @@ class Finding(Frozen):
 
 
 class MessageReceipt(Frozen):
-    """`none` means that it was read and gave no fact. What is unclear in it waits in the reviews named."""
+    """`none` means that it gave no fact, whatever its `items`. What is unclear in it waits in the reviews named."""
 
     chat: str
     id: str
     status: Literal["pending", "facts", "none", "failed", "deleted"]
     facts: tuple[Finding, ...] = ()
+    items: tuple[Finding, ...] = ()
     review_ids: tuple[str, ...] = ()
     reason: str | None = None
     warnings: tuple[str, ...] = Field(default=(), description="From `add_message`: what was assumed in reading it")
@@ -48,6 +52,15 @@ _FINDINGS = f"""
     LEFT JOIN LATERAL (SELECT * FROM facts WHERE space = c.space AND fact_id = p.target_id OFFSET 0) f ON true
     LEFT JOIN LATERAL (SELECT * FROM relations WHERE space = c.space AND relation_id = p.target_id OFFSET 0) r ON true
     WHERE coalesce(f.status, r.status) <> 'retracted' ORDER BY p.target_id, c.claim_id"""
+_ITEMS = f"""
+    SELECT DISTINCT ON (i.item_id) json_build_object(
+        'id', i.item_id, 'type', 'item', 'topic', i.predicate, 'entity_id', i.entity_id, 'value', i.text,
+        'entity_name', (SELECT name FROM entities WHERE space = c.space AND entity_id = i.entity_id),
+        'quote', c.item ->> 'quote')
+    FROM {_CLAIMS},
+         LATERAL (SELECT * FROM placements WHERE space = c.space AND claim_id = c.claim_id AND live OFFSET 0) p,
+         LATERAL (SELECT * FROM item_states WHERE space = c.space AND item_id = p.target_id OFFSET 0) i
+    WHERE c.type = 'item' AND NOT i.retracted ORDER BY i.item_id, i.number DESC"""
 _REVIEWS = f"""SELECT r.review_id FROM {_CLAIMS} JOIN reviews r USING (space, claim_id)
                WHERE r.space = %(space)s AND r.status = 'open' ORDER BY 1"""
 _READING = """
@@ -77,9 +90,13 @@ def receipt(connection: Connection, space: str, chat: str, message_id: str) -> M
             raise NotFound(f"the space {space!r} has no message {message_id!r} in the chat {chat!r}")
     if failed or not fused:
         return pending
-    facts = tuple(Finding.model_validate(body) for (body,) in connection.execute(_FINDINGS, asked))
+    facts, items = (
+        tuple(Finding.model_validate(body) for (body,) in connection.execute(query, asked))
+        for query in (_FINDINGS, _ITEMS)
+    )
     reviews = tuple(review_id for (review_id,) in connection.execute(_REVIEWS, asked))
-    return pending.model_copy(update={"status": "facts" if facts else "none", "facts": facts, "review_ids": reviews})
+    found = {"facts": facts, "items": items, "review_ids": reviews}
+    return pending.model_copy(update={"status": "facts" if facts else "none", **found})
 
 
 def any_queued(connection: Connection, messages: Sequence[tuple[str, str]]) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from retold.projections.db.database import Connection, scalar
+from retold.projections.db.database import Connection, column, scalar
 from retold.projections.visible.bounds import visibility_of
 
 
@@ -27,3 +27,14 @@ def logged_turns(
                 WHERE space = %(space)s AND chat = %(chat)s AND text = ANY (%(texts)s)"""
     values = {"space": space, "chat": chat, "texts": texts} | (visibility.parameters if visibility else {})
     return [(source, text, is_visible) for source, text, is_visible in connection.execute(query, values)]
+
+
+def has_written(connection: Connection, space: str, entity_id: str) -> bool:
+    return bool(scalar(connection, "SELECT true FROM messages WHERE space = %s AND sender_id = %s LIMIT 1", space, entity_id))
+
+
+def latest_ids(connection: Connection, space: str, chat: str, prefix: str, count: int) -> list[str]:
+    """The ids with this prefix among a chat's latest messages, latest first."""
+    query = """SELECT message_id FROM messages WHERE space = %s AND chat = %s AND starts_with(message_id, %s)
+               AND sent_at IS NOT NULL ORDER BY sent_at DESC, seq DESC LIMIT %s"""
+    return column(connection, query, space, chat, prefix, count)

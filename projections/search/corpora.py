@@ -1,4 +1,4 @@
-"""What is searched: messages, facts and memories, each as documents."""
+"""What is searched: messages, facts, items and memories, each as documents."""
 
 from collections.abc import Collection, Iterator
 from enum import StrEnum
@@ -10,22 +10,29 @@ from retold.projections.db.database import Connection, arrays
 from retold.schemas.work.memories import Memory
 
 Key = tuple[str, str]
-"""A space, and a message's source or the id of a fact or a memory."""
+"""A space, and a message's source or the id of a fact, an item or a memory."""
 
 
 class Corpus(StrEnum):
     MESSAGES = "messages"
     FACTS = "facts"
+    ITEMS = "items"
     MEMORIES = "memories"
 
 
 _COLUMNS = {
-    Corpus.MESSAGES: """space, source AS key, header_revision || ' ' || revision AS mark, text, sender_id, sent_at,
-                        chat, seq, '' FROM messages WHERE deleted_at IS NULL AND header_revision IS NOT NULL""",
-    # A fact's metadata has its source for a chat.
+    Corpus.MESSAGES: """space, source AS key, header_revision || ' ' || revision AS mark,
+                        concat_ws(' ', text, (SELECT string_agg(concat_ws(' ', a ->> 'name', a ->> 'description'), ' ')
+                                              FROM jsonb_array_elements(attachments) a)),
+                        sender_id, sent_at, chat, seq, '' FROM messages
+                        WHERE deleted_at IS NULL AND header_revision IS NOT NULL""",
+    # A fact's or an item's metadata has its source for a chat.
     Corpus.FACTS: """space, fact_id AS key, md5(entity_id || source || value) AS mark,
                      replace(predicate, '_', ' ') || ': ' || value, entity_id, recorded_at, source, 0, predicate
                      FROM facts WHERE status = 'accepted'""",
+    Corpus.ITEMS: """space, item_id AS key, md5(entity_id || source || text || coalesce(key, '')) AS mark,
+                     concat_ws(' ', text, key), entity_id, first_said_at, source, 0, predicate
+                     FROM item_states WHERE valid_until IS NULL AND NOT retracted""",
     # A memory's metadata has its level for an owner, and its workflow for a chat.
     Corpus.MEMORIES: """space, memory_id AS key, md5(level || array_to_string(tags, ' ') || content) AS mark,
                         content, level, created_at, coalesce(workflow_id, ''), 0, array_to_string(tags, ' ')
@@ -59,4 +66,6 @@ def documents(connection: Connection, corpus: Corpus, keys: Collection[Key]) -> 
         space, key, mark, text, owner, time, chat, seq, more = row
         if corpus is Corpus.FACTS:
             more = predicate_words(more)
+        elif corpus is Corpus.ITEMS:
+            more = f"{more.replace('_', ' ')} {predicate_words(more)}"
         yield Document(space, key, mark, text, owner, time, chat, seq, more)

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from retold.agents.recall.terms import listed, words
 from retold.schemas.errors import Unavailable
 
 log = logging.getLogger(__name__)
@@ -20,9 +21,10 @@ Vector = NDArray[np.float32]
 
 MAX_TOKENS = 256
 _MAX_CHARACTERS = 8 * MAX_TOKENS
+_LETTERS_A_PIECE = 4
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
-_EXTRA = "pip install 'retold[models]'"
+_EXTRA = "pip install '.[models]' in Retold's folder"
 
 
 class Embedder(Protocol):
@@ -33,6 +35,14 @@ class Embedder(Protocol):
 
     def embed(self, text: str) -> Vector:
         """Of length 1. One text at a time: a quantised model's result would depend on the others in a batch."""
+
+    def knows_words_of(self, text: str) -> bool:
+        """Whether it has a word that the model need not spell out letter by letter."""
+
+
+def _has_a_word(text: str, pieces: Callable[[str], Sized]) -> bool:
+    telling = [word for word in words(text) if word not in listed("stop")] or words(text)
+    return any(len(word) >= _LETTERS_A_PIECE * (len(pieces(word)) - 1) + 2 for word in telling)
 
 
 def open_embedder(name: str, cache: Path) -> Embedder:
@@ -115,6 +125,9 @@ class OnnxEmbedder:
         tokens = self._session.run(None, {name: known[name] for name in self._inputs})[0][0]
         return _unit(tokens if tokens.ndim == 1 else tokens[0] if self._first_token else tokens.mean(axis=0))
 
+    def knows_words_of(self, text: str) -> bool:
+        return _has_a_word(text, lambda word: self._tokenizer.encode(word, add_special_tokens=False).ids)
+
 
 class TorchEmbedder:
     def __init__(self, name: str, cache: Path) -> None:
@@ -124,6 +137,9 @@ class TorchEmbedder:
 
     def embed(self, text: str) -> Vector:
         return _unit(self._model.encode(text[:_MAX_CHARACTERS], show_progress_bar=False))
+
+    def knows_words_of(self, text: str) -> bool:
+        return _has_a_word(text, self._model.tokenizer.tokenize)
 
 
 def _unit(vector: Any) -> Vector:

@@ -5,12 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from psycopg.types.json import Jsonb
+
 from retold.agents.memory import Quote
 from retold.agents.recall.hits import FactHit, Filters, MessageHit
 from retold.agents.recall.terms import terms
 from retold.projections.db.database import Connection, column
 from retold.projections.facts.profiles import dates_of
 from retold.projections.messages.rows import quote_of
+from retold.projections.search.corpora import Corpus
 from retold.schemas import ids
 from retold.schemas.dates import is_date
 from retold.schemas.rows import Period
@@ -28,7 +31,9 @@ _SAID = """CASE WHEN %({0}_is_date)s THEN (c.origin ->> 'said_at')::timestamp AT
 _WITHIN = f"""p.live AND (%(chats)s::text[] IS NULL OR c.chat = ANY (%(chats)s))
     AND {_SAID.format("since")} >= coalesce(%(since)s::timestamptz, '-infinity')
     AND {_SAID.format("before")} < coalesce(%(before)s::timestamptz, 'infinity')
-    AND (%(as_of)s::timestamptz IS NULL OR (c.origin ->> 'revision')::bigint <= %(revision)s)"""
+    AND (%(as_of)s::timestamptz IS NULL OR (c.origin ->> 'revision')::bigint <= %(revision)s)
+    AND (%(metadata)s::jsonb IS NULL
+         OR (SELECT metadata @> %(metadata)s::jsonb FROM messages WHERE space = c.space AND source = c.source))"""
 
 SAID_WITHIN = f"""SELECT p.target_id FROM placements p JOIN claims c USING (space, claim_id)
                   WHERE space = %(space)s AND {_WITHIN}"""
@@ -37,19 +42,20 @@ SAID_WITHIN = f"""SELECT p.target_id FROM placements p JOIN claims c USING (spac
 def parameters(space: str, filters: Filters) -> dict[str, object]:
     lists = {name: list(given) for name in ("chats", "identities") if (given := getattr(filters, name)) is not None}
     dates = {f"{name}_is_date": bool((at := getattr(filters, name)) and is_date(at)) for name in ("since", "before")}
-    times = dates | {"before": filters.before}
+    times = dates | {"before": filters.before, "metadata": Jsonb(filters.metadata) if filters.metadata else None}
     return vars(filters) | lists | times | {"space": space, "revision": ids.revision(filters.as_of)}
 
 
-def read_from(connection: Connection, space: str, messages: Sequence[MessageHit]) -> list[int]:
-    """The index's numbers of the facts that these messages are evidence for."""
+def read_from(connection: Connection, space: str, corpus: Corpus, messages: Sequence[MessageHit]) -> list[int]:
+    """The index's numbers of the facts or the items that these messages are evidence for."""
     query = """SELECT d.n FROM unnest(%s::text[]) AS s (source),
                    LATERAL (SELECT * FROM claims WHERE space = %s AND source = s.source OFFSET 0) c,
                    LATERAL (SELECT * FROM placements WHERE space = c.space AND claim_id = c.claim_id
                        AND live OFFSET 0) p,
                    LATERAL (SELECT n FROM documents
-                            WHERE space = p.space AND corpus = 'facts' AND key = p.target_id OFFSET 0) d"""
-    return column(connection, query, [ids.message_source(space, hit.chat, hit.id) for hit in messages], space)
+                            WHERE space = p.space AND corpus = %s AND key = p.target_id OFFSET 0) d"""
+    sources = [ids.message_source(space, hit.chat, hit.id) for hit in messages]
+    return column(connection, query, sources, space, corpus.value)
 
 
 def described(connection: Connection, space: str, scores: Mapping[int, float], filters: Filters) -> list[FactHit]:

@@ -40,7 +40,7 @@ embedded = table(
 class Search(BuiltIn):
     """Its methods import the index, which brings in numpy: a command that only reads should not wait for that."""
 
-    name, version, inline = "search", 1, False
+    name, version, inline = "search", 2, False
     tables = (partitions, documents, postings, embedded)
     events = (MessageEvent, DecisionMade)
 
@@ -49,10 +49,10 @@ class Search(BuiltIn):
         from retold.projections.search.index import refresh
 
         posted = {(e.space, e.data.source) for e in events if isinstance(e.data, MessageEvent)}
-        decided = {
-            (e.space, row.fact_id) for e in events if isinstance(e.data, DecisionMade) for row in e.data.rows.facts
-        }
-        refresh(connection, {Corpus.MESSAGES: posted, Corpus.FACTS: decided})
+        decided = [(e.space, e.data.rows) for e in events if isinstance(e.data, DecisionMade)]
+        facts = {(space, row.fact_id) for space, rows in decided for row in rows.facts}
+        items = {(space, row.item_id) for space, rows in decided for row in rows.items}
+        refresh(connection, {Corpus.MESSAGES: posted, Corpus.FACTS: facts, Corpus.ITEMS: items})
 
     def derive(self, connection: Connection, report: Callable[[int], None], second: Connection | None = None) -> None:
         """Messages on one connection and the rest on the other, so that Postgres and Python each have work."""

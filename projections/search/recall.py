@@ -1,4 +1,4 @@
-"""Finds the messages and facts of a space that bear on a query."""
+"""Finds the messages, facts and items of a space that bear on a query."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,25 +7,26 @@ from functools import cached_property
 
 import numpy as np
 
-from retold.agents.recall.hits import FactHit, Filters, MessageHit, Recalled
+from retold.agents.recall.hits import FactHit, Filters, ItemHit, MessageHit, Recalled
 from retold.agents.recall.metadata import POSTING, Metadata, microseconds, short_hash
 from retold.agents.recall.query import MAX_QUERY, Query, read_query
 from retold.agents.recall.ranking import Mask, Ranking, Scores, best
 from retold.agents.recall.terms import terms
 from retold.projections.db.database import Connection
-from retold.projections.messages.rows import local_time
-from retold.projections.search import fact_hits, lookup, visible_facts
+from retold.projections.items.reading import ItemFilter, ItemReader
+from retold.projections.search import fact_hits, hit_rows, lookup, visible_facts
 from retold.projections.search.comparison import compare
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Embedder, Reranker, Vector
 from retold.projections.search.naming import named_in
 from retold.projections.search.vectors import IndexPartition
 from retold.projections.visible.bounds import REPLIES, SHARED_OR_OWN
+from retold.projections.visible.items import VisibleItems
 from retold.projections.visible.memory import VisibleMemory
 from retold.schemas.dates import is_date
 
 _RERANKED = 40
-_SIMILAR_ENOUGH = 0.2  # the cosine below which a fact with no keyword and no name is not shown
+_SIMILAR_ENOUGH, _NEARLY_THE_SAME = 0.2, 0.65
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,17 @@ class Search:
         assert self._embedder
         return self._embedder.embed(self._query.topic)
 
+    @cached_property
+    def _similar_enough(self) -> float:
+        """The cosine below which a text with no word in common is no hit. A model finds gibberish like any slang."""
+        has_sense = self._embedder and self._embedder.knows_words_of(self._query.topic)
+        return _SIMILAR_ENOUGH if has_sense else _NEARLY_THE_SAME
+
     def run(self, count: int) -> Recalled:
-        messages = self.messages(count) if self._text.strip() else []
-        return Recalled(messages=messages, facts=self.facts(count, messages) if self._text.strip() else [])
+        if not self._text.strip():
+            return Recalled(messages=[], facts=[])
+        messages = self.messages(count)
+        return Recalled(messages=messages, facts=self.facts(count, messages), items=self.items(count, messages))
 
     def messages(self, count: int) -> list[MessageHit]:
         query, names = self._query, terms(" ".join(word for person in self._speakers for word in person.words))
@@ -91,13 +100,14 @@ class Search:
         naming = np.concatenate([np.empty(0, POSTING), *postings[len(query.terms) :]])
         circumstance = ranking.by_circumstance(query, speakers, naming)
         prior, allowed = circumstance + ranking.by_substance(query), self._of_entity(ranking)
-        compared = self._compare(ranking, Corpus.MESSAGES, ranking.by_keywords + prior, allowed) > -1
+        cosines = self._compare(ranking, Corpus.MESSAGES, ranking.by_keywords + prior, allowed)
+        has_a_lead = ranking.own.any() or self._speakers or cosines.max() > self._similar_enough
         scores = ranking.in_conversation() + prior
         # With no word in common and no vector, only a query that is all names or a date finds anything.
-        related = compared | (ranking.by_keywords > 0) | ((circumstance > 1) & (query.topic == query.text))
+        related = ((cosines > -1) & bool(has_a_lead)) | (ranking.by_keywords > 0) | ((circumstance > 1) & (query.topic == query.text))
         reranker = self._tools.reranker
         top = best(scores, allowed & related, max(count, _RERANKED) if reranker else count)
-        hits = self._message_hits(ranking.metadata["n"][top].tolist(), scores[top].tolist())
+        hits = hit_rows.message_hits(self._connection, self._space, ranking.metadata["n"][top].tolist(), scores[top].tolist())
         if reranker and hits:
             extra = reranker.scores(query.text, [f"{hit.sender}: {hit.text}" for hit in hits]).tolist()
             hits = [h.model_copy(update={"score": round(h.score + e / 3, 4)}) for h, e in zip(hits, extra, strict=True)]
@@ -123,6 +133,10 @@ class Search:
             metadata = metadata[~self._sent_before(metadata, "since", filters.since)]
         if filters.before:
             metadata = metadata[self._sent_before(metadata, "before", filters.before)]
+        if filters.metadata:
+            in_sight = f"AND {self._memory.visibility.message}" if self._memory else ""
+            tagged = f"SELECT source FROM messages m WHERE space = %(space)s AND metadata @> %(metadata)s {in_sight}"
+            metadata = metadata[np.isin(metadata["n"], self._numbers(Corpus.MESSAGES, tagged))]
         if filters.as_of:
             edited = "SELECT source FROM messages WHERE space = %(space)s AND edited_at > %(as_of)s"
             metadata = metadata[~np.isin(metadata["n"], self._numbers(Corpus.MESSAGES, edited))]
@@ -160,60 +174,58 @@ class Search:
             self._connection, partition, self._vector, ranking, prior, allowed, quantized=quantized, filtered=filtered
         )
 
-    def _message_hits(self, numbers: list[int], scores: list[float]) -> list[MessageHit]:
-        rows = self._connection.execute(
-            """SELECT m.chat, m.message_id, m.sender ->> 'name', m.sent_at, m.utc_offset, m.text, s.score
-               FROM unnest(%(numbers)b::int[], %(scores)b::float8[]) AS s (n, score),
-                    LATERAL (SELECT * FROM documents
-                             WHERE space = %(space)s AND corpus = 'messages' AND n = s.n OFFSET 0) d,
-                    LATERAL (SELECT * FROM messages WHERE space = d.space AND source = d.key OFFSET 0) m
-               WHERE m.deleted_at IS NULL""",
-            {"space": self._space, "numbers": numbers, "scores": scores},
-        )
-        return [
-            MessageHit(
-                chat=chat,
-                id=message_id,
-                sender=sender,
-                sent_at=local_time(sent_at, offset),
-                text=text,
-                score=round(score, 4),
-            )
-            for chat, message_id, sender, sent_at, offset, text, score in rows
-        ]
-
     def facts(self, count: int, messages: Sequence[MessageHit]) -> list[FactHit]:
         """By their own words, by whom they are about, and by the messages that they were read from."""
-        query = read_query(self._text, [word for person in self.named for word in person.words])
-        scores = self._fact_scores(query, 2 * count + 10, messages[:3])
+        scores = self._scores(Corpus.FACTS, 2 * count + 10, messages[:3])
         if self._memory:
             signals = visible_facts.QuerySignals(
-                query.terms, {root for person in self.named for root in person.roots}, messages[:3]
+                self._about.terms, {root for person in self.named for root in person.roots}, messages[:3]
             )
             hits = visible_facts.described(self._memory, scores, self._filters, signals)
         else:
             hits = fact_hits.described(self._connection, self._space, scores, self._filters) if scores else []
-        return fact_hits.in_order(hits, query.terms)[:count]
+        return hit_rows.with_metadata(self._connection, self._space, fact_hits.in_order(hits, self._about.terms)[:count])
 
-    def _fact_scores(self, query: Query, count: int, messages: Sequence[MessageHit]) -> dict[int, float]:
-        """Of the best facts, by their numbers in the index."""
-        metadata = self._tools.cache.metadata(self._connection, self._space, Corpus.FACTS)
+    def items(self, count: int, messages: Sequence[MessageHit]) -> list[ItemHit]:
+        """As facts are found."""
+        if not (scores := self._scores(Corpus.ITEMS, 2 * count + 10, messages[:3])):
+            return []
+        query = f"""SELECT d.key, n, text FROM documents d, LATERAL (SELECT text FROM item_states WHERE space = d.space
+                        AND item_id = d.key AND valid_until IS NULL AND NOT retracted OFFSET 0) i
+                    WHERE space = %s AND corpus = '{Corpus.ITEMS}' AND n = ANY (%s)"""
+        indexed = {key: (scores[n], text) for key, n, text in self._connection.execute(query, (self._space, list(scores)))}
+        as_of = self._filters.as_of
+        reader = VisibleItems(self._memory, as_of) if self._memory else ItemReader(self._connection, self._space, as_of)
+        hits = [
+            ItemHit(**vars(item), score=round(indexed[item.item_id][0], 4))
+            for item in reader.latest(ItemFilter(item_ids=list(indexed)), len(scores))
+            # The index has its latest wording, which may be a hidden or a later one.
+            if item.text == indexed[item.item_id][1] or not set(terms(item.text)).isdisjoint(self._about.terms)
+        ]
+        return hit_rows.with_metadata(self._connection, self._space, sorted(hits, key=lambda hit: -hit.score)[:count])
+
+    @cached_property
+    def _about(self) -> Query:
+        """For facts and items, where no name is a keyword."""
+        return read_query(self._text, [word for person in self.named for word in person.words])
+
+    def _scores(self, corpus: Corpus, count: int, messages: Sequence[MessageHit]) -> dict[int, float]:
+        """Of the best facts or items, by their numbers in the index."""
+        metadata = self._tools.cache.metadata(self._connection, self._space, corpus)
         filters = self._filters
-        if self._memory:
-            metadata = visible_facts.visible_metadata(self._memory, metadata)
+        if self._memory and len(metadata):
+            metadata = visible_facts.visible_metadata(self._memory, corpus, metadata)
         if filters.identities is not None:
             metadata = metadata[np.isin(metadata["owner"], [short_hash(member) for member in filters.identities])]
-        if filters.chats is not None or filters.since or filters.before:
-            metadata = metadata[np.isin(metadata["n"], self._numbers(Corpus.FACTS, fact_hits.SAID_WITHIN))]
+        if filters.limits_messages:
+            metadata = metadata[np.isin(metadata["n"], self._numbers(corpus, fact_hits.SAID_WITHIN))]
         if not len(metadata):
             return {}
-        ranking = Ranking(
-            metadata, lookup.postings(self._connection, self._space, Corpus.FACTS, query.terms), self._share
-        )
+        ranking = Ranking(metadata, lookup.postings(self._connection, self._space, corpus, self._about.terms), self._share)
         theirs = ranking.owned_by([short_hash(root) for one in self.named for root in one.roots])
-        quoted = np.isin(ranking.metadata["n"], fact_hits.read_from(self._connection, self._space, messages))
+        quoted = np.isin(ranking.metadata["n"], fact_hits.read_from(self._connection, self._space, corpus, messages))
         prior = (fact_hits.OWNER * theirs + fact_hits.EVIDENCE * quoted).astype(np.float32)
-        cosines = self._compare(ranking, Corpus.FACTS, ranking.match() + prior, np.ones(len(metadata), bool))
+        cosines = self._compare(ranking, corpus, ranking.match() + prior, np.ones(len(metadata), bool))
         scores = ranking.match() + prior
-        top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > _SIMILAR_ENOUGH), count)
+        top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > self._similar_enough), count)
         return dict(zip(ranking.metadata["n"][top].tolist(), scores[top].tolist(), strict=True))

@@ -11,8 +11,8 @@ from retold.agents.recall.metadata import Metadata, short_hash
 from retold.agents.recall.ranking import Mask
 from retold.agents.recall.terms import terms
 from retold.projections.facts.claims import quotes_of_claims
-from retold.projections.search import fact_hits
-from retold.projections.search.corpora import predicate_words
+from retold.projections.search import fact_hits, hit_rows
+from retold.projections.search.corpora import Corpus, predicate_words
 from retold.projections.visible.bounds import OWN_UNSHARED
 from retold.projections.visible.memory import VisibleMemory
 from retold.schemas import ids
@@ -30,20 +30,24 @@ class QuerySignals(NamedTuple):
     messages: Sequence[MessageHit]
 
 
-def visible_metadata(memory: VisibleMemory, metadata: Metadata) -> Metadata:
-    """Those of stated facts, and of facts with evidence in the person's chats."""
+def visible_metadata(memory: VisibleMemory, corpus: Corpus, metadata: Metadata) -> Metadata:
+    """Of facts or items with evidence in the person's chats, of stated facts, and of their own stated items."""
+    types = "'item'" if corpus is Corpus.ITEMS else "'fact', 'relation'"
     query = f"""SELECT d.n FROM (
                     SELECT c.claim_id FROM unnest(%(shared)s::text[]) AS s (chat), LATERAL (
                         SELECT claim_id FROM claims WHERE space = %(space)s AND chat = s.chat AND run IS NOT NULL
-                        AND type IN ('fact', 'relation') OFFSET 0) c
+                        AND type IN ({types}) OFFSET 0) c
                     UNION ALL SELECT c.claim_id FROM {OWN_UNSHARED} own, LATERAL (
                         SELECT claim_id FROM claims WHERE space = own.space AND source = own.source OFFSET 0) c) c,
                 LATERAL (SELECT * FROM placements
                          WHERE space = %(space)s AND claim_id = c.claim_id AND live OFFSET 0) p,
                 LATERAL (SELECT n FROM documents
-                         WHERE space = p.space AND corpus = 'facts' AND key = p.target_id OFFSET 0) d"""
+                         WHERE space = p.space AND corpus = '{corpus}' AND key = p.target_id OFFSET 0) d"""
     numbers = [n for (n,) in memory.connection.execute(query, memory.visibility.parameters)]
-    kept: Mask = (metadata["chat"] != short_hash("extracted")) | np.isin(metadata["n"], numbers)
+    stated = metadata["chat"] != short_hash("extracted")
+    if corpus is Corpus.ITEMS:
+        stated &= np.isin(metadata["owner"], list(map(short_hash, memory.visibility.identities)))
+    kept: Mask = stated | np.isin(metadata["n"], numbers)
     return metadata[kept]
 
 
@@ -61,10 +65,14 @@ def described(
 
     unchanged = {n: scores[n] for n, root, predicate, _ in indexed if (root, predicate) not in differing}
     hits = fact_hits.described(connection, space, unchanged, filters) if unchanged else []
+    differing_facts = memory.facts(differing)
+    tagged = hit_rows.sources_with(
+        connection, space, filters, {e.origin.source for row in differing_facts for e in memory.evidence[row.fact_id]}
+    )
     known = {(root, predicate, value): scores[n] for n, root, predicate, value in indexed}
     found = []
-    for row in memory.facts(differing):
-        evidence = [entry for entry in memory.evidence[row.fact_id] if _is_within(entry, filters)]
+    for row in differing_facts:
+        evidence = [e for e in memory.evidence[row.fact_id] if _is_within(e, filters) and e.origin.source in tagged]
         score = known.get((row.entity_id, row.predicate, row.value)) or _score(row, evidence, sources, signals)
         if score and evidence and (filters.identities is None or row.entity_id in filters.identities):
             found.append((row, evidence[::-1][: fact_hits.QUOTES], score))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from retold.cli import chat, history, ingest, ontology, operations, recall, reviews, runs, serve, show, status, streams
+from retold.cli import chat, history, ingest, items, ontology, operations, recall, reviews, runs, serve, show, status, streams
 from retold.cli.interpreter import tune_interpreter
 from retold.cli.output import complain
 from retold.schemas.errors import RetoldError
@@ -18,7 +18,7 @@ def retold() -> None:
     """An event-sourced memory for chats and agents. Try `retold demo`."""
 
 
-for module in (ingest, show, recall, reviews, history, runs, ontology, status, streams, serve, operations, chat):
+for module in (ingest, show, items, recall, reviews, history, runs, ontology, status, streams, serve, operations, chat):
     for command in module.COMMANDS:
         retold.add_command(command)
 

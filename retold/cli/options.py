@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from threading import Event
@@ -103,8 +104,22 @@ class Instant(click.ParamType):
             self.fail(f"{value!r} {error}", param, ctx)
 
 
+class JsonObject(click.ParamType):
+    name = "json"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> object:
+        import orjson
+
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(given := orjson.loads(value), dict):
+                return given
+        self.fail('is not a JSON object, such as {"topic": "travel"}', param, ctx)
+
+
 json_option = click.option("--json", is_flag=True, help="Print one JSON value.")
 space_option = click.option("--space", type=Space(), default="default", show_default=True, help="The memory to use.")
+user_option = click.option("--user-id", type=Text(), help="Only what the sender with this exact id may see.")
+metadata_option = click.option("--metadata", type=JsonObject(), help="Only from messages whose metadata contains this.")
 any_space_option = click.option("--space", type=Space(), help="Only this space.  [default: all]")
 extractor_option = click.option(
     "--extractor", type=click.Choice(["local", "claude", "openai"]), help="Wins over RETOLD_EXTRACTOR."

@@ -7,7 +7,7 @@ from typing import IO, Any
 import click
 
 from retold.cli.memory_text import answer_lines, brief_lines, recalled_lines
-from retold.cli.options import Instant, Text, command, max_cost_option, perform, space_option
+from retold.cli.options import Instant, Text, command, max_cost_option, metadata_option, perform, space_option, user_option
 from retold.cli.output import Progress, answer, counted
 from retold.schemas.errors import InvalidInput
 
@@ -15,7 +15,7 @@ as_of_option = click.option("--as-of", type=Instant(closing=True), help="Nothing
 all_chats_option = click.option("--all-chats", is_flag=True, help="Read the whole space, others' private chats too.")
 
 
-@command(as_of_option, space_option)
+@command(user_option, metadata_option, as_of_option, space_option)
 @click.argument("query", type=Text(), required=False)
 @click.option("--queries", type=click.File("rb"), help="JSON Lines of {space, query}, answered as an array.")
 @click.option("-k", type=click.IntRange(1, 1000), default=10, show_default=True, help="At most so many of each.")
@@ -30,7 +30,7 @@ all_chats_option = click.option("--all-chats", is_flag=True, help="Read the whol
     help="1: keywords alone. 0: meaning alone.  [default: 0.5]",
 )
 def recall(query: str | None, queries: IO[bytes] | None, space: str, json: bool, **flags: Any) -> None:
-    """Find the messages and facts that bear on a query, best first."""
+    """Find the messages, facts and items that bear on a query, best first."""
     from retold.features.memory import search
 
     if (query is None) == (queries is None):
@@ -66,41 +66,43 @@ def _queries(file: IO[bytes], space: str) -> Iterator[tuple[str, str]]:
         yield str(line.get("space") or space), line["query"]
 
 
-@command(all_chats_option, space_option)
-@click.argument("name", type=Text())
+@command(user_option, all_chats_option, space_option)
+@click.argument("name", type=Text(), required=False)
 @click.option("--query", type=Text(), help="Add the messages and facts that bear on it.")
 @click.option("--max-tokens", type=click.IntRange(min=1), default=1000, show_default=True)
-def context(name: str, query: str | None, max_tokens: int, all_chats: bool, space: str, json: bool) -> None:
+def context(name: str | None, query: str | None, space: str, json: bool, **flags: Any) -> None:
     """Print what an assistant should know of someone, ready for a prompt.
 
-    It comes only from the chats in which they have written, and from stated facts.
+    It comes only from the chats in which they have written, and from what producers have stated.
     Without --all-chats, NAME is exact: their id as a sender or an entity, their whole name or their @handle.
     """
     from retold.features.memory import search
 
+    if (name is None) == (flags["user_id"] is None) or (flags["all_chats"] and not name):
+        raise click.UsageError("give either --user-id, or a NAME; --all-chats goes only with a NAME")
     if query:
         perform(search.mend_embeddings, space)
-    found = perform(search.context, space, name, query, max_tokens=max_tokens, all_chats=all_chats)
+    found = perform(search.context, space, name, query, **flags)
     answer(json, found, *found.text.split("\n"))
 
 
 @command(space_option)
 @click.argument("name", type=Text())
 def brief(name: str, space: str, json: bool) -> None:
-    """Before a meeting: who they are, their family and work, what has changed, the last messages."""
-    from retold.features.memory.people import brief
+    """Before a meeting: what is open, what has changed, what is coming, and who they are."""
+    from retold.features.memory.briefs import brief
 
     found = perform(brief, space, name)
     answer(json, found, *brief_lines(found))
 
 
-@command(as_of_option, space_option)
+@command(user_option, as_of_option, space_option)
 @click.argument("question", type=Text())
-def ask(question: str, as_of: datetime | None, space: str, json: bool) -> None:
+def ask(question: str, user_id: str | None, as_of: datetime | None, space: str, json: bool) -> None:
     """Answer a question with the hosted model, citing messages."""
-    from retold.features.memory import search
+    from retold.features.memory import answers
 
-    found = perform(search.ask, space, question, as_of=as_of)
+    found = perform(answers.ask, space, question, user_id=user_id, as_of=as_of)
     answer(json, found, *answer_lines(found))
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 KINDS = ("conflict", "pending_entity", "duplicate", "unclear_subject", "unplaced_verdict")
 
 
-def _date(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+def partial_date(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     from retold.schemas.dates import Moment
 
     try:
@@ -98,7 +98,7 @@ def reject(row_id: str, space: str, json: bool) -> None:
 
 @command(space_option)
 @click.argument("row_id", metavar="ID", type=Text())
-@click.option("--on", callback=_date, metavar="DATE", help="When it ended.  [default: now]")
+@click.option("--on", callback=partial_date, metavar="DATE", help="When it ended.  [default: now]")
 @click.option("--member", type=Text(), metavar="NAME", help="Only this member leaves the relation.")
 def end(row_id: str, on: str | None, member: str | None, space: str, json: bool) -> None:
     """End a fact or a relation that was true once."""
@@ -110,8 +110,8 @@ def end(row_id: str, on: str | None, member: str | None, space: str, json: bool)
 @command(space_option)
 @click.argument("fact_id", metavar="ID", type=Text())
 @click.option("--value", type=Text(), help="The right value.")
-@click.option("--from", "valid_from", callback=_date, metavar="DATE", help="When it began.")
-@click.option("--until", "valid_until", callback=_date, metavar="DATE", help="When it ended.")
+@click.option("--from", "valid_from", callback=partial_date, metavar="DATE", help="When it began.")
+@click.option("--until", "valid_until", callback=partial_date, metavar="DATE", help="When it ended.")
 @click.option("--reopen", is_flag=True, help="Take its end away: it still holds.")
 def replace(fact_id: str, space: str, json: bool, **given: Any) -> None:
     """Correct the value or the dates of one fact, past or present. What is not given stays."""
@@ -126,7 +126,7 @@ def replace(fact_id: str, space: str, json: bool, **given: Any) -> None:
 @click.argument("name", type=Text())
 @click.argument("predicate", type=Text())
 @click.argument("value", type=Text())
-@click.option("--from", "since", callback=_date, metavar="DATE", help="Since when it holds.  [default: now]")
+@click.option("--from", "since", callback=partial_date, metavar="DATE", help="Since when it holds.  [default: now]")
 @click.option("--also", is_flag=True, help="Add it beside the current value.")
 def set_(name: str, predicate: str, value: str, since: str | None, also: bool, space: str, json: bool) -> None:
     """State a fact by hand. It outlives any reprocessing."""

@@ -21,9 +21,9 @@ _FORMULA = re.compile(r"(^|[;\t\n])(?=[\s\"\ufeff]{0,64}[-=+@＝＋－＠])|^(?=
 @click.argument("name", type=Text())
 @click.option("--as-of", type=Instant(closing=True), help="What was true then. A date means its end.")
 @click.option("--known-at", type=Instant(closing=True), metavar="TIME", help="What was known then.")
-@click.option("--ids", is_flag=True, help="Show the ids of facts and relations, for `retold review`.")
+@click.option("--ids", is_flag=True, help="Show the ids, for `retold review`, `items` and `forget`.")
 def show(name: str, as_of: datetime | None, known_at: datetime | None, ids: bool, space: str, json: bool) -> None:
-    """Show a profile: facts, history and relations, each with its quote."""
+    """Show a profile: facts, history, relations and items, each with its quote."""
     from retold.features.memory.people import profile
 
     found = perform(profile, space, name, as_of=as_of, known_at=known_at)

@@ -2,7 +2,7 @@
 
 from retold.features.admin import dead_letters, diff, erasure, runs
 from retold.features.admin.status import list_spaces, status
-from retold.features.memory import assistant, corrections, items, merges, messages, ontology, people, reviews, search
+from retold.features.memory import answers, assistant, briefs, corrections, forgetting, items, merges, messages, ontology, people, reviews, search
 
 
 class MemoryOperations:
@@ -16,7 +16,7 @@ class MemoryOperations:
     list_entities = people.list_entities
     profile = people.profile
     timeline = people.timeline
-    brief = people.brief
+    brief = briefs.brief
     list_relations = people.list_relations
     get_fact = people.get_fact
     get_relation = people.get_relation
@@ -27,10 +27,10 @@ class MemoryOperations:
 
     add = assistant.add
     remember = assistant.remember
-    forget = assistant.forget
+    forget = forgetting.forget
     recall = search.recall
     context = search.context
-    ask = search.ask
+    ask = answers.ask
 
     list_reviews = reviews.list_reviews
     resolve_review = reviews.resolve_review

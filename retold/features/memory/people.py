@@ -6,6 +6,7 @@ from pydantic import Field
 
 from retold.agents.memory import KnownFact, KnownRelation, Profile, Quote
 from retold.features.arguments import AsOf, EntityName, Key
+from retold.features.memory.viewers import View
 from retold.features.operation import Call, Part
 from retold.features.paging import Cursor, Limit, Page, after, page, sorted_page
 from retold.projections.claims.space_settings import settings_of
@@ -23,8 +24,7 @@ from retold.projections.visible.memory import memory_of
 from retold.schemas.base import Frozen
 
 ENTITIES = Part("Entities")
-_LATELY, _LAST = 5, 5
-_SOCIAL = ("friendship", "acquaintance")
+_ITEMS = 50  # of each predicate
 
 
 @ENTITIES.route("GET /entities", example={"search": "iva", "kind": "person"})
@@ -48,17 +48,13 @@ def list_entities(
 
 @ENTITIES.route("GET /entities/{entity}", example={"entity": "Ivan"})
 def profile(call: Call, entity: EntityName, *, as_of: AsOf | None = None, known_at: AsOf | None = None) -> Profile:
-    """Get someone's facts, history and relations, each with its quotes.
+    """Get someone's facts, history, relations and latest items, each with its quotes.
 
     `as_of` shows what was true at that time, and `known_at` what the memory held then.
     """
-    options = ProfileOptions(as_of, known_at)
     with call.system.database.snapshot() as connection:
-        if call.viewer:
-            memory = memory_of(connection, call.space, call.viewer)
-            return visible_profile(memory, visible_directory.the_one(memory, entity).entity.entity_id, options, entity)
-        entity_id = the_one(connection, call.space, entity).entity_id
-        return profiles(connection, call.space, [entity_id], options)[entity_id]
+        view = View(connection, call)
+        return view.profile(view.entity_id(entity), ProfileOptions(as_of, known_at, items=_ITEMS), entity)
 
 
 @ENTITIES.route("GET /entities/{entity}/timeline", example={"entity": "Ivan", "predicate": "city"})
@@ -112,71 +108,3 @@ def get_relation(call: Call, relation_id: Key) -> Evidence:
     """Get a relation's quotes and the decisions that made it."""
     with call.system.database.snapshot() as connection:
         return evidence_for(connection, call.space, relation_id, "relation")
-
-
-class Turn(Frozen):
-    date: str
-    predicate: str
-    before: str | None
-    after: str | None
-
-
-class Brief(Frozen):
-    profile: Profile
-    summary: Summary | None
-    family: list[KnownRelation]
-    friends: list[KnownRelation]
-    work: list[KnownRelation]
-    changes: list[Turn]  # the latest first
-    last_messages: list[Quote]  # theirs, or for someone who never wrote, those that spoke of them
-    last_talks: list[Summary]
-    unread: int
-
-
-@ENTITIES.route("GET /entities/{entity}/brief", example={"entity": "Ivan"})
-def brief(call: Call, entity: EntityName) -> Brief:
-    """Get what to know before meeting someone: family, work, recent changes and last messages."""
-    space = call.space
-    with call.system.database.snapshot() as connection:
-        entity_id = the_one(connection, space, entity).entity_id
-        profile = profiles(connection, space, [entity_id], ProfileOptions(facts=30, history=20, relations=30))[
-            entity_id
-        ]
-        sent = last_sent(connection, space, entity_id, _LAST)
-        said = {quote for fact in (*profile.facts, *profile.history) for quote in fact.quotes}
-        last = (sent or sorted(said, key=lambda quote: quote.sent_at))[-_LAST:]
-        summaries = summaries_for(connection, space, entity_id, sorted({quote.chat for quote in sent}), 2)
-        kinds = settings_of(connection, [space])[space].ontology.relations
-        unread = unread_messages(connection, space)
-    current = [relation for relation in profile.relations if relation.current]
-    family = [
-        relation for relation in current if relation.relation_type in kinds and kinds[relation.relation_type].family
-    ]
-    friends = [relation for relation in current if relation.relation_type in _SOCIAL]
-    return Brief(
-        profile=profile,
-        summary=next((summary for summary in summaries if summary.chat is None), None),
-        family=family,
-        friends=friends,
-        work=[relation for relation in current if relation not in (*family, *friends)],
-        changes=_changes(profile),
-        last_messages=last,
-        last_talks=[summary for summary in summaries if summary.chat is not None],
-        unread=unread,
-    )
-
-
-def _changes(profile: Profile) -> list[Turn]:
-    """Values that ended, and those that were said to begin on some date. Merely hearing of one is no change."""
-    facts = (*profile.facts, *profile.announced, *profile.history)
-    turns, successors = [], set[KnownFact | None]()
-    for old in (fact for fact in facts if fact.valid_until):
-        new = next(
-            (f for f in facts if f is not old and (f.predicate, f.valid_from) == (old.predicate, old.valid_until)), None
-        )
-        successors.add(new)
-        after = new.value if new else None
-        turns.append(Turn(date=old.valid_until or "", predicate=old.predicate, before=old.value, after=after))
-    begun = (fact for fact in facts if not fact.observed and fact not in successors)
-    turns += [Turn(date=fact.valid_from, predicate=fact.predicate, before=None, after=fact.value) for fact in begun]
-    return sorted(turns, key=lambda turn: turn.date, reverse=True)[:_LATELY]

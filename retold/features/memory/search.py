@@ -6,31 +6,30 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import Field
+import orjson
+from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer
 
-from retold.agents.answering.answer import UNKNOWN, Answer, answer_from, request_for
-from retold.agents.context import ONLY_THEIR_CHATS, context_text, tokens
-from retold.agents.memory import Profile
-from retold.agents.recall.hits import Filters, Recalled
-from retold.features.arguments import AsOf, EntityName, Key, Query, Share, Since
+from retold.agents.context import ONLY_THEIR_CHATS, Material, context_text
+from retold.agents.memory_lines import tokens
+from retold.agents.recall.hits import Exchange, Filters, Recalled
+from retold.agents.recall.query import is_foreign
+from retold.features.arguments import AsOf, EntityName, Key, Query, Share, Since, UserId
+from retold.features.memory.viewers import View
 from retold.features.operation import Call, Part, local
-from retold.projections.db.database import Connection
-from retold.projections.facts.entities import exactly, identities_of, the_one
+from retold.projections.claims.space_settings import settings_of
+from retold.projections.facts.entities import exactly, identities_of
 from retold.projections.facts.memory import FOR_A_PROMPT
-from retold.projections.facts.profiles import profiles
+from retold.projections.items.reading import ItemFilter
+from retold.projections.messages.turns import has_written
 from retold.projections.queues.message_queue import unread_messages
 from retold.projections.queues.presence import workers
-from retold.projections.search import vectors
+from retold.projections.search import hit_rows, vectors
+from retold.projections.search.forgotten import exchanges_without_forgotten, hits_without_forgotten
 from retold.projections.search.recall import Search, SearchTools
 from retold.projections.status import is_embedding
-from retold.projections.visible import directory
-from retold.projections.visible.directory import visible_profile
-from retold.projections.visible.memory import VisibleMemory, memory_of
 from retold.schemas.base import Frozen
-from retold.schemas.claims import PERSON
 from retold.schemas.errors import InvalidInput
 from retold.settings import DEFAULT_EMBEDDINGS
 from retold.system import System
@@ -39,8 +38,15 @@ log = logging.getLogger(__name__)
 
 RECALL = Part("Recall")
 AllChats = Annotated[bool, Field(description="Read the whole space, other people's private chats too. For its owner")]
+Tagged = Annotated[  # JSON text in a URL
+    dict[str, JsonValue],
+    BeforeValidator(lambda given: orjson.loads(given) if isinstance(given, str) else given),
+    PlainSerializer(lambda given: orjson.dumps(given).decode(), when_used="json"),
+    Field(description="Only from messages whose metadata contains this"),
+]
 _NOTHING = Recalled(messages=[], facts=[])
 _FOREIGN_SHARE = 0.85  # the default model reads only English, and sees little but letters in other scripts
+_FOR_A_CONTEXT = replace(FOR_A_PROMPT, items=25)
 
 
 class Context(Frozen):
@@ -55,98 +61,97 @@ class Context(Frozen):
 def recall(
     call: Call,
     query: Query,
-    k: Annotated[int, Field(ge=1, le=200, description="The most messages, and the most facts")] = 10,
+    k: Annotated[int, Field(ge=1, le=200, description="The most hits of each kind")] = 10,
     *,
+    user_id: UserId | None = None,
     entity: EntityName | None = None,
     chats: Annotated[Sequence[Key], Field(max_length=100)] = (),
+    metadata: Tagged | None = None,
     since: Since | None = None,
     until: Annotated[Since | None, Field(description="Only what was said before this")] = None,
     as_of: AsOf | None = None,
     keyword_share: Annotated[Share | None, Field(description="1 is keywords alone, and 0 meaning alone")] = None,
 ) -> Recalled:
-    """Find the messages and facts that bear on a question, best first."""
-    filters = Filters(chats=list(chats) or None, since=since, until=until, as_of=as_of)
+    """Find the messages, facts and items that bear on a question, best first."""
+    filters = Filters(chats=list(chats) or None, since=since, until=until, as_of=as_of, metadata=metadata)
     with call.system.database.snapshot() as connection:
-        memory = memory_of(connection, call.space, call.viewer) if call.viewer else None
-        if entity is not None and memory:
-            filters = replace(filters, identities=directory.the_one(memory, entity).identities)
-        elif entity is not None:
-            entity_id = the_one(connection, call.space, entity).entity_id
-            filters = replace(filters, identities=identities_of(connection, call.space, entity_id))
-        return _search(call.system, connection, call.space, query, filters, keyword_share, memory).run(k)
+        view = View(connection, call, user_id)
+        if user_id and _is_a_stranger(view):
+            return _NOTHING
+        if entity is not None:
+            filters = replace(filters, identities=view.identities_of(entity))
+        found = search(call.system, view, query, filters, keyword_share).run(k)
+        kept = hits_without_forgotten(connection, call.space, found.messages) if view.memory else found.messages
+    return found.model_copy(update={"messages": kept})
 
 
-def _search(
-    system: System,
-    connection: Connection,
-    space: str,
-    query: str,
-    filters: Filters,
-    share: float | None,
-    memory: VisibleMemory | None,
-) -> Search:
+def _is_a_stranger(view: View) -> bool:
+    """Even stated facts, which everyone in the space may see, are not for an id that it has never met."""
+    viewer = view.viewer or ""
+    return not (has_written(view.connection, view.space, viewer) or identities_of(view.connection, view.space, viewer))
+
+
+def search(system: System, view: View, query: str, filters: Filters, share: float | None = None) -> Search:
     if share is None:
-        letters = [char for char in query if char.isalpha()]
-        foreign = 2 * sum(char > "\u024f" for char in letters) > len(letters)
-        share = _FOREIGN_SHARE if foreign and system.settings.embeddings == DEFAULT_EMBEDDINGS else 0.5
+        share = _FOREIGN_SHARE if is_foreign(query) and system.settings.embeddings == DEFAULT_EMBEDDINGS else 0.5
     tools = SearchTools(system.search_cache, system.embedder() if share < 1 else None, system.reranker, share)
-    return Search(connection, space, query.encode(errors="replace").decode().replace("\0", " "), filters, tools, memory)
+    text = query.encode(errors="replace").decode().replace("\0", " ")
+    return Search(view.connection, view.space, text, filters, tools, view.memory)
 
 
-@RECALL.route("GET /context", example={"entity": "Ivan", "query": "dinner ideas", "max_tokens": 400})
+def exchanges_of(view: View, found: Recalled) -> list[Exchange]:
+    """Each message with its neighbours, and without what has been forgotten."""
+    whole = hit_rows.exchanges(view.connection, view.space, found.messages, view.memory and view.memory.visibility)
+    return exchanges_without_forgotten(view.connection, view.space, whole)
+
+
+@RECALL.route("GET /context", example={"user_id": "u1", "query": "dinner ideas", "max_tokens": 400})
 def context(
     call: Call,
-    entity: EntityName,
+    entity: EntityName | None = None,
     query: Query | None = None,
     *,
+    user_id: UserId | None = None,
     max_tokens: Annotated[int, Field(ge=50, le=100_000)] = 1000,
     all_chats: AllChats = False,
 ) -> Context:
     """Get text for a prompt: what to know of someone before answering them, within a budget.
 
-    It comes only from the chats in which they have written, and from stated facts.
-    Unless `all_chats` is set, name them exactly: by their id as a sender or an entity, their whole name or @handle.
+    It comes only from the chats in which they have written, and from what producers have stated. Give their `user_id`;
+    or as `entity` their id, whole name or @handle, which with `all_chats` may be any name of theirs.
     """
+    if (entity is None) == (user_id is None) or (user_id and all_chats):
+        raise InvalidInput("give either user_id, or entity; all_chats goes only with entity")
     system, space = call.system, call.space
     with system.database.snapshot() as connection:
-        entity_id = the_one(connection, space, entity).entity_id if all_chats else exactly(connection, space, entity)
-        memory = None if all_chats else memory_of(connection, space, entity_id)
-        profile, found = profile_and_hits(system, connection, space, entity_id, entity, query, memory)
+        viewer = exactly(connection, space, entity) if entity and not all_chats else None
+        view = View(connection, replace(call, viewer=viewer), user_id)
+        entity_id = view.viewer or view.entity_id(entity or "")
+        if user_id and _is_a_stranger(view):
+            return Context(entity_id=entity_id, text="", tokens=0, truncated=False, unread=0)
+        material = material_for(system, view, entity_id, entity or user_id or "", query)
         unread = unread_messages(connection, space)
-    text, truncated = context_text(profile, found, unread, max_tokens, if_empty="" if all_chats else ONLY_THEIR_CHATS)
-    return Context(entity_id=profile.entity_id, text=text, tokens=tokens(text), truncated=truncated, unread=unread)
+    if_empty = ONLY_THEIR_CHATS if viewer else ""
+    text, truncated = context_text(material, unread, max_tokens, if_empty)
+    entity_id = material.profile.entity_id
+    return Context(entity_id=entity_id, text=text, tokens=tokens(text), truncated=truncated, unread=unread)
 
 
-def profile_and_hits(
-    system: System,
-    connection: Connection,
-    space: str,
-    entity_id: str,
-    name: str,
-    query: str | None,
-    memory: VisibleMemory | None,
-) -> tuple[Profile, Recalled]:
-    """What a context is written from: of one person's `memory`, or of the whole space. `name` is for a stranger."""
-    options = replace(FOR_A_PROMPT, quotes=True)
-    if memory:
-        profile = visible_profile(memory, entity_id, options, name)
-    else:
-        known = profiles(connection, space, [entity_id], options)
-        profile = known.get(entity_id) or Profile(entity_id=entity_id, name=name, kind=PERSON)
-    return profile, _search(system, connection, space, query, Filters(), None, memory).run(10) if query else _NOTHING
+def material_for(
+    system: System, view: View, entity_id: str, name: str, query: str | None, *, quotes: bool = False
+) -> Material:
+    """`name` is for a stranger. `quotes` are for tracing where the words came from."""
+    profile = view.profile(entity_id, replace(_FOR_A_CONTEXT, quotes=quotes), name)
+    identities = identities_of(view.connection, view.space, entity_id)
+    promised = view.items().latest(promises_to(view, identities), _FOR_A_CONTEXT.items, quotes) if identities else []
+    found = search(system, view, query, Filters()).run(10) if query else _NOTHING
+    return Material(profile, promised, query or "", exchanges_of(view, found), found.facts, found.items)
 
 
-@RECALL.route("POST /ask", example={"question": "Where does Ivan work?"})
-def ask(call: Call, question: Query, *, as_of: AsOf | None = None) -> Answer:
-    """Have the hosted model answer from the memory, citing messages. It spends money, so it needs the write scope."""
-    if not question.strip():
-        raise InvalidInput("the question is empty")
-    caller = call.system.caller("ASK")
-    found = recall.function(call, question, 20, as_of=as_of)
-    if not (found.messages or found.facts):
-        return UNKNOWN
-    today = (as_of or datetime.now(UTC)).date()
-    return answer_from(caller.complete(call.space, "ask", request_for(question, found, today)), found)
+def promises_to(view: View, identities: Sequence[str]) -> ItemFilter:
+    predicates = settings_of(view.connection, [view.space])[view.space].ontology.item_predicates
+    naming = [name for name, predicate in predicates.items() if "entity" in predicate.properties.values()]
+    return ItemFilter(parties=identities, party_topics=naming, is_open=True)
 
 
 @local

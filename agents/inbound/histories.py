@@ -1,0 +1,136 @@
+"""Reads a model's message list, OpenAI's or Anthropic's, and finds which of its turns are new."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from pydantic import JsonValue
+
+from retold.schemas import ids
+from retold.schemas.errors import InvalidInput
+
+_TEXT = ("text", "input_text", "output_text", "refusal")
+_ATTACHED = {"image": "image", "image_url": "image", "input_image": "image", "input_audio": "audio"}
+_ATTACHED |= dict.fromkeys(("document", "file", "input_file"), "file")
+_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "function_call", "custom_tool_call")
+_USER, _CONTENT = 8, 12  # the characters of an id that stand for these
+
+
+@dataclass(frozen=True)
+class Said:
+    role: str
+    text: str
+    attachments: tuple[dict[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Called:
+    id: str
+    tool: str
+    arguments: JsonValue
+
+
+@dataclass(frozen=True)
+class Returned:
+    id: str
+    result: JsonValue
+    is_error: bool = False
+
+
+Turn = Said | Called | Returned
+
+
+def read_history(messages: str | Sequence[Mapping[str, Any]]) -> list[Turn]:
+    """System prompts and reasoning are left out: they are nobody's words, and a prompt may hold the memory itself."""
+    turns: list[Turn] = []
+    for number, message in enumerate([{"role": "user", "content": messages}] if isinstance(messages, str) else messages):
+        try:
+            turns += _turns(message)
+        except KeyError as missing:
+            raise InvalidInput(f"messages[{number}]: {missing.args[0]} is missing") from None
+        except (TypeError, AttributeError):
+            raise InvalidInput(f"messages[{number}] is in neither OpenAI's nor Anthropic's shape") from None
+        except InvalidInput as error:
+            raise InvalidInput(f"messages[{number}]: {error}") from None
+    return turns
+
+
+def _turns(message: Mapping[str, Any]) -> Iterator[Turn]:
+    if "role" not in message and message.get("type"):  # an item of OpenAI's Responses API
+        yield from _tool_turns(message)
+        return
+    role = message["role"]
+    if role in ("tool", "function"):
+        yield Returned(str(message.get("tool_call_id") or message["name"]), message.get("content"))
+    elif role in ("user", "assistant"):
+        content = message["content"] if role == "user" else message.get("content") or message.get("refusal") or ()
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        tools = [turn for block in blocks for turn in _tool_turns(block)]
+        tools += map(_function_call, message.get("tool_calls") or filter(None, [message.get("function_call")]))
+        text = "\n".join(block.get("text") or block.get("refusal") or "" for block in blocks if block["type"] in _TEXT)
+        attached = tuple(_attachment(block) for block in blocks if block["type"] in _ATTACHED)
+        said = [Said(role, text, attached)] if text.strip() or attached else []
+        yield from (*tools, *said) if role == "user" else (*said, *tools)
+    elif role not in ("system", "developer"):
+        raise InvalidInput(f"the role {role!r:.40} is unknown; use user, assistant, system, developer or tool")
+
+
+def _attachment(block: Mapping[str, Any]) -> dict[str, str]:
+    """Without its bytes or its address."""
+    name = block.get("title") or block.get("filename") or (block.get("file") or {}).get("filename")
+    return {"kind": _ATTACHED[block["type"]]} | ({"name": str(name)[:1000]} if name else {})
+
+
+def _tool_turns(block: Mapping[str, Any]) -> Iterator[Turn]:
+    kind = block["type"]
+    if kind in _CALLS:
+        arguments = _decoded(block.get("arguments", block.get("input")))
+        yield Called(str(block.get("call_id") or block["id"]), block["name"], arguments)
+    elif kind.endswith("tool_result"):
+        yield Returned(str(block["tool_use_id"]), block.get("content"), bool(block.get("is_error")))
+    elif kind.endswith("_call_output"):
+        yield Returned(str(block["call_id"]), block.get("output"))
+
+
+def _function_call(call: Mapping[str, Any]) -> Called:
+    function = call.get("function") or call.get("custom") or call
+    arguments = _decoded(function.get("arguments", function.get("input")))
+    return Called(str(call.get("id") or function["name"]), function["name"], arguments)
+
+
+def _decoded(arguments: Any) -> Any:
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(arguments) if isinstance(arguments, str) else arguments
+    return arguments
+
+
+def id_prefix(space: str, user_id: str) -> str:
+    return ids.digest(space, "history", user_id)[:_USER]
+
+
+def message_ids(space: str, user_id: str, said: Sequence[Said], stored: Sequence[str]) -> tuple[list[str], int]:
+    """An id for each message, and how many of the first are stored already. `stored` has the chat's ids, latest first.
+
+    An id is a hash of the message and of the id before it, so a history that is sent again, whole or trimmed, comes to
+    the same ids. A line or two that match only something long past are said anew: people do move back to Paris.
+    """
+    prefix, known = id_prefix(space, user_id), set(stored)
+    contents = [prefix + ids.digest(space, one.role, one.text, repr(one.attachments))[:_CONTENT] for one in said]
+
+    def following(first: str) -> list[str]:
+        chain = [first]
+        for content in contents[1:]:
+            chain.append(content + ids.digest(space, chain[-1])[:_CONTENT])
+        return chain
+
+    best, matched = list[str](), 0
+    for chain in map(following, [one for one in stored if contents and one.startswith(contents[0])][:50]):
+        length = max(at for at, one in enumerate(chain, 1) if one in known)
+        goes_on = chain[length - 1] == stored[0] or length > 2 or 2 == length < len(chain)
+        if goes_on and length > matched:
+            best, matched = chain, length
+    if best or not said:
+        return best, matched
+    return following(contents[0] + ids.digest(space, stored[0] if stored else "")[:_CONTENT]), 0

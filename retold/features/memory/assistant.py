@@ -1,0 +1,191 @@
+"""How an assistant tells the memory: `add` and `remember`."""
+
+import re
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, JsonValue
+from pydantic_core import to_jsonable_python
+
+from retold.agents import intake
+from retold.agents.inbound.histories import Called, Returned, Said, Turn, id_prefix, message_ids, read_history
+from retold.agents.validation import validated
+from retold.agents.values import MAX_VALUE_LENGTH
+from retold.features.arguments import Key
+from retold.features.memory.messages import MAX_EVENTS, get_receipt, publish
+from retold.features.memory.verdicts import EventBuilder, give
+from retold.features.operation import Call, Part
+from retold.projections.claims.space_settings import settings_of
+from retold.projections.db.database import Connection
+from retold.projections.messages.receipts import Finding, MessageReceipt, receipt
+from retold.projections.messages.turns import latest_ids, latest_sender
+from retold.projections.receipts.known import receipt_content
+from retold.schemas import ids
+from retold.schemas.base import Frozen
+from retold.schemas.claims import ItemClaim, Mention
+from retold.schemas.errors import Conflict, InvalidInput
+from retold.schemas.events.claims import ClaimsMade, Origin
+from retold.schemas.inbound import Leniency
+from retold.streams.stages.intake import Status
+
+ASSISTANTS = Part("For assistants")
+User = Annotated[Key, Field(description="Your own id for the person. One that is new makes them")]
+Name = Annotated[Key | None, Field(description="What they are called. By default as before, or their id")]
+OwnChat = Annotated[Key | None, Field(description="By default one of their own. All who write in a chat see all of it")]
+Metadata = Annotated[Mapping[str, JsonValue] | None, Field(description="Comes back with hits, and filters them")]
+History = Annotated[  # an SDK's own objects will do
+    str | Sequence[Mapping[str, Any]], BeforeValidator(lambda given: to_jsonable_python(given, fallback=vars))
+]
+ASSISTANT = {"id": "assistant", "name": "Assistant", "role": "assistant"}
+_LOOKED_BACK = 2000  # messages, for where a history begins
+
+
+class Added(Frozen):
+    """`message_ids` and `tool_calls` are of what was new. With `paused` it is kept, and cannot be read just now."""
+
+    chat: str
+    message_ids: tuple[str, ...] = ()
+    tool_calls: int = 0
+    facts: tuple[Finding, ...] = ()
+    items: tuple[Finding, ...] = ()
+    paused: str | None = None
+
+
+def own_chat(space: str, user_id: str) -> str:
+    return f"user:{user_id if len(user_id) <= 200 else ids.entity_id(space, user_id)}"
+
+
+def _sender(connection: Connection, space: str, user_id: str, name: str | None) -> dict[str, str | None]:
+    last = latest_sender(connection, space, ids.entity_id(space, user_id))
+    return {"id": user_id, "name": name or last.get("name") or user_id, "handle": last.get("handle")}
+
+
+@ASSISTANTS.route("POST /add", example={"messages": [{"role": "user", "content": "I'm vegan"}], "user_id": "u1"})
+def add(
+    call: Call, messages: History, user_id: User, *, chat: OwnChat = None, name: Name = None, metadata: Metadata = None
+) -> Added:
+    """Add a user's words, or OpenAI's or Anthropic's list of messages with its tool calls, and get what they gave.
+
+    Of a history that has been sent before, only the new turns are added.
+    """
+    turns, chat, space = read_history(messages), chat or own_chat(call.space, user_id), call.space
+    said = [turn for turn in turns if isinstance(turn, Said)]
+    with call.system.database.snapshot() as connection:
+        stored = latest_ids(connection, space, chat, id_prefix(space, user_id), _LOOKED_BACK + len(said))
+        names, known = message_ids(space, user_id, said, stored)
+        writer = _Events(chat, _sender(connection, space, user_id, name), stored[0] if stored else None)
+        events = [event | {"metadata": metadata} for event in writer.of(turns, names, known)]
+        events = _with_free_call_ids(connection, space, events, (names or stored or [""])[-1])
+    results, paused = [], None
+    for at in range(0, len(events), MAX_EVENTS):
+        published = publish.function(call, events[at : at + MAX_EVENTS], wait=True)
+        results += published.results
+        paused = None if published.projected else published.paused or "the workers have not read it yet"
+    if reason := next((result.reason for result in results if result.status is Status.REJECTED), None):
+        raise InvalidInput(f"{reason}. It is kept as a dead letter, and the other turns are stored")
+    new = [event for event, result in zip(events, results, strict=True) if result.status is Status.ACCEPTED]
+    posted = [event for event in new if "type" not in event]
+    with call.system.database.snapshot() as connection:
+        receipts = [receipt(connection, space, chat, event["id"]) for event in posted]
+    return Added(
+        chat=chat,
+        message_ids=tuple(event["id"] for event in posted),
+        tool_calls=sum(event.get("type") == "tool.called" for event in new),
+        facts=tuple({found.id: found for one in receipts for found in one.facts}.values()),
+        items=tuple({found.id: found for one in receipts for found in one.items}.values()),
+        paused=paused,
+    )
+
+
+class _Events:
+    def __init__(self, chat: str, user: Mapping[str, str | None], previous: str | None) -> None:
+        self._chat, self._user, self._previous = chat, user, previous
+
+    def of(self, turns: Sequence[Turn], names: Sequence[str], known: int) -> Iterator[dict[str, Any]]:
+        """Those after the `known` messages. Some servers give every call the same id, so repeats are numbered."""
+        now, number, calls = datetime.now(UTC), 0, Counter[str]()
+        for place, turn in enumerate(turns):
+            at = now + timedelta(microseconds=place)
+            if isinstance(turn, Said):
+                event = self._message(turn, names[number]) | {"sent_at": at}
+                number += 1
+            else:
+                calls[turn.id] += isinstance(turn, Called)
+                call_id = f"{turn.id}#{calls[turn.id]}" if calls[turn.id] > 1 else turn.id
+                event = self._tool_event(turn) | {"id": call_id, "session": self._chat, "at": at}
+            if number > known or (number == known and not isinstance(turn, Said)):
+                yield event
+
+    def _message(self, said: Said, message_id: str) -> dict[str, Any]:
+        reply_to, self._previous = self._previous if said.role == "assistant" else None, message_id
+        sender = self._user if said.role == "user" else ASSISTANT
+        content = {"text": said.text, "attachments": said.attachments}
+        return {"chat": self._chat, "id": message_id, "sender": sender, "reply_to": reply_to, **content}
+
+    def _tool_event(self, turn: Called | Returned) -> dict[str, Any]:
+        whose = {"user_id": self._user["id"]}
+        if isinstance(turn, Called):
+            return {"type": "tool.called", "tool": turn.tool, "arguments": turn.arguments, **whose}
+        outcome = {"error": turn.result or "failed"} if turn.is_error else {"result": turn.result}
+        return {"type": "tool.returned", **outcome, **whose}
+
+
+def _with_free_call_ids(
+    connection: Connection, space: str, events: Sequence[dict[str, Any]], suffix: str
+) -> list[dict[str, Any]]:
+    """A call whose id an earlier, different call of the chat has taken gets a longer one."""
+    taken = set()
+    for event in (event for event in events if "type" in event):
+        parsed = intake.parse(event, space, Leniency())
+        for identity, key, content in intake.translate(parsed, settings_of(connection, [space])[space].ontology).receipts(space):
+            if receipt_content(connection, space, identity, key) not in (None, content):
+                taken.add(event["id"])
+    return [e | {"id": f"{e['id']}@{suffix[-12:]}"} if "type" in e and e["id"] in taken else e for e in events]
+
+
+@ASSISTANTS.route("POST /remember", example={"text": "My locker code is 4512", "user_id": "u1"})
+def remember(
+    call: Call,
+    text: Annotated[str, Field(min_length=1, max_length=100_000)],
+    user_id: User,
+    *,
+    chat: OwnChat = None,
+    id: Annotated[Key | None, Field(description="Of the message. Makes a retry safe")] = None,
+    name: Name = None,
+    metadata: Metadata = None,
+) -> MessageReceipt:
+    """Keep a text for a user, in any language: as facts or items if it gives some, and else as a note."""
+    if not text.strip():
+        raise InvalidInput("the text is empty")
+    chat, id, now = chat or own_chat(call.space, user_id), id or secrets.token_hex(12), datetime.now(UTC)
+    with call.system.database.connection() as connection:
+        sender = _sender(connection, call.space, user_id, name)
+    event = {"chat": chat, "id": id, "sender": sender, "text": text, "sent_at": now, "metadata": metadata}
+    [result] = publish.function(call, [event], wait=True).results
+    if result.status is Status.REJECTED:
+        raise InvalidInput(f"{result.reason}. It is kept as a dead letter")
+    if result.status is Status.ERASED:
+        raise Conflict("this message has been erased, so it is not stored")
+    found = get_receipt.function(call, chat, id)
+    if found.facts or found.items or found.status == "deleted":
+        return found
+
+    def note(builder: EventBuilder) -> Iterator[ClaimsMade]:
+        """From the message and not from a statement, so that only its chat sees it. No run replaces it."""
+        if "note" not in builder.ontology.item_predicates:
+            raise InvalidInput("the message is stored, but gave no fact, and the ontology has no item predicate note")
+        source, speaker = ids.message_source(call.space, chat, id), ids.entity_id(call.space, user_id)
+        origin = Origin(source=source, kind="manual", said_at=now, chat=chat, message_id=id, speaker_id=speaker)
+        subject, most = Mention(id=user_id, name=sender["name"]), MAX_VALUE_LENGTH - 1
+        pieces = re.findall(rf"\S.{{0,{most}}}(?<=\S)(?=\s|$)|\S.{{0,{most}}}", text, re.DOTALL)
+        notes = (
+            ItemClaim(subject=subject, predicate="note", text=piece, quote=piece, confidence=1, ordinal=number)
+            for number, piece in enumerate(pieces)
+        )
+        yield ClaimsMade(origin=origin, claims=tuple(validated(one, builder.ontology) for one in notes))
+
+    give(call, ids.message_source(call.space, chat, id), "note", note)
+    return get_receipt.function(call, chat, id)
