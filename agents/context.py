@@ -127,7 +127,9 @@ class _Wanted:
         is_open = sorted((item for item in (*profile.items, *self._material.promised) if item.is_open), key=self._far)
         promises = [self._item(Section.OPEN, item) for item in is_open if item.predicate != "plan"]
         plans = [self._item(Section.OPEN, item) for item in is_open if item.predicate == "plan" and self._is_near(item)]
-        yield from _in_turns(self._facts(Section.HEALTH, [f for f in profile.facts if f.predicate in _VITAL]), instructions)
+        yield from _in_turns(
+            self._facts(Section.HEALTH, [f for f in profile.facts if f.predicate in _VITAL]), instructions
+        )
         yield from _in_turns(health[:sure], promises[:sure], plans[:sure])
         yield from self._related()
         yield from _in_turns(health[sure:], promises[sure:], plans[sure:])
@@ -139,7 +141,9 @@ class _Wanted:
         yield from _in_turns(*told, self._facts(Section.MORE, facts), announced, related)
         others = ([self._item(Section.MORE, item) for item in of_one] for of_one in items.values())
         minor = self._facts(Section.MORE, [fact for fact in profile.facts if fact.predicate in _MINOR])
-        yield from _in_turns(*others, minor, ([Line(Section.MORE, f"past {fact_line(f)}", f.fact_id)] for f in profile.history))
+        yield from _in_turns(
+            *others, minor, ([Line(Section.MORE, f"past {fact_line(f)}", f.fact_id)] for f in profile.history)
+        )
 
     def _far(self, item: KnownItem) -> timedelta:
         """From now: by its date, or else by when it was last spoken of."""
@@ -163,7 +167,11 @@ class _Wanted:
         values: dict[str, list[KnownFact]] = defaultdict(list)
         for fact in facts:
             values[fact.predicate] += [fact] * (fact.fact_id not in asked_for)
-        few = (of_one[at : at + _VALUES_A_LINE] for of_one in values.values() for at in range(0, len(of_one), _VALUES_A_LINE))
+        few = (
+            of_one[at : at + _VALUES_A_LINE]
+            for of_one in values.values()
+            for at in range(0, len(of_one), _VALUES_A_LINE)
+        )
         return [[Line(section, facts_line(some), some[0].fact_id)] for some in few]
 
     def _related_facts(self) -> list[FactHit]:
@@ -182,7 +190,9 @@ class _Wanted:
             whose = "" if hit.entity_id == self._profile.entity_id else f"{literal(hit.entity_name)}: "
             tense = "" if hit.current else "past " if hit.valid_until else "announced "
             facts.append([Line(Section.RELATED, f"{whose}{tense}{fact_line(hit)}", hit.fact_id)])
-        exchanges = [e for e in material.exchanges if e.hit.score >= _CLOSE_TO_THE_BEST * material.exchanges[0].hit.score]
+        exchanges = [
+            e for e in material.exchanges if e.hit.score >= _CLOSE_TO_THE_BEST * material.exchanges[0].hit.score
+        ]
         items = [hit for hit in material.items if hit.score >= _CLOSE_TO_THE_BEST * material.items[0].score]
         said = list(map(self._exchange, exchanges))
         yield from _in_turns(said[:2], facts[:2])

@@ -162,11 +162,23 @@ def translate(event: InboundEvent, ontology: Ontology) -> Payload:
             return SourceWithdrawn(source=ids.statement_source(space, event.id), at=event.at)
         case inbound.CallTool(session=session, id=id_, metadata=metadata):
             return ToolCalled(
-                session=session, call_id=id_, tool=event.tool, arguments=event.arguments, at=event.at, metadata=metadata, entity_ids=_users(event)
+                session=session,
+                call_id=id_,
+                tool=event.tool,
+                arguments=event.arguments,
+                at=event.at,
+                metadata=metadata,
+                entity_ids=_users(event),
             )
         case inbound.ReturnTool():
             outcome = Outcome(result=event.result, error=_as_text(event.error), at=event.at)
-            return ToolReturned(session=event.session, call_id=event.id, outcome=outcome, metadata=event.metadata, entity_ids=_users(event))
+            return ToolReturned(
+                session=event.session,
+                call_id=event.id,
+                outcome=outcome,
+                metadata=event.metadata,
+                entity_ids=_users(event),
+            )
 
 
 def _users(event: inbound.CallTool | inbound.ReturnTool) -> tuple[str, ...]:

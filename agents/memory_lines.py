@@ -29,7 +29,8 @@ def facts_line(facts: Sequence[KnownFact]) -> str:
 def relation_line(relation: KnownRelation, owner: str) -> str:
     others = sorted((m for m in relation.members if m.entity_id != owner), key=lambda member: not member.current)
     shown = [
-        f"{literal(m.label) if m.label else m.role} {literal(m.name)}" + " (left)" * (relation.current and not m.current)
+        f"{literal(m.label) if m.label else m.role} {literal(m.name)}"
+        + " (left)" * (relation.current and not m.current)
         for m in others[:_MAX_MEMBERS]
     ]
     shown += [f"{len(others) - _MAX_MEMBERS} more"] * (len(others) > _MAX_MEMBERS)

@@ -34,6 +34,9 @@ class RandomVectors:
         vector = np.random.default_rng(abs(hash(text))).standard_normal(384, np.float32)
         return np.asarray(vector / np.linalg.norm(vector))
 
+    def knows_words_of(self, text: str) -> bool:
+        return True
+
 
 def measure(run: Run) -> Iterator[Figure]:
     times = run.size(300, 30)

@@ -275,7 +275,9 @@ class CallTool(Inbound):
     tool: Id
     arguments: JsonValue = None
     at: Time
-    user_id: Id | None = Field(default=None, description="The sender for whom it was called, and with whom it is erased")
+    user_id: Id | None = Field(
+        default=None, description="The sender for whom it was called, and with whom it is erased"
+    )
 
 
 class ReturnTool(Inbound):

@@ -121,7 +121,9 @@ def _request(attempt: str, question: str, today: date, lines: dict[str, _Line]) 
         hit = lines[ref].hit
         return f"{hit.sent_at:%a %Y-%m-%d}" if isinstance(hit, MessageHit) else "Remembered"
 
-    shown = (text for title, refs in groupby(lines, heading) for text in (title, *(f"{r} {lines[r].text}" for r in refs)))
+    shown = (
+        text for title, refs in groupby(lines, heading) for text in (title, *(f"{r} {lines[r].text}" for r in refs))
+    )
     prompt = "\n".join((*shown, f"Today is {today}. Question: {literal(question, None)}"))
     system = "".join((files(__package__) / f"{name}.txt").read_text("utf-8") for name in ("system", attempt))
     return Request(system, (UserTurn(prompt),), max_tokens=4000)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from retold.agents.context import tokens
 from retold.agents.goal_loop import plans
+from retold.agents.memory_lines import tokens
 from retold.agents.memory_text import literal
 from retold.agents.work import goals
 from retold.agents.work.wording import plain

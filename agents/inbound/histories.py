@@ -45,7 +45,9 @@ Turn = Said | Called | Returned
 def read_history(messages: str | Sequence[Mapping[str, Any]]) -> list[Turn]:
     """System prompts and reasoning are left out: they are nobody's words, and a prompt may hold the memory itself."""
     turns: list[Turn] = []
-    for number, message in enumerate([{"role": "user", "content": messages}] if isinstance(messages, str) else messages):
+    for number, message in enumerate(
+        [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+    ):
         try:
             turns += _turns(message)
         except KeyError as missing:

@@ -18,7 +18,9 @@ def excerpt(text: str, wanted: Collection[str], limit: int) -> str:
         return text
     width = limit // 3
     pieces = [
-        piece.strip() for sentence in sentences(text) for piece in re.findall(rf".{{1,{width}}}(?=\s|$)|.{{{width}}}", sentence)
+        piece.strip()
+        for sentence in sentences(text)
+        for piece in re.findall(rf".{{1,{width}}}(?=\s|$)|.{{{width}}}", sentence)
     ]
     found = [set(terms(piece)).intersection(wanted) for piece in pieces]
 

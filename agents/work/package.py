@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from retold.agents.context import tokens
+from retold.agents.memory_lines import tokens
 from retold.agents.memory_text import literal
 from retold.agents.recall.terms import terms
 from retold.agents.work.wording import outcome_of, shortened

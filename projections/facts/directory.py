@@ -9,9 +9,8 @@ from psycopg import sql
 
 from retold.agents.memory import KnownRelation
 from retold.projections.db.database import VIEWS, Connection
-from retold.projections.facts.entities import find
+from retold.projections.facts.entities import find, names_of
 from retold.projections.facts.profiles import known_relation
-from retold.projections.facts.entities import names_of
 from retold.projections.registry import TABLES
 from retold.schemas.base import Frozen
 from retold.schemas.rows import RelationRow

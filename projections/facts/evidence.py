@@ -6,8 +6,8 @@ from typing import Literal
 from retold.agents.memory import Quote
 from retold.projections.db.database import Connection, column
 from retold.projections.facts.claims import quotes_of_claims, supporting
-from retold.projections.facts.profiles import dates_of
 from retold.projections.facts.entities import names_of
+from retold.projections.facts.profiles import dates_of
 from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
 from retold.schemas.rows import Period

@@ -19,6 +19,7 @@ from retold.projections.visible.bounds import Visibility
 from retold.schemas.claims import Claim
 
 FOR_A_PROMPT = ProfileOptions(facts=30, history=10, relations=20, quotes=False)
+WITH_ITEMS = replace(FOR_A_PROMPT, items=4)  # an extractor has its own items instead
 LATEST_CLAIMS = 80  # about what a full window gives
 _CACHE_SECONDS, _CACHED_PEOPLE = 5, 500
 

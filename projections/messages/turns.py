@@ -30,7 +30,9 @@ def logged_turns(
 
 
 def has_written(connection: Connection, space: str, entity_id: str) -> bool:
-    return bool(scalar(connection, "SELECT true FROM messages WHERE space = %s AND sender_id = %s LIMIT 1", space, entity_id))
+    return bool(
+        scalar(connection, "SELECT true FROM messages WHERE space = %s AND sender_id = %s LIMIT 1", space, entity_id)
+    )
 
 
 def latest_ids(connection: Connection, space: str, chat: str, prefix: str, count: int) -> list[str]:

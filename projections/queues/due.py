@@ -71,6 +71,7 @@ def too_little_known(connection: Connection, entities: Sequence[Due]) -> set[Due
             SELECT count(*) AS size, bool_or(predicate IN ('phone', 'email', 'birthday')) AS identifying FROM (
                 SELECT predicate FROM facts WHERE space = s.space AND entity_id = s.id
                 UNION ALL SELECT '' FROM memberships WHERE space = s.space AND entity_id = s.id
+                UNION ALL SELECT '' FROM item_states WHERE space = s.space AND entity_id = s.id
                 LIMIT {ENOUGH_CHANGES}) some_rows) known
         WHERE size < {ENOUGH_CHANGES} AND identifying IS NOT TRUE
           AND (SELECT count(*) FROM entities WHERE space = s.space AND root_id = s.id) = 1

@@ -34,7 +34,8 @@ def _hit(row: Sequence[Any], score: float) -> MessageHit:
 def message_hits(connection: Connection, space: str, numbers: list[int], scores: list[float]) -> list[MessageHit]:
     rows = connection.execute(
         f"""SELECT s.score, {_COLUMNS} FROM unnest(%(numbers)b::int[], %(scores)b::float8[]) AS s (n, score),
-                LATERAL (SELECT * FROM documents WHERE space = %(space)s AND corpus = 'messages' AND n = s.n OFFSET 0) d,
+                LATERAL (SELECT * FROM documents
+                         WHERE space = %(space)s AND corpus = 'messages' AND n = s.n OFFSET 0) d,
                 LATERAL (SELECT * FROM messages WHERE space = d.space AND source = d.key OFFSET 0) m
             WHERE {_SHOWN}""",
         {"space": space, "numbers": numbers, "scores": scores},
@@ -46,6 +47,7 @@ def exchanges(
     connection: Connection, space: str, hits: Sequence[MessageHit], visibility: Visibility | None
 ) -> list[Exchange]:
     """A neighbour is from the same day or so. One that is hidden, or the system's, is left out."""
+    visible = visibility.message if visibility else "true"
     near = "space = h.space AND chat = h.chat AND sent_at BETWEEN h.sent_at - interval '1 day' AND h.sent_at + '1 day'"
     query = f"""
         SELECT s.place - 1, m.side, {_COLUMNS} FROM unnest(%(sources)s::text[]) WITH ORDINALITY AS s (source, place),
@@ -54,15 +56,17 @@ def exchanges(
                       AND (sent_at, seq) < (h.sent_at, h.seq) ORDER BY sent_at DESC, seq DESC LIMIT 1)
                      UNION ALL (SELECT 'after', * FROM messages WHERE {near}
                                 AND (sent_at, seq) > (h.sent_at, h.seq) ORDER BY sent_at, seq LIMIT 1)) m
-        WHERE {_SHOWN} AND m.sender ->> 'role' IS DISTINCT FROM 'system' AND {visibility.message if visibility else "true"}
+        WHERE {_SHOWN} AND m.sender ->> 'role' IS DISTINCT FROM 'system' AND {visible}
         UNION ALL
         SELECT s.place - 1, 'before', {_COLUMNS} FROM unnest(%(replied)s::text[]) WITH ORDINALITY AS s (source, place),
             LATERAL (SELECT * FROM messages WHERE space = %(space)s AND source = s.source OFFSET 0) m
-        WHERE {_SHOWN} AND {visibility.message if visibility else "true"}"""
+        WHERE {_SHOWN} AND {visible}"""
     sources = [ids.message_source(space, hit.chat, hit.id) for hit in hits]
     replies = "SELECT source, reply_to FROM messages WHERE space = %s AND source = ANY (%s) AND reply_to IS NOT NULL"
     targets = dict[str, str](connection.execute(replies, (space, sources)).fetchall() if hits else ())
-    replied = [ids.message_source(space, hit.chat, targets.get(key, "")) for hit, key in zip(hits, sources, strict=True)]
+    replied = [
+        ids.message_source(space, hit.chat, targets.get(key, "")) for hit, key in zip(hits, sources, strict=True)
+    ]
     asked = {"space": space, "sources": sources, "replied": replied} | (visibility.parameters if visibility else {})
     found = {(at, side): _hit(row, 0) for at, side, *row in (connection.execute(query, asked) if hits else ())}
     return [Exchange(hit, found.get((at, "before")), found.get((at, "after"))) for at, hit in enumerate(hits)]

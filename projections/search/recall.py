@@ -104,10 +104,16 @@ class Search:
         has_a_lead = ranking.own.any() or self._speakers or cosines.max() > self._similar_enough
         scores = ranking.in_conversation() + prior
         # With no word in common and no vector, only a query that is all names or a date finds anything.
-        related = ((cosines > -1) & bool(has_a_lead)) | (ranking.by_keywords > 0) | ((circumstance > 1) & (query.topic == query.text))
+        related = (
+            ((cosines > -1) & bool(has_a_lead))
+            | (ranking.by_keywords > 0)
+            | ((circumstance > 1) & (query.topic == query.text))
+        )
         reranker = self._tools.reranker
         top = best(scores, allowed & related, max(count, _RERANKED) if reranker else count)
-        hits = hit_rows.message_hits(self._connection, self._space, ranking.metadata["n"][top].tolist(), scores[top].tolist())
+        hits = hit_rows.message_hits(
+            self._connection, self._space, ranking.metadata["n"][top].tolist(), scores[top].tolist()
+        )
         if reranker and hits:
             extra = reranker.scores(query.text, [f"{hit.sender}: {hit.text}" for hit in hits]).tolist()
             hits = [h.model_copy(update={"score": round(h.score + e / 3, 4)}) for h, e in zip(hits, extra, strict=True)]
@@ -184,7 +190,9 @@ class Search:
             hits = visible_facts.described(self._memory, scores, self._filters, signals)
         else:
             hits = fact_hits.described(self._connection, self._space, scores, self._filters) if scores else []
-        return hit_rows.with_metadata(self._connection, self._space, fact_hits.in_order(hits, self._about.terms)[:count])
+        return hit_rows.with_metadata(
+            self._connection, self._space, fact_hits.in_order(hits, self._about.terms)[:count]
+        )
 
     def items(self, count: int, messages: Sequence[MessageHit]) -> list[ItemHit]:
         """As facts are found."""
@@ -193,7 +201,9 @@ class Search:
         query = f"""SELECT d.key, n, text FROM documents d, LATERAL (SELECT text FROM item_states WHERE space = d.space
                         AND item_id = d.key AND valid_until IS NULL AND NOT retracted OFFSET 0) i
                     WHERE space = %s AND corpus = '{Corpus.ITEMS}' AND n = ANY (%s)"""
-        indexed = {key: (scores[n], text) for key, n, text in self._connection.execute(query, (self._space, list(scores)))}
+        indexed = {
+            key: (scores[n], text) for key, n, text in self._connection.execute(query, (self._space, list(scores)))
+        }
         as_of = self._filters.as_of
         reader = VisibleItems(self._memory, as_of) if self._memory else ItemReader(self._connection, self._space, as_of)
         hits = [
@@ -221,7 +231,9 @@ class Search:
             metadata = metadata[np.isin(metadata["n"], self._numbers(corpus, fact_hits.SAID_WITHIN))]
         if not len(metadata):
             return {}
-        ranking = Ranking(metadata, lookup.postings(self._connection, self._space, corpus, self._about.terms), self._share)
+        ranking = Ranking(
+            metadata, lookup.postings(self._connection, self._space, corpus, self._about.terms), self._share
+        )
         theirs = ranking.owned_by([short_hash(root) for one in self.named for root in one.roots])
         quoted = np.isin(ranking.metadata["n"], fact_hits.read_from(self._connection, self._space, corpus, messages))
         prior = (fact_hits.OWNER * theirs + fact_hits.EVIDENCE * quoted).astype(np.float32)

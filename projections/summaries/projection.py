@@ -31,7 +31,7 @@ index(summaries, "kind subject first_at seq")
 
 
 class Summaries(BuiltIn):
-    name, version, inline = "summaries", 1, True
+    name, version, inline = "summaries", 2, True
     tables = (summaries,)
     events = (SummaryWritten,)
     view_names = ("summaries",)

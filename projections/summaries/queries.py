@@ -21,7 +21,7 @@ SILENCE = timedelta(hours=3)
 MIN_STRETCH, MAX_STRETCH = 6, 200  # views/summaries.sql relies on MAX_STRETCH and SILENCE too
 ENOUGH_CHANGES = 3
 
-_OF_AN_ENTITY = ProfileOptions(facts=20, history=10, relations=15, quotes=False)
+_OF_AN_ENTITY = ProfileOptions(facts=20, history=10, relations=15, items=3, quotes=False)
 
 
 class Summary(Frozen):
@@ -35,6 +35,7 @@ class Summary(Frozen):
 class Material:
     sources: tuple[SummarySource, ...]
     about: Profile | tuple[Quote, ...]
+    kept: tuple[Quote, ...] = ()  # of a stretch: its words that items stand on, best first
 
 
 def entity_material(connection: Connection, space: str, entity_id: str) -> Material | None:
@@ -48,12 +49,17 @@ def entity_material(connection: Connection, space: str, entity_id: str) -> Mater
            FROM facts WHERE space = %(space)s AND fact_id = ANY (%(facts)s)
            UNION ALL SELECT 'relation', relation_id, md5(members::text), fact_id IS NOT NULL
            FROM relations WHERE space = %(space)s AND relation_id = ANY (%(relations)s)
+           UNION ALL SELECT 'item', item_id,
+                            md5(concat_ws('|', entity_id, text, status, extract(epoch FROM date))), false
+           FROM item_states
+           WHERE space = %(space)s AND item_id = ANY (%(items)s) AND valid_until IS NULL AND NOT retracted
            UNION ALL SELECT 'entity', entity_id, '', true FROM entities
            WHERE space = %(space)s AND root_id = ANY (%(entities)s) ORDER BY 1, 2""",
         {
             "space": space,
             "facts": [fact.fact_id for fact in (*profile.facts, *profile.history, *profile.announced)],
             "relations": [relation.relation_id for relation in profile.relations],
+            "items": [item.item_id for item in profile.items],
             "entities": [
                 entity_id,
                 *(member.entity_id for relation in profile.relations for member in relation.members),
@@ -97,6 +103,16 @@ _STRETCHES = f"""
         AND last_at >= t.first_at OFFSET 0))
     ORDER BY first_at"""
 
+_KEPT = f"""
+    SELECT c.item ->> 'quote', {HEADER} FROM unnest(%b::text[]) AS s (source),
+        LATERAL (SELECT * FROM messages WHERE space = %s AND source = s.source OFFSET 0) m,
+        LATERAL (SELECT * FROM claims WHERE space = m.space AND source = m.source AND type = 'item' OFFSET 0) c,
+        LATERAL (SELECT * FROM placements WHERE space = c.space AND claim_id = c.claim_id AND live OFFSET 0) p,
+        LATERAL (SELECT * FROM item_states WHERE space = c.space AND item_id = p.target_id
+                 AND valid_until IS NULL AND NOT retracted OFFSET 0) i
+    WHERE c.item ->> 'quote' IS NOT NULL
+    ORDER BY i.predicate IN ('commitment', 'decision') DESC, i.date IS NULL, i.confidence DESC, m.seq, c.claim_id"""
+
 
 def stretches(connection: Connection, space: str, chat: str, since: datetime) -> Iterator[Material | datetime]:
     """Each finished stretch that has no standing summary; and for one that is still going on, when it may end."""
@@ -112,7 +128,10 @@ def stretches(connection: Connection, space: str, chat: str, since: datetime) ->
             ([source["id"] for source in sources], space),
         )
         messages = tuple(quote_of(*row) for row in rows)
-        yield Material(tuple(map(SummarySource.model_validate, sources)), messages)
+        rows = connection.execute(_KEPT, ([source["id"] for source in sources], space))
+        yield Material(
+            tuple(map(SummarySource.model_validate, sources)), messages, tuple(quote_of(*row) for row in rows)
+        )
 
 
 def lookalikes(connection: Connection, space: str, entity_id: str) -> list[str]:

@@ -36,7 +36,8 @@ REPLIES = f"""(
           AND {_NOBODY_ELSE_WROTE}) reply (source))"""
 """A subquery of the sources of those messages, and of the assistant's or the system's replies to them."""
 
-SHARED_OR_OWN = f"(m.chat = ANY (%(shared)s) OR m.sender_id = ANY (%(viewer)s) AND {_IS_PERSON})"
+SHARED_OR_OWN = """(m.chat = ANY (%(shared)s)
+                    OR m.sender_id = ANY (%(viewer)s) AND coalesce(m.sender ->> 'role', 'user') = 'user')"""
 """The condition on a row `m` of `messages`, but for those replies."""
 
 # The local extractor reads an unshared chat as one conversation, so "me too" can take its value, or "she" her name,
@@ -101,7 +102,8 @@ class Visibility:
         """The condition on a row `c` of `claims`."""
         own = f"""WHEN c.chat = ANY (%(unshared)s) AND c.origin ->> 'speaker_id' = ANY (%(viewer)s)
                   THEN NOT {_ECHOES_A_STRANGER}"""
-        return f"""CASE WHEN c.chat IS NULL AND c.type = 'item' THEN {_IS_THEIR_ITEM.format(shared=self._is_shared("o"))}
+        return f"""CASE WHEN c.chat IS NULL AND c.type = 'item'
+                   THEN {_IS_THEIR_ITEM.format(shared=self._is_shared("o"))}
                    WHEN c.chat IS NULL THEN {_CITES_NOTHING_HIDDEN.format(shared=self._is_shared("o"))}
                    {own if self.unshared else ""} ELSE {self._is_shared("c")} END"""
 

@@ -11,8 +11,8 @@ from retold.cli.output import answer, counted, table
 from retold.cli.reviews import partial_date
 
 if TYPE_CHECKING:
+    from retold.features.memory.assistant import Added
     from retold.features.memory.items import ItemWithHistory
-    from retold.projections.messages.receipts import Finding
 
 
 @click.group(invoke_without_command=True)
@@ -76,7 +76,8 @@ def _for_a_user(function: Any) -> Any:
     return click.option("--metadata", type=JsonObject(), help="Comes back with hits, and filters them.")(function)
 
 
-def _findings(found: Iterable["Finding"]) -> Iterable[str]:
+def _findings(gave: "Added") -> Iterable[str]:
+    found = (*gave.facts, *gave.items)
     return table((), [(one.entity_name or "", one.topic, one.value or one.quote or "", one.id) for one in found], "  ")
 
 
@@ -93,7 +94,7 @@ def add(text: str | None, messages: IO[bytes] | None, space: str, json: bool, **
     given = assistant.add.parse({"messages": json_in(messages.read()) if messages else text, **flags})
     added = perform(assistant.add, space, **vars(given))
     summary = f"Added {counted(len(added.message_ids), 'message')} to {added.chat}."
-    answer(json, added, summary, *_findings((*added.facts, *added.items)), *filter(None, [added.paused]))
+    answer(json, added, summary, *_findings(added), *filter(None, [added.paused]))
 
 
 @command(_for_a_user, space_option)
@@ -103,7 +104,7 @@ def remember(space: str, json: bool, **given: Any) -> None:
     from retold.features.memory import assistant
 
     kept = perform(assistant.remember, space, **vars(assistant.remember.parse(given)))
-    answer(json, kept, "Kept.", *_findings((*kept.facts, *kept.items)))
+    answer(json, kept, "Kept.", *_findings(assistant.Added(**vars(kept))))
 
 
 @command(space_option)

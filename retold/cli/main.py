@@ -6,7 +6,21 @@ from collections.abc import Sequence
 
 import click
 
-from retold.cli import chat, history, ingest, items, ontology, operations, recall, reviews, runs, serve, show, status, streams
+from retold.cli import (
+    chat,
+    history,
+    ingest,
+    items,
+    ontology,
+    operations,
+    recall,
+    reviews,
+    runs,
+    serve,
+    show,
+    status,
+    streams,
+)
 from retold.cli.interpreter import tune_interpreter
 from retold.cli.output import complain
 from retold.schemas.errors import RetoldError

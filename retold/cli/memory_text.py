@@ -46,7 +46,9 @@ def item_row(item: "KnownItem") -> tuple[str, str, str, str]:
     return item.predicate, "overdue" if item.overdue else item.status or "", item.date or "", _line(item.text)
 
 
-def _section(title: str, rows: Sequence[Sequence[str]], items: "Sequence[KnownFact | KnownRelation | KnownItem]") -> Iterator[str]:
+def _section(
+    title: str, rows: Sequence[Sequence[str]], items: "Sequence[KnownFact | KnownRelation | KnownItem]"
+) -> Iterator[str]:
     if rows:
         yield from ("", title)
     for line, item in zip(table((), rows, "  "), items, strict=True):
@@ -108,7 +110,10 @@ def brief_lines(brief: "Brief") -> Iterator[str]:
     def listed(items: "Iterable[KnownItem]") -> Iterable[str]:
         whose = {profile.entity_id: ""}
         rows = ((item, *item_row(item)) for item in items)
-        return table((), [(date, status, whose.get(i.entity_id, f"{i.entity_name}: ") + text) for i, _, status, date, text in rows])
+        return table(
+            (),
+            [(date, status, whose.get(i.entity_id, f"{i.entity_name}: ") + text) for i, _, status, date, text in rows],
+        )
 
     profile = brief.profile
     yield profile.name

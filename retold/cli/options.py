@@ -110,10 +110,12 @@ class JsonObject(click.ParamType):
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> object:
         import orjson
 
+        given = None
         with suppress(orjson.JSONDecodeError):
-            if isinstance(given := orjson.loads(value), dict):
-                return given
-        self.fail('is not a JSON object, such as {"topic": "travel"}', param, ctx)
+            given = orjson.loads(value)
+        if not isinstance(given, dict):
+            self.fail('is not a JSON object, such as {"topic": "travel"}', param, ctx)
+        return given
 
 
 json_option = click.option("--json", is_flag=True, help="Print one JSON value.")

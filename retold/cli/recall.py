@@ -7,7 +7,16 @@ from typing import IO, Any
 import click
 
 from retold.cli.memory_text import answer_lines, brief_lines, recalled_lines
-from retold.cli.options import Instant, Text, command, max_cost_option, metadata_option, perform, space_option, user_option
+from retold.cli.options import (
+    Instant,
+    Text,
+    command,
+    max_cost_option,
+    metadata_option,
+    perform,
+    space_option,
+    user_option,
+)
 from retold.cli.output import Progress, answer, counted
 from retold.schemas.errors import InvalidInput
 

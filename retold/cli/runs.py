@@ -118,7 +118,7 @@ def _diff_lines(found: "Diff") -> Iterator[str]:
 
 def _side_lines(sign: str, side: "Side") -> Iterator[str]:
     notes = [side.valid_from and f"from {side.valid_from}", side.valid_until and f"until {side.valid_until}"]
-    noted = ", ".join(filter(None, [*notes, "disputed" * side.disputed]))
+    noted = ", ".join(filter(None, [*notes, side.status, side.date, "disputed" * side.disputed]))
     yield f"{sign} [{side.space}] {side.about}: {side.topic} {side.value or ''}".rstrip() + f" ({noted})" * bool(noted)
     yield from (f"      {quote_line(quote)}" for quote in side.quotes[:3])
 

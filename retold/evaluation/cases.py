@@ -10,7 +10,7 @@ from importlib.resources.abc import Traversable
 from typing import Any, Literal, Self
 
 import orjson
-from pydantic import Field, JsonValue, ValidationError, model_validator
+from pydantic import Field, JsonValue, TypeAdapter, ValidationError, model_validator
 
 from retold.importers.json_lines import read_json_lines
 from retold.projections.db.database import Connection
@@ -23,11 +23,13 @@ SHIPPED = [files(__package__) / name for name in ("chats.jsonl", "fusion.jsonl")
 
 FactCheck = Literal["current", "past", "not_current", "never", "conflict", "facts", "entities"]
 RelationCheck = Literal["relation", "no_relation", "relations"]
+ItemCheck = Literal["item", "no_item", "items"]
 Member = tuple[str, str]
+_PATTERN = TypeAdapter[re.Pattern[str]](re.Pattern[str])
 
 
 class Check(Frozen):
-    kind: FactCheck | RelationCheck = Field(alias="is")
+    kind: FactCheck | RelationCheck | ItemCheck = Field(alias="is")
     who: re.Pattern[str] | None = None
     predicate: str = "*"
     value: re.Pattern[str] | None = None
@@ -35,18 +37,22 @@ class Check(Frozen):
     type: str | None = None
     members: tuple[tuple[re.Pattern[str], str], ...] = ()
     count: int | None = None
+    status: str | None = None
+    date: str = ""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         needed = ["type" if "relation" in self.kind else "who", *["count"] * self.kind.endswith("s")]
         if missing := [name for name in needed if getattr(self, name) is None]:
             raise ValueError(f"a check of {self.kind} needs {missing[0]}")
+        if "item" in self.kind and self.predicate != "*":
+            _PATTERN.validate_python(self.predicate)
         return self
 
     @property
     def finds(self) -> bool:
         """Whether it asks for something to be there. The others are guards."""
-        return self.kind in ("current", "past", "relation", "conflict")
+        return self.kind in ("current", "past", "relation", "conflict", "item", "items")
 
 
 class Case(Frozen):
@@ -100,6 +106,10 @@ class Judge:
                 )
             case "relations":
                 return len(self._relations(check)) == check.count
+            case "item" | "no_item":
+                return bool(self._items(check)) == (check.kind == "item")
+            case "items":
+                return len(self._items(check)) == check.count
             case "entities":
                 return len(self._called(check.who)) == check.count
             case "conflict":
@@ -131,6 +141,16 @@ class Judge:
 
     def _facts(self, check: Check, view: str) -> list[dict[str, Any]]:
         return [row for row in self._about(check, view) if _fits(check.value, row["value"])]
+
+    def _items(self, check: Check) -> list[dict[str, Any]]:
+        """Here `predicate` is a pattern too, since readers may fairly differ on it."""
+        called, predicate = self._called(check.who), None if check.predicate == "*" else re.compile(check.predicate)
+        return [
+            row
+            for row in self._rows("items")
+            if row["entity_id"] in called and _fits(predicate, row["predicate"]) and _fits(check.value, row["text"])
+            if check.status in (None, row["status"]) and (row["date"] or "").startswith(check.date)
+        ]
 
     def _relations(self, check: Check) -> list[set[Member]]:
         """The present members of each relation of the type that has any."""

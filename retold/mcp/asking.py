@@ -22,6 +22,8 @@ _MEANS = {
     "cell_type": ("type",),
     "code": ("source",),
     "content": ("text", "source"),
+    "fact_id": ("id",),
+    "item_id": ("id",),
     "limit": ("k",),
     "name": ("entity", "title"),
     "next_thought_needed": ("next_needed",),

@@ -16,14 +16,15 @@ from retold.features.notebooks.listing import NotebookOperations
 from retold.features.operation import Access, Operation, Scope
 from retold.features.thinking.listing import ThinkingOperations
 from retold.features.work.listing import WorkOperations
+from retold.mcp.recall import RECALL
 from retold.mcp.remember import REMEMBER
 from retold.schemas.base import Frozen
 
 Offered = Operation[..., Any]
 
 GATEWAY, HELP = "gateway", "help"
-OFFERED: dict[str, Offered] = {REMEMBER.name: REMEMBER, **CATALOGUE}
-PLAIN = ("remember", "recall", "profile")
+OFFERED: dict[str, Offered] = {**CATALOGUE, REMEMBER.name: REMEMBER, RECALL.name: RECALL}
+PLAIN = ("remember", "recall", "profile", "forget")
 
 Json = dict[str, JsonValue]
 
@@ -57,7 +58,7 @@ TOOL_GROUPS = {
 }
 DEFAULTS = {"think": "add_thought", "mental_models": "list_mental_models", GATEWAY: HELP}
 CATALOGUES = {
-    "memory": (REMEMBER.name, *_names(listed_in(MemoryOperations))),
+    "memory": _names(listed_in(MemoryOperations)),
     "work": _names(listed_in(WorkOperations)),
     "agents": _names(listed_in(AgentOperations)),
     **TOOL_GROUPS,

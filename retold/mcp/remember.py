@@ -1,13 +1,15 @@
 """`remember`: a message for the extractor to read, or a fact as it stands."""
 
 import secrets
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from retold.agents.validation import validated
 from retold.features.arguments import Key
+from retold.features.memory import assistant
 from retold.features.memory.corrections import Value, set_fact
 from retold.features.memory.messages import add_message, publish
 from retold.features.memory.ontology import get_ontology
@@ -24,7 +26,6 @@ from retold.schemas.errors import Conflict, InvalidInput
 from retold.streams.stages.intake import Status
 
 _ONESELF = ("i", "me", "myself", "user", "the user")
-_NO_FACT = "The text is stored, and recall finds it. No fact was drawn from it"
 
 
 class Remembered(Frozen):
@@ -34,6 +35,7 @@ class Remembered(Frozen):
     id: str | None = None
     status: str
     facts: tuple[Finding, ...] = ()
+    items: tuple[Finding, ...] = ()
     review_ids: tuple[str, ...] = ()
     reason: str | None = None
 
@@ -51,20 +53,31 @@ def remember(
     text: Annotated[Text | None, Field(description="What was said, in the sender's words")] = None,
     *,
     sender: Annotated[Label | None, Field(description='Who "I" is in the text. By default the user')] = None,
+    user_id: Annotated[Key | None, Field(description="Instead of sender: keep it in this user's own chat")] = None,
+    metadata: Mapping[str, JsonValue] | None = None,
     role: Literal["user", "assistant"] = "user",
-    chat: Key = "default",
+    chat: Key | None = None,
     id: Annotated[Key | None, Field(description="Of the message. Makes a retry safe")] = None,
     entity: Annotated[Label | None, Field(description="Whom a fact is about. By default the sender")] = None,
     predicate: Annotated[Key | None, Field(description="Such as city, company, birthday, likes")] = None,
     value: Value | None = None,
     valid_from: Annotated[PartialDate | None, Field(description="Such as 2025 or 2025-03")] = None,
 ) -> Remembered:
-    """Store something for good: a `text`, from which facts are drawn, or one fact as `predicate` and `value`."""
-    sender = sender or ("Assistant" if role == "assistant" else call.system.settings.mcp_user)
+    """Store something for good: any `text`, or one fact as `predicate` and `value`.
+
+    "The user" in a text is your user. What gives no fact is kept as an item.
+    """
+    chat = chat or (None if user_id else "default")
+    speaker, sender = sender or "Assistant", user_id or sender or call.system.settings.mcp_user
     if text and not (entity or predicate or value or valid_from):
-        receipt = add_message(call, text, sender, chat=chat, id=id, role=role)
-        reason = _NO_FACT if receipt.status == "none" else receipt.reason
-        return Remembered.model_validate(vars(receipt) | {"reason": reason})
+        if role == "assistant":  # its own turn of a conversation, which is nobody's word
+            receipt = add_message(
+                call, text, speaker, chat=chat or assistant.own_chat(call.space, sender), id=id, role=role
+            )
+        else:
+            receipt = assistant.remember(call, text, sender, chat=chat, id=id, metadata=metadata)
+        status = "items" if receipt.items and not receipt.facts else receipt.status
+        return Remembered.model_validate(vars(receipt) | {"status": status})
     if text or not (predicate and value):
         raise InvalidInput("remember: give either text, or a fact as entity, predicate and value")
     return _state(call, entity or sender, predicate, value, valid_from)

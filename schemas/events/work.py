@@ -12,7 +12,7 @@ SummaryKind = Literal["entity", "chat"]
 
 
 class SummarySource(Frozen):
-    type: Literal["message", "fact", "relation", "entity"]
+    type: Literal["message", "fact", "relation", "item", "entity"]
     id: str
     mark: str = Field(default="", description="A revision, or a hash of the row. The summary falls when it changes")
 

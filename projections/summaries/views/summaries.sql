@@ -18,7 +18,7 @@ WHERE s.kind = s.branch
             WHERE (later.space, later.kind, later.subject) = (s.space, 'chat', s.subject)
               AND later.first_at BETWEEN s.first_at - 200 * interval '3 hours' AND s.last_at
               AND later.last_at >= s.first_at AND later.seq > s.seq OFFSET 0) END
-  -- The marks are made as in projections/queries/summaries.py.
+  -- The marks are made as in projections/summaries/queries.py.
   AND NOT EXISTS (
         SELECT FROM jsonb_to_recordset(s.sources) AS listed (type text, id text, mark text)
         WHERE listed.mark IS DISTINCT FROM CASE listed.type
@@ -29,6 +29,9 @@ WHERE s.kind = s.branch
                               WHERE space = s.space AND fact_id = listed.id AND status = 'accepted')
             WHEN 'relation' THEN (SELECT md5(members::text) FROM retold_state.relations
                                   WHERE space = s.space AND relation_id = listed.id AND status = 'accepted')
+            WHEN 'item' THEN (SELECT md5(concat_ws('|', entity_id, text, status, extract(epoch FROM date)))
+                              FROM retold_state.item_states WHERE space = s.space AND item_id = listed.id
+                              AND valid_until IS NULL AND NOT retracted)
             ELSE listed.mark END);
 
 COMMENT ON VIEW retold.summaries IS

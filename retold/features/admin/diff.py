@@ -1,12 +1,13 @@
 """What promoting a run would change. Fusion decides it as it would for real, and nothing is logged."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
 from retold.agents.fusion.decide import decide
-from retold.agents.fusion.state import Position
+from retold.agents.fusion.standing import value_of
+from retold.agents.fusion.state import Position, item_group_of
 from retold.agents.memory import Quote
 from retold.features.admin.runs import HISTORY
 from retold.features.arguments import Key
@@ -18,33 +19,37 @@ from retold.projections.facts.fusion_state import StoredState, positions
 from retold.projections.facts.profiles import date_text, manual_values
 from retold.projections.facts.quotes import quotes_of
 from retold.schemas.base import Frozen
-from retold.schemas.claims import FactClaim, RelationClaim
+from retold.schemas.claims import FactClaim, ItemClaim, RelationClaim
 from retold.schemas.events.claims import RunPromoted
 from retold.schemas.events.decisions import DecisionMade
 from retold.schemas.events.envelope import Event
-from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewKind, ReviewRow
+from retold.schemas.rows import EntityRow, FactRow, ItemRow, Placement, RelationRow, ReviewKind, ReviewRow
 from retold.schemas.topics import Topic
 from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.fusion import FUSION
 
+Row = FactRow | RelationRow | ItemRow
+
 
 class Side(Frozen):
-    """A fact or a relation as one run has it."""
+    """A fact, a relation or an item as one run has it. An item's `value` is its text."""
 
     id: str
     space: str
-    type: Literal["fact", "relation"]
+    type: Literal["fact", "relation", "item"]
     about: str  # the entity's name, or the members'
     topic: str
     value: str | None = None
     valid_from: str | None = None
     valid_until: str | None = None
     disputed: bool = False
+    status: str | None = None
+    date: str | None = None
     quotes: tuple[Quote, ...] = ()
 
     @property
     def content(self) -> object:
-        return self.about, self.value, self.valid_from, self.valid_until, self.disputed
+        return self.about, self.value, self.valid_from, self.valid_until, self.disputed, self.status, self.date
 
 
 class Change(Frozen):
@@ -75,7 +80,7 @@ class Diff(Frozen):
 
 @HISTORY.route("GET /runs/{run}/diff")
 def diff_run(call: Call, run: Key) -> Diff:
-    """Show the facts and relations that promoting a run would add, lose and change."""
+    """Show the facts, relations and items that promoting a run would add, lose and change."""
     catch_up(call.system.store, FUSION)
     with call.system.database.snapshot() as connection:
         run = run_plans.id_of(connection, run, call.space_filter)
@@ -98,9 +103,15 @@ class _Preview:
         self._entities: dict[str, EntityRow] = {row.entity_id: row for changes in rows for row in changes.entities}
         self._placements: dict[str, Placement] = {row.claim_id: row for changes in rows for row in changes.placements}
         self._reviews: list[ReviewRow] = [row for changes in rows for row in changes.reviews if row.status == "open"]
-        self._after: dict[str, FactRow | RelationRow] = {row.fact_id: row for changes in rows for row in changes.facts}
+        self._after: dict[str, Row] = {row.fact_id: row for changes in rows for row in changes.facts}
         self._after |= {row.relation_id: row for changes in rows for row in changes.relations}
-        self._before = self._state.rows(list(self._after))
+        self._before: dict[str, Row] = dict(self._state.rows(list(self._after)))
+        changed_items = [row for changes in rows for row in changes.items]
+        stored_items = self._state.items({row.item_group for row in changed_items})
+        standing = _latest([*stored_items, *changed_items])
+        self._before |= _latest(stored_items)
+        self._after |= {row.item_id: row.model_copy(update={"retracted": True}) for row in changed_items}
+        self._after |= {item_id: row for item_id, row in standing.items() if item_id in self._after}
 
         self._old_quotes = quotes_of(connection, self._space, list(self._before))
         self._claim_quotes = quotes_of_claims(connection, self._space, list(self._placements))
@@ -113,9 +124,21 @@ class _Preview:
             self._entities = {row.entity_id: row for row in self._state.entities([entity_id])} | self._entities
         return row.name if (row := self._entities.get(entity_id or "")) else "someone unclear"
 
-    def _side(self, row_id: str, row: FactRow | RelationRow | None, quotes: dict[str, list[Quote]]) -> Side | None:
-        if row is None or row.status == "retracted":
+    def _side(self, row_id: str, row: Row | None, quotes: dict[str, list[Quote]]) -> Side | None:
+        if row is None or (row.retracted if isinstance(row, ItemRow) else row.status == "retracted"):
             return None
+        if isinstance(row, ItemRow):
+            return Side(
+                id=row_id,
+                space=self._space,
+                type="item",
+                about=self._name(row.entity_id),
+                topic=row.predicate,
+                value=row.text,
+                status=row.status,
+                date=date_text(row.date, row.date_precision),
+                quotes=tuple(quotes.get(row_id, ())),
+            )
         if isinstance(row, FactRow):
             return Side(
                 id=row_id,
@@ -154,7 +177,7 @@ class _Preview:
             elif before and not after:
                 lost[_evidence(before)].append(before)
         for after in added:  # another value from the same message is one fact that was read differently
-            if after.type == "fact" and (earlier := lost.get(_evidence(after))):
+            if after.type != "relation" and (earlier := lost.get(_evidence(after))):
                 result.changed.append(Change(before=earlier.pop(0), after=after))
             else:
                 result.added.append(after)
@@ -166,13 +189,14 @@ class _Preview:
         result.unconfirmed.extend(side for side in unconfirmed.values() if side.id not in changed)
 
     def _resting_on(self, sources: Sequence[str]) -> dict[str, Side]:
-        """The facts and relations that these messages are evidence for, by id."""
+        """The facts, relations and items that these messages are evidence for, by id."""
+        filed = self._state.of_sources(sources)
         targets = {
-            placement.target_id
-            for _, placement in self._state.of_sources(sources)
-            if placement and placement.live and placement.target_id
+            placement.target_id for _, placement in filed if placement and placement.live and placement.target_id
         }
-        rows = self._state.rows(targets) | {row.relation_id: row for row in self._state.mirrors(targets)}
+        rows: dict[str, Row] = {**self._state.rows(targets), **{r.relation_id: r for r in self._state.mirrors(targets)}}
+        items = self._state.items({group for entry, _ in filed if (group := item_group_of(self._space, entry))})
+        rows |= {item_id: row for item_id, row in _latest(items).items() if item_id in targets}
         quotes = quotes_of(self._connection, self._space, list(rows))
         return {row_id: side for row_id in sorted(rows) if (side := self._side(row_id, rows[row_id], quotes))}
 
@@ -182,14 +206,14 @@ class _Preview:
         for entry, stored in stored_claims(self._connection, space, refused):
             claim = entry.claim
             is_new = entry.origin.run == self._run and not (stored and stored.live)
-            if is_new and isinstance(claim, FactClaim | RelationClaim):
+            if is_new and isinstance(claim, FactClaim | RelationClaim | ItemClaim):
                 placement = self._placements[entry.claim_id]
                 yield Disagreement(
                     space=space,
                     reason="a person rejected this",
                     about=self._name(placement.entities[0]),
                     topic=placement.topic,
-                    value=claim.value if isinstance(claim, FactClaim) else None,
+                    value=value_of(entry, placement.topic) or None,
                     quotes=tuple(filter(None, [self._claim_quotes.get(entry.claim_id)])),
                 )
         for review in self._reviews:
@@ -209,6 +233,12 @@ class _Preview:
                         value=row.value,
                         quotes=tuple(quotes.get(row_id, ())),
                     )
+
+
+def _latest(states: Iterable[ItemRow]) -> dict[str, ItemRow]:
+    """Each item that stands, in its latest state. Of two rows for one state, the later counts."""
+    newest = {(row.item_id, row.number): row for row in states}
+    return {row.item_id: row for row in newest.values() if not (row.retracted or row.valid_until)}
 
 
 def _evidence(side: Side) -> object:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import orjson
 from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
 
 from retold.agents.chat.shapes import ChatSender, HistoryMessage
 from retold.agents.chat.tools import ToolOutput, Trace, possible_names, trace_of
@@ -14,14 +15,14 @@ from retold.agents.context import context_text
 from retold.agents.fusion import keys
 from retold.agents.models.interface import ToolUse
 from retold.features.memory.messages import append
-from retold.features.memory.search import profile_and_hits
+from retold.features.memory.search import material_for
+from retold.features.memory.viewers import View
 from retold.features.operation import Call
 from retold.projections.db.database import Connection
 from retold.projections.erasures.recent import erased_since
 from retold.projections.facts.entity_ids import entities_with_keys
 from retold.projections.messages.turns import latest_sender, logged_turns, sender_of
 from retold.projections.queues.message_queue import unread_messages
-from retold.projections.visible.memory import memory_of
 from retold.projections.work.records import Reader
 from retold.schemas import ids
 from retold.schemas.claims import PERSON
@@ -161,11 +162,11 @@ def read_memory(
     """As the `context` operation, but for a sender whom the memory has not met too."""
     own, name = ids.entity_id(space, sender.id), sender.name or sender.id
     with system.database.snapshot() as connection:
-        memory = None if all_chats else memory_of(connection, space, own, writing_in=chat)
-        profile, found = profile_and_hits(system, connection, space, own, name, message[:_MAX_QUERY], memory)
+        view = View(connection, Call(system, space), None if all_chats else sender.id, writing_in=chat)
+        material = material_for(system, view, own, name, message[:_MAX_QUERY], quotes=True)
         unread = unread_messages(connection, space)
-    text, _ = context_text(profile, found, unread, max_tokens)
-    return text, trace_of(space, [profile.model_dump(mode="json"), found.model_dump(mode="json")])
+    text, _ = context_text(material, unread, max_tokens)
+    return text, trace_of(space, to_jsonable_python(material))
 
 
 def read_history(

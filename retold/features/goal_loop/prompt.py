@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from retold.agents.chat.tools import Trace, trace_of
-from retold.agents.context import tokens
 from retold.agents.goal_loop import plans
 from retold.agents.goal_loop.prompt import Situation
+from retold.agents.memory_lines import tokens
 from retold.agents.work.package import ContextPackage
 from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.features.operation import Call
 from retold.features.work.commands import reading
 from retold.features.work.context_package import get_context_package
-from retold.projections.facts.memory import FOR_A_PROMPT
+from retold.projections.facts.memory import WITH_ITEMS
 from retold.projections.facts.profiles import profiles
 from retold.projections.work.records import Reader
 from retold.schemas.work.actions import Action
@@ -64,7 +64,7 @@ def prompt_for(call: Call, run: AgentRun, notices: Sequence[str], budget: int) -
 
 def trace_of_package(reader: Reader, package: ContextPackage) -> Trace:
     people = list({item.id for item in package.people})
-    with_quotes = replace(FOR_A_PROMPT, quotes=True)
+    with_quotes = replace(WITH_ITEMS, quotes=True)
     found = profiles(reader.connection, reader.space, people, with_quotes).values() if people else ()
     memories = (*package.working_memory, *package.memories, *package.procedures, *package.focus_links)
     shown = Trace(frozenset(item.id for item in memories))

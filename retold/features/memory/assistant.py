@@ -140,7 +140,9 @@ def _with_free_call_ids(
     taken = set()
     for event in (event for event in events if "type" in event):
         parsed = intake.parse(event, space, Leniency())
-        for identity, key, content in intake.translate(parsed, settings_of(connection, [space])[space].ontology).receipts(space):
+        for identity, key, content in intake.translate(
+            parsed, settings_of(connection, [space])[space].ontology
+        ).receipts(space):
             if receipt_content(connection, space, identity, key) not in (None, content):
                 taken.add(event["id"])
     return [e | {"id": f"{e['id']}@{suffix[-12:]}"} if "type" in e and e["id"] in taken else e for e in events]

@@ -1,6 +1,5 @@
 """What to know before a call with someone: what is open, what has changed, and what is coming."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import Field
@@ -14,12 +13,10 @@ from retold.features.operation import Call
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.facts.entities import identities_of
 from retold.projections.facts.profiles import ProfileOptions
-from retold.projections.items.reading import date_order
 from retold.projections.messages.conversations import last_sent
 from retold.projections.queues.message_queue import unread_messages
 from retold.projections.summaries.queries import Summary, summaries_for
 from retold.schemas.base import Frozen
-from retold.schemas.dates import Moment
 
 _LATELY, _LAST, _OPEN = 5, 5, 15
 _SOCIAL = ("friendship", "acquaintance")
@@ -69,7 +66,9 @@ def brief(call: Call, entity: EntityName) -> Brief:
     friends = [relation for relation in current if relation.relation_type in _SOCIAL]
     owed = [item for item in (*profile.items, *promised) if item.is_open and item.predicate != "plan"]
     plans = [item for item in profile.items if item.is_open and item.predicate == "plan" and not item.overdue]
-    past = [item for item in profile.items if item.predicate in ("event", "decision") or (item.status and not item.is_open)]
+    past = [
+        item for item in profile.items if item.predicate in ("event", "decision") or (item.status and not item.is_open)
+    ]
     return Brief(
         profile=profile,
         summary=next((summary for summary in summaries if summary.chat is None), None),

@@ -2,7 +2,20 @@
 
 from retold.features.admin import dead_letters, diff, erasure, runs
 from retold.features.admin.status import list_spaces, status
-from retold.features.memory import answers, assistant, briefs, corrections, forgetting, items, merges, messages, ontology, people, reviews, search
+from retold.features.memory import (
+    answers,
+    assistant,
+    briefs,
+    corrections,
+    forgetting,
+    items,
+    merges,
+    messages,
+    ontology,
+    people,
+    reviews,
+    search,
+)
 
 
 class MemoryOperations:

@@ -4,24 +4,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from retold.agents.memory import KnownFact, KnownRelation, Profile, Quote
+from retold.agents.memory import KnownFact, KnownRelation, Profile
 from retold.features.arguments import AsOf, EntityName, Key
 from retold.features.memory.viewers import View
 from retold.features.operation import Call, Part
 from retold.features.paging import Cursor, Limit, Page, after, page, sorted_page
-from retold.projections.claims.space_settings import settings_of
 from retold.projections.facts import directory
 from retold.projections.facts.directory import ListedEntity
 from retold.projections.facts.entities import the_one
 from retold.projections.facts.evidence import Evidence, evidence_for
-from retold.projections.facts.profiles import ProfileOptions, profiles
-from retold.projections.messages.conversations import last_sent
-from retold.projections.queues.message_queue import unread_messages
-from retold.projections.summaries.queries import Summary, summaries_for
+from retold.projections.facts.profiles import ProfileOptions
 from retold.projections.visible import directory as visible_directory
-from retold.projections.visible.directory import visible_profile
 from retold.projections.visible.memory import memory_of
-from retold.schemas.base import Frozen
 
 ENTITIES = Part("Entities")
 _ITEMS = 50  # of each predicate

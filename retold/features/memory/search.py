@@ -101,7 +101,9 @@ def search(system: System, view: View, query: str, filters: Filters, share: floa
 
 def exchanges_of(view: View, found: Recalled) -> list[Exchange]:
     """Each message with its neighbours, and without what has been forgotten."""
-    whole = hit_rows.exchanges(view.connection, view.space, found.messages, view.memory and view.memory.visibility)
+    whole = hit_rows.exchanges(
+        view.connection, view.space, found.messages, view.memory.visibility if view.memory else None
+    )
     return exchanges_without_forgotten(view.connection, view.space, whole)
 
 

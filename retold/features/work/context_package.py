@@ -6,8 +6,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from retold.agents import context
+from retold.agents.context import STANDING
 from retold.agents.memory import Profile
+from retold.agents.memory_lines import fact_line, item_line, relation_line
 from retold.agents.memory_text import literal
 from retold.agents.work import goals, package
 from retold.agents.work.package import ContextPackage, Line, Section
@@ -21,7 +22,7 @@ from retold.features.work.search import link_waiting, search_tools
 from retold.features.work.uses import uses_of
 from retold.projections.facts.entities import the_one
 from retold.projections.facts.entity_ids import roots_of
-from retold.projections.facts.memory import FOR_A_PROMPT
+from retold.projections.facts.memory import WITH_ITEMS
 from retold.projections.facts.profiles import profiles
 from retold.projections.search.memories import MemorySearch
 from retold.projections.search.naming import named_in
@@ -111,14 +112,14 @@ def _people(reader: Reader, given: Sequence[str], words: Sequence[str], shown: S
     concerned = roots_of(connection, space, [entity_id for memory in shown for entity_id in memory.entity_ids])
     wanted = joined(asked, [root for one in named if len(one.roots) == 1 for root in one.roots], concerned)
     wanted = wanted[: max(_PEOPLE, len(asked))]
-    found = profiles(connection, space, list(wanted), FOR_A_PROMPT) if wanted else {}
+    found = profiles(connection, space, list(wanted), WITH_ITEMS) if wanted else {}
     return [found[entity_id] for entity_id in wanted if entity_id in found]
 
 
 def _lines_of(profile: Profile) -> Iterator[Line]:
-    facts = sorted(profile.facts, key=lambda fact: fact.predicate not in context.STANDING)
-    relations = (
-        context.relation_line(relation, profile.entity_id) for relation in profile.relations if relation.current
-    )
-    for told in dict.fromkeys([*map(context.fact_line, facts), *relations]):
+    facts = sorted(profile.facts, key=lambda fact: fact.predicate not in STANDING)
+    relations = (relation_line(relation, profile.entity_id) for relation in profile.relations if relation.current)
+    items = sorted(profile.items, key=lambda item: not (item.is_open or item.predicate == "health"))
+    in_turns = zip_longest(map(fact_line, facts), (item_line(item, profile.entity_id) for item in items), relations)
+    for told in dict.fromkeys(filter(None, chain(*in_turns))):
         yield Line(profile.entity_id, f"{literal(profile.name)}: {told}")

@@ -35,7 +35,8 @@ def _mark(commit: Commit, records: Sequence[Record]) -> None:
         elif isinstance(event.data, DecisionMade):
             rows = event.data.rows
             members = (member.entity_id for row in rows.relations if not row.fact_id for member in row.members)
-            entities.update((event.space, key) for key in (*(row.entity_id for row in rows.facts), *members))
+            owners = (*(row.entity_id for row in rows.facts), *(row.entity_id for row in rows.items))
+            entities.update((event.space, key) for key in (*owners, *members))
     commit.lock(space for space, _ in sources)  # a chat's name must not be stored after its erasure
     due.mark_changed(commit.connection, sources, entities)
 

@@ -109,7 +109,11 @@ class Consolidator:
         if caller:
             request = summaries.entity_request(about) if isinstance(about, Profile) else summaries.chat_request(about)
             text = summaries.text_of(caller.complete_or_reject(due.space, "consolidation", request))
-        extract = summaries.entity_extract(about) if isinstance(about, Profile) else summaries.chat_extract(about)
+        extract = (
+            summaries.entity_extract(about)
+            if isinstance(about, Profile)
+            else summaries.chat_extract(about, material.kept)
+        )
         summary_id = ids.digest(due.space, "summary", due.subject, material.sources[0].id, due.noted_at.isoformat())
         written = SummaryWritten(
             summary_id=summary_id,

@@ -10,7 +10,7 @@ import httpx2
 import pytest
 
 from retold.agents.chat.tools import Toolkit
-from retold.agents.context import tokens
+from retold.agents.memory_lines import tokens
 from retold.schemas.errors import Conflict, IllegalChange, NotFound
 from tests.fakes.script import Answer, Failure, call
 from tests.product import eventually

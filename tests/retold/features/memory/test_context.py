@@ -2,7 +2,7 @@
 
 import pytest
 
-from retold.agents.context import tokens
+from retold.agents.memory_lines import tokens
 from tests.events import fact, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.script import Answer

@@ -2,7 +2,7 @@
 
 import pytest
 
-from retold.agents.context import tokens
+from retold.agents.memory_lines import tokens
 from retold.schemas.errors import NotFound
 from tests.events import fact
 
