@@ -126,7 +126,7 @@ def _request(attempt: str, question: str, today: date, lines: dict[str, _Line]) 
     )
     prompt = "\n".join((*shown, f"Today is {today}. Question: {literal(question, None)}"))
     system = "".join((files(__package__) / f"{name}.txt").read_text("utf-8") for name in ("system", attempt))
-    return Request(system, (UserTurn(prompt),), max_tokens=4000)
+    return Request(system, (UserTurn(prompt),), max_tokens=1000)
 
 
 def _text(reply: Reply) -> str:

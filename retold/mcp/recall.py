@@ -16,7 +16,7 @@ from retold.features.work.search import search_memories
 from retold.projections.items.reading import ItemFilter
 from retold.projections.search.forgotten import hits_without_forgotten
 from retold.schemas.base import Frozen
-from retold.schemas.work.details import RankedMemory
+from retold.schemas.work.details import MemoryHit
 
 _INSTRUCTIONS, _MEMORIES = 25, 5
 _ALSO_FOR_MEMORIES = ("k", "keyword_share")
@@ -35,7 +35,7 @@ class Instructions(Frozen):
 
 
 class RecalledForAModel(Recalled):
-    memories: list[RankedMemory] = Field(default=[], description="What store_memory and extract_learnings have kept")
+    memories: list[MemoryHit] = Field(default=[], description="What store_memory and extract_learnings have kept")
     user_instructions: Instructions | None = None
 
 

@@ -114,7 +114,9 @@ def test_items_show_in_every_command_and_a_word_by_hand_outlives_a_promotion(ret
         assert "send you the slides" in retold.run(*command).out
     assert all("slides" in text for text in retold.values("SELECT text FROM summaries"))
     assert retold.values("SELECT kind FROM summaries") == ["chat", "entity"]
-    assert "slides" in retold.json("call", "get_context", "--args", '{"entities": ["Ann Lee"]}')["text"]
+    with Retold(settings=retold.system.settings) as memory:
+        workflow = memory.create_workflow("Prepare the call")
+        assert "slides" in memory.get_context_package(workflow.id, entities=["Ann Lee"]).text
 
     [promise] = retold.json("items", "--predicate", "commitment")
     assert retold.json("items", "update", promise["item_id"], "--status", "done")["status"] == "done"
