@@ -125,7 +125,8 @@ def test_a_bad_file_loses_no_other_and_the_summary_says_what_was_skipped(retold)
     export = json.dumps(telegram_chat(telegram_message(1, "I live in Oslo"), telegram_message(2, "", photo="x")))
     done = retold.run("ingest", "a.html", "-", "gone.json", "--until", "2025-03-04", stdin=export[:-2].encode())
     assert (done.code, done.out) == (1, "1 accepted, 0 duplicates, 0 rejected, 1 skipped (1 media)\n")
-    assert [line.split(":")[0] for line in done.err.splitlines()] == ["a.html", "stdin", "gone.json"]
+    notices = [line for line in done.err.splitlines() if not line.endswith(" left")]  # a slow import shows progress
+    assert [line.split(":")[0] for line in notices] == ["a.html", "stdin", "gone.json"]
     assert retold.facts() == [("Ann", "city", "Oslo")]
 
 
