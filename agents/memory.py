@@ -39,6 +39,7 @@ class KnownFact(Frozen):
     confidence: float
     source: str = "extracted"
     quotes: tuple[Quote, ...] = ()
+    quote_expired: bool = False
 
 
 class KnownMember(Frozen):
@@ -60,6 +61,7 @@ class KnownRelation(Frozen):
     current: bool = True
     source: str = "extracted"
     quotes: tuple[Quote, ...] = ()
+    quote_expired: bool = False
 
 
 class KnownItem(Frozen):
@@ -87,6 +89,7 @@ class KnownItem(Frozen):
     valid_until: datetime | None = None
     ended: Ending | None = None
     quotes: tuple[Quote, ...] = ()
+    quote_expired: bool = False
 
 
 class Profile(KnownEntity):

@@ -47,7 +47,14 @@ class Reading(StrEnum):
     DENIED = "denied"  # does not hold: "I don't work there", "I never did"
 
 
-class FactClaim(Frozen):
+class Quoted(Frozen):
+    """What is kept of a claim's quote once an erasure has changed or removed it."""
+
+    wording: str | None = Field(default=None, description="A short hash of the quote as it was")
+    inferred: bool | None = Field(default=None, description="The expired quote lacked a value or a name of the claim")
+
+
+class FactClaim(Quoted):
     type: Literal["fact"] = "fact"
     subject: Mention
     predicate: str
@@ -69,7 +76,7 @@ class Member(Frozen):
     valid_until: PartialDate | None = None
 
 
-class RelationClaim(Frozen):
+class RelationClaim(Quoted):
     type: Literal["relation"] = "relation"
     relation_type: str
     members: tuple[Member, ...]
@@ -79,7 +86,7 @@ class RelationClaim(Frozen):
     metadata: dict[str, JsonValue] | None = None
 
 
-class NameClaim(Frozen):
+class NameClaim(Quoted):
     """Says only who someone is: a sender seen in a chat, "call me Bob", "my cousin Ann"."""
 
     type: Literal["name"] = "name"
@@ -90,7 +97,7 @@ class NameClaim(Frozen):
 Ending = Literal["replaced", "withdrawn"]
 
 
-class ItemClaim(Frozen):
+class ItemClaim(Quoted):
     """Opens an item, or with `opened_in` follows one up. What a follow-up leaves out stays as it was.
 
     So an extracted follow-up repeats no other message's words, which would outlast that message's erasure, and

@@ -39,3 +39,23 @@ def sighting_key(space: str, chat: str, producer_id: str, name: str, handle: str
 def revision(edited_at: datetime | None) -> int:
     """Orders a message's texts: 0 for the first, then the microsecond of each edit."""
     return 0 if edited_at is None else max(1, (edited_at - _EPOCH) // timedelta(microseconds=1))
+
+
+def seat(space: str, chat: str, producer_id: str) -> str:
+    """A sender in one chat. With no id, whoever edits there."""
+    return digest(space, "seat", chat, producer_id)
+
+
+def author(space: str, id_or_name: str) -> str:
+    """Whom a forward names."""
+    return digest(space, "author", *id_or_name.casefold().split())
+
+
+def fingerprint(source: str, *parts: str | datetime) -> str:
+    """Tells an erased event from a new one that reuses its id."""
+    return digest(source, "fingerprint", *(part if isinstance(part, str) else str(part - _EPOCH) for part in parts))
+
+
+def post_fingerprints(source: str, sender: str, sent_at: datetime, content: str) -> list[str]:
+    """Any two of the three make it the same post, since a later export may have an edited text or another zone."""
+    return [fingerprint(source, *pair) for pair in ((sender, sent_at), (sender, content), (sent_at, content))]

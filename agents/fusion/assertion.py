@@ -10,6 +10,7 @@ from math import prod
 
 from retold.agents import places
 from retold.agents.fusion.state import Entry
+from retold.agents.redaction import wording_of
 from retold.agents.values import is_fuller, value_key, words
 from retold.schemas.claims import Reading
 from retold.schemas.dates import Moment
@@ -100,7 +101,8 @@ def confidence_of(witnessed: Sequence[tuple[Entry, float, str | None]]) -> float
     first_hand = [witness for witness in witnessed if not witness[0].origin.forwarded]
     for entry, confidence, quote in first_hand or witnessed[:1]:
         speaker = entry.origin.speaker_id or entry.origin.source
-        marks = (speaker, entry.origin.said_at.date()), (speaker, value_key(quote or ""))
+        wording = (entry.claim and entry.claim.wording) or wording_of(quote or "")
+        marks = (speaker, entry.origin.said_at.date()), (speaker, wording)
         index = next((heard[mark] for mark in marks if mark in heard), len(witnesses))
         heard.update(dict.fromkeys(marks, index))
         witnesses[index : index + 1] = [max([confidence, *witnesses[index : index + 1]])]

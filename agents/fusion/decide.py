@@ -140,7 +140,7 @@ class _Batch:
                 self._work.chain, self._work.ontology = (INITIAL_RUN,), self._position.shared_ontology
             return
         work = self._work
-        erased, vanished = erasure.erase(work, request.identities)
+        erased, vanished = erasure.erase(work, request)
         row_ids = iter(sorted(erased))
         while chunk := tuple(islice(row_ids, 10_000)):
             self._emit(RowsErased(erasure_id=erasure_id, version=self._version, row_ids=chunk))

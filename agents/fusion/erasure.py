@@ -1,23 +1,28 @@
-"""Takes erased sources out of a space, and finds every row that ever held their words."""
+"""Takes erased sources and claims out of a space, and finds every row that ever held their words."""
 
-from collections.abc import Collection
+from dataclasses import replace
 
 from retold.agents.fusion import entities, standing
 from retold.agents.fusion.state import mirror_id
 from retold.agents.fusion.workspace import Workspace
+from retold.agents.redaction import Cut, origin_left
+from retold.schemas.events.claims import ErasureRequested
 from retold.schemas.rows import ReviewKind
 
 _REASON = "stated again after an erasure"
 
 
-def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]]:
+def erase(work: Workspace, request: ErasureRequested) -> tuple[set[str], set[str]]:
     """The ids of the claims and rows whose versions so far must go, and of the entities that go for good.
 
     What survives is marked to be stated again. The vanished entities are the caller's to forget, once
     the rows that stood under their ids are recomputed.
     """
-    work.load_sources(sources)
-    entries = [entry for source in sources for entry in work.of_source(source)]
+    _pin(work, request)
+    whole = dict.fromkeys((*request.identities, *request.reusable))
+    work.load_sources([*whole, *request.claims])
+    entries = [entry for source in whole for entry in work.of_source(source)]
+    entries += [e for source, own in request.claims.items() for e in work.of_source(source) if e.claim_id in own]
     placed = [(entry, work.placements[entry.claim_id]) for entry in entries if entry.claim_id in work.placements]
     touched = {row_id for _, p in placed for row_id in (*p.entities, p.target_id, *p.former) if row_id}
     work.load_entities(touched)
@@ -56,6 +61,14 @@ def erase(work: Workspace, sources: Collection[str]) -> tuple[set[str], set[str]
             work.put_entity(entities.recomputed(work, work.entities[entity_id]), _REASON)
             work.to_recheck[work.root(entity_id)] = None
     return gone | touched | {mirror_id(work.space, row_id) for row_id in touched.difference(named)}, vanished
+
+
+def _pin(work: Workspace, request: ErasureRequested) -> None:
+    """The stored claims of redacted and expired messages are pinned already. Those of this batch are not."""
+    through = {one.subject: one.through for one in request.redacted} | request.expired
+    for entry in [entry for entry in work.entries.values() if entry.origin.source in through]:
+        cut = Cut(through[entry.origin.source], None, request.chain)
+        work.entries[entry.claim_id] = replace(entry, origin=origin_left(entry.origin, cut))
 
 
 def _named_after(work: Workspace, entity_ids: set[str]) -> set[str]:

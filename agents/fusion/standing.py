@@ -64,8 +64,10 @@ def _live_reading(entries: Sequence[Entry], chain: Sequence[str]) -> list[Entry]
         return []
 
     def rank(entry: Entry) -> tuple[int, int, int] | None:
-        run = entry.origin.run
-        return (entry.origin.revision, -chain.index(run), entry.seq) if run and run in chain else None
+        origin, runs = entry.origin, entry.origin.pinned or chain
+        if origin.run is None or origin.run not in runs:
+            return None
+        return origin.revision, -runs.index(origin.run), origin.reading or entry.seq
 
     best = max(filter(None, map(rank, entries)), default=None)
     live = [entry for entry in entries if entry.claim and (entry.origin.run is None or (best and rank(entry) == best))]

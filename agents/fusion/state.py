@@ -44,9 +44,9 @@ class Entry:
 
 def entries_of(event: Event) -> list[Entry]:
     match event.data:
-        case ClaimsMade(origin=origin, claims=claims):
-            items: Sequence[Claim | None] = claims or [None]
-            return [Entry(f"{event.id}.{n}", event.seq, origin, item) for n, item in enumerate(items)]
+        case ClaimsMade(origin=origin) as made:
+            items: Sequence[tuple[int, Claim | None]] = made.numbered() or [(0, None)]
+            return [Entry(f"{event.id}.{n}", event.seq, origin, item) for n, item in items]
         case SourceWithdrawn(source=source) as withdrawal:
             return [Entry(event.id, event.seq, Origin(source=source, kind="manual", said_at=event.time), withdrawal)]
         case VerdictGiven(verdict=Rejection() | Assignment() as verdict):

@@ -11,7 +11,18 @@ from retold.schemas.events.claims import Origin
 OPENINGS = 25
 """Of each predicate, for each person and for the chat."""
 
-_OF_THE_RUN = "(c.run IS NULL OR c.run = ANY (%(runs)s))"
+
+def _runs(claim: str) -> str:
+    """Those that count for it: a redacted or expired message is pinned to its own."""
+    return f"coalesce((SELECT array_agg(r) FROM json_array_elements_text({claim}.origin -> 'pinned') r), %(runs)s)"
+
+
+def _rank(claim: str) -> str:
+    return f"""(({claim}.origin ->> 'revision')::bigint, -array_position({_runs(claim)}, {claim}.run),
+                coalesce(({claim}.origin ->> 'reading')::bigint, {claim}.seq))"""
+
+
+_OF_THE_RUN = f"(c.run IS NULL OR c.run = ANY ({_runs('c')}))"
 _LATEST = f"""SELECT item_group FROM claims c WHERE space = %(space)s AND predicate = p.name AND {_OF_THE_RUN}
               AND {{}} ORDER BY seq DESC LIMIT {OPENINGS}"""
 # A claim stands unless its source was withdrawn, erased or read again. A rejection leaves a verdict on its source.
@@ -33,15 +44,13 @@ _QUERY = f"""
               SELECT FROM messages WHERE space = c.space AND chat = c.chat AND sender_id = ANY (who.id || ARRAY(
                   SELECT merged.entity_id FROM entities e JOIN entities merged USING (space, root_id)
                   WHERE e.space = c.space AND e.entity_id = who.id)) LIMIT 1) wrote))
-      AND NOT EXISTS (SELECT FROM tombstones WHERE space = c.space AND identity = c.source OFFSET 0)
+      AND NOT EXISTS (SELECT FROM tombstones WHERE space = c.space AND identity = c.source AND seq > c.seq OFFSET 0)
       AND NOT EXISTS (
           SELECT FROM claims o WHERE o.space = c.space AND o.source = c.source AND (
               o.type = 'withdrawal'
               OR o.type = 'rejection' AND o.item -> 'anchor' ->> 'topic' = c.item ->> 'predicate' AND coalesce(
                   (SELECT NOT live FROM placements WHERE space = c.space AND claim_id = c.claim_id), false)
-              OR o.run = ANY (%(runs)s)
-                 AND ((o.origin ->> 'revision')::bigint, -array_position(%(runs)s::text[], o.run), o.seq)
-                   > ((c.origin ->> 'revision')::bigint, -array_position(%(runs)s::text[], c.run), c.seq))
+              OR o.run = ANY ({_runs("o")}) AND {_rank("o")} > {_rank("c")})
           OFFSET 0)"""
 
 

@@ -1,18 +1,23 @@
 """The projection `claims`. A source's claims outlast its erasure until fusion has found what they support."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy.dialects.postgresql import JSON
 
 from retold.agents.fusion.state import entries_of, identity_of, item_group_of
+from retold.agents.redaction import Cut, item_left, origin_left
 from retold.projections.built_in import BuiltIn, json_of, row_of
 from retold.projections.db import deletions
+from retold.projections.db.database import Connection
 from retold.projections.db.tables import BIG, FLAG, HASH, INT, TEXT, TEXTS, TIME, Wins, index, table
-from retold.projections.db.writer import Write
+from retold.projections.db.writer import Values, Write
+from retold.projections.erasures.applied import cut_rows
+from retold.projections.facts.fusion_state import ITEM_TYPES
 from retold.schemas.claims import ItemClaim
 from retold.schemas.events.claims import (
     ClaimsEvent,
     OntologyChanged,
+    Origin,
     RunDeleted,
     RunNamed,
     RunPromoted,
@@ -35,7 +40,7 @@ readings = table(
     read_seq=BIG,  # of the last reading that did not fail
     extractor=TEXT,
     model=TEXT,
-    erased=(deletions.tombstoned("source"), deletions.WIPED_BY_SEQ),
+    erased=(deletions.tombstoned("source", "t.seq <= e.seq"), deletions.WIPED_BY_SEQ),
 )
 index(readings, "run", "failed")
 windows = table(
@@ -91,6 +96,13 @@ promotions = table("promotions", "seq", seq=BIG, chain=TEXTS, recorded_at=TIME, 
 ontologies = table("ontologies", "seq", seq=BIG, inherited=FLAG, body=JSON(), erased=(deletions.WIPED_BY_SEQ,))
 
 
+def _left(row: Values, cut: Cut) -> Values:
+    origin = Origin.model_validate(row["origin"])
+    item = row["item"] and ITEM_TYPES[row["type"]].model_validate(row["item"])
+    pairs = {"origin": (origin, origin_left(origin, cut)), "item": (item, item_left(item, origin.revision, cut))}
+    return {name: left for name, (whole, left) in pairs.items() if left is not whole}
+
+
 class Claims(BuiltIn):
     name, version, inline = "claims", 3, True
     tables = (readings, windows, claims, runs, run_names, deleted_runs, promotions, ontologies)
@@ -141,3 +153,7 @@ class Claims(BuiltIn):
                     yield ontologies, row_of(event, seq=seq, inherited=False, body=json_of(data.ontology))
             case OntologyChanged():
                 yield ontologies, row_of(event, seq=seq, inherited=data.inherited, body=json_of(data.ontology))
+
+    def erase(self, connection: Connection, space: str, erasure_ids: Sequence[str]) -> None:
+        super().erase(connection, space, erasure_ids)
+        cut_rows(connection, space, erasure_ids, claims, "source", _left, encoded=json_of)

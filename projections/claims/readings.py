@@ -43,7 +43,7 @@ def unread_pages(
     query = """
         SELECT chat, array_agg(source) FROM (
             SELECT chat, source, (row_number() OVER (PARTITION BY chat ORDER BY sent_at, seq) - 1) / 1000 AS page
-            FROM messages m WHERE space = %(space)s AND deleted_at IS NULL
+            FROM messages m WHERE space = %(space)s AND deleted_at IS NULL AND cleared IS NULL
               AND (%(chats)s::text[] IS NULL OR chat = ANY (%(chats)s))
               AND sent_at >= coalesce(%(since)s::timestamptz, '-infinity')
               AND sent_at < coalesce(%(until)s::timestamptz, 'infinity')

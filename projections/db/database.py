@@ -65,6 +65,10 @@ class Database:
     def address(self) -> str:
         return self._server if isinstance(self._server, str) else self._server.conninfo
 
+    @property
+    def embedded(self) -> EmbeddedPostgres | None:
+        return None if isinstance(self._server, str) else self._server
+
     def connect(self) -> Connection:
         """A connection of the caller's own, in autocommit mode, for what belongs to a session."""
         server = self._server

@@ -13,12 +13,15 @@ WIPED_BY_TIME = f"USING erasures {_OF_SPACE} AND e.target = 'space' AND t.record
 # A record with no time is a tally whose record has already left the log.
 WIPED_RECORD = f"USING erasures {_OF_SPACE} AND e.target = 'space' AND coalesce(t.created_at <= e.requested_at, true)"
 
+RECORDED_BEFORE = "t.recorded_at <= e.requested_at"
 ANY_TOMBSTONED = f"""{WHOLE_SPACE} AND EXISTS (
-    SELECT FROM tombstones d WHERE d.space = t.space AND d.identity = ANY (t.identities) AND d.{_THESE})"""
+    SELECT FROM tombstones e WHERE e.space = t.space AND e.identity = ANY (t.identities) AND e.{_THESE}
+    AND (e.kind IS NULL OR {RECORDED_BEFORE}))"""
 
 
-def tombstoned(column: str) -> str:
-    return f"{WHOLE_SPACE} AND {column} IN (SELECT identity FROM tombstones WHERE space = %(space)s AND {_THESE})"
+def tombstoned(column: str, older: str = "true") -> str:
+    """Where a new row may take an erased one's id, `older` tells them apart by the tombstone `e`."""
+    return f"USING tombstones {_OF_SPACE} AND e.identity = t.{column} AND (e.kind IS NULL OR {older})"
 
 
 def erased_row(column: str, *, versioned: bool = True) -> str:

@@ -12,6 +12,7 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 
 from psycopg.conninfo import make_conninfo
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 PACKAGES = ("postgresql 18.*", "pgvector >=0.8,<1")
 _SOCKET_PORT = 5432  # with no TCP, it only names the socket
-_PORT_FILE, _ID_FILE = "loopback.port", "retold.id"
+_PORT_FILE, _ID_FILE, _ERASED_FILE = "loopback.port", "retold.id", "retold.erased"
 _MAX_SOCKET_FOLDER = 85  # a Unix socket's path holds about 100 bytes
 
 # Postgres refuses to run as root, and the user that it runs as instead cannot enter /root.
@@ -105,6 +106,25 @@ class EmbeddedPostgres:
             return False
         with file_lock(self.home / "postgres.lock"):
             return self._stop()
+
+    def note_erasure(self) -> None:
+        (self.data / _ERASED_FILE).touch()
+
+    def remove_erased_bytes(self) -> bool:
+        """Stops it and rewrites its files, if anything was erased since the last time. Returns whether it did."""
+        if not (mark := self.data / _ERASED_FILE).exists():
+            return False
+        log.warning("Rewriting the database's files, to remove what was erased")
+        with file_lock(self.home / "postgres.lock"):
+            self._stop()
+            # With no other session, no snapshot can keep a dead row.
+            alone = ("--single", "-j", "-c", "exit_on_error=on", "-c", "wal_recycle=off", "postgres")
+            script = files(__package__).joinpath("remove_erased_bytes.sql").read_text("utf-8")
+            if (done := self._run("postgres", *alone, folder=self.data, script=script)).returncode:
+                cause = _last_line(done.stdout)
+                raise Unavailable(f"the erased bytes are still in {self.data}: {cause}; run `retold stop` again")
+            mark.unlink(missing_ok=True)
+        return True
 
     def listen(self, port: int | None) -> int:
         """Restarts it to listen on loopback too, from now on: on this port, or the one it has, or a free one."""
@@ -202,13 +222,18 @@ class EmbeddedPostgres:
         return _WORKING_FOLDER
 
     def _run(
-        self, program: str, *arguments: str | Path, folder: Path, environment: dict[str, str] | None = None
+        self,
+        program: str,
+        *arguments: str | Path,
+        folder: Path,
+        environment: dict[str, str] | None = None,
+        script: str = "",
     ) -> subprocess.CompletedProcess[str]:
         """`folder` is the data's. It is entered before root's rights are given up."""
         account = _account()
         return subprocess.run(
             [self._programs() / program, *arguments],
-            stdin=subprocess.DEVNULL,
+            input=script,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from retold.projections.db.database import Connection, scalar, set_setting, setting
+from retold.projections.db.database import Connection, column, set_setting, setting
 
 _OWED = "overwrite "  # with a space, the key of a setting
 # An erasure that fusion has not applied is not complete, whatever else has been done.
@@ -11,15 +11,15 @@ _FAILED = """SELECT dead_letter_id FROM dead_letters d
 
 
 class Outcome(NamedTuple):
-    dead_letter_id: str | None  # if fusion failed on it
+    dead_letter_id: str | None  # if fusion failed on one
     overwritten: int
-    unread: int
 
 
-def outcome(connection: Connection, space: str, erasure_id: str) -> Outcome:
-    query = f"""SELECT ({_FAILED} LIMIT 1), overwritten, (SELECT count(*) FROM queue WHERE space = e.space AND run = '')
-                FROM erasures e WHERE space = %s AND erasure_id = %s"""
-    return Outcome(*connection.execute(query, (space, erasure_id)).fetchall()[0])
+def outcome(connection: Connection, space: str, erasure_ids: list[str]) -> Outcome:
+    """Of erasures that were completed together."""
+    query = f"""SELECT min(({_FAILED} LIMIT 1)), coalesce(max(overwritten), 0)
+                FROM erasures e WHERE space = %s AND erasure_id = ANY (%s)"""
+    return Outcome(*connection.execute(query, (space, erasure_ids)).fetchall()[0])
 
 
 def by_space(connection: Connection) -> dict[str, list[str]]:
@@ -47,10 +47,17 @@ def mark_overwritten(connection: Connection, space: str) -> None:
     connection.execute("DELETE FROM settings WHERE key = %s", (_OWED + space,))
 
 
-def only_of_records(connection: Connection, space: str, erasure_ids: list[str]) -> bool:
-    """Whether they are all of records of work memory, which no extraction or summary of a chat has seen."""
-    query = "SELECT bool_and(target = 'record') FROM erasures WHERE space = %s AND erasure_id = ANY (%s)"
-    return bool(scalar(connection, query, space, erasure_ids)) and not setting(connection, _OWED + space)
+def targets(connection: Connection, space: str, erasure_ids: list[str]) -> set[str]:
+    """The kinds of thing that they erase. What is owed from another log may be of any."""
+    query = "SELECT target FROM erasures WHERE space = %s AND erasure_id = ANY (%s)"
+    return {*column(connection, query, space, erasure_ids), *(["space"] if setting(connection, _OWED + space) else [])}
+
+
+def subjects(connection: Connection, space: str, erasure_ids: list[str]) -> set[str]:
+    """All that they take whole or cut."""
+    these = "WHERE space = %(space)s AND erasure_id = ANY (%(erasures)s)"
+    query = f"SELECT identity FROM tombstones {these} UNION SELECT subject FROM cuts {these}"
+    return {identity for (identity,) in connection.execute(query, {"space": space, "erasures": erasure_ids})}
 
 
 def cancel_prompts(connection: Connection, space: str) -> None:

@@ -147,7 +147,7 @@ class ProfileReader:
         facts: dict[str, list[KnownFact]] = defaultdict(list)
         for row in rows:
             shown = row | dates_of(Period(**row))
-            facts[row["tense"]].append(KnownFact(**shown, quotes=tuple(quotes[row["fact_id"]])))
+            facts[row["tense"]].append(KnownFact(**shown, **self._quoted(row["source"], quotes[row["fact_id"]])))
         return facts
 
     def _relation_rows(self) -> list[RelationRow]:
@@ -168,7 +168,7 @@ class ProfileReader:
         quotes = self._quotes([row.fact_id or row.relation_id for row in rows])  # an employment has its fact's
         return [
             known_relation(row, names, self._at).model_copy(
-                update={"current": self._holds(row), "quotes": tuple(quotes[row.fact_id or row.relation_id])}
+                update={"current": self._holds(row), **self._quoted(row.source, quotes[row.fact_id or row.relation_id])}
             )
             for row in rows
         ]
@@ -186,6 +186,11 @@ class ProfileReader:
     def _holds(self, row: RelationRow) -> bool:
         present = {member.entity_id for member in row.members if member.holds_at(self._at)}
         return len(present) > 1 and not present.isdisjoint(self._cluster)
+
+    def _quoted(self, source: str, quotes: list[Quote]) -> dict[str, Any]:
+        """All that was extracted has a quote until it expires. One from the past may have been deleted since."""
+        is_due = source == "extracted" and self._options.quotes and self._options.known_at is None
+        return {"quotes": tuple(quotes), "quote_expired": is_due and not quotes}
 
     def _quotes(self, target_ids: list[str]) -> dict[str, list[Quote]]:
         wanted = target_ids if self._options.quotes else []

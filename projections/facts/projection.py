@@ -15,6 +15,7 @@ from retold.projections.db import deletions
 from retold.projections.db.database import Connection
 from retold.projections.db.tables import BIG, FLAG, HASH, INT, NEWEST, REAL, TEXT, TEXTS, TIME, Wins, index, table
 from retold.projections.db.writer import Write, write
+from retold.projections.erasures.applied import only_text
 from retold.schemas.events.decisions import ClaimsFused, DecisionMade
 from retold.schemas.events.envelope import Event
 from retold.schemas.rows import EntityRow, FactRow, Placement, RelationRow, ReviewRow, Row, Rows
@@ -147,6 +148,8 @@ class Facts(BuiltIn):
 
     def erase(self, connection: Connection, space: str, erasure_ids: Sequence[str]) -> None:
         """An entity that survives gets its keys back, without those of the names that it has lost."""
+        if only_text(connection, space, erasure_ids):
+            return
         super().erase(connection, space, erasure_ids)
         survivors = """
             SELECT to_json(t)::text FROM entities t WHERE space = %(space)s AND (

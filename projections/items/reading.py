@@ -137,12 +137,16 @@ class ItemReader:
     def _known(self, rows: Sequence[ItemRow], with_quotes: bool = True) -> list[KnownItem]:
         names = self._names({entity_id for row in rows for entity_id in (row.entity_id, *row.parties.values())})
         quotes = self._quotes([row.item_id for row in rows if with_quotes])
+        is_due = with_quotes and self._known_at is None  # all that was extracted has a quote until it expires
+        expired = {row.item_id for row in rows if is_due and row.source == "extracted" and not quotes.get(row.item_id)}
         if self._is_past:
             quotes = {key: [quote for quote in said if quote.sent_at <= self._at] for key, said in quotes.items()}
-        return [known_item(row, names, self._at, quotes.get(row.item_id, ())) for row in rows]
+        return [known_item(row, names, self._at, quotes.get(row.item_id, ()), row.item_id in expired) for row in rows]
 
 
-def known_item(row: ItemRow, names: dict[str, str], at: datetime, quotes: Sequence[Quote] = ()) -> KnownItem:
+def known_item(
+    row: ItemRow, names: dict[str, str], at: datetime, quotes: Sequence[Quote] = (), quote_expired: bool = False
+) -> KnownItem:
     date = Moment(row.date, row.date_precision or Precision.DAY) if row.date else None
     parties = {name: names.get(entity_id, "") for name, entity_id in row.parties.items()}
     parties |= {f"{name}_id": entity_id for name, entity_id in row.parties.items()}
@@ -152,5 +156,6 @@ def known_item(row: ItemRow, names: dict[str, str], at: datetime, quotes: Sequen
         "overdue": bool(row.is_open and date and date.end <= at),
         "properties": row.properties | parties,
         "quotes": tuple(quotes),
+        "quote_expired": quote_expired,
     }
     return KnownItem(**vars(row) | shown)

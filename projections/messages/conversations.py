@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Literal
 
 from retold.agents.memory import Quote
 from retold.projections.db.database import Connection
@@ -21,7 +22,7 @@ class Chat(Frozen):
 
 
 class Message(Frozen):
-    """A deleted one has no text. `seq` orders those of one time."""
+    """A deleted or expired one has no text. `seq` orders those of one time."""
 
     chat: str
     id: str
@@ -33,6 +34,7 @@ class Message(Frozen):
     text: str | None
     reply_to: str | None
     edited: bool
+    cleared: Literal["redacted", "expired"] | None = None
 
 
 def chats(connection: Connection, space: str, after: str, limit: int) -> list[Chat]:
@@ -56,14 +58,15 @@ def messages(
     query = f"""SELECT message_id, sender ->> 'name',
                        coalesce((SELECT root_id FROM entities WHERE space = m.space AND entity_id = m.sender_id),
                                 sender_id),
-                       coalesce(sender ->> 'role', 'user'), seq, CASE WHEN deleted_at IS NULL THEN text END, reply_to,
-                       revision > 0, sent_at, utc_offset
+                       coalesce(sender ->> 'role', 'user'), seq,
+                       CASE WHEN deleted_at IS NULL AND cleared IS DISTINCT FROM 'expired' THEN text END, reply_to,
+                       revision > 0, cleared, sent_at, utc_offset
                 FROM messages m WHERE space = %(space)s AND chat = %(chat)s AND header_revision IS NOT NULL {beyond}
                 AND {visibility.message if visibility else "true"}
                 ORDER BY sent_at {direction}, seq {direction} LIMIT %(limit)s"""
     at, seq = place or (None, None)
     asked = {"space": space, "chat": chat, "at": at, "seq": seq, "limit": limit}
-    names = ("id", "sender", "sender_entity_id", "role", "seq", "text", "reply_to", "edited")
+    names = ("id", "sender", "sender_entity_id", "role", "seq", "text", "reply_to", "edited", "cleared")
     return [
         Message(chat=chat, sent_at=local_time(sent_at, offset), **dict(zip(names, row, strict=True)))
         for *row, sent_at, offset in connection.execute(query, asked | (visibility.parameters if visibility else {}))
@@ -87,6 +90,6 @@ def last_sent(connection: Connection, space: str, entity_id: str, count: int) ->
     """The last messages of each of an entity's identities, oldest first."""
     query = f"""SELECT m.text, {HEADER} FROM entities e, LATERAL (
                     SELECT * FROM messages WHERE space = e.space AND sender_id = e.entity_id AND deleted_at IS NULL
-                    ORDER BY sent_at DESC, seq DESC LIMIT {count:d}) m
+                    AND cleared IS DISTINCT FROM 'expired' ORDER BY sent_at DESC, seq DESC LIMIT {count:d}) m
                 WHERE e.space = %s AND e.root_id = %s ORDER BY m.sent_at, m.seq"""
     return [quote_of(*row) for row in connection.execute(query, (space, entity_id))]

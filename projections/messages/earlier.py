@@ -5,8 +5,8 @@ from datetime import datetime
 
 from retold.projections.db.database import Connection, column
 
-_STORED = "message_id, sender ->> 'id', text, edited_at"
-Stored = tuple[str, str, str, datetime | None]
+_STORED = "message_id, sender ->> 'id', text, edited_at, cleared IS NOT NULL"
+Stored = tuple[str, str, str, datetime | None, bool]
 
 
 def by_source(connection: Connection, space: str, sources: Sequence[str]) -> list[tuple[str, Stored]]:

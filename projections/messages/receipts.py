@@ -67,7 +67,7 @@ _READING = """
     SELECT m.deleted_at IS NOT NULL, r.failed, r.seq <= (SELECT through_seq FROM fused WHERE space = m.space)
     FROM messages m LEFT JOIN LATERAL (
         SELECT * FROM readings WHERE space = m.space AND source = m.source AND revision = m.revision
-           AND run = ANY (%(chain)s)
+           AND (run = ANY (%(chain)s) OR m.cleared IS NOT NULL)
            AND NOT EXISTS (SELECT FROM queue WHERE space = m.space AND source = m.source AND run = '')
         ORDER BY array_position(%(chain)s::text[], run) LIMIT 1) r ON true
     WHERE m.space = %(space)s AND m.source = %(source)s"""

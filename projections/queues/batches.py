@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from retold.projections.db.database import Connection, column, scalar
+from retold.projections.erasures.applied import STILL_ERASED
 from retold.projections.queues.leases import ExtractionScope, in_scope, parameters_of
 from retold.projections.queues.windows import Job
 
@@ -18,11 +19,12 @@ class SentWindow(NamedTuple):
 
 def add(connection: Connection, job: Job, batch_id: str, prepared: str, estimate: float) -> None:
     """The prompt is not kept if a message in it has been erased meanwhile."""
-    query = """
+    query = f"""
         WITH sent AS (
             INSERT INTO batched (space, window_id, run, chat, batch_id, sources, prepared, estimate, seen_seq)
             SELECT %(space)s, %(id)s, %(run)s, %(chat)s, %(batch)s, %(own)s, %(prepared)s, %(estimate)s, %(seen)s
-            WHERE NOT EXISTS (SELECT FROM tombstones WHERE space = %(space)s AND identity = ANY (%(sources)s))
+            WHERE NOT EXISTS (SELECT FROM tombstones d WHERE space = %(space)s AND identity = ANY (%(sources)s)
+                              AND {STILL_ERASED})
             ON CONFLICT DO NOTHING RETURNING space, run, sources
         )
         UPDATE queue q SET window_id = %(id)s FROM (

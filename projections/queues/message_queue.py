@@ -53,13 +53,20 @@ def _after_late(messages: str, condition: str = "true") -> str:
     ) a, LATERAL (SELECT *, a.late_seq FROM messages WHERE space = a.space AND source = a.source OFFSET 0) m"""
 
 
+# A redacted message that was still unread is read once, by the live run. No other redacted or expired one is read.
+_IS_READABLE = """(m.cleared IS NULL OR m.cleared = 'redacted' AND %(run)s = '' AND NOT EXISTS (
+    SELECT FROM cuts c JOIN readings r ON (r.space, r.source, r.revision) = (c.space, c.subject, m.revision)
+    WHERE (c.space, c.subject) = (m.space, m.source) AND NOT failed AND (r.run = ANY (c.chain) OR r.seq > c.seq)
+    OFFSET 0))"""
+
+
 def _enqueue(connection: Connection, messages: str, condition: str, late: str = "m.late_seq", **values: object) -> int:
     """Queues the rows `m` of `messages` that meet the condition, and returns how many."""
     query = f"""
         WITH queued AS (
             INSERT INTO queue AS q (space, run, chat, source, revision, sent_at, seq, attempt, late_seq)
             SELECT m.space, %(run)s, m.chat, m.source, m.revision, m.sent_at, m.seq, %(attempt)s, {late}
-            FROM {messages} WHERE m.header_revision IS NOT NULL AND {condition}
+            FROM {messages} WHERE m.header_revision IS NOT NULL AND {_IS_READABLE} AND {condition}
             ON CONFLICT (space, run, source) DO UPDATE
                 SET revision = greatest(q.revision, excluded.revision), sent_at = excluded.sent_at, seq = excluded.seq,
                     late_seq = greatest(q.late_seq, excluded.late_seq)
@@ -122,7 +129,7 @@ def enqueue_all_unread(connection: Connection) -> int:
 
 def _unread(runs: str, where: str) -> str:
     """The messages `m` that the runs have yet to read, or to read again."""
-    columns = "m.space, m.chat, m.source, m.revision, m.header_revision, m.sent_at, m.seq, m.deleted_at"
+    columns = "m.space, m.chat, m.source, m.revision, m.header_revision, m.sent_at, m.seq, m.deleted_at, m.cleared"
     return f"""(
         SELECT {columns}, 0 AS late_seq FROM messages m WHERE {where} AND {_unread_by(runs)}
         UNION ALL SELECT {columns}, m.late_seq FROM {_after_late("messages m", where)}
@@ -166,8 +173,8 @@ def enqueue_for_run(connection: Connection, space: str, run: RunStarted, chats: 
 
 def unread_by_run(connection: Connection, space: str, run: RunStarted, chats: Sequence[str] | None) -> list[str]:
     """The sources that a run has yet to read in its scope, queued or not."""
-    query = f"""SELECT m.source FROM {_UNREAD_BY_RUN} WHERE m.header_revision IS NOT NULL AND {_IN_SCOPE}
-                UNION SELECT source FROM queue WHERE space = %(space)s AND run = %(run)s"""
+    query = f"""SELECT m.source FROM {_UNREAD_BY_RUN} WHERE m.header_revision IS NOT NULL AND m.cleared IS NULL
+                AND {_IN_SCOPE} UNION SELECT source FROM queue WHERE space = %(space)s AND run = %(run)s"""
     return [source for (source,) in connection.execute(query, _scope(space, run, chats))]
 
 
@@ -198,6 +205,20 @@ def drop_run(connection: Connection, space: str, run: str) -> None:
     """A reader that has one of its windows in hand finds the lease gone, and logs only what it paid."""
     for table in ("batched", "queue", "leases"):
         connection.execute(f"DELETE FROM {table} WHERE space = %s AND run = %s", (space, run))
+
+
+def set_aside(connection: Connection, space: str, sources: Sequence[str], chain: Sequence[str]) -> bool:
+    """For messages that are being redacted or expire. Returns whether a run was going to read one again."""
+    query = """DELETE FROM queue q WHERE space = %s AND source = ANY (%b) AND (run <> '' OR EXISTS (
+                   SELECT FROM readings r WHERE (r.space, r.source, r.revision) = (q.space, q.source, q.revision)
+                   AND NOT failed AND r.run = ANY (%s) OFFSET 0))"""
+    return connection.execute(query, (space, list(sources), list(chain))).rowcount > 0
+
+
+def waiting_chats(connection: Connection, space: str) -> dict[str, int]:
+    """How many messages of each wait for the live run."""
+    query = "SELECT chat, count(*) FROM queue WHERE space = %s AND run = '' GROUP BY chat"
+    return dict(connection.execute(query, (space,)).fetchall())
 
 
 def drop_orphans(connection: Connection) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from retold.agents.extraction.window import LOOKBACK, Message, Window
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection, arrays, column, scalar
+from retold.projections.erasures.applied import STILL_ERASED
 from retold.projections.messages.rows import local_time
 from retold.projections.queues.leases import Lease
 from retold.projections.queues.message_queue import LIVE
@@ -21,7 +22,7 @@ from retold.schemas.people import Attachment, Named, Sender
 ROSTER = 100
 
 _COLUMNS = """m.source, m.sighting, m.deleted_at IS NOT NULL, m.seq, m.message_id, m.sender, m.sent_at, m.utc_offset,
-              m.text, m.reply_to, m.mentions, m.forwarded_from, m.revision, m.attachments"""
+              m.text, m.reply_to, m.mentions, m.forwarded_from, m.revision, m.attachments, m.generation, m.cleared"""
 _IN_CHAT = "m.space = s.space AND m.chat = s.chat AND m.header_revision IS NOT NULL"
 
 
@@ -31,6 +32,8 @@ class Stored(NamedTuple):
     deleted: bool
     seq: int
     message: Message
+    generation: int = 0
+    cleared: str | None = None
 
 
 class _Past(NamedTuple):
@@ -67,7 +70,7 @@ class Job:
 
 def _stored(row: Sequence[Any]) -> Stored:
     source, sighting, deleted, seq, id_, sender, sent_at, offset, *content = row
-    text, reply_to, mentions, forwarded, revision, attachments = content
+    text, reply_to, mentions, forwarded, revision, attachments, generation, cleared = content
     message = Message(
         id=id_,
         sender=Sender(**sender),
@@ -79,7 +82,7 @@ def _stored(row: Sequence[Any]) -> Stored:
         revision=revision,
         attachments=tuple(Attachment(**attached) for attached in attachments or ()),
     )
-    return Stored(source, sighting, deleted, seq, message)
+    return Stored(source, sighting, deleted, seq, message, generation, cleared)
 
 
 def next_jobs(connection: Connection, leases: Sequence[Lease], size: int, after: Stored | None = None) -> Iterator[Job]:
@@ -148,10 +151,11 @@ def _pasts(connection: Connection, firsts: Mapping[Lease, Stored]) -> dict[Lease
         ORDER BY first_sent_at, first_seq"""
     pasts = [_Past([], {}, []) for _ in firsts]
     for n, *row in (rows := connection.execute(earlier, asked).fetchall()):
-        pasts[n].earlier.append((stored := _stored(row)).message)
+        if (stored := _stored(row)).cleared != "expired":
+            pasts[n].earlier.append(stored.message)
         pasts[n].seqs.append(stored.seq)
     for n, sender in connection.execute(roster, asked).fetchall() if rows else ():
-        if pasts[n].earlier:
+        if pasts[n].seqs:
             pasts[n].senders[sender["id"]] = Sender(**sender)
     return dict(zip(firsts, pasts, strict=True))
 
@@ -172,7 +176,7 @@ def _window(
     near = (*past.earlier, *messages)
     far = {message.reply_to for message in near if message.reply_to} - {message.id for message in near}
     targets = stored_messages(connection, space, [ids.message_source(space, chat, target) for target in far])
-    replied_to = {row.message.id: row.message for row in targets if not row.deleted}
+    replied_to = {row.message.id: row.message for row in targets if not row.deleted and row.cleared != "expired"}
     window = Window(space, chat, ontology, messages, tuple(past.earlier), replied_to, tuple(past.senders.values()))
     return window, max([*past.seqs, *(row.seq for row in (*stored, *targets))])
 
@@ -187,7 +191,8 @@ def earlier_readings(connection: Connection, jobs: Sequence[Job]) -> set[tuple[s
 
 
 def erased_sources(connection: Connection, jobs: Sequence[Job]) -> set[str]:
-    return _known(connection, "tombstones", "identity", [(job.lease.space, s) for job in jobs for s in job.sources])
+    erased = f"(SELECT * FROM tombstones d WHERE {STILL_ERASED})"
+    return _known(connection, erased, "identity", [(job.lease.space, s) for job in jobs for s in job.sources])
 
 
 def known_sightings(connection: Connection, jobs: Sequence[Job]) -> set[str]:

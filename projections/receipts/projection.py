@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from retold.projections.built_in import BuiltIn, row_of
 from retold.projections.db import deletions
-from retold.projections.db.tables import HASH, TEXT, TIME, table
+from retold.projections.db.tables import HASH, TEXT, TIME, Wins, table
 from retold.projections.db.writer import Write
 from retold.schemas.events.envelope import Event
 from retold.schemas.events.payload import Payload
@@ -12,16 +12,17 @@ from retold.schemas.events.payload import Payload
 receipts = table(
     "receipts",
     "identity key",
+    Wins("recorded_at"),
     identity=HASH,
     key=HASH,
     content=TEXT,
     recorded_at=TIME,
-    erased=(deletions.tombstoned("identity"), deletions.WIPED_BY_TIME),
+    erased=(deletions.tombstoned("identity", deletions.RECORDED_BEFORE), deletions.WIPED_BY_TIME),
 )
 
 
 class Receipts(BuiltIn):
-    name, version, inline = "receipts", 1, True
+    name, version, inline = "receipts", 2, True
     tables = (receipts,)
     events = (Payload,)
 

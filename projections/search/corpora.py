@@ -20,12 +20,16 @@ class Corpus(StrEnum):
     MEMORIES = "memories"
 
 
+# An erasure changes a text, or frees its id for another, under the same revision.
+_REVISION = """header_revision || ' ' || revision || CASE WHEN cleared IS NULL AND generation = 0 THEN ''
+               ELSE md5(concat(generation, text, attachments)) END"""
 _COLUMNS = {
-    Corpus.MESSAGES: """space, source AS key, header_revision || ' ' || revision AS mark,
+    Corpus.MESSAGES: f"""space, source AS key, {_REVISION} AS mark,
                         concat_ws(' ', text, (SELECT string_agg(concat_ws(' ', a ->> 'name', a ->> 'description'), ' ')
                                               FROM jsonb_array_elements(attachments) a)),
                         sender_id, sent_at, chat, seq, '' FROM messages
-                        WHERE deleted_at IS NULL AND header_revision IS NOT NULL""",
+                        WHERE deleted_at IS NULL AND header_revision IS NOT NULL
+                        AND coalesce(cleared, '') <> 'expired'""",
     # A fact's or an item's metadata has its source for a chat.
     Corpus.FACTS: """space, fact_id AS key, md5(entity_id || source || value) AS mark,
                      replace(predicate, '_', ' ') || ': ' || value, entity_id, recorded_at, source, 0, predicate

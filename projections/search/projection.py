@@ -9,6 +9,7 @@ from sqlalchemy import LargeBinary
 from retold.projections.built_in import BuiltIn
 from retold.projections.db.database import Connection
 from retold.projections.db.tables import BIG, HASH, INT, TEXT, TEXTS, Wins, index, table
+from retold.projections.erasures.applied import cut_subjects, only_text
 from retold.schemas.events.decisions import DecisionMade
 from retold.schemas.events.envelope import Event
 from retold.schemas.events.messages import MessageEvent
@@ -78,6 +79,11 @@ class Search(BuiltIn):
                 interrupted.set()
 
     def erase(self, connection: Connection, space: str, erasure_ids: Sequence[str]) -> None:
-        from retold.projections.search.index import prune
+        from retold.projections.search.corpora import Corpus
+        from retold.projections.search.index import prune, refresh
 
-        prune(connection, space)
+        if not only_text(connection, space, erasure_ids):
+            prune(connection, space)
+        cut = [(space, subject) for subject in cut_subjects(connection, space, erasure_ids)]
+        with connection.transaction():
+            refresh(connection, {Corpus.MESSAGES: cut, Corpus.MEMORIES: cut})

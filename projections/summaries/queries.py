@@ -79,7 +79,8 @@ _STRETCHES = f"""
     WITH recent AS (
         SELECT source, revision, sent_at, seq, sent_at - lag(sent_at) OVER (ORDER BY sent_at,
             seq) > %(silence)s AS opens
-        FROM messages WHERE space = %(space)s AND chat = %(chat)s AND deleted_at IS NULL AND sent_at >= coalesce(
+        FROM messages WHERE space = %(space)s AND chat = %(chat)s AND deleted_at IS NULL
+        AND cleared IS DISTINCT FROM 'expired' AND sent_at >= coalesce(
             (SELECT max(first_at) FROM summaries
              WHERE space = %(space)s AND kind = 'chat' AND subject = %(chat)s AND first_at < %(since)s), '-infinity')
     ), sittings AS (

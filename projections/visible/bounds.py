@@ -42,21 +42,24 @@ SHARED_OR_OWN = """(m.chat = ANY (%(shared)s)
 
 # The local extractor reads an unshared chat as one conversation, so "me too" can take its value, or "she" her name,
 # from a stranger's message. Words are compared without their endings, since a claim holds their base forms.
-_ECHOES_A_STRANGER = f"""EXISTS (
+# Where the words have expired, nothing shows that they were not a stranger's.
+_ECHOES_A_STRANGER = f"""(c.item ->> 'inferred' IS NOT NULL OR EXISTS (
     SELECT FROM (SELECT c.item ->> 'value'
                  UNION SELECT jsonb_path_query(c.item::jsonb, '$.** ? (!exists(@.id)).name') #>> '{{}}') AS w (word),
                 lower(left(word, greatest(3, length(word) - 2))) stem
     WHERE strpos(lower(c.item ->> 'quote'), stem) = 0 AND (
         SELECT bool_or(is_person AND NOT theirs) AND NOT bool_or(has_word AND theirs)
                AND bool_or(has_word AND (is_person OR after_theirs IS NOT TRUE))
-        FROM (SELECT strpos(lower(text), stem) > 0 AS has_word, {_IS_PERSON} AS is_person,
+        FROM (SELECT strpos(lower(text), stem) > 0 OR is_expired AND sender_id <> ALL (%(viewer)s) AS has_word,
+                     {_IS_PERSON} AS is_person,
                      sender_id = ANY (%(viewer)s) AS theirs,
                      lag(sender_id = ANY (%(viewer)s)) OVER (ORDER BY m.sent_at, m.seq) AS after_theirs
               FROM (SELECT space, chat, sent_at, seq FROM messages
                     WHERE space = c.space AND source = c.source OFFSET 0) own,
-                   LATERAL (SELECT sender_id, sender, text, sent_at, seq FROM messages
+                   LATERAL (SELECT sender_id, sender, text, sent_at, seq, (cleared = 'expired') IS TRUE AS is_expired
+                            FROM messages
                             WHERE {_IN_CHAT} AND (sent_at, seq) <= (own.sent_at, own.seq)
-                            ORDER BY sent_at DESC, seq DESC LIMIT {LOOKBACK + 1}) m) near))"""
+                            ORDER BY sent_at DESC, seq DESC LIMIT {LOOKBACK + 1}) m) near)))"""
 
 # A verdict on a fact repeats that fact's words, and cites the sources that they came from.
 _CITES_NOTHING_HIDDEN = """NOT EXISTS (

@@ -192,9 +192,8 @@ class VisibleMemory:
         """For "I quit", a model copies the employer from the memory, where it may be known from hidden words alone."""
         return row.version == self._step.version and all(
             entry.claim
-            and entry.claim.quote
             and getattr(entry.claim, "reading", None) is Reading.ENDED
-            and words(row.value).isdisjoint(words(entry.claim.quote))
+            and (words(row.value).isdisjoint(words(entry.claim.quote)) if entry.claim.quote else entry.claim.inferred)
             for entry in evidence
         )
 

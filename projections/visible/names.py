@@ -81,7 +81,9 @@ def _names(entry: Entry, mention: Mention, cluster: Sequence[EntityRow], stored:
     if name and is_naming(entry):
         yield _Name(_Authority.OPERATOR, (origin.said_at.timestamp(),), name)
     elif not _is_own_word(entry, mention, cluster):
-        said = words(entry.claim.quote or "") if entry.claim else frozenset()
+        claim = entry.claim
+        was_quoted = claim and claim.wording and not claim.inferred  # then its expired quote held the name
+        said = words((claim and claim.quote) or (name if was_quoted else ""))
         for alias in stored:
             if part := " ".join(word for word in alias.split() if words(word) and words(word) <= said):
                 yield spoken(part)

@@ -23,3 +23,9 @@ def following(connection: Connection, space: str, named: Collection[str]) -> set
 def any_in(connection: Connection, space: str) -> bool:
     query = " UNION ALL ".join(f"(SELECT FROM {kind.TABLE} WHERE space = %(space)s LIMIT 1)" for kind in KINDS)
     return bool(connection.execute(query, {"space": space}).rowcount)
+
+
+def answers_showing(connection: Connection, space: str, record_ids: Collection[str]) -> set[str]:
+    """The answers kept for retries that repeat one of these records."""
+    query = "SELECT command_id FROM commands WHERE space = %s AND erased_with && %b::text[]"
+    return {command_id for (command_id,) in connection.execute(query, (space, list(record_ids)))}

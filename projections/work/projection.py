@@ -1,7 +1,8 @@
 """The projection `work`: a table for each kind of record, and a view with the comments of its model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from inspect import getdoc
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -12,11 +13,13 @@ from sqlalchemy import BigInteger, Boolean, DateTime, Double, Table, Text
 from sqlalchemy.dialects.postgresql import ARRAY, JSON
 from sqlalchemy.types import TypeEngine
 
+from retold.agents.redaction import Cut, record_left
 from retold.projections.built_in import BuiltIn
 from retold.projections.db import deletions
 from retold.projections.db.database import Connection
 from retold.projections.db.tables import Wins, index, table
-from retold.projections.db.writer import Write
+from retold.projections.db.writer import Values, Write
+from retold.projections.erasures.applied import cut_rows, only_text
 from retold.schemas.events.envelope import Event
 from retold.schemas.work.kinds import KINDS
 from retold.schemas.work.memories import MemoriesUsed, Memory
@@ -68,6 +71,13 @@ def _table_of(kind: type[Record]) -> Table:
 records = {kind: _table_of(kind) for kind in KINDS}
 
 
+def _left(kind: type[Record], row: Values, cut: Cut) -> Values:
+    record = kind.model_validate(
+        {name: row[name] for name, field in kind.model_fields.items() if row[name] is not None or field.is_required()}
+    )
+    return {name: value for name, value in vars(record_left(record, cut)).items() if value != getattr(record, name)}
+
+
 class Work(BuiltIn):
     name, version, inline = "work", 1, True
     tables = tuple(records.values())
@@ -80,6 +90,13 @@ class Work(BuiltIn):
                 yield records[type(record)], {"space": event.space, **vars(record)}
             case MemoriesUsed(uses=uses):
                 yield from ((records[Memory], {"space": event.space, **vars(use)}) for use in uses)
+
+    def erase(self, connection: Connection, space: str, erasure_ids: Sequence[str]) -> None:
+        if only_text(connection, space, erasure_ids):
+            return
+        super().erase(connection, space, erasure_ids)
+        for kind, own in records.items():
+            cut_rows(connection, space, erasure_ids, own, kind.KEY, partial(_left, kind), "version IS NOT NULL")
 
     def create_views(self, connection: Connection, views: str, state: str) -> None:
         statements = []

@@ -1,17 +1,16 @@
-"""Commands on the log as a whole: `rebuild`, `verify`, `export`, `restore` and `erase`."""
+"""Commands on the log as a whole: `rebuild`, `verify`, `export` and `restore`."""
 
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import IO
 
 import click
 
-from retold.cli.options import Text, any_space_option, command, perform, space_option
+from retold.cli.options import any_space_option, command, perform
 from retold.cli.output import answer, complain, counted
 from retold.schemas.errors import InvalidInput
 
@@ -110,44 +109,4 @@ def restore(file: str, space: str | None, json: bool) -> None:
     answer(json, done, f"Restored {counted(done.events, 'event')}; {done.already_there:,} were already here.")
 
 
-@command(space_option)
-@click.option("--entity", type=Text(), metavar="NAME", help="All that it sent, all about it, and the messages quoted.")
-@click.option("--chat", type=Text(), help="A chat, or with --id one of its messages.")
-@click.option("--id", "message_id", type=Text(), help="The message.")
-@click.option("--all", "everything", is_flag=True, help="The whole space.")
-@click.option("--purge-inbox", is_flag=True, help="Also delete the inbox records that intake has finished.")
-@click.option("--yes", is_flag=True, help="Confirm. It cannot be undone.")
-def erase(
-    entity: str | None, chat: str | None, message_id: str | None, yes: bool, space: str, json: bool, **flags: bool
-) -> None:
-    """Erase for good: from the views, the log and dead letters, and from any later import."""
-    from retold.features.admin.erasure import erase_and_purge
-
-    if (entity is not None) + (chat is not None) + flags["everything"] != 1 or (
-        message_id is not None and chat is None
-    ):
-        raise click.UsageError("name one thing to erase: --entity NAME, --chat C [--id I], or --all")
-    if not yes:
-        raise click.UsageError("an erasure cannot be undone; add --yes")
-    receipt = perform(erase_and_purge, space, entity, chat, message_id, purge_inbox=flags["purge_inbox"])
-    answer(
-        json,
-        receipt,
-        f"Erasure {receipt.erasure_id}: one {receipt.target} in the space {space!r}",
-        f"{counted(receipt.messages, 'message')} erased, {counted(receipt.events_overwritten, 'event')} overwritten."
-        " The views are clear.",
-        f"The log drops the bytes by {_deadline(receipt.log_dropped_by)}.",
-        f"The inbox drops its copy by {_deadline(receipt.inbox_dropped_by)}.",
-    )
-    if receipt.unread and entity is not None:
-        waiting = counted(receipt.unread, "message")
-        complain(f"warning: extraction has {waiting} left, which may speak of it; erase it again afterwards")
-    if receipt.bytes_dropped_by is None:
-        complain("warning: the topics' settings set no time for dropping erased bytes; see `retold topics`")
-
-
-def _deadline(time: datetime | None) -> str:
-    return f"{time:%Y-%m-%d %H:%M} UTC" if time else "no set time"
-
-
-COMMANDS = (rebuild, verify, export, restore, erase)
+COMMANDS = (rebuild, verify, export, restore)

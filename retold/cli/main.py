@@ -8,6 +8,7 @@ import click
 
 from retold.cli import (
     chat,
+    erasure,
     history,
     ingest,
     items,
@@ -32,7 +33,22 @@ def retold() -> None:
     """An event-sourced memory for chats and agents. Try `retold demo`."""
 
 
-for module in (ingest, show, items, recall, reviews, history, runs, ontology, status, streams, serve, operations, chat):
+for module in (
+    ingest,
+    show,
+    items,
+    recall,
+    reviews,
+    history,
+    erasure,
+    runs,
+    ontology,
+    status,
+    streams,
+    serve,
+    operations,
+    chat,
+):
     for command in module.COMMANDS:
         retold.add_command(command)
 

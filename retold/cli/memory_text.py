@@ -56,6 +56,8 @@ def _section(
         for quote in item.quotes:  # an item's text is often the very sentence
             is_repeat = quote.text == getattr(item, "text", None)
             yield f"      — {quote.sender}, {quote.sent_at:%Y-%m-%d}" if is_repeat else f"      {quote_line(quote)}"
+        if item.quote_expired:
+            yield "      its quote has expired"
         if item.source != "extracted":
             yield f"      {'set by hand' if item.source == 'manual' else 'imported'}"
 

@@ -67,7 +67,7 @@ def status(space: str | None, prometheus: bool, json: bool) -> None:
 
 @command()
 def stop(json: bool) -> None:
-    """Stop the embedded database. The next command starts it again."""
+    """Stop the embedded database, and remove erased bytes from its files. The next command starts it again."""
     from retold.features.admin.infrastructure import stop_database
 
     stopped = perform(stop_database, None)

@@ -10,6 +10,7 @@ class Stored(NamedTuple):
     sender_id: str
     text: str
     edited_at: datetime | None
+    cleared: bool = False  # redacted or expired, so its text cannot be compared
 
 
 class Overlap(NamedTuple):

@@ -183,6 +183,10 @@ class Translator:
                     tally.erased += 1
                 case Post():
                     if old := stored.get((record.chat.id, record.id)):
+                        if old.cleared and (record.as_of or record.edited_at == old.edited_at):
+                            self._who(record.sender)
+                            tally.repeated += 1
+                            continue
                         record = _reconciled(record, old.text, old.edited_at)
                     yield Arrival(record.location, _encoded(self._post(record)))
                 case Statement() | Relationship() if record.id in stated:  # its time would differ, and so contradict

@@ -16,6 +16,11 @@ from retold.schemas.topics import Topic
 from retold.schemas.verdicts import Assignment, Rejection, Verdict
 
 INITIAL_RUN = "initial"
+BLANK = "[erased]"
+
+Span = tuple[int, int]
+Blanks = dict[str, tuple[Span, ...]]
+"""By the hash of a string, the stretches of it that give way to `BLANK`."""
 
 
 class ClaimsEvent(Payload):
@@ -40,6 +45,12 @@ class Origin(Frozen):
     audience: tuple[str, ...] | None = Field(
         default=None, description="Who may see the claims, if they may have words from those people's other chats"
     )
+    pinned: tuple[str, ...] | None = Field(
+        default=None, description="Of a redacted or expired message: the runs that count, whichever are live"
+    )
+    reading: int | None = Field(
+        default=None, description="Of what an erasure left of a claim: the `seq` of the reading that it is part of"
+    )
 
 
 class ClaimsMade(ClaimsEvent):
@@ -50,6 +61,11 @@ class ClaimsMade(ClaimsEvent):
     origin: Origin
     claims: tuple[Annotated[Claim, Field(discriminator="type")], ...]
     metadata: dict[str, JsonValue] | None = None
+    numbers: tuple[int, ...] | None = Field(default=None, description="Each claim's place before others were erased")
+    content: str | None = Field(default=None, description="Of a statement that lost a part: the hash of the whole")
+
+    def numbered(self) -> list[tuple[int, Claim]]:
+        return list(zip(self.numbers or range(len(self.claims)), self.claims, strict=False))
 
     def _statement(self) -> Claim | None:
         """The claim that a producer stated. What an extractor read came in as a message."""
@@ -62,7 +78,7 @@ class ClaimsMade(ClaimsEvent):
         if (claim := self._statement()) is None:
             return []
         said = claim.model_dump(mode="json", exclude_defaults=True), self.origin.kind, self.origin.said_at.timestamp()
-        return [Receipt(self.origin.source, claim.type, content_hash(space, said))]
+        return [Receipt(self.origin.source, claim.type, self.content or content_hash(space, said))]
 
     def blocklist_keys(self, space: str) -> tuple[tuple[str, ...], datetime | None]:
         if (claim := self._statement()) is None:
@@ -172,15 +188,30 @@ class OntologyChanged(ClaimsEvent, Impersonal):
     inherited: bool = Field(default=False, description="A copy of the ontology for all spaces")
 
 
+class Redacted(Frozen):
+    """A message, a statement or a record that stays, less some words."""
+
+    subject: str
+    through: int = Field(description="The last revision or version that loses them")
+    blanks: Blanks
+
+
 class ErasureRequested(ClaimsEvent, Impersonal):
-    """Holds only hashes, and stays for good. A large erasure takes several events of one commit."""
+    """Holds only hashes and numbers, and stays for good. A large erasure takes several events of one commit."""
 
     NAME = "erasure.requested"
 
     erasure_id: str
     target: Literal["message", "chat", "entity", "space", "record"]
     identities: tuple[str, ...] = Field(description="Sources, events and payloads that never come back")
-    barred: tuple[str, ...] = Field(default=(), description="Chats and entities whose earlier events stay out")
+    reusable: tuple[str, ...] = Field(default=(), description="Sources that go, and whose ids a new one may take")
+    fingerprints: tuple[str, ...] = Field(default=(), description="By which the events of those are known again")
+    about: tuple[str, ...] = Field(default=(), description="Chats and entities whose events so far go")
+    redacted: tuple[Redacted, ...] = ()
+    claims: dict[str, tuple[str, ...]] = Field(default={}, description="By source, the claims that go while it stays")
+    expired: dict[str, int] = Field(default={}, description="Messages that lose their text, each up to a revision")
+    chain: tuple[str, ...] = Field(default=(), description="The live runs, to which those messages are pinned")
+    barred: tuple[str, ...] = Field(default=(), description="Chats and senders whose earlier events stay out")
     barred_until: AwareDatetime | None = None
     last: bool = True
 
@@ -192,3 +223,10 @@ class ErasureCompleted(ClaimsEvent, Impersonal):
 
     erasure_id: str
     overwritten: int
+
+
+class RetentionChanged(ClaimsEvent, Impersonal):
+    NAME = "retention.changed"
+
+    text_days: int | None = Field(default=None, description="For how long a message keeps its text. Null: for good")
+    drop_items: bool = False

@@ -9,14 +9,13 @@ from typing import IO, Any
 
 import orjson
 
-from retold.agents.redaction import Redaction
 from retold.projections import catalog
 from retold.projections.claims.projection import ontologies
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.commits import write_barrier
 from retold.projections.db.database import Connection, Lock, has_rows, pages
+from retold.projections.erasures.applied import Redactions
 from retold.projections.erasures.progress import owe_overwriting
-from retold.projections.erasures.scope import redactions as redactions_of
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Conflict, InvalidInput, NotFound
@@ -25,8 +24,8 @@ from retold.schemas.events.envelope import Draft, Event, UnreadableEvent, decode
 from retold.schemas.events.payload import Erased
 from retold.schemas.ontology import Ontology
 from retold.schemas.topics import ALL_SPACES, PERMANENT
-from retold.streams.admin.erasure import finish_erasures
 from retold.streams.admin.losses import Inventory, described, unaccepted
+from retold.streams.admin.overwriting import finish_erasures
 from retold.streams.admin.replay import ADVICE, replaying, summary_of
 from retold.streams.log import sequences
 from retold.streams.log.heads import logged_heads
@@ -59,7 +58,8 @@ def export(store: Store, file: IO[bytes], space: str | None = None, report: Repo
     with store.database.holding(Lock.ERASURE) as connection:
         with write_barrier(connection):
             store.log.flush()
-            ends, redactions = store.log.ends(PERMANENT), redactions_of(connection)
+            ends, redactions = store.log.ends(PERMANENT), Redactions(connection)
+            redactions.load()
             heads = logged_heads(connection)
         # One space's events leave out the ontology for all spaces, which it may depend on.
         ontology = settings_of(connection, [space])[space].ontology.model_dump(mode="json") if space else None
@@ -68,12 +68,12 @@ def export(store: Store, file: IO[bytes], space: str | None = None, report: Repo
         seen, positions, count = Inventory(), dict.fromkeys(ends, 0), 0
         for records in scan(store.log, positions, ends):
             report("export", sum(max(0, end - positions[partition]) for partition, end in ends.items()))
-            for event in (seen.read(record) for record in records if record.offset < ends[record.partition]):
-                if event and seen.add(event) and space in (None, event.space):
-                    line = encode(_redacted(event, redactions)) + b"\n"
-                    checksum.update(line)
-                    file.write(line)
-                    count += 1
+            read = (seen.read(record) for record in records if record.offset < ends[record.partition])
+            for event in redactions.left_of([e for e in read if e and seen.add(e) and space in (None, e.space)]):
+                line = encode(event) + b"\n"
+                checksum.update(line)
+                file.write(line)
+                count += 1
         lost = [letter for letter in unaccepted(connection, seen, heads) if space in (None, letter.space)]
     report("export", 0)
     if space and not count:
@@ -86,10 +86,6 @@ def _frame(kind: str, data: dict[str, Any]) -> bytes:
     now = datetime.now(UTC)
     envelope = {"specversion": "1.0", "id": ids.digest(kind, now.isoformat()), "source": "retold/export"}
     return orjson.dumps(envelope | {"type": kind, "time": now, "data": data}) + b"\n"
-
-
-def _redacted(event: Event, redactions: dict[str, Redaction]) -> Event:
-    return redactions[event.space].apply(event) if event.space in redactions else event
 
 
 class ExportFile:
@@ -176,7 +172,8 @@ def _keep_ontology(store: Store, space: str, ontology: Ontology) -> None:
 
 def _append(store: Store, connection: Connection, events: Iterator[Event]) -> Restored:
     """What the log has lost is put back too."""
-    redactions, present = redactions_of(connection), Inventory()
+    redactions, present = Redactions(connection), Inventory()
+    redactions.load()
     store.log.flush()
     for records in scan(store.log, {}, store.log.ends(PERMANENT)):
         for event in filter(None, map(present.read, records)):
@@ -186,12 +183,11 @@ def _append(store: Store, connection: Connection, events: Iterator[Event]) -> Re
     added = skipped = 0
     for batch in pages(((event, encode(event)) for event in events), lambda pair: len(pair[1])):
         new, reached = [], defaultdict[Stream, int](int)
-        for event, body in batch:
+        for (event, body), left in zip(batch, redactions.left_of([event for event, _ in batch]), strict=True):
             stream = event.topic, event.stream
             if event.seq > heads.get(stream, 0) or not present.has(stream, event.seq):
                 present.add(event)
                 present.mend(event, store.log.partition_of(*stream))
-                left = _redacted(event, redactions)
                 new.append((left, body if left is event else encode(left)))
                 reached[stream] = max(reached[stream], event.seq)
                 if isinstance(event.data, ErasureRequested) and stream in heads:  # what it erases may be here already

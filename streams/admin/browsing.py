@@ -9,12 +9,12 @@ from threading import Event as Flag
 
 import orjson
 
-from retold.projections.erasures.scope import redactions
+from retold.projections.erasures.applied import Redactions
 from retold.schemas.events.envelope import Event
 from retold.schemas.events.payload import Erased
 from retold.schemas.topics import Topic
-from retold.streams.admin.erasure import finish_erasures
 from retold.streams.admin.losses import Inventory
+from retold.streams.admin.overwriting import finish_erasures
 from retold.streams.log.interface import Partition, Positions, Reader
 from retold.streams.runtime.stage import events_in
 from retold.streams.runtime.store import Store
@@ -49,18 +49,18 @@ def browse(store: Store, wanted: Selection, show: Callable[[Event], None], follo
             for found in reader.read({partition: position}, _BATCH):
                 positions[partition] = found.next
                 events = events_in((record for record in found.records if mark in record.body), "", None)
-                yield from (event for event in events if seen.add(event) and wanted.has(event))
+                yield from erased.left_of([event for event in events if seen.add(event) and wanted.has(event)])
 
-    with store.log.reader() as reader:
+    with store.log.reader() as reader, store.database.connection() as connection:
+        erased = Redactions(connection)
         while True:
             unread = {key: end for key, end in store.log.ends(wanted.topics).items() if end > positions.get(key, 0)}
             # Until Kafka has compacted a topic, it still holds what was overwritten.
-            with store.database.connection() as connection:
-                erased = redactions(connection, [wanted.space] if wanted.space else None) if unread else {}
+            if unread:
+                erased.load([wanted.space] if wanted.space else None)
             for event in heapq.merge(*(events_of(reader, *one) for one in unread.items()), key=lambda e: e.time):
-                left = erased[event.space].apply(event) if event.space in erased else event
-                if not isinstance(left.data, Erased):
-                    show(left)
+                if not isinstance(event.data, Erased):
+                    show(event)
                 if follow_until and follow_until.is_set():
                     return
             if not follow_until or follow_until.is_set():

@@ -1,183 +1,170 @@
 """Erases for good: logs the request, lets fusion clear the rows, then overwrites the log."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from typing import Any
 
-import orjson
+from pydantic import Field
+from pydantic_core import to_json
 
-from retold.projections import catalog, custom, registry
-from retold.projections.db.database import Connection, Lock
+from retold.projections.claims.space_settings import settings_of
+from retold.projections.db.database import Connection, pages
 from retold.projections.erasures import progress
-from retold.projections.erasures.scope import Scope, Target, redaction_of, take_records
-from retold.projections.queues.due import mark_space_due
-from retold.projections.queues.message_queue import drop_orphans
-from retold.projections.search import index
+from retold.projections.erasures.preview import Extent, extent_of
+from retold.projections.erasures.scope import Kind, Scope, fingerprints
+from retold.projections.queues.message_queue import drop_orphans, set_aside, unread_messages
 from retold.projections.work.locks import keep_commands_out
 from retold.schemas import ids
-from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound, RetoldError
-from retold.schemas.events.claims import ErasureCompleted, ErasureRequested
-from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
-from retold.schemas.topics import PERMANENT, Topic
-from retold.streams.admin.naming import identities_naming
-from retold.streams.log.interface import Forgetting, scan
+from retold.schemas.events.claims import ErasureRequested
+from retold.schemas.events.envelope import Draft
+from retold.streams.admin.overwriting import finish_erasures, own_streams
+from retold.streams.log.interface import Forgetting
 from retold.streams.log.offsets import offsets
 from retold.streams.runtime.settle import settle_decisions
 from retold.streams.runtime.stage import catch_up
-from retold.streams.runtime.store import Store
+from retold.streams.runtime.store import Commit, Store
 from retold.streams.stages.custom import catch_up_all
+from retold.streams.stages.extraction.queue import ENQUEUE
 from retold.streams.stages.intake import intake_stage
 from retold.streams.stages.sources import catch_up_sources
 
-_IDENTITIES_AN_EVENT = 10_000
-_BY_SPACE = (Topic.CLAIMS, Topic.DECISIONS, Topic.DEAD_LETTERS)
+_PARTS_AN_EVENT, _BYTES_AN_EVENT = 10_000, 400_000
+_IN_A_HOME = "`retold stop` removes the old rows and the WAL from the embedded database's files"
+_ELSEWHERE = (
+    "Postgres keeps the old rows until VACUUM (FULL, ANALYZE) rewrites its tables, and its WAL, replicas and backups"
+    " keep them as long as you have set"
+)
 
 
-class Receipt(Frozen):
-    """The views are clear when it is given. A null time means that the broker's settings promise none."""
+class Receipt(Extent):
+    """The views are clear when it is given. A null time means that none can be promised."""
 
-    erasure_id: str
+    erasure_id: str | None = Field(description="Null after a dry run, or if no text was due to expire")
+    dry_run: bool = False
     space: str
-    target: Target
-    messages: int
-    events_overwritten: int
-    unread: int  # the space's messages that no extractor has read, and that may speak of an erased entity
-    log_dropped_by: datetime | None
-    inbox_dropped_by: datetime | None
-    bytes_dropped_by: datetime | None
+    target: Kind
+    events_overwritten: int = 0
+    unread: int = Field(description="Messages that no extractor has read. With `before`, those that keep their text")
+    log_dropped_by: datetime | None = Field(default=None, description="By Kafka. The embedded log lies in Postgres")
+    inbox_dropped_by: datetime | None = None
+    bytes_dropped_by: datetime | None = Field(default=None, description="The later of the two")
+    postgres: str = Field(description="What removes the bytes from Postgres's files")
+    untouched_topics: tuple[str, ...] = Field(default=(), description="Sources' topics, which Retold never changes")
 
 
-def erase(store: Store, space: str, find: Callable[[Connection], Scope], *, purge_inbox: bool = False) -> Receipt:
-    catch_up(store, intake := intake_stage())  # what still lies in the inbox is erased too
+def settle_all(store: Store, *, finishing: bool = True) -> dict[str, Forgetting]:
+    """So that what still lies in the inbox is found too. Gives the spaces in which an erasure had been interrupted."""
+    catch_up(store, intake_stage())
     catch_up_sources(store)
+    catch_up(store, ENQUEUE)
     settle_decisions(store)
+    return finish_erasures(store) if finishing else {}
+
+
+def erase(
+    store: Store, space: str, find: Callable[[Connection], Scope], *, purge_inbox: bool = False, dry_run: bool = False
+) -> Receipt:
+    interrupted, erasure_ids = settle_all(store), []
     try:
-        erasure_id, scope = _request(store, space, find)
+        with store.commit([] if dry_run else [space]) as commit:
+            commit.take_time()
+            if not dry_run:
+                keep_commands_out(commit.connection, space)
+            if not (scope := find(commit.connection)).found:
+                raise NotFound(f"the space {space!r} has no such {scope.target}; nothing was erased")
+            extent = extent_of(commit.connection, space, scope)
+            if not dry_run:
+                erasure_ids.append(request(commit, space, scope))
     except NotFound as error:
         # This may be the command that was interrupted, run again after its entity has gone.
-        if space not in finish_erasures(store):
+        if space not in interrupted:
             raise
-        if purge_inbox:
-            _purge_inbox(store, intake.name)
+        if purge_inbox and not dry_run:
+            _purge_inbox(store)
         raise NotFound(f"{error}. An interrupted erasure in this space has now been completed") from None
-    # If another process has completed it, the broker's time is counted from now.
-    own = [(space, topic, ids.digest(space, "stream", "")) for topic in _BY_SPACE]
-    log_by, inbox_by = finish_erasures(store).get(space) or store.log.forget(own)
-    if purge_inbox:
-        _purge_inbox(store, intake.name)
-        inbox_by = datetime.now(UTC)
-    catch_up_all(store)
+    done = complete(store, space, scope.target, erasure_ids, extent, purge_inbox=purge_inbox)
     with store.database.connection() as connection:
-        failed, overwritten, unread = progress.outcome(connection, space, erasure_id)
-    if failed:
-        raise RetoldError(f"fusion failed on the erasure, so it is not complete; retry the dead letter {failed}")
+        return done.model_copy(update={"dry_run": dry_run, "unread": unread_messages(connection, space)})
+
+
+def request(commit: Commit, space: str, scope: Scope) -> str:
+    """Logs it, with the space locked. Returns its id."""
+    erasure_id, connection = secrets.token_hex(12), commit.connection
+    chain = settings_of(connection, [space])[space].chain
+    was_waiting = set_aside(connection, space, [*scope.expired, *(scope.plan.redacted if scope.plan else ())], chain)
+    if was_waiting or scope.target not in ("record", "text"):
+        progress.cancel_prompts(connection, space)
+        drop_orphans(connection)
+    restated = scope.plan.restated.values() if scope.plan else ()
+    commit.emit(*(draft for draft in restated if draft.data.subjects(space)[0] not in scope.identities))
+    shared = {
+        "erasure_id": erasure_id,
+        "target": "message" if scope.target in ("messages", "text") else scope.target,
+        "chain": chain,
+        "barred_until": scope.barred_until,
+    }
+    parts = list(pages(_parts(connection, space, scope), lambda p: len(to_json(p)), _PARTS_AN_EVENT, _BYTES_AN_EVENT))
+    for number, page in enumerate(parts or [[]], 1):
+        lists: dict[str, Any] = {"identities": []}
+        for name, part in page:
+            lists.setdefault(name, []).append(part)
+        lists |= {name: dict(lists.get(name, ())) for name in ("claims", "expired")}
+        data = ErasureRequested.model_validate(shared | lists | {"last": number >= len(parts)})
+        commit.emit(Draft(space, ids.digest(space, erasure_id, number), data))
+    return erasure_id
+
+
+def _parts(connection: Connection, space: str, scope: Scope) -> Iterator[tuple[str, object]]:
+    """Each with the field of `ErasureRequested` that lists it. The last event says whether text expires."""
+    reusable, prints = fingerprints(connection, space, scope)
+    redacted = scope.plan.redacted if scope.plan else {}
+    yield from (("identities", key) for key in sorted(scope.identities - reusable))
+    for name, keys in (
+        ("reusable", reusable),
+        ("fingerprints", prints),
+        ("about", scope.about),
+        ("barred", scope.barred),
+    ):
+        yield from ((name, key) for key in sorted(keys) if name != "barred" or scope.barred_until)
+    yield from (("redacted", cut) for subject, cut in redacted.items() if subject not in scope.identities)
+    yield from (("claims", (source, sorted(own))) for source, own in scope.claims.items())
+    yield from (("expired", pair) for pair in scope.expired.items())
+
+
+def complete(
+    store: Store, space: str, target: Kind, erasure_ids: list[str], extent: Extent, *, purge_inbox: bool = False
+) -> Receipt:
+    """Carries out requests that are logged. With none, the receipt only says what they would take."""
+    log_by, inbox_by, overwritten = None, None, 0
+    if erasure_ids:
+        # If another process has completed it, the broker's time is counted from now.
+        log_by, inbox_by = finish_erasures(store).get(space) or store.log.forget(own_streams(space))
+        if purge_inbox:
+            _purge_inbox(store)
+            inbox_by = None if store.log.name == "embedded" else datetime.now(UTC)
+        catch_up_all(store)
+        with store.database.connection() as connection:
+            failed, overwritten = progress.outcome(connection, space, erasure_ids)
+        if failed:
+            raise RetoldError(f"fusion failed on the erasure, so it is not complete; retry the dead letter {failed}")
     return Receipt(
-        erasure_id=erasure_id,
+        **vars(extent),
+        erasure_id=erasure_ids[-1] if erasure_ids else None,
         space=space,
-        target=scope.target,
-        messages=scope.messages,
+        target=target,
         events_overwritten=overwritten,
-        unread=unread,
+        unread=0,
         log_dropped_by=log_by,
         inbox_dropped_by=inbox_by,
         bytes_dropped_by=max(log_by, inbox_by) if log_by and inbox_by else None,
+        postgres=_IN_A_HOME if store.database.embedded else _ELSEWHERE,
+        untouched_topics=tuple(sorted({topic for one in store.sources().values() if (topic := one.source.topic)})),
     )
 
 
-def _request(store: Store, space: str, find: Callable[[Connection], Scope]) -> tuple[str, Scope]:
-    erasure_id = secrets.token_hex(12)
-    with store.commit([space]) as commit:
-        commit.take_time()
-        keep_commands_out(commit.connection, space)
-        scope = find(commit.connection)
-        if not scope.found:
-            raise NotFound(f"the space {space!r} has no such {scope.target}; nothing was erased")
-        if naming := identities_naming(store.log, space, scope.names):
-            take_records(commit.connection, space, scope, naming)
-        if scope.target != "record":
-            _cancel_prompts(commit.connection, space)
-        identities = sorted(scope.identities)
-        for start in range(0, len(identities) or 1, _IDENTITIES_AN_EVENT):
-            request = ErasureRequested(
-                erasure_id=erasure_id,
-                target=scope.target,
-                identities=tuple(identities[start : start + _IDENTITIES_AN_EVENT]),
-                barred=tuple(sorted(scope.barred)) if scope.barred_until else (),
-                barred_until=scope.barred_until,
-                last=start + _IDENTITIES_AN_EVENT >= len(identities),
-            )
-            commit.emit(Draft(space, ids.digest(space, erasure_id, start), request))
-    return erasure_id, scope
-
-
-def _cancel_prompts(connection: Connection, space: str) -> None:
-    progress.cancel_prompts(connection, space)
-    drop_orphans(connection)
-
-
-def _purge_inbox(store: Store, intake: str) -> None:
+def _purge_inbox(store: Store) -> None:
     with store.database.connection() as connection:
-        finished = offsets(connection, intake)
+        finished = offsets(connection, intake_stage().name)
     store.log.trim_inbox(finished)
-
-
-def finish_erasures(store: Store, older_than: float = 0) -> dict[str, Forgetting]:
-    """Completes each erasure that has been logged, also one whose command died. Gives each space's outcome."""
-    with store.database.connection() as connection:
-        if not progress.unfinished(connection, older_than):
-            return {}
-    # One at a time, or an event could be overwritten with a copy from which less was taken.
-    with store.database.holding(Lock.ERASURE) as connection:
-        logged = progress.unfinished(connection, older_than)
-        settle_decisions(store)
-        applied = progress.unfinished(connection, older_than)  # less those that fusion has now failed on
-        spaces = [(space, sorted({*own} & {*applied[space]})) for space, own in logged.items() if space in applied]
-        if catalog.has_next(connection):  # a replay's tables hold copies, and a killed one leaves them behind
-            with store.database.holding(Lock.REPLAY) as replay:
-                catalog.drop_next(replay)
-        return {space: _finish(store, space, erasure_ids) for space, erasure_ids in spaces}
-
-
-def _finish(store: Store, space: str, erasure_ids: list[str]) -> Forgetting:
-    with store.commit([space]) as commit:
-        commit.take_time()
-        registry.erase(commit.connection, space, erasure_ids)  # again, for what has been projected since
-        index.drop_orphaned_vectors(commit.connection, space)
-        if not (only_work := progress.only_of_records(commit.connection, space, erasure_ids)):
-            _cancel_prompts(commit.connection, space)
-            mark_space_due(commit.connection, space)
-        redaction = redaction_of(commit.connection, space)
-
-    with store.commit() as commit:  # apart, so that the space is not locked while a user's projection ends its batch
-        custom.erase(commit.connection, space)
-    log, mark = store.log, b'"space":' + orjson.dumps(space)
-    log.flush()
-    own = {log.partition_of(topic, ids.digest(space, "stream", "")) for topic in _BY_SPACE}
-    topics = (Topic.WORK, Topic.TOOL_CALLS) if only_work else PERMANENT
-    ends = {part: end for part, end in log.ends(topics).items() if part.topic not in _BY_SPACE or part in own}
-    overwritten, streams = set(), set()
-    for records in scan(log, {}, ends):
-        replacements = []
-        for record in (record for record in records if mark in record.body):
-            try:
-                event = decode(record.body, record.partition.topic)
-            except UnreadableEvent:
-                continue
-            if event.space == space and (left := redaction.apply(event)) is not event:
-                replacements.append((record, left))
-                overwritten.add(event.id)
-                streams.add((space, event.topic, event.stream))
-        if replacements:
-            with store.commit() as commit:
-                log.overwrite(commit.connection, replacements)
-
-    log.flush()
-    forgetting = log.forget(streams)
-    with store.commit() as commit:
-        progress.mark_overwritten(commit.connection, space)
-        for erasure_id in erasure_ids:
-            done = ErasureCompleted(erasure_id=erasure_id, overwritten=len(overwritten))
-            commit.emit(Draft(space, ids.digest(space, erasure_id, "completed"), done))
-    settle_decisions(store)
-    return forgetting

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 from retold.projections.db.database import Connection, Database, insert
 from retold.projections.db.notifications import notify
@@ -103,8 +102,7 @@ class EmbeddedLog:
         )
 
     def forget(self, streams: Collection[tuple[str, Topic, str]]) -> Forgetting:
-        now = datetime.now(UTC)
-        return Forgetting(now, now)  # intake deletes from this inbox as it goes
+        return Forgetting(None, None)  # the bytes lie in Postgres's files, like those of the tables
 
     def trim_inbox(self, positions: Mapping[Partition, int]) -> None:
         with self._database.connection() as connection:

@@ -5,6 +5,7 @@ import logging
 from retold.projections import catalog
 from retold.projections.db.database import set_setting, setting
 from retold.projections.db.migrations import migrate
+from retold.projections.erasures import progress
 from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.topics import PERMANENT
 from retold.streams.runtime.store import Store
@@ -40,6 +41,9 @@ def _rebuild_if_stale(store: Store) -> None:
     if any(store.log.ends(PERMANENT).values()):
         log.warning("The tables are missing, out of date or behind the log: rebuilding them from it")
     rebuild_built_in(store)
+    with store.database.connection() as connection:
+        if store.database.embedded and progress.by_space(connection):  # 0.1.0 left their bytes in the files
+            store.database.embedded.note_erasure()
 
 
 def bind(store: Store) -> None:

@@ -11,7 +11,8 @@ from retold.projections.queues.pauses import PauseNote
 from retold.projections.queues.presence import Presence
 from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.topics import SourceTopic
-from retold.streams.admin.erasure import finish_erasures
+from retold.streams.admin.overwriting import finish_erasures
+from retold.streams.admin.retention import apply_retention
 from retold.streams.runtime.stage import Stage
 from retold.streams.runtime.store import Store
 from retold.streams.runtime.supervisor import Supervisor, Task
@@ -64,6 +65,7 @@ def work(store: Store, names: Sequence[str], chats: ChatReader | None, tasks: Ma
             for name, runner in custom.runners(store).items():
                 supervisor.add(f"the projection {name}", runner.step, pace=_PACES[PROJECTION.name])
             supervisor.add("erasure", lambda: bool(finish_erasures(store, older_than=60)), poll=30)
+            supervisor.add("retention", lambda: apply_retention(store), poll=30, pace=30)
         supervisors = [supervisor]
         if store.log.name == "embedded":
             for stage in stages:

@@ -15,7 +15,7 @@ from retold.projections.catalog import Entry
 from retold.projections.comparison import Difference
 from retold.projections.db import analysts
 from retold.projections.db.database import STATE, first_line
-from retold.projections.erasures.scope import redactions
+from retold.projections.erasures.applied import left_of
 from retold.projections.projection import Projection
 from retold.projections.queues import pauses
 from retold.schemas.errors import Conflict, NotFound, RetoldError, Unavailable
@@ -112,8 +112,7 @@ class Runner:
             wanted = (record for record in records if until is None or record.offset < until.get(record.partition, 0))
             with self._blamed():
                 events = custom.undelivered(commit.connection, entry, events_in(wanted, self._name, None))
-                erased = redactions(commit.connection, {event.space for event in events})  # Kafka may still have them
-                left = [erased[event.space].apply(event) if event.space in erased else event for event in events]
+                left = left_of(commit.connection, events)  # Kafka may still have the originals
                 if taken := self._projection.taken(left):
                     custom.write_to(commit.connection, entry, _SECONDS_A_BATCH)
                     self._projection.apply(commit.connection, taken)

@@ -151,10 +151,11 @@ class Intake:
             candidate.problem = _contradiction(data)
         elif status is Status.ACCEPTED:
             identity, key, _ = data.receipts(space)[0]
-            commit.emit(Draft(space, ids.digest(space, identity, key), data))
+            generation = known.generation(identity)
+            commit.emit(Draft(space, ids.digest(space, identity, key, *generation), known.to_store(space, data)))
             if isinstance(data, MessageDeleted):
                 withdrawal = SourceWithdrawn(source=data.source, at=data.deleted_at)
-                commit.emit(Draft(space, ids.digest(space, identity, "withdrawn"), withdrawal))
+                commit.emit(Draft(space, ids.digest(space, identity, "withdrawn", *generation), withdrawal))
         return Admission(status, space, data, candidate.reason, candidate.warnings)
 
     def _letter(self, candidate: _Candidate) -> Draft:
@@ -198,7 +199,7 @@ def _enter(known: KnownEvents, space: str, data: Payload) -> Status:
         return Status.REJECTED
     if receipts[0][:2] in known.receipts:
         return Status.DUPLICATE
-    known.receipts.update({(identity, key): content for identity, key, content in receipts})
+    known.note(receipts)
     return Status.ACCEPTED
 
 

@@ -31,7 +31,7 @@ def test_erasure_takes_a_new_event_type_by_its_declaration_alone():
         NAME = "messages.counted"
 
     def left_of(data):
-        return Redaction(frozenset(["erased"]), {}).apply(Event("space", "id", Topic.WORK, "", 1, START, data)).data
+        return Redaction({"erased": None}, {}).apply(Event("space", "id", Topic.WORK, "", 1, START, data)).data
 
     assert left_of(Reacted(source="erased")) == Erased()
     assert left_of(Reacted(source="kept")) == Reacted(source="kept")

@@ -3,7 +3,7 @@ SELECT m.space, m.chat, m.message_id,
        m.sender_entity_id,
        m.sender ->> 'name' AS sender_name,
        m.sent_at,
-       CASE WHEN m.deleted_at IS NULL THEN m.text END AS text,
+       CASE WHEN m.deleted_at IS NULL AND m.cleared IS DISTINCT FROM 'expired' THEN m.text END AS text,
        m.reply_to,
        CASE WHEN m.deleted_at IS NOT NULL THEN 'deleted' WHEN m.revision > 0 THEN 'edited' ELSE 'posted' END AS status,
        m.sender ->> 'role' AS sender_role,
@@ -11,7 +11,8 @@ SELECT m.space, m.chat, m.message_id,
        m.edited_at, m.deleted_at,
        m.forwarded_from ->> 'name' AS forwarded_from,
        m.metadata,
-       CASE WHEN m.deleted_at IS NULL THEN m.attachments END AS attachments
+       CASE WHEN m.deleted_at IS NULL THEN m.attachments END AS attachments,
+       m.cleared
 -- Merged senders have a branch of their own, so that an index finds an entity's messages. The first branch has no
 -- condition, so that Postgres can read it in the order of an index.
 FROM (SELECT *, sender_id AS sender_entity_id, false AS merged FROM retold_state.messages
@@ -25,4 +26,4 @@ WHERE m.header_revision IS NOT NULL
                                WHERE space = m.space AND entity_id = m.sender_id AND merged_into IS NOT NULL OFFSET 0));
 
 COMMENT ON VIEW retold.messages IS
-    'Each message in its latest revision. A deleted one keeps its row and loses its text.';
+    'Each message in its latest revision. A deleted or expired one keeps its row and loses its text.';

@@ -24,7 +24,8 @@ from retold.schemas.errors import NotFound
 from retold.schemas.events.dead_letters import DeadLetterClosed
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
 from retold.schemas.topics import SOURCE_STAGE, Topic
-from retold.streams.admin.erasure import erase, finish_erasures
+from retold.streams.admin.erasure import erase
+from retold.streams.admin.overwriting import finish_erasures
 from retold.streams.log.interface import Partition, Record, scan
 from retold.streams.runtime.dead_letters import LOG_STAGE, location_of, original_bytes
 from retold.streams.runtime.isolation import is_data_error, reason_for

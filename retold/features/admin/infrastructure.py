@@ -40,5 +40,8 @@ def requirements(call: Call) -> Requirements:
 
 @local
 def stop_database(call: Call) -> bool:
-    """Stop the embedded database. Returns whether it was running."""
-    return EmbeddedPostgres(call.system.settings.home, call.system.settings.cache).stop()
+    """Stop the embedded database, and remove what was erased from its files. Returns whether it was running."""
+    server = EmbeddedPostgres(call.system.settings.home, call.system.settings.cache)
+    was_running = server.stop()
+    server.remove_erased_bytes()
+    return was_running

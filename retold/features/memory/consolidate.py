@@ -5,6 +5,7 @@ from retold.features.work.upkeep import Upkeep
 from retold.projections.queues.presence import workers
 from retold.schemas.base import Frozen
 from retold.schemas.topics import ALL_SPACES
+from retold.streams.admin.retention import apply_retention
 from retold.streams.runtime.settle import Report, unreported
 from retold.streams.stages.consolidation.due import CONSOLIDATION
 from retold.streams.stages.consolidation.writer import Consolidator
@@ -56,5 +57,6 @@ def summarise_if_free(system: System, report: Report = unreported) -> None:
 
 
 def follow_up(system: System, report: Report = unreported) -> None:
+    apply_retention(system.store)
     embed(Call(system, ALL_SPACES, report=report))
     summarise_if_free(system, report)

@@ -64,6 +64,9 @@ class MemoryOperations:
     name_run = runs.name_run
     delete_run = runs.delete_run
     erase = erasure.erase
+    get_retention = erasure.get_retention
+    set_retention = erasure.set_retention
+    end_retention = erasure.end_retention
 
     status = status
     list_spaces = list_spaces

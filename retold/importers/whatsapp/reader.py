@@ -192,10 +192,10 @@ def _edits(chat: Chat, lines: list[_Line], reading: Reading) -> dict[str, tuple[
     found: dict[str, tuple[str, datetime | None]] = {}
     for sender in {body.sender for _, body in said if body.edited}:
         ids = {sender.id, reading.my_id if reading.is_me(sender.name, sender.id) else None}
-        gone = [old for old in stored if old.text and old.sender_id in ids and old.id not in present]
+        gone = [old for old in stored if (old.text or old.cleared) and old.sender_id in ids and old.id not in present]
         changed = [(key, body) for key, body in said if body.edited and body.sender == sender and key not in known]
         for own_id, line in list(changed):
-            if same := next((old for old in gone if old.text.split() == line.text.split()), None):
+            if same := next((old for old in gone if old.cleared or old.text.split() == line.text.split()), None):
                 found[own_id] = same.id, same.edited_at
                 gone.remove(same)
                 changed.remove((own_id, line))

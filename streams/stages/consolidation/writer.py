@@ -133,9 +133,9 @@ class Consolidator:
             return
         spaces = sorted({due.space for due in again})
         with self._store.commit(spaces) as commit:
-            erased = queue.erased_since(commit.connection, spaces, began)  # which marks the whole space as due again
+            erased = queue.erased_since(commit.connection, spaces, began)
             known = queue.written_summaries(commit.connection, spaces, [draft.id for draft in drafts])
             commit.emit(*(draft for draft in drafts if draft.space not in erased and draft.id not in known))
-            queue.put_off(commit.connection, again)
+            queue.put_off(commit.connection, again | {due: began for due in again if due.space in erased})
         self.written += sum(isinstance(draft.data, SummaryWritten) for draft in commit.drafts)
         self.proposed += sum(isinstance(draft.data, DuplicateProposed) for draft in commit.drafts)

@@ -151,7 +151,8 @@ def _reading(result: Result, stored: Stored, *, again: bool) -> Iterator[Draft]:
     if claims or replaces:
         which = {"message_id": message.id, "revision": message.revision, "run": job.run}
         forwarded, audience = message.forwarded_from is not None, result.extraction.audiences.get(message.id)
-        origin = _origin(job, message, stored.source, forwarded=forwarded, audience=audience, **which)
+        pinned = (job.run,) if stored.cleared else None  # no other run will read it
+        origin = _origin(job, message, stored.source, forwarded=forwarded, audience=audience, pinned=pinned, **which)
         yield Draft(space, ids.digest(space, job.id, stored.source), ClaimsMade(origin=origin, claims=claims))
 
 
@@ -174,7 +175,7 @@ def _origin(job: Job, message: Message, source: str, **more: Any) -> Origin:
 
 def _sighting(job: Job, stored: Stored) -> Draft:
     """It has a source of its own, since a sender outlasts the message in which they were first seen."""
-    source = ids.digest(job.lease.space, stored.sighting, stored.source)
+    source = ids.digest(job.lease.space, stored.sighting, stored.source, *filter(None, [stored.generation]))
     origin = _origin(job, stored.message, source, sighting=stored.sighting)
     name = NameClaim(subject=stored.message.sender.mention())
     return Draft(job.lease.space, source, ClaimsMade(origin=origin, claims=(name,)))

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from retold.schemas.topics import Topic
-from retold.streams.admin import erasure
+from retold.streams.admin import erasure, overwriting
 from retold.streams.log.kafka import requirements, topics
 from tests.events import chat, delete, edit, fact, item, post, relation, withdraw
 from tests.fakes.script import Answer, call, finding, nothing, record
@@ -165,7 +165,7 @@ def test_what_only_a_standby_run_has_read_of_someone_goes_with_them(hosted, mode
     model.script.append(nothing)
     retold.ingest(post(3, "Ann Lee", "My wife Zorblata works at Acme"))
     retold.json("reprocess")
-    assert erase(retold, "--entity", "Zorblata")["messages"] == 2
+    assert erase(retold, "--entity", "Zorblata")["messages_redacted"] == 2
     assert_gone(retold)
 
 
@@ -272,14 +272,17 @@ def test_an_answer_that_was_under_way_is_not_logged(hosted, model, in_flight):
     assert_gone(retold)
 
 
-@pytest.mark.parametrize("step", ["finish_erasures", "scan", "ErasureCompleted"])
+@pytest.mark.parametrize("step", ["complete", "scan", "ErasureCompleted"])
 def test_an_interrupted_erasure_is_completed_by_the_same_command(hosted, step):
     class Killed(BaseException):
         pass
 
     retold = hosted()
     retold.ingest(*BYSTANDERS, post(2, ZOE, "I work at Zorblatco"))
-    with mock.patch.object(erasure, step, side_effect=Killed), pytest.raises(Killed):
+    with (
+        mock.patch.object(erasure if step == "complete" else overwriting, step, side_effect=Killed),
+        pytest.raises(Killed),
+    ):
         retold.run("erase", "--entity", "Zoe Zorblat", "--yes")
     assert "interrupted erasure" in retold.run("erase", "--entity", "Zoe Zorblat", "--yes").err
     assert_gone(retold)

@@ -1,0 +1,1 @@
+"""Decides which of other people's words go when an entity is erased."""

@@ -1,0 +1,202 @@
+"""Finds an entity's names, handles and ids in a text, and judges whether each place means it or a namesake."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cache, cached_property, lru_cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from retold.agents.names.declension import decline, is_listed
+from retold.agents.names.lexicon import lexicon
+from retold.agents.names.spelling import fold, is_cyrillic
+
+WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0dff])+")
+_ESCAPE = re.compile(r"\\[nrt]")  # in a text that quotes JSON, its letter is no part of the next word
+_WITHIN_A_NAME = re.compile(r"[\s_+'’-]{1,3}|\.|\s\w\.\s?")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]")  # scripts in which a name touches the next word
+_OPENS_A_SENTENCE = re.compile(r"(?:^|[.!?:\n])\W*$")
+_LEAST_CUT = 6
+
+
+@cache
+def words(kind: str) -> frozenset[str]:
+    return frozenset(fold(tomllib.loads(files(__package__).joinpath("words.toml").read_text("utf-8"))[kind]).split())
+
+
+class Meaning(IntEnum):
+    OTHER = 0
+    DOUBTFUL = 1
+    SURE = 2
+
+
+class Hit(NamedTuple):
+    start: int
+    end: int
+    meaning: Meaning
+
+
+class Setting(NamedTuple):
+    """Where a text stands. `entities` are those that it is known to speak of."""
+
+    chat: str | None = None
+    speaker: str | None = None
+    entities: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Namesake:
+    """Another entity, one of whose names shares a word with the target's."""
+
+    entity_id: str
+    names: frozenset[str]
+    chats: frozenset[str] = frozenset()
+    has_id: bool = False
+
+
+@lru_cache(maxsize=1 << 14)
+def words_in(name: str) -> tuple[str, ...]:
+    """Folded, and without titles and initials where it has more than those."""
+    found = [fold(word) for word in WORD.findall(name)]
+    return tuple([w for w in found if w not in lexicon().titles and (len(w) > 1 or _UNSPACED.match(w))] or found)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The entity that is erased, with all that it goes by."""
+
+    entity_id: str
+    name: str
+    identities: frozenset[str]
+    names: frozenset[str]
+    is_person: bool = True
+    producer_ids: frozenset[str] = frozenset()
+    handles: frozenset[str] = frozenset()
+    contacts: frozenset[str] = frozenset()  # phones and emails that are nobody else's
+    chats: frozenset[str] = frozenset()  # where it wrote or was spoken of
+    speakers: frozenset[str] = frozenset()  # who spoke of it
+    namesakes: Mapping[str, Namesake] = field(default_factory=dict)
+
+    @cached_property
+    def _names(self) -> set[tuple[str, ...]]:
+        return {parts for name in self.names if len("".join(parts := words_in(name))) > 1}
+
+    @cached_property
+    def name_words(self) -> frozenset[str]:
+        return frozenset(word for parts in self._names for word in parts)
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        """A sender without an id has the name for one, and that is judged as a name."""
+        return {key for key in self.producer_ids if key not in self.names or not WORD.search(key) or _has_digit(key)}
+
+    @cached_property
+    def _identifiers(self) -> re.Pattern[str]:
+        """Those that nothing else is spelt like, and handles where they are written as such."""
+        telling = {key for key in self._ids if not key.isalpha() and (len(key) > 4 or not key.isdigit())}
+        spelt = [re.escape(key) for key in (*telling, *self.identities)]
+        for contact in self.contacts:
+            digits = re.sub(r"\D", "", contact)[-9:]
+            spelt.append(f"(?i:{re.escape(contact)})" if "@" in contact else r"\+?\d*" + r"[\s().-]*".join(digits))
+        for handle in {*self.handles, *filter(str.isalpha, self._ids)}:
+            bare = not handle.isalpha() and not handle.isdigit()
+            spelt.append(f"(?i:{'@?' if bare else '(?:@|(?<=/))'}{re.escape(handle)})")
+        spelt += [re.escape(name) for name in self.names if _UNSPACED.search(name) and len(name) > 1]
+        edge = r"[^\W_\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
+        return re.compile(rf"(?<!{edge})(?:{'|'.join(sorted(spelt, key=len, reverse=True))})(?!{edge}|[_-]\w)")
+
+    @cached_property
+    def clues(self) -> frozenset[str]:
+        """A lower-cased text without any of these has no hit."""
+        spelt = {word.lower() for name in self.names for word in WORD.findall(name) if fold(word) in self.name_words}
+        stems = {_stem(word) for word in (*spelt, *self.name_words)}
+        contacts = {contact.lower() if "@" in contact else contact[-2:] for contact in self.contacts}
+        keys = (key.lower().split('"')[0].split("\\")[0] for key in (*self.producer_ids, *self.handles))
+        return frozenset({*stems, *contacts, *keys, *self.identities})
+
+    def hits(self, text: str, setting: Setting, key: str = "") -> list[Hit]:
+        """In order. `key` is the one under which a JSON object holds the text."""
+        if self._is_its_id(text.strip(), key):
+            return [Hit(0, len(text), Meaning.SURE)]
+        text = _ESCAPE.sub("  ", text)
+        found = [Hit(*match.span(), Meaning.SURE) for match in self._identifiers.finditer(text)]
+        named = [hit for hit in self._named(text, setting) if not any(s <= hit.start < e for s, e, _ in found)]
+        return sorted(hit for hit in (*found, *named) if hit.meaning)
+
+    def cut_off_in(self, text: str) -> bool:
+        """Whether the text ends part of the way through one of its names or ids."""
+        tail = text.rstrip().lower()
+        starts = (known[:size] for known in (*self.names, *self._ids) for size in range(_LEAST_CUT, len(known)))
+        return any(tail.endswith(f'"{start.lower()}') for start in starts)
+
+    def _is_its_id(self, value: str, key: str) -> bool:
+        if value not in self._ids and value.lower() not in {handle.lower() for handle in self.handles}:
+            return False
+        if (value.isdigit() and len(value) <= 4) or value.lower() in words("ordinary"):
+            parts = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", key).lower())
+            return any(part.removesuffix("s") in words("person_keys") for part in parts)
+        return True
+
+    def _word(self, token: str) -> str | None:
+        """The word of a name that the token spells, in any grammatical case."""
+        if (folded := fold(token)) in self.name_words:
+            return folded
+        if is_cyrillic(folded) and any(folded.startswith(_stem(word)) for word in self.name_words):
+            return min(self.name_words & decline(folded).bases, default=None)
+        return None
+
+    def _named(self, text: str, setting: Setting) -> Iterator[Hit]:
+        runs: list[tuple[int, int, tuple[str, ...]]] = []
+        joined = {"".join(parts): parts for parts in self._names if len(parts) > 1}
+        for token in WORD.finditer(text):
+            if parts := joined.get(fold(token[0])):
+                runs.append((*token.span(), parts))
+            elif word := self._word(token[0]):
+                if runs and word not in runs[-1][2] and _WITHIN_A_NAME.fullmatch(text, runs[-1][1], token.start()):
+                    runs[-1] = runs[-1][0], token.end(), (*runs[-1][2], word)
+                else:
+                    runs.append((*token.span(), (word,)))
+        for start, end, said in runs:
+            if self.is_person or any({*parts} <= {*said} for parts in self._names):
+                yield Hit(start, end, self._meaning(text, start, end, said, setting))
+
+    def _meaning(self, text: str, start: int, end: int, said: tuple[str, ...], setting: Setting) -> Meaning:
+        others = [one for one in self.namesakes.values() if any({*said} <= {*words_in(name)} for name in one.names)]
+        meant = [one for one in others if one.entity_id in setting.entities]
+        is_meant, is_full = not self.identities.isdisjoint(setting.entities), len(said) > 1
+        is_lower, is_ordinary = text[start:end].islower(), said[0] in words("ordinary")
+        if not is_full and is_lower and is_ordinary:
+            return Meaning.DOUBTFUL if is_meant else Meaning.OTHER
+        if is_meant:
+            return Meaning.DOUBTFUL if meant else Meaning.SURE
+        if is_full:
+            if not (near := meant or [one for one in others if setting.chat in one.chats]):
+                return Meaning.SURE
+            is_open = (not meant and setting.chat in self.chats) or not all(one.has_id for one in near)
+            return Meaning.DOUBTFUL if is_open else Meaning.OTHER
+        if meant:
+            return Meaning.OTHER
+        after = re.match(r"[ '’](\w+)", text[end : end + 40])
+        if others or (after and after[1].istitle() and len(after[1]) > 1):  # "Erik Larsson", "Target Date"
+            return Meaning.DOUBTFUL
+        if self.is_person:
+            is_near = setting.chat in self.chats or setting.speaker in self.speakers
+            is_rare = all(len(parts) == 1 for parts in self._names) and not is_listed(said[0])
+            return Meaning.SURE if (is_near or is_rare) and not is_ordinary else Meaning.DOUBTFUL
+        if is_lower:
+            return Meaning.DOUBTFUL
+        if after and _OPENS_A_SENTENCE.search(text[max(0, start - 20) : start]):  # where any word has a capital
+            is_subject = after[1] in words("verbs") or after[1].endswith(("ed", "s")) or is_cyrillic(after[1])
+            return Meaning.SURE if is_subject and not is_ordinary else Meaning.DOUBTFUL
+        return Meaning.SURE
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def _stem(word: str) -> str:
+    """What all cases of a Russian name begin with."""
+    return word[: max(2, len(word) - 2)] if is_cyrillic(word) else word

@@ -1,0 +1,334 @@
+"""Decides, for each message, statement and record that may speak of an erased entity, what goes and what stays."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from retold.agents.erasure.clauses import Said, spans_about, within
+from retold.agents.erasure.names import Meaning, Setting, Target
+from retold.agents.fusion.state import Entry, StoredClaim
+from retold.agents.redaction import MESSAGE_WORDS, blanked, mention_key, record_words, text_key, wording_of
+from retold.schemas import ids
+from retold.schemas.base import Frozen
+from retold.schemas.claims import Claim, ItemClaim, Mention, RelationClaim
+from retold.schemas.events.calls import ToolEvent
+from retold.schemas.events.claims import BLANK, Blanks, ClaimsMade, Redacted, Span
+from retold.schemas.events.dead_letters import DeadLetterRecorded
+from retold.schemas.events.envelope import Draft, Event
+from retold.schemas.events.messages import MessageEdited, MessagePosted
+from retold.schemas.events.work import SummaryWritten
+from retold.schemas.people import Named
+from retold.schemas.rows import Placement
+from retold.schemas.verdicts import Assignment, Rejection
+from retold.schemas.work.actions import Action
+from retold.schemas.work.internal import Answer
+from retold.schemas.work.memories import Memory
+from retold.schemas.work.notebooks import Cell
+from retold.schemas.work.record import Record
+
+_AROUND = 40
+_CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
+_NO_WORDS = {
+    "type",
+    "quote",
+    "wording",
+    "predicate",
+    "relation_type",
+    "reading",
+    "role",
+    "kind",
+    "gender",
+    "status",
+    "opened_in",
+}
+
+
+class Place(Frozen):
+    """Where a name may be the erased entity's or another's. It is left as it is."""
+
+    kind: Literal["message", "statement", "record", "tool_call", "dead_letter", "chat"]
+    chat: str | None = None
+    id: str | None = None
+    text: str
+
+
+def texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each string and whole number in a value, with the key that it stands under."""
+    if isinstance(value, str) or type(value) is int:
+        yield key, str(value)
+    elif isinstance(value, BaseModel):
+        yield from (pair for name, item in vars(value).items() for pair in texts(item, name))
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield "", name
+            yield from texts(item, f"{key} {name}" if name == "id" else name)
+    elif isinstance(value, list | tuple):
+        yield from (pair for item in value for pair in texts(item, key))
+
+
+@dataclass
+class Plan:
+    """What erasing the target does to all that it did not write itself."""
+
+    space: str
+    target: Target
+    erased: set[str] = field(default_factory=set)  # sources, records, calls and dead letters that go whole
+    redacted: dict[str, Redacted] = field(default_factory=dict)
+    records: set[str] = field(default_factory=set)  # those among the redacted that are work memory's
+    claims: dict[str, set[str]] = field(default_factory=dict)  # by source, the claims that go
+    restated: dict[str, Draft] = field(default_factory=dict)  # by the id of a claim that goes, what is left of it
+    doubtful: dict[str, Place] = field(default_factory=dict)
+
+    def _names(self, text: str, setting: Setting, subject: str, place: dict[str, Any], key: str = "") -> list[Span]:
+        """Where it is surely named. The first doubtful place of each subject is noted."""
+        hits = self.target.hits(text, setting, key)
+        for start, end, meaning in hits:
+            if meaning is Meaning.DOUBTFUL and subject and subject not in self.doubtful:
+                self.doubtful[subject] = Place(**place, text=text[max(0, start - _AROUND) : end + _AROUND])
+        return [(start, end) for start, end, meaning in hits if meaning is Meaning.SURE]
+
+    def _blanks(self, value: object, setting: Setting, subject: str = "", **place: Any) -> Blanks:
+        found = ((text, self._names(text, setting, subject, place, key)) for key, text in texts(value))
+        return {text_key(text): tuple(spans_about(text, names)) for text, names in found if names}
+
+    def _redact(self, subject: str, through: int, blanks: Blanks) -> None:
+        self.redacted[subject] = Redacted(subject=subject, through=through, blanks=blanks)
+
+    def _is_target(self, named: Named, setting: Setting) -> bool:
+        if named.id:
+            return ids.entity_id(self.space, named.id) in self.target.identities
+        said = (named.name or "", f"@{(named.handle or '').lstrip('@')}")
+        return any(hit.meaning is Meaning.SURE for text in said for hit in self.target.hits(text, setting))
+
+    # Messages and statements
+
+    def add_message(
+        self, revisions: Sequence[MessagePosted | MessageEdited], stored: Sequence[StoredClaim], now_revision: int
+    ) -> None:
+        """Edits up to `now_revision` that come later stay out, since they would repeat what is blanked."""
+        source, place = revisions[0].source, {"kind": "message", "chat": revisions[0].chat, "id": revisions[0].id}
+        posts = [one for one in revisions if isinstance(one, MessagePosted)]
+        speaker = ids.entity_id(self.space, posts[0].sender.id) if posts else None
+        mentioned = {ids.entity_id(self.space, one.id) for post in posts for one in post.mentions if one.id}
+        setting = Setting(revisions[0].chat, speaker, frozenset({*mentioned, *_placed(stored)} - {speaker}))
+        if any(post.forwarded_from and self._is_target(post.forwarded_from, setting) for post in posts):
+            self.erased.add(source)
+            return
+        gone = {entry.claim_id for entry, _ in self._about_it(stored, setting)}
+        # Another's item that merely names the target loses those words, as its message does.
+        items = {e.claim_id: e.claim for e, p in stored if isinstance(e.claim, ItemClaim) and not self._is_its(e, p)}
+        told = gone - items.keys()
+        blanks: Blanks = {mention_key(one): () for p in posts for one in p.mentions if self._is_target(one, setting)}
+        for revision in revisions:
+            text, number = revision.text, ids.revision(revision.edited_at)
+            read = [e for e, _ in stored if e.claim and e.claim.quote and e.origin.revision == number]
+            about, kept = ([_said(e) for e in read if (e.claim_id in told) is goes] for goes in (True, False))
+            spans = spans_about(text, self._names(text, setting, source, place), about, kept)
+            rest = [getattr(revision, name, None) for name in MESSAGE_WORDS if name != "text"]
+            blanks |= self._blanks(rest, setting, source, **place)
+            self._blanks(getattr(revision, "forwarded_from", None), setting, source, **place)
+            for quote in {text, *(said.quote for said in (*about, *kept)), *(one.text or "" for one in items.values())}:
+                if covered := within(quote, text, spans):
+                    blanks[text_key(quote)] = tuple(covered)
+        gone.update(claim_id for claim_id, item in items.items() if blanked(item, blanks) != item)
+        if gone or blanks:
+            self._drop(source, stored, gone, setting, blanks)
+            blanks = self._of_verdicts(stored, told, setting) | blanks
+            self._redact(source, max(now_revision, *(ids.revision(one.edited_at) for one in revisions)), blanks)
+
+    def add_statement(self, source: str, stored: Sequence[StoredClaim], logged: Event | None) -> None:
+        """A source that is no message: a stated or manual claim, or a sender's sighting."""
+        origin = next((entry.origin for entry, _ in stored if entry.claim), stored[0].entry.origin)
+        setting = Setting(origin.chat, origin.speaker_id, frozenset(_placed(stored)))
+        made = logged.data if logged and isinstance(logged.data, ClaimsMade) else None
+        blanks = self._blanks(made and made.metadata, setting, source, kind="statement", id=origin.statement_id)
+        if gone := {entry.claim_id for entry, _ in self._about_it(stored, setting)}:
+            self._drop(source, stored, gone, setting, {}, logged)
+            if all(entry.claim_id in gone.difference(self.restated) for entry, _ in stored if entry.claim):
+                self.erased.add(source)
+                return
+        if gone or blanks:
+            self._redact(source, 0, blanks)
+
+    def _about_it(self, stored: Sequence[StoredClaim], setting: Setting) -> Iterator[StoredClaim]:
+        identities = self.target.identities
+        for one in stored:
+            entry, placement = one
+            if isinstance(verdict := entry.item, Rejection | Assignment):
+                if identities & {*verdict.anchor.entities, getattr(verdict, "entity_id", None)}:
+                    yield one
+            elif entry.claim and (
+                (placement and not identities.isdisjoint(placement.entities)) or self._holds_name(entry.claim, setting)
+            ):
+                yield one
+
+    def _is_its(self, entry: Entry, placement: Placement | None) -> bool:
+        """Whether the target is the claim's subject."""
+        if placement and placement.entities[0]:
+            return placement.entities[0] in self.target.identities
+        return self._holds_name(vars(entry.claim)["subject"], Setting(entry.origin.chat, entry.origin.speaker_id))
+
+    def _holds_name(self, value: BaseModel, setting: Setting) -> bool:
+        """Fusion has not placed the claims of a standby run, and a value is never placed."""
+        if isinstance(value, Mention) and value.id:
+            return ids.entity_id(self.space, value.id) in self.target.identities
+        for name, item in vars(value).items():
+            for part in item.values() if name == "parties" else item if isinstance(item, tuple) else [item]:
+                if isinstance(part, BaseModel):
+                    if self._holds_name(part, setting):
+                        return True
+                elif name not in _NO_WORDS and any(
+                    hit.meaning is Meaning.SURE
+                    for key, text in texts(part, name)
+                    for hit in self.target.hits(text, setting, key)
+                ):
+                    return True
+        return False
+
+    def _of_verdicts(self, stored: Sequence[StoredClaim], gone: set[str], setting: Setting) -> Blanks:
+        """A verdict repeats the value of its claim, and lists those of its source's others."""
+        anchors = [entry.item.anchor for entry, _ in stored if isinstance(entry.item, Rejection | Assignment)]
+        repeated = {value for anchor in anchors for value in (anchor.value, *anchor.spared) if value}
+        kept = {text for e, _ in stored if e.claim and e.claim_id not in gone for _, text in texts(e.claim)}
+        return self._blanks([*repeated], setting) | {text_key(one): ((0, len(one)),) for one in repeated - kept}
+
+    def _drop(
+        self,
+        source: str,
+        stored: Sequence[StoredClaim],
+        gone: set[str],
+        setting: Setting,
+        blanks: Blanks,
+        logged: Event | None = None,
+    ) -> None:
+        if not gone:
+            return
+        self.claims[source] = gone
+        for entry, placement in stored:
+            if entry.claim_id not in gone or not entry.claim:
+                continue
+            left = None
+            if placement and placement.live:
+                left = self._left_of(entry.claim, placement.entities, setting, blanks)
+            reading = entry.origin.reading or entry.seq
+            # Even with no claim left, a reading must go on outranking those that it replaced.
+            if left or any((other.origin.reading or other.seq) < reading for other, _ in stored if other.origin.run):
+                origin = entry.origin.model_copy(update={"reading": reading})
+                receipts = logged.data.receipts(self.space) if logged else []
+                made = ClaimsMade(
+                    origin=origin,
+                    claims=(left,) if left else (),
+                    content=receipts[0].content if receipts else None,
+                    metadata=getattr(logged and logged.data, "metadata", None),
+                )
+                event_id = ids.digest(self.space, entry.claim_id, "restated")
+                self.restated[entry.claim_id] = Draft(self.space, event_id, made, logged.time if logged else None)
+
+    def _left_of(self, claim: Claim, placed: Sequence[str | None], setting: Setting, blanks: Blanks) -> Claim | None:
+        """The claim without the target, if it still says something of others."""
+
+        def without_it(mention: Mention, entity_id: str | None) -> Mention | None:
+            if entity_id is None or entity_id in self.target.identities:
+                return None
+            if not self._holds_name(mention, setting):
+                return mention if mention.id else mention.model_copy(update={"entity_id": entity_id})
+            alone = mention.model_copy(update={"entity_id": entity_id, "via": None})  # "Erik's wife Anna"
+            return alone if alone.name and not self._holds_name(alone, setting) else None
+
+        left: Claim
+        if isinstance(claim, RelationClaim):
+            mentions = [without_it(one.entity, entity) for one, entity in zip(claim.members, placed, strict=False)]
+            members = [m.model_copy(update={"entity": e}) for m, e in zip(claim.members, mentions, strict=True) if e]
+            if len(members) < 2:
+                return None
+            left = claim.model_copy(update={"members": tuple(members)})
+            free = [claim.metadata, [(member.label, member.properties) for member in members]]
+            left = blanked(left, self._blanks(free, setting) | blanks)
+        elif not (subject := without_it(claim.subject, placed[0])):
+            return None
+        elif isinstance(claim, ItemClaim):
+            named = zip(claim.parties.items(), placed[1:], strict=False)
+            parties = {role: one for (role, party), entity_id in named if (one := without_it(party, entity_id))}
+            left = claim.model_copy(update={"subject": subject, "parties": parties})
+            left = blanked(left, self._blanks([claim.text, claim.about, claim.properties], setting) | blanks)
+            if any(text and _is_blank(text) for text in (left.text, left.quote)):
+                return None
+        elif self.target.identities.isdisjoint(placed[1:2] if claim.type == "fact" else ()):
+            left = claim.model_copy(update={"subject": subject})
+        else:
+            return None
+        if claim.quote != left.quote:
+            left = left.model_copy(update={"wording": claim.wording or wording_of(claim.quote or "")})
+        return None if self._holds_name(left, setting) else left
+
+    # Work memory, and what goes whole
+
+    def add_record(self, versions: Sequence[Record], is_current: bool) -> None:
+        """Code, a call's arguments and a kept answer mean nothing with a hole in them, so those go whole."""
+        last = max(versions, key=lambda record: record.version)
+        setting = Setting(entities=frozenset(key for one in versions for key in getattr(one, "entity_ids", ())))
+        blanks: Blanks = {}
+        for record in versions:
+            worded = [record.model_dump(include=set(record_words(type(record)))), getattr(record, "context_id", None)]
+            blanks |= self._blanks(worded, setting, last.id, kind="record", id=last.id)
+        if not blanks:
+            return
+        whole = [getattr(last, "context_id", None), last.arguments if isinstance(last, Action) else None]
+        is_empty = isinstance(last, Memory) and _is_blank(blanked(last.content, blanks))
+        if (is_empty and is_current) or isinstance(last, Cell | Answer) or blanked(whole, blanks) != whole:
+            self.erased.add(last.id)
+        else:
+            self.records.add(last.id)
+            self._redact(last.id, last.version, blanks)
+
+    def add_call(self, call: ToolEvent) -> None:
+        identity, setting = call.identity(self.space), Setting(call.session, None, frozenset(call.entity_ids))
+        outcome = getattr(call, "outcome", None)
+        told = [
+            call.session,
+            getattr(call, "arguments", None),
+            call.metadata,
+            outcome and [outcome.result, outcome.error],
+        ]
+        if self._blanks(told, setting, identity, kind="tool_call", chat=call.session, id=call.call_id):
+            self.erased.add(identity)
+
+    def add_summary(self, summary: SummaryWritten) -> None:
+        """It is written again, so a doubtful name is reason enough."""
+        if self.target.hits(summary.text, Setting(summary.subject)):
+            self.erased.add(summary.summary_id)
+
+    def add_dead_letter(self, letter_id: str, letter: DeadLetterRecorded) -> None:
+        """Its bytes may be cut off, or no JSON at all, so they are searched as text."""
+        text = _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), letter.text()).encode(errors="replace").decode()
+        keyed = re.findall(r'"(\w+)"\s*:\s*(?:\{[^{}]*?"id"\s*:\s*)?"?([^",{}\s]+)', text)
+        chat = next((chat for chat in self.target.chats if f'"{chat}"' in text), None)
+        told = [text, letter.reason, *({key: value} for key, value in keyed)]
+        setting = Setting(chat, None, frozenset(letter.identities))
+        if self._blanks(told, setting, letter.identities[0], kind="dead_letter", id=letter_id) or (
+            len(letter.identities) == 1 and self.target.cut_off_in(text)
+        ):
+            self.erased.add(letter.identities[0])
+
+    def add_chat(self, chat: str) -> None:
+        """A chat's id is the key of its messages, so only erasing the chat removes it."""
+        if self.target.hits(chat, Setting(chat)):
+            self.doubtful[ids.chat_id(self.space, chat)] = Place(kind="chat", chat=chat, text=chat)
+
+
+def _is_blank(text: str) -> bool:
+    return BLANK in text and not re.search(r"\w", text.replace(BLANK, ""))
+
+
+def _placed(stored: Sequence[StoredClaim]) -> set[str]:
+    return {entity for _, placed in stored if placed and placed.live for entity in placed.entities if entity}
+
+
+def _said(entry: Entry) -> Said:
+    assert entry.claim
+    values = (text for key, text in texts(entry.claim) if key in ("value", "label"))
+    members = (member.entity.name for member in getattr(entry.claim, "members", ()) if not member.entity.id)
+    return Said(entry.claim.quote or "", (*values, *filter(None, members)))

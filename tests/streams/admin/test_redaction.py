@@ -1,0 +1,250 @@
+"""An erasure takes the one who is named, all of them, and nothing of anyone else."""
+
+import json
+import random
+from unittest import mock
+
+import pytest
+
+from retold.projections.db.embedded import EmbeddedPostgres
+from tests.events import edit, entity, fact, post, relation, when
+from tests.product import Product
+from tests.retold.features.work.interface import Work
+from tests.streams.admin.traces import traces, verified
+
+ZOE = {"id": "tg:90210", "name": "Zoe Zorblat", "handle": "zorb_z"}
+CARL = "I live in Ystad and my brother Erik is a pilot"
+
+
+def erase(product, *target):
+    return product.json("erase", *target, "--yes")
+
+
+def texts(product):
+    return product.values("SELECT text FROM messages")
+
+
+def test_only_an_id_a_handle_or_an_exact_name_is_a_target(retold):
+    senders = (
+        "Ivan Petrov",
+        "Ivan",
+        "Sam Jones",
+        ZOE,
+        {"id": "u1", "name": "Jo Bloggs"},
+        {"id": "u2", "name": "Jo Bloggs"},
+    )
+    retold.ingest(*(post(n, sender, "Hello") for n, sender in enumerate(senders)))
+    assert "Sam Jones" in retold.run("erase", "--entity", "Samantha Jones", "--yes").err
+    assert "several" in retold.run("erase", "--entity", "Jo Bloggs", "--yes").err
+    gone = [erase(retold, "--entity", name) for name in ("ivan  petrov", "Ivan Petrov", "@zorb_z", "u1")]
+    assert [(one["entity"]["name"], one["messages"]) for one in gone] == [
+        ("Ivan Petrov", 1),
+        ("already erased", 0),
+        ("Zoe Zorblat", 1),
+        ("Jo Bloggs", 1),
+    ]
+    assert retold.values("SELECT sender_name FROM messages") == ["Ivan", "Jo Bloggs", "Sam Jones"]
+
+
+def test_a_dry_run_says_what_would_go_and_a_terminal_asks(retold):
+    retold.ingest(
+        post(1, ZOE, "My friend Bob lives in Rome"),
+        post(2, "Zoe Miller", "Hello"),
+        post(3, "Ann Lee", "Zoe is late. Lunch with Zoe Zorblat, then?"),
+    )
+    views = retold.views()
+    dry = retold.json("erase", "--entity", "Zoe Zorblat", "--dry-run")
+    assert (dry["erasure_id"], dry["messages"], dry["messages_redacted"]) == (None, 1, 1)
+    assert ("Bob", "city", "Rome") in [(one["entity_name"], one["topic"], one["value"]) for one in dry["others_lose"]]
+    assert [(one["chat"], one["id"]) for one in dry["doubtful"]] == [("chat", "3")]
+    with mock.patch("retold.cli.erasure._is_terminal", return_value=True):
+        refused = retold.run("erase", "--entity", "Zoe Zorblat", stdin=b"n\n")
+        assert refused.code == 1 and "Others lose" in refused.out and "Zoe is late" in refused.out
+        assert retold.views() == views
+        assert "Zoe Zorblat" in retold.run("erase", "--entity", "Zoe Zorblat", stdin=b"y\n").out
+    assert texts(retold) == ["Hello", "Zoe is late. Lunch with [erased], then?"]
+
+
+def test_others_facts_stand_through_a_rebuild_a_reprocess_and_a_rollback(on_either_log):
+    retold, events = on_either_log, [post(1, "Carl Berg", "I live in Lund"), post(2, "Carl Berg", CARL, "2024-06-01")]
+    retold.ingest(*events)
+    retold.json("promote", retold.json("reprocess")["run"])
+    retold.json("export", "older")
+    own = "SELECT * FROM fact_versions WHERE predicate = 'city'"
+    before = retold.values(own)
+    assert erase(retold, "--entity", "Erik")["messages_redacted"] == 1
+    for step in (["rebuild"], ["restore", "older"], ["promote", "initial"], ["reprocess"]):
+        if run := retold.json(*step).get("run"):
+            retold.json("promote", run)
+        assert retold.facts() == [("Carl Berg", "city", "Ystad")]
+        assert retold.values(own)[0] == before[0]
+    assert retold.ingest(*events)["duplicates"] == 2
+    assert retold.ingest(edit(2, f"{CARL}!"))["erased"] == 1
+    assert texts(retold) == ["I live in Lund", "I live in Ystad and [erased]"]
+    assert retold.values(
+        "SELECT bool_and(strpos(text, quote) > 0) FROM fact_evidence JOIN messages USING (message_id)"
+    )[0]
+    assert traces(retold, "Erik") == traces(retold, "pilot") == []
+    assert retold.json("recall", "Ystad")["messages"][0]["text"] == "I live in Ystad and [erased]"
+    assert verified(retold)
+
+
+def test_a_team_and_others_records_lose_only_the_one_erased(retold):
+    work, mates = Work(retold), [(name, "member") for name in ("Ann Lee", "Bob Ray", "Cy Fox", "Dee Orr")]
+    johns = [{"id": key, "name": "John Smith"} for key in ("u1", "u2")]
+    team = relation(1, "team", *mates, ("", "member", {"entity": johns[0]}))
+    shop = fact(4, "", "city", "Rome", entity=entity("Target", "organization"))
+    work.ingest(team, shop, *(fact(n, "", "city", "Oslo", entity=john) for n, john in enumerate(johns, 2)))
+    relation_id = work.rows("relation_id", "entity_relations")
+    theirs = work.store_memory("John Smith likes tea", entities=["u2"])
+    party = work.create_workflow("Offsite", description="Invitees: Ann Lee, John Smith, Bob Ray", idempotency_key="k")
+    launch = work.create_workflow("Target date for the launch")
+
+    assert erase(retold, "--entity", "u1", "--space", work.space)["records"] == 0
+    assert [one["id"] for one in erase(retold, "--entity", "Target", "--space", work.space)["doubtful"]].count(
+        launch.id
+    )
+    for _ in ("live", "rebuilt"):
+        assert work.rows("relation_id", "entity_relation_members") == relation_id * 4
+        assert work.get_memory(theirs.id).content == "John Smith likes tea"
+        assert work.get_workflow(party.id).workflow.description == "Invitees: Ann Lee, [erased], Bob Ray"
+        assert work.get_workflow(launch.id).workflow.title == "Target date for the launch"
+        assert verified(retold)
+        retold.json("rebuild")
+    older = relation(9, "team", ("Eve Ek", "member"), ("Fay Ek", "member"), ("", "member", {"entity": johns[0]}))
+    for _ in range(2):
+        work.ingest(team, older)
+        assert (len(work.rows("role", "entity_relation_members")), traces(retold, '"u1"')) == (6, [])
+
+
+@pytest.mark.parametrize("target", [["--all"], ["--chat", "chat"]])
+def test_only_what_was_erased_stays_out(on_either_log, target):
+    retold = on_either_log
+    old = [post(1, ZOE, "I live in Zorblat"), edit(1, "I live in Zorblatville"), post(2, ZOE, "Hi", "2099-01-01")]
+    retold.ingest(*old)
+    erase(retold, *target)
+    new = [
+        post(1, "Ann Lee", "I live in Oslo"),
+        post(2, "Ann Lee", "Hi"),
+        post(3, ZOE | {"name": "Z"}, "Hm", "2025-06-01"),
+    ]
+    assert retold.ingest(*new)["accepted"] == 3
+    assert retold.ingest(*old, post(1, ZOE, "Zorblat, as a later export has it"))["erased"] == 4
+    assert retold.ingest(edit(1, "I live in Bergen", "2024-02-01"))["accepted"] == 1
+    for _ in ("live", "rebuilt"):
+        assert (retold.facts(), traces(retold)) == ([("Ann Lee", "city", "Bergen")], [])
+        assert verified(retold)
+        retold.json("rebuild")
+    erase(retold, "--chat", "chat", "--id", "1")
+    assert traces(retold, "Bergen") == []
+
+
+def test_another_ivan_gets_in_from_an_older_export(retold):
+    retold.ingest(post(5, "Ivan", "I live in Zorblat"))
+    erase(retold, "--entity", "Ivan")
+    done = retold.ingest(post(1, "Ivan", "I live in Omsk", chat="school"), post(1, "Ivan", "Zorblat was his too"))
+    assert (done["accepted"], done["erased"], retold.facts()) == (1, 1, [("Ivan", "city", "Omsk")])
+
+
+def test_nothing_that_names_her_is_left_or_comes_later(retold):
+    call = {"type": "tool.called", "session": "s", "tool": "t", "at": when(0)}
+    item = {"type": "item.stated", "id": "i", "entity": "Ann Lee", "predicate": "commitment", "stated_at": when(0)}
+    photo = {"kind": "image", "name": "zoe_zorblat.jpg", "description": "A cake. Zoe Zorblat cuts it"}
+    events = [
+        post(1, ZOE, "Hello"),
+        post(2, "Ann Lee", "See above", mentions=[ZOE, {"id": "Bob Ray"}], metadata={"to": ZOE["id"], "n": 1}),
+        post(3, "Ann Lee", "The venue is booked. Zoe Zorblat has gout", chat="other", attachments=[photo]),
+        post(4, "Ann Lee", "I have gout", forwarded_from="Zoe Zorblat", chat_title="Trip with Zoe Zorblat"),
+        post(5, "Ann Lee", "Fine", chat_title="Trip with Zoe Zorblat"),
+        edit(9, "Ahead of its post, on Zoe Zorblat"),
+        item | {"text": "Send the report to Zoe Zorblat"},
+        call | {"id": "1", "arguments": {"user": ZOE["id"], "has": "gout"}},
+        call | {"id": "2", "arguments": {"to": "@zorb_z"}},
+        call | {"id": "3", "arguments": {"to": "Bob Ray"}},
+    ]
+    retold.ingest(*events)
+    (cut := retold.folder / "cut.jsonl").write_text(json.dumps(events[0]) + '\n{"text": "gout", "sender": "Zoe Zorbl\n')
+    retold.run("ingest", cut)
+    retold.ingest(post(6, "Bob Ray", "I live in Riga. My friend Zoe Zorblat lives in Pau"), flags=["--no-wait"])
+    assert erase(retold, "--entity", ZOE["id"])["unread"] == 0
+    later = [
+        post(7, "Bob Ray", "Gout!", "2025-01-01", forwarded_from=who) for who in ({"id": ZOE["id"]}, "Zoe Zorblat")
+    ]
+    assert retold.ingest(*later, *events)["accepted"] == 0
+
+    for word in ("Zorbl", "zorb_z", ZOE["id"], "gout"):
+        assert traces(retold, word) == []
+    assert retold.facts() == [("Bob Ray", "city", "Riga")]
+    assert retold.values("SELECT text FROM items WHERE source = 'imported'") == ["Send the report to [erased]"]
+    assert retold.values("SELECT call_id FROM tool_calls") == ["3"]
+    assert "The venue is booked. [erased]" in texts(retold)
+    assert verified(retold)
+
+
+def test_an_unread_message_is_redacted_and_then_read_once(hosted):
+    retold = hosted()
+    retold.ingest(post(1, "Ann Lee", "My wife Zorblata lives in Rome"))
+    retold.ingest(post(2, "Ann Lee", "I live in Oslo. My wife Zorblata works at Acme"), flags=["--no-wait"])
+    assert erase(retold, "--entity", "Zorblata")["unread"] == 1
+    retold.json("promote", retold.json("reprocess")["run"])
+    retold.json("promote", "initial")
+    assert (retold.facts(), traces(retold)) == ([("Ann Lee", "city", "Oslo")], [])
+
+
+CITIES, JOBS = ("Oslo", "Riga", "Lyon", "Porto", "Graz", "Turku"), ("pilot", "nurse", "teacher", "dentist")
+OWN = ("I live in {city}", "I work at {firm}", "I'm allergic to {food}", "I moved to {city}", "I speak {tongue}")
+OF_HER = (
+    "my friend {name} is a {job}",
+    "my friend {name} lives in {city}",
+    "{name} will be late",
+    "I had lunch with {name}",
+    "I'll send {name} the report tomorrow",
+    "ask @{handle} about it",
+)
+
+
+def random_chats(rng, senders):
+    def sentence(pattern, whom):
+        values = {"city": CITIES, "job": JOBS, "firm": ("Norvik", "Acme"), "food": ("penicillin", "peanuts")}
+        return pattern.format(**whom, **{k: rng.choice(v) for k, v in values.items()}, tongue="Polish")
+
+    for number in range(60):
+        sender, other = rng.sample(senders, 2)
+        parts = [sentence(rng.choice(some), other) for some in rng.sample([OWN, OWN, OF_HER], rng.randint(1, 3))]
+        more = rng.choice([{}, {}, {"mentions": [other]}, {"metadata": {"cc": other["id"]}}])
+        text = rng.choice([". ", " and ", ", but "]).join(parts)
+        yield post(number, sender, text, number * 2000, chat=(chat := rng.choice("abc")), **more)
+        if rng.random() < 0.1:
+            yield edit(number, sentence(rng.choice(OWN + OF_HER), other), chat=chat)
+
+
+def in_files(folder, word):
+    return [str(path) for path in folder.rglob("*") if path.is_file() and word.lower() in path.read_bytes().lower()]
+
+
+@pytest.mark.parametrize("seed", [1])
+def test_for_random_chats_and_targets_she_is_in_no_file_and_others_own_facts_are_unchanged(open_folder, seed):
+    rng, retold = random.Random(seed), Product(open_folder)
+    names = ("Ann Zorblat", "Bob Quuxley", "Carl Vrandt", "Dee Plimko", "Eve Snarsby")
+    senders = [{"id": f"id:{name[-6:].lower()}", "name": name, "handle": f"{name[-6:].lower()}_x"} for name in names]
+    server = EmbeddedPostgres(retold.system.settings.home, retold.system.settings.cache)
+    own = """SELECT DISTINCT f.entity_id, predicate, value, message_id, chat FROM fact_history f
+             JOIN fact_evidence USING (space, fact_id) JOIN messages m USING (space, chat, message_id)
+             WHERE sender_entity_id = f.entity_id AND sender_name <> %s"""
+    try:
+        retold.ingest(*random_chats(rng, senders))
+        for whom in (targets := rng.sample(senders, 3)):
+            before, marker = retold.values(own, whom["name"]), whom["name"][-6:]
+            assert before and traces(retold, marker)
+            erase(retold, "--entity", whom["id"])
+            assert traces(retold, marker) == []
+            assert retold.values(own, whom["name"]) == before
+        assert verified(retold)
+        assert in_files(server.data, marker.encode())
+        retold.close()
+        retold.json("stop")
+        assert [in_files(open_folder / "home", whom["name"][-6:].encode()) for whom in targets] == [[]] * 3
+        assert retold.values(own, whom["name"]) == before
+    finally:
+        retold.close()
+        server.stop()
