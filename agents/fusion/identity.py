@@ -10,7 +10,7 @@ from retold.agents.fusion.namesakes import MAX_SHARING, match_newcomer
 from retold.agents.fusion.state import Entry, identity_of, mentions_of, predicate_of
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas import ids
-from retold.schemas.claims import PERSON, Claim, Mention, Reading, RelationClaim, Via
+from retold.schemas.claims import PERSON, Claim, FactClaim, Mention, Reading, RelationClaim, Via
 from retold.schemas.rows import EntityRow
 
 
@@ -31,6 +31,9 @@ class Resolution:
         work = self._work
         self.doubts = ()
         mentions = mentions_of(claim, work.ontology)
+        is_denial = isinstance(claim, FactClaim) and claim.reading is Reading.DENIED
+        if is_denial and (value := mentions[1]) and not self._known(value, None):
+            mentions[1] = None  # "I don't work for Kestrel" makes no firm
         found = [self._entity(mention, entry, slot) if mention else None for slot, mention in enumerate(mentions)]
         if assigned and work.entity(assigned):
             unclear = (slot for slot, mention in enumerate(mentions) if mention and not found[slot])

@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import IntEnum
 
 from retold.agents.fusion import reviews
+from retold.agents.fusion.admission import is_admitted
 from retold.agents.fusion.assertion import alike
 from retold.agents.fusion.identity import Resolution
 from retold.agents.fusion.item_timeline import SAME_THING, likeness
@@ -26,7 +27,7 @@ class Match(IntEnum):
 def place_claims(work: Workspace, source: str, now: datetime) -> None:
     """Places the claims of a source that are now live, and marks those that no longer are."""
     entries = work.of_source(source)
-    standing = _live_reading(entries, work.chain)
+    standing = [entry for entry in _live_reading(entries, work.chain) if is_admitted(entry, work.ontology)]
     rejections = [entry.item.anchor for entry in entries if isinstance(entry.item, Rejection)]
     assignments = [entry.item for entry in entries if isinstance(entry.item, Assignment)]
     resolution = Resolution(work, standing[0], now) if standing else None

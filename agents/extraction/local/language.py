@@ -235,10 +235,14 @@ def _without_titles(tokens: list[Token]) -> list[Token]:
 def _is_title(run: Sequence[Token], sentence: Sequence[Token]) -> bool:
     if any({"@kin", "QUOTED"} <= token.tags for token in run):
         return sum("QUOTED" in token.tags for token in run) > 1
-    if len(run) < 3 or len(run) == len(sentence) or any("ACRONYM" in token.tags for token in run):
+    if (
+        len(run) < 3 - ("i" in run[0].tags)
+        or len(run) == len(sentence)
+        or any("ACRONYM" in token.tags for token in run)
+    ):
         return False
     # "Tom's Mom" and "St Mary's Hospital" are no titles.
-    kin = any({"@kin", "CAP"} <= token.tags and "@term_of_address" not in token.tags for token in run[1:])
+    kin = any({"@kin", "CAP"} <= t.tags and (len(run) > 4 or "@term_of_address" not in t.tags) for t in run[1:])
     inside = run[0] is not sentence[0] or any("@public" in token.tags for token in sentence)
     statement = not run[0].tags.isdisjoint(("my", "i")) and {"CAP", "COMMON"} <= run[1].tags
     return (kin and any("POSS" in token.tags for token in run)) or (inside and statement)

@@ -24,9 +24,9 @@ _QUOTED = re.compile(
 )
 _SENTENCE = re.compile(r"(?:[^.!?:\n]|[.:](?=[\w/()]))+(?:[.!?:]+|$)", re.MULTILINE)
 _LABEL = re.compile(
-    r"^[ \t*-]{0,4}(?P<time>[\[(]?[\d/., -]{0,12}\d:\d\d[\d: apm]{0,6}[\])]?[ -]{0,3})?"
+    r"^[ \t*<-]{0,4}(?P<time>[\[(]?[\d/., -]{0,12}\d:\d\d[\d: apm]{0,6}[\])]?[ -]{0,3})?"
     r"(?P<name>[^\W\d][\w.'-]{0,20}(?: [\w.'-]{1,20}){0,2})"
-    r"(?: ?[\[(][^\n\])]{1,25}[\])])?\*{0,2}:\*{0,2}\s(?P<said>.*)",
+    r"(?: ?[\[(][^\n\])]{1,25}[\])])?\*{0,2}(?P<sign>[:>]| [-–—])\*{0,2}\s(?P<said>.*)",
     re.MULTILINE,
 )
 
@@ -115,7 +115,8 @@ def _mail(text: str, message: Message) -> Iterator[Borrowed]:
 
 def _transcript(text: str) -> Iterator[Borrowed]:
     """Lines that open with who spoke. A form's fields and "Update:" are no speakers."""
-    labels = list(_LABEL.finditer(text)) if ":" in text else []
+    labels = list(_LABEL.finditer(text)) if ":" in text or "\n" in text else []
+    labels = [one for one in labels if one["sign"] in ":>" or (labels[1:] and _cue("{speaker}").fullmatch(one["name"]))]
     turns = [label for label in labels if not _cue("{heading}").fullmatch(label["name"])]
     plain = any(turn["time"] or _cue("{speaker}").fullmatch(turn["name"]) for turn in turns)
     if turns and (plain or (len(labels) > 1 and any(_cue("{personal}").search(turn["said"]) for turn in turns))):
@@ -124,8 +125,10 @@ def _transcript(text: str) -> Iterator[Borrowed]:
 
 def _pasted(text: str) -> Iterator[Borrowed]:
     """All that follows a lead-in, unless quotation marks show where that ends."""
-    if not _cue("{document}|{text_task}|{handover}|{above}|{this}|:").search(text):
+    if not _cue("{document}|{text_task}|{handover}|{above}|{this}|{says}|:").search(text):
         return
+    if found := _cue(r"(?<!\bi )(?<!\bя ){writes} [-–—] (?={personal})|{puzzled}").search(text):
+        yield Borrowed(found.end(), len(text), "pasted text")
     last_line = text.rstrip().rpartition("\n")[2][:_LEAD_IN]
     for sentence in _SENTENCE.finditer(text):
         words, rest = sentence[0][-_LEAD_IN:], text[sentence.end() : sentence.end() + _LEAD_IN]
@@ -147,6 +150,11 @@ def _hands_over(sentence: str, *, apart: bool) -> bool:
         return False
     asked = r"(?:^|,|{request})\W{0,5}"
     if _cue(asked + r"(?:{text_task}|{task} .*{this} (?:\w+ ){0,2}{document})|{handover}").search(sentence):
+        return True
+    edited = asked + r"{edit_task}(?: up| it)?(?::| (?:(?!your|сво)\S+ ){0,3}{document})"
+    if _cue(edited + r"|{here_is} (?:\S+ ){0,2}(?:\w+'s (?:\w+ )?{document}|{document} (?:from|by|от) )").search(
+        sentence
+    ):
         return True
     if sentence.endswith(":"):
         field = len(sentence.split()) <= 3 and _cue(r"{heading}:").search(sentence)

@@ -1,14 +1,18 @@
-"""Decides whether a passage is worth keeping, and as what."""
+"""Decides whether a passage is worth keeping, as what, and how surely."""
+
+from typing import NamedTuple
 
 from retold.agents.extraction.local.items.classifier import PREDICATES, Odds
-from retold.agents.extraction.local.items.passages import Passage
+from retold.agents.extraction.local.items.passages import FIRST_PERSON, Passage
 
 # How sure it must be that a passage is any item at all. People tell an assistant little about themselves that they
 # don't want kept, and tell each other much. What names a day, a place or a diagnosis is seldom small talk.
-_ASSISTANT_PERSONAL, _ASSISTANT, _CONCRETE, _OTHER = 0.3, 0.55, 0.6, 0.85
+_ASSISTANT_PERSONAL, _ASSISTANT, _CONCRETE, _OTHER = 0.4, 0.55, 0.75, 0.92
 _SURE = 0.6
 _SHORT = 14  # terms
-_CONCRETE_KINDS = frozenset({"DATE", "PLACE", "NAME", "MILESTONE", "AILMENT", "MEDICINE", "DEVICE", "PREFER", "DECIDE"})
+_LEAD_IN = 10
+_CONCRETE_KINDS = frozenset({"DATE", "PLACE", "MILESTONE", "AILMENT", "MEDICINE", "DEVICE", "PREFER", "DECIDE"})
+_NO_PERSON = frozenset({"IT", "THEY", "YOU", "ASK", "IF", "WOULD"})
 # Without a word of these kinds, the classifier must be sure of the predicate.
 _SIGNS = {
     "health": {"AILMENT", "MEDICINE", "BODY"},
@@ -17,29 +21,75 @@ _SIGNS = {
     "commitment": {"WILL", "PROMISE", "DELIVER"},
     "preference": {"LIKE", "PREFER", "WANT", "ALWAYS"},
 }
+_AHEAD = frozenset({"WILL", "INTEND", "WANT", "MUST", "GO", "DATE", "PROMISE", "DELIVER", "MILESTONE", "OCCASION"})
 
 
-def predicate_of(passage: Passage, odds: Odds, *, to_assistant: bool, elaborates: bool) -> str | None:
+class Choice(NamedTuple):
+    predicate: str
+    confidence: float
+
+
+def may_matter(passage: Passage, *, to_assistant: bool) -> bool:
+    """False for most of a chat, which then costs no classifying."""
+    if to_assistant:
+        return True
+    if passage.is_question:
+        return bool(passage.dates) or passage.has("request")
+    return len(passage.terms) <= _SHORT or passage.is_personal or not passage.kinds.isdisjoint(("DATE", "AILMENT"))
+
+
+def choose(passage: Passage, odds: Odds, *, to_assistant: bool, elaborates: bool) -> Choice | None:
     """`elaborates` is for a passage after one that was kept: it has to bring something of its own."""
     odds = _as_news(passage, odds)
-    likely = (name for name in PREDICATES if odds[name] > _SURE or passage.kinds & _SIGNS.get(name, passage.kinds))
-    predicate, worth = max(likely, key=odds.__getitem__), sum(odds[name] for name in PREDICATES)
+    fitting = [name for name in PREDICATES if _fits(passage, name, odds[name])]
+    predicate = max(fitting, key=odds.__getitem__)
     if to_assistant and passage.has("remember") and len(passage.terms) > 3:
         is_asked = passage.is_question and not passage.has("request")
-        return None if is_asked else predicate if odds[predicate] > _SURE else "note"
+        return None if is_asked else Choice(predicate if odds[predicate] > _SURE else "note", 0.9)
     if passage.is_question and not (predicate == "instruction" and odds[predicate] > _SURE):
         return None
+    worth = sum(odds[name] for name in PREDICATES)
     if to_assistant:
-        is_told = any(term.kind in ("I", "WE", "MY") for term in passage.body[:3]) and bool(passage.topics)
-        return predicate if worth > (_ASSISTANT_PERSONAL if is_told else _ASSISTANT) else None
+        is_told = _opens_with(passage) in FIRST_PERSON or passage.body[0].form.endswith("1")
+        if worth < (_ASSISTANT_PERSONAL if is_told and passage.topics else _ASSISTANT):
+            return None
+        return Choice(predicate, 0.9 if worth > _OTHER else 0.7 if worth > _CONCRETE else 0.5)
     if predicate == "instruction":  # to a person, it is a wish or mere advice
-        return "preference" if worth > _OTHER and passage.is_personal else None
-    if not (passage.topics or (passage.dates and odds["commitment"] > _SURE)):
+        predicate = "preference"
+    if not _is_news(passage, predicate, odds, elaborates):
         return None
-    if passage.kinds & _CONCRETE_KINDS or predicate == "commitment":
-        return predicate if worth > (_OTHER if elaborates and len(passage.terms) > _SHORT else _CONCRETE) else None
-    is_clear = len(passage.topics) > 1 or (odds[predicate] > _OTHER and "IT" not in passage.kinds)
-    return predicate if worth > _OTHER and is_clear and odds[predicate] > _SURE and not elaborates else None
+    return Choice(predicate, 0.8 if worth > _OTHER and passage.kinds & _CONCRETE_KINDS else 0.7)
+
+
+def _fits(passage: Passage, predicate: str, odds: float) -> bool:
+    """An event has happened and a plan has not, whatever their words suggest."""
+    if predicate == "event":
+        return any("PAST" in term.tags for term in passage.terms) or any(date.way <= 0 for date in passage.dates)
+    if predicate == "plan":
+        return bool(passage.kinds & _AHEAD) or any(term.form.startswith(("ING", "FUTURE")) for term in passage.terms)
+    return odds > _SURE or bool(passage.kinds & _SIGNS.get(predicate, passage.kinds))
+
+
+def _is_news(passage: Passage, predicate: str, odds: Odds, elaborates: bool) -> bool:
+    """Whether, among people, a friend would remember it, and understand it without the words around it."""
+    if passage.has("chatter") or not (passage.topics or (passage.dates and odds["commitment"] > _SURE)):
+        return False
+    worth = sum(odds[name] for name in PREDICATES if _fits(passage, name, odds[name]))
+    if predicate == "commitment":
+        return worth > _SURE and "WOULD" not in passage.kinds
+    if _opens_with(passage) in _NO_PERSON and not (passage.dates and predicate == "plan"):
+        return False
+    is_named = any(term.kind == "NAME" for term in passage.body[1:-1])  # at either end, it is who is spoken to
+    if is_named or passage.kinds & _CONCRETE_KINDS:
+        return worth > (_OTHER if elaborates or not (passage.dates or odds[predicate] > _SURE) else _CONCRETE)
+    is_clear = len(passage.topics) > 1 or "IT" not in passage.kinds
+    return worth > _OTHER and is_clear and odds[predicate] > _CONCRETE and not elaborates
+
+
+def _opens_with(passage: Passage) -> str | None:
+    """The kind of the first word that says who or what it is about."""
+    kinds = (term.kind for term in passage.body[:_LEAD_IN])
+    return next((kind for kind in kinds if kind in FIRST_PERSON or kind in _NO_PERSON or kind == "KIN"), None)
 
 
 def _as_news(passage: Passage, odds: Odds) -> Odds:

@@ -6,17 +6,17 @@ from datetime import timedelta
 
 from retold.agents.extraction.item_book import BookedItem
 from retold.agents.extraction.local.items import targets
-from retold.agents.extraction.local.items.choice import is_own, predicate_of
+from retold.agents.extraction.local.items.choice import choose, is_own, may_matter
 from retold.agents.extraction.local.items.classifier import fitted
 from retold.agents.extraction.local.items.dates import fitting, resolve
 from retold.agents.extraction.local.items.follow_ups import Change, change_in
 from retold.agents.extraction.local.items.owners import is_same
 from retold.agents.extraction.local.items.passages import Passage
 from retold.agents.extraction.local.items.scene import Scene
-from retold.schemas.claims import Claim, FactClaim, ItemClaim, NameClaim, Reading
+from retold.schemas.claims import Claim, FactClaim, ItemClaim, NameClaim
 from retold.schemas.errors import InvalidInput
 
-_LEAST_SURE, _MOST_SURE = 0.5, 0.9
+_FOLLOWED = 0.8  # the confidence of a follow-up
 _SAME_BREATH = timedelta(minutes=10)
 _SCHEDULED = frozenset({"plan", "commitment"})
 _WISHES = frozenset({"preference", "instruction", "decision"})
@@ -39,17 +39,18 @@ class ItemFinder:
         return self._claims
 
     def _read(self, passage: Passage, before: Passage | None) -> None:
+        to_assistant = self._scene.is_to_assistant
+        if passage.has("sarcasm") or not may_matter(passage, to_assistant=to_assistant):
+            return
         odds = fitted().odds(passage)
-        confidence = round(min(max(1 - odds["none"], _LEAST_SURE), _MOST_SURE), 1)
         if change := change_in(passage, odds, self._scene):
-            self._follow_up(passage, change, confidence)
+            self._follow_up(passage, change, _FOLLOWED)
             news = targets.gist(passage).topics - targets.gist_of(change.item.text).topics
             if change.status != "done" or change.item.predicate != "plan" or len(news) < _MORE_NEWS:
                 return
-        to_assistant = self._scene.is_to_assistant
-        predicate = predicate_of(passage, odds, to_assistant=to_assistant, elaborates=bool(self._claims))
-        if predicate and not self._is_fact(passage, predicate):
-            self._keep(passage, predicate, confidence, before)
+        choice = choose(passage, odds, to_assistant=to_assistant, elaborates=bool(self._claims))
+        if choice and not self._is_fact(passage, choice.predicate):
+            self._keep(passage, *choice, before)
 
     def _keep(self, passage: Passage, predicate: str, confidence: float, before: Passage | None) -> None:
         scene, text = self._scene, self._scene.quote(passage)
@@ -85,20 +86,21 @@ class ItemFinder:
 
     def _is_fact(self, passage: Passage, predicate: str) -> bool:
         """Whether facts hold all that it says. They hold no schedule, no ranking, and no day of an event."""
-        if predicate in (*_SCHEDULED, "instruction") or (predicate == "event" and passage.dates):
+        if predicate == "instruction" or (predicate in (*_SCHEDULED, "event") and passage.dates):
             return False
         if any(term.lemma in ("prefer", "предпочитать") for term in passage.terms):
             return False
         spans, is_stated = [], False
         for claim in self._facts:
             start = self._scene.message.text.find(quote := claim.quote or "", max(passage.start - len(quote), 0))
-            holds = isinstance(claim, FactClaim) and claim.reading is not Reading.DENIED
+            holds = isinstance(claim, FactClaim)
             is_alias = isinstance(claim, NameClaim) and bool(claim.subject.aliases)
             if quote and 0 <= start < passage.end and (holds or is_alias or predicate == "note"):
                 spans.append(range(start, start + len(quote)))
-                is_stated = is_stated or (holds and isinstance(claim, FactClaim) and claim.predicate != "pet")
+                is_stated = is_stated or (isinstance(claim, FactClaim) and claim.predicate != "pet")
         left = [term for term in passage.terms if term.is_topic and not any(term.start in span for span in spans)]
-        return bool(spans) and len(left) <= is_stated and not any(term.kind in ("AILMENT", "DEVICE") for term in left)
+        spare = is_stated * (1 if self._scene.is_to_assistant else 2)
+        return bool(spans) and len(left) <= spare and not any(term.kind in ("AILMENT", "DEVICE") for term in left)
 
     def _date(self, passage: Passage, predicate: str, before: Passage | None) -> str | None:
         if predicate not in (*_SCHEDULED, "event"):

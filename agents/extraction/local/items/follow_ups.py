@@ -45,9 +45,11 @@ def _label(passage: Passage, odds: Odds) -> str | None:
     if label == "withdrawn":
         is_refused = passage.has("keep") or (passage.is_question and not passage.has("request"))
         return None if is_refused else label
-    if label == "cancelled" and passage.has("still_on"):
+    if label == "cancelled" and (passage.has("still_on") or not (passage.has(label) or "CANCEL" in passage.kinds)):
         return None
     if label == "moved":
+        if not ("MOVE" in passage.kinds or any(map(passage.has, ("moved", "change", "proposal", "late")))):
+            return None
         return None if "IF" in passage.kinds or (passage.is_question and not passage.has("proposal")) else label
     return None if passage.is_question or passage.kinds & {"IF", "WOULD"} or passage.has("unsure") else label
 
@@ -97,6 +99,9 @@ class _Reading:
             return False
         if item.predicate == "plan" and (item.date or "") > today.isoformat():
             return bool(said.deeds & targets.gist_of(item.text).deeds)  # booking a trip is not making it
+        known = targets.gist_of(item.text)
+        if item.predicate == "plan" and said.all and not targets.covers(said, known):
+            return False  # another flight to Oslo is not the concert in Oslo
         if says_done and not said.deeds:
             return True
         went = "GO" in self._passage.kinds and item.predicate == "plan" and bool(item.date)
@@ -129,6 +134,8 @@ class _Reading:
 
     def _withdrawn(self) -> BookedItem | None:
         scene = self._scene
+        if not (self._passage.has("forget") or "FORGET" in self._passage.kinds):
+            return None
         if self._said.all or self._said.choices:
             return targets.named(self._said, [item for item in self._known if item.message_id != scene.message.id])
         here = [item for item in self._known if item.chat == scene.window.chat]

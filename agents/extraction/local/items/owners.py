@@ -1,6 +1,7 @@
 """Says whom a passage is about, and to whom a promise is made."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from retold.agents.extraction.local.history import History
 from retold.agents.extraction.local.items.lexicon import Term
@@ -30,8 +31,10 @@ class Owners:
         mention = who and self._resolver.resolve(who, Position(self._line, passage.start))
         if not mention or mention.unclear:
             return None
+        if predicate != "health" and isinstance(who, Relative) and not who.name and "I" in passage.kinds:
+            return self.speaker  # "my friend is in Oslo and I'll visit her" is more use on me than on a nameless friend
         if isinstance(who, Name) and not mention.id:
-            return self._resolver.participant(who.name) or (mention if who.personal and " " not in who.name else None)
+            return self._resolver.participant(who.name) or (mention if _is_first_name(who, passage) else None)
         if isinstance(who, Pronoun) and mention.name and not (mention.id or mention.via):
             return self._resolver.participant(mention.name)
         return mention
@@ -98,11 +101,21 @@ def is_same(one: Mention, other: Mention) -> bool:
     return one.id == other.id if one.id or other.id else (one.name, one.via) == (other.name, other.via)
 
 
+def _is_first_name(who: Name, passage: Passage) -> bool:
+    """Alone, since a surname marks a public figure as often as not, even one in lower case."""
+    after = (later for term, later in pairwise(passage.terms) if term.word == who.name.lower())
+    return (
+        who.personal and " " not in who.name and not any(term.form in ("NOUN", "") and term.is_topic for term in after)
+    )
+
+
 def _is_subject(who: Referent, after: Sequence[Term], opens: bool, predicate: str) -> bool:
     if not after or who is Party.NOBODY or after[0].kind == "JOINT":
         return False
     if after[0].word == "'s" and not (len(after) > 1 and after[1].form in ("ING", "PAST")):
         return opens and predicate in ("health", "possession", "preference")  # "my sister's wedding" is in my diary
+    if predicate == "commitment" and any(term.form.endswith("1") for term in after[:4]):
+        return False  # "мам в субботу починю"
     if after[0].word == "," and not isinstance(who, Relative):
         return False  # spoken to
     return opens or (_is_verb(after) and isinstance(who, Relative))

@@ -86,6 +86,11 @@ def by_deed(said: Gist, items: Sequence[BookedItem]) -> BookedItem | None:
     return fitting[0] if len(fitting) == 1 else None
 
 
+def covers(said: Gist, known: Gist) -> bool:
+    """Whether it names at least half of what an item is about, or little else."""
+    return 2 * len(said.all & known.all) >= min(len(known.all), len(said.all) + 1)
+
+
 def does_the_deed(said: Gist, item: BookedItem) -> bool:
     """Reading the report is not sending it."""
     known = gist_of(item.text)
