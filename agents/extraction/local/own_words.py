@@ -52,13 +52,17 @@ def own_text(message: Message, earlier: Sequence[Message] = ()) -> str:
 
 def borrowed(message: Message, earlier: Sequence[Message] = ()) -> list[Borrowed]:
     """In order, and none inside another. All of a forward counts as its author's own."""
-    text = _folded(message.text)
     if kind := carried_over(message, earlier):
-        return [Borrowed(0, len(text), kind)] if text else []
+        return [Borrowed(0, min(len(message.text), MAX_CHARACTERS), kind)] if message.text else []
+    return _within(_folded(message.text), None if message.forwarded_from else _folded(message.sender.name))
+
+
+@lru_cache(maxsize=4 * LOOKBACK)
+def _within(text: str, sender: str | None) -> list[Borrowed]:
     quotations = [Borrowed(*found.span(), "quotation") for found in _QUOTED.finditer(text) if not _is_name(found[0])]
     text = _QUOTED.sub(lambda found: found[0] if _is_name(found[0]) else HIDDEN.ljust(len(found[0])), text)
     spans: list[Borrowed] = []
-    for span in sorted([*quotations, *_mail(text, message), *_transcript(text), *_pasted(text), *_made_up(text)]):
+    for span in sorted([*quotations, *_mail(text, sender), *_transcript(text), *_pasted(text), *_made_up(text)]):
         if spans and span.start < spans[-1].end:
             spans[-1] = spans[-1]._replace(end=max(span.end, spans[-1].end))
         elif span.start < span.end:
@@ -68,9 +72,12 @@ def borrowed(message: Message, earlier: Sequence[Message] = ()) -> list[Borrowed
 
 def carried_over(message: Message, earlier: Sequence[Message]) -> str | None:
     """What a whole message is, if it goes on with a role play or is the text that its sender announced."""
+    state = _left_open(message, earlier)
+    return None if not state or _cue("{real_again}").search(_folded(message.text)) else state
+
+
+def _left_open(message: Message, earlier: Sequence[Message]) -> str | None:
     later, announced = message, True
-    if _cue("{real_again}").search(_folded(message.text)):
-        return None
     for before in reversed(earlier[-LOOKBACK:]):
         if later.sent_at - before.sent_at > _PAUSE:
             break
@@ -101,15 +108,14 @@ def _leaves(text: str) -> str | None:
     return "pasted text" if awaited and _hands_over(last[0], apart=False) else None
 
 
-def _mail(text: str, message: Message) -> Iterator[Borrowed]:
+def _mail(text: str, sender: str | None) -> Iterator[Borrowed]:
     """A forward's banner, a mail's header, or a letter that greets the one who sends it."""
     if "\n" not in text and ":" not in text:
         return
     if found := _cue(r"(?m:^)[-_=*\[ \t]{0,40}{mail_start}|(?m:^){mail_field}:.{0,200}\n{mail_field}:").search(text):
         yield Borrowed(found.start(), len(text), "forwarded mail")
-    name = _folded(message.sender.name).partition(" ")[0]
     for found in _cue(r"(?m:^){salutation},? (?P<name>\w+)[^\n]{0,25}\n").finditer(text):
-        if found["name"] == name and not message.forwarded_from:
+        if sender and found["name"] == sender.partition(" ")[0]:
             yield Borrowed(found.start(), len(text), "forwarded mail")
 
 
@@ -182,7 +188,7 @@ def _folded(text: str) -> str:
 def _cue(template: str) -> re.Pattern[str]:
     """Each `{key}` stands for that key's whole words, in any language."""
     words = _words()
-    return re.compile(re.sub(r"\{([a-z_]+)\}", lambda key: rf"(?<!\w)(?:{words[key[1]]})(?!\w)", template))
+    return re.compile(re.sub(r"\{([a-z_]+)\}", lambda key: rf"(?<!\w)(?! )(?:{words[key[1]]})(?!\w)", template))
 
 
 @cache

@@ -87,6 +87,7 @@ class Pattern:
     first: frozenset[str] = frozenset()
     anywhere: bool = True
     needs: tuple[frozenset[str], ...] = ()
+    is_plain: bool = False  # it is one token, and any that has a tag of `first`
 
     def longest(self, chart: Chart, at: int) -> Parse | None:
         """Of equally long parses, the one that is written first wins."""
@@ -116,7 +117,14 @@ def _token(spelled: str) -> Pattern:
         return []
 
     first = frozenset(sorted(wanted, key=lambda tag: tag == "TITLE" or tag in _FREQUENT)[:1])
-    return Pattern(match, first, anywhere=False, needs=(first,))
+    return Pattern(match, first, False, (first,), is_plain=len(tags) == len(wanted) == 1 and _END.isdisjoint(tags))
+
+
+def _one_of(tags: frozenset[str]) -> Pattern:
+    def match(chart: Chart, at: int) -> _Found:
+        return [] if tags.isdisjoint(chart.tags[at]) else [(at + 1, ())]
+
+    return Pattern(match, tags, False, (tags,), is_plain=True)
 
 
 def _distinct(found: _Found) -> _Found:
@@ -157,8 +165,21 @@ def _sequence(parts: Sequence[Pattern]) -> Pattern:
             if need.isdisjoint(chart.present):
                 return []
         found: _Found = [(at, ())]
+        tags = chart.tags
         for part in parts:
-            if not (found := _extend(chart, found, part)):
+            if len(found) > 1:
+                found = _extend(chart, found, part)
+            else:  # nearly always, so it is spelled out for speed
+                end, captures = found[0]
+                if not part.anywhere and part.first.isdisjoint(tags[end]):
+                    return []
+                if part.is_plain:
+                    found = [(end + 1, captures)]
+                    continue
+                found = part.match(chart, end)
+                if captures:
+                    found = [(after, captures + more) for after, more in found]
+            if not found:
                 break
         return found
 
@@ -173,6 +194,8 @@ def _sequence(parts: Sequence[Pattern]) -> Pattern:
 
 def _choice(options: Sequence[Pattern]) -> Pattern:
     first = frozenset[str]().union(*(option.first for option in options))
+    if all(option.is_plain for option in options):
+        return _one_of(first)
     needs = [_rarest([option]) for option in options]
     prefilter = Prefilter([None if o.anywhere else o.first for o in options], needs) if len(options) > _FEW else None
 
@@ -221,6 +244,8 @@ def _repeat(part: Pattern, least: int, most: int) -> Pattern:
         found = [] if least else latest
         if not part.anywhere and part.first.isdisjoint(chart.tags[at]):
             return found
+        if most == 1:
+            return _distinct(part.match(chart, at) + found)
         for _ in range(most):
             if not (latest := _extend(chart, latest, part)):
                 break
@@ -232,13 +257,15 @@ def _repeat(part: Pattern, least: int, most: int) -> Pattern:
 
 def _capture(name: str, part: Pattern) -> Pattern:
     def match(chart: Chart, at: int) -> _Found:
-        return [(end, (Capture(name, at, end, None, inner),)) for end, inner in part.match(chart, at)]
+        found = part.match(chart, at)
+        return found and [(end, (Capture(name, at, end, None, inner),)) for end, inner in found]
 
-    return replace(part, match=match)
+    return replace(part, match=match, is_plain=False)
 
 
 def _constant(name: str, value: str) -> Pattern:
-    return Pattern(lambda _, at: [(at, (Capture(name, at, at, value),))])
+    parses = cache(lambda at: [(at, (Capture(name, at, at, value),))])
+    return Pattern(lambda _, at: parses(at))
 
 
 def _border(tags: frozenset[str]) -> Pattern:
@@ -250,9 +277,10 @@ _START = _border(_OPENING)
 
 def _ahead(part: Pattern, wanted: bool) -> Pattern:
     def match(chart: Chart, at: int) -> _Found:
-        return [(at, ())] if bool(_extend(chart, [(at, ())], part)) == wanted else []
+        may_match = part.anywhere or not part.first.isdisjoint(chart.tags[at])
+        return [(at, ())] if bool(may_match and part.match(chart, at)) == wanted else []
 
-    return replace(part, match=match) if wanted else Pattern(match)
+    return replace(part, match=match, is_plain=False) if wanted else Pattern(match)
 
 
 def _behind(token: Pattern) -> Pattern:

@@ -8,7 +8,8 @@ MAX_SENTENCE = 120
 
 _QUOTED = re.compile(r'[«“„"][^«»“”„"\n]{1,200}[»”“"]')
 _WORD = re.compile(
-    r"""(?P<LINK>(?:https?://|www\.)\S+)
+    r"""(?![ ])(?:[a-zA-Zа-яА-Я]{1,64}(?=[ ,!?])  # most words, without trying all that follows
+    |(?P<LINK>(?:https?://|www\.)\S+)
     |(?P<EMAIL>\w[\w.+-]{0,63}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5})
     |(?P<HANDLE>@\w{2,64})
     |(?P<AMOUNT>[$€£₽¥\#№][0-9]{1,12}(?:[,.][0-9]{1,3}){0,5}[^\W\d]{0,3}(?!\w)
@@ -23,7 +24,7 @@ _WORD = re.compile(
     |(?P<WORD>[0-9]{4}(?=-[0-9]{4})|[^\W_]{1,64}(?:(?:['’&-]|\.(?=(?:com|ru|io|ai|js)\b))[^\W_]{1,64}){0,5}(?:\+\+|\#)?)
     |(?P<STOP>[.!?…\n][.!?…\s]*)
     |(?P<SMILE>[:;]-?[()DP](?!\w)|/s\b)
-    |(?P<SIGN>[^\s\ufe0f\u200d"«»“”„'‘’_])""",
+    |(?P<SIGN>[^\s\ufe0f\u200d"«»“”„'‘’_]))""",
     re.VERBOSE,
 )
 
@@ -41,7 +42,7 @@ def sentences(text: str) -> Iterator[tuple[list[Word], bool]]:
     words: list[Word] = []
     quoted = {at for found in _QUOTED.finditer(text) for at in range(*found.span())}
     for found in _WORD.finditer(text):
-        kind = found.lastgroup or ""
+        kind = found.lastgroup or "WORD"
         if kind != "STOP":
             words.append(Word(found.group(), kind, *found.span(), found.start() in quoted))
         if words and (kind == "STOP" or len(words) == MAX_SENTENCE):

@@ -7,11 +7,12 @@ from retold.agents.extraction.local.items.passages import FIRST_PERSON, Passage
 
 # How sure it must be that a passage is any item at all. People tell an assistant little about themselves that they
 # don't want kept, and tell each other much. What names a day, a place or a diagnosis is seldom small talk.
-_ASSISTANT_PERSONAL, _ASSISTANT, _CONCRETE, _OTHER = 0.4, 0.55, 0.75, 0.92
+_ASSISTANT_PERSONAL, _ASSISTANT, _CONCRETE, _OTHER = 0.4, 0.55, 0.8, 0.92
 _SURE = 0.6
 _SHORT = 14  # terms
 _LEAD_IN = 10
-_CONCRETE_KINDS = frozenset({"DATE", "PLACE", "MILESTONE", "AILMENT", "MEDICINE", "DEVICE", "PREFER", "DECIDE"})
+_WEIGHTY = frozenset({"AILMENT", "MEDICINE"})
+_CONCRETE_KINDS = frozenset({"DATE", "PLACE", "MILESTONE", "DEVICE", "PREFER", "DECIDE"})
 _NO_PERSON = frozenset({"IT", "THEY", "YOU", "ASK", "IF", "WOULD"})
 # Without a word of these kinds, the classifier must be sure of the predicate.
 _SIGNS = {
@@ -51,12 +52,15 @@ def choose(passage: Passage, odds: Odds, *, to_assistant: bool, elaborates: bool
     worth = sum(odds[name] for name in PREDICATES)
     if to_assistant:
         is_told = _opens_with(passage) in FIRST_PERSON or passage.body[0].form.endswith("1")
-        if worth < (_ASSISTANT_PERSONAL if is_told and passage.topics else _ASSISTANT):
+        least = _OTHER if passage.body[0].kind in ("YOU", "ASK") and not passage.is_personal else _ASSISTANT
+        if worth < (_ASSISTANT_PERSONAL if is_told and passage.topics else least):
             return None
         return Choice(predicate, 0.9 if worth > _OTHER else 0.7 if worth > _CONCRETE else 0.5)
+    if worth < _SURE:
+        return None
     if predicate == "instruction":  # to a person, it is a wish or mere advice
         predicate = "preference"
-    if not _is_news(passage, predicate, odds, elaborates):
+    if not _is_news(passage, predicate, worth, elaborates):
         return None
     return Choice(predicate, 0.8 if worth > _OTHER and passage.kinds & _CONCRETE_KINDS else 0.7)
 
@@ -64,31 +68,33 @@ def choose(passage: Passage, odds: Odds, *, to_assistant: bool, elaborates: bool
 def _fits(passage: Passage, predicate: str, odds: float) -> bool:
     """An event has happened and a plan has not, whatever their words suggest."""
     if predicate == "event":
-        return any("PAST" in term.tags for term in passage.terms) or any(date.way <= 0 for date in passage.dates)
+        return any("PAST" in term.tags for term in passage.terms) or any(date.way < 0 for date in passage.dates)
     if predicate == "plan":
         return bool(passage.kinds & _AHEAD) or any(term.form.startswith(("ING", "FUTURE")) for term in passage.terms)
     return odds > _SURE or bool(passage.kinds & _SIGNS.get(predicate, passage.kinds))
 
 
-def _is_news(passage: Passage, predicate: str, odds: Odds, elaborates: bool) -> bool:
+def _is_news(passage: Passage, predicate: str, worth: float, elaborates: bool) -> bool:
     """Whether, among people, a friend would remember it, and understand it without the words around it."""
-    if passage.has("chatter") or not (passage.topics or (passage.dates and odds["commitment"] > _SURE)):
+    if passage.has("chatter") or not (passage.topics or (passage.dates and predicate == "commitment")):
         return False
-    worth = sum(odds[name] for name in PREDICATES if _fits(passage, name, odds[name]))
     if predicate == "commitment":
-        return worth > _SURE and "WOULD" not in passage.kinds
+        return "WOULD" not in passage.kinds
     if _opens_with(passage) in _NO_PERSON and not (passage.dates and predicate == "plan"):
         return False
-    is_named = any(term.kind == "NAME" for term in passage.body[1:-1])  # at either end, it is who is spoken to
+    if predicate in ("event", "plan") and any(term.kind == "NOT" for term in passage.body[1:4]):
+        return False
+    if any(not date.is_today for date in passage.dates) or passage.kinds & _WEIGHTY:
+        return worth > _CONCRETE or not elaborates
+    is_named = any(term.kind == "NAME" for term in passage.body[1:-1])  # at either end, it may be who is spoken to
     if is_named or passage.kinds & _CONCRETE_KINDS:
-        return worth > (_OTHER if elaborates or not (passage.dates or odds[predicate] > _SURE) else _CONCRETE)
-    is_clear = len(passage.topics) > 1 or "IT" not in passage.kinds
-    return worth > _OTHER and is_clear and odds[predicate] > _CONCRETE and not elaborates
+        return worth > (_OTHER if elaborates else _CONCRETE)
+    return worth > _OTHER and (len(passage.topics) > 1 or "IT" not in passage.kinds) and not elaborates
 
 
 def _opens_with(passage: Passage) -> str | None:
     """The kind of the first word that says who or what it is about."""
-    kinds = (term.kind for term in passage.body[:_LEAD_IN])
+    kinds = (term.kind for term in passage.body[:_LEAD_IN] if term.word != "one")
     return next((kind for kind in kinds if kind in FIRST_PERSON or kind in _NO_PERSON or kind == "KIN"), None)
 
 

@@ -87,13 +87,15 @@ def _marks(passage: Passage) -> Iterator[str]:
 class Classifier:
     def __init__(self, names: Sequence[str], weights: NDArray[np.int16]) -> None:
         self._rows = {name: row for row, name in enumerate(names)}
-        self._weights = weights * np.float32(STEP)
+        self._weights = weights.astype(np.int64)
 
     def odds(self, passage: Passage) -> Odds:
         """The probability of each label."""
         found = features(passage)
-        rows = sorted(self._rows[name] for name in found if name in self._rows)
-        scores = self._weights[rows].sum(axis=0) * scale(len(found))
+        rows = [row for row in map(self._rows.get, found) if row is not None]
+        scores = self._weights.take(rows, axis=0).sum(axis=0) * (
+            STEP * scale(len(found))
+        )  # whole numbers, in any order
         scores = np.exp(scores - scores.max())
         return dict(zip(LABELS, (scores / scores.sum()).tolist(), strict=True))
 

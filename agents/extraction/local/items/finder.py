@@ -40,7 +40,7 @@ class ItemFinder:
 
     def _read(self, passage: Passage, before: Passage | None) -> None:
         to_assistant = self._scene.is_to_assistant
-        if passage.has("sarcasm") or not may_matter(passage, to_assistant=to_assistant):
+        if not may_matter(passage, to_assistant=to_assistant):
             return
         odds = fitted().odds(passage)
         if change := change_in(passage, odds, self._scene):
@@ -49,7 +49,7 @@ class ItemFinder:
             if change.status != "done" or change.item.predicate != "plan" or len(news) < _MORE_NEWS:
                 return
         choice = choose(passage, odds, to_assistant=to_assistant, elaborates=bool(self._claims))
-        if choice and not self._is_fact(passage, choice.predicate):
+        if choice and not (passage.has("sarcasm") or self._is_fact(passage, choice.predicate)):
             self._keep(passage, *choice, before)
 
     def _keep(self, passage: Passage, predicate: str, confidence: float, before: Passage | None) -> None:

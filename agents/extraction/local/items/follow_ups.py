@@ -35,8 +35,9 @@ def change_in(passage: Passage, odds: Odds, scene: Scene) -> Change | None:
 def _label(passage: Passage, odds: Odds) -> str | None:
     label = max(FOLLOW_UPS, key=odds.__getitem__)
     if odds[label] < max(_POSSIBLE, *(odds[name] for name in PREDICATES)):
-        is_moved = passage.has("moved") or (passage.has("change") and odds["event"] < _POSSIBLE)
-        if passage.dates and is_moved and not passage.has("another"):
+        is_changed = any(not date.is_today for date in passage.dates) and odds["event"] < _POSSIBLE
+        is_moved = passage.dates and (passage.has("moved") or (is_changed and passage.has("change")))
+        if is_moved and not passage.has("another"):
             label = "moved"
         elif passage.has("cancelled"):
             label = "cancelled"
@@ -100,7 +101,7 @@ class _Reading:
         if item.predicate == "plan" and (item.date or "") > today.isoformat():
             return bool(said.deeds & targets.gist_of(item.text).deeds)  # booking a trip is not making it
         known = targets.gist_of(item.text)
-        if item.predicate == "plan" and said.all and not targets.covers(said, known):
+        if item.predicate == "plan" and not says_done and not targets.covers(said, known):
             return False  # another flight to Oslo is not the concert in Oslo
         if says_done and not said.deeds:
             return True

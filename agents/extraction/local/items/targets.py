@@ -87,8 +87,8 @@ def by_deed(said: Gist, items: Sequence[BookedItem]) -> BookedItem | None:
 
 
 def covers(said: Gist, known: Gist) -> bool:
-    """Whether it names at least half of what an item is about, or little else."""
-    return 2 * len(said.all & known.all) >= min(len(known.all), len(said.all) + 1)
+    """Whether it names most of what an item is about."""
+    return 2 * len(said.all & known.all) > len(known.all)
 
 
 def does_the_deed(said: Gist, item: BookedItem) -> bool:
