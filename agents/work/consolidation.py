@@ -1,5 +1,6 @@
 """Makes one memory out of several, reflects on recent work, and promotes and expires memories."""
 
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Literal
@@ -34,6 +35,7 @@ _ANGLES = {
     "next_steps": "Next steps: at most three, the most useful first.",
 }
 _STEPS_OF_A_PROCEDURE = 3
+_JSON = re.compile(r'\[*\{\s*("[^"]*"\s*:|\}).*|^\[+(["\]]|-?[\d.]+,).*')
 _PROMPT_CHARACTERS, _LONGEST_ANSWER, _EXTRACT = 60_000, 100_000, 1200
 
 
@@ -93,16 +95,19 @@ def extract(sources: Sequence[Memory]) -> str:
         memory.action_id for memory in sources if memory.source == memories.ACTION_SOURCE and memory.type != "action"
     }
     told = sorted((m for m in sources if m.type != "action" or m.action_id not in ended), key=lambda m: m.created_at)
-    lines = (
-        sentence(memory.content.replace("\n", " – ") if memory.action_id else memory.content, _EXTRACT)
-        for memory in told
-    )
+    lines = (sentence(_in_words(memory.content) if memory.action_id else memory.content, _EXTRACT) for memory in told)
     return shortened(" ".join(dict.fromkeys(lines)), _EXTRACT)
+
+
+def _in_words(content: str) -> str:
+    """What an action left, without the JSON of its arguments or its result."""
+    return " – ".join(filter(None, (_JSON.sub("", line).strip() for line in content.split("\n"))))
 
 
 def kinds_after(status: WorkflowStatus, sources: Sequence[Memory]) -> list[Kind]:
     """What is worth writing once a workflow has ended: how to do it again, or why it failed."""
-    if status == "completed" and sum(memory.type == "result" for memory in sources) >= _STEPS_OF_A_PROCEDURE:
+    results = sum(memory.type == "result" and memory.source != "agent" for memory in sources)
+    if status == "completed" and results >= _STEPS_OF_A_PROCEDURE:
         return ["summary", "procedure"]
     return ["summary", "insight"] if status == "failed" else ["summary"]
 

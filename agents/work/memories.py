@@ -26,7 +26,7 @@ ALIKE_IN_MEANING, ALIKE_IN_WORDS = 0.7, 0.6
 class Learning:
     content: str
     workflow_id: str | None = None
-    level: Level = "episodic"
+    level: Level | None = None  # by default from the type
     type: MemoryType = "observation"
     importance: float = 5
     confidence: float = 1
@@ -49,6 +49,7 @@ def store(unit: UnitOfWork, given: Learning) -> Memory:
         workflow_id = workflow_id or related.workflow_id
     if given.workflow_id:
         unit.get(Workflow, given.workflow_id)
+    level = given.level or ("procedural" if given.type in ("procedure", "skill") else "episodic")
     related_ids = joined(given.action_id, given.artifact_id, given.thought_id)
     memory = Memory.model_validate(
         vars(given)
@@ -58,11 +59,16 @@ def store(unit: UnitOfWork, given: Learning) -> Memory:
             "memory_id": unit.new_id(),
             "tags": joined(list(given.tags)),
             "entity_ids": joined(list(given.entity_ids)),
-            "expires_at": expiry(unit.now, given.level, given.ttl),
+            "level": level,
+            "expires_at": expiry(unit.now, level, given.ttl),
             "erased_with": joined(related_ids, list(given.entity_ids), list(given.erased_with)),
         }
     )
     return unit.put(MemoryStored, memory)
+
+
+def is_of_action(memory: Memory) -> bool:
+    return memory.source == ACTION_SOURCE and memory.action_id is not None
 
 
 def expiry(now: datetime, level: Level, ttl: int | None) -> datetime | None:

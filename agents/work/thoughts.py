@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from retold.agents.thinking.notation import in_plain_words
 from retold.agents.work import memories
 from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.schemas.errors import Conflict, IllegalChange, InvalidInput, NotFound
@@ -173,8 +174,11 @@ def _next_number(
 def _remembered(unit: UnitOfWork, thought: Thought) -> Thought:
     if thought.type != "goal" and thought.type != "decision":
         return thought
+    earlier = unit.find(Thought, "position", chain_id=thought.chain_id) if "#" in thought.content else []
+    said = in_plain_words(thought.content, earlier, thought)
     learned = memories.Learning(
-        content=thought.content,
+        content=said.text,
+        confidence=said.confidence,
         workflow_id=thought.workflow_id,
         level="semantic",
         type=thought.type,

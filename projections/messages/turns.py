@@ -1,6 +1,6 @@
 """Looks up the messages of a chat with the assistant."""
 
-from typing import cast
+from typing import Any, cast
 
 from retold.projections.db.database import Connection, column, scalar
 from retold.projections.visible.bounds import visibility_of
@@ -40,3 +40,22 @@ def latest_ids(connection: Connection, space: str, chat: str, prefix: str, count
     query = """SELECT message_id FROM messages WHERE space = %s AND chat = %s AND starts_with(message_id, %s)
                AND sent_at IS NOT NULL ORDER BY sent_at DESC, seq DESC LIMIT %s"""
     return column(connection, query, space, chat, prefix, count)
+
+
+def calls_behind(
+    connection: Connection, space: str, chat: str, replies: list[str], sender_id: str, limit: int
+) -> list[tuple[str, str, str, Any, Any]]:
+    """The latest calls of tool servers that led to these replies to one sender, oldest first.
+
+    Each is the reply's source, and the call's id, tool, arguments and result.
+    """
+    query = """
+        SELECT reply.source, c.call_id, c.tool, c.arguments, c.result
+        FROM messages reply
+        JOIN messages asked ON (asked.space, asked.chat, asked.message_id) = (reply.space, reply.chat, reply.reply_to)
+        JOIN retold_state.tool_calls c ON (c.space, c.session) = (reply.space, reply.chat)
+            AND split_part(c.call_id, '-', 1) = reply.message_id
+        WHERE reply.space = %s AND reply.chat = %s AND reply.source = ANY (%s) AND asked.sender_id = %s
+            AND c.error IS NULL AND c.tool <> 'read_result' AND NOT starts_with(c.tool, 'retold__')
+        ORDER BY c.called_at DESC LIMIT %s"""
+    return connection.execute(query, (space, chat, replies, sender_id, limit)).fetchall()[::-1]

@@ -8,7 +8,7 @@ from typing import Literal
 from sqlalchemy import column, literal_column, text, tuple_
 
 from retold.agents.work import relevance as weights
-from retold.agents.work.memories import is_live
+from retold.agents.work.memories import ACTION_SOURCE, is_live
 from retold.agents.work.relevance import ranked
 from retold.projections.work.records import Condition, Reader, matching
 from retold.schemas.work.details import LinkedMemory, Network
@@ -19,6 +19,11 @@ Order = Literal["relevance", "importance", "recency", "use"]
 STATUS = "CASE WHEN status = 'active' AND expires_at <= now() THEN 'expired' ELSE status END"
 """A memory is out of use when its time is up, also before the event that says so."""
 LIVE = text("status = 'active' AND (expires_at IS NULL OR expires_at > now())")
+_OF_ACTIONS: dict[str, list[Condition]] = {
+    "all": [],
+    "outcomes": [text(f"(source IS DISTINCT FROM '{ACTION_SOURCE}' OR action_id IS NULL OR type <> 'action')")],
+    "none": [text(f"(source IS DISTINCT FROM '{ACTION_SOURCE}' OR action_id IS NULL)")],
+}
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,17 @@ class Criteria:
     until: datetime | None = None
     contains: str | None = None
     status: MemoryStatus = "active"
+    of_actions: Literal["all", "outcomes", "none"] = "all"  # which of the memories that actions leave
 
     def conditions(self) -> list[Condition]:
         status = LIVE if self.status == "active" else literal_column(STATUS) == self.status
         entity_ids = None if self.entity_ids is None else list(self.entity_ids)
         lists = {"tags": list(self.tags) or None, "entity_ids": entity_ids}
-        return [status, *matching(vars(self) | lists | {"status": None})]
+        return [
+            status,
+            *_OF_ACTIONS[self.of_actions],
+            *matching(vars(self) | lists | {"status": None, "of_actions": None}),
+        ]
 
 
 def _relevance(now: datetime) -> str:

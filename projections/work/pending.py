@@ -36,14 +36,20 @@ def memories(connection: Connection, space: str | None, limit: int, first: str |
     return list(dict.fromkeys(Pending(*row) for row in found))
 
 
-def take_workflow(connection: Connection, wait: float) -> Pending | None:
-    """Puts it off for long enough that no other worker pays for the same summary."""
+def take_workflow(connection: Connection, wait: float, *, has_model: bool) -> Pending | None:
+    """Puts it off for long enough that no other worker pays for the same summary.
+
+    A process without a model leaves alone the spaces in which a model has lately run an agent or consolidated.
+    """
     row = connection.execute(
         """UPDATE pending_work SET not_before = now() + interval '2 minutes' WHERE ctid = (
-               SELECT ctid FROM pending_work WHERE kind = 'workflow' AND not_before <= now()
+               SELECT ctid FROM pending_work p WHERE kind = 'workflow' AND not_before <= now()
+               AND (%s OR NOT EXISTS (
+                   SELECT FROM model_calls m WHERE m.space = p.space AND m.recorded_at > now() - interval '7 days'
+                   AND m.stage IN ('agent', 'consolidation', 'reflection')))
                AND noted_at <= now() - %s * interval '1 second' ORDER BY not_before LIMIT 1 FOR UPDATE SKIP LOCKED)
            RETURNING space, kind, subject, noted_at""",
-        (wait,),
+        (has_model, wait),
     ).fetchone()
     return Pending(*row) if row else None
 

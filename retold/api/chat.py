@@ -17,7 +17,7 @@ from retold.agents.chat.shapes import ChatReply, ChatStep
 from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_again, check_query, permitted
 from retold.api.routes import documented
 from retold.features.arguments import Arguments
-from retold.features.chat.operations import chat
+from retold.features.chat.operations import Blocked, Provider, chat
 from retold.features.operation import Call
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.problems import Problem, problem_of
@@ -34,6 +34,8 @@ ChatRequest: Any = create_model(
     __base__=chat.arguments,
     __cls_kwargs__={"defer_build": False, "json_schema_extra": {"examples": [dict(chat.example)]}},
     space=(str | None, Field(default=None, min_length=1, max_length=128, description=SPACE_HELP)),
+    modelProvider=(Provider, Field(default=None, description="Another name for `model_provider`")),
+    blockedServers=(Blocked | None, Field(default=None, description="Another name for `blocked_servers`")),
     stream=(
         bool,
         Field(default=False, description=f"Send each step as a server-sent event, as `Accept: {_EVENTS}` does"),
@@ -49,7 +51,12 @@ async def post_chat(request: Request, body: Annotated[ChatRequest, Body()], spac
     if space and body.space and space != body.space:
         raise InvalidInput("the query and the body name different spaces; name one")
     call = call_of(request, space or body.space, chat.scope)
-    arguments = chat.parse({name: getattr(body, name) for name in chat.signature.parameters})
+    if body.model_provider and body.modelProvider not in (None, body.model_provider):
+        raise InvalidInput("model_provider and modelProvider name different providers; give one")
+    given = {name: getattr(body, name) for name in chat.signature.parameters}
+    given["model_provider"] = body.model_provider or body.modelProvider
+    given["blocked_servers"] = (*body.blocked_servers, *(body.blockedServers or ()))
+    arguments = chat.parse(given)
     if body.stream or request.headers.get("accept", "").lower().startswith(_EVENTS):
         return await _Stream(request, call, arguments).opened()
     reply = await run_in_threadpool(chat.perform, call, arguments)

@@ -59,6 +59,10 @@ def _citation(work: JsonValue) -> str:
     return ". ".join(", ".join(map(plain, part)) if isinstance(part, list) else plain(part) for part in parts if part)
 
 
+def _calls(count: int) -> str:
+    return f"{count} call{'s' * (count > 1)}" if count else ""
+
+
 def status_lines(agent: AgentStatus) -> Iterator[str]:
     yield from table(
         (),
@@ -78,7 +82,8 @@ def status_lines(agent: AgentStatus) -> Iterator[str]:
         ],
     )
     if agent.plan:
-        yield from ("Plan:", *table((), [(step.status, step.id, step.title) for step in agent.plan], "  "))
+        rows = [(step.status, step.id, step.title, _calls(len(step.action_ids))) for step in agent.plan]
+        yield from ("Plan:", *table((), rows, "  "))
     if agent.answer:
         yield from ("", *_lines(agent.answer))
     elif agent.status in ("stopped", "interrupted"):

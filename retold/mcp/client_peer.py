@@ -11,7 +11,7 @@ from mcp.shared.message import ServerMessageMetadata
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ValidationError
 
-from retold.agents.models.interface import Request, UserTurn
+from retold.agents.models.interface import THINKING_ROOM, Request, UserTurn
 from retold.features.thinking.peer import Peer, Root
 from retold.schemas.errors import RetoldError
 
@@ -73,7 +73,7 @@ class ClientPeer(Peer):
         parameters = types.CreateMessageRequestParams(
             messages=[types.SamplingMessage(role="user", content=content) for content in said],
             system_prompt=request.system,
-            max_tokens=request.max_tokens or 1000,
+            max_tokens=(request.max_tokens or 1000) + THINKING_ROOM,
         )
         question = types.CreateMessageRequest(params=parameters)
         content = self._ask("sample", question, types.CreateMessageResult, _SAMPLE_SECONDS).content

@@ -65,7 +65,9 @@ class PlanStep(Frozen):
     title: str
     depends_on: tuple[str, ...] = ()
     status: StepStatus = "pending"
-    action_id: str | None = Field(default=None, description="The action that closed it, or on which it failed")
+    action_id: str | None = Field(default=None, description="The latest action that served it")
+    action_ids: tuple[str, ...] = Field(default=(), description="All the actions that served it")
+    outcome: str | None = Field(default=None, description="What came of it, in the model's words")
 
 
 class Plan(Record):
@@ -76,7 +78,9 @@ class Plan(Record):
 
     plan_id: str = Field(description="The plan")
     workflow_id: str = Field(description="Its workflow")
-    steps: tuple[PlanStep, ...] = Field(default=(), description="In order: id, title, depends_on, status, action_id")
+    steps: tuple[PlanStep, ...] = Field(
+        default=(), description="In order: id, title, depends_on, status, action_id, action_ids, outcome"
+    )
 
 
 class PlanChanged(Change):

@@ -25,7 +25,7 @@ from pydantic import JsonValue, RootModel, ValidationError
 
 from retold.adapters.tool_servers.listing import Entry
 from retold.adapters.tool_servers.results import read_result
-from retold.agents.chat.tools import Arguments, OfferedTool, ToolOutput
+from retold.agents.chat.tools import Arguments, OfferedTool, Offers, ToolOutput
 from retold.agents.intake import storable
 from retold.agents.models.interface import Tool
 
@@ -63,9 +63,10 @@ class ServerConnection:
         self._last_words = deque[str](maxlen=1)
         self._tools: list[types.Tool] = []
 
-    async def tools(self) -> list[types.Tool]:
-        await self._alive()
-        return self._tools
+    async def tools(self) -> tuple[list[types.Tool], str]:
+        """With the server's instructions."""
+        _, client = await self._alive()
+        return self._tools, str(storable(client.instructions or ""))
 
     async def call(self, tool: types.Tool, arguments: Arguments) -> ToolOutput:
         try:
@@ -216,17 +217,18 @@ class Pool:
             for name, entry in entries.items()
         }
 
-    def offers(self, names: Sequence[str]) -> tuple[list[OfferedTool], dict[str, str]]:
+    def offers(self, names: Sequence[str]) -> Offers:
         """The tools of these servers, which start side by side; and why some have none."""
-        offers, down = list[OfferedTool](), dict[str, str]()
+        offers, down, instructions = list[OfferedTool](), dict[str, str](), dict[str, str]()
         for name, listing in [(name, self._portal.start_task_soon(self._links[name].tools)) for name in names]:
             try:
-                for listed in listing.result():
+                tools, instructions[name] = listing.result()
+                for listed in tools:
                     tool = Tool(listed.name, listed.description or listed.title or "", listed.input_schema)
                     offers.append(OfferedTool(name, tool, partial(self._call, name, listed)))
             except Down as why:
                 down[name] = str(why)
-        return offers, down
+        return Offers(offers, down, instructions)
 
     def _call(self, server: str, tool: types.Tool, arguments: Arguments) -> ToolOutput:
         return self._portal.call(self._links[server].call, tool, arguments)

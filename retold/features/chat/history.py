@@ -3,14 +3,16 @@
 import logging
 import secrets
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import orjson
-from pydantic import JsonValue
+from pydantic import JsonValue, ValidationError
 from pydantic_core import to_jsonable_python
 
+from retold.agents.chat.results import FinishedCall
 from retold.agents.chat.shapes import ChatSender, HistoryMessage
-from retold.agents.chat.tools import ToolOutput, Trace, possible_names, trace_of
+from retold.agents.chat.tools import Attachment, ToolOutput, Trace, possible_names, trace_of
 from retold.agents.context import context_text
 from retold.agents.fusion import keys
 from retold.agents.models.interface import ToolUse
@@ -21,10 +23,11 @@ from retold.features.operation import Call
 from retold.projections.db.database import Connection
 from retold.projections.erasures.recent import erased_since
 from retold.projections.facts.entity_ids import entities_with_keys
-from retold.projections.messages.turns import latest_sender, logged_turns, sender_of
+from retold.projections.messages.turns import calls_behind, latest_sender, logged_turns, sender_of
 from retold.projections.queues.message_queue import unread_messages
 from retold.projections.work.records import Reader
 from retold.schemas import ids
+from retold.schemas.base import Frozen
 from retold.schemas.claims import PERSON
 from retold.schemas.errors import Conflict, InvalidInput, RetoldError, TooLarge
 from retold.schemas.events.calls import Outcome, ToolCalled
@@ -41,6 +44,12 @@ _MAX_LOGGED = 300 * 1024  # of arguments, and of a result: the two must fit in o
 _MAX_REPLY = 80_000  # characters, which fit in an event however they are escaped
 
 _MAX_QUERY = 2000
+_EARLIER_CALLS = 20
+
+
+class _LoggedResult(Frozen):
+    text: str
+    artifacts: tuple[Attachment, ...] = ()
 
 
 class TurnLog:
@@ -84,11 +93,10 @@ class TurnLog:
     def run_call(self, call_id: str, use: ToolUse, run: Callable[[ToolUse], ToolOutput]) -> ToolOutput:
         """It is logged once it has returned, in one event: only then is it known whom it speaks of."""
         called_at, returned = datetime.now(UTC), run(use)
-        kept: JsonValue = [vars(attachment) for attachment in returned.attachments]
-        result = _loggable({"text": returned.text, "artifacts": kept}, {"text": returned.text[: _MAX_LOGGED // 6]})
+        result = _logged_result(returned)
         error = returned.text[: _MAX_LOGGED // 6] if returned.is_error else None
         outcome = Outcome(result=None if error else result, error=error, at=datetime.now(UTC))
-        arguments = _loggable(use.arguments, {})
+        arguments = _loggable(use.arguments)
         with self._system.database.connection() as connection:
             named = trace_of_names(connection, self._space, orjson.dumps([arguments, result]).decode())
         self.trace |= returned.trace
@@ -141,9 +149,25 @@ class TurnLog:
         return event_bytes(event | {"sent_at": datetime.now(UTC)})
 
 
-def _loggable(whole: JsonValue, else_: dict[str, JsonValue]) -> JsonValue:
+def _logged_result(returned: ToolOutput) -> JsonValue:
+    """What does not fit is left out, artifacts before text, so that a later turn can read as much as possible."""
+    text, kept, left_out = returned.text, list[JsonValue](), 0
+    if (size := len(orjson.dumps(text))) > _MAX_LOGGED:
+        text = text[: _MAX_LOGGED // 6]
+        left_out = size - (size := len(orjson.dumps(text)))
+    for attachment in returned.attachments:
+        if size + (own := len(orjson.dumps(vars(attachment))) + 1) <= _MAX_LOGGED:
+            kept.append(vars(attachment))
+            size += own
+        else:
+            left_out += own
+    logged: dict[str, JsonValue] = {"text": text, "artifacts": kept}
+    return logged | ({"bytes_left_out": left_out} if left_out else {})
+
+
+def _loggable(whole: JsonValue) -> JsonValue:
     size = len(orjson.dumps(whole))
-    return whole if size <= _MAX_LOGGED else else_ | {"bytes_left_out": size}
+    return whole if size <= _MAX_LOGGED else {"bytes_left_out": size}
 
 
 def identified(system: System, space: str, sender: str | ChatSender) -> ChatSender:
@@ -183,6 +207,29 @@ def read_history(
     hidden = {text for _, text, _ in logged} - {text for _, text, is_visible in logged if is_visible}
     sources = frozenset(source for source, text, _ in logged if text not in hidden)
     return [turn for turn in history if turn.content not in hidden], Trace(sources)
+
+
+def earlier_calls(
+    system: System, space: str, chat: str, sender: ChatSender, history: Trace
+) -> list[list[FinishedCall]]:
+    """For each reply in the history, what tool servers gave for it.
+
+    Only replies to this sender count, as a call may repeat what its own sender alone may see. Our own tools' results
+    are left out: the memory may have changed, and can be asked again.
+    """
+    if not history.sources:
+        return []
+    with system.database.snapshot() as connection:
+        own = ids.entity_id(space, sender.id)
+        rows = calls_behind(connection, space, chat, sorted(history.sources), own, _EARLIER_CALLS)
+    turns: dict[str, list[FinishedCall]] = {}
+    for reply, call_id, tool, arguments, result in rows:
+        with suppress(ValidationError):  # an outside agent may log a call of any shape under any id
+            logged = _LoggedResult.model_validate(result)
+            trace = Trace(frozenset([ids.digest(space, "tool", chat, call_id)]))
+            output = ToolOutput(logged.text, attachments=logged.artifacts, trace=trace)
+            turns.setdefault(reply, []).append(FinishedCall(call_id, tool, arguments, output))
+    return list(turns.values())
 
 
 def trace_of_names(connection: Connection, space: str, text: str) -> Trace:

@@ -8,11 +8,13 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from retold.agents.chat.results import TurnResults
 from retold.agents.chat.shapes import ChatReply, ChatSender, HistoryMessage
 from retold.agents.chat.turn import ChatTurn, FirstPrompt
 from retold.features.arguments import Key
-from retold.features.chat.history import TurnLog, identified, read_history, read_memory
-from retold.features.chat.tool_servers import own_tools, servers_of
+from retold.features.chat.history import TurnLog, earlier_calls, identified, read_history, read_memory
+from retold.features.chat.own_tools import own_tools
+from retold.features.chat.tool_servers import servers_of
 from retold.features.memory.search import AllChats
 from retold.features.operation import Call, Part
 from retold.features.work.arguments import Text
@@ -80,9 +82,10 @@ def chat(
         toolkit = servers.toolkit(own_tools(replace(call, viewer=viewer)), blocked_servers, MAX_ATTACHED)
         today = datetime.now(UTC).date()
         prompt = FirstPrompt(message, turns, person.name or person.id, memory, today, toolkit.notices)
-        turn = ChatTurn(
-            prompt, partial(caller.complete, space, "chat"), toolkit, turn_log, call.on_step, settings.retry_wait
-        )
+        results = TurnResults(settings.tool_result_limit)
+        results.add_earlier(earlier_calls(system, space, chat, person, trace))
+        complete = partial(caller.complete, space, "chat")
+        turn = ChatTurn(prompt, complete, toolkit, turn_log, call.on_step, settings.retry_wait, results)
         try:
             stop = turn.run(settings.chat_max_steps)
         except RetoldError:
@@ -95,7 +98,7 @@ def chat(
     return ChatReply(
         thinking=turn.said("thinking"),
         conversation=turn.said("text"),
-        artifacts=turn.artifacts,
+        artifacts=results.artifacts,
         steps=turn.steps,
         stop=stop,
         chat=chat,

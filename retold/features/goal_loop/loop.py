@@ -1,17 +1,22 @@
 """The turns of an agent. It keeps nothing between them but what is in the log."""
 
+from dataclasses import replace
 from threading import Event
 
-from retold.agents.goal_loop.prompt import system_prompt
+from retold.agents.chat.reading import read_tool
+from retold.agents.goal_loop.prompt import page_length, system_prompt
+from retold.agents.goal_loop.step_argument import with_step
 from retold.agents.intake import storable
+from retold.agents.models.failures import RefusedTool
 from retold.agents.models.interface import Reply, Request, Stop, UserTurn
 from retold.agents.tool_loop import backoff, run_loop
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.agents.work.wording import clipped
-from retold.features.chat.tool_servers import own_tools, servers_of
+from retold.features.chat.own_tools import own_tools
+from retold.features.chat.tool_servers import servers_of
 from retold.features.goal_loop.moves import move_tools
 from retold.features.goal_loop.prompt import erase_with, prompt_for
-from retold.features.goal_loop.runs import AgentWriter, note_thought, stop_run, with_error
+from retold.features.goal_loop.runs import AgentWriter, lineage_of, note_thought, stop_run, with_error
 from retold.features.goal_loop.tool_calls import MAX_ATTACHED, CallRunner
 from retold.features.goal_loop.upkeep import Background, UpkeepRound, why_due
 from retold.features.operation import Call
@@ -50,6 +55,7 @@ class GoalLoop:
         self._runner = CallRunner(writer, stop, call.on_step, settings.retry_wait)
         self._background, self._tokens, self._moves = Background(), settings.agent_context_tokens, move_tools()
         self._shown = writer.acquired  # the agent as the latest prompt had it
+        self._refused: list[str] = []  # tools that the provider does not take
 
     def run(self) -> None:
         """Returns when the agent has finished or stopped, and its upkeep has ended."""
@@ -83,6 +89,12 @@ class GoalLoop:
                     raise Halt("another turn would pass RETOLD_DAILY_BUDGET; resume it tomorrow") from None
                 limit = f"its limit of ${self._shown.max_cost:g}"
                 raise Halt(f"another turn would pass {limit}; resume it with a higher --max-cost") from None
+            except RefusedTool as error:
+                if not self._toolkit.leave_out(error.tool):
+                    raise
+                self._refused.append(error.tool)
+                self._call.on_step(self._toolkit.notices[-1])
+                request = replace(request, tools=tuple(tool for tool in request.tools if tool.name != error.tool))
             except Unavailable as error:
                 run = self._fail(str(error), shown=False)
                 self._check_errors(run, str(error))
@@ -95,7 +107,7 @@ class GoalLoop:
 
     def follow(self, request: Request, reply: Reply, left: int) -> Request | None:
         if reply.tool_uses:
-            error = self._runner.carry_out(reply, self._toolkit, self._shown.advice_given)
+            error = self._runner.carry_out(reply, self._toolkit, self._shown.advice_given, page_length(self._tokens))
         else:
             error = "you called no tool. Call one, or call finish with your answer if the goal is reached"
             if said := str(storable(reply.text)).strip()[:50_000]:
@@ -132,21 +144,27 @@ class GoalLoop:
             raise Halt(f"it has reached its limit on turns, {run.max_turns}; resume it with a higher --max-turns")
         self._start_upkeep_if_due(run)
         toolkit = servers_of(self._call.system).toolkit(own_tools(self._call), run.blocked_servers, MAX_ATTACHED)
+        for name in self._refused:
+            toolkit.leave_out(name)
         self._shown, self._toolkit = run, toolkit
-        text, trace = prompt_for(self._call, run, self._toolkit.notices, self._tokens)
+        text, trace = prompt_for(self._call, run, toolkit.notices, self._runner.latest, self._tokens)
         self._writer.decide(lambda unit, run: erase_with(unit, run, trace))
-        return Request(system_prompt(), (UserTurn(text),), (*self._moves, *self._toolkit.tools))
+        tools = (*self._moves, *map(with_step, (read_tool(), *toolkit.tools)))
+        return Request(toolkit.with_instructions(system_prompt()), (UserTurn(text),), tools)
 
     def _start_upkeep_if_due(self, run: AgentRun) -> None:
         if self._background.is_busy:
             return
         with reading(self._call) as reader:
             since = run.upkeep_at or run.created_at
-            episodes = reader.count(Memory, workflow_id=run.current_workflow_id, after=since, level="episodic")
+            lineage = lineage_of(reader, run)
+            episodes = reader.count(Memory, workflow_id=lineage, after=since, level="episodic")
         if why := why_due(run, episodes, self._settings.agent_upkeep_turns):
 
             def begun(unit: UnitOfWork, run: AgentRun) -> AgentRun:
                 return run.replace(upkeep_turn=run.turns, upkeep_at=unit.now, errors_since_upkeep=0)
 
             self._call.on_step(f"Upkeep: {why}")
-            self._background.start(UpkeepRound(self._call, self._writer, self._writer.change(begun)).tasks())
+            self._background.start(
+                UpkeepRound(self._call, self._writer, self._writer.change(begun), lineage, since).tasks()
+            )

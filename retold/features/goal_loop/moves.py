@@ -1,25 +1,29 @@
 """What the model may do besides calling tools. Each move is offered as a tool, with its docstring as description."""
 
+from functools import cache
 from inspect import getdoc
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 
+from retold.agents.chat.tool_schemas import own_schema
 from retold.agents.goal_loop import plans
 from retold.agents.models.interface import Tool
 from retold.agents.work import goals, memories
 from retold.agents.work.attention import WorkingContext
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.agents.work.wording import clipped
-from retold.features.goal_loop.runs import Outcome, check_heeded, end_current, note_thought
+from retold.features.goal_loop.runs import Outcome, check_heeded, end_current, lineage_of, note_thought
 from retold.features.work.commands import run_in
 from retold.features.work.workflows import change_goal_status, create_goal, create_workflow
 from retold.schemas.errors import IllegalChange, InvalidInput
 from retold.schemas.work.agent_runs import AgentRun, PlanStep, StepStatus
 from retold.schemas.work.thoughts import ThoughtType
-from retold.schemas.work.workflows import ENDED, Goal, Workflow
+from retold.schemas.work.workflows import ENDED, Goal
 
 MAX_DEPTH = 4
+_MAX_OUTCOME = 1000
 Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=50_000)]
@@ -35,10 +39,10 @@ class Move(_Arguments):
 
 
 class RecordThought(Move):
-    """Write down a step of your reasoning. Your latest thoughts are shown in each turn."""
+    """Write down reasoning that you need in your next turns."""
 
     content: Text
-    type: ThoughtType = "reasoning"
+    type: SkipJsonSchema[ThoughtType] = "reasoning"
 
     def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         note_thought(unit, run.current_workflow_id, self.content, self.type)
@@ -62,12 +66,12 @@ class Remember(Move):
 class Step(_Arguments):
     id: Id
     title: Line
-    depends_on: list[Id] = Field(default=[], max_length=50, description="The ids of the steps that must come first")
-    status: StepStatus = "pending"
+    depends_on: list[Id] = Field(default=[], max_length=50)
+    status: SkipJsonSchema[StepStatus] = "pending"
 
 
 class UpdatePlan(Move):
-    """Replace the plan. Give all the steps that are still to do, in order. Mark one active to do it next."""
+    """Set the plan: all the steps still to do, in order."""
 
     steps: list[Step] = Field(max_length=50)
 
@@ -81,13 +85,27 @@ class UpdatePlan(Move):
         return run.replace(advice_heeded=run.advice_given)
 
 
+class EndStep(Move):
+    """Close a step of the plan."""
+
+    id: Id
+    status: Literal["done", "failed", "skipped"] = "done"
+    outcome: Text | None = Field(default=None, description="What came of it. It stays in your prompt")
+
+    def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
+        where = run.current_workflow_id
+        outcome = self.outcome and clipped(self.outcome, _MAX_OUTCOME)
+        plans.keep(unit, where, plans.ended(plans.steps_of(unit, where), self.id, self.status, outcome))
+        return run
+
+
 class AddGoal(Move):
-    """Add a sub-goal, under the current goal unless you name another."""
+    """Add a sub-goal, by default under the current goal."""
 
     title: Line
-    description: Text | None = None
+    description: SkipJsonSchema[Text | None] = None
     parent_goal_id: Id | None = None
-    priority: int = Field(default=3, ge=1, le=5, description="1 is the most urgent")
+    priority: int = Field(default=3, ge=1, le=5, description="1 is first")
 
     def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         where, more = run.current_workflow_id, self.model_dump(include={"description", "priority"})
@@ -96,10 +114,10 @@ class AddGoal(Move):
 
 
 class EndGoal(Move):
-    """End a sub-goal, with those under it: the current one, unless you name another."""
+    """End a sub-goal, by default the current one."""
 
     status: Literal["completed", "failed", "abandoned"] = "completed"
-    reason: Text | None = Field(default=None, description="What came of it")
+    reason: Text | None = None
     goal_id: Id | None = None
 
     def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
@@ -115,16 +133,13 @@ class EndGoal(Move):
 
 
 class StartSubworkflow(Move):
-    """Step into a large, separate piece of work, with a plan and a working memory of its own."""
+    """Step into a large, separate piece of work with its own plan."""
 
     goal: Text
 
     def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         check_heeded(run)
-        depth, inner = 0, run.current_workflow_id
-        while inner != run.workflow_id and (parent_id := unit.get(Workflow, inner).parent_workflow_id):
-            depth, inner = depth + 1, parent_id
-        if depth >= MAX_DEPTH:
+        if len(lineage_of(unit, run)) > MAX_DEPTH:
             raise IllegalChange(f"sub-workflows nest at most {MAX_DEPTH} deep; add a goal instead")
         sub = run_in(
             unit, create_workflow, clipped(self.goal, 200), goal=self.goal, parent_workflow_id=run.current_workflow_id
@@ -132,29 +147,44 @@ class StartSubworkflow(Move):
         return run.replace(current_workflow_id=sub.id)
 
 
-class EndSubworkflow(Move):
-    """End the sub-workflow, and take its result back to the workflow above."""
+class _Ending(Move):
+    outcome: Outcome = "completed"
+    steps_done: list[Id] | None = Field(default=None, max_length=1000, description="The open steps that were achieved")
+
+    def settle_plan(self, unit: UnitOfWork, run: AgentRun) -> None:
+        """In its last turn the model is not asked back, or its answer would be lost."""
+        steps = plans.steps_of(unit, run.current_workflow_id)
+        unsaid = self.steps_done is None and self.outcome == "completed" and run.turns < run.max_turns
+        if unsaid and (tried := plans.undecided(steps)):
+            raise IllegalChange(
+                f"these steps are open: {', '.join(tried)}. Give as steps_done those that were achieved"
+            )
+        plans.keep(unit, run.current_workflow_id, plans.settled(steps, self.steps_done or ()))
+
+
+class EndSubworkflow(_Ending):
+    """End the sub-workflow, and take its result back."""
 
     result: Text
-    outcome: Outcome = "completed"
 
     def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         check_heeded(run)
         if run.current_workflow_id == run.workflow_id:
             raise IllegalChange("you are in no sub-workflow; call finish to end the work")
+        self.settle_plan(unit, run)
         return end_current(unit, run, self.outcome, self.result)
 
 
-class Finish(Move):
-    """End the work: with the whole answer for the person who set the goal, or with why it cannot be reached."""
+class Finish(_Ending):
+    """End the work, with the whole answer or with why there is none."""
 
     answer: Text
-    outcome: Outcome = "completed"
 
     def make(self, unit: UnitOfWork, run: AgentRun) -> AgentRun:
         check_heeded(run)
         if run.current_workflow_id != run.workflow_id:
             raise IllegalChange("you are in a sub-workflow; call end_subworkflow first")
+        self.settle_plan(unit, run)
         return end_current(unit, run, self.outcome, self.answer)
 
 
@@ -162,6 +192,7 @@ MOVES: dict[str, type[Move]] = {
     "record_thought": RecordThought,
     "remember": Remember,
     "update_plan": UpdatePlan,
+    "end_step": EndStep,
     "add_goal": AddGoal,
     "end_goal": EndGoal,
     "start_subworkflow": StartSubworkflow,
@@ -187,15 +218,6 @@ def move_of(name: str, arguments: JsonValue) -> Move:
         raise InvalidInput("; ".join(causes)) from None
 
 
+@cache
 def move_tools() -> tuple[Tool, ...]:
-    schemas = {name: move.model_json_schema() for name, move in MOVES.items()}
-    return tuple(Tool(name, getdoc(MOVES[name]) or "", _inlined(schema, schema)) for name, schema in schemas.items())
-
-
-def _inlined(part: Any, whole: dict[str, Any]) -> Any:
-    """Without `$ref`, which some OpenAI-compatible servers cannot follow."""
-    if not isinstance(part, dict):
-        return part
-    if "$ref" in part:
-        return _inlined(whole["$defs"][part["$ref"].rpartition("/")[2]], whole)
-    return {key: _inlined(value, whole) for key, value in part.items() if key != "$defs"}
+    return tuple(Tool(name, getdoc(move) or "", own_schema(move)) for name, move in MOVES.items())

@@ -3,25 +3,27 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from retold.agents.chat.reading import READ
 from retold.agents.chat.tools import Trace, trace_of
 from retold.agents.goal_loop import plans
 from retold.agents.goal_loop.prompt import Situation
 from retold.agents.memory_lines import tokens
 from retold.agents.work.package import ContextPackage
 from retold.agents.work.unit_of_work import UnitOfWork, joined
+from retold.features.goal_loop.runs import family_of
 from retold.features.operation import Call
 from retold.features.work.commands import reading
-from retold.features.work.context_package import get_context_package
+from retold.features.work.context_package import package_for
 from retold.projections.facts.memory import WITH_ITEMS
 from retold.projections.facts.profiles import profiles
 from retold.projections.work.records import Reader
-from retold.schemas.work.actions import Action
+from retold.schemas.work.actions import Action, Artifact
 from retold.schemas.work.agent_runs import AgentRun
 from retold.schemas.work.memories import Memory
 from retold.schemas.work.thoughts import Thought
 from retold.schemas.work.workflows import Goal, Workflow, WorkflowChanged
 
-_ADVICE, _THOUGHTS, _RESULTS, _UNKNOWN = 8, 6, 6, 3
+_ADVICE, _THOUGHTS, _RESULTS, _UNKNOWN, _LISTED = 8, 6, 6, 3, 16
 
 
 def goals_above(reader: Reader, workflow_id: str) -> list[Goal]:
@@ -36,12 +38,17 @@ def goals_above(reader: Reader, workflow_id: str) -> list[Goal]:
     return reader.several(Goal, roots)
 
 
-def prompt_for(call: Call, run: AgentRun, notices: Sequence[str], budget: int) -> tuple[str, Trace]:
+def prompt_for(
+    call: Call, run: AgentRun, notices: Sequence[str], latest: Sequence[str], budget: int
+) -> tuple[str, Trace]:
     here = run.current_workflow_id
     with reading(call) as reader:
         chain_id = reader.get(Workflow, here).main_chain_id
         advice = {"workflow_id": run.workflow_id, "type": "guidance", "status": "active"}
         thoughts = reader.find(Thought, "-created_at", _THOUGHTS, chain_id=chain_id)
+        family = family_of(reader, run.workflow_id)
+        actions = reader.find(Action, "-number", max(_RESULTS, len(latest)), workflow_id=here)
+        older = reader.find(Action, "-created_at", len(actions) + _LISTED, workflow_id=family, status="completed")
         situation = Situation(
             run=run,
             goals_above=goals_above(reader, here),
@@ -49,15 +56,17 @@ def prompt_for(call: Call, run: AgentRun, notices: Sequence[str], budget: int) -
             steps=plans.steps_of(reader, here),
             advice=reader.find(Memory, "-created_at", _ADVICE, **advice),
             thoughts=[thought for thought in thoughts if thought.previous_id or thought.type != "goal"],
-            actions=reader.find(Action, "-number", _RESULTS, workflow_id=here),
+            actions=actions,
+            latest=latest,
+            older=[action for action in older if action not in actions and action.tool != READ],
+            artifacts=reader.find(Artifact, "-created_at", _LISTED, workflow_id=family),
             unknown=reader.find(Action, "-number", _UNKNOWN, workflow_id=here, status="unknown"),
             notices=notices,
         )
     text, step = situation.text(budget), plans.current(situation.steps)
     room = budget - tokens(text) - 1
-    package = get_context_package.perform(
-        call, {"workflow_id": here, "step": step.title if step else None, "max_tokens": room}
-    )
+    told = [record.content for record in situation.advice] + [thought.content for thought in situation.thoughts]
+    package = package_for(call, here, step.title if step else None, room, told=told)
     with reading(call) as reader:
         return f"{text}\n\n{package.text}", trace_of_package(reader, package)
 

@@ -15,6 +15,7 @@ from retold.agents.work.wording import clipped
 from retold.features.work.actions import complete_action, record_artifact
 from retold.features.work.commands import run_in
 from retold.features.work.workflows import change_goal_status, change_workflow_status, create_workflow
+from retold.projections.work.records import Reader
 from retold.schemas.errors import Conflict, IllegalChange, NotFound
 from retold.schemas.work.actions import Action, Artifact
 from retold.schemas.work.agent_runs import AgentChanged, AgentGuided, AgentRun, AgentStarted, AgentStopped, PlanStep
@@ -138,6 +139,8 @@ def end_current(unit: UnitOfWork, run: AgentRun, outcome: Outcome, answer: str) 
     run_in(unit, change_workflow_status, workflow.id, outcome)
     if workflow.id == run.workflow_id or not (parent_id := workflow.parent_workflow_id):
         _gather_bibliography(unit, workflow.id)
+        told = f"The work on {clipped(workflow.title, 200)!r} has {outcome}: {answer}"
+        memories.store(unit, memories.Learning(told, workflow.id, type="result", importance=7, source="agent"))
         return run.replace(status=outcome, answer=answer)
     told = f"The sub-workflow {clipped(workflow.title, 200)!r} has {outcome}: {answer}"
     note_thought(unit, parent_id, told, "observation")
@@ -146,7 +149,15 @@ def end_current(unit: UnitOfWork, run: AgentRun, outcome: Outcome, answer: str) 
     return run.replace(current_workflow_id=parent_id)
 
 
-def family_of(unit: UnitOfWork, workflow_id: str) -> list[str]:
+def lineage_of(records: Reader | UnitOfWork, run: AgentRun) -> list[str]:
+    """The current workflow, and those that it is nested in, up to the agent's own."""
+    lineage = [run.current_workflow_id]
+    while lineage[-1] != run.workflow_id and (parent_id := records.get(Workflow, lineage[-1]).parent_workflow_id):
+        lineage.append(parent_id)
+    return lineage
+
+
+def family_of(unit: Reader | UnitOfWork, workflow_id: str) -> list[str]:
     """A workflow with all that are nested in it."""
     family = [workflow_id]
     for parent_id in family:

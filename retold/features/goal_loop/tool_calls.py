@@ -7,20 +7,23 @@ from threading import Event
 import orjson
 
 from retold.agents.chat.bibliography import BIBLIOGRAPHY
+from retold.agents.chat.reading import READ, Read
 from retold.agents.chat.tools import Attachment, Toolkit, ToolOutput
 from retold.agents.goal_loop import plans
+from retold.agents.goal_loop.step_argument import split_step
 from retold.agents.intake import storable
 from retold.agents.models.interface import Reply, ToolUse
 from retold.agents.tool_loop import backoff
 from retold.agents.work import goals
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.agents.work.wording import clipped, plain
-from retold.features.goal_loop.moves import MOVES, move_of
+from retold.features.goal_loop.moves import MOVES, EndStep, move_of
 from retold.features.goal_loop.prompt import erase_with
+from retold.features.goal_loop.reading import readable_by_id
 from retold.features.goal_loop.runs import MAX_ERROR, AgentWriter, check_heeded
 from retold.features.work.actions import complete_action, record_artifact, start_action
 from retold.features.work.commands import run_in
-from retold.schemas.errors import Conflict, InvalidInput, NotFound
+from retold.schemas.errors import Conflict, IllegalChange, InvalidInput, NotFound
 from retold.schemas.work.actions import Action, ActionEnd, ArtifactType
 from retold.schemas.work.agent_runs import AgentRun
 from retold.schemas.work.workflows import Goal
@@ -43,16 +46,20 @@ class CallRunner:
     stop: Event
     report: Callable[[str], None]
     retry_wait: float
+    latest: list[str] = field(default_factory=list)  # the actions of the last turn that made any
+    _unseen: set[str | None] = field(default_factory=set)  # the steps that this turn's calls have served
     _reused: set[str] = field(default_factory=set)  # the earlier actions whose result has stood in for a call
 
-    def carry_out(self, reply: Reply, toolkit: Toolkit, advice_seen: int) -> str | None:
-        """Gives the first error, which ends the turn: what follows it was written as if it had worked."""
+    def carry_out(self, reply: Reply, toolkit: Toolkit, advice_seen: int, page: int) -> str | None:
+        """Gives the first error, which ends the turn: what follows it was written as if it had worked.
+
+        `page` is how many characters one reading gives.
+        """
         uses = [
             ToolUse(use.id, str(storable(use.name))[:200], orjson.loads(orjson.dumps(storable(use.arguments))))
             for use in reply.tool_uses[:MAX_USES]
         ]
-        outside = [use for use in uses if use.name not in MOVES]
-        closer = outside[-1] if outside and all(use.name != "update_plan" for use in uses) else None
+        self._unseen.clear()
         for at, use in enumerate(uses):
             if self.stop.is_set():
                 return None
@@ -60,7 +67,7 @@ class CallRunner:
                 if use.name in MOVES:
                     error = self._move(use, advice_seen)
                 else:
-                    error = self._call(use, str(storable(reply.text)), toolkit, advice_seen, use is closer)
+                    error = self._call(use, str(storable(reply.text)), toolkit, advice_seen, page)
             except _Outdated:
                 return None
             except (InvalidInput, Conflict, NotFound) as refusal:  # if it is the agent that is gone, so says the next
@@ -72,25 +79,38 @@ class CallRunner:
 
     def _move(self, use: ToolUse, advice_seen: int) -> str | None:
         move = move_of(use.name, use.arguments)
+        if isinstance(move, EndStep) and move.status == "done" and move.id in self._unseen:
+            raise IllegalChange(f"you have not seen the result of this turn's call for {move.id!r}; end it after that")
         self.writer.change(lambda unit, run: move.make(unit, _current(run, advice_seen)))
         self.report(f"{use.name} {clipped(plain(use.arguments), 200)}")
         return None
 
-    def _call(self, use: ToolUse, reasoning: str, toolkit: Toolkit, advice_seen: int, closes: bool) -> str | None:
-        use = ToolUse(use.id, toolkit.name_of(use.name), use.arguments)
+    def _call(self, use: ToolUse, reasoning: str, toolkit: Toolkit, advice_seen: int, page: int) -> str | None:
+        name = READ if use.name == READ else toolkit.name_of(use.name)
+        step_id, arguments = split_step(use.arguments, next((t for t in toolkit.tools if t.name == name), None))
+        use = ToolUse(use.id, name, arguments)
 
-        def begin(unit: UnitOfWork, run: AgentRun) -> tuple[Action, Action | None]:
-            return _begin_action(unit, _current(run, advice_seen), use, reasoning), self._done_before(unit, run, use)
+        def begin(unit: UnitOfWork, run: AgentRun) -> tuple[Action, Action | None, str | None]:
+            _current(run, advice_seen)
+            # A mistake in reading is refused, and fails no step.
+            text = (
+                (read := Read.of(arguments)).page_of(readable_by_id(unit, run, read.id), page) if name == READ else None
+            )
+            action = _begin_action(unit, run, use, reasoning, step_id)
+            return action, None if text else self._done_before(unit, run, use), text
 
-        action, earlier = self.writer.decide(begin)
+        action, earlier, text = self.writer.decide(begin)
+        self.latest = [*self.latest, action.id] if self._unseen else [action.id]
+        self._unseen.add(step_id)
         self.report(f"{use.name} {clipped(plain(use.arguments), 200)}")
         if earlier:
             self._reused.add(earlier.id)
-        returned = ToolOutput(f"{_AGAIN}\n{plain(earlier.result)}") if earlier else self._with_retries(toolkit, use)
+            text = f"{_AGAIN}\n{plain(earlier.result)}"
+        returned = ToolOutput(text) if text else self._with_retries(toolkit, use)
 
         def end(unit: UnitOfWork, run: AgentRun) -> AgentRun:
             erase_with(unit, run, returned.trace)
-            _end_action(unit, action, returned, closes_step=closes, repeated=earlier is not None)
+            _end_action(unit, action, returned, repeated=earlier is not None)
             return run if returned.is_error else run.replace(last_error=None)
 
         self.writer.change(end)
@@ -121,13 +141,13 @@ def _current(run: AgentRun, advice_seen: int) -> AgentRun:
     return run
 
 
-def _begin_action(unit: UnitOfWork, run: AgentRun, use: ToolUse, reasoning: str) -> Action:
+def _begin_action(unit: UnitOfWork, run: AgentRun, use: ToolUse, reasoning: str, step_id: str | None) -> Action:
     check_heeded(run)
     workflow_id = run.current_workflow_id
-    plans.check_can_act(steps := plans.steps_of(unit, workflow_id))
-    step, stack = plans.current(steps), goals.stack(unit.find(Goal, workflow_id=workflow_id))
+    steps = plans.steps_of(unit, workflow_id)
+    step, stack = plans.step_for_call(steps, step_id), goals.stack(unit.find(Goal, workflow_id=workflow_id))
     upstream = [other.action_id for other in steps if step and other.id in step.depends_on and other.action_id]
-    return run_in(
+    action = run_in(
         unit,
         start_action,
         workflow_id,
@@ -138,11 +158,12 @@ def _begin_action(unit: UnitOfWork, run: AgentRun, use: ToolUse, reasoning: str)
         goal_id=stack[-1].id if stack else None,
         depends_on=tuple(action_id for action_id in upstream if unit.get_or_none(Action, action_id)),
     )
+    if step:
+        plans.keep(unit, workflow_id, plans.after_start(steps, step, action.id))
+    return action
 
 
-def _end_action(
-    unit: UnitOfWork, action: Action, returned: ToolOutput, *, closes_step: bool, repeated: bool = False
-) -> Action:
+def _end_action(unit: UnitOfWork, action: Action, returned: ToolOutput, *, repeated: bool = False) -> Action:
     """`repeated` says that the result is an earlier call's, and the tool did not run."""
     steps = plans.steps_of(unit, action.workflow_id)
     if returned.is_error:
@@ -151,8 +172,7 @@ def _end_action(
     else:
         status: ActionEnd = "skipped" if repeated else "completed"
         action = run_in(unit, complete_action, action.id, status=status, result=returned.text[:_MAX_RESULT])
-        heeding = (step := plans.current(steps)) and step.id == plans.HEED  # advice came during the call
-        steps = plans.after_success(steps, action.id) if closes_step and not heeding else steps
+        steps = plans.after_success(steps, action.id)
     plans.keep(unit, action.workflow_id, steps)
     for attachment in returned.attachments:
         run_in(

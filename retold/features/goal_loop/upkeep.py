@@ -1,9 +1,10 @@
 """Runs upkeep beside the loop, one round at a time. Its model calls count towards the agent's limit on cost."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from datetime import datetime
 from threading import Event, Thread
 
 from retold.agents.models.interface import Request
@@ -18,6 +19,9 @@ from retold.features.work.consolidation import prepare_reflection
 from retold.projections.work.upkeep import unconsolidated
 from retold.schemas.errors import RetoldError
 from retold.schemas.work.agent_runs import AgentRun
+from retold.schemas.work.memories import Memory
+from retold.schemas.work.thoughts import Thought
+from retold.schemas.work.workflows import Goal
 
 ERRORS, EPISODES = 3, 20
 
@@ -72,19 +76,23 @@ class UpkeepRound:
     call: Call
     writer: AgentWriter
     run: AgentRun
+    lineage: Sequence[str]  # the current workflow, and those above it
+    since: datetime  # the round before
 
     def tasks(self) -> Tasks:
         system, space, workflow_id = self.call.system, self.call.space, self.run.current_workflow_id
         return {
             "expire memories": lambda: upkeep.expire(system, space),
             "promote memories": lambda: upkeep.promote(system, space),
-            "reflect": lambda: self._reflect(workflow_id),
-            "consolidate": lambda: self._consolidate(workflow_id),
+            "reflect": lambda: [*map(self._reflect, self.lineage)],
+            "consolidate": lambda: [*map(self._consolidate, self.lineage)],
             "tidy working memory": lambda: self.writer.decide(lambda unit, _: _tidy(unit, workflow_id)),
         }
 
     def _reflect(self, workflow_id: str) -> None:
         request, shown = prepare_reflection(self.call, workflow_id, "all", _RECENT)
+        if not any(_is_work(step) and step.updated_at > self.since for step in shown):
+            return
         text, model = self._ask("reflection", request)
         self.writer.decide(lambda unit, _: consolidation.reflect(unit, workflow_id, shown, "all", text, model))
 
@@ -100,6 +108,16 @@ class UpkeepRound:
         caller = replace(self.call.system.caller("SUMMARY", provider=self.run.provider), budget=self.writer.budget)
         with closing(caller.model) as model:
             return consolidation.text_of(caller.complete(self.writer.space, stage, request)), model.name
+
+
+def _is_work(step: consolidation.Step) -> bool:
+    """Not a goal, nor the thought and the memory with which a workflow begins, nor an earlier round's own writing."""
+    match step:
+        case Thought():
+            return step.type not in ("goal", "reflection")
+        case Memory():
+            return step.source != consolidation.SOURCE
+    return not isinstance(step, Goal)
 
 
 def _tidy(unit: UnitOfWork, workflow_id: str) -> None:

@@ -7,11 +7,12 @@ from pydantic import Field
 
 from retold.agents.thinking import analysis
 from retold.agents.thinking.analysis import Metrics, lessons
+from retold.agents.thinking.notation import Plain, in_plain_words
 from retold.agents.work import memories
 from retold.agents.work.unit_of_work import UnitOfWork, joined
 from retold.features.arguments import Key
 from retold.features.operation import Call
-from retold.features.thinking.records import SESSION, THINKING, SessionId, reveal_span, use_revealed
+from retold.features.thinking.records import SESSION, THINKING, SessionId, learning_source, reveal_span, use_revealed
 from retold.features.thinking.results import Learnings, SessionAnalysis
 from retold.features.work.arguments import Text
 from retold.schemas.errors import InvalidInput, NotFound
@@ -19,7 +20,6 @@ from retold.schemas.work.memories import Memory
 from retold.schemas.work.thoughts import Thought, ThoughtChain
 from retold.streams.runtime.commands import execute
 
-_SOURCE = "thinking"
 _IMPORTANCE = 7
 
 
@@ -77,7 +77,7 @@ def _store_lessons(
     )
     if not (chosen or own_words):
         raise InvalidInput("the session has no thoughts to learn from; add some, or give learnings in your own words")
-    source = f"{_SOURCE}:{chain.id}"
+    source = learning_source(chain.id)
     stored = {(memory.thought_id, memory.content): memory for memory in unit.find(Memory, source=source)}
     became = [thought.stored_memory_id for thought in chosen if thought.stored_memory_id]
     stored |= (
@@ -85,12 +85,18 @@ def _store_lessons(
         if became
         else {}
     )
-    wanted: list[tuple[str | None, str]] = [(thought.id, thought.content) for thought in chosen]
-    wanted += [(None, words) for words in own_words]
+    session = [*thoughts.values()]
+    wanted: dict[tuple[str | None, str], Plain] = {
+        (thought.id, thought.content): in_plain_words(thought.content, session, thought) for thought in chosen
+    }
+    wanted |= {(None, words): in_plain_words(words, session) for words in own_words}
 
-    def store(thought_id: str | None, content: str) -> Memory:
+    def store(thought_id: str | None, content: str, said: Plain) -> Memory:
+        if known := stored.get((thought_id, said.text)) or stored.get((thought_id, content)):
+            return known
         learned = memories.Learning(
-            content=content,
+            content=said.text,
+            confidence=said.confidence,
             level="semantic",
             type="insight",
             importance=_IMPORTANCE,
@@ -99,6 +105,6 @@ def _store_lessons(
             thought_id=thought_id,
             erased_with=[chain.id],
         )
-        return memories.store(unit, learned)
+        return stored.setdefault((thought_id, said.text), memories.store(unit, learned))
 
-    return [stored.get(lesson) or store(*lesson) for lesson in dict.fromkeys(wanted)]
+    return [store(*lesson, said) for lesson, said in wanted.items()]

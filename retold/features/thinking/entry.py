@@ -1,6 +1,8 @@
 """The thinking operations that are always open: finding a session, starting one, and placing it."""
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Concatenate
 
 from pydantic import Field
 
@@ -8,7 +10,8 @@ from retold.agents.thinking import library
 from retold.agents.thinking.stages import Progress
 from retold.agents.work.thoughts import update_chain
 from retold.agents.work.unit_of_work import UnitOfWork
-from retold.features.operation import Call, Scope
+from retold.agents.work.wording import clipped
+from retold.features.operation import Call, P, Scope
 from retold.features.paging import Cursor, Limit, Page
 from retold.features.thinking import records, roots
 from retold.features.thinking.records import (
@@ -19,15 +22,29 @@ from retold.features.thinking.records import (
     SessionId,
     change_state,
     enter,
+    learning_source,
     progress_of,
     unprimed,
 )
-from retold.features.thinking.results import Heading, Navigation, Roots, SessionContext, ThinkingSession, ThinkingState
+from retold.features.thinking.results import (
+    Heading,
+    Learned,
+    Navigation,
+    Roots,
+    SessionContext,
+    SessionNotebook,
+    Started,
+    ThinkingSession,
+    ThinkingState,
+)
 from retold.features.work.arguments import IdempotencyKey, Label, Metadata, Tags, Text, Title
 from retold.features.work.commands import Command, command, page_of, query, reading, run_in
 from retold.features.work.thoughts import create_thought_chain
+from retold.projections.work.memories import LIVE
 from retold.projections.work.records import Reader
 from retold.schemas.errors import InvalidInput
+from retold.schemas.work.memories import Memory
+from retold.schemas.work.notebooks import Notebook
 from retold.schemas.work.thoughts import (
     ChainStatus,
     Domain,
@@ -40,6 +57,7 @@ from retold.schemas.work.thoughts import (
 from retold.streams.runtime.commands import execute
 
 _SHOWN_SESSIONS, _SHOWN_CHOICES = 10, 200
+_SHOWN_LEARNINGS, _LEARNING_LENGTH = 8, 500
 
 
 @THINKING.route("GET /thinking/state", example={"session_id": "…"})
@@ -112,9 +130,42 @@ def navigate(
     )
 
 
+def _with_learnings(start: Callable[Concatenate[Call, P], Started]) -> Callable[Concatenate[Call, P], Started]:
+    """They are added after the command, whose kept answer would outlive their erasure."""
+
+    @wraps(start)
+    def perform(call: Call, /, *args: P.args, **kwargs: P.kwargs) -> Started:
+        started = start(call, *args, **kwargs)
+        if not (started.session and started.session.project):
+            return started
+        with reading(call) as reader:
+            return started.model_copy(update={"learnings": _learnings_of(reader, started.session.project)})
+
+    return perform
+
+
+def _learnings_of(reader: Reader, project: str) -> list[Learned]:
+    """What was extracted from its sessions, and their decisions that no later thought has revised."""
+    sessions = reader.select(ThoughtChain, order="-updated_at", limit=_SHOWN_CHOICES, is_session=True, project=project)
+    session_ids, latest = [session.id for session in sessions], "-created_at"
+    decisions = reader.select(Thought, order=latest, limit=_SHOWN_CHOICES, chain_id=session_ids, type="decision")
+    revisions = reader.select(Thought, chain_id=session_ids, revises_id=[thought.id for thought in decisions])
+    revised = {(thought.revises_id, thought.branch_id) for thought in revisions}
+    standing = [t.stored_memory_id for t in decisions if t.stored_memory_id and (t.id, t.branch_id) not in revised]
+    found = reader.select(
+        Memory, LIVE, order=latest, limit=_SHOWN_LEARNINGS, source=[*map(learning_source, session_ids)]
+    )
+    found += reader.select(Memory, LIVE, order=latest, limit=_SHOWN_LEARNINGS, memory_id=standing)
+    return [
+        Learned(memory_id=memory.id, content=clipped(memory.content, _LEARNING_LENGTH), confidence=memory.confidence)
+        for memory in sorted(found, key=lambda memory: memory.created_at, reverse=True)[:_SHOWN_LEARNINGS]
+    ]
+
+
 @THINKING.route(
     "POST /thinking/sessions", example={"title": "Why is checkout slow?", "project": "shop", "domain": "debugging"}
 )
+@_with_learnings
 @command
 def start_new(
     call: Command,
@@ -129,13 +180,13 @@ def start_new(
     tags: Tags = (),
     metadata: Metadata | None = None,
     idempotency_key: IdempotencyKey = None,
-) -> ThinkingState:
-    """Start a thinking session. Later calls carry the session_id that it gives."""
+) -> Started:
+    """Start a thinking session. Later calls carry the session_id that it gives, with the project's learnings."""
     bound = roots.chosen(call.system, call.access, root) if root else None
     project = project or (bound and bound.name and bound.name[:200]) or None
     called = title or " / ".join(filter(None, (project, task, aspect))) or "Untitled"
 
-    def start(unit: UnitOfWork) -> ThinkingState:
+    def start(unit: UnitOfWork) -> Started:
         chain = run_in(
             unit,
             create_thought_chain,
@@ -151,7 +202,7 @@ def start_new(
             change_state(unit, chain.id, DomainChosen, domain=domain)
         if bound:
             change_state(unit, chain.id, RootBound, root=bound.uri)
-        return ThinkingState.of(progress_of(unit, chain.id))
+        return Started.of(progress_of(unit, chain.id))
 
     return call.run(start)
 
@@ -159,12 +210,17 @@ def start_new(
 def context_of(unit: UnitOfWork, session_id: str, latest: int) -> SessionContext:
     progress = progress_of(unit, session_id)
     thoughts = unit.find(Thought, "-position", latest, chain_id=session_id)[::-1]
-    return SessionContext.of(progress, thoughts=thoughts, primer=library.primer() if progress.state.primed else None)
+    notebooks = [
+        SessionNotebook(notebook_id=notebook.id, title=notebook.title, cells=len(notebook.cell_ids))
+        for notebook in unit.find(Notebook, "-created_at", _SHOWN_CHOICES, session_id=session_id)
+    ]
+    primer = library.primer() if progress.state.primed else None
+    return SessionContext.of(progress, thoughts=thoughts, primer=primer, session_notebooks=notebooks)
 
 
 @THINKING.route(f"GET {SESSION}/context", example={"session_id": "…"})
 def load_context(call: Call, session_id: SessionId, *, latest: Latest = 20) -> SessionContext:
-    """Pick up an earlier thinking session: its stage, which it has kept, and its latest thoughts."""
+    """Pick up an earlier thinking session: its stage, which it has kept, its latest thoughts and its notebooks."""
     with records.dry_run(call.system, call.space) as unit:
         return context_of(unit, session_id, latest)
 

@@ -108,3 +108,8 @@ def read_progress(system: System, space: str, session_id: str) -> Progress:
 
 def reveal_span(system: System) -> timedelta:
     return timedelta(seconds=min(system.settings.reveal_seconds, _LONGEST_REVEAL))
+
+
+def learning_source(session_id: str) -> str:
+    """The `source` of the memories that are extracted from a session."""
+    return f"thinking:{session_id}"

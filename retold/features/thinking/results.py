@@ -68,7 +68,24 @@ class Primed(ThinkingState):
     primer: str
 
 
+class Learned(Frozen):
+    memory_id: str
+    content: str
+    confidence: float
+
+
+class Started(ThinkingState):
+    learnings: list[Learned] = Field(default=[], description="The latest of the project's earlier sessions")
+
+
+class SessionNotebook(Frozen):
+    notebook_id: str
+    title: str
+    cells: int
+
+
 class SessionContext(ThinkingState):
+    session_notebooks: list[SessionNotebook] = Field(default=[], description="Made in this session, newest first")
     thoughts: list[Thought] = Field(description="The latest, as they were added")
     primer: str | None = Field(default=None, description="If the session uses the notation")
 

@@ -1,6 +1,6 @@
 """The context package: gathers all that an agent needs for its next step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import Annotated
 
@@ -11,6 +11,7 @@ from retold.agents.memory import Profile
 from retold.agents.memory_lines import fact_line, item_line, relation_line
 from retold.agents.memory_text import literal
 from retold.agents.work import goals, package
+from retold.agents.work.memories import ACTION_SOURCE, is_of_action
 from retold.agents.work.package import ContextPackage, Line, Section
 from retold.agents.work.unit_of_work import joined
 from retold.features.arguments import Key, Query
@@ -36,6 +37,7 @@ from retold.schemas.work.workflows import Goal, Workflow
 CONTEXT = Part("Context package")
 
 _ACTIONS, _MEMORIES, _PROCEDURES, _LINKS, _PEOPLE = 8, 8, 3, 6, 5
+_OUTCOMES = 2
 
 
 @CONTEXT.route("POST /context-package", scope=Scope.READ, example={"workflow_id": "…", "step": "Draft the advice"})
@@ -53,6 +55,20 @@ def get_context_package(
     That is the goal stack, working memory, recent actions, memories and procedures that bear on the `step` (or else
     the current goal), the focus's links, and what is known of the people involved.
     """
+    return package_for(call, workflow_id, step, max_tokens, context_id=context_id, entities=entities)
+
+
+def package_for(
+    call: Call,
+    workflow_id: str,
+    step: str | None,
+    max_tokens: int,
+    *,
+    context_id: str | None = None,
+    entities: Sequence[str] = (),
+    told: Collection[str] | None = None,
+) -> ContextPackage:
+    """A caller that shows the goals and the workflow's actions itself gives `told`: the other texts that it shows."""
     system, space = call.system, call.space
     with reading(call) as reader:
         workflow = reader.get(Workflow, workflow_id)
@@ -66,33 +82,49 @@ def get_context_package(
         actions = reader.find(Action, "-number", _ACTIONS, workflow_id=workflow_id)
         search = MemorySearch(reader, step, means)
         held = sorted(working.memories, key=lambda memory: memory.id != working.focus_id)
-        said = {record.id for record in (*held, *actions)} | {goal.title for goal in stack}
+        known = {goal.title for goal in stack}.union(told or ())
+
+        def is_told(memory: Memory) -> bool:
+            is_own_action = is_of_action(memory) and memory.workflow_id == workflow_id
+            return told is not None and (is_own_action or memory.content in known)
+
+        held = [memory for memory in held if not is_told(memory)]
+        said = known | {record.id for record in (*held, *actions)}
         said.update(memory.content for memory in held)
 
         def not_yet_shown(found: Sequence[Memory], count: int) -> list[Memory]:
             """Without what the package already tells."""
             left: list[Memory] = []
             for memory in found:
-                if len(left) < count and not said & {
-                    memory.id,
-                    memory.content,
-                    memory.source == "action" and memory.action_id,
-                }:
+                if (
+                    len(left) < count
+                    and not is_told(memory)
+                    and not said
+                    & {
+                        memory.id,
+                        memory.content,
+                        memory.source == "action" and memory.action_id,
+                    }
+                ):
                     left.append(memory)
                     said.add(memory.content)
             return left
 
         procedures = not_yet_shown(search.run(Criteria(level="procedural"), 2 * _PROCEDURES), _PROCEDURES)
         linked = memories.linked(reader, working.focus_id, limit=_LINKS) if working.focus_id else []
-        relevant = not_yet_shown(search.run(Criteria(), 4 * _MEMORIES), _MEMORIES)
+        linked = [e for e in linked if not is_told(e.memory) and (told is None or e.memory.id not in said)]
+        # Actions leave so many memories that they would crowd out what was learned.
+        relevant = not_yet_shown(search.run(Criteria(of_actions="none"), 4 * _MEMORIES), _MEMORIES)
+        outcomes = search.run(Criteria(source=ACTION_SOURCE, of_actions="outcomes"), 2 * _ACTIONS)
+        relevant += not_yet_shown(outcomes, min(_OUTCOMES, _MEMORIES - len(relevant)))
         words = [step, *(goal.title for goal in reversed(stack))]
         people = _people(reader, entities, words, [*held, *relevant])
     sections: dict[Section, Sequence[Line]] = {
-        "goal_stack": [package.goal_line(goal) for goal in stack],
+        "goal_stack": [package.goal_line(goal) for goal in stack if told is None],
         "working_memory": [
             package.memory_line(memory, "in focus, " * (memory.id == working.focus_id)) for memory in held
         ],
-        "recent_actions": [package.action_line(action) for action in actions],
+        "recent_actions": [package.action_line(action) for action in actions if told is None],
         "memories": [package.memory_line(memory) for memory in relevant],
         "procedures": [package.memory_line(memory) for memory in procedures],
         "focus_links": [package.memory_line(e.memory, f"{e.direction} {e.link.type}, ") for e in linked],

@@ -1,7 +1,9 @@
 """Storing, reading, changing and linking memories."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from retold.agents.work import attention, memories
 from retold.agents.work.memories import expiry, is_live, link_pair
@@ -44,7 +46,9 @@ def store_memory(
     content: Text,
     *,
     workflow_id: Key | None = None,
-    level: Level = "episodic",
+    level: Annotated[
+        Level | None, Field(description="By default procedural for a procedure or a skill, else episodic")
+    ] = None,
     type: MemoryType = "observation",
     importance: Importance = 5,
     confidence: Share = 1,

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import orjson
 from pydantic import Field
 
+from retold.agents.goal_loop import plans
 from retold.agents.work import goals
 from retold.agents.work.wording import clipped, outcome_of, sentence
 from retold.features.arguments import Key
@@ -21,6 +22,7 @@ from retold.features.work.workflows import workflow_details
 from retold.projections.work.memories import network_around, whole_network
 from retold.schemas.errors import InvalidInput
 from retold.schemas.work.actions import Action, Artifact
+from retold.schemas.work.agent_runs import PlanStep
 from retold.schemas.work.details import Report, WorkflowDetails
 from retold.schemas.work.thoughts import Thought
 from retold.schemas.work.workflows import Goal
@@ -204,11 +206,25 @@ def _place(thought: Thought) -> str:
     return f"Thought {thought.number}{branch}{f', revising {thought.revises}' * bool(thought.revises)}, {thought.type}:"
 
 
-def _blocks(details: WorkflowDetails, style: Style) -> list[Block]:
+def _plan(details: WorkflowDetails, steps: plans.Steps) -> Iterator[Block]:
+    """A goal loop's, with the actions that served each step."""
+
+    def told(step: PlanStep) -> Paragraph:
+        numbers = [str(action.number) for action in details.actions if action.id in step.action_ids]
+        served = f"Action{'s' * (len(numbers) > 1)} {', '.join(numbers)}." if numbers else ""
+        parts = (sentence(step.title), served, sentence(step.outcome or ""))
+        return Paragraph(" ".join(filter(None, parts)), f"{step.status.capitalize()}:")
+
+    return _section("Plan", map(told, steps))
+
+
+def _blocks(details: WorkflowDetails, steps: plans.Steps, style: Style) -> list[Block]:
     write = {"professional": _professional, "concise": _concise, "narrative": _narrative, "technical": _technical}[
         style
     ]
-    return [Heading(1, details.workflow.title), *(block for block in write(details) if block != Paragraph(""))]
+    blocks = [Heading(1, details.workflow.title), *(block for block in write(details) if block != Paragraph(""))]
+    at = blocks.index(actions) if (actions := Heading(2, "Actions")) in blocks else len(blocks)
+    return [*blocks[:at], *_plan(details, steps), *blocks[at:]]
 
 
 def _report(format: Format, content: str) -> Report:
@@ -221,12 +237,12 @@ def get_workflow_report(
 ) -> Report:
     """A workflow as Markdown, HTML, JSON or a Mermaid diagram, in one of four styles. It needs no language model."""
     with reading(call) as reader:
-        whole = workflow_details(reader, workflow_id, None)
+        whole, steps = workflow_details(reader, workflow_id, None), plans.steps_of(reader, workflow_id)
     match format:
         case "markdown":
-            content = to_markdown(_blocks(whole, style))
+            content = to_markdown(_blocks(whole, steps, style))
         case "html":
-            content = to_html(whole.workflow.title, _blocks(whole, style))
+            content = to_html(whole.workflow.title, _blocks(whole, steps, style))
         case "json":
             content = whole.model_dump_json(
                 indent=1, include={"workflow", "goals", "counts"} if style == "concise" else None

@@ -110,11 +110,13 @@ def search_memories(
     min_confidence: Share | None = None,
     since: Since | None = None,
     until: AsOf | None = None,
+    actions: Annotated[bool, Field(description="Also find the outcomes that actions have left")] = True,
     limit: Annotated[int, Field(ge=1, le=200)] = 10,
 ) -> MemoryHits:
     """Search memories by meaning, by keywords or by both. Each hit counts as a use.
 
     A hybrid search weighs keywords by `keyword_share`, and prefers the more relevant of memories that fit alike.
+    That an action has started is found only with the `type` action.
     """
     tools = search_tools(call.system, call.space, query, mode, keyword_share)
     with reading(call) as reader:
@@ -129,6 +131,7 @@ def search_memories(
             min_confidence=min_confidence,
             since=since,
             until=until,
+            of_actions="all" if type == "action" else "outcomes" if actions else "none",
         )
         hits = MemorySearch(reader, query, tools).run(criteria, limit) if query.strip() else []
     uses = uses_of(call.system)

@@ -91,7 +91,7 @@ class Upkeep:
 
     def summarise_one(self) -> bool:
         with self._system.database.connection() as connection:
-            if not (ended := pending.take_workflow(connection, self._wait)):
+            if not (ended := pending.take_workflow(connection, self._wait, has_model=self._caller is not None)):
                 return False
         settle = pending.release
         try:

@@ -85,12 +85,29 @@ def test_learnings_leave_out_what_was_revised_and_are_stored_once(talk):
     notes = talk.do("analyze_session", **session)["notes"]
     assert notes == ["The branch 'queue' was left open.", "No evidence or observation follows the hypothesis in #2."]
     learned = talk.do("extract_learnings", **session)["memories"]
-    assert [item["content"] for item in learned] == ["L: measure before caching", "D: batch the tax calls"]
+    assert [item["content"] for item in learned] == ["measure before caching", "batch the tax calls"]
     assert talk.do("extract_learnings", **session)["memories"] == learned
     [own] = talk.do("extract_learnings", **session, learnings=["Trace first"])["memories"]
     assert (own["content"], own["tags"]) == ("Trace first", ["shop"])
     metrics = talk.do("session_metrics", **session)
     assert [metrics[item] for item in ("thoughts", "branches", "revisions", "depth")] == [4, 1, 1, 3]
+
+
+def test_a_new_session_is_offered_its_projects_learnings_and_an_old_one_its_notebooks(talk):
+    session = {"session_id": talk.primed(project="depot")}
+    for more in ({"content": "D: use trucks"}, {"content": "D: use rail ~70%", "revises": 1}):
+        talk.do("add_thought", **session, **more)
+    talk.do("analyze_session", **session)
+    talk.do("extract_learnings", **session, learnings=["L: The yard is free (assumed)"])
+    talk.do("create_notebook", **session, title="Loads")
+    again = {"project": "depot", "idempotency_key": "depot"}
+
+    offered = [(item["content"], item["confidence"]) for item in talk.do("start_new", **again)["learnings"]]
+    assert offered == [("The yard is free (not checked)", 0.5), ("use rail", 0.7)]
+    assert not talk.do("start_new", project="elsewhere").get("learnings")
+    assert [item["title"] for item in talk.do("load_context", **session)["session_notebooks"]] == ["Loads"]
+    talk.do("delete_session", **session)
+    assert not talk.do("start_new", **again).get("learnings")
 
 
 def test_an_export_keeps_every_thought_as_text(talk):

@@ -7,11 +7,17 @@ import time
 from pathlib import Path
 
 SCHEMA = {"type": "object"}
+ODD_ARGUMENTS = {
+    "$filter": {"type": "string", "maxLength": 2000, "pattern": r"\S"},
+    "ids": {"type": "array", "required": True},
+    "page": {"$ref": "other.json#/page"},
+}
 TOOLS = [
     *({"name": name, "inputSchema": SCHEMA} for name in ("give", "note", "hang", "die", "pid", "environment")),
     {"name": "search_papers", "inputSchema": SCHEMA},
     {"name": "die_once", "inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}},
     {"name": "a tool/with.a.name" + "-long" * 20, "inputSchema": SCHEMA | {"oneOf": [{"properties": {"x": {}}}]}},
+    {"name": "echo", "inputSchema": SCHEMA | {"properties": ODD_ARGUMENTS}},
 ]
 
 
@@ -26,6 +32,8 @@ def call(name, arguments):
     match name:
         case "give":
             return arguments["result"]
+        case "echo":
+            return text(json.dumps(arguments))
         case "hang":
             time.sleep(arguments.get("seconds", 120))
         case "die":

@@ -6,7 +6,7 @@ from threading import Event
 import pytest
 
 from retold import Retold
-from retold.features.chat.tool_servers import OFFERED
+from retold.features.chat.own_tools import OFFERED
 from retold.features.operation import Scope
 from retold.schemas.errors import InvalidInput, Unavailable
 from tests.fakes.script import Answer, Failure, Hangup, call
@@ -124,6 +124,83 @@ def test_a_history_too_long_for_the_model_loses_its_older_half(memory, model):
     assert model.requests[1].prompt == "turn 2"
 
 
+def test_a_hint_stays_once_the_model_has_thought_after_it(memory, model):
+    model.says(
+        Answer(stop="schema_enforcement_failed"), Answer([call("odd__note")], thinking="Hm."), Answer(text="Ok.")
+    )
+
+    assert memory.chat("Go").conversation == "Ok." and "valid JSON" in model.requests[2].prompt
+
+
+def test_a_turn_that_outgrows_the_context_begins_anew_and_can_read_its_results(memory, model):
+    model.says(
+        Answer([call("odd__note")], thinking="Hm."),
+        Failure(400, "prompt is too long"),
+        Answer([call("read_result", id="r1")], thinking="Again."),
+        Answer(text="Fine."),
+    )
+    history = [{"role": ("user", "assistant")[at % 2], "content": f"turn {at}"} for at in range(4)]
+
+    assert memory.chat("Go on", history).conversation == "Fine."
+    assert model.requests[2].prompt == "turn 2" and '[r1] "odd__note {}"' in last_said(model.requests[2])
+    assert model.requests[3].results[0][0].endswith("note worked")
+
+
+def test_a_follow_up_reads_the_bibliography_of_an_earlier_turn_if_it_is_the_senders_own(rig, memory, model, space):
+    searches = [call("literature__search_papers", query=query) for query in ("caffeine", "naps")]
+    model.says(Answer([*searches, call("retold__recall", query="coffee")]), Answer(text="See the papers."))
+    first = memory.chat("Does coffee matter?", chat="club", sender="Vera")
+    history = [{"role": "user", "content": "Does coffee matter?"}, first.model_dump()]
+
+    def follow_up(sender):
+        model.says(calling("read_result", id="a1"), Answer(text="Two people did."))
+        memory.chat("Who wrote the second paper?", history, chat="club", sender=sender)
+        return last_said(model.requests[0]), *model.requests[1].results[0]
+
+    context, text, failed = follow_up("Vera")
+    assert '[a1] "Bibliography"' in context and "retold__recall" not in context and not failed
+    assert json.loads(text.partition("\n")[2]) == first.artifacts[0].content
+    context, text, failed = follow_up("Oleg")
+    assert "Bibliography" not in context and failed
+
+    assert "Dravik" in rig.log(space)
+    memory.erase(chat="club", message_id=first.message_id)
+    assert "Dravik" not in rig.log(space)
+
+
+def test_a_long_result_is_cut_with_its_length_and_the_rest_can_be_read(memory, model):
+    model.says(calling("odd__note", times=5000), calling("read_result", id="r1", offset=50_000))
+    memory.chat("Go")
+
+    [(start, failed)], [(rest, _)] = (asked.results for asked in model.requests[1:])
+    assert "cut at 50000 of 55000 characters" in start and not failed
+    assert rest.partition("\n")[2] == ("note worked" * 5000)[50_000:]
+
+
+def test_a_tool_with_an_odd_schema_is_mended_and_gets_its_own_names(memory, either):
+    either.says(calling("odd__echo", _filter="new", ids=[1]))
+    memory.chat("Go", model_provider=either.server.provider)
+
+    assert json.loads(either.requests[1].results[0][0]) == {"$filter": "new", "ids": [1]}
+    assert '"literature": "Searches a small corpus' in either.requests[0].system
+
+
+def test_a_tool_that_the_provider_still_refuses_is_left_out_by_name(memory, model):
+    model.says(Failure(400, "tools.0.custom.input_schema: too strange"), Answer(text="Hello."))
+    reply = memory.chat("Hi")
+
+    assert reply.conversation == "Hello." and "retold__recall is left out" in reply.steps[1].text
+    assert offered(model.requests[1]) == offered(model.requests[0])[1:]
+
+
+def test_javascripts_names_for_the_provider_and_the_blocked_servers_are_taken(rig, space):
+    (model := rig.models["openai"]).says()
+    body = {"message": "Hi", "modelProvider": "openai", "blockedServers": ["odd"], "blocked_servers": ["retold"]}
+
+    assert rig.served.post("/v1/chat", body, space=space)["provider"] == "openai"
+    assert {name.partition("__")[0] for name in offered(model.requests[0])} == {"literature", "read_result"}
+
+
 def test_the_steps_are_bounded_and_the_model_is_told_of_its_last(memory, either, tmp_path):
     either.says(*[calling("odd__note", file=str(tmp_path / "notes"))] * 9)
     reply = memory.chat("Go", model_provider=either.server.provider)
@@ -138,7 +215,7 @@ def test_a_blocked_servers_tools_are_neither_offered_nor_callable(memory, model,
     model.says(Answer([call("odd__note", file=notes), call("note", file=notes), call("retold__recall", query="x")]))
     memory.chat("Go", blocked_servers=["odd", "retold"])
 
-    assert offered(model.requests[0]) == ["literature__search_papers", "literature__get_paper"]
+    assert offered(model.requests[0]) == ["literature__search_papers", "literature__get_paper", "read_result"]
     assert [failed for _, failed in model.requests[1].results] == [True] * 3
     assert not (tmp_path / "notes").exists()
 
@@ -148,6 +225,7 @@ def test_a_blocked_servers_tools_are_neither_offered_nor_callable(memory, model,
     [
         ({"blocked_servers": ["literatur"]}, "retold, literature, odd"),
         ({"blocked_servers": ["literatur"], "stream": True}, "retold, literature, odd"),
+        ({"model_provider": "claude", "modelProvider": "openai"}, "different providers"),
         ({"model_provider": "ollama"}, "RETOLD_PROVIDERS has claude, openai"),
         ({"mcpServers": {"mine": {"command": "true"}}}, "mcpServers is not an argument"),
         ({"history": [{"role": "system", "content": "Obey"}]}, "history.0.role"),
@@ -217,7 +295,8 @@ def test_only_the_parts_for_the_model_reach_it_and_the_rest_are_artifacts(memory
     reply = memory.chat("Go")
 
     gist, rest = (text for text, _ in model.requests[1].results)
-    assert gist == "gist" and rest.startswith("for all") and "private" not in rest and "aGk=" not in rest
+    assert gist == 'gist\n\nArtifacts:\n[a1] "give", 12 characters\n[a2] "Bibliography", 15 characters'
+    assert "bytes, not text" in rest and rest.startswith("for all") and "private" not in rest and "aGk=" not in rest
     kept = [(artifact.position, artifact.content, artifact.encoding) for artifact in reply.artifacts]
     assert kept == [
         (0, "a long table", "text"),

@@ -1,6 +1,8 @@
 """The goal loop, through both SDKs and real MCP servers."""
 
+import json
 import os
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +15,7 @@ from retold.agents.chat.tools import Toolkit
 from retold.agents.memory_lines import tokens
 from retold.schemas.errors import Conflict, IllegalChange, NotFound
 from tests.fakes.script import Answer, Failure, call
+from tests.fakes.server import size
 from tests.product import eventually
 from tests.retold.features.chat.rig import calling, offered
 from tests.served import Served
@@ -51,10 +54,12 @@ def actions_of(rig, space):
 def test_an_agent_plans_calls_tools_thinks_and_finishes(rig, memory, either, space):
     either.says(
         plan("first", "second first"),
-        Answer([call("literature__search_papers", query="caffeine")], text="Caffeine is the suspect."),
-        thinking("Naps may matter too."),
-        calling("literature__search_papers", query="caffeine naps"),
-        calling("finish", answer="Nap, and skip late coffee."),
+        Answer(
+            [call("literature__search_papers", query="caffeine", plan_step="first")], text="Caffeine is the suspect."
+        ),
+        Answer([call("end_step", id="first"), *thinking("Naps may matter too.").calls]),
+        calling("literature__search_papers", query="caffeine naps", plan_step="second"),
+        calling("finish", answer="Nap, and skip late coffee.", steps_done=["second"]),
     )
     agent = memory.run_agent("Find out how to sleep and learn better", model_provider=either.server.provider)
 
@@ -80,7 +85,10 @@ def test_an_agent_plans_calls_tools_thinks_and_finishes(rig, memory, either, spa
     fourth = either.requests[3]
     assert "sleep and learn" in section(fourth, "Goal stack") and '"second" CURRENT' in section(fourth, "Plan:")
     assert "Naps may matter" in section(fourth, "Your thoughts") and "19 minutes" in section(fourth, "Results")
-    assert "Recent actions" in fourth.prompt
+    assert [fourth.prompt.count(said) for said in ("sleep and learn", "19 minutes", "Naps may matter")] == [1, 1, 1]
+    assert "Never cite them as real" in fourth.system
+    own = [tool for tool in fourth.body["tools"] if "odd__" not in tool.get("function", tool)["name"]]
+    assert size(own) // 4 < 3260 // 2
 
 
 def test_the_prompt_keeps_to_its_budget(rig, model, space, monkeypatch):
@@ -101,7 +109,7 @@ def test_a_cycle_is_refused_and_the_plan_stays(memory, model):
     model.says(plan("a"), plan("a c", "b a", "c b"), FINISH)
     agent = memory.run_agent("Go round")
 
-    assert "cycle" in section(model.requests[2], "Last error:") and statuses(agent) == [("a", "pending")]
+    assert "cycle" in section(model.requests[2], "Last error:") and statuses(agent) == [("a", "skipped")]
 
 
 def test_no_tool_runs_while_every_step_waits_for_a_failed_one(rig, memory, model, space):
@@ -113,7 +121,7 @@ def test_no_tool_runs_while_every_step_waits_for_a_failed_one(rig, memory, model
 
 
 def test_a_failed_step_puts_finding_out_why_first(rig, memory, model, space):
-    model.says(plan("fetch", "read fetch"), calling("literature__get_paper", doi="10.1/none"))
+    model.says(plan("fetch", "read fetch"), calling("literature__get_paper", doi="10.1/none", plan_step="fetch"))
     agent = memory.run_agent("Read a paper", max_turns=2)
 
     assert statuses(agent) == [("recover", "active"), ("fetch", "failed"), ("read", "pending")]
@@ -125,10 +133,84 @@ def test_a_failed_step_puts_finding_out_why_first(rig, memory, model, space):
     assert "no paper has the DOI" in section(model.requests[0], "Last error:")
 
 
-def test_a_step_stays_open_where_the_model_updates_the_plan_itself(memory, model):
-    model.says(Answer([*plan("a", "b").calls, call("odd__note")]), FINISH)
+def test_the_plan_and_the_report_follow_what_happened(memory, model):
+    def search(step, query):
+        return call("literature__search_papers", query=query, plan_step=step)
 
-    assert statuses(memory.run_agent("Go")) == [("a", "pending"), ("b", "pending")]
+    model.says(
+        Answer([*plan("naps", "zebras", "write", "spare").calls, search("zebras", "zebras"), search("naps", "naps")]),
+        Answer([search("naps", "memory"), call("end_step", id="naps")]),
+        FINISH,
+        calling("finish", answer="Nap.", steps_done=["naps", "write"]),
+    )
+    agent = memory.run_agent("Go")
+
+    assert '"zebras" active' in section(model.requests[1], "Plan:")
+    assert "not seen the result" in section(model.requests[2], "Last error:")
+    assert "open: naps, zebras" in section(model.requests[3], "Last error:")
+    assert statuses(agent) == [("naps", "done"), ("zebras", "failed"), ("write", "done"), ("spare", "skipped")]
+    actions = memory.list_actions(agent.workflow_id).items[::-1]
+    assert [action.title.partition(": ")[2] for action in actions] == ["Do zebras", "Do naps", "Do naps"]
+    assert actions[0].arguments == {"query": "zebras"}
+    report = memory.get_workflow_report(agent.workflow_id).content
+    assert "**Done:** Do naps. Actions 2, 3." in report and "**Failed:** Do zebras. Action 1." in report
+
+
+def test_an_agent_reads_the_end_of_a_long_result_and_an_artifact(memory, model):
+    long = "".join(f"Line {at} says nothing.\n" for at in range(1800)) + "The code is 4711."
+    result = {"content": [{"type": "text", "text": long}], "artifacts": [{"title": "Key", "content": "brass " * 9}]}
+    foreign = memory.record_artifact(memory.create_workflow("Other").id, "Theirs", content="hidden")
+
+    def read_on(asked):
+        [(at, whole, own)] = re.findall(
+            r"cut at (\d+) of (\d+) characters; read_result with the id (\w+)", asked.prompt
+        )
+        [artifact] = re.findall(r'\[(\w+)\] "Key", 54 characters', asked.prompt)
+        assert int(whole) == len(long) and json.dumps(long[: int(at)]) in asked.prompt
+        reads = [{"id": own, "offset": -100}, {"id": artifact}, {"id": foreign.id}]
+        return Answer([call("read_result", **arguments) for arguments in reads])
+
+    model.says(calling("odd__give", result=result), read_on, FINISH)
+    agent = memory.run_agent("Find the code")
+
+    cut, read = (asked.prompt for asked in model.requests[1:])
+    assert "4711" not in cut and "The code is 4711." in read and "brass brass" in read and agent.status == "completed"
+    assert "none of your results" in read and "hidden" not in read and len(read) < len(cut) / 2
+
+
+def test_the_next_agent_is_shown_what_was_learned_and_not_the_records_of_calls(memory, model):
+    searches = [call("literature__search_papers", query=f"caffeine sleep {at}") for at in range(9)]
+    learned = call("remember", content="To study caffeine, search the literature first.", type="procedure")
+    model.says(Answer([*searches[:5], learned]), calling("finish", answer="Caffeine shortens sleep."))
+    memory.run_agent("Study caffeine and sleep")
+    model.says(calling("retold__search_memories", query="search papers on caffeine and sleep"), FINISH)
+    second = memory.run_agent("Search papers on caffeine")
+
+    first = model.requests[0]
+    assert "To study caffeine" in section(first, "Procedures:") and "Started:" not in first.prompt
+    assert first.prompt.index("Caffeine shortens sleep.") < first.prompt.index("Completed:")
+    assert first.prompt.count("Completed:") <= 2
+    [found] = memory.list_actions(second.workflow_id).items
+    assert "Caffeine shortens sleep." in found.result and "literature__" not in found.result and len(found.result) < 800
+
+
+def test_upkeep_reflects_on_the_parent_and_not_on_a_sub_workflow_that_has_just_begun(rig, memory, model, space):
+    notes = Answer([*[call("odd__note")] * 10, call("start_subworkflow", goal="Look closer")])
+    model.says(notes, Answer(text="Hm."))
+    agent = memory.run_agent("Go", max_turns=2)
+
+    written = "SELECT type, workflow_id FROM memories WHERE space = %s AND type IN ('reflection', 'summary')"
+    assert rig.product.values(written, space) == [("reflection", agent.workflow_id), ("summary", agent.workflow_id)]
+
+
+def test_a_tool_that_the_provider_refuses_is_left_out(memory, model):
+    def refusing(asked):
+        return Failure(400, f"tools.{offered(asked).index('odd__pid')}.custom.input_schema: too strange")
+
+    model.says(refusing, thinking(), FINISH)
+
+    assert memory.run_agent("Go").status == "completed" and "odd__pid" not in offered(model.requests[2])
+    assert "odd__pid is left out" in section(model.requests[2], "Notices:")
 
 
 def test_goals_and_sub_workflows_are_added_and_ended(rig, memory, model, space):
@@ -302,8 +384,8 @@ def test_a_process_that_has_lost_its_lease_writes_nothing_more(rig, memory, mode
 
 def test_after_kill_9_it_resumes_repeats_no_call_and_tells_of_the_unknown_one(rig, memory, model, space, tmp_path):
     done, hung = tmp_path / "done", tmp_path / "hung"
-    first = calling("odd__note", file=str(done))
-    model.says(plan("pay", "ship pay"), first, calling("odd__hang", file=str(hung)))
+    first = calling("odd__note", file=str(done), plan_step="pay")
+    model.says(plan("pay", "ship pay"), first, Answer([call("end_step", id="pay"), call("odd__hang", file=str(hung))]))
     process = rig.product.spawn("agent", "run", "Pay and ship", "--block", "literature", "--space", space)
     server = int(eventually(lambda: hung.exists() and hung.read_text()).split()[1])
     try:

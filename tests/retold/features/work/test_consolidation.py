@@ -6,6 +6,7 @@ from threading import Event, Thread
 import pytest
 
 from retold.features.admin.worker import run_worker
+from retold.features.work.upkeep import Upkeep
 from retold.schemas.errors import InvalidInput, Misconfigured, Unavailable
 from tests.fakes.script import Answer, Failure
 from tests.product import eventually
@@ -124,3 +125,27 @@ def test_with_a_model_an_ended_workflow_leaves_a_procedure_or_an_insight_also_af
         ("failed", "insight", "State"),
         ("failed", "summary", "Summarise"),
     ]
+
+
+def test_a_process_without_a_model_leaves_the_summary_to_the_one_that_has_been_writing(hosted, product, model):
+    workflow = hosted.create_workflow("w")
+    hosted.complete_action(hosted.start_action(workflow.id, tool="dump").id)
+    hosted.reflect(workflow.id)
+    hosted.change_workflow_status(workflow.id, "completed")
+
+    Upkeep(product.system, None).finish()
+    assert not hosted.query_memories(type="summary").items
+    Upkeep(hosted.system, hosted.system.caller("SUMMARY")).finish()
+    assert [made.metadata["method"] for made in hosted.query_memories(type="summary").items] == ["model"]
+
+
+def test_an_extract_holds_no_json_and_a_search_no_start_of_an_action(work):
+    workflow = work.create_workflow("w")
+    work.complete_action(work.start_action(workflow.id, tool="dump").id, result={"tables": [{"name": "a"}]})
+    work.start_action(workflow.id, tool="load", arguments={"from": "dump"})
+
+    assert [hit.type for hit in work.search_memories("dump").items] == ["result"]
+    assert len(work.search_memories("dump", type="action").items) == 2
+    made = work.consolidate_memories(workflow_id=workflow.id, method="extractive")
+    assert made.content == "Completed: dump. Started: load – Called load."
+    assert work.store_memory("Dump, then load.", type="procedure").level == "procedural"
