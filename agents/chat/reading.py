@@ -56,9 +56,11 @@ class Read(BaseModel):
             if not (found := re.compile(re.escape(self.find), re.IGNORECASE).search(text, start)):
                 return f"{literal(self.find)} is not in {readable.id} from offset {start} on."
             start = max(found.start() - min(_LEAD, length // 4), start)
-        end = min(start + length, len(text))
+        # Other scripts take more tokens a character, so their pages are shorter.
+        page = text[start : start + length].encode()[: max(length * 5 // 4, 4)].decode(errors="ignore")
+        end = start + len(page)
         rest = f"go on at offset {end}" if end < len(text) else "its end"
-        return f"({readable.id}, characters {start} to {end} of {len(text)}: {rest})\n{text[start:end]}"
+        return f"({readable.id}, characters {start} to {end} of {len(text)}: {rest})\n{page}"
 
 
 @cache

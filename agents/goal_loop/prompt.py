@@ -103,7 +103,7 @@ class Situation:
 
 
 def page_length(budget: int) -> int:
-    """Characters of one reading. In English they fit the room that a new result has."""
+    """The most characters of one reading, so that it fits the room that a new result has."""
     return min(PAGE, budget * 2 // 3)
 
 

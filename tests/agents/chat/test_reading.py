@@ -41,3 +41,7 @@ def test_a_tools_own_argument_is_not_taken_for_the_step():
 
     assert list(with_step(tool).schema["properties"]) == ["_plan_step", "plan_step"]
     assert split_step({"_plan_step": 2, "plan_step": "own"}, tool) == ("2", {"plan_step": "own"})
+
+
+def test_a_page_in_another_script_is_shorter_and_goes_on_where_it_ends():
+    assert Read(id="r1").page_of(Readable("r1", "", "абвгдежзик"), 8).endswith("go on at offset 5)\nабвгд")

@@ -164,7 +164,7 @@ def test_a_follow_up_reads_the_bibliography_of_an_earlier_turn_if_it_is_the_send
     assert "Bibliography" not in context and failed
 
     assert "Dravik" in rig.log(space)
-    memory.erase(chat="club", message_id=first.message_id)
+    memory.erase(chat="club", id=first.message_id)
     assert "Dravik" not in rig.log(space)
 
 
