@@ -97,7 +97,7 @@ def test_the_context_package_has_every_part_and_keeps_to_any_budget(work):
 
     tight = work.get_context_package(workflow.id, max_tokens=500)
     assert (tight.compressed, tight.omitted, "must end by ten" in tight.text) == (True, 0, True)
-    for budget in (50, 80, 150, 300):
+    for budget in (50, 80, 150, 250):
         package = work.get_context_package(workflow.id, max_tokens=budget)
         assert tokens(package.text) == package.tokens <= budget
         assert package.omitted
