@@ -23,6 +23,7 @@ STANDING = frozenset({"allergy", "diet", "company", "position", "city", "marital
 ONLY_THEIR_CHATS = "Nothing is known from their own chats. --all-chats (all_chats=True) reads the whole space."
 
 _VITAL, _MINOR = ("allergy", "diet"), ("likes", "dislikes", "hobby")
+_SHOWN_AS_A_FACT = "employment"
 _NEAR = timedelta(days=45)
 _SURE_OF_A_PLACE = 4  # of health items, of promises and of plans; the others come after what bears on the query
 _CLOSE_TO_THE_BEST = 0.6  # of the best hit's score
@@ -135,7 +136,11 @@ class _Wanted:
         yield from _in_turns(health[sure:], promises[sure:], plans[sure:])
         told = [[self._item(Section.MORE, item) for item in items.pop(name, ())] for name in ("preference", "note")]
         facts = [fact for fact in profile.facts if fact.predicate not in _VITAL + _MINOR]
-        related = [[Line(Section.MORE, relation_line(r, profile.entity_id), r.relation_id)] for r in profile.relations]
+        related = [
+            [Line(Section.MORE, relation_line(r, profile.entity_id), r.relation_id)]
+            for r in profile.relations
+            if r.relation_type != _SHOWN_AS_A_FACT
+        ]
         announced = [[Line(Section.MORE, f"announced {fact_line(f)}", f.fact_id)] for f in profile.announced]
         yield from self._facts(Section.MORE, [fact for fact in facts if fact.predicate in STANDING])
         yield from _in_turns(*told, self._facts(Section.MORE, facts), announced, related)
@@ -172,7 +177,7 @@ class _Wanted:
             for of_one in values.values()
             for at in range(0, len(of_one), _VALUES_A_LINE)
         )
-        return [[Line(section, facts_line(some), some[0].fact_id)] for some in few]
+        return [[Line(section, facts_line(some, self._profile.name), some[0].fact_id)] for some in few]
 
     def _related_facts(self) -> list[FactHit]:
         """Those with a word of the query, and the best other one, unless that is a mere taste."""
@@ -189,7 +194,7 @@ class _Wanted:
         for hit in self._related_facts():
             whose = "" if hit.entity_id == self._profile.entity_id else f"{literal(hit.entity_name)}: "
             tense = "" if hit.current else "past " if hit.valid_until else "announced "
-            facts.append([Line(Section.RELATED, f"{whose}{tense}{fact_line(hit)}", hit.fact_id)])
+            facts.append([Line(Section.RELATED, f"{whose}{tense}{fact_line(hit, hit.entity_name)}", hit.fact_id)])
         exchanges = [
             e for e in material.exchanges if e.hit.score >= _CLOSE_TO_THE_BEST * material.exchanges[0].hit.score
         ]

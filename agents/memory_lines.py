@@ -15,15 +15,18 @@ def tokens(text: str) -> int:
     return -(-len(text.encode()) // 3)
 
 
-def fact_line(fact: KnownFact) -> str:
+def fact_line(fact: KnownFact, owner: str | None = None) -> str:
+    """With the name of its `owner`, it says who told it if only others have."""
+    tellers = [quote.sender for quote in fact.quotes]
+    hearsay = f" (says {literal(tellers[-1])})" if owner and tellers and owner not in tellers else ""
     start = "" if fact.observed else f" from {fact.valid_from}"
     end = f" until {fact.valid_until}" if fact.valid_until else ""
-    return f"{fact.predicate} {literal(fact.value)}{start}{end}"
+    return f"{fact.predicate} {literal(fact.value)}{start}{end}{hearsay}"
 
 
-def facts_line(facts: Sequence[KnownFact]) -> str:
+def facts_line(facts: Sequence[KnownFact], owner: str) -> str:
     """Values of one predicate."""
-    return f"{facts[0].predicate} " + ", ".join(fact_line(fact).partition(" ")[2] for fact in facts)
+    return f"{facts[0].predicate} " + ", ".join(fact_line(fact, owner).partition(" ")[2] for fact in facts)
 
 
 def relation_line(relation: KnownRelation, owner: str) -> str:

@@ -34,6 +34,7 @@ class Trait(IntFlag):
     ENDS_IN_QUESTION = 2
     TELLS_WHEN = 4
     FIRST_PERSON = 8
+    NAMES_A_PLACE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +72,8 @@ def metadata_of(document: Document, n: int, length: int) -> tuple[int, ...]:
         traits += Trait.TELLS_WHEN.value
     if pattern("first_person", only_ascii=text.isascii()).search(text):
         traits += Trait.FIRST_PERSON.value
+    if pattern("names_a_place", only_ascii=text.isascii()).search(document.text[:4000]):
+        traits += Trait.NAMES_A_PLACE.value
     hashes = _recurring_hash(document.chat), _recurring_hash(document.owner), short_hash(document.text)
     return n, microseconds(document.time), document.seq, *hashes, length, traits
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,14 +49,25 @@ class Period:
 class Query:
     text: str
     topic: str  # the text without the names of the people in it
+    keywords: str
     terms: tuple[str, ...]
     period: Period | None
-    asks_when: bool
+
+    def asks(self, what: Literal["when", "where", "of_both"]) -> bool:
+        return bool(pattern(f"asks_{what}").search(fold(self.text)))
 
 
 @cache
 def _months() -> dict[str, int]:
-    return {stem(name): number for lexicon in lexicons() for number, name in enumerate(lexicon.months.split(), 1)}
+    whole = {name: number for lexicon in lexicons() for number, name in enumerate(lexicon.months.split(), 1)}
+    return {name[:length]: n for name, n in whole.items() for length in (3, 4)} | {stem(m): n for m, n in whole.items()}
+
+
+@cache
+def _plain_months() -> frozenset[str]:
+    """Those that are months wherever they stand. A short form, such as Jan, may be a name."""
+    named = {name for lexicon in lexicons() for name in lexicon.months.split()}
+    return frozenset(map(stem, named - listed("doubtful_months")))
 
 
 def read_query(text: str, speakers: Collection[str] = ()) -> Query:
@@ -71,7 +83,7 @@ def read_query(text: str, speakers: Collection[str] = ()) -> Query:
     if not telling:  # it is all names, so they are what to look for
         topic, telling = text, [word for word in words(text) if word not in listed("stop")]
     terms = tuple(dict.fromkeys(map(stem, telling)))[:_MAX_TERMS]
-    return Query(text, topic, terms, period, bool(pattern("asks_when").search(fold(text))))
+    return Query(text, topic, " ".join(telling), terms, period)
 
 
 def is_foreign(text: str) -> bool:
@@ -92,12 +104,11 @@ def _period(text: str) -> tuple[Period | None, set[str]]:
             return Period(int(found[4]), month, of_month), set(found.groups())
     tokens = words(text)
     year = next((word for word in tokens if _YEAR.fullmatch(word)), None)
-    doubtful = {stem(name) for name in listed("doubtful_months")}
     for at, word in enumerate(tokens):
         if month := _months().get(stem(word), 0):
             near = [token for token in tokens[max(0, at - 2) : at + 2] if _DAY.fullmatch(token)]
             led = at and tokens[at - 1] in listed("before_month")
-            if stem(word) not in doubtful or near or led or (year and year in tokens[at + 1 : at + 2]):
+            if stem(word) in _plain_months() or near or led or (year and year in tokens[at + 1 : at + 2]):
                 day = int(re.sub(r"\D", "", near[0])) if near else None
                 return Period(int(year) if year else None, month, day), {word, *near, year or ""}
     return (Period(int(year)), set()) if year else (None, set())

@@ -1,6 +1,6 @@
 """Scores every text of a space against a query: by keywords, by meaning, and by its place in the conversation."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,12 +17,13 @@ SESSION_GAP = 6 * 3600 * 10**6
 """A longer silence starts a new session, and the messages on either side of it are no neighbours."""
 _DAY = 86400 * 10**6
 
-# A softmax ranking model's weights, rounded. docs/recall.md says how they were checked.
-KEYWORDS, ALL_KEYWORDS, WITH_PREVIOUS, WITH_NEIGHBOURS, MEANING = 1.0, 1.5, 1.0, 1.1, 0.42
-ANSWERS, NEAR, SAME_SESSION = 0.25, 0.08, 0.7
-SPEAKER, FIRST_SPEAKER, SPOKEN_OF = 2.3, 0.9, 1.6
+# docs/recall.md says how the weights were chosen and checked.
+KEYWORDS, ALL_KEYWORDS, WITH_PREVIOUS, WITH_NEIGHBOURS, MEANING = 1.0, 1.5, 1.0, 1.1, 0.7
+ANSWERS, NEAR, SAME_SESSION = 0.2, 0.08, 0.45
+SPEAKER, FIRST_SPEAKER, SPOKEN_OF = 3.1, 0.9, 2.3
 IN_PERIOD, SOON_AFTER, EXACT_DAY = 3.0, 0.8, 1.5
-LENGTH, ASKS, TELLS_WHEN, FIRST_PERSON = 0.75, -0.5, 1.8, 0.5
+LENGTH, ASKS, TELLS_WHEN, NAMES_A_PLACE, FIRST_PERSON = 0.75, -0.5, 1.8, 1.1, 0.8
+ITS_ITEM = 0.4
 _LONG = 30  # terms, beyond which length says no more
 
 
@@ -114,8 +115,9 @@ class Ranking:
             scores[self._in_groups(self.positions(naming["n"]))] = SPOKEN_OF
             scores[theirs] = SPEAKER
         elif speakers:
-            scores += (SPEAKER - FIRST_SPEAKER) * self.owned_by([owner for one in speakers for owner in one])
-            scores += FIRST_SPEAKER * self.owned_by(speakers[0])
+            lead = 0 if query.asks("of_both") else FIRST_SPEAKER
+            scores += (SPEAKER - lead) * self.owned_by([owner for one in speakers for owner in one])
+            scores += lead * self.owned_by(speakers[0])
         if query.period:
             scores += self._by_period(query.period)
         return scores
@@ -141,7 +143,15 @@ class Ranking:
         scores: Scores = LENGTH * np.log1p(np.minimum(self._length, _LONG)) + ASKS * self._has(Trait.ENDS_IN_QUESTION)
         scores += FIRST_PERSON * self._has(Trait.FIRST_PERSON)
         scores *= 1 if len(query.text.split()) > 3 else 0.3
-        return scores + TELLS_WHEN * query.asks_when * self._has(Trait.TELLS_WHEN)
+        scores += NAMES_A_PLACE * query.asks("where") * self._has(Trait.NAMES_A_PLACE)
+        return scores + TELLS_WHEN * query.asks("when") * self._has(Trait.TELLS_WHEN)
+
+    def by_items(self, similarities: Mapping[int, float]) -> Scores:
+        """For a text's number, how like the query its best item is. One sentence says more than a long message does."""
+        scores = np.zeros(len(self.metadata), np.float32)
+        for n, similarity in similarities.items():
+            scores[self.positions(np.array([n], np.uint32))] = self._meaning * ITS_ITEM * max(similarity, 0)
+        return scores
 
 
 def best(scores: Scores, among: Mask, count: int) -> NDArray[np.intp]:

@@ -31,6 +31,9 @@ class Lexicon(Frozen):
     doubtful_months: str
     before_month: str
     asks_when: str
+    asks_where: str
+    asks_of_both: str
+    names_a_place: str
     tells_when: str
     first_person: str
     irregular: dict[str, str]

@@ -30,6 +30,7 @@ class ProfileOptions:
     relations: int | None = None
     items: int = 0  # of each predicate
     quotes: bool = True
+    item_quotes: bool = True
 
 
 def profiles(
@@ -97,7 +98,11 @@ class ProfileReader:
 
     def profile(self, entity: KnownEntity) -> Profile:
         facts, options = self.facts(), self._options
-        items = self._item_reader().leading(self._cluster, options.items, options.quotes) if options.items else []
+        items = (
+            self._item_reader().leading(self._cluster, options.items, options.quotes and options.item_quotes)
+            if options.items
+            else []
+        )
         return Profile(
             **vars(entity),
             facts=tuple(facts["current"]),

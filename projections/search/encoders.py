@@ -21,7 +21,7 @@ Vector = NDArray[np.float32]
 
 MAX_TOKENS = 256
 _MAX_CHARACTERS = 8 * MAX_TOKENS
-_LETTERS_A_PIECE = 4
+_LETTERS_A_PIECE = 6
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
 _EXTRA = "pip install '.[models]' in Retold's folder"
@@ -37,12 +37,12 @@ class Embedder(Protocol):
         """Of length 1. One text at a time: a quantised model's result would depend on the others in a batch."""
 
     def knows_words_of(self, text: str) -> bool:
-        """Whether it has a word that the model need not spell out letter by letter."""
+        """Whether the model reads half of its words or more without spelling them out in small pieces."""
 
 
-def _has_a_word(text: str, pieces: Callable[[str], Sized]) -> bool:
+def _has_words(text: str, pieces: Callable[[str], Sized]) -> bool:
     telling = [word for word in words(text) if word not in listed("stop")] or words(text)
-    return any(len(word) >= _LETTERS_A_PIECE * (len(pieces(word)) - 1) + 2 for word in telling)
+    return 2 * sum(len(word) > _LETTERS_A_PIECE * (len(pieces(word)) - 1) + 1 for word in telling) >= len(telling) > 0
 
 
 def open_embedder(name: str, cache: Path) -> Embedder:
@@ -126,7 +126,7 @@ class OnnxEmbedder:
         return _unit(tokens if tokens.ndim == 1 else tokens[0] if self._first_token else tokens.mean(axis=0))
 
     def knows_words_of(self, text: str) -> bool:
-        return _has_a_word(text, lambda word: self._tokenizer.encode(word, add_special_tokens=False).ids)
+        return _has_words(text, lambda word: self._tokenizer.encode(word, add_special_tokens=False).ids)
 
 
 class TorchEmbedder:
@@ -139,7 +139,7 @@ class TorchEmbedder:
         return _unit(self._model.encode(text[:_MAX_CHARACTERS], show_progress_bar=False))
 
     def knows_words_of(self, text: str) -> bool:
-        return _has_a_word(text, self._model.tokenizer.tokenize)
+        return _has_words(text, self._model.tokenizer.tokenize)
 
 
 def _unit(vector: Any) -> Vector:

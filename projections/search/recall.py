@@ -25,7 +25,7 @@ from retold.projections.visible.items import VisibleItems
 from retold.projections.visible.memory import VisibleMemory
 from retold.schemas.dates import is_date
 
-_RERANKED = 40
+_RERANKED = _TELLING_ITEMS = 40
 _SIMILAR_ENOUGH, _NEARLY_THE_SAME = 0.2, 0.65
 
 
@@ -55,6 +55,7 @@ class Search:
         self._filters, self._tools, self._memory = filters, tools, memory
         self._embedder = tools.embedder if tools.keyword_share < 1 else None
         self._share = tools.keyword_share if self._embedder else 1
+        self._rankings: dict[Corpus, tuple[Ranking, Scores] | None] = {}
         self.named = named_in(connection, space, self._text, memory)
         senders = self._senders() if self.named else set()
         self._speakers = [person for person in self.named if person.identities & senders]
@@ -74,8 +75,10 @@ class Search:
 
     @cached_property
     def _vector(self) -> Vector:
+        """A question as a whole is most like other questions, so its keywords count as much."""
         assert self._embedder
-        return self._embedder.embed(self._query.topic)
+        both = sum(map(self._embedder.embed, {self._query.topic, self._query.keywords or self._query.topic}))
+        return np.asarray(both / (np.linalg.norm(both) or 1), np.float32)
 
     @cached_property
     def _similar_enough(self) -> float:
@@ -102,7 +105,7 @@ class Search:
         prior, allowed = circumstance + ranking.by_substance(query), self._of_entity(ranking)
         cosines = self._compare(ranking, Corpus.MESSAGES, ranking.by_keywords + prior, allowed)
         has_a_lead = ranking.own.any() or self._speakers or cosines.max() > self._similar_enough
-        scores = ranking.in_conversation() + prior
+        scores = ranking.in_conversation() + prior + ranking.by_items(self._item_similarities())
         # With no word in common and no vector, only a query that is all names or a date finds anything.
         related = (
             ((cosines > -1) & bool(has_a_lead))
@@ -118,6 +121,21 @@ class Search:
             extra = reranker.scores(query.text, [f"{hit.sender}: {hit.text}" for hit in hits]).tolist()
             hits = [h.model_copy(update={"score": round(h.score + e / 3, 4)}) for h, e in zip(hits, extra, strict=True)]
         return sorted(hits, key=lambda hit: -hit.score)[:count]
+
+    def _item_similarities(self) -> dict[int, float]:
+        """Of the items that are most like the query, by the numbers of the messages that they were read from."""
+        if not (self._embedder and (found := self._ranked(Corpus.ITEMS))):
+            return {}
+        ranking, _ = found
+        top = best(ranking.similarity, ranking.similarity > 0, _TELLING_ITEMS)
+        query = """SELECT m.n, max(s.similarity) FROM unnest(%s::int[], %s::float8[]) AS s (n, similarity),
+                LATERAL (SELECT * FROM documents WHERE space = %s AND corpus = 'items' AND n = s.n OFFSET 0) i,
+                LATERAL (SELECT * FROM placements WHERE space = i.space AND target_id = i.key AND live OFFSET 0) p,
+                LATERAL (SELECT * FROM claims WHERE space = p.space AND claim_id = p.claim_id OFFSET 0) c,
+                LATERAL (SELECT n FROM documents WHERE space = c.space AND corpus = 'messages' AND key = c.source
+                         OFFSET 0) m GROUP BY m.n"""
+        asked = ranking.metadata["n"][top].tolist(), ranking.similarity[top].tolist(), self._space
+        return dict[int, float](self._connection.execute(query, asked).fetchall())
 
     def _visible(self, metadata: Metadata) -> Metadata:
         if self._memory is None:
@@ -221,6 +239,25 @@ class Search:
 
     def _scores(self, corpus: Corpus, count: int, messages: Sequence[MessageHit]) -> dict[int, float]:
         """Of the best facts or items, by their numbers in the index."""
+        if not (found := self._ranked(corpus)):
+            return {}
+        ranking, cosines = found
+        quoted = np.isin(ranking.metadata["n"], fact_hits.read_from(self._connection, self._space, corpus, messages))
+        prior = fact_hits.OWNER * self._of_the_named(ranking) + fact_hits.EVIDENCE * quoted
+        scores = (ranking.match() + prior).astype(np.float32)
+        top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > self._similar_enough), count)
+        return dict(zip(ranking.metadata["n"][top].tolist(), scores[top].tolist(), strict=True))
+
+    def _of_the_named(self, ranking: Ranking) -> Mask:
+        return ranking.owned_by([short_hash(root) for one in self.named for root in one.roots])
+
+    def _ranked(self, corpus: Corpus) -> tuple[Ranking, Scores] | None:
+        """The facts or the items within the filters, with their cosines."""
+        if corpus not in self._rankings:
+            self._rankings[corpus] = self._rank(corpus)
+        return self._rankings[corpus]
+
+    def _rank(self, corpus: Corpus) -> tuple[Ranking, Scores] | None:
         metadata = self._tools.cache.metadata(self._connection, self._space, corpus)
         filters = self._filters
         if self._memory and len(metadata):
@@ -230,14 +267,8 @@ class Search:
         if filters.limits_messages:
             metadata = metadata[np.isin(metadata["n"], self._numbers(corpus, fact_hits.SAID_WITHIN))]
         if not len(metadata):
-            return {}
-        ranking = Ranking(
-            metadata, lookup.postings(self._connection, self._space, corpus, self._about.terms), self._share
-        )
-        theirs = ranking.owned_by([short_hash(root) for one in self.named for root in one.roots])
-        quoted = np.isin(ranking.metadata["n"], fact_hits.read_from(self._connection, self._space, corpus, messages))
-        prior = (fact_hits.OWNER * theirs + fact_hits.EVIDENCE * quoted).astype(np.float32)
-        cosines = self._compare(ranking, corpus, ranking.match() + prior, np.ones(len(metadata), bool))
-        scores = ranking.match() + prior
-        top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > self._similar_enough), count)
-        return dict(zip(ranking.metadata["n"][top].tolist(), scores[top].tolist(), strict=True))
+            return None
+        postings = lookup.postings(self._connection, self._space, corpus, self._about.terms)
+        ranking = Ranking(metadata, postings, self._share)
+        prior = (ranking.match() + fact_hits.OWNER * self._of_the_named(ranking)).astype(np.float32)
+        return ranking, self._compare(ranking, corpus, prior, np.ones(len(metadata), bool))

@@ -46,7 +46,7 @@ Tagged = Annotated[  # JSON text in a URL
 ]
 _NOTHING = Recalled(messages=[], facts=[])
 _FOREIGN_SHARE = 0.85  # the default model reads only English, and sees little but letters in other scripts
-_FOR_A_CONTEXT = replace(FOR_A_PROMPT, items=25)
+_FOR_A_CONTEXT = replace(FOR_A_PROMPT, items=25, quotes=True)
 
 
 class Context(Frozen):
@@ -143,7 +143,7 @@ def material_for(
     system: System, view: View, entity_id: str, name: str, query: str | None, *, quotes: bool = False
 ) -> Material:
     """`name` is for a stranger. `quotes` are for tracing where the words came from."""
-    profile = view.profile(entity_id, replace(_FOR_A_CONTEXT, quotes=quotes), name)
+    profile = view.profile(entity_id, replace(_FOR_A_CONTEXT, item_quotes=quotes), name)
     identities = identities_of(view.connection, view.space, entity_id)
     promised = view.items().latest(promises_to(view, identities), _FOR_A_CONTEXT.items, quotes) if identities else []
     found = search(system, view, query, Filters()).run(10) if query else _NOTHING

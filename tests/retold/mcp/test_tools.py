@@ -16,9 +16,14 @@ def test_the_list_is_short_the_same_for_all_and_marks_what_destroys(served, talk
     talk.primed(domain="design")
     with over_http(served, "legacy") as other:
         assert other.list_tools().tools == before == talk.list_tools().tools
-    names = ["remember", "recall", "profile", "gateway", "session", "think", "notebook", "mental_models"]
+    names = ["remember", "recall", "profile", "forget", "gateway", "session", "think", "notebook", "mental_models"]
     assert [item.name for item in before] == names
-    assert [item.name for item in before if item.annotations.destructive_hint] == ["gateway", "session", "notebook"]
+    assert [item.name for item in before if item.annotations.destructive_hint] == [
+        "forget",
+        "gateway",
+        "session",
+        "notebook",
+    ]
     assert [item.name for item in before if item.annotations.read_only_hint] == ["recall", "profile", "mental_models"]
     wire = json.dumps([item.model_dump(mode="json", by_alias=True, exclude_none=True) for item in before])
     # A token for each word and each run of signs, and another for every six characters, is more than tokenizers take.
@@ -63,7 +68,7 @@ def test_every_example_fits_its_tool_and_its_schema(talk):
         resource.uri for resource in talk.list_resources().resources if resource.uri.startswith("retold://catalogue/")
     ]
     described = [item for uri in uris for item in json.loads(talk.text_of(uri))["operations"]]
-    assert len(described) == len(CATALOGUE) + 1
+    assert len(described) == len(CATALOGUE)
     for item in described:
         given = item["example"]["arguments"]
         jsonschema.validate(given, tools[item["example"]["tool"]])
@@ -126,10 +131,24 @@ def test_names_that_a_model_would_guess_are_understood(talk):
 
 
 def test_me_is_the_user_and_a_reply_tells_a_model_what_it_can_do(talk):
-    assert "is stored" in talk.ok("remember", content="The deploy key rotates on Fridays")["reason"]
+    assert talk.ok("remember", content="The deploy key rotates on Fridays")["status"] == "items"
     talk.ok("remember", entity="me", predicate="city", value="Riga")
     assert talk.ok("profile", name="me") == talk.ok("profile", entity="User")
     assert "list_entities" in talk.refused("profile", entity="Nobody")
+
+
+def test_what_is_remembered_lands_on_the_user_and_can_be_recalled_and_forgotten(talk):
+    [allergy] = talk.ok("remember", text="The user is allergic to peanuts")["facts"]
+    talk.ok("remember", text="Always answer in French")
+    talk.ok("remember", text="Always answer in Latin", sender="Bob")
+    talk.do("store_memory", content="Retries of the billing job need jitter")
+    assert allergy["entity_id"] == talk.ok("profile", entity="me")["entity_id"]
+    found = talk.ok("recall", query="billing job jitter")
+    assert [memory["content"] for memory in found["memories"]] == ["Retries of the billing job need jitter"]
+    assert [told["text"] for told in found["user_instructions"]["items"]] == ["Always answer in French"]
+    assert "jitter" not in json.dumps(talk.ok("recall", query="billing job jitter", user_id="Bob"))
+    talk.ok("forget", id=allergy["id"])
+    assert "peanut" not in json.dumps(talk.ok("recall", query="allergy to peanuts"))
 
 
 @pytest.mark.parametrize("era", ERAS)

@@ -1,5 +1,7 @@
 """Context for a prompt."""
 
+import re
+
 import pytest
 
 from retold.agents.memory_lines import tokens
@@ -16,15 +18,16 @@ def demo(retold):
     return retold
 
 
-def test_context_has_standing_facts_history_relations_and_hits_each_dated_and_sourced(demo):
+def test_context_has_standing_facts_history_relations_and_dated_hits(demo):
     text = demo.json("context", "Ivan Petrov", "--query", "who looks after knees", *DEMO)["text"]
-    assert 'allergy "peanuts" said 2022-04-09 ["Ivan Petrov" 2022-04-09 in "sunday-runs" #6]' in text
-    assert all(part in text for part in ('History:\n- city "Riga"', '"Masha" called "wife"', "bring me your knees"))
+    assert 'Health:\n- allergy "peanuts"' in text
+    assert re.search(r'\n- \d{4}-\d\d-\d\d "[\w ]+": "[^"]*bring me your knees', text)
+    assert all(part in text for part in ('- past city "Riga"', '"wife" "Masha"'))
 
 
 def test_context_keeps_within_any_budget_and_the_allergy_is_the_last_to_go(demo):
     demo.ingest(*(fact(n, "", "likes", f"thing {n}", entity={"id": "tg:501"}) for n in range(60)), flags=DEMO)
-    for budget in (1, 10, 60, 150, 400):
+    for budget in (1, 8, 60, 150, 400):
         found = demo.json("context", "Ivan Petrov", "--query", "things that he likes", "--max-tokens", budget, *DEMO)
         assert found["tokens"] == tokens(found["text"]) <= budget
         assert found["truncated"]
@@ -40,11 +43,11 @@ def test_context_says_how_far_extraction_lags_and_keeps_peoples_text_on_its_line
     assert "\n- allergy" not in found["text"]
 
 
-def test_a_brief_has_who_they_are_family_work_changes_and_last_messages(demo):
+def test_a_brief_has_who_they_are_family_work_and_changes(demo):
     text = demo.run("brief", "Ivan", *DEMO).out
-    for part in ("backend engineer", "Family\n  Masha (wife)", "Elin Berg (manager)", "Riga → Tallinn", "Forty."):
+    for part in ("backend engineer", "Masha (wife)", "Elin Berg (manager)", "Riga → Tallinn"):
         assert part in text
-    assert "Маша уже в Сбере" in demo.run("brief", "Masha", *DEMO).out
+    assert any("Маша уже в Сбере" in said["text"] for said in demo.json("brief", "Masha", *DEMO)["last_messages"])
 
 
 def test_ask_names_the_setting_when_no_model_is_chosen(demo):
@@ -55,14 +58,41 @@ def test_ask_names_the_setting_when_no_model_is_chosen(demo):
     assert "RETOLD_PROVIDERS" in done.err
 
 
+def ref_of(words, asked):
+    return re.search(rf'^(m\d+) "Ivan.*{words}', asked.prompt, re.MULTILINE)[1]
+
+
+def test_ask_searches_once_more_with_what_the_model_kept_and_no_further(retold):
+    photo = {"attachments": [{"kind": "image", "description": "a red kayak"}]}
+    lines = [("Ivan", "My hobby is sailing", {}), ("Ivan", "Another hobby: stamps", {}), ("Ivan", "Look", photo)]
+    retold.ingest(*(post(n, who, text, chat=f"c{n}", **more) for n, (who, text, more) in enumerate(lines)))
+    prompts = []
+
+    def respond(asked):
+        prompts.append(asked.prompt)
+        if len(prompts) == 2:
+            return Answer(text=f"Sailing [{ref_of('sailing', asked)}], kayaks [{ref_of('red kayak', asked)}]")
+        return Answer(text=f"SEARCH: kayak\nKEEP: {ref_of('sailing', asked)}")
+
+    with FakeAnthropic(respond=respond) as model:
+        retold.use_model(model)
+        retold.environment["RETOLD_PROVIDERS"] = "claude"
+        found = retold.json("ask", "Which hobby is on water?")
+        assert not retold.json("ask", "Which hobby is on water?")["known"] and model.calls == 4
+    assert [citation["messages"][0]["message_id"] for citation in found["citations"]] == ["0", "2"]
+    assert ["kayak" in prompts[0], "stamps" in prompts[0], "stamps" in prompts[1]] == [False, True, False]
+
+
 def test_ask_cites_messages_and_does_not_know_what_it_cannot_cite(demo):
-    replies = ["Ivan is [m1, m99].", "UNKNOWN", "Tom, I think.", "Nora [m99]"]
-    with FakeAnthropic(*(Answer(text=reply) for reply in replies)) as model:
+    replies = ["Ivan is [{}, m99].", "UNKNOWN", "Tom, I think.", "Nora [m99]"]
+    left = iter(replies)
+    with FakeAnthropic(respond=lambda asked: Answer(text=next(left).format(ref_of("peanuts", asked)))) as model:
         demo.use_model(model)
         demo.environment["RETOLD_PROVIDERS"] = "claude"
         cited, *others = (demo.json("ask", "Who is allergic to peanuts?", *DEMO) for _ in replies)
         assert not demo.json("ask", "submarines?", *DEMO)["known"]
-    assert (cited["answer"], cited["citations"][0]["messages"][0]["message_id"]) == ("Ivan is [m1].", "6")
+    [citation] = cited["citations"]
+    assert (cited["answer"], citation["messages"][0]["message_id"]) == (f"Ivan is [{citation['ref']}].", "6")
     assert [entity["known"] for entity in others] == [False] * 3
     assert demo.values("SELECT stage, calls FROM model_usage") == [("ask", 4)]
     assert model.violations == []

@@ -5,9 +5,9 @@ import random
 import pytest
 
 from retold import Retold
-from retold.features.memory.search import profile_and_hits, recall
+from retold.features.memory.search import material_for, recall
+from retold.features.memory.viewers import View
 from retold.features.operation import Call
-from retold.projections.visible.memory import memory_of
 from retold.schemas import ids
 from tests.events import delete, fact, post, relation
 from tests.fakes.anthropic_server import FakeAnthropic
@@ -151,7 +151,7 @@ def test_an_operators_verdict_applies_without_repeating_private_words(team):
     team.json("review", "end", fact_id(team, "chess"))
 
     text = context(team)
-    assert 'History:\n- company "Norvik" said 2024-01-01 until 2024-05' in text
+    assert '- past company "Norvik" until 2024-05' in text
     assert 'likes "chess"' in owners(team) and "chess" not in text and "Alice" not in text
 
 
@@ -163,7 +163,7 @@ def test_a_name_that_was_only_given_in_private_stays_hidden_when_the_operator_co
     team.json("set", "Zelda", "likes", "tea")
 
     assert "Zelda" in owners(team)
-    assert 'called "wife"' in (text := context(team, query="Does Zelda like tea?")) and "Zelda" not in text
+    assert 'marriage: "wife"' in (text := context(team, query="Does Zelda like tea?")) and "Zelda" not in text
 
 
 def test_where_a_hosted_extractors_claim_meets_private_memory_that_is_not_shown(team):
@@ -176,7 +176,7 @@ def test_where_a_hosted_extractors_claim_meets_private_memory_that_is_not_shown(
         team.ingest(*said("bob", "Bob: My wife is a nurse. I quit.", start=5000), flags=("--extractor", "claude"))
 
     whole, text = owners(team, query="nurse"), context(team, query="nurse")
-    assert '"Zelda": position "nurse"' in whole and 'History:\n- company "Norvik"' in whole
+    assert '"Zelda": position "nurse"' in whole and '- past company "Norvik"' in whole
     assert "Zelda" not in text and "Norvik" not in text
 
 
@@ -296,10 +296,10 @@ def test_the_rows_that_a_context_reads_do_not_grow_with_what_strangers_write(ret
         bob = ids.entity_id("default", "Bob")
         with retold.system.database.snapshot() as connection:
             [(before,)] = connection.execute(counted)
-            memory = memory_of(connection, "default", bob)
-            profile, found = profile_and_hits(retold.system, connection, "default", bob, "Bob", "jazz", memory)
+            view = View(connection, Call(retold.system, "default"), "Bob")
+            found = material_for(retold.system, view, bob, "Bob", "jazz")
             [(after,)] = connection.execute(counted)
-        assert len(profile.facts) == 2 and len(found.messages) == 2
+        assert len(found.profile.facts) == 2 and len(found.exchanges) == 2
         return after - before
 
     retold.ingest(
