@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := schemas agents projections streams retold
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary cryptography --constraint constraints.txt
 
-.PHONY: install demo bench browser test test-models lint kafka kafka-stop schemas constraints
+.PHONY: install demo bench programs test test-models lint kafka kafka-stop schemas constraints
 
 install: .venv/.installed
 
@@ -11,14 +11,15 @@ demo: install
 	@$(BIN)/retold demo
 
 test:
-	@$(MAKE) --no-print-directory --jobs 2 lint browser
+	@$(MAKE) --no-print-directory --jobs 2 lint programs
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
-# For the browser tests. Where there is no apt, install Chromium yourself, and put it on PATH.
-browser:
-	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || { \
+# For the tests. Where there is no apt, install Chromium and PgBouncer yourself, and put them on PATH.
+programs:
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || missing=chromium; \
+	PATH="$$PATH:/usr/sbin" command -v pgbouncer >/dev/null || missing="$$missing pgbouncer"; [ -z "$$missing" ] || { \
 	  as_root=$$([ $$(id -u) = 0 ] || echo sudo); $$as_root apt-get update -qq && \
-	  $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null; }
+	  $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing >/dev/null; }
 
 bench: .venv/.developing
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -44,10 +45,11 @@ kafka-stop: install
 schemas: install
 	$(BIN)/python -m retold.schemas.publish schemas/json
 
-# Pins the newest versions that pyproject.toml allows.
+# Pins the newest versions that pyproject.toml allows. Two have no wheel for Intel Macs, where pip chooses one that has.
 constraints:
 	set -e; fresh=$$(mktemp -d); $(PYTHON) -m venv $$fresh; $$fresh/bin/pip install --quiet '.[dev,openai]'; \
-	$$fresh/bin/pip list --format freeze --exclude retold --exclude pip --exclude setuptools > constraints.txt; rm -r $$fresh
+	$$fresh/bin/pip list --format freeze --exclude retold --exclude pip --exclude setuptools \
+	| sed -E '/^(cryptography|onnxruntime)==/s/$$/; sys_platform != "darwin" or platform_machine != "x86_64"/' > constraints.txt; rm -r $$fresh
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retold needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -9,7 +9,7 @@ COPY agents agents
 COPY projections projections
 COPY streams streams
 COPY retold retold
-RUN /opt/retold/bin/pip install --no-cache-dir -c constraints.txt ".[formats,openai]"
+RUN /opt/retold/bin/pip install --no-cache-dir -c constraints.txt ".[formats,openai,otel]"
 
 FROM python:3.11-slim-bookworm
 # A new volume takes its owner from the folder that it is mounted on.

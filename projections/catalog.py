@@ -9,7 +9,7 @@ from sqlalchemy.schema import CreateIndex, CreateTable
 
 from retold.projections.built_in import BuiltIn
 from retold.projections.db import analysts
-from retold.projections.db.database import LOG, STATE, VIEWS, Connection, column, scalar, setting
+from retold.projections.db.database import LOG, STATE, VIEWS, Connection, column, scalar, set_search_path, setting
 from retold.projections.registry import BUILT_IN, VIEW_NAMES, tables_of
 from retold.schemas.errors import Misconfigured
 
@@ -83,15 +83,10 @@ def _ddl(statement: CreateTable | CreateIndex) -> str:
     return str(statement.compile(dialect=postgresql.dialect(paramstyle="named")))  # type: ignore[no-untyped-call]
 
 
-def search_path(schema: str) -> str:
-    """Tables that are not being built in the schema are found live."""
-    return f"search_path = {schema}, {STATE}, {LOG}, public"
-
-
 def begin_next(connection: Connection, tables: Sequence[Table]) -> None:
-    """Makes empty tables, and points the connection at them."""
+    """Makes empty tables, and points the connection at them. Those that are not being built are found live."""
     drop_next(connection)
-    connection.execute(f"CREATE SCHEMA {NEXT_STATE}; SET {search_path(NEXT_STATE)}")
+    connection.execute(f"CREATE SCHEMA {NEXT_STATE}; {set_search_path(NEXT_STATE)}")
     create_tables(connection, tables)
     # Statistics would call a newly imported space empty, and Postgres would then scan it for every lookup.
     connection.execute(";".join(f"ALTER TABLE {table.name} ALTER space SET STATISTICS 0" for table in tables))

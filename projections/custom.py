@@ -10,7 +10,18 @@ from retold.projections import catalog
 from retold.projections.catalog import Entry
 from retold.projections.comparison import Difference, compare, hashes
 from retold.projections.db import analysts
-from retold.projections.db.database import LOG, STATE, VIEWS, Connection, Lock, arrays, column, lock_sql, scalar
+from retold.projections.db.database import (
+    LOG,
+    STATE,
+    VIEWS,
+    Connection,
+    Lock,
+    arrays,
+    column,
+    lock_sql,
+    scalar,
+    set_search_path,
+)
 from retold.projections.projection import Projection
 from retold.schemas.errors import Conflict
 from retold.schemas.events.envelope import Event
@@ -46,7 +57,7 @@ def begin(connection: Connection, projection: Projection, schema: str) -> Entry:
     ):
         raise Conflict(f"Retold has a table called {logs[0]}; rename it")
     drop(connection, entry)
-    connection.execute(f"CREATE SCHEMA {schema}; SET LOCAL {catalog.search_path(schema)}")
+    connection.execute(f"CREATE SCHEMA {schema}; {set_search_path(schema, local=True)}")
     catalog.create_tables(connection, sort_tables(projection.tables))
     catalog.create_indexes(connection, projection.tables)
     connection.execute(f"""CREATE TABLE {_delivered(name)} (
@@ -80,7 +91,7 @@ def is_whole(connection: Connection, entry: Entry) -> bool:
 def write_to(connection: Connection, entry: Entry, seconds: int) -> None:
     """For the rest of the transaction."""
     limit = f"SET LOCAL statement_timeout = '{seconds}s'"
-    connection.execute(f"{limit}; SET LOCAL {catalog.search_path(entry.schema)}")
+    connection.execute(f"{limit}; {set_search_path(entry.schema, local=True)}")
 
 
 def keep_hashes(connection: Connection, tables: Sequence[str]) -> None:

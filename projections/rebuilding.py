@@ -7,7 +7,7 @@ import psycopg
 
 from retold.projections import catalog, registry
 from retold.projections.built_in import BuiltIn
-from retold.projections.db.database import Connection, Database, Lock, first_line
+from retold.projections.db.database import Connection, Database, Lock, first_line, set_search_path
 from retold.projections.erasures import progress
 from retold.schemas.errors import Misconfigured
 
@@ -28,7 +28,7 @@ def exclusive(database: Database) -> Iterator[Connection]:
 
 def write_to_next(connection: Connection) -> None:
     """Half-built tables are thrown away after a crash, and the switch's own commit flushes all before it."""
-    connection.execute(f"SET {catalog.search_path(catalog.NEXT_STATE)}; SET synchronous_commit = off")
+    connection.execute(f"{set_search_path(catalog.NEXT_STATE)}; SET synchronous_commit = off")
 
 
 def finish(connection: Connection, projections: Sequence[BuiltIn], *, large: bool) -> None:

@@ -8,6 +8,7 @@ from psycopg import sql
 
 from retold.projections.db.database import LOG, STATE, VIEWS, Connection, column, scalar
 from retold.schemas.errors import Unavailable
+from retold.schemas.topics import ALL_SPACES
 
 _WITHOUT_TEXT: dict[str, tuple[str, ...]] = {
     "messages": ("text", "metadata", "attachments"),
@@ -77,6 +78,8 @@ def _in_spaces(spaces: Sequence[str]) -> sql.Composed:
     expects one row in a whole space, and scans the space for each lookup. The OR keeps the policy out of lookups by
     key, and the repeats make a scan of the space look dearer than one.
     """
+    if ALL_SPACES in spaces:
+        return sql.SQL("true").format()
     return sql.SQL("space = ANY ({}::text[]) OR space = ANY ({}::text[])").format(list(spaces), [*spaces[:1]] * 5)
 
 

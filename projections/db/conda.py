@@ -1,7 +1,6 @@
 """Fetches programs and models from conda-forge, once, into the cache."""
 
 import asyncio
-import fcntl
 import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +14,8 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def file_lock(path: Path) -> Iterator[None]:
+    import fcntl  # Windows has none, and needs no lock with a database of its own
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -15,6 +15,7 @@ from psycopg.types.json import set_json_loads
 from sqlalchemy import QueuePool
 
 from retold.projections.db.embedded import EmbeddedPostgres
+from retold.projections.db.server_check import check_server
 from retold.schemas.errors import Misconfigured, Unavailable
 
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -55,9 +56,17 @@ def lock_sql(kind: int, key: int | str = 0, *, shared: bool = False, session: bo
     return f"CASE WHEN pg_try_{name} THEN NULL WHEN {EVICT_ANALYSTS} >= 0 THEN pg_{name} END"
 
 
+def set_search_path(*first: str, local: bool = False) -> str:
+    """A statement that puts these schemas before the usual ones. pgvector may be in any."""
+    usual = ", ".join((*first, STATE, LOG, "public"))
+    pgvector = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'"
+    return f"SELECT set_config('search_path', concat_ws(', ', '{usual}', ({pgvector})), {local})"
+
+
 class Database:
     def __init__(self, server: str | EmbeddedPostgres) -> None:
         self._server = re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", server) if isinstance(server, str) else server
+        self._checked = False
         # The pool calls DBAPI's methods only, which psycopg has.
         self._pool = QueuePool(cast(Any, lambda: self.connect()), pool_size=8, max_overflow=24, timeout=300)
 
@@ -74,6 +83,10 @@ class Database:
         server = self._server
         try:
             if isinstance(server, str):
+                if not self._checked:
+                    with _connect(server) as first:
+                        check_server(first, lambda: _connect(server))
+                    self._checked = True
                 return _open(server)
             try:
                 return _open(server.conninfo)
@@ -136,12 +149,16 @@ class Database:
         self._pool.dispose()
 
 
-def _open(conninfo: str) -> Connection:
+def _connect(conninfo: str) -> Connection:
     patience = {"connect_timeout": 8, "keepalives_idle": 20, "tcp_user_timeout": 60_000, "application_name": "retold"}
     options: dict[str, Any] = patience | conninfo_to_dict(conninfo) | {"client_encoding": "utf8"}
     # Statements take arrays of any length, for which one cached plan would often be the wrong one.
-    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
-    connection.execute(f"SET search_path = {STATE}, {LOG}, public; SET timezone = 'UTC'; SET jit = off")
+    return psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+
+
+def _open(conninfo: str) -> Connection:
+    connection = _connect(conninfo)
+    connection.execute(f"{set_search_path()}; SET timezone = 'UTC'; SET jit = off")
     set_json_loads(orjson.loads, connection)
     return connection
 

@@ -2,18 +2,19 @@
 
 import logging
 import os
-import pwd
 import secrets
 import shutil
 import socket
 import stat
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from psycopg.conninfo import make_conninfo
 
@@ -22,11 +23,16 @@ from retold.projections.db.embedded_move import is_outside, move_home
 from retold.schemas import ids
 from retold.schemas.errors import Misconfigured, Unavailable
 
+if TYPE_CHECKING:
+    import pwd
+
 log = logging.getLogger(__name__)
 
 PACKAGES = ("postgresql 18.*", "pgvector >=0.8,<1")
 _SOCKET_PORT = 5432  # with no TCP, it only names the socket
 _PORT_FILE, _ID_FILE, _ERASED_FILE = "loopback.port", "retold.id", "retold.erased"
+# Postgres's own C.UTF-8, since older macOS has none.
+_LOCALE = ("--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8")
 _MAX_SOCKET_FOLDER = 85  # a Unix socket's path holds about 100 bytes
 
 # Postgres refuses to run as root, and the user that it runs as instead cannot enter /root.
@@ -158,8 +164,8 @@ class EmbeddedPostgres:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
         self._give_away(draft)
-        options = ("-E", "UTF8", "--locale=C.UTF-8", "-U", "retold", "--auth-local=trust", "--auth-host=scram-sha-256")
-        done = self._run("initdb", *options, folder=draft)
+        options = ("-E", "UTF8", "-U", "retold", "--auth-local=trust", "--auth-host=scram-sha-256")
+        done = self._run("initdb", *options, *_LOCALE, folder=draft)
         if done.returncode:
             raise Unavailable(f"cannot create the embedded database in {target}: {_last_line(done.stdout)}")
         with (draft / "postgresql.conf").open("a") as file:
@@ -268,8 +274,12 @@ def _free(port: int) -> int | None:
         return None
 
 
-def _account() -> pwd.struct_passwd | None:
+def _account() -> "pwd.struct_passwd | None":
     """Whom the server runs as, if not as ourselves."""
+    if sys.platform == "win32":
+        raise Misconfigured("the embedded database does not run on Windows; set RETOLD_DATABASE_URL, or use WSL")
+    import pwd
+
     return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 

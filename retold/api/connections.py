@@ -1,7 +1,7 @@
 """Drops the connections of clients that send or read too slowly. Uvicorn would wait for them for ever."""
 
 import asyncio
-import resource
+import sys
 from typing import Any
 
 import h11
@@ -104,6 +104,10 @@ class _Watchdog:
 
 
 def _most_open() -> int:
+    if sys.platform == "win32":
+        return 10_000
+    import resource
+
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return files // 3 if files > 0 else 10_000  # an upload takes two, and Postgres and Kafka need some
 

@@ -32,6 +32,8 @@ def serve(host: str, port: int, allowed: Sequence[str], json: bool) -> None:
 
 def _allow_more_files() -> None:
     """Each connection is an open file, and a shell's usual limit is 256 or 1,024."""
+    if sys.platform == "win32":
+        return
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -88,19 +90,31 @@ def revoke(key_id: str, json: bool) -> None:
 
 @command()
 @click.argument("name", required=False, type=Text())
-@click.option("--space", "spaces", type=Space(), multiple=True, default=["default"], help="Repeatable.")
+@click.option("--space", "spaces", type=Space(), multiple=True, help="Repeatable.  [default: default]")
+@click.option("--all-spaces", is_flag=True, help="Every space, also those that come later.")
 @click.option("--no-text", is_flag=True, help="Withhold message text, quotes, and all that may repeat them.")
 @click.option("--port", type=click.IntRange(1024, 65535), help="For embedded Postgres.  [default: a free one]")
 @click.option("--list", "listing", is_flag=True, help="List the logins.")
 @click.option("--revoke", is_flag=True, help="Drop the login NAME.")
 def grant(
-    name: str | None, spaces: Sequence[str], no_text: bool, port: int | None, listing: bool, revoke: bool, json: bool
+    name: str | None,
+    spaces: Sequence[str],
+    all_spaces: bool,
+    no_text: bool,
+    port: int | None,
+    listing: bool,
+    revoke: bool,
+    json: bool,
 ) -> None:
     """Print a read-only Postgres login, which the database confines to the chosen spaces."""
     from retold.features.admin import analysts
+    from retold.schemas.inbound import DEFAULT_SPACE
+    from retold.schemas.topics import ALL_SPACES
 
     if revoke and not name:
         raise click.UsageError("name the login to revoke")
+    if spaces and all_spaces:
+        raise click.UsageError("give --space or --all-spaces, and not both")
     if listing:
         found = perform(analysts.list_logins, None)
         rows = [(login.name, ", ".join(login.spaces), "yes" if login.with_text else "no") for login in found]
@@ -109,9 +123,11 @@ def grant(
         perform(analysts.revoke_login, None, name)
         answer(json, {"revoked": name}, "Revoked.")
     else:
-        login = perform(analysts.grant, None, name, spaces, not no_text, port)
+        login = perform(
+            analysts.grant, None, name, [ALL_SPACES] if all_spaces else spaces or [DEFAULT_SPACE], not no_text, port
+        )
         answer(json, login, login.url)
-        readable = ", ".join(spaces) + ", without text" * no_text
+        readable = ("all spaces" if all_spaces else ", ".join(login.spaces)) + ", without text" * no_text
         complain(f"{login.name} may read {readable}. The password is shown only now.")
 
 

@@ -132,3 +132,15 @@ def test_a_login_of_another_postgres_holds_up_nothing_by_its_locks(retold, postg
         assert process.wait(90) == 0, process.log.read_text()
     assert len(retold.facts()) == len(arguments)
     retold.json("grant", space, "--revoke")
+
+
+def test_a_login_for_all_spaces_reads_later_ones_too_until_it_is_granted_anew(embedded):
+    assert embedded.run("grant", "--all-spaces", "--space", "ours").code == 2
+    with connect(embedded.json("grant", "everywhere", "--all-spaces", "--no-text")) as connection:
+        embedded.ingest(*chat("Cy Fox: I live in Bern", space="later"))
+        seen = "SELECT DISTINCT space FROM current_facts ORDER BY 1"
+        assert connection.execute(seen).fetchall() == [("later",), ("ours",), ("theirs",)]
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            connection.execute("SELECT text FROM messages")
+        embedded.json("grant", "everywhere", "--space", "ours")
+        assert connection.execute(seen).fetchall() == [("ours",)]
