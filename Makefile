@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SOURCE := schemas agents projections streams retold
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary cryptography --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: install demo bench programs test test-models lint kafka kafka-stop schemas constraints
 
@@ -45,11 +45,11 @@ kafka-stop: install
 schemas: install
 	$(BIN)/python -m retold.schemas.publish schemas/json
 
-# Pins the newest versions that pyproject.toml allows. Two have no wheel for Intel Macs, where pip chooses one that has.
+# Pins the newest versions that pyproject.toml allows. On a Mac pip chooses two of them, which have dropped older Macs.
 constraints:
 	set -e; fresh=$$(mktemp -d); $(PYTHON) -m venv $$fresh; $$fresh/bin/pip install --quiet '.[dev,openai]'; \
 	$$fresh/bin/pip list --format freeze --exclude retold --exclude pip --exclude setuptools \
-	| sed -E '/^(cryptography|onnxruntime)==/s/$$/; sys_platform != "darwin" or platform_machine != "x86_64"/' > constraints.txt; rm -r $$fresh
+	| sed -E '/^(cryptography|onnxruntime)==/s/$$/; sys_platform != "darwin"/' > constraints.txt; rm -r $$fresh
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Retold needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -23,7 +23,7 @@ from retold.agents.models.failures import KEY_SETTINGS
 from retold.agents.models.prices import Prices
 from retold.env_file import Environment
 from retold.schemas.errors import Misconfigured
-from retold.streams.log.kafka.cluster import Cluster
+from retold.streams.log.kafka.cluster import Cluster, OAuth
 
 EXTRACTORS = ("local", "claude", "openai")
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
@@ -42,6 +42,10 @@ Upper = Annotated[str, AfterValidator(str.upper)]
 
 def _listed(text: str) -> list[str]:
     return text.replace(",", " ").split()
+
+
+def _pairs(text: str) -> list[list[str]]:
+    return [pair.split("=", 1) for pair in _listed(text)]
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,20 @@ class Settings(BaseSettings):
     kafka_sasl_mechanism: Upper = "PLAIN"
     kafka_username: str | None = None
     kafka_ca_file: AbsolutePath | None = None
+    kafka_cert_file: AbsolutePath | None = None
+    kafka_key_file: AbsolutePath | None = None
+    kafka_oauth_token_url: str | None = Field(
+        default=None,
+        pattern=r"^(https://.+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/.*)?)$",
+        description="give an https:// URL, since it is sent a secret",
+    )
+    kafka_oauth_token_file: AbsolutePath | None = None
+    kafka_oauth_scope: str | None = None
+    kafka_oauth_extensions: Annotated[tuple[tuple[str, str], ...], BeforeValidator(_pairs)] = Field(
+        default=(), description="list them as name=value,name=value"
+    )
     kafka_partitions: Count = 8
+    kafka_replication_factor: Annotated[int | None, Field(ge=1, le=99, description="give 1 to 99")] = None
     topic_prefix: str = Field(
         default="retold",
         pattern=r"^[A-Za-z0-9._-]{1,200}$",
@@ -166,12 +183,17 @@ class Settings(BaseSettings):
     def kafka(self) -> Cluster | None:
         if self.kafka_servers is None:
             return None
-        chosen_by_file = self.environment.from_file("KAFKA") or self.environment.from_file("KAFKA_CA_FILE")
+        chosen_by_file = any(map(self.environment.from_file, ("KAFKA", "KAFKA_CA_FILE", "KAFKA_OAUTH_TOKEN_URL")))
+        if self.kafka_oauth_token_file and (chosen_by_file or self.environment.from_file("KAFKA_OAUTH_TOKEN_FILE")):
+            raise Misconfigured(
+                ".env may not choose a file to send to a broker, nor the broker that gets one;"
+                " set RETOLD_KAFKA_OAUTH_TOKEN_FILE, RETOLD_KAFKA and RETOLD_KAFKA_CA_FILE in the shell"
+            )
         password = self.environment.secret("RETOLD_KAFKA_PASSWORD", file_only=chosen_by_file) or None
         if chosen_by_file and self.kafka_security_protocol.startswith("SASL") and not password:
             raise Misconfigured(
-                "a broker that .env names or trusts gets only a password from that file;"
-                " put RETOLD_KAFKA_PASSWORD there, or set RETOLD_KAFKA and RETOLD_KAFKA_CA_FILE in the shell"
+                "a broker or an OAuth server that .env names or trusts gets only a password from that file;"
+                " put RETOLD_KAFKA_PASSWORD there, or set the addresses and RETOLD_KAFKA_CA_FILE in the shell"
             )
         return Cluster(
             servers=self.kafka_servers,
@@ -182,6 +204,16 @@ class Settings(BaseSettings):
             password=password,
             ca_file=self.kafka_ca_file,
             partitions=self.kafka_partitions,
+            replicas=self.kafka_replication_factor,
+            cert_file=self.kafka_cert_file,
+            key_file=self.kafka_key_file,
+            key_password=self.environment.secret("RETOLD_KAFKA_KEY_PASSWORD", file_only=chosen_by_file),
+            oauth=OAuth(
+                self.kafka_oauth_token_url,
+                self.kafka_oauth_token_file,
+                self.kafka_oauth_scope,
+                self.kafka_oauth_extensions,
+            ),
         )
 
     @cached_property

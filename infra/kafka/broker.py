@@ -49,6 +49,7 @@ class LocalKafka:
         self.port = port or free_port()
         self.log_file = self.folder / "kafka.log"
         self._secure_port = free_port() if secure else None
+        self._mutual_port = free_port() if secure else None
         self._settings = dict(settings)
         self._config = self.folder / "server.properties"
         self._security = Security(self.folder / "security")
@@ -63,6 +64,18 @@ class LocalKafka:
         if self._secure_port is None:
             raise Misconfigured("this broker has no SASL_SSL listener; pass secure=True")
         return f"{HOST}:{self._secure_port}"
+
+    @property
+    def mutual_bootstrap(self) -> str:
+        """Of the listener that asks for a client's certificate."""
+        if self._mutual_port is None:
+            raise Misconfigured("this broker has no SSL listener; pass secure=True")
+        return f"{HOST}:{self._mutual_port}"
+
+    @property
+    def client_keystore(self) -> Path:
+        """PKCS #12, under `password`. It is the broker's own, whose certificate serves a client too."""
+        return self._security.keystore
 
     @property
     def password(self) -> str:
@@ -85,7 +98,7 @@ class LocalKafka:
                 return
             if not is_free(self.port):
                 raise Misconfigured(f"{self.bootstrap} is taken; stop what listens there, or use another port")
-            java = [str(java_home() / "bin" / "java"), *_JVM, "-cp", str(kafka_jars() / "*")]
+            java = _java()
             self._configure()
             self._format(java)
             self.log_file.touch()
@@ -104,6 +117,10 @@ class LocalKafka:
         """SIGKILL, as in a crash."""
         self._process.end(0)
 
+    def tool(self, name: str, *arguments: str) -> list[str]:
+        """The command of one of Apache's tools: `consumer.group.ConsumerGroupCommand` is `kafka-consumer-groups`."""
+        return [*_java(), f"org.apache.kafka.tools.{name}", "--bootstrap-server", self.bootstrap, *arguments]
+
     def __enter__(self) -> Self:
         self.start()
         return self
@@ -117,7 +134,7 @@ class LocalKafka:
         security = {}
         if self._secure_port:
             self._security.make_certificates()
-            listeners += f",SASL_SSL://{self.secure_bootstrap}"
+            listeners += f",SASL_SSL://{self.secure_bootstrap},SSL://{self.mutual_bootstrap}"
             security = self._security.settings()
         settings = {
             "listeners": f"{listeners},CONTROLLER://{controller}",
@@ -149,6 +166,10 @@ class LocalKafka:
                 if time.monotonic() > deadline:
                     raise Unavailable(f"Kafka was not ready in {_START_SECONDS} s; see {self.log_file}")
                 time.sleep(0.05)
+
+
+def _java() -> list[str]:
+    return [str(java_home() / "bin" / "java"), *_JVM, "-cp", str(kafka_jars() / "*")]
 
 
 def _escaped(value: str) -> str:

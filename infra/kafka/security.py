@@ -1,4 +1,4 @@
-"""Makes the throwaway password, CA and certificate of the broker's SASL_SSL listener."""
+"""Makes the throwaway password, CA and certificate of the broker's SASL_SSL and SSL listeners."""
 
 import secrets
 from pathlib import Path
@@ -15,7 +15,7 @@ class Security:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._keystore = folder / "broker.p12"
+        self.keystore = folder / "broker.p12"
         self.ca_file = folder / "ca.pem"
 
     @property
@@ -34,9 +34,18 @@ class Security:
         module = "org.apache.kafka.common.security"
         logins = dict.fromkeys(_SCRAM, f"{module}.scram.ScramLoginModule required;")
         logins["PLAIN"] = f'{module}.plain.PlainLoginModule required user_{USERNAME}="{self.password}";'
+        # Kafka's own validator, which checks an unsigned token's subject, times and scope.
+        logins["OAUTHBEARER"] = (
+            f"{module}.oauthbearer.OAuthBearerLoginModule required"
+            ' unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";'
+        )
         return {
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": str(self.ca_file),
+            "listener.name.ssl.ssl.client.auth": "required",
+            "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": "3600000",  # enforces a token's expiry
             "ssl.keystore.type": "PKCS12",
-            "ssl.keystore.location": str(self._keystore),
+            "ssl.keystore.location": str(self.keystore),
             "ssl.keystore.password": self.password,
             "sasl.enabled.mechanisms": ",".join(logins),
             **{f"listener.name.sasl_ssl.{name.lower()}.sasl.jaas.config": v for name, v in logins.items()},
@@ -45,7 +54,7 @@ class Security:
     def make_certificates(self) -> None:
         if self.ca_file.exists():
             return
-        self._keystore.unlink(missing_ok=True)
+        self.keystore.unlink(missing_ok=True)
         generate = ("-genkeypair", "-keyalg", "EC", "-startdate", "-1d", "-validity", "3650")
         self._keytool(
             *(*generate, "-alias", "ca", "-dname", "CN=Retold throwaway CA"),
@@ -63,5 +72,5 @@ class Security:
 
     def _keytool(self, *arguments: str) -> None:
         keytool = java_home() / "bin" / "keytool"
-        store = ["-keystore", str(self._keystore), "-storepass", self.password]
+        store = ["-keystore", str(self.keystore), "-storepass", self.password]
         run("make the broker's certificate", [keytool, "-J-XX:TieredStopAtLevel=1", *arguments, *store])

@@ -73,6 +73,9 @@ class EmbeddedLog:
     ) -> list[str]:
         return []
 
+    def note_advanced(self, stage: str, topics: Collection[AnyTopic]) -> None:
+        pass
+
     def partition_of(self, topic: Topic, stream: str) -> Partition:
         return Partition(topic)
 

@@ -104,6 +104,9 @@ class Log(Protocol):
     ) -> list[str]:
         """Sets the offsets to `start` the first time. Later, to 0, and returns where they stood in the old topic."""
 
+    def note_advanced(self, stage: str, topics: Collection[AnyTopic]) -> None:
+        """Is told that this process has moved the stage's offsets."""
+
     def partition_of(self, topic: Topic, stream: str) -> Partition: ...
 
     def reader(self) -> AbstractContextManager[Reader]: ...

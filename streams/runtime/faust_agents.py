@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,8 +15,9 @@ from faust.contrib.asgi import faust_app_running
 from faust.types import StreamT
 from mode.threads import ServiceThread, WorkerThread
 
-from retold.streams.log.interface import Partition
+from retold.streams.log.interface import Partition, Positions
 from retold.streams.log.kafka.cluster import Cluster
+from retold.streams.log.kafka.groups import Membership
 from retold.streams.log.kafka.log import KafkaLog
 from retold.streams.log.kafka.reader import KafkaReader
 from retold.streams.runtime.stage import Stage, backlog, catch_up, follow_input, step
@@ -37,6 +39,8 @@ class GroupMember:
     def __init__(self, store: Store, kafka: KafkaLog, stage: Stage, reader: KafkaReader) -> None:
         self._store, self._kafka, self._stage, self._reader = store, kafka, stage, reader
         self._assigned = frozenset[Partition]()
+        self._membership: Membership | None = None
+        self._committed: tuple[Membership, Positions] | None = None
         self._waiting_since: dict[tuple[Partition, int], float] = {}  # of each position that has records after it
 
     def apply(self) -> bool:
@@ -54,12 +58,23 @@ class GroupMember:
         follow_input(self._store, self._stage)
         self._kafka.check_topic_ids()
         now, ends = time.monotonic(), self._kafka.ends(self._stage.topics)
+        self._commit_to_group(ends)
         behind = [(partition, position) for partition, (position, _) in backlog(self._store, self._stage, ends).items()]
         self._waiting_since = {place: self._waiting_since.get(place, now) for place in behind}
         if stalled := [partition for (partition, _), at in self._waiting_since.items() if now - at > STALL_SECONDS]:
             log.warning("Partitions of %s have stalled: reading them directly", self._stage.name)
             catch_up(self._store, self._stage, {partition: ends[partition] for partition in stalled})
         return False
+
+    def _commit_to_group(self, ends: Positions) -> None:
+        member, own = (
+            self._membership,
+            {partition: end for partition, end in ends.items() if partition in self._assigned},
+        )
+        if member and own:
+            applied = self._kafka.applied(self._stage.name, own)
+            if (member, applied) != self._committed and self._kafka.commit_to_group(self._stage.name, applied, member):
+                self._committed = member, applied
 
     async def stay_in_group(self, folder: str, stop: Event) -> None:
         while not stop.is_set():
@@ -79,11 +94,12 @@ class GroupMember:
 
     def _app(self, folder: str) -> faust.App:
         """One app a stage, so that each has a consumer group of its own and a worker can take any of them."""
-        cluster = self._kafka.cluster
+        cluster, client_id = self._kafka.cluster, f"retold-{secrets.token_hex(4)}"
         topics = {cluster.topic(topic): topic for topic in self._stage.topics}
         app = faust.App(
             cluster.group(self._stage.name),
             broker=[f"kafka://{address}" for address in cluster.addresses],
+            broker_client_id=client_id,
             broker_credentials=_credentials(cluster),
             datadir=folder,  # it makes folders there, and keeps nothing in them
             web_enabled=False,
@@ -105,6 +121,7 @@ class GroupMember:
 
         async def on_assigned(*arguments: Any, **_: object) -> None:
             _app, partitions = arguments
+            self._membership = Membership(client_id, app.consumer_generation_id)
             self._assigned = frozenset(Partition(topics[name], number) for name, number in partitions)
 
         async def on_revoked(*_: object, **__: object) -> None:
@@ -112,7 +129,7 @@ class GroupMember:
 
         app.on_partitions_assigned.connect(on_assigned)
         app.on_partitions_revoked.connect(on_revoked)
-        # Without acks Faust commits no offset, which would claim records that have not been applied.
+        # Without acks Faust commits no offset of its own, which would claim records that have not been applied.
         source = app.topic(*topics, key_serializer="raw", value_serializer="raw", allow_empty=True, acks=False)
 
         @app.agent(source, name=self._stage.name)
@@ -124,8 +141,10 @@ class GroupMember:
         return app
 
 
-def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:
+def _credentials(cluster: Cluster) -> faust.OAuthCredentials | faust.SASLCredentials | faust.SSLCredentials | None:
     tls = cluster.tls()
+    if cluster.tokens:
+        return faust.OAuthCredentials(oauth_cb=cluster.tokens, ssl_context=tls)
     if cluster.uses_sasl:
         return faust.SASLCredentials(
             username=cluster.username, password=cluster.password, ssl_context=tls, mechanism=cluster.mechanism

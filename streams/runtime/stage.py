@@ -57,6 +57,7 @@ def advance(store: Store, stage: Stage, slices: Sequence[Slice], *, holds_barrie
         commit_with(apply, [one])
 
     isolate(list(_record_by_record(slices)), lambda part: commit_with(stage.apply, part), reject)
+    store.log.note_advanced(stage.name, stage.topics)
     return unapplied
 
 

@@ -31,7 +31,7 @@ def requirements(call: Call) -> Requirements:
         ],
         acls=rights(cluster, sorted({one.source.topic for one in call.system.sources().values() if one.source.topic})),
         notes=[
-            "Replication is the broker's default. For durability use 3 replicas and min.insync.replicas=2.",
+            f"Give each topic {cluster.replicas or 3} replicas if you can, and min.insync.replicas=2 with 3 or more.",
             "Only the inbox may gain partitions later. For the others, export and restore.",
             "The broker's transaction.max.timeout.ms must be at least 900000, its default.",
         ],

@@ -4,10 +4,10 @@ import asyncio
 import json
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from threading import RLock
+from threading import RLock, Thread
 from typing import Any
 from zlib import crc32
 
@@ -24,6 +24,7 @@ from retold.streams.log.interface import Forgetting, Partition, Positions, Recor
 from retold.streams.log.kafka import parts
 from retold.streams.log.kafka.cluster import Cluster
 from retold.streams.log.kafka.comparison import compare, is_compared
+from retold.streams.log.kafka.groups import Membership, commit_offsets
 from retold.streams.log.kafka.loop import KafkaLoop
 from retold.streams.log.kafka.reader import KafkaReader
 from retold.streams.log.kafka.relay import FENCED, Relay
@@ -46,6 +47,7 @@ class KafkaLog:
         self._watcher: AIOKafkaConsumer | None = None
         self._metadata: MetadataClient | None = None
         self._spare: list[KafkaReader] = []
+        self._advanced: dict[str, Collection[AnyTopic]] = {}
 
     @property
     def name(self) -> str:
@@ -86,13 +88,44 @@ class KafkaLog:
                 set_setting(connection, "partitions", json.dumps(counts))
         return counts
 
+    def _client(self) -> MetadataClient:
+        with self._lock:
+            if self._metadata is None:
+                options = self.cluster.client_options()
+                self._metadata = self._loop.start(lambda: MetadataClient(**options), "close")
+            return self._metadata
+
     def _identities(self, topics: Collection[AnyTopic]) -> dict[AnyTopic, TopicIdentity]:
         """As the broker has them now."""
-        with self._lock:
-            options = self.cluster.client_options()
-            client = self._metadata = self._metadata or self._loop.start(lambda: MetadataClient(**options), "close")
         named = {self.cluster.topic(topic): topic for topic in topics}
-        return {named[name]: identity for name, identity in self._loop.call(client.identities(named)).items()}
+        return {named[name]: identity for name, identity in self._loop.call(self._client().identities(named)).items()}
+
+    def applied(self, stage: str, ends: Positions) -> Positions:
+        """The stage's offsets as a lag tool should see them: past a transaction's marker that ends a partition."""
+        with self._database.connection() as connection:
+            reached = dict.fromkeys(ends, 0) | offsets(connection, stage)
+        return {part: reached[part] if self.behind(part, reached[part], end) else end for part, end in ends.items()}
+
+    def commit_to_group(self, stage: str, positions: Positions, member: Membership | None = None) -> bool:
+        """False if it failed, which stops nothing."""
+        named = {self._loop.topic_partition(partition): position for partition, position in positions.items()}
+        with suppress(Unavailable, Misconfigured):
+            return self._loop.call(commit_offsets(self._client(), self.cluster.group(stage), named, member), 5)
+        return False
+
+    def note_advanced(self, stage: str, topics: Collection[AnyTopic]) -> None:
+        if ":" not in stage:  # a user's projection has no group
+            self._advanced[stage] = topics
+
+    def _commit_to_groups(self) -> None:
+        """For a command that stood in for workers, and a worker's last batch. A group with members does it itself."""
+        with suppress(Exception):
+            stages = dict(self._advanced)
+            ends = self.ends({topic for topics in stages.values() for topic in topics})
+            for stage, topics in stages.items():
+                self.commit_to_group(
+                    stage, self.applied(stage, {p: end for p, end in ends.items() if p.topic in topics})
+                )
 
     def check_topic_ids(self) -> None:
         """Refuses a topic of the log that was made anew after it had events. Only the inbox may be."""
@@ -296,6 +329,9 @@ class KafkaLog:
             broker.delete_before(positions)
 
     def close(self) -> None:
+        if self._advanced:
+            (last := Thread(target=self._commit_to_groups, name="groups", daemon=True)).start()
+            last.join(2)  # a server may be away
         if self._relay:
             self._relay[0].stop(patience=3)
             self._relay[1].close()

@@ -42,6 +42,8 @@ class KafkaLoop:
                 f"Kafka refused: {type(error).__name__}; `retold topics` lists the rights needed"
             ) from None
         except (errors.KafkaError, TimeoutError, OSError) as error:
+            if failure := self.cluster.tokens and self.cluster.tokens.failure:
+                raise Unavailable(str(failure)) from None
             raise Unavailable(self._explain(error)) from error
         finally:
             future.cancel()
@@ -75,10 +77,10 @@ class KafkaLoop:
 
     def _explain(self, error: Exception) -> str:
         cluster = self.cluster
-        if isinstance(error, errors.KafkaConnectionError | TimeoutError | OSError):
+        if isinstance(error, errors.KafkaConnectionError | errors.NodeNotReadyError | TimeoutError | OSError):
             check = "RETOLD_KAFKA"
             if cluster.protocol != "PLAINTEXT":
-                check += " and the RETOLD_KAFKA_* settings: protocol, mechanism, username, password and CA file"
+                check += " and the RETOLD_KAFKA_* settings: protocol, mechanism, password or token, certificate and CA"
             return f"cannot reach Kafka at {cluster.servers}; check that it runs, and {check}"
         return f"Kafka at {cluster.servers} failed with {str(error) or type(error).__name__:.300}"
 

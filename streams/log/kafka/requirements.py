@@ -32,6 +32,12 @@ def topic_settings(topic: Topic) -> dict[str, str]:
     }
 
 
+def replications(cluster: Cluster) -> list[tuple[int, dict[str, str]]]:
+    """The replication factors to try in turn, each with its topic settings. -1 is the broker's default."""
+    factors = [cluster.replicas] if cluster.replicas else [3, 2, -1]
+    return [(factor, {"min.insync.replicas": "2"} if factor >= 3 else {}) for factor in factors]
+
+
 def flaw(topic: Topic, settings: Mapping[str, str]) -> str | None:
     """Why a topic with these settings would lose or refuse events."""
     policy = settings.get("cleanup.policy", "delete")

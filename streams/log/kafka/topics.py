@@ -12,7 +12,12 @@ from retold.schemas.errors import Misconfigured
 from retold.schemas.topics import Topic
 from retold.streams.log.interface import Partition
 from retold.streams.log.kafka.loop import KafkaLoop
-from retold.streams.log.kafka.requirements import topic_settings
+from retold.streams.log.kafka.requirements import replications, topic_settings
+
+_NOT_SO_REPLICATED = {
+    error.errno
+    for error in (errors.InvalidReplicationFactorError, errors.PolicyViolationError, errors.InvalidConfigurationError)
+}
 
 
 class TopicState(NamedTuple):
@@ -52,14 +57,22 @@ class Admin:
         return self._loop.call(self._create(topics), timeout=60)
 
     async def _create(self, topics: list[Topic]) -> dict[Topic, TopicState]:
+        """The cluster is asked, and its brokers are not counted: one may be down just now."""
         cluster = self._cluster
-        wanted = [NewTopic(cluster.topic(t), cluster.partitions, 1, topic_configs=topic_settings(t)) for t in topics]
-        for new in wanted:
-            new.replication_factor = -1  # the broker's default, which the constructor refuses
-        for name, code, *said in (await self._client.create_topics(wanted)).topic_errors:
-            if code not in (0, errors.TopicAlreadyExistsError.errno):
-                cause = ": ".join(filter(None, [errors.for_code(code).__name__, *said]))
-                raise Misconfigured(f"cannot create the topic {name} ({cause}); `retold topics` lists what is needed")
+        for factor, more in replications(cluster):
+            wanted = [
+                NewTopic(cluster.topic(t), cluster.partitions, 1, topic_configs=topic_settings(t) | more)
+                for t in topics
+            ]
+            for new in wanted:
+                new.replication_factor = factor  # the constructor refuses -1
+            answers = (await self._client.create_topics(wanted)).topic_errors
+            refusals = [answer for answer in answers if answer[1] not in (0, errors.TopicAlreadyExistsError.errno)]
+            if not any(code in _NOT_SO_REPLICATED for _, code, *_ in refusals):
+                break
+        for name, code, *said in refusals:
+            cause = ": ".join(filter(None, [errors.for_code(code).__name__, *said]))
+            raise Misconfigured(f"cannot create the topic {name} ({cause}); `retold topics` lists what is needed")
         while len(states := await self._describe()) < len(Topic):
             await asyncio.sleep(0.1)
         return states

@@ -122,6 +122,15 @@ def test_a_broker_from_the_file_gets_only_the_files_password(settings):
     for file, shell in ((broker, sasl), ({"RETOLD_KAFKA_CA_FILE": "ca.pem"}, broker | sasl)):
         with pytest.raises(Misconfigured, match="only a password from that file"):
             settings(file, **shell)
+    oauth, token = sasl | {"RETOLD_KAFKA_SASL_MECHANISM": "OAUTHBEARER"}, {"RETOLD_KAFKA_OAUTH_TOKEN_FILE": "token"}
+    for file, shell in (
+        ({"RETOLD_KAFKA_OAUTH_TOKEN_URL": "http://127.0.0.1:1"}, broker),
+        (token, broker),
+        (broker, token),
+    ):
+        with pytest.raises(Misconfigured, match=r"\.env"):
+            settings(file, **oauth, **shell)
+    assert settings({}, **oauth, **broker, **token).kafka.uses_oauth
     assert settings(broker | {"RETOLD_KAFKA_PASSWORD": "own"}, **sasl).kafka.password == "own"
     assert settings({}, **broker, **sasl).kafka.password == SECRET
 

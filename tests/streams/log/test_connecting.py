@@ -1,9 +1,13 @@
 """SASL and TLS, and the one line that a wrong setting gives."""
 
+import time
+
 import pytest
+from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, PrivateFormat, pkcs12
 
 from infra.kafka import free_port
 from tests.events import fact
+from tests.fakes.oauth import FakeOAuth, token
 from tests.streams.log.clients import members, publish_with_confluent
 from tests.streams.runtime.workers import stop, until
 
@@ -14,16 +18,60 @@ def secured(kafka, mechanism, **changed):
     return {"RETOLD_KAFKA": kafka.secure_bootstrap} | {f"RETOLD_KAFKA_{k}": v for k, v in settings.items()}
 
 
-@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
-def test_ingest_and_a_worker_work_over_sasl_and_tls(new_product, kafka, mechanism, monkeypatch):
-    product = new_product("kafka")
+def with_a_worker(product, settings, monkeypatch):
+    """Imports one fact, and has a worker take another from the inbox."""
     with monkeypatch.context() as patch:
-        patch.setattr(product, "environment", product.environment | secured(kafka, mechanism))
+        patch.setattr(product, "environment", product.environment | settings)
         product.ingest(fact(1, "Ann Lee", "city", "Oslo"))
         worker = product.spawn("worker", "intake", "fusion")
     publish_with_confluent(product, [fact(2, "Bob Ray", "city", "Riga")])
     until(lambda: set(members(product, ["intake", "fusion"]).values()) == {1} and len(product.facts()) == 2, worker)
-    assert kafka.password not in stop(worker)
+    return worker
+
+
+def refusal(product, settings, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(product, "environment", product.environment | settings)
+        outcome = product.run("status")
+    assert (outcome.code, outcome.err.count("\n")) == (1, 1), outcome.err
+    return outcome.err
+
+
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
+def test_ingest_and_a_worker_work_over_sasl_and_tls(new_product, kafka, mechanism, monkeypatch):
+    assert kafka.password not in stop(with_a_worker(new_product("kafka"), secured(kafka, mechanism), monkeypatch))
+
+
+def test_a_client_certificate_opens_the_listener_that_asks_for_one(new_product, kafka, monkeypatch):
+    product, password = new_product("kafka"), kafka.password.encode()
+    key, certificate, _ = pkcs12.load_key_and_certificates(kafka.client_keystore.read_bytes(), password)
+    (cert_file := product.folder / "cert.pem").write_bytes(certificate.public_bytes(Encoding.PEM))
+    locked = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, BestAvailableEncryption(password))
+    (key_file := product.folder / "key.pem").write_bytes(locked)
+    settings = secured(kafka, "", SECURITY_PROTOCOL="SSL") | {"RETOLD_KAFKA": kafka.mutual_bootstrap}
+    assert "certificate" in refusal(product, settings, monkeypatch)
+    settings |= {"RETOLD_KAFKA_CERT_FILE": str(cert_file), "RETOLD_KAFKA_KEY_FILE": str(key_file)}
+    assert "RETOLD_KAFKA_KEY_PASSWORD" in refusal(product, settings, monkeypatch)
+    stop(with_a_worker(product, settings | {"RETOLD_KAFKA_KEY_PASSWORD": kafka.password}, monkeypatch))
+
+
+def test_oauth_tokens_are_fetched_and_renewed_or_read_from_a_file(new_product, kafka, monkeypatch):
+    product = new_product("kafka")
+    with FakeOAuth(seconds=8) as server:
+        fetching = {"OAUTH_TOKEN_URL": server.url, "OAUTH_SCOPE": "kafka", "OAUTH_EXTENSIONS": "logicalCluster=lkc-1"}
+        settings = secured(kafka, "OAUTHBEARER", USERNAME=server.client, PASSWORD=server.secret, **fetching)
+        assert "HTTP 401" in refusal(product, settings | {"RETOLD_KAFKA_PASSWORD": "another"}, monkeypatch)
+        assert "token" in refusal(product, settings | {"RETOLD_KAFKA_OAUTH_SCOPE": "another"}, monkeypatch)
+        worker = with_a_worker(product, settings, monkeypatch)
+        expired_at = server.expiries[-1]  # the broker then closes every connection that is open now
+        until(lambda: time.time() > expired_at, worker)
+        publish_with_confluent(product, [fact(3, "Cy Fox", "city", "Bern")])
+        until(lambda: len(product.facts()) == 3, worker)
+        assert server.secret not in stop(worker)
+
+    (file := product.folder / "token").write_text(token("kafka", 3600) + "\n")
+    product.environment |= secured(kafka, "OAUTHBEARER", USERNAME="", PASSWORD="", OAUTH_TOKEN_FILE=str(file))
+    assert product.ingest(fact(4, "Dee Orr", "city", "Lima"))["accepted"] == 1
 
 
 def refusals(product):

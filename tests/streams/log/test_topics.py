@@ -1,6 +1,7 @@
 """Missing topics are created, and topics that would lose events are refused."""
 
 import pytest
+from aiokafka.admin import AIOKafkaAdminClient
 from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic
 
 from tests.events import fact
@@ -49,6 +50,21 @@ def test_the_topics_are_created_as_the_topics_command_describes_them(cluster):
     for need in needs:
         [settings] = done(client.describe_configs([ConfigResource("topic", need["name"])]))
         assert {name: settings[name].value for name in need["settings"]} == need["settings"]
+
+
+def test_three_replicas_are_asked_for_first_and_a_chosen_number_is_never_lowered(cluster, monkeypatch):
+    asked, create_topics = [], AIOKafkaAdminClient.create_topics
+
+    def noting(client, topics):
+        asked.extend({(new.replication_factor, new.topic_configs.get("min.insync.replicas")) for new in topics})
+        return create_topics(client, topics)
+
+    monkeypatch.setattr(AIOKafkaAdminClient, "create_topics", noting)
+    cluster.environment["RETOLD_KAFKA_REPLICATION_FACTOR"] = "4"
+    assert "InvalidReplicationFactor" in refusal(cluster)
+    del cluster.environment["RETOLD_KAFKA_REPLICATION_FACTOR"]
+    cluster.json("status")
+    assert (asked, len(partitions(cluster))) == ([(4, "2"), (3, "2"), (2, None), (-1, None)], 7)
 
 
 def test_an_operators_own_topics_are_used_as_they_are(cluster):

@@ -1,4 +1,4 @@
-"""Faust is used through its public API, assigns the partitions, and commits no offset."""
+"""Faust is used through its public API, and assigns the partitions. Only applied offsets reach the groups."""
 
 import ast
 import subprocess
@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions
 
-from tests.events import post
+from retold.streams.runtime.worker import all_stages
+from tests.events import fact, post
 from tests.streams.log.clients import STAGES, abort, admin, members, named, publish_with_confluent
-from tests.streams.runtime.workers import start, stop, until
+from tests.streams.runtime.workers import is_idle, start, stop, until
 
 ROOT = Path(__file__).parents[3]
 PUBLIC_MODULES = {"faust", "faust.types", "faust.contrib.asgi", "mode.threads"}
@@ -64,7 +65,7 @@ main()
 """
 
 
-def test_assigned_partitions_carry_every_compression_skip_aborted_records_and_commit_nothing(new_product, monkeypatch):
+def test_assigned_partitions_carry_every_compression_and_skip_aborted_records(new_product, monkeypatch):
     cluster = new_product("kafka")
     cluster.json("status")
     abort(cluster, [post(9, "Eve Fox", "I live in Rome")])
@@ -81,8 +82,42 @@ def test_assigned_partitions_carry_every_compression_skip_aborted_records_and_co
     until(lambda: len(cluster.values("SELECT kind FROM fact_decisions")) >= len(codecs), worker)
     assert cluster.values("SELECT chat FROM messages") == sorted(codecs)
 
-    assert "failed with" not in stop(worker)
     client = admin(cluster)
     for stage in STAGES:
         [asked] = client.list_consumer_group_offsets([ConsumerGroupTopicPartitions(named(cluster, stage))]).values()
-        assert asked.result(90).topic_partitions == []
+        assert asked.result(90).topic_partitions == []  # Faust commits none, and the watchdog that would is off
+    assert "failed with" not in stop(worker)
+
+
+def test_apaches_own_tool_shows_each_groups_lag_fall_to_zero(new_product, kafka):
+    def lags():
+        groups = [word for stage in STAGES for word in ("--group", named(cluster, stage))]
+        command = kafka.tool("consumer.group.ConsumerGroupCommand", "--describe", *groups)
+        shown = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        rows = [row for row in map(str.split, shown.splitlines()) if row and row[0] in groups]
+        return {stage: [int(row[5]) for row in rows if row[0] == named(cluster, stage)] for stage in STAGES}
+
+    def committed(stage):
+        [asked] = client.list_consumer_group_offsets([ConsumerGroupTopicPartitions(named(cluster, stage))]).values()
+        return [partition.offset for partition in asked.result(90).topic_partitions]
+
+    def logged(stage):
+        return sum(cluster.system.store.log.ends(all_stages()[stage].topics).values())
+
+    cluster = new_product("kafka")
+    client = admin(cluster)
+    cluster.json("status")
+    with cluster.system.database.transaction() as connection:
+        connection.execute("LOCK retold_state.messages IN SHARE MODE")
+        publish_with_confluent(cluster, [post(number, "Ann Lee", "I live in Rome") for number in range(5)])
+        worker = start(cluster)
+        until(lambda: all(map(committed, STAGES)), worker)
+        assert sum(lags()["intake"]) == 5
+    until(lambda: is_idle(cluster) and all(sum(committed(stage)) == logged(stage) for stage in STAGES), worker)
+    assert {stage: set(lag) for stage, lag in lags().items()} == {stage: {0} for stage in STAGES}
+    stop(worker)
+
+    until(lambda: set(members(cluster).values()) == {0})
+    before = logged("fusion")
+    cluster.ingest(fact(9, "Bob Ray", "city", "Oslo"))  # it stands in for the workers, and commits as it ends
+    assert before < sum(committed("fusion")) == logged("fusion")
