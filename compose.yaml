@@ -27,7 +27,10 @@ x-passed-on: &passed-on
     RETOLD_MCP_USER, RETOLD_REVEAL_SECONDS,
     # The log and the server
     RETOLD_TOPIC_PREFIX, RETOLD_KAFKA_PARTITIONS, RETOLD_PATIENCE, RETOLD_CLIENT_TIMEOUT, RETOLD_MAX_BODY_MB,
-    RETOLD_MAX_UPLOAD_MB, RETOLD_MAX_REQUESTS, RETOLD_RATE_LIMIT, RETOLD_PROJECTIONS,
+    RETOLD_MAX_UPLOAD_MB, RETOLD_MAX_REQUESTS, RETOLD_RATE_LIMIT, RETOLD_PROJECTIONS, RETOLD_KAFKA_REPLICATION_FACTOR,
+    RETOLD_REGISTRY_USERNAME, RETOLD_REGISTRY_PASSWORD,
+    # Watching
+    RETOLD_STUCK_SECONDS, RETOLD_LOG_FORMAT, OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_HEADERS, OTEL_SERVICE_NAME,
   }
 
 x-retold: &retold
@@ -104,12 +107,12 @@ services:
 
   worker:
     <<: *retold
-    command: [retold, worker]
+    command: [retold, worker, --metrics-host, 0.0.0.0, --metrics-port, "9464"]
     stop_grace_period: 30s
     healthcheck:
-      test: [CMD, retold, status, --json]
-      interval: 30s
-      timeout: 20s
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
+      interval: 15s
+      timeout: 5s
       retries: 3
       start_period: 60s
 
@@ -119,7 +122,7 @@ services:
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
       interval: 15s
       timeout: 5s
       retries: 3

@@ -21,6 +21,7 @@ from retold.projections.projection import Projection
 from retold.projections.receipts.projection import Receipts
 from retold.projections.search.projection import Search
 from retold.projections.summaries.projection import Summaries
+from retold.projections.traces.projection import Traces
 from retold.projections.usage.projection import Usage
 from retold.projections.work.projection import Work
 from retold.schemas.errors import Misconfigured
@@ -32,6 +33,7 @@ AUDIT = Audit()
 BUILT_IN = (
     Receipts(),
     Messages(),
+    Traces(),
     Claims(),
     Facts(),
     Items(),

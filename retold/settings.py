@@ -92,6 +92,10 @@ class Settings(BaseSettings):
         description="use letters, digits, dots, dashes and underscores",
     )
     patience: Amount = 45
+    stuck_seconds: Timeout = 300
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] = Field(
+        default="text", description="use text or json"
+    )
     projections: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()  # each is `module:Class`
     sources: AbsolutePath | None = None
     registry_username: str | None = None

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from threading import Lock
@@ -18,10 +18,12 @@ from retold.projections.registry import CustomProjections
 from retold.schemas.errors import InvalidInput, Misconfigured, NotFound, Unavailable
 from retold.settings import Settings
 from retold.streams.log.embedded import EmbeddedLog
+from retold.streams.runtime.health import Health
 from retold.streams.runtime.opening import bind, open_for_reading
-from retold.streams.runtime.store import Store
+from retold.streams.runtime.store import Commit, Store
 
 if TYPE_CHECKING:
+    from retold.adapters.telemetry import Telemetry
     from retold.agents.extraction.window import Extractor
     from retold.agents.models.interface import Model
     from retold.agents.sources.mapping import Mapper
@@ -52,6 +54,19 @@ class System:
         self._sources: tuple[int | None, Mapping[str, Mapper]] | None = None
         self._pid = os.getpid()
         self._notices: dict[str, object] = {}
+        self._observers: list[Callable[[Commit], None]] = []
+        self.telemetry: Telemetry | None = None
+        self.health = Health(settings.stuck_seconds)
+
+    def start_telemetry(self) -> "Telemetry":
+        """For a worker or a server."""
+        if self.telemetry is None:
+            from retold.adapters.telemetry import Telemetry
+
+            self.telemetry = Telemetry()
+            self._observers.append(self.telemetry.observe)
+            self.exits.callback(self.telemetry.close)
+        return self.telemetry
 
     @property
     def is_inherited(self) -> bool:
@@ -72,11 +87,13 @@ class System:
         database = _UnsharedDatabase(server)
         custom = CustomProjections(list(settings.projections))
         if settings.kafka is None:
-            return Store(database, EmbeddedLog(database), custom, self.sources)
+            return Store(database, EmbeddedLog(database), custom, self.sources, self._observers)
         from retold.streams.log.kafka.log import KafkaLog
 
         destinations.announce_kafka(settings)
-        return Store(database, KafkaLog(database, settings.kafka, settings.patience), custom, self.sources)
+        return Store(
+            database, KafkaLog(database, settings.kafka, settings.patience), custom, self.sources, self._observers
+        )
 
     def sources(self) -> "Mapping[str, Mapper]":
         """Read again once the file has changed, so that a server's retry has the mended mapping."""

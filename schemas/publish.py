@@ -33,7 +33,8 @@ def _enveloped(payload: type[Payload]) -> dict[str, Any]:
         "seq": {"type": "integer", "minimum": 0, "description": "Dense from 1 in its topic and stream. 0: padding"},
         "data": data,
     }
-    return {"type": "object", "properties": properties, "required": list(properties), "$defs": definitions}
+    optional = {"traceparent": {"type": "string", "description": "W3C's, of the inbound event that led to this one"}}
+    return {"type": "object", "properties": properties | optional, "required": list(properties), "$defs": definitions}
 
 
 if __name__ == "__main__":

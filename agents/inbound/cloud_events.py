@@ -40,7 +40,9 @@ def unwrapped(record: Json) -> Json:
     # The envelope's id is that of the edit or the deletion, and not of what it changes.
     if kind in ("message.edited", "message.deleted", "statement.withdrawn", "tool.returned"):
         del defaults["id"]
-    added = {name: value for name, value in defaults.items() if name in needed} | {"space": record.get("space")}
+    added = {name: value for name, value in defaults.items() if name in needed} | {
+        name: record.get(name) for name in ("space", "traceparent")
+    }
     return event | {name: value for name, value in added.items() if value is not None and event.get(name) is None}
 
 

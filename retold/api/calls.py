@@ -9,6 +9,7 @@ from retold.features.admin import keys
 from retold.features.operation import Access, Call, Scope
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import DEFAULT_SPACE, checked_space
+from retold.schemas.tracing import traceparent_in
 from retold.system import System
 
 SPACE_HELP = "The memory to use. By default, the key's own, or `default`"
@@ -31,7 +32,7 @@ def call_of(connection: HTTPConnection, space: str | None, scope: Scope = Scope.
     access = access_of(connection)
     space = checked_space(space or access.space or DEFAULT_SPACE)
     access.check(space, scope)
-    return Call(system_of(connection), space, access)
+    return Call(system_of(connection), space, access, traceparent=traceparent_in(connection.headers.get("traceparent")))
 
 
 def permitted(scope: Scope) -> Any:

@@ -20,15 +20,17 @@ class Health(Frozen):
 
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", operation_id="healthz", openapi_extra={"security": []})
-async def healthz() -> Health:
-    """The process answers. It needs no key."""
+async def healthz(request: Request) -> Health:
+    """The process answers, and no stage that it runs is stuck. It needs no key."""
+    if problem := system_of(request).health.stuck():
+        raise Unavailable(problem)
     return Health(status="ok")
 
 
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", operation_id="readyz", openapi_extra={"security": []})
 def readyz(request: Request) -> Health:
-    """Postgres and the log answer, and the views are current. It needs no key, so it names no address."""
+    """Postgres and the log answer, the views are current and no stage is stuck. It needs no key."""
     system, part = system_of(request), "Postgres"
     try:
         with system.database.connection() as connection:
@@ -39,6 +41,8 @@ def readyz(request: Request) -> Health:
         raise Unavailable(f"{part} does not answer; `retold status` says why") from None
     if not current:
         raise Unavailable("the views are behind the log; run `retold rebuild`")
+    if problem := system.health.stuck():
+        raise Unavailable(problem)
     return Health(status="ready")
 
 

@@ -6,11 +6,13 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from http import HTTPMethod
 from threading import Event
 
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from retold.adapters.telemetry import Telemetry
 from retold.api.app import create_app
 from retold.api.connections import protocol_for
 from retold.api.limits import MIB
@@ -38,7 +40,7 @@ def serve(
         raise Misconfigured("beyond loopback, the server needs keys; make one with `retold keys create`")
     assert system.store
     keys.keep_required(system)
-    app = _answering_to_the_end(create_app(system, hosts))
+    app = _timed(_answering_to_the_end(create_app(system, hosts)), system.start_telemetry())
     # Requests are not logged: their queries hold people's names and words.
     config = uvicorn.Config(
         app,
@@ -54,7 +56,7 @@ def serve(
     with _listening(host, port) as listener, ThreadPoolExecutor(2, "server") as pool:
         parts, stages_stop, told = [pool.submit(server.run, [listener])], Event(), False
         if system.settings.kafka is None:
-            parts.append(pool.submit(run_worker, system, list(all_stages()), None, None, stages_stop))
+            parts.append(pool.submit(run_worker, system, list(all_stages()), None, None, stages_stop, watched=True))
         try:
             while not (stop.is_set() or any(part.done() for part in parts)):
                 if server.started and not told:
@@ -68,6 +70,24 @@ def serve(
             stages_stop.set()
     for part in parts:
         part.result()
+
+
+def _timed(app: ASGIApp, telemetry: Telemetry) -> ASGIApp:
+    """Up to the answer's first byte, since a stream has no end. A route is named by its pattern, never by a path."""
+
+    async def timing(scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.monotonic()
+
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "path", "other")
+                method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+                telemetry.requests.labels(method, route, message["status"]).observe(time.monotonic() - began)
+            await send(message)
+
+        await app(scope, receive, sending)
+
+    return timing
 
 
 def _answering_to_the_end(app: ASGIApp) -> ASGIApp:

@@ -23,7 +23,7 @@ from retold.cli import (
     streams,
 )
 from retold.cli.interpreter import tune_interpreter
-from retold.cli.output import complain
+from retold.cli.output import report_failure
 from retold.schemas.errors import RetoldError
 
 
@@ -58,7 +58,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         retold(arguments, prog_name="retold")
     except RetoldError as error:
-        complain(f"retold: {error}")
+        report_failure(error)
         return 1
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else 0

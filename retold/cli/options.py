@@ -45,6 +45,8 @@ def open_system(*, stamped: bool = False) -> "System":
     if not isinstance(system := context.obj, System):
         log_to_stderr(stamped=stamped)
         system = context.obj = context.with_resource(System(Settings.load()))
+        if stamped:
+            log_to_stderr(stamped=True, log_format=system.settings.log_format)
     return system
 
 

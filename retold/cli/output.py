@@ -1,5 +1,6 @@
 """Prints results and progress. People's text stays text: nothing in it reaches the terminal as a command."""
 
+import json
 import logging
 import re
 import sys
@@ -7,6 +8,7 @@ import time
 import traceback
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -91,11 +93,35 @@ class _LogLines(logging.Handler):
             print(*traceback.format_tb(error.__traceback__), type(error).__name__, sep="", file=sys.stderr)
 
 
-def log_to_stderr(*, stamped: bool = False) -> None:
+class _JsonLines(logging.Handler):
+    """The same, as one JSON object a line."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            line |= {"error": type(error).__name__, "frames": traceback.format_tb(error.__traceback__)}
+        sys.stderr.write(f"{json.dumps(line)}\n")
+
+
+def report_failure(error: Exception) -> None:
+    """What ends a command goes where its log does."""
+    logger = logging.getLogger("retold")
+    if any(isinstance(handler, _JsonLines) for handler in logger.handlers):
+        logger.error("%s", error)
+    else:
+        complain(f"retold: {error}")
+
+
+def log_to_stderr(*, stamped: bool = False, log_format: str = "text") -> None:
     """Only our own lines: the libraries' repeat ours, and some of theirs hold records."""
     logging.getLogger().handlers = [logging.NullHandler()]
     logger = logging.getLogger("retold")
-    logger.handlers, logger.propagate = [_LogLines(stamped)], False
+    logger.handlers, logger.propagate = [_JsonLines() if log_format == "json" else _LogLines(stamped)], False
     logger.setLevel(logging.INFO)
 
 

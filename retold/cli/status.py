@@ -20,7 +20,7 @@ STAGES = ("intake", "extraction", "fusion", "projection", "consolidation")
 
 @command(extractor_option)
 @click.argument("stages", metavar="[STAGE]...", nargs=-1, type=click.Choice(STAGES))
-@click.option("--metrics-port", type=click.IntRange(1, 65535), help="Serve Prometheus metrics at /metrics.")
+@click.option("--metrics-port", type=click.IntRange(1, 65535), help="Serve /metrics, /healthz and /readyz.")
 @click.option("--metrics-host", default="127.0.0.1", show_default=True, help="The address to serve them on.")
 def worker(
     stages: Sequence[str], extractor: str | None, metrics_port: int | None, metrics_host: str, json: bool

@@ -1,6 +1,7 @@
 """`Producer`: publishes inbound events, and loads nothing that reading needs."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -51,7 +52,8 @@ class Producer:
 
     def publish(self, events: Sequence[Mapping[str, Any]]) -> None:
         """Returns once all are kept. If one breaks the contract, it raises before any is sent. Repeats are harmless."""
-        bodies = [self._checked(n, event) for n, event in enumerate(events)]
+        trace = _current_trace()
+        bodies = [self._checked(n, event, trace) for n, event in enumerate(events)]
         start = size = 0
         for end, body in enumerate(bodies, 1):
             size += len(body)
@@ -59,11 +61,11 @@ class Producer:
                 self._sender.get().send(bodies[start:end])
                 start, size = end, 0
 
-    def _checked(self, n: int, event: Mapping[str, Any]) -> bytes:
+    def _checked(self, n: int, event: Mapping[str, Any], trace: Mapping[str, str]) -> bytes:
         try:
             if not isinstance(event, Mapping):
                 raise InvalidInput("the event is not a mapping; pass a list of dicts")
-            body = event_bytes({**event, "space": self._space} if event.get("space") is None else dict(event))
+            body = event_bytes({**trace, **event} | ({"space": self._space} if event.get("space") is None else {}))
             intake.parse(intake.read_event(body), DEFAULT_SPACE, Leniency())
         except InvalidInput as error:
             raise InvalidInput(f"events[{n}]: {error}") from None
@@ -77,6 +79,17 @@ class Producer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _current_trace() -> dict[str, str]:
+    """Of a program that uses OpenTelemetry, and is inside a span."""
+    carrier: dict[str, str] = {}
+    if "opentelemetry.trace" in sys.modules:
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+        TraceContextTextMapPropagator().inject(carrier)
+    carrier.pop("tracestate", None)
+    return carrier
 
 
 def _to_server(url: str, key: str | None) -> _Sender:

@@ -68,6 +68,8 @@ class Call:
     """Is told each step of a chat or of an agent as it happens."""
     stop: Event | None = field(default=None, kw_only=True)
     """The caller sets it to ask an agent to stop."""
+    traceparent: str | None = field(default=None, kw_only=True)
+    """The caller's trace, which the events that it publishes carry on."""
 
     @property
     def space_filter(self) -> str | None:

@@ -12,6 +12,7 @@ from retold.schemas.errors import Misconfigured, RetoldError
 from retold.schemas.events import calls, claims, dead_letters, decisions, messages, work
 from retold.schemas.events.payload import Erased, Part, Payload
 from retold.schemas.topics import PERMANENT, AnyTopic, Topic
+from retold.schemas.tracing import traceparent_in
 from retold.schemas.work import kinds
 
 PAYLOADS: dict[str, type[Payload]] = {
@@ -51,6 +52,7 @@ class Draft(NamedTuple):
     id: str
     data: Payload
     time: datetime | None = None
+    traceparent: str | None = None
 
     @property
     def stream(self) -> str:
@@ -66,6 +68,7 @@ class Event:
     seq: int
     time: datetime
     data: Payload
+    traceparent: str | None = None  # the producer's, of the inbound event that led to this one
 
 
 def encode(event: Event) -> bytes:
@@ -80,6 +83,7 @@ def encode(event: Event) -> bytes:
             "space": event.space,
             "stream": event.stream,
             "seq": event.seq,
+            **({"traceparent": event.traceparent} if event.traceparent and not isinstance(data, Erased) else {}),
             "data": orjson.Fragment(data.__pydantic_serializer__.to_json(data, exclude_none=True)),
         },
         option=orjson.OPT_UTC_Z,
@@ -114,4 +118,5 @@ def decode(body: bytes, found_on: AnyTopic | None = None) -> Event:
         raise DamagedEvent(Event(space, id_, topic, stream, seq, time, Erased()), name) from error
     if getattr(data, "TOPIC", topic) is not topic:
         raise UnreadableEvent(_FOREIGN)
-    return Event(space, id_, topic, stream, seq, time, data)
+    trace = traceparent_in(raw["traceparent"]) if "traceparent" in raw else None
+    return Event(space, id_, topic, stream, seq, time, data, trace)

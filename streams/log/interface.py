@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from retold.projections.db.database import Connection
 from retold.schemas.events.envelope import Event
 from retold.schemas.topics import AnyTopic, SourceTopic, Topic
+from retold.schemas.tracing import traceparent_in
 
 MAX_READ_BYTES = 32 * 1024 * 1024
 """A batch ends with the record that takes it past this, however few it has."""
@@ -33,6 +34,16 @@ class Record(NamedTuple):
     headers: Sequence[tuple[str, bytes | None]] = ()
     key: bytes | None = None
     timestamp: int | None = None  # Unix milliseconds
+
+    @property
+    def seconds(self) -> float | None:
+        return self.timestamp / 1000 if self.timestamp and self.timestamp > 0 else None
+
+    @property
+    def traceparent(self) -> str | None:
+        return (
+            traceparent_in(*(value for name, value in self.headers if name == "traceparent")) if self.headers else None
+        )
 
     @property
     def location(self) -> str:

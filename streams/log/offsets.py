@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from retold.projections.db.database import Connection
+from retold.projections.db.database import Connection, scalar
 from retold.schemas.topics import topic_of
 from retold.streams.log.interface import Partition, Positions
 
@@ -28,3 +28,9 @@ def furthest(connection: Connection) -> Positions:
     query = "SELECT topic, partition, max(next) FROM offsets WHERE next > 0 AND topic !~ ':' GROUP BY 1, 2"
     rows = connection.execute(query)
     return {Partition(topic_of(topic), number): position for topic, number, position in rows}
+
+
+def first_unsent(connection: Connection) -> int | None:
+    """The commit at which the relay stands, if any waits for it."""
+    first: int | None = scalar(connection, "SELECT min(commit_id) FROM outbox WHERE due <= now()")
+    return first

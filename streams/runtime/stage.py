@@ -10,7 +10,7 @@ from retold.streams.log.interface import Partition, Positions, Reader, Record, S
 from retold.streams.log.offsets import move_offsets, offsets
 from retold.streams.runtime.dead_letters import dead_letter, failed_event, lost_records
 from retold.streams.runtime.isolation import isolate, reason_for
-from retold.streams.runtime.store import Commit, Store
+from retold.streams.runtime.store import Commit, Input, Store
 
 BATCH = 2000
 
@@ -42,6 +42,7 @@ def advance(store: Store, stage: Stage, slices: Sequence[Slice], *, holds_barrie
 
     def commit_with(apply: Callable[[Commit, Sequence[Record]], None], part: Sequence[Slice]) -> None:
         with store.commit(holds_barrier=holds_barrier) as commit:
+            commit.stage = stage.name
             stage.begin(commit)
             left = _apply(store, commit, stage.name, part, apply)
         unapplied.extend(left)
@@ -158,6 +159,7 @@ def events_in(records: Iterable[Record], stage: str, commit: Commit | None) -> l
             letters.append(unreadable(record, stage, error))
     if commit:
         commit.emit_once(*letters)
+        commit.inputs += (Input(event.time.timestamp(), event.traceparent) for event in events)
     return events
 
 

@@ -1,12 +1,13 @@
 """The database and the log together, and the one commit through which everything is written."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from retold.projections import commits, registry
 from retold.projections.db.database import (
@@ -26,12 +27,22 @@ if TYPE_CHECKING:
     from retold.agents.sources.mapping import Mapper
 
 
+class Input(NamedTuple):
+    """What metrics and traces are told of something that a commit has applied."""
+
+    since: float | None  # Unix seconds: from when it was there for the stage to take
+    traceparent: str | None
+
+
 @dataclass
 class Commit:
     connection: Connection
     drafts: list[Draft] = field(default_factory=list)
     audited: bool = False
     """Set it for a caller who reads its own tool calls back. They are otherwise left to the projection stage."""
+    stage: str | None = None
+    inputs: list[Input] = field(default_factory=list)
+    began: float = field(default_factory=time.time)
 
     def lock(self, spaces: Iterable[str]) -> None:
         """Comes before anything else that the commit reads of these spaces."""
@@ -63,6 +74,8 @@ class Store:
     custom: registry.CustomProjections = field(default_factory=registry.CustomProjections)
     sources: "Callable[[], Mapping[str, Mapper]]" = dict
     """By name, as their file defines them now."""
+    observers: Sequence[Callable[[Commit], None]] = ()
+    """Each is shown every commit that has taken effect."""
 
     @contextmanager
     def commit(self, spaces: Collection[str] = (), *, holds_barrier: bool = False) -> Iterator[Commit]:
@@ -77,10 +90,12 @@ class Store:
                     commit.lock(spaces)
                     yield commit
                     self._store(commit)
-                    return
+                    break
             from retold.streams.runtime.opening import catch_up_with_log  # a rebuild, which commits in its turn
 
             catch_up_with_log(self)
+        for observe in self.observers:
+            observe(commit)
 
     def _store(self, commit: Commit) -> None:
         connection = commit.connection
@@ -111,7 +126,8 @@ def _numbered(commit: Commit) -> list[Event]:
     events = []
     for draft, stream in zip(commit.drafts, streams, strict=True):
         last[stream] += 1
-        events.append(Event(draft.space, draft.id, *stream, last[stream], draft.time or commit.now, draft.data))
+        at = draft.time or commit.now
+        events.append(Event(draft.space, draft.id, *stream, last[stream], at, draft.data, draft.traceparent))
     return events
 
 

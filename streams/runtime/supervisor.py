@@ -33,6 +33,7 @@ class Supervisor:
         self.resources = ExitStack()  # closed once the tasks have stopped
         self._fatal: BaseException | None = None
         self._outages: dict[str, tuple[float, Unavailable]] = {}
+        self._stepped_at: dict[str, float] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -43,6 +44,7 @@ class Supervisor:
         Its steps begin at least `pace` seconds apart.
         """
         wakeup = self._wakeups[name] = Event()
+        self._stepped_at[name] = time.monotonic()
         if poll is None:
             if not self._on_commit:
                 Thread(target=self._listen, name="listener", daemon=True).start()
@@ -59,6 +61,13 @@ class Supervisor:
     def wake(self, name: str) -> None:
         self._wakeups[name].set()
 
+    def since_step(self, name: str) -> float:
+        """Seconds since the task last finished a step."""
+        return time.monotonic() - self._stepped_at[name]
+
+    def failing(self) -> list[str]:
+        return list(self._outages)
+
     def check(self, patience: float | None = None) -> None:
         """Raises what stopped a task, or a failure that has lasted longer than `patience`."""
         if self._fatal:
@@ -74,6 +83,7 @@ class Supervisor:
             try:
                 more = task()
                 self._outages.pop(name, None)
+                self._stepped_at[name] = time.monotonic()
             except Unavailable as error:
                 self._back_off(name, error)
             except BaseException as error:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,10 @@ from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.topics import SourceTopic
 from retold.streams.admin.overwriting import finish_erasures
 from retold.streams.admin.retention import apply_retention
-from retold.streams.runtime.stage import Stage
+from retold.streams.log.interface import Partition
+from retold.streams.log.offsets import first_unsent
+from retold.streams.runtime.health import Health, Progress
+from retold.streams.runtime.stage import Stage, backlog
 from retold.streams.runtime.store import Store
 from retold.streams.runtime.supervisor import Supervisor, Task
 from retold.streams.stages import custom
@@ -41,8 +45,15 @@ def all_stages() -> dict[str, Stage]:
     return {stage.name: stage for stage in (intake_stage(), ENQUEUE, FUSION, PROJECTION, CONSOLIDATION)}
 
 
-def work(store: Store, names: Sequence[str], chats: ChatReader | None, tasks: Mapping[str, Task], stop: Event) -> None:
-    """`tasks` are the slow work that follows the stages, such as embedding."""
+def work(
+    store: Store,
+    names: Sequence[str],
+    chats: ChatReader | None,
+    tasks: Mapping[str, Task],
+    stop: Event,
+    health: Health | None = None,
+) -> None:
+    """`tasks` are the slow work that follows the stages, such as embedding. `health` is kept up to date, if given."""
     stages = [stage for name, stage in all_stages().items() if name in names]
     if "intake" in names:  # a worker for the inbox is one for the sources too
         stages += source_stages(store)
@@ -72,11 +83,40 @@ def work(store: Store, names: Sequence[str], chats: ChatReader | None, tasks: Ma
                 supervisor.add(stage.name, supervisor.task_of(store, stage), pace=_PACES[stage.name])
         else:
             supervisors.append(_on_kafka(store, stages, supervisor, stack))
+        if health:
+            _watch(health, store, stages, chats, supervisors)
         log.info("Running %s", ", ".join(names))
         while not stop.is_set():
             for running in supervisors:
                 running.check()
             time.sleep(0.1)  # not `stop.wait`: a signal's handler that set it in there could deadlock
+
+
+def _watch(
+    health: Health, store: Store, stages: Sequence[Stage], chats: ChatReader | None, supervisors: Sequence[Supervisor]
+) -> None:
+    """A stage is stuck if its own step does not end, or if its offsets stand still with records after them."""
+
+    def oldest_unsent() -> int | None:
+        with store.database.connection() as connection:
+            return first_unsent(connection)
+
+    def standing(stage: Stage) -> frozenset[tuple[Partition, int]]:
+        return frozenset((partition, position) for partition, (position, _) in backlog(store, stage).items())
+
+    own, watched = supervisors[0], {stage.name: Progress(partial(standing, stage)) for stage in stages}
+    if store.log.name != "embedded":
+        watched["the outbox"] = Progress(oldest_unsent)
+    for name, progress in watched.items():
+        own.add(f"the check of {name}", progress.look, poll=min(5, health.limit / 5))
+        health.watch(name, progress.waited)
+    for stage in stages:
+        health.watch(stage.name, partial(own.since_step, stage.name))
+    if chats:
+        health.watch("extraction", partial(own.since_step, "reading"))
+    for supervisor in supervisors:
+        health.watch_outages(supervisor.failing)
+    health.running = True
 
 
 def _on_kafka(store: Store, stages: Sequence[Stage], supervisor: Supervisor, stack: ExitStack) -> Supervisor:

@@ -1,15 +1,16 @@
 """The fusion stage: hands each space's claims to the decider, and logs what it decides."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from retold.agents.fusion.decide import decide
+from retold.agents.fusion.state import entries_of
 from retold.projections.db.lookups import Lookups
 from retold.projections.facts.fusion_state import StoredState, positions
 from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn, WindowFinished
-from retold.schemas.events.envelope import Event
+from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.events.payload import Erased
 from retold.schemas.topics import Topic
 from retold.streams.log.interface import Record
@@ -37,6 +38,7 @@ def _fuse(commit: Commit, events: Sequence[Event]) -> None:
     large = {e.space for e in events if not isinstance(e.data, ClaimsMade | WindowFinished | SourceWithdrawn)}
     if large:
         commit.take_time()
+    traces = {entry.claim_id: e.traceparent for e in events if e.traceparent for entry in entries_of(e)}
     lookups = Lookups(commit.connection)
     tasks = {
         space: partial(decide, position, StoredState(commit.connection, position, lookups), by_space[space], commit.now)
@@ -44,9 +46,16 @@ def _fuse(commit: Commit, events: Sequence[Event]) -> None:
     }
     # A live batch holds a few claims each of many spaces, which would otherwise take several queries a space.
     for drafts in lookups.run_batched([task for space, task in tasks.items() if space not in large]):
-        commit.emit(*drafts)
+        commit.emit(*_traced(traces, drafts))
     for space in sorted(large):
-        commit.emit(*tasks[space]())
+        commit.emit(*_traced(traces, tasks[space]()))
+
+
+def _traced(traces: Mapping[str, str], drafts: Sequence[Draft]) -> Sequence[Draft]:
+    """A decision goes on in the trace of the claim that caused it."""
+    if not traces:
+        return drafts
+    return [draft._replace(traceparent=traces.get(getattr(draft.data, "claim_id", ""))) for draft in drafts]
 
 
 FUSION = Stage("fusion", (Topic.CLAIMS,), _apply, _reject)

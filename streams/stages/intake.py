@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -20,12 +21,13 @@ from retold.schemas.events.messages import MessageDeleted, MessageEvent
 from retold.schemas.events.payload import Payload
 from retold.schemas.inbound import DEFAULT_SPACE, InboundEvent, Leniency
 from retold.schemas.topics import Topic
+from retold.schemas.tracing import traceparent_in
 from retold.streams.log.embedded import delete_inbox_before
 from retold.streams.log.interface import Record
 from retold.streams.runtime.dead_letters import dead_letter
 from retold.streams.runtime.isolation import isolate, reason_for
 from retold.streams.runtime.stage import Stage
-from retold.streams.runtime.store import Commit, Store, fitting
+from retold.streams.runtime.store import Commit, Input, Store, fitting
 
 if TYPE_CHECKING:
     from retold.agents.sources.mapping import Mapped
@@ -44,6 +46,8 @@ class Arrival(NamedTuple):
     body: bytes
     problem: str | None = None
     mapped: "Mapped | None" = None  # how a source made it, and of what
+    traceparent: str | None = None  # from a header. The event's own wins
+    since: float | None = None  # when it was published
 
 
 class Status(StrEnum):
@@ -70,6 +74,7 @@ class _Candidate:
     data: Payload | None = None
     problem: str | None = None
     warnings: tuple[str, ...] = ()
+    traceparent: str | None = None
 
     @property
     def reason(self) -> str | None:
@@ -87,6 +92,8 @@ class Intake:
 
     def admit(self, commit: Commit, arrivals: Sequence[Arrival], *, keep_rejected: bool = True) -> list[Admission]:
         candidates = [self._parse(arrival) for arrival in arrivals]
+        commit.stage = commit.stage or "intake"
+        commit.inputs += (Input(candidate.arrival.since, candidate.traceparent) for candidate in candidates)
         spaces = {candidate.space for candidate in candidates}
         commit.lock(spaces | {arrival.mapped.original.space for arrival in arrivals if arrival.mapped})
         settings = settings_of(commit.connection, spaces)
@@ -102,7 +109,8 @@ class Intake:
         known = KnownEvents(commit.connection)
         known.load([(candidate.space, candidate.data) for candidate in candidates if candidate.data])
         admissions = [self._admit(commit, known, candidate) for candidate in candidates]
-        letters = [self._letter(candidate) for candidate in candidates if candidate.problem and keep_rejected]
+        rejected = [candidate for candidate in candidates if candidate.problem and keep_rejected]
+        letters = [self._letter(candidate)._replace(traceparent=candidate.traceparent) for candidate in rejected]
         known.load([(letter.space, letter.data) for letter in letters])
         commit.emit(*(letter for letter in letters if _enter(known, letter.space, letter.data) is Status.ACCEPTED))
         return admissions
@@ -125,9 +133,11 @@ class Intake:
         return admissions
 
     def _parse(self, arrival: Arrival) -> _Candidate:
-        candidate, leniency = _Candidate(arrival, self._space), Leniency(self._zone)
+        candidate, leniency = _Candidate(arrival, self._space, traceparent=arrival.traceparent), Leniency(self._zone)
         try:
             candidate.raw = intake.read_event(arrival.body)
+            if "traceparent" in candidate.raw:
+                candidate.traceparent = traceparent_in(candidate.raw.pop("traceparent"), arrival.traceparent)
             if not arrival.problem:
                 candidate.event = intake.parse(candidate.raw, self._space, leniency)
                 candidate.warnings = self._warnings(leniency)
@@ -151,11 +161,11 @@ class Intake:
             candidate.problem = _contradiction(data)
         elif status is Status.ACCEPTED:
             identity, key, _ = data.receipts(space)[0]
-            generation = known.generation(identity)
-            commit.emit(Draft(space, ids.digest(space, identity, key, *generation), known.to_store(space, data)))
+            generation, draft = known.generation(identity), partial(Draft, space, traceparent=candidate.traceparent)
+            commit.emit(draft(ids.digest(space, identity, key, *generation), known.to_store(space, data)))
             if isinstance(data, MessageDeleted):
                 withdrawal = SourceWithdrawn(source=data.source, at=data.deleted_at)
-                commit.emit(Draft(space, ids.digest(space, identity, "withdrawn", *generation), withdrawal))
+                commit.emit(draft(ids.digest(space, identity, "withdrawn", *generation), withdrawal))
         return Admission(status, space, data, candidate.reason, candidate.warnings)
 
     def _letter(self, candidate: _Candidate) -> Draft:
@@ -224,7 +234,8 @@ def intake_stage() -> Stage:
     shared = Intake(any_space=True)
 
     def apply(commit: Commit, records: Sequence[Record], problem: str | None = None) -> None:
-        admissions = shared.admit(commit, [Arrival(record.location, _body(record), problem) for record in records])
+        arrivals = [Arrival(one.location, _body(one), problem, None, one.traceparent, one.seconds) for one in records]
+        admissions = shared.admit(commit, arrivals)
         for record, admission in zip(records, admissions, strict=True):
             if admission.status is Status.REJECTED:
                 log.warning("%s: %s", record.location, admission.reason)

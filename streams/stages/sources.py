@@ -71,7 +71,12 @@ def _stage(store: Store, mapper: Mapper) -> Stage:
 
     def apply(commit: Commit, records: Sequence[Record]) -> None:
         commit.take_time()
-        admit(commit, [a for one in records for a in arrivals_of(mapper, one.location, one.body, context_of(one))])
+        arrivals = [
+            arrival._replace(traceparent=record.traceparent, since=record.seconds)
+            for record in records
+            for arrival in arrivals_of(mapper, record.location, record.body, context_of(record))
+        ]
+        admit(commit, arrivals)
 
     def reject(commit: Commit, record: Record, reason: str) -> None:
         original = Original(source, record.location, context_of(record), record.body)

@@ -71,6 +71,10 @@ class Oddities(Random):
                 entity = self.some(id=self.key(), kind=self.choice(ONTOLOGY.kinds)) | {"name": self.word()}
                 claim = {"entity": entity, "predicate": self.choice(sorted(ONTOLOGY.predicates)), "value": self.word()}
                 return claim | stated | self.dates()
+            case "item.stated":
+                predicate = self.choice(("plan", "commitment", "note"))
+                said = {"entity": self.person() | {"name": self.word()}, "predicate": predicate, "text": self.text()}
+                return said | stated | self.some(key=self.key(), status="done", date=self.choice(DATES))
             case "relation.stated":
                 name = self.choice(sorted(ONTOLOGY.relations))
                 members = [

@@ -31,7 +31,8 @@ def services():
 
 def test_every_limit_and_model_setting_goes_along_with_the_keys():
     of_the_host = ("HOME", "CACHE", "DATABASE_URL", "KAFKA", "ROOTS", "MCP_SERVERS", "PYTHON", "NOTEBOOK_")
-    names = {name for name in read_by_the_code() if not name.startswith(of_the_host)} | {"KAFKA_PARTITIONS"}
+    files = {"SOURCES", "REGISTRY_CA_FILE"}  # a container cannot see the host's
+    names = {name for name in read_by_the_code() - files if not name.startswith(of_the_host)} | {"KAFKA_PARTITIONS"}
     for provider, task, url in product(("", "CLAUDE_", "OPENAI_"), ("", *(f"{t}_" for t in TASKS)), ("", "_URL")):
         names.add(f"{provider}{task}MODEL{url}")
     given = {f"RETOLD_{name}": "5" for name in names} | {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": "own"}
@@ -55,6 +56,12 @@ def test_ports_are_published_on_loopback_only(services):
 
 def test_every_service_has_a_health_check(services):
     assert all(service["healthcheck"]["test"][0] == "CMD" for service in services.values())
+
+
+@pytest.mark.parametrize(("name", "flag"), [("worker", "--metrics-port"), ("api", "--port")])
+def test_retolds_health_checks_ask_the_process_itself(services, name, flag):
+    command = services[name]["command"]
+    assert f"127.0.0.1:{command[command.index(flag) + 1]}/readyz" in services[name]["healthcheck"]["test"][-1]
 
 
 def test_data_and_downloads_are_kept_in_volumes(services):

@@ -1,15 +1,14 @@
-"""The status as Prometheus metrics. They come from Postgres and the log, so every process gives the same."""
+"""Prometheus metrics: the status, which is the same in every process, and this process's histograms."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
-from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from retold.features.admin.status import status
 from retold.features.operation import Call, local
-from retold.schemas.errors import Misconfigured, RetoldError
+from retold.schemas.errors import RetoldError
 from retold.schemas.topics import ALL_SPACES
 from retold.system import System
 
@@ -55,6 +54,8 @@ class _StatusCollector(Collector):
 def _registry(system: System) -> CollectorRegistry:
     registry = CollectorRegistry()
     registry.register(_StatusCollector(system))
+    for histogram in system.telemetry.histograms if system.telemetry else ():
+        registry.register(histogram)
     return registry
 
 
@@ -62,15 +63,3 @@ def _registry(system: System) -> CollectorRegistry:
 def exposition(call: Call) -> str:
     """Write the metrics in Prometheus' text format."""
     return generate_latest(_registry(call.system)).decode()
-
-
-@contextmanager
-def serving(system: System, host: str, port: int) -> Iterator[None]:
-    try:
-        server, _ = start_http_server(port, host, _registry(system))
-    except OSError as error:
-        raise Misconfigured(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
-    try:
-        yield
-    finally:
-        server.shutdown()

@@ -40,26 +40,30 @@ def run_worker(
     stop: Event,
     *,
     strict: bool = False,
+    watched: bool = False,
 ) -> None:
     """A model that cannot be opened, as for a missing key, leaves only its own work waiting.
 
-    With `strict`, the worker refuses to start instead.
+    With `strict`, the worker refuses to start instead. With `metrics` or `watched`, it keeps `system.health` current.
     """
-    opened = _open_aside(system, stages, extractor_name, strict)
-    while not (opened.done() or stop.is_set()):
-        time.sleep(0.05)
-    if stop.is_set():
-        return
-    reader, tasks = opened.result()
+    system.start_telemetry()
     with ExitStack() as stack:
         if metrics:
-            from retold.features.admin.metrics import serving
+            from retold.features.admin.probes import serving
 
-            stack.enter_context(serving(system, *metrics))
+            stack.enter_context(serving(system, *metrics))  # first, since opening may take long
+        opened = _open_aside(system, stages, extractor_name, strict)
+        while not (opened.done() or stop.is_set()):
+            time.sleep(0.05)
+        if stop.is_set():
+            return
+        reader, tasks = opened.result()
+        if reader and metrics:  # a server goes on serving while its provider is away
+            system.health.watch("extraction", reader.waited)
         if reader:
             presence = stack.enter_context(closing(Presence(system.database, [promoted.role(reader.extractor.name)])))
             tasks["the extractor's presence"] = presence.show
-        work(system.store, stages, reader, tasks, stop)
+        work(system.store, stages, reader, tasks, stop, system.health if metrics or watched else None)
 
 
 def _open(system: System, stages: Sequence[str], extractor_name: str | None, strict: bool) -> _Opened:

@@ -74,7 +74,8 @@ def append(call: Call, bodies: Sequence[bytes], *, wait: bool) -> Published:
     system = call.system
     if len(bodies) > MAX_EVENTS:
         raise TooLarge(f"{len(bodies):,} events came at once; send at most {MAX_EVENTS:,}")
-    arrivals = list(confined((Arrival(f"events[{n}]", body) for n, body in enumerate(bodies)), call.access.space))
+    given = (Arrival(f"events[{n}]", body, traceparent=call.traceparent) for n, body in enumerate(bodies))
+    arrivals = list(confined(given, call.access.space))
     admissions = Intake(call.space).store(system.store, arrivals)
     system.store.log.flush()
     counts = Counter(admission.status for admission in admissions)

@@ -49,6 +49,7 @@ class ChatReader:
         self._unrecorded: dict[Lease, Result] = {}
         self._profiles = RecentProfiles()
         self._threads = 0
+        self._unread_since: float | None = None  # of the first window that was started since one was last read
         self._renewed_at = self._free_expired_at = 0.0
 
     @property
@@ -58,6 +59,11 @@ class ChatReader:
     @property
     def busy(self) -> bool:
         return bool(self._running)
+
+    def waited(self) -> float:
+        """Seconds for which it has tried to read, and finished no window. A spent budget is no fault."""
+        since = self._unread_since
+        return 0 if since is None or isinstance(self.trouble, OverBudget) else time.monotonic() - since
 
     def step(self, *, start: bool = True) -> bool:
         """Logs finished windows and starts new ones. False if there was nothing to do."""
@@ -111,6 +117,8 @@ class ChatReader:
             estimate = self._running.pop(lease)
             self.budget.pay(paid, estimate if calls else 0)
             self._backoff.count(result)
+            if not result.error:
+                self._unread_since = time.monotonic() if self._running else None
 
     def _salvage(self, result: Result, error: Exception) -> None:
         """Logs as much of a window as can be stored. If nothing can, its chat waits."""
@@ -137,6 +145,8 @@ class ChatReader:
             return
         with self._store.database.connection() as connection:
             taken = self._scheduler.take(connection, chats, messages)
+            if self._unread_since and not (taken or self._running or leases.waiting(connection, self.scope)):
+                self._unread_since = None  # another has read what this one failed on
         if taken:
             self.release(self._dispatch(taken))
 
@@ -188,6 +198,7 @@ class ChatReader:
         if isinstance(self.trouble, OverBudget):
             self._backoff.cause = None
         self._running[job.lease] = estimate
+        self._unread_since = self._unread_since or time.monotonic()
         self._tasks.put((task, Result(job)))
         if self._threads < min(len(self._running), self.extractor.concurrency):
             self._threads += 1

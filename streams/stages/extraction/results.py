@@ -1,6 +1,7 @@
 """Logs what an extractor found in a window, once, and what it cost, always."""
 
 import secrets
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -19,6 +20,7 @@ from retold.projections.queues import batches, leases, message_queue, promoted, 
 from retold.projections.queues.message_queue import LIVE
 from retold.projections.queues.windows import Job, Stored
 from retold.projections.registry import AUDIT, INLINE, project
+from retold.projections.traces.projection import of_queued
 from retold.schemas import ids
 from retold.schemas.claims import Claim, NameClaim
 from retold.schemas.errors import InvalidInput, RetoldError
@@ -29,7 +31,7 @@ from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.usage import Usage
 from retold.streams.runtime.dead_letters import dead_letter
 from retold.streams.runtime.isolation import is_data_error, reason_for
-from retold.streams.runtime.store import Commit, fitting
+from retold.streams.runtime.store import Commit, Input, fitting
 
 MAX_CLAIMS = 200
 MAX_QUOTE = 2000
@@ -45,6 +47,7 @@ class Result:
     delay: float = 0  # seconds for which its chat is then left alone
     # A window can be paid for more than once, and each time is a call of its own.
     token: str = field(default_factory=lambda: secrets.token_hex(4))
+    began: float = field(default_factory=time.time)
 
 
 def record(
@@ -74,9 +77,20 @@ def record(
             # One who reads for the live run by its name does what the live queue waits for.
             for run in {lease.run, LIVE} if job.run == chain[0] else {lease.run}:
                 finished += [(lease.space, run, s.source, s.message.revision, job.seen_seq) for s in job.stored]
+    _trace(commit, results, [(space, source) for space, run, source, *_ in finished if run == LIVE])
     message_queue.dequeue(connection, finished)
     for delay in {result.delay for result in results}:
         leases.release(connection, [result.job.lease for result in results if result.delay == delay], delay)
+
+
+def _trace(commit: Commit, results: Sequence[Result], read: Sequence[tuple[str, str]]) -> None:
+    """Claims go on in the trace of their message."""
+    inputs = {source: Input(*found) for source, found in of_queued(commit.connection, read).items()}
+    commit.stage, commit.began = "reading", min((result.began for result in results), default=commit.began)
+    commit.inputs += inputs.values()
+    for number, draft in enumerate(commit.drafts):
+        if isinstance(draft.data, ClaimsMade) and (taken := inputs.get(draft.data.origin.source)) and taken.traceparent:
+            commit.drafts[number] = draft._replace(traceparent=taken.traceparent)
 
 
 def _vetted(commit: Commit, result: Result, prices: Prices) -> Result:

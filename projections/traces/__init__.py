@@ -1,0 +1,1 @@
+"""The traces that messages came with."""
