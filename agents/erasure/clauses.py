@@ -23,7 +23,7 @@ def _boundary() -> re.Pattern[str]:
     return re.compile(rf"""(?:[.!?…,;:]+(?!\w)|[\n()\[\]{{}}"“”«»|]|\s[-–—]\s|(?<=\s)(?i:{joining})(?=\s))""")
 
 
-def _overlapping(span: Span, spans: Iterable[Span]) -> list[Span]:
+def overlapping(span: Span, spans: Iterable[Span]) -> list[Span]:
     return [other for other in spans if other[0] < span[1] and span[0] < other[1]]
 
 
@@ -31,7 +31,7 @@ def _clauses(text: str, whole: Sequence[Span]) -> Iterator[Span]:
     """Without the white space around them. No boundary falls within one of `whole`."""
     start = 0
     boundaries = (match.span() for match in _boundary().finditer(text))
-    for end, after in (*(span for span in boundaries if not _overlapping(span, whole)), (len(text), len(text))):
+    for end, after in (*(span for span in boundaries if not overlapping(span, whole)), (len(text), len(text))):
         if clause := text[start:end].strip():
             yield (start := text.index(clause, start)), start + len(clause)
         start = after
@@ -54,21 +54,21 @@ def _values(said: Said, text: str) -> Iterator[Span]:
 
 def spans_about(text: str, names: Sequence[Span], gone: Sequence[Said] = (), kept: Sequence[Said] = ()) -> list[Span]:
     """`names` are where the entity is named, `gone` the claims about it, and `kept` the claims that survive."""
-    needed = [span for said in kept for span in _values(said, text) if not _overlapping(span, names)]
-    told = [span for said in gone for span in _values(said, text) if not _overlapping(span, needed)]
+    needed = [span for said in kept for span in _values(said, text) if not overlapping(span, names)]
+    told = [span for said in gone for span in _values(said, text) if not overlapping(span, needed)]
     quotes = [place_of(said.quote, text) for said in gone]
-    unexplained = [quote for quote in quotes if not _overlapping(quote, [*names, *told])]
+    unexplained = [quote for quote in quotes if not overlapping(quote, [*names, *told])]
     spans: list[Span] = []
     last_end, was_named, was_subject = 0, False, False
     for clause in _clauses(text, [*names, *needed, *told]):
         start, end = clause
-        named, values, own = (_overlapping(clause, some) for some in (names, told, needed))
+        named, values, own = (overlapping(clause, some) for some in (names, told, needed))
         first = match[0] if (match := WORD.search(text, start, end)) else ""
         same_sentence = not re.search(r"[.!?…\n\"\]}]", text[last_end:start])
         goes_on = (was_named and fold(first) in words("third_person")) or (
             was_subject and same_sentence and not first[:1].isupper() and fold(first) not in words("new_subject")
         )
-        is_claimed = values or _overlapping(clause, quotes if named else unexplained)
+        is_claimed = values or overlapping(clause, quotes if named else unexplained)
         was_named = bool(named or values or goes_on or is_claimed)
         was_subject = bool(goes_on or is_claimed or (named and named[0][0] == start)) and not own
         if own:
@@ -82,20 +82,20 @@ def spans_about(text: str, names: Sequence[Span], gone: Sequence[Said] = (), kep
         elif named:
             spans.append((named[0][0], end))
         last_end = end
-    return _joined([*spans, *names], text)
+    return joined([*spans, *names], text)
 
 
-def _joined(spans: Iterable[Span], text: str) -> list[Span]:
-    joined: list[Span] = []
+def joined(spans: Iterable[Span], text: str) -> list[Span]:
+    whole: list[Span] = []
     for start, end in sorted(spans):
-        if joined and not text[joined[-1][1] : start].strip(" "):
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        if whole and not text[whole[-1][1] : start].strip(" "):
+            whole[-1] = whole[-1][0], max(end, whole[-1][1])
         else:
-            joined.append((start, end))
-    return joined
+            whole.append((start, end))
+    return whole
 
 
 def within(quote: str, text: str, spans: Iterable[Span]) -> list[Span]:
     """The text's spans as they fall on a quote from it, which is thus still found in the text afterwards."""
     first, last = place = place_of(quote, text)
-    return [(max(start, first) - first, min(end, last) - first) for start, end in _overlapping(place, spans)]
+    return [(max(start, first) - first, min(end, last) - first) for start, end in overlapping(place, spans)]

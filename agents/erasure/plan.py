@@ -3,24 +3,20 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
 
-from pydantic import BaseModel
-
-from retold.agents.erasure.clauses import Said, spans_about, within
-from retold.agents.erasure.names import Meaning, Setting, Target
+from retold.agents.erasure.clauses import Said, joined, overlapping, place_of, spans_about, within
+from retold.agents.erasure.names import Setting
+from retold.agents.erasure.search import Place, Search, texts
 from retold.agents.fusion.state import Entry, StoredClaim
 from retold.agents.redaction import MESSAGE_WORDS, blanked, mention_key, record_words, text_key, wording_of
 from retold.schemas import ids
-from retold.schemas.base import Frozen
 from retold.schemas.claims import Claim, ItemClaim, Mention, RelationClaim
 from retold.schemas.events.calls import ToolEvent
-from retold.schemas.events.claims import BLANK, Blanks, ClaimsMade, Redacted, Span
+from retold.schemas.events.claims import BLANK, Blanks, ClaimsMade, Redacted
 from retold.schemas.events.dead_letters import DeadLetterRecorded
 from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.events.messages import MessageEdited, MessagePosted
 from retold.schemas.events.work import SummaryWritten
-from retold.schemas.people import Named
 from retold.schemas.rows import Placement
 from retold.schemas.verdicts import Assignment, Rejection
 from retold.schemas.work.actions import Action
@@ -29,79 +25,21 @@ from retold.schemas.work.memories import Memory
 from retold.schemas.work.notebooks import Cell
 from retold.schemas.work.record import Record
 
-_AROUND = 40
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
-_NO_WORDS = {
-    "type",
-    "quote",
-    "wording",
-    "predicate",
-    "relation_type",
-    "reading",
-    "role",
-    "kind",
-    "gender",
-    "status",
-    "opened_in",
-}
-
-
-class Place(Frozen):
-    """Where a name may be the erased entity's or another's. It is left as it is."""
-
-    kind: Literal["message", "statement", "record", "tool_call", "dead_letter", "chat"]
-    chat: str | None = None
-    id: str | None = None
-    text: str
-
-
-def texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each string and whole number in a value, with the key that it stands under."""
-    if isinstance(value, str) or type(value) is int:
-        yield key, str(value)
-    elif isinstance(value, BaseModel):
-        yield from (pair for name, item in vars(value).items() for pair in texts(item, name))
-    elif isinstance(value, dict):
-        for name, item in value.items():
-            yield "", name
-            yield from texts(item, f"{key} {name}" if name == "id" else name)
-    elif isinstance(value, list | tuple):
-        yield from (pair for item in value for pair in texts(item, key))
 
 
 @dataclass
-class Plan:
+class Plan(Search):
     """What erasing the target does to all that it did not write itself."""
 
-    space: str
-    target: Target
     erased: set[str] = field(default_factory=set)  # sources, records, calls and dead letters that go whole
     redacted: dict[str, Redacted] = field(default_factory=dict)
     records: set[str] = field(default_factory=set)  # those among the redacted that are work memory's
     claims: dict[str, set[str]] = field(default_factory=dict)  # by source, the claims that go
     restated: dict[str, Draft] = field(default_factory=dict)  # by the id of a claim that goes, what is left of it
-    doubtful: dict[str, Place] = field(default_factory=dict)
-
-    def _names(self, text: str, setting: Setting, subject: str, place: dict[str, Any], key: str = "") -> list[Span]:
-        """Where it is surely named. The first doubtful place of each subject is noted."""
-        hits = self.target.hits(text, setting, key)
-        for start, end, meaning in hits:
-            if meaning is Meaning.DOUBTFUL and subject and subject not in self.doubtful:
-                self.doubtful[subject] = Place(**place, text=text[max(0, start - _AROUND) : end + _AROUND])
-        return [(start, end) for start, end, meaning in hits if meaning is Meaning.SURE]
-
-    def _blanks(self, value: object, setting: Setting, subject: str = "", **place: Any) -> Blanks:
-        found = ((text, self._names(text, setting, subject, place, key)) for key, text in texts(value))
-        return {text_key(text): tuple(spans_about(text, names)) for text, names in found if names}
 
     def _redact(self, subject: str, through: int, blanks: Blanks) -> None:
         self.redacted[subject] = Redacted(subject=subject, through=through, blanks=blanks)
-
-    def _is_target(self, named: Named, setting: Setting) -> bool:
-        if named.id:
-            return ids.entity_id(self.space, named.id) in self.target.identities
-        said = (named.name or "", f"@{(named.handle or '').lstrip('@')}")
-        return any(hit.meaning is Meaning.SURE for text in said for hit in self.target.hits(text, setting))
 
     # Messages and statements
 
@@ -121,12 +59,16 @@ class Plan:
         # Another's item that merely names the target loses those words, as its message does.
         items = {e.claim_id: e.claim for e, p in stored if isinstance(e.claim, ItemClaim) and not self._is_its(e, p)}
         told = gone - items.keys()
+        forgotten = {entry.item.forgets for entry, _ in stored if isinstance(entry.item, Rejection)}
         blanks: Blanks = {mention_key(one): () for p in posts for one in p.mentions if self._is_target(one, setting)}
         for revision in revisions:
             text, number = revision.text, ids.revision(revision.edited_at)
             read = [e for e, _ in stored if e.claim and e.claim.quote and e.origin.revision == number]
             about, kept = ([_said(e) for e in read if (e.claim_id in told) is goes] for goes in (True, False))
             spans = spans_about(text, self._names(text, setting, source, place), about, kept)
+            # A forgotten quote is withheld by way of its claim, so it must not outlast that.
+            lost = [place_of(_said(e).quote, text) for e in read if e.claim_id in forgotten]
+            spans = joined([*spans, *(one for one in lost if overlapping(one, spans))], text)
             rest = [getattr(revision, name, None) for name in MESSAGE_WORDS if name != "text"]
             blanks |= self._blanks(rest, setting, source, **place)
             self._blanks(getattr(revision, "forwarded_from", None), setting, source, **place)
@@ -170,23 +112,6 @@ class Plan:
         if placement and placement.entities[0]:
             return placement.entities[0] in self.target.identities
         return self._holds_name(vars(entry.claim)["subject"], Setting(entry.origin.chat, entry.origin.speaker_id))
-
-    def _holds_name(self, value: BaseModel, setting: Setting) -> bool:
-        """Fusion has not placed the claims of a standby run, and a value is never placed."""
-        if isinstance(value, Mention) and value.id:
-            return ids.entity_id(self.space, value.id) in self.target.identities
-        for name, item in vars(value).items():
-            for part in item.values() if name == "parties" else item if isinstance(item, tuple) else [item]:
-                if isinstance(part, BaseModel):
-                    if self._holds_name(part, setting):
-                        return True
-                elif name not in _NO_WORDS and any(
-                    hit.meaning is Meaning.SURE
-                    for key, text in texts(part, name)
-                    for hit in self.target.hits(text, setting, key)
-                ):
-                    return True
-        return False
 
     def _of_verdicts(self, stored: Sequence[StoredClaim], gone: set[str], setting: Setting) -> Blanks:
         """A verdict repeats the value of its claim, and lists those of its source's others."""
@@ -306,7 +231,7 @@ class Plan:
         text = _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), letter.text()).encode(errors="replace").decode()
         keyed = re.findall(r'"(\w+)"\s*:\s*(?:\{[^{}]*?"id"\s*:\s*)?"?([^",{}\s]+)', text)
         chat = next((chat for chat in self.target.chats if f'"{chat}"' in text), None)
-        told = [text, letter.reason, *({key: value} for key, value in keyed)]
+        told = [text, letter.reason, letter.location, *({key: value} for key, value in keyed)]
         setting = Setting(chat, None, frozenset(letter.identities))
         if self._blanks(told, setting, letter.identities[0], kind="dead_letter", id=letter_id) or (
             len(letter.identities) == 1 and self.target.cut_off_in(text)

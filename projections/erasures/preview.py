@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from retold.agents.erasure.plan import Place
+from retold.agents.erasure.search import Place
 from retold.projections.db.database import Connection, scalar
 from retold.projections.erasures.scope import Scope
 from retold.schemas.base import Frozen

@@ -45,7 +45,8 @@ def expiry_of(policy: Policy, now: datetime) -> Expiry:
 
 
 _OLD = "m.space = %(space)s AND m.sent_at < %(before)s AND m.chat = coalesce(%(chat)s, m.chat)"
-_ITEMS = "SELECT claim_id FROM claims c WHERE (c.space, c.source) = (m.space, m.source) AND c.type = 'item'"
+_ITEMS = """SELECT claim_id FROM claims c WHERE (c.space, c.source) = (m.space, m.source)
+            AND (c.type = 'item' OR c.item -> 'anchor' ->> 'of_item' = 'true')"""  # a verdict repeats an item's text
 # A message is read once the live runs have read it, or once it is redacted and any run has: it is not read again.
 _IS_READ = """EXISTS (SELECT FROM readings r WHERE (r.space, r.source, r.revision) = (m.space, m.source, m.revision)
                       AND NOT failed AND (run = ANY (%(chain)s) OR m.cleared IS NOT NULL) OFFSET 0)

@@ -215,6 +215,13 @@ def set_aside(connection: Connection, space: str, sources: Sequence[str], chain:
     return connection.execute(query, (space, list(sources), list(chain))).rowcount > 0
 
 
+def retry_failed(connection: Connection, space: str, sources: Sequence[str], chain: Sequence[str]) -> None:
+    """For messages that are being redacted: their dead letters go, and no later run reads them."""
+    query = "SELECT source, run, seq FROM readings WHERE space = %s AND source = ANY (%b) AND failed AND run = ANY (%s)"
+    for source, run, seq in connection.execute(query, (space, list(sources), list(chain))).fetchall():
+        enqueue_again(connection, space, source, run, attempt=seq)
+
+
 def waiting_chats(connection: Connection, space: str) -> dict[str, int]:
     """How many messages of each wait for the live run."""
     query = "SELECT chat, count(*) FROM queue WHERE space = %s AND run = '' GROUP BY chat"

@@ -13,7 +13,7 @@ from retold.projections.db.database import Connection, pages
 from retold.projections.erasures import progress
 from retold.projections.erasures.preview import Extent, extent_of
 from retold.projections.erasures.scope import Kind, Scope, fingerprints
-from retold.projections.queues.message_queue import drop_orphans, set_aside, unread_messages
+from retold.projections.queues.message_queue import drop_orphans, retry_failed, set_aside, unread_messages
 from retold.projections.work.locks import keep_commands_out
 from retold.schemas import ids
 from retold.schemas.errors import NotFound, RetoldError
@@ -93,7 +93,9 @@ def request(commit: Commit, space: str, scope: Scope) -> str:
     """Logs it, with the space locked. Returns its id."""
     erasure_id, connection = secrets.token_hex(12), commit.connection
     chain = settings_of(connection, [space])[space].chain
-    was_waiting = set_aside(connection, space, [*scope.expired, *(scope.plan.redacted if scope.plan else ())], chain)
+    redacted = list(scope.plan.redacted if scope.plan else ())
+    was_waiting = set_aside(connection, space, [*scope.expired, *redacted], chain)
+    retry_failed(connection, space, redacted, chain)
     if was_waiting or scope.target not in ("record", "text"):
         progress.cancel_prompts(connection, space)
         drop_orphans(connection)

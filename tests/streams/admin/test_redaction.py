@@ -117,9 +117,9 @@ def test_a_team_and_others_records_lose_only_the_one_erased(retold):
         assert (len(work.rows("role", "entity_relation_members")), traces(retold, '"u1"')) == (6, [])
 
 
-@pytest.mark.parametrize("target", [["--all"], ["--chat", "chat"]])
-def test_only_what_was_erased_stays_out(on_either_log, target):
-    retold = on_either_log
+@pytest.mark.parametrize(("log", "target"), [("embedded", ["--all"]), ("kafka", ["--chat", "chat"])])
+def test_only_what_was_erased_stays_out(new_product, log, target):
+    retold = new_product(log)
     old = [post(1, ZOE, "I live in Zorblat"), edit(1, "I live in Zorblatville"), post(2, ZOE, "Hi", "2099-01-01")]
     retold.ingest(*old)
     erase(retold, *target)
@@ -248,3 +248,14 @@ def test_for_random_chats_and_targets_she_is_in_no_file_and_others_own_facts_are
     finally:
         retold.close()
         server.stop()
+
+
+def test_importing_an_export_again_brings_back_nothing_that_was_redacted_or_has_expired(retold):
+    lines = ("Zoe Zorblat: Hello", "Ann Lee: Lunch with Zoe Zorblat was fun. I live in Oslo", "Ann Lee: Quux, said I")
+    export = retold.folder / "WhatsApp Chat with Club.txt"
+    export.write_text("".join(f"2{day}/03/2024, 09:15 - {line}\n" for day, line in enumerate(lines)))
+    retold.json("ingest", export, "--tz", "UTC")
+    for target, word in ((["--entity", "Zoe Zorblat"], "Zorblat"), (["--before", "2025", "--keep-facts"], "Quux")):
+        erase(retold, *target)
+        assert retold.json("ingest", export, "--tz", "UTC")["accepted"] == 0
+        assert (traces(retold, word), retold.values("TABLE dead_letters")) == ([], [])

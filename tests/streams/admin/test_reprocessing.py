@@ -188,3 +188,19 @@ def test_runs_are_named_and_deleted_and_stay_so_after_a_rebuild(hosted, model):
     assert listed() == left
     retold.json("rebuild")
     assert (listed(), retold.facts()) == (left, facts)
+
+
+def test_what_was_known_before_a_promotion_keeps_the_evidence_that_it_had(hosted, model):
+    retold = hosted()
+    retold.ingest(*chat("Ann Lee: I live in Oslo, you know", "Ann Lee: I work at Norvik"))
+    [before] = retold.values("SELECT clock_timestamp()")
+    model.respond = reading(quote=lambda said: said.removeprefix("I "), skip=["Norvik"])
+    retold.json("promote", retold.json("reprocess")["run"])
+
+    assert retold.values("SELECT quote FROM fact_evidence") == ["live in Oslo"]
+    known = retold.json("show", "Ann Lee", "--known-at", before.isoformat())["facts"]
+    quotes = ["I live in Oslo", "I work at Norvik"]
+    assert sorted(quote["text"] for one in known for quote in one["quotes"]) == quotes
+    then = """SELECT quote FROM facts_as_of(now(), %s) JOIN fact_evidence_history e USING (space, fact_id)
+              WHERE tstzrange(e.known_from, e.known_until) @> %s"""
+    assert retold.values(then, before, before) == quotes
