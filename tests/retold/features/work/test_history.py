@@ -76,7 +76,7 @@ def test_a_whole_workflow_verifies_rebuilds_and_moves_to_another_home(new_produc
     assert model.calls == 2
 
 
-def test_an_erased_entity_takes_what_concerns_it_names_it_or_was_made_from_those(on_either_log):
+def test_an_erased_entity_takes_what_concerns_it_or_was_made_from_that_and_is_blanked_in_the_rest(on_either_log):
     work, name = Work(on_either_log), f"Ann {MARKER}"
     work.ingest(fact(1, name, "city", "Oslo"))
     workflow = work.create_workflow("Offsite")
@@ -92,24 +92,25 @@ def test_an_erased_entity_takes_what_concerns_it_names_it_or_was_made_from_those
     work.complete_action(action.id)
     work.record_thought(f"Ask {name}", workflow_id=workflow.id, type="decision")
     work.ingest({"type": "tool.called", "id": "1", "session": "s", "tool": "t", "arguments": [name], "at": when(0)})
-    beheaded = work.create_workflow("Calls", goal=f"Call {name}")
-    work.update_thought_chain(beheaded.main_chain_id, title=f"On {name}")
+    calls = work.create_workflow("Calls", goal=f"Call {name}")
+    work.update_thought_chain(calls.main_chain_id, title=f"On {name}")
     work.use(about_her, 2)
     work.flush()
 
     on_either_log.json("erase", "--entity", name, "--space", work.space, "--yes")
     for _ in ("live", "rebuilt"):
         assert traces(on_either_log) == traces(on_either_log, "Quuxberr") == []
-        assert work.rows("content", "memories") == ["Annual budget is 400", "Offsite"]
+        left = ["Annual budget is 400", "Ask [erased]", "Call [erased]", "Offsite", "Someone is late"]
+        assert work.rows("content", "memories") == left
         on_either_log.json("rebuild")
     with pytest.raises(NotFound, match="erased"):
         work.store_memory("She hates Quuxberries", idempotency_key="k")
     assert [item.id for item in work.get_working_memory(workflow.id).memories] == [kept.id]
     work.record_thought("Go on", workflow_id=workflow.id)
     assert "Go on" in work.get_workflow_report(workflow.id, style="technical").content
-    root, second = (work.create_goal(beheaded.id, title) for title in ("New root", "Under it"))
-    thought, healed = work.record_thought("Anew", workflow_id=beheaded.id), work.get_workflow(beheaded.id).workflow
-    assert (second.parent_goal_id, healed.root_goal_id, healed.main_chain_id) == (root.id, root.id, thought.chain_id)
+    goal, thought = work.create_goal(calls.id, "Under it"), work.record_thought("Anew", workflow_id=calls.id)
+    assert (goal.parent_goal_id, thought.chain_id) == (calls.root_goal_id, calls.main_chain_id)
+    assert "On [erased]" in work.rows("title", "thought_chains")
     assert verified(on_either_log)
 
 
