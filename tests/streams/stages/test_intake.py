@@ -55,7 +55,7 @@ def test_each_bad_line_is_named_with_its_cause_and_kept_and_the_rest_goes_on(on_
     retold = on_either_log
     (retold.folder / "in.jsonl").write_bytes(b"\n".join([line(HELLO), *BAD, line(post(2, "Ann", "I live in Oslo"))]))
     for accepted in (2, 0):
-        done = retold.run("ingest", "in.jsonl", "--json")
+        done = retold.run("ingest", "in.jsonl", "--encoding", "utf-8", "--json")
         assert (done.code, done.json["accepted"], done.json["rejected"]) == (1, accepted, len(BAD))
         letters = {row["location"]: row for row in retold.sql("TABLE dead_letters")}
         assert len(letters) == len(BAD)
