@@ -166,26 +166,3 @@ def _widened(
     scope.identities |= found_by(_SUMMARISING)
     take_records()
     return scope
-
-
-def fingerprints(connection: Connection, space: str, scope: Scope) -> tuple[set[str], set[str]]:
-    """The messages and statements in scope whose ids something new may take, and the hashes that tell it from them.
-
-    A message that was named by its id keeps that id to itself.
-    """
-    if scope.target in ("message", "record", "text"):
-        return set(), set()
-    query = f"""SELECT r.identity, r.key, r.content, m.sender ->> 'id', m.sent_at, m.deleted_at
-                FROM receipts r LEFT JOIN messages m ON (m.space, m.source) = (r.space, r.identity)
-                WHERE r.space = %(space)s AND r.identity IN {_SOURCES} AND (m.sent_at IS NOT NULL OR EXISTS (
-                    SELECT FROM claims WHERE space = r.space AND source = r.identity
-                    AND origin ->> 'statement_id' IS NOT NULL OFFSET 0))"""
-    reusable, prints = set(), set()
-    asked = {"space": space, "sources": list(scope.identities)}
-    for source, key, content, sender, sent_at, deleted_at in connection.execute(query, asked):
-        reusable.add(source)
-        if key.startswith("posted"):
-            prints.update(ids.post_fingerprints(source, sender, sent_at, content))
-        else:
-            prints.add(ids.fingerprint(source, key, deleted_at if key == "deleted" else content))
-    return reusable, prints

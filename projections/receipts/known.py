@@ -5,11 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from retold.projections.db.database import Connection, arrays, scalar
+from retold.projections.erasures import fingerprints
 from retold.projections.erasures.applied import STANDING_CUT
 from retold.schemas import ids
 from retold.schemas.claims import RelationClaim
 from retold.schemas.events.claims import ClaimsMade
-from retold.schemas.events.messages import MessageDeleted, MessageEdited, MessageEvent, MessagePosted
+from retold.schemas.events.messages import MessageEdited, MessageEvent, MessagePosted
 from retold.schemas.events.payload import Payload, Receipt
 
 
@@ -52,7 +53,7 @@ class KnownEvents:
             elif kind == "reusable":
                 self._reusable[identity] = max(seq, self._reusable.get(identity, 0))
         reused = [(space, data) for space, data in payloads if self._reusable.keys() & data.subjects(space)]
-        prints = {(space, key) for space, data in reused for key in _fingerprints(space, data)}
+        prints = {(space, key) for space, data in reused for key in fingerprints.of_event(space, data)}
         self._tombstones.update(key for (key,) in self._rows(f"SELECT identity FROM tombstones {own}", prints))
         cuts = f"SELECT subject, max(through) FROM cuts c WHERE space = s.space AND subject = s.id AND {STANDING_CUT}"
         self._cut_through.update(self._rows(f"{cuts} GROUP BY subject", identities))
@@ -73,7 +74,9 @@ class KnownEvents:
             return True
         if reused := self._reusable.keys() & subjects:
             is_new = isinstance(data, MessagePosted | ClaimsMade)  # an edit or a deletion is of what came before it
-            if not self._tombstones.isdisjoint(_fingerprints(space, data)) or not (is_new or reused <= self._present):
+            if not self._tombstones.isdisjoint(fingerprints.of_event(space, data)) or not (
+                is_new or reused <= self._present
+            ):
                 return True
         if subjects and subjects[0] in self._present:
             # A revision from before the text was redacted or expired would bring it back.
@@ -116,14 +119,6 @@ class KnownEvents:
         if isinstance(data, MessageEvent) and data.source in self._reusable:
             return data.model_copy(update={"generation": self._reusable[data.source]})
         return (self._blocked_until and self._is_barred(space, data) and self._rest(space, data)) or data
-
-
-def _fingerprints(space: str, data: Payload) -> list[str]:
-    if isinstance(data, MessagePosted):
-        return ids.post_fingerprints(data.source, data.sender.id, data.sent_at, data.content(space))
-    if isinstance(data, MessageDeleted):
-        return [ids.fingerprint(data.source, "deleted", data.deleted_at)]
-    return [ids.fingerprint(*receipt) for receipt in data.receipts(space)]
 
 
 def _authors(space: str, data: Payload) -> list[str]:

@@ -10,9 +10,9 @@ from pydantic_core import to_json
 
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection, pages
-from retold.projections.erasures import progress
+from retold.projections.erasures import fingerprints, progress
 from retold.projections.erasures.preview import Extent, extent_of
-from retold.projections.erasures.scope import Kind, Scope, fingerprints
+from retold.projections.erasures.scope import Kind, Scope
 from retold.projections.queues.message_queue import drop_orphans, retry_failed, set_aside, unread_messages
 from retold.projections.work.locks import keep_commands_out
 from retold.schemas import ids
@@ -120,7 +120,8 @@ def request(commit: Commit, space: str, scope: Scope) -> str:
 
 def _parts(connection: Connection, space: str, scope: Scope) -> Iterator[tuple[str, object]]:
     """Each with the field of `ErasureRequested` that lists it. The last event says whether text expires."""
-    reusable, prints = fingerprints(connection, space, scope)
+    keeps_ids = scope.target in ("message", "record", "text")  # what was named by its id keeps that id to itself
+    reusable, prints = fingerprints.of_stored(connection, space, () if keeps_ids else scope.identities)
     redacted = scope.plan.redacted if scope.plan else {}
     yield from (("identities", key) for key in sorted(scope.identities - reusable))
     for name, keys in (

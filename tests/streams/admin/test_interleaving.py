@@ -108,7 +108,7 @@ class Story:
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_any_history_verifies_and_keeps_only_what_survives(hosted, seed, monkeypatch):
-    monkeypatch.setattr(erasure, "_IDENTITIES_AN_EVENT", 3)  # as a large erasure is split
+    monkeypatch.setattr(erasure, "_PARTS_AN_EVENT", 3)  # as a large erasure is split
     retold = hosted()
     story = Story(retold, seed, with_verdicts=seed % 2)
     story.unfold(30)

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from retold.projections.db.embedded import EmbeddedPostgres
-from tests.events import edit, entity, fact, post, relation, when
+from tests.events import edit, entity, fact, post, relation, when, withdraw
 from tests.product import Product
 from tests.retold.features.work.interface import Work
 from tests.streams.admin.traces import traces, verified
@@ -137,6 +137,17 @@ def test_only_what_was_erased_stays_out(new_product, log, target):
         retold.json("rebuild")
     erase(retold, "--chat", "chat", "--id", "1")
     assert traces(retold, "Bergen") == []
+
+
+def test_a_new_statement_may_reuse_an_erased_id_and_be_withdrawn(retold):
+    retold.ingest(fact(1, "Zoe Zorblat", "city", "Oslo"), withdraw(1))
+    erase(retold, "--all")
+    done = retold.ingest(
+        fact(1, "Zoe Zorblat", "city", "Oslo", "2025-01-01"), fact(1, "Ann", "city", "Oslo"), withdraw(1)
+    )
+    assert (done["accepted"], done["erased"], retold.facts()) == (1, 2, [("Ann", "city", "Oslo")])
+    retold.ingest(withdraw(1, at=when("2025-04-01")))
+    assert retold.facts() == [] and verified(retold)
 
 
 def test_another_ivan_gets_in_from_an_older_export(retold):

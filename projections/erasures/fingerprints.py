@@ -1,0 +1,55 @@
+"""The hashes that tell an erased message or statement from a new one that reuses its id."""
+
+from collections.abc import Collection
+
+from retold.projections.db.database import Connection
+from retold.projections.facts.claims import latest_state
+from retold.schemas import ids
+from retold.schemas.claims import Claim, RelationClaim
+from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn
+from retold.schemas.events.messages import MessageDeleted, MessagePosted
+from retold.schemas.events.payload import Payload
+
+_MESSAGES = """
+    SELECT source, r.key, r.content, m.sender ->> 'id', m.sent_at, m.deleted_at
+    FROM messages m JOIN receipts r ON (r.space, r.identity) = (m.space, m.source)
+    WHERE m.space = %s AND source IN (SELECT unnest(%b::text[])) AND m.sent_at IS NOT NULL"""
+_STATEMENTS = """SELECT DISTINCT source FROM claims WHERE space = %s AND source IN (SELECT unnest(%b::text[]))
+                 AND origin ->> 'statement_id' IS NOT NULL"""
+
+
+def of_event(space: str, data: Payload) -> list[str]:
+    match data:
+        case MessagePosted():
+            return ids.post_fingerprints(data.source, data.sender.id, data.sent_at, data.content(space))
+        case MessageDeleted(deleted_at=at) | SourceWithdrawn(at=at):
+            return [ids.fingerprint(data.source, "deleted", at)]
+        case ClaimsMade():
+            return [key for claim in data.claims for key in _of_statement(data.origin.source, claim)]
+    return [ids.fingerprint(*receipt) for receipt in data.receipts(space)]
+
+
+def _of_statement(source: str, claim: Claim) -> list[str]:
+    """Not by its time, since an address book is stated anew whenever it is imported."""
+    is_relation = isinstance(claim, RelationClaim)
+    whom = [member.entity for member in claim.members] if isinstance(claim, RelationClaim) else [claim.subject]
+    topic = vars(claim).get("relation_type" if is_relation else "predicate", "")
+    return [ids.fingerprint(source, topic, one.id or one.name or "") for one in whom]
+
+
+def of_stored(connection: Connection, space: str, sources: Collection[str]) -> tuple[set[str], set[str]]:
+    """The messages and statements among these sources, and the fingerprints of all their events."""
+    found, prints = set(), set()
+    for source, key, content, sender, sent_at, deleted_at in connection.execute(_MESSAGES, (space, list(sources))):
+        found.add(source)
+        if key.startswith("posted"):
+            prints.update(ids.post_fingerprints(source, sender, sent_at, content))
+        else:
+            prints.add(ids.fingerprint(source, key, deleted_at if key == "deleted" else content))
+    stated = [source for (source,) in connection.execute(_STATEMENTS, (space, list(sources)))]
+    for entry, _ in latest_state(connection, space).of_sources(stated):
+        if entry.claim:
+            prints.update(_of_statement(entry.origin.source, entry.claim))
+        elif isinstance(entry.item, SourceWithdrawn):
+            prints.update(of_event(space, entry.item))
+    return found.union(stated), prints
