@@ -22,6 +22,7 @@ _TOO_LONG = re.compile(
 _REFUSED = re.compile(r"content[ _](filter|policy)|invalid_prompt")
 _GARBLED = re.compile(
     r"tool_use_failed|(error parsing|failed to parse) tool[ _]call|tool[ _]call parsing failed|xml syntax error"
+    r"|failed to parse input at pos"
 )
 _NO_CREDIT = re.compile(r"credit balance|insufficient_quota|billing_|spend_limit|usage limits")
 _TOOL_AT = re.compile(r"\btools[.\[](\d+)\]?\.")

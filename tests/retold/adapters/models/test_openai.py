@@ -9,7 +9,7 @@ from retold.adapters.models.connect import open_model
 from retold.agents.models.interface import BatchModel, Request, Stop, Tool, ToolResult, UserTurn
 from tests.fakes.connections import model_of, without_provider_settings
 from tests.fakes.openai_server import FakeOpenAI
-from tests.fakes.script import Answer, Garbage
+from tests.fakes.script import Answer, Failure, Garbage
 
 REQUEST = Request("Be brief.", (UserTurn("Hello"),), (Tool("look", "Looks", {"type": "object"}, strict=True),))
 
@@ -79,3 +79,8 @@ def test_the_effort_and_the_limit_are_sent_unless_the_server_refuses_them(refuse
     with FakeOpenAI(refuses=refuses) as server, model_of(server) as model:
         assert model.complete(replace(REQUEST, tools=(), max_tokens=100, effort="low")).text == "none"
     assert {"reasoning_effort", "max_completion_tokens"} - server.requests[0].body.keys() == set(refuses)
+
+
+def test_output_that_llama_cpp_cannot_parse_makes_the_reply_malformed():
+    with FakeOpenAI(Failure(500, "Failed to parse input at pos 22: x")) as server, model_of(server) as model:
+        assert model.complete(REQUEST).stop is Stop.MALFORMED
