@@ -1,4 +1,4 @@
-"""An assistant's turn: remember what the user said, and answer with their memory in the prompt.
+"""An assistant's turn: answer with the user's memory in the prompt, and remember what was said.
 
 ANTHROPIC_API_KEY=… python examples/assistant.py MODEL "Ivan" "Suggest a snack"
 """
@@ -12,10 +12,7 @@ from retold import AsyncRetold
 
 
 async def answer(memory: AsyncRetold, claude: AsyncAnthropic, model: str, user: str, text: str) -> str:
-    # A person's context comes only from the chats in which they have written, so give each user their own.
-    chat = f"assistant:{user}"
-    message = await memory.add_message(text, sender=user, chat=chat)
-    known = await memory.context(user, query=text, max_tokens=600)
+    known = await memory.context(user_id=user, query=text, max_tokens=600)
     reply = await claude.messages.create(
         model=model,
         max_tokens=1000,
@@ -23,8 +20,7 @@ async def answer(memory: AsyncRetold, claude: AsyncAnthropic, model: str, user: 
         messages=[{"role": "user", "content": text}],
     )
     said = "".join(block.text for block in reply.content if block.type == "text")
-    # The role keeps the assistant's words from becoming facts about the user.
-    await memory.add_message(said, sender="Assistant", role="assistant", chat=chat, reply_to=message.id, wait=False)
+    await memory.add([{"role": "user", "content": text}, {"role": "assistant", "content": said}], user_id=user)
     return said
 
 

@@ -31,3 +31,6 @@ SELECT entity_name, value FROM retold.facts_as_of('2023-07-01', now()) WHERE pre
 
 -- Whom have I not heard from for three months?
 SELECT name, last_contact_at FROM retold.people WHERE last_contact_at < now() - interval '3 months' ORDER BY 2;
+
+-- What was promised, to whom, and is late?
+SELECT entity_name, properties ->> 'to' AS promised_to, text, date::date AS due FROM retold.items WHERE overdue;

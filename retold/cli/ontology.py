@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -44,11 +44,16 @@ def _ontology_lines(known: "Ontology") -> Iterator[str]:
 @options.extractor_option
 @options.model_option
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--questions", type=click.File("rb"), help="Score `ask` instead, on lines of {space, query, answer}.")
 @click.option("-v", "--verbose", is_flag=True, help="List each failed check.")
-def eval_(verbose: bool, json: bool, **flags: Any) -> None:
-    """Score an extractor's accuracy and cost on a file of cases. Your own memory is not touched."""
+def eval_(questions: IO[bytes] | None, verbose: bool, json: bool, **flags: Any) -> None:
+    """Score an extractor's accuracy and cost on a file of cases, apart from your own memory. Or score answers from it."""
     from retold.features.admin.evaluate import Score, evaluate
 
+    if questions:
+        if any(value for name, value in flags.items() if name != "max_cost"):
+            raise click.UsageError("--questions asks the memory as it is, and takes only --max-cost, -v and --json")
+        return _score_answers(questions, flags["max_cost"], verbose, json)
     if not isinstance(score := perform(evaluate, None, **flags), Score):
         return answer(json, score, str(score))
     spend = score.spend
@@ -61,6 +66,20 @@ def eval_(verbose: bool, json: bool, **flags: Any) -> None:
         f"whole cases {score.cases}%, found {score.found}%, guards {score.guards}%",
         ", ".join(f"{group} {share:.0f}%" for group, share in score.groups.items()),
         f"{spend.calls:,} calls, {read:,} tokens in and {spend.output_tokens:,} out, ${spend.cost:.4f}",
+    )
+
+
+def _score_answers(questions: IO[bytes], max_cost: float | None, verbose: bool, json: bool) -> None:
+    from retold.features.admin.answer_scores import score_answers
+
+    score = perform(score_answers, "default", questions, max_cost)
+    wrong = [(one.query, one.expected, one.answer) for one in score.answers if not one.right]
+    answer(
+        json,
+        score,
+        *(table(("question", "expected", "answer"), wrong) if verbose and wrong else ()),
+        f"{score.right}% of {score.total} judged right, on {score.input_tokens_a_question:,} input tokens a question",
+        *(f"category {category}: {share}%" for category, share in score.categories.items()),
     )
 
 

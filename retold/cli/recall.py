@@ -40,11 +40,12 @@ all_chats_option = click.option("--all-chats", is_flag=True, help="Read the whol
 )
 def recall(query: str | None, queries: IO[bytes] | None, space: str, json: bool, **flags: Any) -> None:
     """Find the messages, facts and items that bear on a query, best first."""
+    from retold.evaluation.questions import read_questions
     from retold.features.memory import search
 
     if (query is None) == (queries is None):
         raise click.UsageError("give a QUERY, or --queries FILE")
-    asked = list(_queries(queries, space)) if queries else [(space, query or "")]
+    asked = [(one.space, one.query) for one in read_questions(queries, space)] if queries else [(space, query or "")]
     if flags["until"]:
         flags["until"] += timedelta.resolution  # the flag includes its last instant, and the operation does not
     if flags["keyword_share"] != 1:
@@ -59,20 +60,6 @@ def recall(query: str | None, queries: IO[bytes] | None, space: str, json: bool,
         answer(json, results, *(line for (_, text), one in pairs for line in (f"? {text}", *recalled_lines(one), "")))
     else:
         answer(json, results[0], *recalled_lines(results[0]))
-
-
-def _queries(file: IO[bytes], space: str) -> Iterator[tuple[str, str]]:
-    from retold.agents.intake import read_json
-    from retold.importers.json_lines import read_json_lines
-
-    for location, body, *_ in read_json_lines(file, file.name):  # type: ignore[arg-type]
-        try:
-            line = read_json(body)
-        except InvalidInput as error:
-            raise InvalidInput(f"{location}: {error}") from None
-        if not isinstance(line.get("query"), str):
-            raise InvalidInput(f'{location}: query is missing; write each line as {{"space": "…", "query": "…"}}')
-        yield str(line.get("space") or space), line["query"]
 
 
 @command(user_option, all_chats_option, space_option)

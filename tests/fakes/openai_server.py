@@ -100,6 +100,7 @@ class FakeOpenAI(FakeServer):
 
 
 def _check_request(body):
+    require(not body.pop("stream", False), "this server does not stream")
     require(not body.keys() - _FIELDS, f"unsupported parameters: {sorted(body.keys() - _FIELDS)}")
     require(body.get("model") and body.get("messages"), "model and messages are required")
     require(body.get("tools") != [], "tools must not be empty")

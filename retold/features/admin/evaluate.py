@@ -111,15 +111,15 @@ def _score(call: Call, cases: Sequence[Case], max_cost: float | None) -> Score:
         extractor=name,
         model=None if name == "local" else system.model_name(name),
         total=len(cases),
-        cases=_percent(tallies["cases"]),
-        found=_percent(tallies["found"]),
-        guards=_percent(tallies["guards"]),
-        groups={group: _percent(tally) for group, tally in sorted(groups.items())},
+        cases=percent(tallies["cases"]),
+        found=percent(tallies["found"]),
+        guards=percent(tallies["guards"]),
+        groups={group: percent(tally) for group, tally in sorted(groups.items())},
         failures=failures,
         seconds=round(seconds, 1),
         spend=status(call).spend,
     )
 
 
-def _percent(tally: list[bool]) -> float:
+def percent(tally: list[bool]) -> float:
     return round(100 * sum(tally) / len(tally), 1) if tally else 100.0

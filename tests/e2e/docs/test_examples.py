@@ -41,7 +41,7 @@ def test_the_example_events_give_their_facts(retold):
 
 def test_the_example_queries_find_rows_in_the_demo(retold):
     retold.json("demo")
-    for query in blocks("views.md", "sql"):
+    for query in (query for page in ("README.md", "views.md", "items.md") for query in blocks(page, "sql")):
         assert retold.json("sql", query), query
 
 
@@ -51,7 +51,7 @@ def test_the_example_ontology_is_accepted(retold, page):
     assert "car" in retold.json("ontology", "set", "own.toml")["predicates"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "python.md"])
+@pytest.mark.parametrize("page", ["README.md", "python.md", "assistants.md"])
 def test_the_first_python_example_prints_what_it_stored(retold, page):
     command, environment = [sys.executable, "-c", blocks(page, "python")[0]], os.environ | retold.environment
     done = subprocess.run(command, env=environment, cwd=retold.folder, capture_output=True, text=True, check=True)

@@ -58,3 +58,15 @@ def test_each_query_finds_rows_in_the_demo(retold):
     retold.json("demo")
     *queries, _ = (EXAMPLES / "queries.sql").read_text().split(";")
     assert [query for query in queries if not retold.json("sql", query)] == []
+
+
+def test_the_help_desk_finds_its_overdue_promise_and_follows_an_order(retold):
+    folder = EXAMPLES / "help_desk"
+    retold.json("ontology", "set", folder / "ontology.toml", "--space", "desk")
+    retold.json("ingest", folder / "tickets.jsonl", "--space", "desk")
+    overdue, orders = (retold.json("sql", query) for query in (folder / "queries.sql").read_text().split(";")[:2])
+    assert [(row["customer"], row["promised_by"], row["due"]) for row in overdue] == [
+        ("Rosa Lind", "Kim Aho", "2025-03-07")
+    ]
+    assert [row["status"] for row in orders] == ["open", "reshipped"]
+    assert [value for _, _, value in retold.facts()] == ["Pro", "25000.00 EUR"]

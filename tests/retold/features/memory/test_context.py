@@ -96,3 +96,21 @@ def test_ask_cites_messages_and_does_not_know_what_it_cannot_cite(demo):
     assert [entity["known"] for entity in others] == [False] * 3
     assert demo.values("SELECT stage, calls FROM model_usage") == [("ask", 4)]
     assert model.violations == []
+
+
+def test_eval_scores_answers_on_a_file_of_questions(retold):
+    retold.ingest(post(1, "Ivan", "I keep bees"))
+    asked = [("Who keeps bees?", "Ivan"), ("What about bees?", "wasps"), ("Submarines?", "none")]
+    file = retold.write([{"query": query, "answer": answer, "category": answer} for query, answer in asked])
+
+    def respond(asked):
+        is_marking = "Expected:" in asked.prompt
+        return Answer(text=("RIGHT" if 'Expected: "Ivan"' in asked.prompt else "WRONG") if is_marking else "Ivan [m1]")
+
+    with FakeAnthropic(respond=respond) as model:
+        retold.use_model(model)
+        retold.environment["RETOLD_PROVIDERS"] = "claude"
+        score = retold.json("eval", "--questions", file)
+    assert (score["right"], score["categories"]) == (33.3, {"Ivan": 100, "none": 0, "wasps": 0})
+    assert model.calls == 4 and score["input_tokens_a_question"] > 0
+    assert ":1: answer is missing" in retold.run("eval", "--questions", retold.write([{"query": "?"}])).err
