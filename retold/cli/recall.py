@@ -1,6 +1,5 @@
 """Commands that ask the memory: `recall`, `context`, `brief` and `ask`; and `embed` and `consolidate`."""
 
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import IO, Any
 
@@ -18,7 +17,6 @@ from retold.cli.options import (
     user_option,
 )
 from retold.cli.output import Progress, answer, counted
-from retold.schemas.errors import InvalidInput
 
 as_of_option = click.option("--as-of", type=Instant(closing=True), help="Nothing said later. A date means its end.")
 all_chats_option = click.option("--all-chats", is_flag=True, help="Read the whole space, others' private chats too.")
