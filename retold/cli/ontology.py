@@ -47,7 +47,7 @@ def _ontology_lines(known: "Ontology") -> Iterator[str]:
 @click.option("--questions", type=click.File("rb"), help="Score `ask` instead, on lines of {space, query, answer}.")
 @click.option("-v", "--verbose", is_flag=True, help="List each failed check.")
 def eval_(questions: IO[bytes] | None, verbose: bool, json: bool, **flags: Any) -> None:
-    """Score an extractor's accuracy and cost on a file of cases, apart from your own memory. Or score answers from it."""
+    """Score an extractor's accuracy and cost on cases, apart from your own memory. Or score answers from it."""
     from retold.features.admin.evaluate import Score, evaluate
 
     if questions:

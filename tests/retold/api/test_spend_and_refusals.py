@@ -37,7 +37,7 @@ def test_a_key_for_one_space_learns_nothing_of_the_spend_of_others(retold, model
 def test_an_import_or_a_run_whose_every_message_was_refused_is_an_error(retold, model):
     model.respond = lambda _: Answer(stop="refusal")
     with Served(retold) as server:
-        answer = server.http.post("/v1/imports", content=json.dumps(post(1, "Ann", "hello")))
+        answer = server.http.post("/v1/imports", content=json.dumps(post(1, "Ann", "I like tea")))
         assert "none of the messages" in json.loads(answer.text.splitlines()[-1])["error"]["detail"]
         assert server.http.post("/v1/runs", json={}).status_code == 409
         for opening in ({"url": server.url}, {"settings": retold.system.settings}):

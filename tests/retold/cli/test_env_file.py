@@ -48,7 +48,7 @@ def model(request):
 
 
 def ingest(product):
-    return product.run("ingest", product.write(chat("Ann: hello there")))
+    return product.run("ingest", product.write(chat("Ann: I live in Oslo")))
 
 
 def test_a_url_from_the_file_gets_the_files_key_alone_and_the_command_says_so_once(retold, model):

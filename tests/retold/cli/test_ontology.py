@@ -42,7 +42,7 @@ def test_the_ontology_for_all_spaces_reaches_prompts_and_lets_dead_letters_in(re
     assert (retold.facts(), retold.json("dead-letters")) == ([("Ben", "car", "Saab")], [])
     with FakeAnthropic() as model:
         retold.use_model(model)
-        retold.ingest(*chat("Ann: hi", space="new"), flags=("--extractor", "claude"))
+        retold.ingest(*chat("Ann: I drive a Kia", space="new"), flags=("--extractor", "claude"))
     assert "the car that they drive" in model.requests[0].system
 
 
@@ -92,7 +92,7 @@ def test_eval_scores_a_file_of_cases_with_its_cost_and_leaves_the_memory_alone(r
         {"is": "current", "who": "^Ann$", "predicate": "likes", "value": "topic"},
         {"is": "never", "who": "Ann", "predicate": "*"},
     ]
-    file = retold.write([{"id": "one", "events": chat("Ann: hello"), "expect": checks}])
+    file = retold.write([{"id": "one", "events": chat("Ann: I like tea"), "expect": checks}])
     with FakeAnthropic(respond=one_fact_each) as model:
         retold.use_model(model)
         score = retold.json("eval", file, "--extractor", "claude", "--model", "claude-haiku-5-5")

@@ -66,4 +66,4 @@ def test_importing_and_using_the_library_changes_nothing(on_either_log):
 
 
 def test_the_command_tunes_its_own_process(retold):
-    assert changed_by(_COMMAND, retold).keys() == {"gc", "switch interval"}
+    assert changed_by(_COMMAND, retold).keys() == {"gc", "switch interval", "logging"}
