@@ -24,6 +24,15 @@ def within_a_day(connection: Connection, space: str, chat: str, time: datetime, 
     return connection.execute(query, (space, chat, time, time, id_prefix)).fetchall()
 
 
+def stamped(
+    connection: Connection, space: str, chat: str, period: tuple[datetime, datetime], stamps: Sequence[str]
+) -> list[Stored]:
+    query = f"""SELECT {_STORED} FROM messages WHERE space = %s AND chat = %s AND text IS NOT NULL
+        AND sent_at BETWEEN %s - interval '1 day' AND %s + interval '1 day'
+        AND split_part(message_id, '-', 1) IN (SELECT unnest(%s::text[])) ORDER BY seq"""
+    return connection.execute(query, (space, chat, *period, list(stamps))).fetchall()
+
+
 def overlaps(connection: Connection, space: str, prefix: str, ids: Sequence[str]) -> list[tuple[str, str, str, int]]:
     """For each chat with the prefix: its id, its lowest and highest message id, and how many of `ids` it has."""
     query = """SELECT chat, min(message_id COLLATE "C"), max(message_id COLLATE "C"),

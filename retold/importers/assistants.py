@@ -31,6 +31,7 @@ _CHATGPT_USER = Person("chatgpt:user", "User", owner=True)
 _CLAUDE = Person("claude:assistant", "Claude", role="assistant")
 _CLAUDE_USER = Person("claude:user", "User", owner=True)
 _CITATION = re.compile("\ue200(?:cite|filecite|navlist|i)\ue202[^\ue201]{0,2000}\ue201|[\ue203\ue204\ue206]")
+_OLD_CITATION = re.compile(r"【\d+(?::\d+)?†[^】\n]{0,300}】|\u200b?:{1,2}contentReference\[oaicite:\d+\]\{index=\d+\}")
 _MARKER = re.compile("\ue200([^\ue200-\ue202]*)\ue202?([^\ue200\ue201]*)\ue201")
 _STRAY = re.compile("\ue200\\w*(?:\ue202[^\n]*)?|[\ue201\ue202]")  # an answer that was stopped within a marker
 
@@ -93,6 +94,8 @@ def _chatgpt_message(chat: Chat, last: datetime | None, as_of: datetime | None, 
     parts = content.get("parts") or []
     spoken = (part.get("text") if isinstance(part, dict) else part for part in parts)  # voice has transcripts
     text = _CITATION.sub("", "\n".join(part for part in spoken if isinstance(part, str) and part))
+    if role == "assistant":
+        text = _OLD_CITATION.sub("", text)
     if "\ue200" in text:
         text = _STRAY.sub("", _MARKER.sub(_shown, text)).strip()
     files = objects((message.get("metadata") or {}).get("attachments"))

@@ -17,6 +17,7 @@ from retold.importers.records import Json, Kind, Person, Record, Relationship, S
 _LISTS = ("phone", "email", "language", "hobby", "pet", "allergy", "likes", "dislikes")
 _NOTHING = re.compile(r"(?i)[-–—?.\s]*|n/?a|#n/a|null|none|nan|unknown|нет|0/0/00")
 _HONORIFIC = re.compile(r"(?i)(mr|mrs|ms|miss|dr|prof|herr|frau)\.?")
+_SPOILED_PHONE = re.compile(r"(?i)(?P<rounded>\d[.,]\d+e\+?\d+)|-\d+|#[^\W\d]+[?!]")  # +1-555-0100 is a sum
 _PARTIAL = re.compile(r"\d{4}(-\d\d)?|--\d\d-\d\d")
 
 
@@ -98,7 +99,7 @@ def read_contacts(contacts: Callable[[], Iterator[tuple[str, Contact]]], reading
         marks[folded(contact.name)].add(contact.mark)
         unused.update(contact.unused)
         for text in (contact.stated_at, *(value for predicate, value in contact.values if predicate == "birthday")):
-            if text and (found := parse_cell(text)):
+            if text and not _PARTIAL.fullmatch(text) and (found := parse_cell(text)):
                 orders.see(found.shape, found.found, location, text)
     orders.settle(dotted_is_day_first)
     if unused:
@@ -162,8 +163,11 @@ def _facts(
             continue
         if predicate == "birthday":
             value = _birthday(value, orders, reading.options.now.year)
-        if predicate == "phone" and re.fullmatch(r"(?i)\d[.,]\d+e\+?\d+", value):
-            problem = "a spreadsheet has rounded the phone number; format the column as text, and type it again"
+        if predicate == "email" and value.lower().startswith("/o="):  # Exchange's own name for a mailbox
+            continue
+        if predicate == "phone" and (spoiled := _SPOILED_PHONE.fullmatch(value)):
+            harm = "rounded" if spoiled["rounded"] else "computed"
+            problem = f"a spreadsheet has {harm} the phone number; format the column as text, and type it again"
             yield refused(location, {"entity": contact.name, "phone": value}, problem)
             continue
         if predicate == "phone":

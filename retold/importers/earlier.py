@@ -31,6 +31,10 @@ class Earlier:
         """In order of arrival. `time` may be out by a day."""
         return []
 
+    def stamped(self, chat: str, first: datetime, last: datetime, stamps: Sequence[str]) -> list[Stored]:
+        """Those whose id is one of `stamps` up to its first hyphen, in order of arrival."""
+        return []
+
     def overlaps(self, chat_prefix: str, ids: Sequence[str]) -> list[Overlap]:
         """Each chat with that prefix, and how many of these messages it has."""
         return []

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from retold.importers.columns import word_list
+from retold.importers.edits import with_edits
 from retold.importers.json_stream import MalformedJson, top_objects
 from retold.importers.reading import Reading, read_or_refuse
 from retold.importers.records import (
@@ -51,8 +52,8 @@ def read_messenger(source: Source, reading: Reading) -> Iterator[Record]:
         with suppress(KeyError, TypeError, ValueError, AttributeError, OverflowError, OSError):
             numbered = sorted(numbered, key=lambda pair: _time(pair[1]))
         read = partial(_message, _chat(thread), DerivedIds(), reading)
-        for number, message in numbered:
-            yield read_or_refuse(f"{source.name} (message {number})", message, read)
+        records = (read_or_refuse(f"{source.name} (message {number})", message, read) for number, message in numbered)
+        yield from with_edits(records, reading)
 
 
 def _repaired(value: object) -> str:

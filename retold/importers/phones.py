@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import PurePosixPath
 
+from retold.importers.edits import with_edits
 from retold.importers.json_stream import MalformedJson, check_limits, top_objects
 from retold.importers.normalizer import Normalizer
 from retold.importers.reading import Reading, read_or_refuse
@@ -30,6 +31,9 @@ from retold.importers.tables import rows_of
 from retold.streams.stages.intake import Arrival
 
 _SIGNAL_CALL = re.compile(r"(Incoming|Outgoing|Missed) (\w+ )?call( \(.*\))?")
+
+# Over SMS a reaction is a message that quotes the other person's words.
+_TAPBACK = re.compile(r"(?s)(Loved|Liked|Disliked|Laughed at|Emphasi[sz]ed|Questioned|Reacted \S+ to) “.*”")
 
 
 class _Rows:
@@ -56,6 +60,8 @@ class _Rows:
 
 
 def read_imazing(source: Source, reading: Reading) -> Iterator[Record]:
+    edited = set[str]()
+
     def cells_of(row: Json) -> Json:
         return {re.sub(r"[\W_]", "", name.casefold()): cell.strip() for name, cell in row.items()}
 
@@ -68,8 +74,10 @@ def read_imazing(source: Source, reading: Reading) -> Iterator[Record]:
     def read(location: str, row: Json) -> Record:
         cells = cells_of(row)
         chat, direction, text = chat_of(cells), cells.get("type", "").casefold(), cells.get("text", "")
-        if direction == "notification" or cells.get("deleteddate"):
+        if direction == "notification" or cells.get("deleteddate") or _TAPBACK.fullmatch(text):
             return Skip(Kind.DELETED if cells.get("deleteddate") else Kind.SERVICE, chat)
+        if cells.get("editeddate"):
+            edited.add(location)
         file, name = cells.get("attachment"), cells.get("sendername") or cells.get("senderid")
         attachments = (attached_file(file, cells.get("attachmenttype")),) if file else ()
         text = text.replace("\ufffc", "").strip()  # where Messages showed the attachment
@@ -91,8 +99,9 @@ def read_imazing(source: Source, reading: Reading) -> Iterator[Record]:
         reading.expect_chats(source.name, list({chat_of(cells_of(row)) for _, row in again()}))
     rows = _Rows(source, reading, again, table=True)
     rows.normalizer.settle_dates()
-    for row in rows_of(source, reading):
-        yield row if isinstance(row, Arrival) else read_or_refuse(*row, read)
+    records = (row if isinstance(row, Arrival) else read_or_refuse(*row, read) for row in rows_of(source, reading))
+    # A spreadsheet drops the seconds, so a shared time alone says too little.
+    yield from with_edits(records, reading, lambda post: post.location in edited)
 
 
 def read_signal(source: Source, reading: Reading) -> Iterator[Record]:
@@ -123,5 +132,4 @@ def read_signal(source: Source, reading: Reading) -> Iterator[Record]:
         folder = "".join(names[0].split()) if len(names) == 1 else f"~{fingerprint(*names)}"
     chat = Chat(f"signal:{folder[:200]}", None if folder.startswith("~") else folder)
     rows = _Rows(source, reading, messages, table=False)
-    for location, message in top_objects(source):
-        yield read_or_refuse(location, message, read)
+    yield from with_edits((read_or_refuse(*found, read) for found in top_objects(source)), reading)

@@ -10,6 +10,8 @@ _ADVICE = {
     "teams": f"a Microsoft Teams export, which Retold does not read; {_AS_CSV}. A .vtt transcript can be read",
     "matrix": f"a Matrix export from Element, which Retold does not read; {_AS_CSV}",
     "imessage": "iMessage text from imessage-exporter, which Retold does not read; export a CSV with iMazing",
+    "signal": "signal-export's Markdown, which mixes quotes with the sender's words; give the whole folder, with its"
+    " data.json files",
     "discord": "Discord's own data package, which has only your side of each chat; export the chats as JSON with"
     " DiscordChatExporter",
 }
@@ -41,6 +43,8 @@ def refuse_json(name: str, head: str, keys: Collection[str]) -> None:
 def refuse_text(name: str, first_line: str) -> None:
     if re.search(r"(?i)\b(matrix|element) - .* - Chat Export - \d{4}", name):  # some versions write as WhatsApp does
         raise Unsupported(name, "matrix")
+    if re.search(r"\b(chat|index)\.md$", name) and re.match(r"\[\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?\] ", first_line):
+        raise Unsupported(name, "signal")
     for app, pattern in _FIRST_LINES.items():
         if pattern.match(first_line):
             raise Unsupported(name, app)

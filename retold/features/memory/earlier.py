@@ -25,6 +25,11 @@ class StoredEarlier(Earlier):
                 Stored(*row) for row in earlier.within_a_day(connection, self._space, storable(chat), time, id_prefix)
             ]
 
+    def stamped(self, chat: str, first: datetime, last: datetime, stamps: Sequence[str]) -> list[Stored]:
+        with self._database.connection() as connection:
+            rows = earlier.stamped(connection, self._space, storable(chat), (first, last), stamps)
+            return [Stored(*row) for row in rows]
+
     def overlaps(self, chat_prefix: str, ids: Sequence[str]) -> list[Overlap]:
         with self._database.connection() as connection:
             return [Overlap(*row) for row in earlier.overlaps(connection, self._space, chat_prefix, ids)]

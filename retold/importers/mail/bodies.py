@@ -28,6 +28,7 @@ _RUN_IN = re.compile(
     rf"(?i)(-{{4,8}} ?(?:{_WORDS['original']}) ?-{{4,}}|On \w+day, \w+ \d\d?, \d{{4}}[^\n]{{10,150}} wrote:)"
 )
 _ADDRESS = re.compile(r"<[^<>@]+@[^<>]+>")
+_HIDDEN = re.compile(r"(?i)(?<![\w-])display\s*:\s*none")
 _BLOCKS = frozenset(("p", "div", "br", "tr", "li", "hr", "table", "blockquote", "pre", "h1", "h2", "h3", "h4"))
 
 
@@ -44,13 +45,24 @@ class _PlainText(HTMLParser):
         super().__init__()
         self.lines = [""]
         self._open = {"blockquote": 0, "pre": 0, "style": 0, "script": 0, "title": 0}
+        self._hidden, self._hidden_depth = "", 0  # the tag that hides its content
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if (
+            not self._hidden_depth
+            and tag in ("div", "span", "table")
+            and _HIDDEN.search(dict(attrs).get("style") or "")
+        ):
+            self._hidden, self._hidden_depth = tag, 1
+        elif self._hidden_depth and tag == self._hidden:
+            self._hidden_depth += 1
         self._tag(tag, 1)
         if "yahoo_quoted" in (dict(attrs).get("class") or ""):  # it runs to the end
             self._tag("blockquote", 1)
 
     def handle_endtag(self, tag: str) -> None:
+        if self._hidden_depth and tag == self._hidden:
+            self._hidden_depth -= 1
         if tag != "br":
             self._tag(tag, -1)
 
@@ -63,7 +75,7 @@ class _PlainText(HTMLParser):
             self.lines[-1] += " "
 
     def handle_data(self, data: str) -> None:
-        if self._open["style"] or self._open["script"] or self._open["title"]:
+        if self._hidden_depth or self._open["style"] or self._open["script"] or self._open["title"]:
             return
         for number, part in enumerate(data.split("\n") if self._open["pre"] else [re.sub(r"\s+", " ", data)]):
             self.lines += [""] * bool(number)

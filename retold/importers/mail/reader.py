@@ -16,6 +16,12 @@ from retold.importers.sources import Source
 
 _ADDRESS = re.compile(r"""[^\s<>()\[\]",;:]{1,100}@[^\s<>()\[\]",;:]{1,100}""")
 _ROBOT = re.compile(r"(?i)mail:(.*\b(no|do.?not).?reply\b.*|mailer-daemon|postmaster|notifications?|bounces?)@")
+_CLOCK = re.compile(
+    r"(?i)\b(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d)?)(?:\s*(?P<period>[AP])M\b)?"
+    r"(?:\s*(?:GMT|UTC)?\s*(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?\b|\s+(?P<zone>[A-Z]{3,4})\b)?"
+)
+_ZONES = {"CET": "+0100", "CEST": "+0200", "MET": "+0100", "MEST": "+0200", "EET": "+0200", "EEST": "+0300"}
+_ZONES |= {"BST": "+0100", "JST": "+0900", "KST": "+0900", "HKT": "+0800", "AEST": "+1000", "AEDT": "+1100"}
 _BULK_HEADERS = ("list-id", "list-unsubscribe", "x-autoreply", "x-autorespond", "x-campaign", "x-campaignid")
 
 
@@ -65,10 +71,23 @@ def _person(written: str) -> Person | None:
     return Person(f"mail:{address or folded(name)[:200]}", name or address) if address or name else None
 
 
+def _header_time(written: str) -> datetime:
+    """`parsedate_to_datetime` passes over "PM", "+02:00", "GMT+2" and "CET" in silence."""
+    if not (found := _CLOCK.search(written)):
+        return parsedate_to_datetime(written)
+    hour = int(found["hour"])
+    if found["period"] and hour <= 12:
+        hour = hour % 12 + 12 * (found["period"].upper() == "P")
+    zone = _ZONES.get((found["zone"] or "").upper(), found["zone"] or "")
+    if found["sign"]:
+        zone = f"{found['sign']}{found['hours']:0>2}{found['minutes'] or '00'}"
+    return parsedate_to_datetime(f"{written[: found.start()]}{hour:02}{found['rest']} {zone} {written[found.end() :]}")
+
+
 def _time(mail: Mail) -> datetime | None:
     received = str(mail.message["received"] or "").rpartition(";")[2]
     for written in (str(mail.message["date"] or ""), received, " ".join(mail.envelope.split()[2:])):
-        for parse in (parsedate_to_datetime, datetime.fromisoformat):
+        for parse in (_header_time, datetime.fromisoformat):
             with suppress(ValueError, OverflowError):
                 at = parse(written.strip())
                 return at if at.tzinfo or "-0000" not in written else at.replace(tzinfo=UTC)

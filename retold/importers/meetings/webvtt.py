@@ -1,4 +1,4 @@
-"""Reads a WebVTT transcript, as Zoom, Teams and Webex save it."""
+"""Reads a WebVTT transcript, as Zoom, Teams, Meet and Webex save it."""
 
 import html
 import re
@@ -19,7 +19,8 @@ _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^<>]*)>")
 _TAG = re.compile(r"</?(?:[cibuv]|ruby|rt|lang)(?:[.\s][^<>]*)?>|<[\d:.]+>")
 _LABEL = re.compile(r"(?:>> |- )?([^\W_][^:：!?\n]{0,79}?) ?(?::(?:\s|$)|：)")
 _WEBEX_ID = re.compile(r'\d+ "(.+)" \(\d+\)')
-_PAUSE, _LONGEST_TURN = timedelta(seconds=3), 2000
+_MEET_NAME = re.compile(r"\(([^\W\d_].{0,79})\)")
+_PAUSE, _LONGEST_TURN, _OPEN_TURNS = timedelta(seconds=3), 2000, 8
 
 
 class _Cue(NamedTuple):
@@ -79,6 +80,8 @@ def _cues(source: Source, reading: Reading) -> Iterator[_Cue]:
         start, end = offset(*timing.groups("0")[:4]), offset(*timing.groups("0")[4:])
         utterance = cue_id.rpartition("-")[0] if re.fullmatch(r"[\w-]+/\d+-\d+", cue_id) else ""
         webex = _WEBEX_ID.fullmatch(cue_id)
+        if voiced := _meet_voices(lines):
+            lines = [voiced]
         # A line that opens with a label starts another speaker's words.
         starts = [line for line in lines if (found := _LABEL.match(line)) and _looks_like_a_name(found[1])]
         several = len(starts) > 1 and lines[0] in starts
@@ -88,6 +91,17 @@ def _cues(source: Source, reading: Reading) -> Iterator[_Cue]:
                 if text := " ".join(html.unescape(_TAG.sub("", words)).split()):
                     name = html.unescape(name).strip()
                     yield _Cue(f"{source.name}:{number}", start, end, name or None, text, utterance)
+
+
+def _meet_voices(lines: list[str]) -> str | None:
+    """Meet puts "(Name)" on a line above the words. Subtitles do so with "(laughs)" and "(APPLAUSE)"."""
+    names = [(found := _MEET_NAME.fullmatch(line)) and found[1] for line in lines[:-1]] + [None]
+    names = [
+        name if name and " " in name and _looks_like_a_name(name) and not name.isupper() else None for name in names
+    ]
+    if not any(names):
+        return None
+    return " ".join(f"<v {html.escape(name)}>" if name else line for name, line in zip(names, lines, strict=True))
 
 
 def _looks_like_a_name(label: str) -> bool:
@@ -108,16 +122,17 @@ def _labelled(cue: _Cue, labels: Counter[str], labelled_share: float) -> _Cue:
 
 def _turns(cues: Iterator[_Cue]) -> Iterator[_Cue]:
     """Captions break sentences anywhere, and a fact needs the whole sentence."""
-    turn = None
+    turns = list[_Cue]()  # the latest few: another speaker's "Yeah" can fall within an utterance
     for cue in (cue for cue in cues if cue.text):
-        if turn and _goes_on(turn, cue):
-            turn = turn._replace(end=cue.end, text=f"{turn.text} {cue.text}")
+        same = (at for at, turn in enumerate(turns) if cue.utterance and turn.utterance == cue.utterance)
+        at = max(same, default=-1)
+        if turns and _goes_on(turns[at], cue):
+            turns[at] = turns[at]._replace(end=cue.end, text=f"{turns[at].text} {cue.text}")
             continue
-        if turn:
-            yield turn
-        turn = cue
-    if turn:
-        yield turn
+        turns.append(cue)
+        if len(turns) > _OPEN_TURNS:
+            yield turns.pop(0)
+    yield from turns
 
 
 def _goes_on(turn: _Cue, cue: _Cue) -> bool:

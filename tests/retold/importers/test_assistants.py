@@ -84,3 +84,9 @@ def test_the_privacy_portals_chats_are_found_in_their_inner_zip():
     }
     found = read(zipped(portal))
     assert (found.column("id"), found.tally.failures) == (["q", "new"], [])
+
+
+def test_older_citations_are_left_out_of_an_answer():
+    said = "See【3†source】【4:0†a.pdf】 【1】:contentReference[oaicite:0]{index=0}."
+    talk = chatgpt(("q", "root", "user", [said]), ("a", "q", "assistant", [said]), current="a")
+    assert read(talk).column("text") == [said, "See 【1】."]

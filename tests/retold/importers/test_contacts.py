@@ -63,3 +63,16 @@ def test_vcards_of_each_version_are_read():
 def test_a_cut_off_vcard_says_so_and_keeps_the_cards_before():
     found = read("BEGIN:VCARD\nFN:Ann Lee\nORG:Norvik\nEND:VCARD\nBEGIN:VCARD\nFN:Bob\nORG:Nor")
     assert facts(found) == [("Ann Lee", "company", "Norvik")] and "cut off" in found.refusal
+
+
+def test_a_birthday_with_no_year_is_month_first_and_says_nothing_of_other_dates():
+    card = "BEGIN:VCARD\nVERSION:4.0\nFN:Ann Lee\nBDAY:--0304\nEND:VCARD\n"
+    for export in (card, "Name,Birthday\nAnn Lee,--03-04\n"):
+        assert facts(read(export)) == [("Ann Lee", "birthday", "--03-04")]
+    assert "day-first" in read("Name,Birthday\nAnn Lee,--03-14\nBob Ray,03/04/1990\n").refusal
+
+
+def test_what_a_spreadsheet_computed_is_no_phone_and_an_exchange_path_is_no_email():
+    found = read("Name,Phone,Email\nAnn Lee,-654,/o=Quill/cn=ann\nBob Ray,#NAME?,\nCy Fu,*100#,\n")
+    assert facts(found) == [("Cy Fu", "phone", "*100#")]
+    assert ["computed" in problem for problem in found.problems] == [True, True]

@@ -123,3 +123,26 @@ def test_an_attachment_is_not_held_in_memory(tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert b'"text":"hi"' in arrival.body and peak < 5_000_000
+
+
+@pytest.mark.parametrize(
+    ("written", "read_as"),
+    [
+        ("Tue, 4 Mar 2025 3:15:00 PM +0200", "15:15:00+02:00"),
+        ("Tue, 4 Mar 2025 12:15 AM -0530", "00:15:00-05:30"),
+        ("Tue, 4 Mar 2025 10:15:00 +02:00", "10:15:00+02:00"),
+        ("Tue, 4 Mar 2025 10:15:00 GMT+2", "10:15:00+02:00"),
+        ("Tue, 4 Mar 2025 10:15:00 CET", "10:15:00+01:00"),
+        ("Tue Mar 4 10:15:00 EST 2025", "10:15:00-05:00"),
+        ("Tue, 4 Mar 2025 10:15:00 -0000 (UTC)", "10:15:00+00:00"),
+        ("2025-03-04T10:15:00+02:00", "10:15:00+02:00"),
+    ],
+)
+def test_a_date_that_bends_the_standard_keeps_its_hour_and_zone(written, read_as):
+    bent = email("hi").replace("Tue, 4 Mar 2025 10:15:00 +0300", written)
+    assert read(bent).column("sent_at") == [f"2025-03-04T{read_as}"]
+
+
+def test_html_that_the_reader_never_saw_is_left_out():
+    body = f'<div style="color:red; DISPLAY: none"><div>preview</div>{THEIRS}</div><div>hi</div>'
+    assert read(email(body, more=HTML)).column("text") == ["hi"]

@@ -91,3 +91,29 @@ def test_a_meeting_saved_again_gives_the_same_events(export):
     first = read(export, meeting_start=START)
     assert first.said == [("Zoë Ek", "Zürich")]
     assert [read(copy, meeting_start=START).events for copy in copies] == [first.events] * 3
+
+
+def test_meet_names_a_speaker_above_the_words():
+    cues = ["(Ann Lee)\nI live in Riga.\n(Bob Ray)\nI don't.", "(Laughter)\nWell."]
+    text = "WEBVTT\n" + "".join(f"\n00:0{n}.000 --> 00:0{n}.900\n{cue}\n" for n, cue in enumerate(cues))
+    said = read(text, meeting_start=START).said
+    assert said == [("Ann Lee", "I live in Riga."), ("Bob Ray", "I don't."), ("Unknown speaker", "(Laughter) Well.")]
+
+
+@pytest.mark.parametrize(
+    ("name", "offset"),
+    [
+        ("Sync (2025-03-24 10:00 GMT+2)", "+02:00"),
+        ("Sync (2025-03-24 10_00 GMT-3_30)", "-03:30"),
+        ("Sync-20250324_100000UTC", "+00:00"),
+    ],
+)
+def test_the_zone_in_a_files_name_is_the_meetings(name, offset):
+    [event] = read("WEBVTT\n\n00:00.000 --> 00:01.000\n<v Ann>Hi.\n", f"{name}.vtt").events
+    assert (event["sent_at"], event["chat_title"]) == (f"2025-03-24T10:00:00{offset}", "Sync")
+
+
+def test_another_speakers_word_does_not_break_an_utterance():
+    cues = [("12-0", "Ann>I live in"), ("13-0", "Bob>Yeah."), ("12-1", "Ann>Riga.")]
+    text = "".join(f"\nab/{key}\n00:0{n}.000 --> 00:0{n}.900\n<v {cue}\n" for n, (key, cue) in enumerate(cues))
+    assert read(f"WEBVTT\n{text}", meeting_start=START).said == [("Ann", "I live in Riga."), ("Bob", "Yeah.")]

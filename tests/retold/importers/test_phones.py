@@ -29,3 +29,16 @@ def test_each_of_signals_folders_is_a_chat_and_quotes_and_calls_are_left_out():
     found = read(zipped(files | {"Club/data.json": lines(("Bob", "hi"))}), me=("Ann",))
     assert found.said == [("Bob", "hi"), ("Ann", "ho"), ("Bob", "hi")]
     assert (found.column("chat"), found.tally.skipped) == (["signal:Bob", "signal:Bob", "signal:Club"], {"service": 1})
+
+
+def test_a_reaction_over_sms_does_not_give_its_sender_the_words_that_it_quotes():
+    rows = "".join(f"Bob,2025-03-04 10:19:00,SMS,Incoming,1,Bob,{text},,\n" for text in ("Loved “ho”", "Loved it"))
+    assert read(IMAZING + rows).column("text")[3:] == ["Loved it"]
+
+
+def test_signals_markdown_is_refused_alone_and_passed_over_beside_its_json():
+    markdown = "[2025-03-04 10:15:00] Bob: hi\n"
+    assert "data.json" in read(markdown, "Bob/chat.md").refusal
+    line = {"date": "2025-03-04T10:15:00", "sender": "Bob", "body": "hi", "quote": "", "reactions": []}
+    found = read(zipped({"Bob/chat.md": markdown, "Bob/data.json": json.dumps(line)}))
+    assert (found.said, found.tally.failures) == ([("Bob", "hi")], [])
