@@ -111,6 +111,7 @@ def content_of(message: Message) -> tuple[str, tuple[Attachment, ...]]:
         return "\n".join(parser.lines), ()
     if str(message.get_param("format")).lower() == "flowed":
         gap = "" if str(message.get_param("delsp")).lower() == "yes" else " "
+        text = re.sub(r"(?m)^ (?= |From )", "", text)  # the format pads such lines
         return re.sub(r"(?m)^(?!>|-- $)(.*) \n(?=[^>\n])", rf"\1{gap}", text), ()
     # Mailers wrap plain text at about 72 columns, in the middle of sentences.
     return re.sub(r"(?m)^(?=.{62,78}$)([^>\n].*[\w,])\n(?=[^\W\d])(?!\w+ ?:|On )", r"\1 ", text), ()

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import islice
 from typing import NamedTuple
 
 from retold.importers.meetings.meeting import lines_of, speaker, start_of, title_of
@@ -19,7 +20,7 @@ _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s([^<>]*)>")
 _TAG = re.compile(r"</?(?:[cibuv]|ruby|rt|lang)(?:[.\s][^<>]*)?>|<[\d:.]+>")
 _LABEL = re.compile(r"(?:>> |- )?([^\W_][^:：!?\n]{0,79}?) ?(?::(?:\s|$)|：)")
 _WEBEX_ID = re.compile(r'\d+ "(.+)" \(\d+\)')
-_MEET_NAME = re.compile(r"\(([^\W\d_].{0,79})\)")
+_MEET_NAME = re.compile(r"\((.{0,80})\)")
 _PAUSE, _LONGEST_TURN, _OPEN_TURNS = timedelta(seconds=3), 2000, 8
 
 
@@ -76,12 +77,13 @@ def _cues(source: Source, reading: Reading) -> Iterator[_Cue]:
     def offset(hours: str, minutes: str, seconds: str, fraction: str) -> timedelta:
         return timedelta(hours=int(hours), minutes=int(minutes), seconds=float(f"{seconds}.{fraction}"))
 
+    meet = _is_from_meet(source, reading)
     for number, cue_id, timing, lines in _blocks(source, reading):
         start, end = offset(*timing.groups("0")[:4]), offset(*timing.groups("0")[4:])
         utterance = cue_id.rpartition("-")[0] if re.fullmatch(r"[\w-]+/\d+-\d+", cue_id) else ""
         webex = _WEBEX_ID.fullmatch(cue_id)
-        if voiced := _meet_voices(lines):
-            lines = [voiced]
+        if meet:
+            lines = [" ".join(map(_as_voice, lines))]
         # A line that opens with a label starts another speaker's words.
         starts = [line for line in lines if (found := _LABEL.match(line)) and _looks_like_a_name(found[1])]
         several = len(starts) > 1 and lines[0] in starts
@@ -93,15 +95,14 @@ def _cues(source: Source, reading: Reading) -> Iterator[_Cue]:
                     yield _Cue(f"{source.name}:{number}", start, end, name or None, text, utterance)
 
 
-def _meet_voices(lines: list[str]) -> str | None:
-    """Meet puts "(Name)" on a line above the words. Subtitles do so with "(laughs)" and "(APPLAUSE)"."""
-    names = [(found := _MEET_NAME.fullmatch(line)) and found[1] for line in lines[:-1]] + [None]
-    names = [
-        name if name and " " in name and _looks_like_a_name(name) and not name.isupper() else None for name in names
-    ]
-    if not any(names):
-        return None
-    return " ".join(f"<v {html.escape(name)}>" if name else line for name, line in zip(names, lines, strict=True))
+def _is_from_meet(source: Source, reading: Reading) -> bool:
+    """Meet opens cues with "(Name)" on a line of its own. Subtitles have "(laughs)" or "(APPLAUSE)" now and then."""
+    found = [len(lines) > 1 and _MEET_NAME.fullmatch(lines[0]) for *_, lines in islice(_blocks(source, reading), 100)]
+    return 2 * sum(bool(name and _looks_like_a_name(name[1]) and not name[1].isupper()) for name in found) > len(found)
+
+
+def _as_voice(line: str) -> str:
+    return f"<v {html.escape(found[1])}>" if (found := _MEET_NAME.fullmatch(line)) else line
 
 
 def _looks_like_a_name(label: str) -> bool:

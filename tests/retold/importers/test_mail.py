@@ -146,3 +146,8 @@ def test_a_date_that_bends_the_standard_keeps_its_hour_and_zone(written, read_as
 def test_html_that_the_reader_never_saw_is_left_out():
     body = f'<div style="color:red; DISPLAY: none"><div>preview</div>{THEIRS}</div><div>hi</div>'
     assert read(email(body, more=HTML)).column("text") == ["hi"]
+
+
+def test_flowed_text_loses_its_padding():
+    flowed = email("I come \n From Riga", more="Content-Type: text/plain; format=flowed\n")
+    assert read(flowed).column("text") == ["I come From Riga"]

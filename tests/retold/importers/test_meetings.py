@@ -93,11 +93,13 @@ def test_a_meeting_saved_again_gives_the_same_events(export):
     assert [read(copy, meeting_start=START).events for copy in copies] == [first.events] * 3
 
 
-def test_meet_names_a_speaker_above_the_words():
-    cues = ["(Ann Lee)\nI live in Riga.\n(Bob Ray)\nI don't.", "(Laughter)\nWell."]
-    text = "WEBVTT\n" + "".join(f"\n00:0{n}.000 --> 00:0{n}.900\n{cue}\n" for n, cue in enumerate(cues))
-    said = read(text, meeting_start=START).said
-    assert said == [("Ann Lee", "I live in Riga."), ("Bob Ray", "I don't."), ("Unknown speaker", "(Laughter) Well.")]
+def test_meet_names_a_speaker_above_the_words_and_a_subtitles_noise_is_nobody():
+    def said(*cues):
+        text = "".join(f"\n00:0{n}.000 --> 00:0{n}.900\n{cue}\n" for n, cue in enumerate(cues))
+        return read(f"WEBVTT\n{text}", meeting_start=START).said
+
+    assert said("(Ann Lee)\nI live in Riga.\n(Bob)\nI don't.") == [("Ann Lee", "I live in Riga."), ("Bob", "I don't.")]
+    assert {name for name, _ in said("(Laughter)\nWell.", "Hello.")} == {"Unknown speaker"}
 
 
 @pytest.mark.parametrize(
