@@ -53,5 +53,6 @@ def erased(connection: Connection, space: str, sources: Sequence[str]) -> list[s
 
 
 def stated(connection: Connection, space: str, sources: Sequence[str]) -> list[str]:
-    query = "SELECT identity FROM receipts WHERE space = %s AND identity = ANY (%s) AND key IN ('fact', 'relation')"
+    query = """SELECT identity FROM receipts
+               WHERE space = %s AND identity = ANY (%s) AND key IN ('fact', 'relation', 'item')"""
     return column(connection, query, space, list(sources))

@@ -140,8 +140,10 @@ def _records(location: str, contact: Contact, about: Person, orders: DateOrders,
         own_id = f"contact:{fingerprint(subject, 'nickname', *map(folded, contact.nicknames))}"
         yield fact._replace(id=own_id, aliases=contact.nicknames[:100], beside=beside)
     aliases = () if facts else contact.nicknames[:100]
-    if aliases and not contact.relatives:
-        reading.tally.warn("contacts with nothing but a name and a nickname state no fact, and were left out")
+    if aliases and not contact.relatives:  # with no fact to go with, they go with a note
+        own_id = f"contact:{fingerprint(subject, 'nickname', *map(folded, contact.nicknames))}"
+        note = f"Also called {', '.join(aliases)}"[:1000]
+        yield Statement(location, own_id, about, "note", note, stated_at, aliases, item=True)
     for label, name in contact.relatives:
         if not (known := columns.word_list("contacts")["relations"].get(label.casefold())):
             reading.tally.warn(

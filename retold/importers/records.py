@@ -62,6 +62,7 @@ class Statement(NamedTuple):
     stated_at: datetime
     aliases: tuple[str, ...] = ()
     beside: tuple[str, ...] = ()  # the contact's other statements: if they were erased, so was this
+    item: bool = False
 
 
 class Relationship(NamedTuple):

@@ -236,6 +236,13 @@ class Translator:
             other = {"entity": self._entity(statement.other), "role": role, "label": statement.label}
             members = [{"entity": entity, "role": own_role}, other]
             return {"type": "relation.stated", "relation_type": statement.relation_type, "members": members} | fields
+        if statement.item:
+            return {
+                "type": "item.stated",
+                "entity": entity,
+                "predicate": statement.predicate,
+                "text": statement.value,
+            } | fields
         fact: Json = {
             "type": "fact.stated",
             "entity": entity,

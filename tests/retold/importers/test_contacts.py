@@ -31,14 +31,15 @@ def test_a_row_with_only_a_firm_or_an_email_is_kept():
 
 
 def test_nicknames_and_relatives_reach_the_memory_and_a_second_import_adds_nothing(retold):
-    rows = "Ann,Lee,Pixie,Norvik,,,,,,,Spouse,Bob Ray\nCy,Fu,Doc,,,,,,,,Partner,Di Ek\n"
+    rows = "Ann,Lee,Pixie,Norvik,,,,,,,Spouse,Bob Ray\nCy,Fu,Doc,,,,,,,,Partner,Di Ek\nEd,Ott,Ace,,,,,,,,,\n"
     (retold.folder / "c.csv").write_text(GOOGLE + rows)
-    assert [retold.json("ingest", "c.csv")["accepted"] for _ in range(2)] == [4, 0]
+    assert [retold.json("ingest", "c.csv")["accepted"] for _ in range(2)] == [5, 0]
     assert retold.facts() == [("Ann Lee", "company", "Norvik")]
     nicknamed = (
-        "SELECT name FROM entities JOIN entity_aliases USING (entity_id) WHERE alias IN ('Pixie', 'Doc') ORDER BY 1"
+        "SELECT name FROM entities JOIN entity_aliases USING (entity_id)"
+        " WHERE alias IN ('Pixie', 'Doc', 'Ace') ORDER BY 1"
     )
-    assert retold.values(nicknamed) == ["Ann Lee", "Cy Fu"]
+    assert retold.values(nicknamed) == ["Ann Lee", "Cy Fu", "Ed Ott"]
     assert relations(read(GOOGLE + rows)) == [("marriage", "Ann Lee", "Bob Ray"), ("couple", "Cy Fu", "Di Ek")]
 
 
