@@ -169,8 +169,15 @@ class Target:
         is_lower, is_ordinary = text[start:end].islower(), said[0] in words("ordinary")
         if not is_full and is_lower and is_ordinary:
             return Meaning.DOUBTFUL if is_meant else Meaning.OTHER
+        after = re.match(r"[ '’](\w+)", text[end : end + 40])
+        goes_on = bool(after and after[1].istitle() and len(after[1]) > 1)  # "Erik Larsson", "Target Date"
+        beside = [*re.findall(r"(\w+) $", text[max(0, start - 40) : start]), *(after.groups() if after else ())]
+        longer = [{*said, word} for word in map(fold, beside) if word not in self.name_words]
+        if any(whole <= {*words_in(name)} for whole in longer for one in others for name in one.names):
+            return Meaning.OTHER
         if is_meant:
-            return Meaning.DOUBTFUL if meant else Meaning.SURE
+            has_another_surname = goes_on and not is_full and any(len(parts) > 1 for parts in self._names)
+            return Meaning.DOUBTFUL if meant or (has_another_surname and self.is_person) else Meaning.SURE
         if is_full:
             if not (near := meant or [one for one in others if setting.chat in one.chats]):
                 return Meaning.SURE
@@ -178,8 +185,7 @@ class Target:
             return Meaning.DOUBTFUL if is_open else Meaning.OTHER
         if meant:
             return Meaning.OTHER
-        after = re.match(r"[ '’](\w+)", text[end : end + 40])
-        if others or (after and after[1].istitle() and len(after[1]) > 1):  # "Erik Larsson", "Target Date"
+        if others or goes_on:
             return Meaning.DOUBTFUL
         if self.is_person:
             is_near = setting.chat in self.chats or setting.speaker in self.speakers

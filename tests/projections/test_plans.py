@@ -91,8 +91,9 @@ def test_no_view_scans_for_a_lookup_before_or_after_analyze_for_the_owner_or_a_l
 
 def test_a_long_chat_is_read_no_further_than_it_has_to_be(retold):
     plans.seed(retold)
-    retold.sql(f"""INSERT INTO retold_state.messages (space, source, chat, header_revision, sender_id, sent_at)
-                   SELECT '{plans.SPACE}', n, '{plans.CHAT}', 0, mod(n, 5), now() + n * interval '1 minute'
+    retold.sql(f"""INSERT INTO retold_state.messages (space, source, generation, chat, header_revision, sender_id,
+                                                      sent_at)
+                   SELECT '{plans.SPACE}', n, 0, '{plans.CHAT}', 0, mod(n, 5), now() + n * interval '1 minute'
                    FROM generate_series(1, 20000) n""")
     retold.sql("""INSERT INTO retold_state.summaries (space, summary_id, seq, kind, subject, first_at, last_at, sources)
                   SELECT 'long', n, n, 'chat', 'chat', day, day, '[]'

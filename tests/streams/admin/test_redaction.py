@@ -8,6 +8,7 @@ import pytest
 
 from retold.projections.db.embedded import EmbeddedPostgres
 from tests.events import edit, entity, fact, post, relation, when, withdraw
+from tests.fakes.script import Answer
 from tests.product import Product
 from tests.retold.features.work.interface import Work
 from tests.streams.admin.traces import traces, verified
@@ -87,6 +88,16 @@ def test_others_facts_stand_through_a_rebuild_a_reprocess_and_a_rollback(on_eith
     assert traces(retold, "Erik") == traces(retold, "pilot") == []
     assert retold.json("recall", "Ystad")["messages"][0]["text"] == "I live in Ystad and [erased]"
     assert verified(retold)
+
+
+def test_words_that_were_forgotten_do_not_outlast_their_claim(retold):
+    retold.ingest(
+        post(1, ZOE, "Hello"), post(2, "Ann Lee", "Please remember that the code is 4711, as Zoe Zorblat said")
+    )
+    retold.json("forget", *retold.values("SELECT item_id FROM items"))
+    erase(retold, "--entity", "Zoe Zorblat")
+    assert "4711" not in retold.run("context", "Ann Lee", "--query", "code").out
+    assert traces(retold) == [] and verified(retold)
 
 
 def test_a_team_and_others_records_lose_only_the_one_erased(retold):
@@ -192,14 +203,17 @@ def test_nothing_that_names_her_is_left_or_comes_later(retold):
     assert verified(retold)
 
 
-def test_an_unread_message_is_redacted_and_then_read_once(hosted):
-    retold = hosted()
+def test_an_unread_or_failed_message_is_redacted_and_then_read_once(hosted, model):
+    retold, read = hosted(), model.respond
     retold.ingest(post(1, "Ann Lee", "My wife Zorblata lives in Rome"))
+    model.respond = lambda asked: Answer(stop="refusal")
+    retold.run("ingest", retold.write([post(3, "Ann Lee", "I work at Norvik, and Zorblata does not")]))
+    model.respond = read
     retold.ingest(post(2, "Ann Lee", "I live in Oslo. My wife Zorblata works at Acme"), flags=["--no-wait"])
-    assert erase(retold, "--entity", "Zorblata")["unread"] == 1
+    assert erase(retold, "--entity", "Zorblata")["unread"] == 2
     retold.json("promote", retold.json("reprocess")["run"])
     retold.json("promote", "initial")
-    assert (retold.facts(), traces(retold)) == ([("Ann Lee", "city", "Oslo")], [])
+    assert (retold.facts(), traces(retold)) == ([("Ann Lee", "city", "Oslo"), ("Ann Lee", "company", "Norvik")], [])
 
 
 CITIES, JOBS = ("Oslo", "Riga", "Lyon", "Porto", "Graz", "Turku"), ("pilot", "nurse", "teacher", "dentist")
