@@ -66,8 +66,8 @@ class Plan(Search):
             read = [e for e, _ in stored if e.claim and e.claim.quote and e.origin.revision == number]
             about, kept = ([_said(e) for e in read if (e.claim_id in told) is goes] for goes in (True, False))
             spans = spans_about(text, self._names(text, setting, source, place), about, kept)
-            # A forgotten quote is withheld by way of its claim, so it must not outlast that.
-            lost = [place_of(_said(e).quote, text) for e in read if e.claim_id in forgotten]
+            # A forgotten item's quote is withheld by way of its claim, so it must not outlast that.
+            lost = [place_of(_said(e).quote, text) for e in read if e.claim_id in forgotten & items.keys()]
             spans = joined([*spans, *(one for one in lost if overlapping(one, spans))], text)
             rest = [getattr(revision, name, None) for name in MESSAGE_WORDS if name != "text"]
             blanks |= self._blanks(rest, setting, source, **place)

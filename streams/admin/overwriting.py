@@ -141,8 +141,7 @@ def _may_expire(event: Event) -> bool:
         case MessagePosted() | MessageEdited():
             return not data.expired
         case ClaimsMade():
-            is_pinned = data.origin.pinned and not any(claim.quote for claim in data.claims)
-            return data.origin.run is not None and not is_pinned
+            return any(claim.quote for claim in data.claims) or bool(data.origin.run and not data.origin.pinned)
         case ToolEvent():
             return bool(data.sources)
         case SummaryWritten():

@@ -155,7 +155,11 @@ def test_an_analysts_view_and_grants_last(hosted):
     [
         ("UPDATE retold_state.messages SET text = 'I live in Rome'", 1, 1),
         ("DELETE FROM retold_state.messages", 0, 1),
-        ("INSERT INTO retold_state.messages (space, source, header_revision) VALUES ('default', 'x', 0)", 1, 0),
+        (
+            "INSERT INTO retold_state.messages (space, source, generation, header_revision) VALUES ('a', 'x', 0, 0)",
+            1,
+            0,
+        ),
     ],
 )
 def test_verify_finds_a_row_that_the_log_does_not_explain(hosted, tampering, live, replayed):

@@ -1,6 +1,7 @@
 """An erasure takes the one who is named, all of them, and nothing of anyone else."""
 
 import json
+import os
 import random
 from unittest import mock
 
@@ -90,13 +91,15 @@ def test_others_facts_stand_through_a_rebuild_a_reprocess_and_a_rollback(on_eith
     assert verified(retold)
 
 
-def test_words_that_were_forgotten_do_not_outlast_their_claim(retold):
-    retold.ingest(
-        post(1, ZOE, "Hello"), post(2, "Ann Lee", "Please remember that the code is 4711, as Zoe Zorblat said")
-    )
-    retold.json("forget", *retold.values("SELECT item_id FROM items"))
+def test_a_note_loses_only_the_name_and_one_that_was_forgotten_stays_so(retold):
+    retold.ingest(post(1, ZOE, "Hello"))
+    for text in ("Locker 4711, beside Zoe Zorblat", "Locker 815, beside Zoe Zorblat"):
+        retold.json("remember", text, "--user-id", "ann")
+    retold.json("forget", *retold.values("SELECT item_id FROM items WHERE text ~ '4711'"))
     erase(retold, "--entity", "Zoe Zorblat")
-    assert "4711" not in retold.run("context", "Ann Lee", "--query", "code").out
+    assert retold.values("SELECT text FROM items") == ["Locker 815, beside [erased]"]
+    shown = retold.run("context", "--user-id", "ann", "--query", "locker").out
+    assert "Locker 815" in shown and "Locker 4711" not in shown
     assert traces(retold) == [] and verified(retold)
 
 
@@ -216,6 +219,7 @@ def test_an_unread_or_failed_message_is_redacted_and_then_read_once(hosted, mode
     assert (retold.facts(), traces(retold)) == ([("Ann Lee", "city", "Oslo"), ("Ann Lee", "company", "Norvik")], [])
 
 
+SEEDS = range(int(os.environ.get("HISTORY_SEEDS", "1")))
 CITIES, JOBS = ("Oslo", "Riga", "Lyon", "Porto", "Graz", "Turku"), ("pilot", "nurse", "teacher", "dentist")
 OWN = ("I live in {city}", "I work at {firm}", "I'm allergic to {food}", "I moved to {city}", "I speak {tongue}")
 OF_HER = (
@@ -247,7 +251,7 @@ def in_files(folder, word):
     return [str(path) for path in folder.rglob("*") if path.is_file() and word.lower() in path.read_bytes().lower()]
 
 
-@pytest.mark.parametrize("seed", [1])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_for_random_chats_and_targets_she_is_in_no_file_and_others_own_facts_are_unchanged(open_folder, seed):
     rng, retold = random.Random(seed), Product(open_folder)
     names = ("Ann Zorblat", "Bob Quuxley", "Carl Vrandt", "Dee Plimko", "Eve Snarsby")
