@@ -112,3 +112,12 @@ def test_a_file_that_holds_no_cases_is_named(retold):
     done = retold.run("eval", retold.write(chat("Ann: hi"), "chat.jsonl"))
     assert done.code == 1
     assert "chat.jsonl:1: not a case" in done.err
+
+
+def test_explain_shows_what_was_read_and_dropped_and_stores_nothing(retold):
+    shown = retold.run("explain", "I live in Leeds. If I work at Norvik, good.", "--sender", "Ann").out
+    assert "lives.lives_in" in shown
+    assert "dropped: a condition, a wish or a story governs it" in shown
+    [claim] = retold.json("explain", "Norvik", "--after", "where do you work?")["claims"]
+    assert (claim["predicate"], claim["value"]) == ("company", "Norvik")
+    assert retold.json("sql", "SELECT * FROM current_facts") == []

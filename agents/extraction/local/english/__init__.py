@@ -88,6 +88,7 @@ class English(Language):
         if word.endswith(("er", "or", "ist", "ian", "ant", "man")) and not tags & {"ADJ", "ADV"}:
             tags.add("AGENT")
         if word in _FORMS["verbs"]:
+            tags -= {"PAST"}  # "rent" is no past of "rend"
             tags = {*tags, "VERB", "COMMON", f"~{_FORMS['verbs'][word]}", _verb_form(word, _FORMS["verbs"][word])}
             tags.discard("UNK")
         if _OCCUPATION.fullmatch(word):

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,11 +45,16 @@ def examples() -> list[Example]:
     ]
 
 
+def vocabulary(seen: Iterable[Iterable[str]]) -> list[str]:
+    """The features that get a weight: words, and whatever else more than one sentence has."""
+    counts = Counter(name for names in seen for name in names)
+    return sorted(name for name, count in counts.items() if count > 1 or name.startswith("w "))
+
+
 def fit(given: Sequence[Example]) -> tuple[list[str], NDArray[np.int16]]:
     """Softmax regression with an L2 penalty, by Adam over all examples at once. Nothing in it is random."""
     seen = [sorted(features(example.passage)) for example in given]
-    counts = Counter(name for names in seen for name in names)
-    names = sorted(name for name, count in counts.items() if count > 1 or name.startswith("w "))
+    names = vocabulary(seen)
     index = {name: at for at, name in enumerate(names)}
     rows, columns = np.array([(row, index[n]) for row, found in enumerate(seen) for n in found if n in index]).T
     by_column = np.argsort(columns, kind="stable")

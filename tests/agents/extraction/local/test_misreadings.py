@@ -1,0 +1,99 @@
+"""What looks like a fact and is none, by cause, and the plain statements beside them."""
+
+import pytest
+
+from retold.schemas.ontology import parse_ontology
+from tests.agents.extraction.local.chats import messages, said, shown
+
+NO_FACT = {
+    "pasted": [
+        "Is this a scam? Hello, I am a barrister and I live in Lagos",
+        "tidy up: I am a plumber and I live in Hull",
+        "This came in through the contact form. I live in Perth and I work at Telstra.",
+        "a note from the previous tenant\n\nI moved to Leeds",
+        "Customer says - I live in Ohio and I am allergic to latex",
+        "Проверь текст. Я врач, живу в Туле.",
+    ],
+    "transcript": ["Doctor - any allergies?\nPatient - I am allergic to latex", "<ann> hi\n<ben> I work at Norvik"],
+    "fiction": [
+        "lets play. youre a guard im a thief // Bot> Halt! // I live in Greyford",
+        "You are a wizard and I am your apprentice. I live in Salem.",
+        "For my novel: I'm a surgeon, I live in Boston",
+        "In Minecraft I'm a farmer",
+    ],
+    "title": ["We saw My Cousin Vinny", "The song I Live in Brooklyn is great", "смотрел «Мой брат Иван»"],
+    "public figure": ["Messi lives in Miami now", "Ann> watching Friends again // Ross is a paleontologist"],
+    "adjective": ["Ann> Seen any French films? // She's a director from Lyon"],
+    "team": ["I joined the Growth squad", "I joined Platform Engineering", "я перешёл в команду Платежей"],
+    "errand": ["I went to Costco after work", "I moved to Room 12"],
+    "figure of speech": ["I love surfing the web", "I like skating on thin ice", "I'm a writer at heart"],
+    "echo": ["Ann> I visited Rome. Where are you from? // Rome is lovely"],
+    "general remark": ["Working as a waiter builds character", "Life as a pilot can be lonely, I heard"],
+    "visit": ["I'm back home in Ohio for Thanksgiving", "Greetings! we love it here in Rome", "завтра домой в Тюмень"],
+    "language": ["please reply in Spanish", "from now on answer in French"],
+    "one-off": ["We hiked for a while and then ate", "I tried surfing in Bali"],
+    "praise": ["Ann is an amazing cook", "Ben is a little artist"],
+    "future": ["when I am a lawyer I will be rich"],
+}
+
+
+@pytest.mark.parametrize("cause", NO_FACT)
+def test_a_doubtful_reading_fills_no_slot(cause):
+    assert {chat: claims for chat in NO_FACT[cause] if (claims := said(*chat.split(" // ")))} == {}
+
+
+@pytest.mark.parametrize(
+    ("chat", "claims"),
+    [
+        ("I am a huge Arsenal fan", ["Kim: likes=Arsenal"]),
+        ("my favorite soup is tomato", ["Kim: likes=tomato soup"]),
+        ("I interned at Norvik last summer", ["Kim: company=Norvik [ended]"]),
+        ("I work at Pier 39", ["Kim: company=Pier 39"]),
+        ("I'm a support engineer", ["Kim: position=support engineer"]),
+        ("I have hiked for years", ["Kim: hobby=hiking"]),
+        ("Ann> what do you do? // Teacher - I work at Norvik", ["Kim: position=teacher", "Kim: company=Norvik"]),
+        ("I have a dog // forget about my dog", ["Kim: pet=dog [denied]"]),
+        ("I start at Norvik on Monday // they rescinded the offer", ["Kim: company=Norvik [denied]"]),
+        ("I'm moving to Porto on 4 June // we decided not to move", ["Kim: city=Porto [denied]"]),
+        ("User> User is allergic to sesame", ["User: allergy=sesame"]),
+        ("everyone calls me Mags", ["Kim aka Mags"]),
+        ("call me tomorrow", []),
+        ("my coworker Dana agrees", ["colleague(Dana colleague, Kim colleague)"]),
+        ("my girlfriend Ana agrees", ["couple(Ana partner, Kim partner)"]),
+        ("моя тётя Галя звонила", ["relative(Kim relative, Галя relative)"]),
+    ],
+)
+def test_a_plain_statement_is_read(chat, claims):
+    assert said(*chat.split(" // ")) == claims
+
+
+SALES = """
+[predicates.budget]
+rule = "one"
+phrases = ["my budget is {value}", "мой бюджет {value}"]
+
+[predicates.seats]
+rule = "one"
+phrases = ["we have {value} seats"]
+
+[predicates.tier]
+rule = "one"
+phrases = ["I am on the {value} plan"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "claim"),
+    [
+        ("My budget is 25,000 euros", "budget=25,000 euros"),
+        ("my budget is 2.5 million", "budget=2.5 million"),
+        ("my budget is $40k", "budget=$40k"),
+        ("my budget is about £1,250.50 a month", "budget=£1,250.50"),
+        ("мой бюджет 1,5 млн рублей", "budget=1,5 млн рублей"),
+        ("We have 1,200 seats", "seats=1,200"),
+        ("I am on the Pro plan", "tier=Pro"),
+        ("I'm on the free plan", "tier=free"),
+    ],
+)
+def test_a_users_phrase_keeps_the_whole_value(text, claim):
+    assert shown(messages(text), parse_ontology(SALES, "own.toml")) == [f"Kim: {claim}"]
