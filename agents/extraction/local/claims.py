@@ -138,6 +138,9 @@ class ClaimBuilder:
         if unsure and (fact.confidence <= GUESSED or fact.reading is Reading.DENIED):
             self._drop(fact, "its subject is unclear, and it is not worth a person's review")
             return
+        if fact.predicate == "position" and fact.confidence == SURE and self._is_of_listener(subject):
+            self._drop(fact, "it is a compliment: nobody tells a person what their own relative does")
+            return
         chosen = [choice for choice in predicate.values if words(choice) <= words(fact.value or "")]
         yield from self._introduction(fact.subject, fact)
         own = subject == self._message.sender.mention()
@@ -152,6 +155,9 @@ class ClaimBuilder:
             valid_from=fact.valid_from,
             valid_until=fact.valid_until,
         )
+
+    def _is_of_listener(self, subject: Mention) -> bool:
+        return bool(subject.via and subject.via.of.id and subject.via.of != self._resolver.speaker(self._line))
 
     def _introduction(self, who: Referent, said: Said) -> Iterator[Claim]:
         """The relations that "my sister's husband Tom" takes for granted."""

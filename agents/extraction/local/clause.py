@@ -22,7 +22,7 @@ from retold.agents.extraction.local.statements import (
 )
 from retold.schemas.claims import Reading
 
-SURE, LIKELY, GUESSED = 0.9, 0.7, 0.4
+SURE, LIKELY, HINTED, GUESSED = 0.9, 0.7, 0.5, 0.4  # fusion lets neither of the last two end a plain statement
 _FOR_LIFE = ("hometown", "birthday", "school")
 _HAS_A_PAST = ("company", "position", "city", "diet", "pet")
 _CAN_BE_SEVERAL = ("company", "position", "city")
@@ -144,7 +144,9 @@ class Clause:
 
     @property
     def _confidence(self) -> float:
-        return GUESSED if "guess" in self.flags else LIKELY if self.flags & {"likely", "hedge"} else SURE
+        if self.flags & {"guess", "hint"}:
+            return GUESSED if "guess" in self.flags else HINTED
+        return LIKELY if self.flags & {"likely", "hedge"} else SURE
 
     @property
     def _ahead(self) -> bool:

@@ -62,7 +62,9 @@ def _within(text: str, sender: str | None) -> list[Borrowed]:
     quotations = [Borrowed(*found.span(), "quotation") for found in _QUOTED.finditer(text) if not _is_name(found[0])]
     text = _QUOTED.sub(lambda found: found[0] if _is_name(found[0]) else HIDDEN.ljust(len(found[0])), text)
     spans: list[Borrowed] = []
-    for span in sorted([*quotations, *_mail(text, sender), *_transcript(text), *_pasted(text), *_made_up(text)]):
+    for span in sorted(
+        [*quotations, *_mail(text, sender), *_signed(text, sender), *_transcript(text), *_pasted(text), *_made_up(text)]
+    ):
         if spans and span.start < spans[-1].end:
             spans[-1] = spans[-1]._replace(end=max(span.end, spans[-1].end))
         elif span.start < span.end:
@@ -119,6 +121,16 @@ def _mail(text: str, sender: str | None) -> Iterator[Borrowed]:
             yield Borrowed(found.start(), len(text), "forwarded mail")
 
 
+def _signed(text: str, sender: str | None) -> Iterator[Borrowed]:
+    """A text that was just spoken of, whose writer gives another name than the sender's."""
+    found = sender and _cue(r"{introduces} (?P<name>\w+)").search(text)
+    if not (sender and found) or found["name"] in sender:
+        return
+    before = text[: found.start()]
+    if _cue("{document}").search(before) and not _cue("{task}|{yours}").search(before):
+        yield Borrowed(found.start(), len(text), "pasted text")
+
+
 def _transcript(text: str) -> Iterator[Borrowed]:
     """Lines that open with who spoke. A form's fields and "Update:" are no speakers."""
     labels = list(_LABEL.finditer(text)) if ":" in text or "\n" in text else []
@@ -157,7 +169,7 @@ def _hands_over(sentence: str, *, apart: bool) -> bool:
     asked = r"(?:^|,|{request})\W{0,5}"
     if _cue(asked + r"(?:{text_task}|{task} .*{this} (?:\w+ ){0,2}{document})|{handover}").search(sentence):
         return True
-    edited = asked + r"{edit_task}(?: up| it)?(?::| (?:(?!your|сво)\S+ ){0,3}{document})"
+    edited = asked + r"{edit_task}(?: up| it)?(?::| {this}| (?:(?!your|сво)\S+ ){0,3}{document})"
     if _cue(edited + r"|{here_is} (?:\S+ ){0,2}(?:\w+'s (?:\w+ )?{document}|{document} (?:from|by|от) )").search(
         sentence
     ):

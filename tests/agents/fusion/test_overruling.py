@@ -22,7 +22,7 @@ def own(at, predicate, value, *reading, **more):
 
 
 @pytest.mark.parametrize("hint", [("Oregon",), ("Chicago", "ended"), ("Chicago", "denied")])
-@pytest.mark.parametrize("confidence", [0.4, 0.7])
+@pytest.mark.parametrize("confidence", [0.4, 0.5])
 def test_a_guess_or_a_hint_never_ends_a_plain_statement(hint, confidence):
     said = own(JAN, "city", "Chicago", confidence=0.9), own(FEB, "city", *hint, confidence=confidence)
     assert timeline(*said) == [("Chicago", False)]

@@ -20,6 +20,7 @@ _SIGNS = {
     "decision": {"DECIDE"},
     "possession": {"OWN", "DEVICE"},
     "commitment": {"WILL", "PROMISE", "DELIVER"},
+    "instruction": {"ALWAYS", "REPLY", "NOT", "INSTEAD", "ME"},
     "preference": {"LIKE", "PREFER", "WANT", "ALWAYS"},
 }
 _AHEAD = frozenset({"WILL", "INTEND", "WANT", "MUST", "GO", "DATE", "PROMISE", "DELIVER", "MILESTONE", "OCCASION"})
@@ -80,7 +81,7 @@ def _is_news(passage: Passage, predicate: str, worth: float, elaborates: bool) -
         return False
     if predicate == "commitment":
         return "WOULD" not in passage.kinds
-    if _opens_with(passage) in _NO_PERSON and not (passage.dates and predicate == "plan"):
+    if _opens_with(passage) in _NO_PERSON and not (passage.dates and predicate == "plan" and "IF" not in passage.kinds):
         return False
     if predicate in ("event", "plan") and any(term.kind == "NOT" for term in passage.body[1:4]):
         return False

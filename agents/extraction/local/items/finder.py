@@ -40,7 +40,7 @@ class ItemFinder:
 
     def _read(self, passage: Passage, before: Passage | None) -> None:
         to_assistant = self._scene.is_to_assistant
-        if not may_matter(passage, to_assistant=to_assistant):
+        if not may_matter(passage, to_assistant=to_assistant) or self._scene.leads_in(passage):
             return
         odds = fitted().odds(passage)
         if change := change_in(passage, odds, self._scene):

@@ -7,7 +7,7 @@ from retold.agents.extraction.local.history import History
 from retold.agents.extraction.local.items.classifier import PREDICATES
 from retold.agents.extraction.local.items.owners import Owners
 from retold.agents.extraction.local.items.passages import Passage, passages
-from retold.agents.extraction.local.own_words import own_text
+from retold.agents.extraction.local.own_words import HIDDEN, own_text
 from retold.agents.extraction.window import Message, Window
 
 
@@ -19,7 +19,14 @@ class Scene:
         self.message = history.lines[-1].message
         self.earlier = [line.message for line in history.lines[history.first_in_order : -1]]
         self.today = self.message.sent_at.date()
-        self.passages = passages(own_text(self.message, self.earlier))
+        self._own = own_text(self.message, self.earlier)
+        self.passages = passages(self._own)
+
+    def leads_in(self, passage: Passage) -> bool:
+        """Whether it only hands over another's words, as "copied from the group:" does."""
+        after = self._own[passage.end - 1 :]
+        is_last = HIDDEN in after and not after.strip(f"{HIDDEN}:.!? \n")
+        return is_last and not (passage.is_personal or passage.has("remember") or passage.kinds & {"ALWAYS", "REPLY"})
 
     def quote(self, passage: Passage) -> str:
         return self.message.text[passage.start : passage.end]

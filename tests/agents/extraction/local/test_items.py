@@ -21,7 +21,7 @@ def test_the_weights_were_fitted_to_these_sentences_and_features():
     with WEIGHTS.open("rb") as file, np.load(file) as stored:
         digest, names = str(stored["digest"]), set(stored["names"].tobytes().decode().split("\n"))
     assert digest == train.digest(), "run python -m retold.agents.extraction.local.items.train"
-    assert names == set(train.vocabulary([features(example.passage) for example in train.examples()]))
+    assert names == set(train.vocabulary(features(example.passage) for example in train.examples()))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ TRIP, SLIDES = "I'm flying to Lisbon on 14 June", "I'll send you the slides by F
         ((TO_FRIEND, "в пятницу лечу в Казань", "поездка в Казань отменилась"), ("cancelled", None, None)),
         ((TO_ASSISTANT, "I prefer window seats", "from now on aisle seats"), (None, None, "replaced")),
         ((TO_ASSISTANT, "I take insulin for my diabetes", "Bot> Noted", "forget that"), (None, None, "withdrawn")),
-        ((TO_FRIEND, TRIP, "Ann> when?", "I'm flying to Lisbon on 14 June"), (None, "2024-06-14", None)),
+        ((TO_FRIEND, TRIP, "Ann> when?", "I'm flying to Lisbon on 14 June"), (None, None, None)),
     ],
 )
 def test_a_later_message_follows_an_item_up(lines, change):

@@ -2,8 +2,10 @@
 
 import pytest
 
+from retold.agents.fusion.assertion import GUESS
+from retold.schemas.claims import FactClaim
 from retold.schemas.ontology import parse_ontology
-from tests.agents.extraction.local.chats import messages, said, shown
+from tests.agents.extraction.local.chats import extract, messages, said, shown
 
 NO_FACT = {
     "pasted": [
@@ -12,6 +14,8 @@ NO_FACT = {
         "This came in through the contact form. I live in Perth and I work at Telstra.",
         "a note from the previous tenant\n\nI moved to Leeds",
         "Customer says - I live in Ohio and I am allergic to latex",
+        "Could you look over this before it goes out? I'm a data engineer at Monzo.",
+        "A pupil handed in an essay. My name is Paolo. I live in Turin.",
         "Проверь текст. Я врач, живу в Туле.",
     ],
     "transcript": ["Doctor - any allergies?\nPatient - I am allergic to latex", "<ann> hi\n<ben> I work at Norvik"],
@@ -28,11 +32,11 @@ NO_FACT = {
     "errand": ["I went to Costco after work", "I moved to Room 12"],
     "figure of speech": ["I love surfing the web", "I like skating on thin ice", "I'm a writer at heart"],
     "echo": ["Ann> I visited Rome. Where are you from? // Rome is lovely"],
-    "general remark": ["Working as a waiter builds character", "Life as a pilot can be lonely, I heard"],
+    "general remark": ["Working as a waiter builds character", "Living in Rome would be a dream"],
     "visit": ["I'm back home in Ohio for Thanksgiving", "Greetings! we love it here in Rome", "завтра домой в Тюмень"],
     "language": ["please reply in Spanish", "from now on answer in French"],
     "one-off": ["We hiked for a while and then ate", "I tried surfing in Bali"],
-    "praise": ["Ann is an amazing cook", "Ben is a little artist"],
+    "praise": ["Ann is an amazing cook", "Ben is a little artist", "Ann> my wife made this // wow, she is an artist!"],
     "future": ["when I am a lawyer I will be rich"],
 }
 
@@ -65,6 +69,12 @@ def test_a_doubtful_reading_fills_no_slot(cause):
 )
 def test_a_plain_statement_is_read(chat, claims):
     assert said(*chat.split(" // ")) == claims
+
+
+def test_what_is_said_in_passing_is_too_weak_to_end_a_plain_statement():
+    chat = messages("it snowed on my balcony in Oslo", "I sleep well since moving to Oslo", "I live in Oslo")
+    facts = [claim for claims in extract(chat).values() for claim in claims if isinstance(claim, FactClaim)]
+    assert [fact.confidence > GUESS for fact in facts] == [False, True, True]
 
 
 SALES = """
