@@ -264,7 +264,10 @@ def _capture(name: str, part: Pattern) -> Pattern:
 
 
 def _constant(name: str, value: str) -> Pattern:
-    parses = cache(lambda at: [(at, (Capture(name, at, at, value),))])
+    @cache
+    def parses(at: int) -> _Found:
+        return [(at, (Capture(name, at, at, value),))]
+
     return Pattern(lambda _, at: parses(at))
 
 

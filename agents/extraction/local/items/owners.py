@@ -84,7 +84,7 @@ class Owners:
                 return Name(term.word.title())
             if term.kind in ("MY", "ME"):
                 return Party.SPEAKER
-            if term.kind == "HE" or (opens and term.word in _PRONOUNS):
+            if term.word in _PRONOUNS and (opens or term.kind == "HE"):
                 return Party.SPEAKER if _involves_speaker(terms, predicate) else Pronoun(_PRONOUNS[term.word])
             if opens and term.kind in ("YOU", "THEY") and not passage.is_personal:
                 return Party.SPEAKER if predicate == "commitment" else None

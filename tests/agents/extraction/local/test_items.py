@@ -73,6 +73,11 @@ def test_an_item_goes_to_whom_it_is_about_and_a_promise_names_who_gets_it():
     assert (who(injury.subject), who(promise.subject), who(promise.parties["to"])) == ("Noor", "Kim", "Ann")
 
 
+def test_a_pronoun_in_any_case_form_is_read():
+    [item] = items(TO_ASSISTANT, "С ним мы в июне открываем кофейню")
+    assert (who(item.subject), item.date) == ("Kim", "2024-06")
+
+
 TRIP, SLIDES = "I'm flying to Lisbon on 14 June", "I'll send you the slides by Friday"
 
 
