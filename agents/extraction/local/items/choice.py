@@ -50,6 +50,8 @@ def choose(passage: Passage, odds: Odds, *, to_assistant: bool, elaborates: bool
         return None if is_asked else Choice(predicate if odds[predicate] > _SURE else "note", 0.9)
     if passage.is_question and not (predicate == "instruction" and odds[predicate] > _SURE):
         return None
+    if passage.body[0].kind == "IF" and predicate != "instruction":
+        return None
     worth = sum(odds[name] for name in PREDICATES)
     if to_assistant:
         is_told = _opens_with(passage) in FIRST_PERSON or passage.body[0].form.endswith("1")
@@ -87,18 +89,10 @@ def _is_news(passage: Passage, predicate: str, worth: float, elaborates: bool) -
         return False
     if any(not date.is_today for date in passage.dates) or passage.kinds & _WEIGHTY:
         return worth > _CONCRETE or not elaborates
-    if predicate == "event" and _is_anecdote(passage):
-        return False
     is_named = any(term.kind == "NAME" for term in passage.body[1:-1])  # at either end, it may be who is spoken to
     if is_named or passage.kinds & _CONCRETE_KINDS:
         return worth > (_OTHER if elaborates else _CONCRETE)
     return worth > _OTHER and (len(passage.topics) > 1 or "IT" not in passage.kinds) and not elaborates
-
-
-def _is_anecdote(passage: Passage) -> bool:
-    """A long, undated sentence that is slow to come to "I" is a detail of some other story."""
-    is_direct = any(term.kind in ("I", "WE", "KIN") or term.form.endswith("1") for term in passage.body[:4])
-    return not (is_direct or passage.dates) and len(passage.terms) > _SHORT
 
 
 def _opens_with(passage: Passage) -> str | None:

@@ -51,6 +51,7 @@ def test_an_item_is_the_sentence_itself_with_its_date_resolved(before, text, pre
     "lines",
     [
         (TO_ASSISTANT, "What's the capital of Peru?"),
+        (TO_ASSISTANT, "If I move to Oslo I'll need a car."),
         (TO_ASSISTANT, "thanks, that helps"),
         (TO_ASSISTANT, "I have a question about taxes."),
         (TO_ASSISTANT, "Translate: I am flying to Rome on Friday."),
