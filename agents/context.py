@@ -149,6 +149,10 @@ class _Wanted:
         yield from _in_turns(
             *others, minor, ([Line(Section.MORE, f"past {fact_line(f)}", f.fact_id)] for f in profile.history)
         )
+        yield from (self._exchange(one) for one in self._material.exchanges if self._is_asked(one.hit.text))
+
+    def _is_asked(self, text: str) -> bool:
+        return not set(terms(text)).isdisjoint(self._terms)
 
     def _far(self, item: KnownItem) -> timedelta:
         """From now: by its date, or else by when it was last spoken of."""
@@ -184,7 +188,7 @@ class _Wanted:
         own, found = self._profile.entity_id, []
         for at, hit in enumerate(self._material.facts):
             asked_with = (lexicon.predicates.get(hit.predicate, "") for lexicon in lexicons())
-            is_asked = not set(terms(" ".join((hit.predicate, hit.value, *asked_with)))).isdisjoint(self._terms)
+            is_asked = self._is_asked(" ".join((hit.predicate, hit.value, *asked_with)))
             is_shown = hit.entity_id == own and hit.current and hit.predicate in _VITAL
             found += [hit] * ((is_asked or (at == 0 and hit.predicate not in _MINOR)) and not is_shown)
         return found
@@ -211,7 +215,7 @@ class _Wanted:
             whole = len(before.text) <= _NEIGHBOUR
             lines.append(self._message(before if whole else before.model_copy(update={"text": question}), _NEIGHBOUR))
         if after and after.sender != hit.sender and (question := question_in(hit.text)):
-            is_about_it = len(hit.text) <= _NEIGHBOUR or not set(terms(question)).isdisjoint(self._terms)
+            is_about_it = len(hit.text) <= _NEIGHBOUR or self._is_asked(question)
             lines += [self._message(after, _HIT)] * is_about_it
         return lines
 

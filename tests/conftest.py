@@ -1,5 +1,6 @@
 """Real services for the tests: one Postgres and one Kafka a test process, and a new database for each test."""
 
+import gc
 import os
 import secrets
 import shutil
@@ -17,6 +18,8 @@ from tests.served import Served
 for name in list(os.environ):
     if name.startswith(("ANTHROPIC_", "OPENAI_", "RETOLD_")) and name != "RETOLD_CACHE":
         del os.environ[name]
+
+gc.set_threshold(50_000, 20, 100)  # as the command has it: many tests run commands in this process
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")

@@ -1,8 +1,7 @@
 """Words the question for the model, lets it ask for one more search, and holds its answer to the citations."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import date
 from importlib.resources import files
 from itertools import chain, groupby, zip_longest
@@ -13,7 +12,7 @@ from retold.agents.memory_lines import fact_line, item_line, message_line, token
 from retold.agents.memory_text import literal
 from retold.agents.models.interface import Reply, Request, Stop, UserTurn
 from retold.agents.recall.excerpts import question_in
-from retold.agents.recall.hits import Exchange, FactHit, ItemHit, MessageHit
+from retold.agents.recall.hits import Exchange, FactHit, Found, ItemHit, MessageHit
 from retold.agents.recall.query import read_query
 from retold.schemas.base import Frozen
 from retold.schemas.errors import RetoldError
@@ -43,13 +42,6 @@ class Answer(Frozen):
 
 
 UNKNOWN = Answer(known=False, answer="I don't know: nothing in the memory answers that.")
-
-
-@dataclass(frozen=True)
-class Found:
-    exchanges: Sequence[Exchange]
-    facts: Sequence[FactHit]
-    items: Sequence[ItemHit]
 
 
 class _Line(NamedTuple):

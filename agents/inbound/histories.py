@@ -16,6 +16,7 @@ _ATTACHED = {"image": "image", "image_url": "image", "input_image": "image", "in
 _ATTACHED |= dict.fromkeys(("document", "file", "input_file"), "file")
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "function_call", "custom_tool_call")
 _USER, _CONTENT = 8, 12  # the characters of an id that stand for these
+_TRIED = 50  # stored messages with the same words
 
 
 @dataclass(frozen=True)
@@ -112,27 +113,36 @@ def id_prefix(space: str, user_id: str) -> str:
     return ids.digest(space, "history", user_id)[:_USER]
 
 
-def message_ids(space: str, user_id: str, said: Sequence[Said], stored: Sequence[str]) -> tuple[list[str], int]:
-    """An id for each message, and how many of the first are stored already. `stored` has the chat's ids, latest first.
+def message_ids(space: str, user_id: str, said: Sequence[Said], stored: Sequence[str]) -> list[str | None]:
+    """An id for each new message, and None for each that is stored. `stored` has the chat's ids, latest first.
 
     An id is a hash of the message and of the id before it, so a history that is sent again, whole or trimmed, comes to
     the same ids. A line or two that match only something long past are said anew: people do move back to Paris.
     """
-    prefix, known = id_prefix(space, user_id), set(stored)
+    prefix, places = id_prefix(space, user_id), {one: at for at, one in enumerate(stored)}
     contents = [prefix + ids.digest(space, one.role, one.text, repr(one.attachments))[:_CONTENT] for one in said]
+    alike: dict[str, list[str]] = {}
+    for one in stored:
+        alike.setdefault(one[: _USER + _CONTENT], []).append(one)
 
-    def following(first: str) -> list[str]:
-        chain = [first]
-        for content in contents[1:]:
-            chain.append(content + ids.digest(space, chain[-1])[:_CONTENT])
-        return chain
+    def after(previous: str, content: str) -> str:
+        return content + ids.digest(space, previous)[:_CONTENT]
 
-    best, matched = list[str](), 0
-    for chain in map(following, [one for one in stored if contents and one.startswith(contents[0])][:50]):
-        length = max(at for at, one in enumerate(chain, 1) if one in known)
-        goes_on = chain[length - 1] == stored[0] or length > 2 or 2 == length < len(chain)
-        if goes_on and length > matched:
-            best, matched = chain, length
-    if best or not said:
-        return best, matched
-    return following(contents[0] + ids.digest(space, stored[0] if stored else "")[:_CONTENT]), 0
+    end, last = 0, stored[0] if stored else ""  # the stored run that reaches furthest
+    for start, content in enumerate(contents):
+        for tip in alike.get(content, [])[:_TRIED] if start >= end else ():
+            if end and places[tip] >= places[last]:
+                break
+            reach = start + 1
+            while reach < len(said) and (following := after(tip, contents[reach])) in places:
+                tip, reach = following, reach + 1
+            if start:  # the middle was cut out, or a summary stands for the beginning
+                goes_on = reach - start > 2 or (reach - start == 2 and tip in stored[:2])
+            else:
+                goes_on = tip == stored[0] or reach > 2 or 2 == reach < len(said)
+            if goes_on and reach > end:
+                end, last = reach, tip
+    names: list[str | None] = [None if content in alike else after("", content) for content in contents[:end]]
+    for content in contents[end:]:
+        names.append(last := after(last, content))
+    return names

@@ -72,3 +72,10 @@ class Exchange:
     hit: MessageHit
     before: MessageHit | None = None
     after: MessageHit | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    exchanges: Sequence[Exchange]
+    facts: Sequence[FactHit]
+    items: Sequence[ItemHit]

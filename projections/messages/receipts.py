@@ -44,7 +44,8 @@ _CLAIMS = """(SELECT * FROM claims WHERE space = %(space)s AND source = %(source
 _FINDINGS = f"""
     SELECT DISTINCT ON (p.target_id) json_build_object(
         'id', p.target_id, 'type', CASE WHEN f.fact_id IS NULL THEN 'relation' ELSE 'fact' END,
-        'topic', coalesce(f.predicate, r.relation_type), 'entity_id', f.entity_id, 'value', f.value,
+        'topic', coalesce(f.predicate, r.relation_type), 'entity_id', f.entity_id,
+        'value', CASE WHEN %(as_said)s THEN c.item ->> 'value' ELSE f.value END,
         'entity_name', (SELECT name FROM entities WHERE space = c.space AND entity_id = f.entity_id),
         'quote', c.item ->> 'quote')
     FROM {_CLAIMS}
@@ -54,7 +55,8 @@ _FINDINGS = f"""
     WHERE coalesce(f.status, r.status) <> 'retracted' ORDER BY p.target_id, c.claim_id"""
 _ITEMS = f"""
     SELECT DISTINCT ON (i.item_id) json_build_object(
-        'id', i.item_id, 'type', 'item', 'topic', i.predicate, 'entity_id', i.entity_id, 'value', i.text,
+        'id', i.item_id, 'type', 'item', 'topic', i.predicate, 'entity_id', i.entity_id,
+        'value', CASE WHEN %(as_said)s THEN c.item ->> 'text' ELSE i.text END,
         'entity_name', (SELECT name FROM entities WHERE space = c.space AND entity_id = i.entity_id),
         'quote', c.item ->> 'quote')
     FROM {_CLAIMS},
@@ -73,9 +75,15 @@ _READING = """
     WHERE m.space = %(space)s AND m.source = %(source)s"""
 
 
-def receipt(connection: Connection, space: str, chat: str, message_id: str) -> MessageReceipt:
+def receipt(connection: Connection, space: str, chat: str, message_id: str, *, as_said: bool = False) -> MessageReceipt:
+    """With `as_said`, a value is the message's own, and not what all the evidence has made of it."""
     source = ids.message_source(space, chat, message_id)
-    asked = {"space": space, "source": source, "chain": list(settings_of(connection, [space])[space].chain)}
+    asked = {
+        "space": space,
+        "source": source,
+        "as_said": as_said,
+        "chain": list(settings_of(connection, [space])[space].chain),
+    }
     pending = MessageReceipt(chat=chat, id=message_id, status="pending")
     row = connection.execute(_READING, asked).fetchone()
     deleted, failed, fused = row or (False, True, False)

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from retold.agents.recall.hits import Exchange, MessageHit
+from retold.agents.recall.hits import Exchange, MessageHit, Recalled
 from retold.agents.recall.terms import terms
 from retold.projections.db.database import Connection
+from retold.projections.search.hit_rows import Quoting
 from retold.schemas import ids
 
 # An assistant tends to repeat what it has just been told, so its reply is checked against the message before.
@@ -27,35 +28,50 @@ _QUOTES = """
             ORDER BY number DESC LIMIT 1))"""
 
 
-class Forgotten:
-    def __init__(self, connection: Connection, space: str, hits: Iterable[MessageHit | None]) -> None:
+class _Forgotten:
+    def __init__(self, connection: Connection, space: str, messages: Iterable[tuple[str, str]]) -> None:
+        """Each message is a chat and an id."""
         self._space = space
         self._quotes: dict[str, list[str]] = defaultdict(list)
         self._echoes: dict[str, set[str]] = defaultdict(set)
-        sources = list({ids.message_source(space, hit.chat, hit.id) for hit in hits if hit})
+        sources = list({ids.message_source(space, *message) for message in messages})
         rows = connection.execute(_QUOTES, {"space": space, "sources": sources}) if sources else ()
         for source, is_own, quote, gist in rows:
             if is_own:
-                self._quotes[source].append(quote)
+                self._quotes[source] += quote, gist
             else:
                 self._echoes[source].update(terms(gist))
 
-    def cleared(self, hit: MessageHit | None) -> MessageHit | None:
-        """None if nothing of it is left."""
-        if hit is None:
-            return None
-        source, text = ids.message_source(self._space, hit.chat, hit.id), hit.text
+    def _left_of(self, chat: str, message_id: str, text: str) -> str | None:
+        source, left = ids.message_source(self._space, chat, message_id), text
         if source in self._echoes and not self._echoes[source].isdisjoint(terms(text)):
             return None
-        for quote in sorted(self._quotes[source], key=len, reverse=True):
-            text = text.replace(quote, "…")
-        return hit if text == hit.text else hit.model_copy(update={"text": text}) if terms(text) else None
+        for words in sorted(filter(None, self._quotes[source]), key=len, reverse=True):
+            left = left.replace(words, "…")
+        return left if left == text or terms(left) else None
+
+    def message(self, hit: MessageHit | None) -> MessageHit | None:
+        """None if nothing of it is left."""
+        left = self._left_of(hit.chat, hit.id, hit.text) if hit else None
+        return hit.model_copy(update={"text": left}) if hit and left is not None else None
+
+    def quoting(self, hit: Quoting) -> Quoting:
+        left = ((quote, self._left_of(quote.chat, quote.message_id, quote.text)) for quote in hit.quotes)
+        return hit.model_copy(update={"quotes": tuple(q.model_copy(update={"text": text}) for q, text in left if text)})
 
 
-def hits_without_forgotten(connection: Connection, space: str, hits: Sequence[MessageHit]) -> list[MessageHit]:
-    return list(filter(None, map(Forgotten(connection, space, hits).cleared, hits)))
+def without_forgotten(connection: Connection, space: str, found: Recalled) -> Recalled:
+    quotes = (*(q for hit in found.facts for q in hit.quotes), *(q for hit in found.items for q in hit.quotes))
+    shown = [*((hit.chat, hit.id) for hit in found.messages), *((quote.chat, quote.message_id) for quote in quotes)]
+    forgotten = _Forgotten(connection, space, shown)
+    return Recalled(
+        messages=list(filter(None, map(forgotten.message, found.messages))),
+        facts=[forgotten.quoting(hit) for hit in found.facts],
+        items=[forgotten.quoting(hit) for hit in found.items],
+    )
 
 
-def exchanges_without_forgotten(connection: Connection, space: str, found: Sequence[Exchange]) -> list[Exchange]:
-    cleared = Forgotten(connection, space, (hit for one in found for hit in (one.hit, one.before, one.after))).cleared
-    return [Exchange(hit, cleared(one.before), cleared(one.after)) for one in found if (hit := cleared(one.hit))]
+def neighbours_without_forgotten(connection: Connection, space: str, found: Sequence[Exchange]) -> list[Exchange]:
+    shown = ((hit.chat, hit.id) for one in found for hit in (one.before, one.after) if hit)
+    cleared = _Forgotten(connection, space, shown).message
+    return [Exchange(one.hit, cleared(one.before), cleared(one.after)) for one in found]

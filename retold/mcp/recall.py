@@ -14,7 +14,7 @@ from retold.features.memory.viewers import View
 from retold.features.operation import Call, Operation
 from retold.features.work.search import search_memories
 from retold.projections.items.reading import ItemFilter
-from retold.projections.search.forgotten import hits_without_forgotten
+from retold.projections.search.forgotten import without_forgotten
 from retold.schemas.base import Frozen
 from retold.schemas.work.details import MemoryHit
 
@@ -47,11 +47,9 @@ def _recall(call: Call, query: str, **given: Any) -> RecalledForAModel:
     with call.system.database.snapshot() as connection:
         view = View(connection, call, user_id or call.system.settings.mcp_user)
         own = view.items().latest(ItemFilter(owners=view.own_identities, predicates=["instruction"]), _INSTRUCTIONS)
-        messages = hits_without_forgotten(connection, call.space, found.messages)
+        found = without_forgotten(connection, call.space, found)
     told = Instructions(items=[Instruction(**vars(item)) for item in reversed(own)]) if own else None
-    return RecalledForAModel(
-        messages=messages, facts=found.facts, items=found.items, memories=memories, user_instructions=told
-    )
+    return RecalledForAModel(**vars(found), memories=memories, user_instructions=told)
 
 
 _signed: Callable[..., RecalledForAModel] = wraps(search.recall.function)(_recall)

@@ -80,6 +80,8 @@ def remember(
         return Remembered.model_validate(vars(receipt) | {"status": status})
     if text or not (predicate and value):
         raise InvalidInput("remember: give either text, or a fact as entity, predicate and value")
+    if user_id:
+        raise InvalidInput("remember: everyone in the space sees a stated fact, so with user_id give it as text")
     return _state(call, entity or sender, predicate, value, valid_from)
 
 

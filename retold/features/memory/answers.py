@@ -1,14 +1,15 @@
 """Has the hosted model answer a question from the memory."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
-from retold.agents.answering.answer import Answer, Found, answer
+from retold.agents.answering.answer import Answer, answer
 from retold.agents.models.interface import Reply, Request
-from retold.agents.recall.hits import Exchange, Filters
+from retold.agents.recall.hits import Exchange, Filters, Found
 from retold.features.arguments import AsOf, Query, UserId
-from retold.features.memory.search import RECALL, exchanges_of, search
+from retold.features.memory.search import RECALL, for_a_prompt, search
 from retold.features.memory.viewers import View, for_user
 from retold.features.operation import Call
 from retold.schemas.errors import InvalidInput
@@ -29,9 +30,8 @@ def answer_with(call: Call, question: str, as_of: datetime | None, complete: Cal
     def find(query: str) -> Found:
         with call.system.database.snapshot() as connection:
             view = View(connection, call)
-            found = search(call.system, view, query, Filters(as_of=as_of)).run(_HITS)
-            exchanges = exchanges_of(view, found)
+            found = for_a_prompt(view, search(call.system, view, query, Filters(as_of=as_of)).run(_HITS))
         # A neighbour may have been said, or edited, after that time.
-        return Found([Exchange(one.hit) for one in exchanges] if as_of else exchanges, found.facts, found.items)
+        return replace(found, exchanges=[Exchange(one.hit) for one in found.exchanges]) if as_of else found
 
     return answer(question, (as_of or datetime.now(UTC)).date(), find, complete)

@@ -12,10 +12,12 @@ from pydantic_core import to_jsonable_python
 
 from retold.agents import intake
 from retold.agents.inbound.histories import Called, Returned, Said, Turn, id_prefix, message_ids, read_history
+from retold.agents.recall.excerpts import sentences
+from retold.agents.recall.terms import terms
 from retold.agents.validation import validated
 from retold.agents.values import MAX_VALUE_LENGTH
 from retold.features.arguments import Key
-from retold.features.memory.messages import MAX_EVENTS, get_receipt, publish
+from retold.features.memory.messages import MAX_EVENTS, publish
 from retold.features.memory.verdicts import EventBuilder, give
 from retold.features.operation import Call, Part
 from retold.projections.claims.space_settings import settings_of
@@ -23,6 +25,7 @@ from retold.projections.db.database import Connection
 from retold.projections.messages.receipts import Finding, MessageReceipt, receipt
 from retold.projections.messages.turns import latest_ids, latest_sender
 from retold.projections.receipts.known import receipt_content
+from retold.projections.visible.memory import memory_of
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.claims import ItemClaim, Mention
@@ -36,11 +39,21 @@ User = Annotated[Key, Field(description="Your own id for the person. One that is
 Name = Annotated[Key | None, Field(description="What they are called. By default as before, or their id")]
 OwnChat = Annotated[Key | None, Field(description="By default one of their own. All who write in a chat see all of it")]
 Metadata = Annotated[Mapping[str, JsonValue] | None, Field(description="Comes back with hits, and filters them")]
-History = Annotated[  # an SDK's own objects will do
-    str | Sequence[Mapping[str, Any]], BeforeValidator(lambda given: to_jsonable_python(given, fallback=vars))
-]
-ASSISTANT = {"id": "assistant", "name": "Assistant", "role": "assistant"}
+ASSISTANT = {"id": "retold:assistant", "name": "Assistant", "role": "assistant"}
+_FIRST_NOTE = 1000  # an ordinal beyond any that an extractor gives
 _LOOKED_BACK = 2000  # messages, for where a history begins
+
+
+def _listed(given: object) -> object:
+    """One message will do, and so will an SDK's own objects."""
+    plain = to_jsonable_python(given, fallback=vars)
+    listed = [plain] if isinstance(plain, dict) else plain
+    if not (isinstance(listed, str) or (isinstance(listed, list) and all(isinstance(one, dict) for one in listed))):
+        raise ValueError("is a string, or a list of objects with role and content")
+    return listed
+
+
+History = Annotated[str | Mapping[str, Any] | Sequence[Any], BeforeValidator(_listed)]
 
 
 class Added(Frozen):
@@ -71,14 +84,15 @@ def add(
 
     Of a history that has been sent before, only the new turns are added.
     """
+    assert not isinstance(messages, Mapping)
     turns, chat, space = read_history(messages), chat or own_chat(call.space, user_id), call.space
     said = [turn for turn in turns if isinstance(turn, Said)]
     with call.system.database.snapshot() as connection:
         stored = latest_ids(connection, space, chat, id_prefix(space, user_id), _LOOKED_BACK + len(said))
-        names, known = message_ids(space, user_id, said, stored)
+        names = message_ids(space, user_id, said, stored)
         writer = _Events(chat, _sender(connection, space, user_id, name), stored[0] if stored else None)
-        events = [event | {"metadata": metadata} for event in writer.of(turns, names, known)]
-        events = _with_free_call_ids(connection, space, events, (names or stored or [""])[-1])
+        events = [event | {"metadata": metadata} for event in writer.of(turns, names)]
+        events = _with_free_call_ids(connection, space, events, next(filter(None, (*names[::-1], *stored)), ""))
     results, paused = [], None
     for at in range(0, len(events), MAX_EVENTS):
         published = publish.function(call, events[at : at + MAX_EVENTS], wait=True)
@@ -88,8 +102,7 @@ def add(
         raise InvalidInput(f"{reason}. It is kept as a dead letter, and the other turns are stored")
     new = [event for event, result in zip(events, results, strict=True) if result.status is Status.ACCEPTED]
     posted = [event for event in new if "type" not in event]
-    with call.system.database.snapshot() as connection:
-        receipts = [receipt(connection, space, chat, event["id"]) for event in posted]
+    receipts = _receipts(call, user_id, chat, [event["id"] for event in posted])
     return Added(
         chat=chat,
         message_ids=tuple(event["id"] for event in posted),
@@ -100,24 +113,38 @@ def add(
     )
 
 
+def _receipts(call: Call, user_id: str, chat: str, message_ids: Sequence[str]) -> list[MessageReceipt]:
+    """In the messages' own words, since hidden ones may have made a value or a name fuller."""
+    with call.system.database.snapshot() as connection:
+        found = [receipt(connection, call.space, chat, message_id, as_said=True) for message_id in message_ids]
+        memory = memory_of(connection, call.space, ids.entity_id(call.space, user_id))
+        names = memory.names({f.entity_id for one in found for f in (*one.facts, *one.items) if f.entity_id})
+
+    def named(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+        return tuple(one.model_copy(update={"entity_name": names.get(one.entity_id or "")}) for one in findings)
+
+    return [one.model_copy(update={"facts": named(one.facts), "items": named(one.items)}) for one in found]
+
+
 class _Events:
     def __init__(self, chat: str, user: Mapping[str, str | None], previous: str | None) -> None:
         self._chat, self._user, self._previous = chat, user, previous
 
-    def of(self, turns: Sequence[Turn], names: Sequence[str], known: int) -> Iterator[dict[str, Any]]:
-        """Those after the `known` messages. Some servers give every call the same id, so repeats are numbered."""
+    def of(self, turns: Sequence[Turn], names: Sequence[str | None]) -> Iterator[dict[str, Any]]:
+        """New messages, and the calls after the last stored one. Some servers repeat ids, so those are numbered."""
         now, number, calls = datetime.now(UTC), 0, Counter[str]()
+        stored = max((at for at, name in enumerate(names, 1) if name is None), default=0)
         for place, turn in enumerate(turns):
             at = now + timedelta(microseconds=place)
             if isinstance(turn, Said):
-                event = self._message(turn, names[number]) | {"sent_at": at}
+                if name := names[number]:
+                    yield self._message(turn, name) | {"sent_at": at}
                 number += 1
             else:
                 calls[turn.id] += isinstance(turn, Called)
                 call_id = f"{turn.id}#{calls[turn.id]}" if calls[turn.id] > 1 else turn.id
-                event = self._tool_event(turn) | {"id": call_id, "session": self._chat, "at": at}
-            if number > known or (number == known and not isinstance(turn, Said)):
-                yield event
+                if number >= stored:
+                    yield self._tool_event(turn) | {"id": call_id, "session": self._chat, "at": at}
 
     def _message(self, said: Said, message_id: str) -> dict[str, Any]:
         reply_to, self._previous = self._previous if said.role == "assistant" else None, message_id
@@ -159,7 +186,7 @@ def remember(
     name: Name = None,
     metadata: Metadata = None,
 ) -> MessageReceipt:
-    """Keep a text for a user, in any language: as facts or items if it gives some, and else as a note."""
+    """Keep a text for a user, in any language: as facts or items where it gives some, and the rest as notes."""
     if not text.strip():
         raise InvalidInput("the text is empty")
     chat, id, now = chat or own_chat(call.space, user_id), id or secrets.token_hex(12), datetime.now(UTC)
@@ -171,23 +198,37 @@ def remember(
         raise InvalidInput(f"{result.reason}. It is kept as a dead letter")
     if result.status is Status.ERASED:
         raise Conflict("this message has been erased, so it is not stored")
-    found = get_receipt.function(call, chat, id)
-    if found.facts or found.items or found.status == "deleted":
+    [found] = _receipts(call, user_id, chat, [id])
+    source, speaker = ids.message_source(call.space, chat, id), ids.entity_id(call.space, user_id)
+    kept = (*found.facts, *(item for item in found.items if item.entity_id == speaker))
+    if found.status == "deleted" or not (pieces := _left_over(text, [one.quote or "" for one in kept])):
         return found
 
     def note(builder: EventBuilder) -> Iterator[ClaimsMade]:
         """From the message and not from a statement, so that only its chat sees it. No run replaces it."""
         if "note" not in builder.ontology.item_predicates:
-            raise InvalidInput("the message is stored, but gave no fact, and the ontology has no item predicate note")
-        source, speaker = ids.message_source(call.space, chat, id), ids.entity_id(call.space, user_id)
+            raise InvalidInput(
+                "the message is stored, but not all of it is a fact, and the ontology has no item predicate note"
+            )
         origin = Origin(source=source, kind="manual", said_at=now, chat=chat, message_id=id, speaker_id=speaker)
-        subject, most = Mention(id=user_id, name=sender["name"]), MAX_VALUE_LENGTH - 1
-        pieces = re.findall(rf"\S.{{0,{most}}}(?<=\S)(?=\s|$)|\S.{{0,{most}}}", text, re.DOTALL)
+        subject = Mention(id=user_id, name=sender["name"])
         notes = (
             ItemClaim(subject=subject, predicate="note", text=piece, quote=piece, confidence=1, ordinal=number)
-            for number, piece in enumerate(pieces)
+            for number, piece in enumerate(pieces, _FIRST_NOTE)
         )
         yield ClaimsMade(origin=origin, claims=tuple(validated(one, builder.ontology) for one in notes))
 
-    give(call, ids.message_source(call.space, chat, id), "note", note)
-    return get_receipt.function(call, chat, id)
+    give(call, source, "note", note)
+    return _receipts(call, user_id, chat, [id])[0]
+
+
+def _left_over(text: str, quotes: Sequence[str]) -> list[str]:
+    """The sentences that the quotes say too little of, in pieces that fit an item. With no quotes, the whole text."""
+    quoted, most = set(terms(" ".join(quotes))), MAX_VALUE_LENGTH - 1
+    left = (
+        [one for one in sentences(text) if 2 * len(quoted & set(terms(one))) < len(set(terms(one)))]
+        if quotes
+        else [text]
+    )
+    piece = re.compile(rf"\S.{{0,{most}}}(?<=\S)(?=\s|$)|\S.{{0,{most}}}", re.DOTALL)
+    return [found for part in left for found in piece.findall(part)]

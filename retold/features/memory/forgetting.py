@@ -1,5 +1,6 @@
-"""Withdraws a fact, a relation or an item, with whatever else the same words gave."""
+"""Withdraws a fact, a relation or an item, and takes its words out of what else they gave."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from retold.agents.fusion.state import StoredClaim
+from retold.agents.recall.terms import terms
 from retold.features.arguments import Key
 from retold.features.memory.assistant import ASSISTANTS
 from retold.features.memory.verdicts import Decided, EventBuilder, give
@@ -15,7 +17,7 @@ from retold.features.work.arguments import IdempotencyKey
 from retold.projections.facts.entities import identities_of
 from retold.projections.items.reading import ItemReader
 from retold.schemas import ids
-from retold.schemas.claims import FactClaim, ItemClaim
+from retold.schemas.claims import Claim, FactClaim, ItemClaim
 from retold.schemas.errors import Conflict, NotFound
 from retold.schemas.events.claims import ClaimsMade
 from retold.schemas.verdicts import Verdict
@@ -26,7 +28,9 @@ def forget(
     call: Call,
     id: Annotated[Key, Field(description="Of a fact, a relation or an item")],
     *,
-    user_id: Annotated[Key | None, Field(description="Refuse unless it is about this user, or their word")] = None,
+    user_id: Annotated[
+        Key | None, Field(description="Only if it is about this user; else only their own word for it")
+    ] = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Decided:
     """Withdraw a fact or an item, and keep the words that it quoted from assistants. The message stays until erased."""
@@ -35,39 +39,50 @@ def forget(
 
 def _forget(builder: EventBuilder, row_id: str, user_id: str | None) -> Iterator[Verdict | ClaimsMade]:
     history = ItemReader(builder.connection, builder.space).history(row_id)
-    evidence: Sequence[StoredClaim] = ()
+    evidence: list[StoredClaim] = []
     with suppress(NotFound):
         evidence = builder.evidence(history[-1] if history else builder.row(row_id))
-    if not evidence or (user_id and not _is_theirs(builder, evidence, user_id)):
+    if not (theirs := _theirs(builder, evidence, user_id) if user_id else evidence):
         whose = f"of the user {user_id!r}" if user_id else f"of the space {builder.space!r}"
         raise NotFound(f"no fact or item {whose} has the id {row_id!r}; recall and profile give ids")
-    others = builder.state.of_sources({entry.origin.source for entry, _ in evidence})
-    gone = {one.entry.claim_id: one for one in (*evidence, *others) if one in evidence or _repeats(one, evidence)}
-    of_items = [one.placement for one in gone.values() if isinstance(one.entry.claim, ItemClaim)]
-    for item_id in sorted({placement.target_id for placement in of_items if placement and placement.target_id}):
+    opened_it = any(not getattr(entry.claim, "opened_in", None) for entry, _ in theirs) or theirs == evidence
+    if history and opened_it and history[-1].ended is None:
+        yield builder.follow_up(history[-1], ends="withdrawn")
+    elif not (history and history[-1].ended == "withdrawn"):
+        yield from builder.reject(theirs, forgets=True)
+    for other in builder.state.of_sources({entry.origin.source for entry, _ in theirs}):
+        beside = [
+            entry.claim for entry, _ in theirs if entry.claim and entry.origin.source == other.entry.origin.source
+        ]
+        if other not in evidence and other.placement and other.placement.live:
+            yield from _without_the_words(builder, other, beside)
+
+
+def _theirs(builder: EventBuilder, evidence: list[StoredClaim], user_id: str) -> list[StoredClaim]:
+    """All that is said of them. Of what is said of someone else, only their own word."""
+    own = set(identities_of(builder.connection, builder.space, ids.entity_id(builder.space, user_id)))
+    is_about_them = any(placed and placed.entities[0] in own for _, placed in evidence)
+    return evidence if is_about_them else [one for one in evidence if one.entry.origin.speaker_id in own]
+
+
+def _without_the_words(
+    builder: EventBuilder, other: StoredClaim, forgotten: Sequence[Claim]
+) -> Iterator[Verdict | ClaimsMade]:
+    """What says the same goes too. An item whose sentence says more keeps the rest."""
+    claim, target_id = other.entry.claim, other.placement and other.placement.target_id
+    if isinstance(claim, FactClaim) and claim.quote:
+        texts = (one.text or "" for one in forgotten if isinstance(one, ItemClaim))
+        if any(_says_little(text.replace(claim.quote, "")) for text in texts if claim.quote in text):
+            yield from builder.reject([other], forgets=True)
+    elif isinstance(claim, ItemClaim) and target_id:
         with suppress(Conflict):  # it has ended already
-            yield builder.follow_up(builder.item(item_id), ends="withdrawn")
-    # A replaced item cannot be withdrawn, so its claims are rejected.
-    was_replaced = bool(history) and history[-1].ended == "replaced"
-    rejected = (one for one in gone.values() if was_replaced or not isinstance(one.entry.claim, ItemClaim))
-    yield from builder.reject(rejected, forgets=True)
+            text = (item := builder.item(target_id)).text
+            for one in forgotten:
+                for words in filter(None, (one.quote, getattr(one, "value", None)) if one.type != "item" else ()):
+                    text = re.sub(rf"(?<!\w){re.escape(words)}", "…", text, flags=re.IGNORECASE)
+            if text != item.text:
+                yield builder.follow_up(item, **({"ends": "withdrawn"} if _says_little(text) else {"text": text}))
 
 
-def _is_theirs(builder: EventBuilder, evidence: Sequence[StoredClaim], user_id: str) -> bool:
-    theirs = set(identities_of(builder.connection, builder.space, ids.entity_id(builder.space, user_id)))
-    return any(theirs & {entry.origin.speaker_id, placed and placed.entities[0]} for entry, placed in evidence)
-
-
-def _repeats(other: StoredClaim, evidence: Sequence[StoredClaim]) -> bool:
-    """Whether it would keep showing the words: an item whose sentence holds the fact, or a fact from the item's."""
-    claim, placement = other.entry.claim, other.placement
-    if not (claim and claim.quote and placement and placement.live and placement.target_id):
-        return False
-    beside = [entry.claim for entry, _ in evidence if entry.origin.source == other.entry.origin.source]
-    if isinstance(claim, ItemClaim):
-        values = (one.value.casefold() for one in beside if isinstance(one, FactClaim) and one.value)
-        quotes = (one.quote for one in beside if one and one.quote and not isinstance(one, ItemClaim))
-        text = claim.text or ""
-        return any(value in text.casefold() for value in values) or any(quote in text for quote in quotes)
-    texts = (one.text or "" for one in beside if isinstance(one, ItemClaim))
-    return any(claim.quote.rstrip(".!") in text for text in texts)
+def _says_little(text: str) -> bool:
+    return len(terms(text)) < 2

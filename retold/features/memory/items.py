@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from retold.agents.intake import stated_properties
 from retold.agents.memory import KnownItem
+from retold.agents.values import item_key
 from retold.features.arguments import AsOf, Day, EntityName, Key, Since, UserId
 from retold.features.memory.corrections import Value
 from retold.features.memory.verdicts import EventBuilder, give
@@ -97,12 +98,17 @@ def update_item(
     idempotency_key: IdempotencyKey = None,
 ) -> ItemWithHistory:
     """Complete, cancel, move or correct an item. What is not given stays, and the change outlives any reprocessing."""
-    if not (status or text or date or properties):
+    if not (status or (text or "").strip() or date or properties):
         raise InvalidInput("give what to change: status, text, date or properties")
+    if None in (properties or {}).values():
+        raise InvalidInput("a property can be changed, and not removed; give it a value")
 
     def decide(builder: EventBuilder) -> Iterator[ClaimsMade]:
         item = builder.item(item_id)
         plain, named = stated_properties(properties or {}, item.predicate, builder.ontology)
+        key = builder.ontology.predicates[item.predicate].key if item.predicate in builder.ontology.predicates else None
+        if key in plain and item_key(str(plain[key or ""])) != item_key(item.key or ""):
+            raise InvalidInput(f"{key} is the item's key, and cannot change; forget the item, and state it anew")
         parties = {name: builder.mention(builder.entity(str(party)).entity_id) for name, party in named.items()}
         yield builder.follow_up(item, status=status, text=text, date=date, properties=plain, parties=parties)
 

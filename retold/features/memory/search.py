@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer
 
 from retold.agents.context import ONLY_THEIR_CHATS, Material, context_text
 from retold.agents.memory_lines import tokens
-from retold.agents.recall.hits import Exchange, Filters, Recalled
+from retold.agents.recall.hits import Filters, Found, Recalled
 from retold.agents.recall.query import is_foreign
 from retold.features.arguments import AsOf, EntityName, Key, Query, Share, Since, UserId
 from retold.features.memory.viewers import View
@@ -26,7 +26,7 @@ from retold.projections.messages.turns import has_written
 from retold.projections.queues.message_queue import unread_messages
 from retold.projections.queues.presence import workers
 from retold.projections.search import hit_rows, vectors
-from retold.projections.search.forgotten import exchanges_without_forgotten, hits_without_forgotten
+from retold.projections.search.forgotten import neighbours_without_forgotten, without_forgotten
 from retold.projections.search.recall import Search, SearchTools
 from retold.projections.status import is_embedding
 from retold.schemas.base import Frozen
@@ -81,8 +81,7 @@ def recall(
         if entity is not None:
             filters = replace(filters, identities=view.identities_of(entity))
         found = search(call.system, view, query, filters, keyword_share).run(k)
-        kept = hits_without_forgotten(connection, call.space, found.messages) if view.memory else found.messages
-    return found.model_copy(update={"messages": kept})
+        return without_forgotten(connection, call.space, found) if view.memory else found
 
 
 def _is_a_stranger(view: View) -> bool:
@@ -99,12 +98,13 @@ def search(system: System, view: View, query: str, filters: Filters, share: floa
     return Search(view.connection, view.space, text, filters, tools, view.memory)
 
 
-def exchanges_of(view: View, found: Recalled) -> list[Exchange]:
-    """Each message with its neighbours, and without what has been forgotten."""
+def for_a_prompt(view: View, found: Recalled) -> Found:
+    """Each message with its neighbours, and all without what has been forgotten."""
+    found = without_forgotten(view.connection, view.space, found)
     whole = hit_rows.exchanges(
         view.connection, view.space, found.messages, view.memory.visibility if view.memory else None
     )
-    return exchanges_without_forgotten(view.connection, view.space, whole)
+    return Found(neighbours_without_forgotten(view.connection, view.space, whole), found.facts, found.items)
 
 
 @RECALL.route("GET /context", example={"user_id": "u1", "query": "dinner ideas", "max_tokens": 400})
@@ -146,8 +146,8 @@ def material_for(
     profile = view.profile(entity_id, replace(_FOR_A_CONTEXT, item_quotes=quotes), name)
     identities = identities_of(view.connection, view.space, entity_id)
     promised = view.items().latest(promises_to(view, identities), _FOR_A_CONTEXT.items, quotes) if identities else []
-    found = search(system, view, query, Filters()).run(10) if query else _NOTHING
-    return Material(profile, promised, query or "", exchanges_of(view, found), found.facts, found.items)
+    found = for_a_prompt(view, search(system, view, query, Filters()).run(10) if query else _NOTHING)
+    return Material(profile, promised, query or "", found.exchanges, found.facts, found.items)
 
 
 def promises_to(view: View, identities: Sequence[str]) -> ItemFilter:

@@ -64,6 +64,8 @@ def test_a_bad_message_is_named(message, cause):
         (["abcd", "abcx"], "abcdx"),  # a regenerated reply
         (["p", "r", "p"], "prp"),  # said anew
         (["pn", "rn", "pn"], "pnrnpn"),
+        (["abcdef", "abefgh", "abghij"], "abcdefghij"),  # with its middle cut out
+        (["abcdef", "stefgh", "stghij"], "abcdefstghij"),  # after a summary
         (["ynyn", "ynynyn"], "ynynyn"),
     ],
 )
@@ -71,6 +73,6 @@ def test_only_new_turns_are_added(sent, stored):
     kept = {}
     for history in sent:
         said = [Said(("user", "assistant")[at % 2], text) for at, text in enumerate(history)]
-        names, known = message_ids("s", "u1", said, list(kept)[::-1])
-        kept |= dict(zip(names[known:], history[known:], strict=True))
+        names = message_ids("s", "u1", said, list(kept)[::-1])
+        kept |= {name: text for name, text in zip(names, history, strict=True) if name}
     assert "".join(kept.values()) == stored

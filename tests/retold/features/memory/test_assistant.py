@@ -132,3 +132,27 @@ def test_the_commands_add_remember_and_forget(retold):
     before = retold.views()
     retold.json("rebuild")
     assert retold.views() == before
+
+
+def test_a_user_neither_reads_nor_withdraws_what_another_said_of_themselves(memory):
+    memory.add("I work at Norvik Secret Labs", user_id="a", name="Ann Lee")
+    [said] = memory.add({"role": "user", "content": "Ann Lee works at Norvik"}, user_id="b").facts
+    assert said.value == "Norvik"
+    memory.forget(said.id, user_id="b")
+    assert "Norvik Secret Labs" in memory.context(user_id="a").text
+    assert "Norvik" not in memory.context(user_id="b", query="Where does Ann Lee work?").text
+
+
+def test_what_shares_a_sentence_with_something_forgotten_stays(memory):
+    for user_id, kind, gone, stays in (("a", "items", "Rome", "penicillin"), ("b", "facts", "penicillin", "Rome")):
+        added = memory.add("I'm allergic to penicillin and I'm flying to Rome next week", user_id=user_id)
+        memory.forget(getattr(added, kind)[0].id)
+        given = memory.context(user_id=user_id, query=gone).text, memory.recall(f"{gone} {stays}", user_id=user_id)
+        assert stays in given[0] and gone not in given[0] + given[1].model_dump_json()
+
+
+def test_the_sentences_that_give_no_fact_are_kept_beside_those_that_do(memory):
+    kept = memory.remember("I live in Oslo. Zebra42 opens gate 7.", user_id="u1")
+    assert ([fact.value for fact in kept.facts], len(kept.items)) == (["Oslo"], 1)
+    assert "Zebra42" in memory.context(user_id="u1").text
+    assert memory.remember("I live in Riga", user_id="u1").items == ()

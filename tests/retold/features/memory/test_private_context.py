@@ -83,10 +83,10 @@ def test_anothers_private_words_are_in_no_interface_unless_all_chats_are_asked_f
 def test_what_is_said_of_someone_in_private_changes_nothing_in_their_context(team, own, private):
     queries = (None, f"{own} {private}", "Where does Anna live?")
     team.ingest(*said("bob", f"Bob: {own}", start=10))
-    before, whole = [context(team, query=query) for query in queries], owners(team)
+    before, whole = [context(team, query=query) for query in queries], owners(team, query=private)
     team.ingest(post(1, "Alice", private, at="2024-06-01", chat="alice"))
 
-    assert owners(team) != whole and "\n- " in before[0]
+    assert owners(team, query=private) != whole and "\n- " in before[0]
     assert [context(team, query=query) for query in queries] == before
 
 
