@@ -55,6 +55,10 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def encoding_of(name: str, head: bytes) -> str:
+    # For one bad byte chardet rules UTF-8 out, and a code page would garble all the rest.
+    as_utf_8 = head.decode(errors="replace")
+    if 0 < 3 * as_utf_8.count("\ufffd") < len(as_utf_8) - len(as_utf_8.encode("ascii", "ignore")):
+        return "utf-8"
     found = chardet.detect(head, max_bytes=MIB, include_encodings=_UNICODE + _WINDOWS, compat_names=False)["encoding"]
     if not found:
         raise InvalidInput(f"{name}: it does not look like text; if it is, give --encoding")

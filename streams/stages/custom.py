@@ -1,7 +1,9 @@
 """Runs users' projections, each as a stage of its own, so that one that fails stops only itself."""
 
+import inspect
 import logging
 import time
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -65,13 +67,16 @@ class Runner:
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
-        """An error's own message may quote people's text, unless it is about the SQL. So only its type is kept."""
+        """An error's own message may quote people's text, unless it is about the SQL. So its type and line stand."""
         try:
             yield
         except RetoldError:
             raise
         except (Exception, SystemExit) as error:
             cause = type(error).__name__ + (f" ({first_line(error)})" * isinstance(error, _SQL_ERRORS))
+            own = inspect.getsourcefile(type(self._projection))
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own]
+            cause += f" in line {lines[-1]}" if lines else ""
             failed = f"version {self._projection.version} of the projection {self._name} failed with {cause}"
             raise RetoldError(failed) from error
 

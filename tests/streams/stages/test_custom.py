@@ -1,5 +1,6 @@
 """A user's projection gets each event once, is rebuilt beside its live tables, is erased, and fails alone."""
 
+import re
 from datetime import date
 
 import psycopg
@@ -66,7 +67,10 @@ def test_one_that_fails_stops_only_itself_and_skips_nothing(retold):
     retold.ingest(post(2, "Ann", "a secret"), post(3, "Ann", "I live in Oslo"))
     assert (retold.facts(), retold.values("SELECT messages FROM daily_activity")) == ([("Ann", "city", "Oslo")], [3])
     assert (retold.values("SELECT text FROM texts"), retold.sql("TABLE dead_letters")) == (["hello"], [])
-    assert paused(retold) == {"projection:texts": "version 1 of the projection texts failed with KeyError"}
+    [(task, why)] = paused(retold).items()
+    assert task == "projection:texts" and re.fullmatch(
+        r"version 1 of the projection texts failed with KeyError in line \d+", why
+    )
     assert retold.json("status")["lag"]["projection:texts"] == 2
     workers.until(lambda: "failed with KeyError" in worker.log.read_text(), worker)
     worker.terminate()
