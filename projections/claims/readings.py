@@ -18,6 +18,7 @@ class RunSummary(Frozen):
     started_at: datetime
     name: str | None = None
     failed: int = 0  # of its messages
+    all_failed: bool = False  # it could read none, and cannot be promoted
 
 
 def run_summaries(connection: Connection, space: str | None) -> list[RunSummary]:

@@ -25,6 +25,7 @@ class ListedEntity(Frozen):
     position: str | None = None
     city: str | None = None
     last_contact_at: datetime | None = None
+    producer_id: str | None = None  # the id under which they write, or were stated
 
 
 def entities(
@@ -33,7 +34,9 @@ def entities(
     """By name. `search` is a part of any of their names, or a nickname or another spelling."""
     query = """
         SELECT (to_jsonb(e) || coalesce((SELECT to_jsonb(p) FROM retold.people p
-                                         WHERE p.space = e.space AND p.entity_id = e.entity_id), '{}'))::text
+                                         WHERE p.space = e.space AND p.entity_id = e.entity_id), '{}')
+                || jsonb_build_object('producer_id', (SELECT producer_id FROM entities
+                                                      WHERE space = e.space AND entity_id = e.entity_id)))::text
         FROM (SELECT * FROM retold.entities
               WHERE space = %(space)s AND kind = coalesce(%(kind)s, kind)
                 AND (%(name)s::text IS NULL OR (lower(name), entity_id) > (lower(%(name)s), %(id)s))

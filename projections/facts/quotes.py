@@ -5,11 +5,15 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from retold.agents.memory import Quote
-from retold.projections.db.database import Connection
+from retold.projections.db.database import Connection, column
 from retold.projections.facts.claims import quotes_of_claims
 
 _QUOTES = 3
 _SUPPORTS = "SELECT * FROM placements WHERE space = %(space)s AND target_id = s.id AND live"
+_OWN_WORDS = """SELECT s.id FROM unnest(%b::text[]) AS s (id),
+    LATERAL (SELECT * FROM claims WHERE space = %s AND claim_id = s.id OFFSET 0) c,
+    LATERAL (SELECT * FROM placements WHERE space = c.space AND claim_id = s.id OFFSET 0) p
+    WHERE to_json(p.entities) ->> 0 = c.origin ->> 'speaker_id'"""
 _SUPPORTED = """
     SELECT * FROM evidence_versions v WHERE space = %(space)s AND target_id = s.id AND known_from <= %(known)s
     AND NOT EXISTS (SELECT FROM evidence_versions later WHERE later.space = v.space AND later.claim_id = v.claim_id
@@ -30,11 +34,19 @@ def quotes_of(
 
 
 def first_and_latest_quotes(connection: Connection, space: str, targets: Mapping[str, str]) -> dict[str, list[Quote]]:
-    """For each fact, relation or item, given the one that each claim supports."""
-    quotes: dict[str, list[Quote]] = defaultdict(list)
+    """For each fact, relation or item, given the one that each claim supports.
+
+    What someone last said of themselves is kept, however many others have repeated it since.
+    """
+    said: dict[str, dict[Quote, str]] = defaultdict(dict)
     for claim_id, quote in quotes_of_claims(connection, space, list(targets)).items():
-        if quote not in (known := quotes[targets[claim_id]]):
-            known.append(quote)
-        if len(known) > _QUOTES:
-            del known[1]
+        said[targets[claim_id]].setdefault(quote, claim_id)
+    doubtful = [claim_id for claims in said.values() if len(claims) > _QUOTES for claim_id in claims.values()]
+    own = set(column(connection, _OWN_WORDS, doubtful, space) if doubtful else ())
+    quotes: dict[str, list[Quote]] = defaultdict(list)
+    for target, claims in said.items():
+        first, *later = claims
+        theirs = [quote for quote in later if claims[quote] in own][-1:]
+        kept = list(dict.fromkeys([first, *theirs, *reversed(later)]))[:_QUOTES]
+        quotes[target] = [quote for quote in claims if quote in kept]
     return quotes

@@ -19,6 +19,7 @@ class Chat(Frozen):
     senders: int
     first_sent_at: datetime
     last_sent_at: datetime
+    title: str | None = None
 
 
 class Message(Frozen):
@@ -37,9 +38,16 @@ class Message(Frozen):
     cleared: Literal["redacted", "expired"] | None = None
 
 
-def chats(connection: Connection, space: str, after: str, limit: int) -> list[Chat]:
-    query = "SELECT to_json(c)::text FROM retold.chats c WHERE space = %s AND chat > %s ORDER BY chat LIMIT %s"
-    return [Chat.model_validate_json(body) for (body,) in connection.execute(query, (space, after, limit))]
+def chats(
+    connection: Connection, space: str, after: str, limit: int, search: str | None = None, among: Sequence[str] = ()
+) -> list[Chat]:
+    """`search` is a part of the title or of the id."""
+    query = f"""SELECT to_json(c)::text FROM retold.chats c WHERE space = %(space)s AND chat > %(after)s
+                {"AND chat = ANY (%(among)s)" if among else ""}
+                {"AND strpos(lower(concat_ws(' ', title, chat)), lower(%(search)s)) > 0" if search else ""}
+                ORDER BY chat LIMIT %(limit)s"""
+    asked = {"space": space, "after": after, "limit": limit, "search": search, "among": list(among)}
+    return [Chat.model_validate_json(body) for (body,) in connection.execute(query, asked)]
 
 
 def messages(

@@ -5,7 +5,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, cast
 
-from sqlalchemy import ColumnElement, Text, TextClause, and_, any_, column, func, literal, literal_column, text, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Text,
+    TextClause,
+    and_,
+    any_,
+    column,
+    func,
+    literal,
+    literal_column,
+    select,
+    text,
+    tuple_,
+)
 from sqlalchemy.dialects.postgresql.base import PGDialect
 
 from retold.agents.work.thoughts import MAIN
@@ -18,11 +31,18 @@ Condition = ColumnElement[bool] | TextClause
 
 _DIALECT = PGDialect(paramstyle="format")  # type: ignore[no-untyped-call]
 _TITLE_AND_DESCRIPTION = literal_column("concat_ws(' ', title, description)", Text)
+
+
+def _bare(tag: object) -> ColumnElement[str]:
+    """`#DB` and `db` are one tag."""
+    return func.lower(func.ltrim(tag, "#"))
+
+
 _FILTERS: dict[str, Callable[[Any], Condition]] = {
     "since": lambda time: column("created_at") >= time,
     "after": lambda time: column("created_at") > time,
     "until": lambda time: column("created_at") <= time,
-    "tag": lambda tag: any_(column("tags")) == tag,
+    "tag": lambda tag: _bare(tag).in_(select(_bare(func.unnest(column("tags"))))),
     "tags": lambda tags: column("tags").bool_op("@>")(tags),
     "entity_ids": lambda entity_ids: column("entity_ids").bool_op("&&")(entity_ids),
     "min_importance": lambda least: column("importance") >= least,

@@ -78,6 +78,18 @@ def discard_dead_letter(call: Call, dead_letter_id: Key) -> Discarded:
     return discard_dead_letters.function(call, [dead_letter_id])
 
 
+@OPERATING.route("POST /dead-letters/retry", scope=Scope.ADMIN)
+def retry_all_dead_letters(call: Call) -> Retried:
+    """Hand all the space's dead letters to their stages again."""
+    return retry_dead_letters.function(call, ())
+
+
+@OPERATING.route("POST /dead-letters/discard", scope=Scope.ADMIN, destructive=True)
+def discard_all_dead_letters(call: Call) -> Discarded:
+    """Take all the space's dead letters off the list. They stay in the log."""
+    return discard_dead_letters.function(call, ())
+
+
 @local
 def find_dead_letters(call: Call, wanted: Sequence[str] = ()) -> list[StoredLetter]:
     """Get all that are open, or those with these ids."""

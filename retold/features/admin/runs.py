@@ -62,7 +62,12 @@ class Progress(Frozen):
 def list_runs(call: Call, *, cursor: Cursor | None = None, limit: Limit = 100) -> Page[RunSummary]:
     """List the extraction runs, oldest first."""
     with call.system.database.connection() as connection:
-        found = run_summaries(connection, call.space_filter)
+        found = [
+            run.model_copy(update={"all_failed": outcomes.of_run(connection, run.run, [run.space]).all_failed})
+            if run.failed
+            else run
+            for run in run_summaries(connection, call.space_filter)
+        ]
     return sorted_page(found, cursor, limit, lambda run: (run.started_at.isoformat(), run.run))
 
 

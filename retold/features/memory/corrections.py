@@ -30,20 +30,28 @@ def set_fact(
     *,
     valid_from: Day | None = None,
     also: Annotated[bool, Field(description="Add it beside the current value")] = False,
+    ends: Annotated[Key | None, Field(description="The fact that it takes over from. Their other values stay")] = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Decided:
     """State a fact by hand. It outlives any reprocessing."""
 
     def decide(builder: EventBuilder) -> Iterator[ClaimsMade]:
         rule = builder.ontology.predicates[predicate].rule if predicate in builder.ontology.predicates else None
-        reading = Reading.CORRECTION if rule is Rule.LIFE else Reading.ALSO if also else Reading.PLAIN
-        subject = builder.mention(builder.entity(entity).entity_id)
+        entity_id, beside = builder.entity(entity).entity_id, also
+        if ends:
+            known = {row.fact_id: row for row in builder.state.facts([(entity_id, predicate)])}
+            if not (old := known.pop(ends, None)) or value_key(old.value) == value_key(value):
+                raise InvalidInput(f"the fact that it takes over from must be another {predicate} of theirs")
+            yield from _end(builder, ends, valid_from, None)
+            beside = any(row.status == "accepted" and row.holds_at(builder.now) for row in known.values())
+        reading = Reading.CORRECTION if rule is Rule.LIFE else Reading.ALSO if beside else Reading.PLAIN
+        subject = builder.mention(entity_id)
         claim = FactClaim(
             subject=subject, predicate=predicate, value=value, confidence=1, reading=reading, valid_from=valid_from
         )
         yield builder.manual(claim)
 
-    return give(call, idempotency_key, (entity, predicate, value, valid_from, also), decide)
+    return give(call, idempotency_key, (entity, predicate, value, valid_from, also, *filter(None, [ends])), decide)
 
 
 @CORRECTIONS.route("POST /facts/{fact_id}/replace", example={"fact_id": "…", "value": "+351912345678"})

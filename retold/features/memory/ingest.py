@@ -59,6 +59,7 @@ class Ingested(Frozen):
     waiting: int | None = None
     paused: str | None = None
     skipped: dict[str, int] = Field(default_factory=dict)
+    other_spaces: dict[str, int] = Field(default_factory=dict, description="The events that named another space")
     failures: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -139,6 +140,7 @@ def _ingest(
 
     intake, counts, chats = Intake(options.space, options.zone), Counter[Status](), set[tuple[str, str]]()
     warnings: dict[str, None] = {}
+    spaces = Counter[str]()
 
     def reserve(commit: Commit, admissions: list[Admission]) -> None:
         named = {
@@ -152,6 +154,7 @@ def _ingest(
     for batch in in_batches(arrivals):
         for arrival, admission in zip(batch, intake.store(store, batch, reserve), strict=True):
             counts[admission.status] += 1
+            spaces[admission.space] += 1
             if len(warnings) < _MAX_WARNINGS:
                 warnings.update(dict.fromkeys(admission.warnings))
             if isinstance(admission.data, MessageEvent):
@@ -164,6 +167,7 @@ def _ingest(
         duplicates=counts[Status.DUPLICATE],
         rejected=counts[Status.REJECTED],
         erased=counts[Status.ERASED],
+        other_spaces={space: count for space, count in spaces.items() if space != options.space},
         warnings=tuple(warnings),
     )
     if not options.wait:

@@ -53,6 +53,7 @@ class MemoryOperations:
     end_relation = corrections.end_relation
     reject_fact = corrections.reject_fact
     reject_relation = corrections.reject_relation
+    confirm_entity = merges.confirm_entity
     merge = merges.merge
     list_merged = merges.list_merged
     unmerge = merges.unmerge
@@ -74,3 +75,5 @@ class MemoryOperations:
     list_dead_letters = dead_letters.list_dead_letters
     retry_dead_letter = dead_letters.retry_dead_letter
     discard_dead_letter = dead_letters.discard_dead_letter
+    retry_all_dead_letters = dead_letters.retry_all_dead_letters
+    discard_all_dead_letters = dead_letters.discard_all_dead_letters

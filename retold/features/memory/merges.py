@@ -1,4 +1,4 @@
-"""Merges entities, lists who was merged into one, and parts them again."""
+"""Says who is who: confirms an entity, merges two, lists who was merged into one, and parts them again."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,7 +6,7 @@ from retold.agents import names
 from retold.agents.fusion.keys import handle_key
 from retold.agents.values import value_key
 from retold.features.arguments import EntityName
-from retold.features.memory.corrections import CORRECTIONS
+from retold.features.memory.corrections import CORRECTIONS, Value
 from retold.features.memory.verdicts import Decided, EventBuilder, give
 from retold.features.operation import Call
 from retold.features.paging import Cursor, Limit, Page, sorted_page
@@ -15,6 +15,7 @@ from retold.projections.facts.claims import latest_state
 from retold.projections.facts.entities import the_one
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Ambiguous, InvalidInput
+from retold.schemas.events.claims import ClaimsMade
 from retold.schemas.rows import EntityRow
 from retold.schemas.verdicts import DistinctFrom, Verdict
 
@@ -29,6 +30,20 @@ class Merged(Frozen):
     producer_id: str | None
     merged_into: str
     merged_into_name: str
+
+
+@CORRECTIONS.route("POST /entities/{entity}/confirm", example={"entity": "Masha", "name": "Maria Petrova"})
+def confirm_entity(
+    call: Call, entity: EntityName, name: Value | None = None, *, idempotency_key: IdempotencyKey = None
+) -> Decided:
+    """Confirm someone whom only others have mentioned, and optionally give them their proper name."""
+
+    def decide(builder: EventBuilder) -> Iterator[ClaimsMade]:
+        if (found := builder.entity(entity)).status != "pending":
+            raise InvalidInput(f"{found.name} is confirmed already")
+        yield builder.confirm(found.entity_id, name)
+
+    return give(call, idempotency_key, ("confirm", entity, name), decide)
 
 
 @CORRECTIONS.route("POST /merge", example={"entity": "Vanya", "into": "Ivan Petrov"})

@@ -190,8 +190,15 @@ def get_conversation(
 
 
 @MESSAGES.route("GET /chats")
-def list_chats(call: Call, *, cursor: Cursor | None = None, limit: Limit = 100) -> Page[Chat]:
-    """List the chats that have been read."""
+def list_chats(
+    call: Call,
+    search: Annotated[str | None, Field(max_length=1000, description="A part of a title or of an id")] = None,
+    *,
+    chats: Annotated[Sequence[Key], Field(max_length=100, description="Only those with these ids")] = (),
+    cursor: Cursor | None = None,
+    limit: Limit = 100,
+) -> Page[Chat]:
+    """List the chats that have been read, with their titles."""
     with call.system.database.connection() as connection:
-        found = conversations.chats(connection, call.space, (after(cursor, 1) or [""])[0], limit + 1)
+        found = conversations.chats(connection, call.space, (after(cursor, 1) or [""])[0], limit + 1, search, chats)
     return page(found, limit, lambda chat: [chat.chat])

@@ -19,10 +19,11 @@ from retold.schemas.problems import Problem
 from retold.schemas.topics import Topic
 from retold.schemas.work.record import Change
 from retold.schemas.work.thoughts import Thought, ThoughtChain
+from retold.schemas.work.workflows import Workflow
 from retold.streams.log.interface import Record
 from retold.streams.runtime.stage import events_in
 
-SESSIONS, SESSION, DECISIONS = "sessions", "session:", "decisions"
+SESSIONS, SESSION, WORKFLOWS, DECISIONS = "sessions", "session:", "workflows", "decisions"
 Reason = Literal["subscribed", "behind", "erasure"]
 
 TOPICS = (Topic.WORK, Topic.DECISIONS, Topic.CLAIMS)
@@ -56,12 +57,20 @@ class SessionSnapshot(Snapshot):
     thoughts: list[Thought]
 
 
+class WorkflowsSnapshot(Snapshot):
+    workflows: list[Workflow]
+
+
 class DecisionsSnapshot(Snapshot):
     decisions: list[Decided]
 
 
 class SessionUpdate(Message):
     session: ThoughtChain
+
+
+class WorkflowUpdate(Message):
+    workflow: Workflow
 
 
 class ThoughtUpdate(Message):
@@ -92,7 +101,7 @@ class Item:
 
 def events_for(records: Sequence[Record], watched: Collection[tuple[str, str]]) -> list[Event]:
     """Those that may concern these (space, topic). An import passes by here, so the rest are not even decoded."""
-    types = {b'"retold.erasure.completed', b'"retold.thought'}
+    types = {b'"retold.erasure.completed', b'"retold.thought', b'"retold.workflow.'}
     types |= {b'"retold.decision.made' for _, topic in watched if topic == DECISIONS}
     spaces = {b'"space":' + orjson.dumps(space) for space, _ in watched}
     typed = (record for record in records if any(mark in record.body for mark in types))
@@ -126,6 +135,8 @@ def _of_thinking(change: Change) -> Iterator[Message]:
         case ThoughtChain():
             for topic in (SESSIONS, SESSION + record.id):
                 yield SessionUpdate(type=change.NAME.replace("thought_chain", "session"), topic=topic, session=record)
+        case Workflow():
+            yield WorkflowUpdate(type=change.NAME, topic=WORKFLOWS, workflow=record)
         case Thought():
             yield ThoughtUpdate(type=change.NAME, topic=SESSION + record.chain_id, thought=record)
 

@@ -8,12 +8,14 @@ from retold.features.observatory.messages import (
     DECISIONS,
     SESSION,
     SESSIONS,
+    WORKFLOWS,
     DecisionsSnapshot,
     Item,
     Reason,
     SessionSnapshot,
     SessionsSnapshot,
     Snapshot,
+    WorkflowsSnapshot,
 )
 from retold.projections.audit import decision_feed
 from retold.projections.work.records import Reader
@@ -21,6 +23,7 @@ from retold.schemas import ids
 from retold.schemas.errors import InvalidInput, NotFound
 from retold.schemas.topics import Topic
 from retold.schemas.work.thoughts import Thought, ThoughtChain
+from retold.schemas.work.workflows import Workflow
 from retold.streams.log.stream_positions import last_seqs
 from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store
@@ -48,9 +51,11 @@ class Seen:
 
 
 def checked_topic(topic: str) -> str:
-    if topic in (SESSIONS, DECISIONS) or (topic.startswith(SESSION) and topic.isprintable() and topic != SESSION):
+    if topic in (SESSIONS, WORKFLOWS, DECISIONS) or (
+        topic.startswith(SESSION) and topic.isprintable() and topic != SESSION
+    ):
         return topic
-    raise InvalidInput(f"the topic {topic!r:.80} is unknown; use {SESSIONS}, {SESSION}ID or {DECISIONS}")
+    raise InvalidInput(f"the topic {topic!r:.80} is unknown; use {SESSIONS}, {SESSION}ID, {WORKFLOWS} or {DECISIONS}")
 
 
 def snapshot(store: Store, space: str, topic: str, reason: Reason) -> tuple[Snapshot, Seen]:
@@ -61,6 +66,8 @@ def snapshot(store: Store, space: str, topic: str, reason: Reason) -> tuple[Snap
         reader = Reader(connection, space)
         if topic == DECISIONS:
             return _of_decisions(reader, reason)
+        if topic == WORKFLOWS:
+            return _of_workflows(reader, reason)
         return _of_sessions(reader, reason) if topic == SESSIONS else _of_session(reader, topic, reason)
 
 
@@ -68,6 +75,13 @@ def _of_sessions(reader: Reader, reason: Reason) -> tuple[Snapshot, Seen]:
     found = reader.find(ThoughtChain, "-updated_at", _SESSIONS + 1)
     shown, horizon = found[:_SESSIONS], found[-1].updated_at if len(found) > _SESSIONS else None
     told = SessionsSnapshot(topic=SESSIONS, reason=reason, more=horizon is not None, sessions=shown)
+    return told, Seen(_seqs(reader, shown), horizon)
+
+
+def _of_workflows(reader: Reader, reason: Reason) -> tuple[Snapshot, Seen]:
+    found = reader.find(Workflow, "-updated_at", _SESSIONS + 1)
+    shown, horizon = found[:_SESSIONS], found[-1].updated_at if len(found) > _SESSIONS else None
+    told = WorkflowsSnapshot(topic=WORKFLOWS, reason=reason, more=horizon is not None, workflows=shown)
     return told, Seen(_seqs(reader, shown), horizon)
 
 
@@ -88,7 +102,7 @@ def _of_decisions(reader: Reader, reason: Reason) -> tuple[Snapshot, Seen]:
     return told, Seen({ids.digest(reader.space, "stream", ""): found[-1].seq if found else 0})
 
 
-def _seqs(reader: Reader, chains: Iterable[ThoughtChain]) -> dict[str, int]:
+def _seqs(reader: Reader, records: Iterable[ThoughtChain | Workflow]) -> dict[str, int]:
     """A command numbers its events in the transaction that writes its rows, so these match the rows just read."""
-    streams = [ids.digest(reader.space, "stream", chain.stream_id) for chain in chains]
+    streams = [ids.digest(reader.space, "stream", record.stream_id) for record in records]
     return last_seqs(reader.connection, Topic.WORK, streams)

@@ -49,6 +49,8 @@ export const get = async (route, query, signal) => (await request("GET", route, 
 
 export const post = async (route, body = {}, signal) => (await request("POST", route, { body, signal })).json();
 
+export const remove = async (route) => (await request("DELETE", route)).json();
+
 /** Follows a list's cursor until it ends, or holds `most` items. `next_cursor` tells which. */
 export async function getAll(route, query, signal, most = 2000) {
   const items = [];

@@ -20,6 +20,17 @@ export function date(text) {
   return /^\d{4}-\d\d-\d\d/.test(text) ? inUtc(text.slice(0, 10), DAY) : text;
 }
 
+export const isoDay = (time) => new Date(time).toISOString().slice(0, 10);
+
+/** On the reader's clock. */
+export const today = () => isoDay(Date.now() - new Date().getTimezoneOffset() * 60_000);
+
+/** A year or a month stands for its last day, as in the API's `as_of`. */
+export function lastDayOf(text) {
+  const [, year, month = "12"] = text.match(/^(\d{4})(?:-(0[1-9]|1[0-2]))?$/) ?? [];
+  return year ? isoDay(new Date(0).setUTCFullYear(year, month, 0)) : text;
+}
+
 /** An instant, on the reader's clock. */
 export const moment = (time) => new Date(time).toLocaleString(undefined, MINUTE);
 

@@ -1,7 +1,8 @@
 // Shows the page that the address names. `#/people/ID?as_of=2024` is pages/profile.js, with that id and query.
 
 import { get, queryString } from "./api.js";
-import { fill } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { session } from "./session.js";
 import { SECTIONS } from "./shell/sections.js";
 import { closeDialogs } from "./ui/dialogs.js";
 import { empty, failure, loading } from "./ui/states.js";
@@ -51,13 +52,21 @@ async function contentOf({ name, id, query }, signal) {
   return page.default({ id, query, signal });
 }
 
+const spaceNotice = () =>
+  session.refusedSpace &&
+  h(
+    "p.notice.warn",
+    { role: "status" },
+    `The link was to the space “${session.refusedSpace}”, which your key cannot open. This is “${session.space}”.`,
+  );
+
 /** Draws the page again, and keeps the old one in view until the new one is ready. */
 export async function refresh() {
   visit.abort();
   const { signal } = (visit = new AbortController());
   const content = await contentOf(currentRoute(), signal).catch((error) => !signal.aborted && failure(error, retry));
   if (signal.aborted) return;
-  fill(main, content);
+  fill(main, spaceNotice(), content);
   document.title = [main.querySelector("h1")?.textContent, "Retold"].filter(Boolean).join(" · ");
   const unplaced = [document.body, main].includes(document.activeElement);
   if (unplaced) (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
@@ -74,7 +83,10 @@ function navigate() {
 
 export function startRouter(element) {
   main = element;
-  addEventListener("hashchange", navigate);
+  addEventListener("hashchange", () => {
+    session.refusedSpace = null;
+    navigate();
+  });
   // A link to the page that is open changes no address, and should still close the drawer that it is in.
   addEventListener("click", ({ target }) => target.closest("dialog a")?.hash === location.hash && closeDialogs());
   navigate();

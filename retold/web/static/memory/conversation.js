@@ -8,6 +8,7 @@ import { openDialog } from "../ui/dialogs.js";
 import { button } from "../ui/forms.js";
 import { region } from "../ui/lists.js";
 import { avatar } from "../ui/parts.js";
+import { chatTitles } from "./chats.js";
 
 const REACHES = [2, 10, 30, 100];
 
@@ -45,12 +46,13 @@ export function conversation({ chat, id, quoted }) {
 
   const view = region(async (signal) => {
     const reach = REACHES[step];
-    const { items } = await get("/messages/around", { chat, id, reach }, signal);
+    const loads = [get("/messages/around", { chat, id, reach }, signal), chatTitles([chat], signal)];
+    const [{ items }, titleOf] = await Promise.all(loads);
     const place = items.findIndex((message) => message.id === id);
     const goesOn = reach < REACHES.at(-1) && Math.max(place, items.length - 1 - place) === reach;
     const heading = h(
       "div.row.apart",
-      h("small.muted", `In ${chat}`),
+      h("small.muted", `In ${titleOf(chat)}`),
       goesOn && button("Show more", widen, "quiet small"),
     );
     return [

@@ -10,8 +10,8 @@ import { button } from "../ui/forms.js";
 import { badge } from "../ui/parts.js";
 import { tell } from "../ui/states.js";
 import { attribution, conversation } from "./conversation.js";
-import { end, reject, setFact } from "./corrections.js";
-import { periodText, relationTitle, roleText, sourceText, valueText } from "./wording.js";
+import { end, newValue, reject } from "./corrections.js";
+import { bestQuote, periodText, relationTitle, roleText, sourceText, valueText } from "./wording.js";
 
 const TONES = { CREATE: "good", CONFIRM: "good", ENRICH: "good", CONFLICT: "warn", RETRACT: "danger" };
 
@@ -22,6 +22,14 @@ function quoteDetails(quote, open) {
   return h("details.evidence", { open, ontoggle }, summary, view.element);
 }
 
+/** Latest first, with the one that says most unfolded. */
+export function whatWasSaid(quotes, names) {
+  const best = bestQuote(quotes, names);
+  const said = quotes.toReversed().map((quote) => quoteDetails(quote, quote === best));
+  const none = h("p.muted", "No message stands behind it.");
+  return h("section.stack.tight", h("h3.eyebrow", "What was said"), said.length ? said : none);
+}
+
 const decision = ({ kind, reason, decided_at }) =>
   h(
     "li.decision",
@@ -30,7 +38,7 @@ const decision = ({ kind, reason, decided_at }) =>
     h("small.muted", moment(decided_at)),
   );
 
-function show(evidence, title, about, corrections) {
+function show(evidence, title, about, corrections, names = []) {
   const { status, confidence, source, quotes, decisions } = evidence;
   const standing = h(
     "div.row",
@@ -39,7 +47,6 @@ function show(evidence, title, about, corrections) {
     status !== "accepted" && badge(words(status), "warn"),
   );
   const correctable = may("write") && status !== "retracted";
-  const said = quotes.toReversed().map((quote, index) => quoteDetails(quote, index === 0));
   const content = h(
     "div.stack.explanation",
     h("div.stack.tight", about, standing),
@@ -49,23 +56,19 @@ function show(evidence, title, about, corrections) {
         corrections,
         button("Never true…", () => reject(evidence, title), "danger"),
       ),
-    h(
-      "section.stack.tight",
-      h("h3.eyebrow", "What was said"),
-      said.length ? said : h("p.muted", "No message stands behind it."),
-    ),
+    whatWasSaid(quotes, names),
     h("section.stack.tight", h("h3.eyebrow", "Decisions"), h("ol.plain.stack.tight", decisions.map(decision))),
   );
   openDialog(title, content, "drawer");
 }
 
-function loaded(route, draw) {
+export function loaded(route, draw) {
   return Promise.all([get(route), stylesheet("memory")])
     .then(([evidence]) => draw(evidence))
     .catch(tell);
 }
 
-export const showFact = (id) =>
+export const showFact = (id, names = []) =>
   loaded(path`/facts/${id}`, (fact) => {
     const title = `${words(fact.topic)}: ${valueText(fact.value)}`;
     const about = h(
@@ -75,10 +78,11 @@ export const showFact = (id) =>
       periodText(fact),
     );
     const holds = fact.status === "accepted" && !(Date.parse(fact.valid_until) <= Date.now());
-    show(fact, title, about, [
-      button("Set a new value…", () => setFact({ entity_id: fact.entity_id, name: fact.entity_name }, fact.topic)),
+    const corrections = [
+      fact.status === "accepted" && button("Set a new value…", () => newValue(fact, holds)),
       holds && button("No longer true…", () => end(fact, title)),
-    ]);
+    ];
+    show(fact, title, about, corrections, [fact.entity_name, ...names]);
   });
 
 const membership = (member) =>

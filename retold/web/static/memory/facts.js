@@ -4,13 +4,14 @@ import { h } from "../dom.js";
 import { words } from "../format.js";
 import { longList } from "../ui/lists.js";
 import { showFact } from "./evidence.js";
-import { periodText, sourceText, valueText } from "./wording.js";
+import { bestQuote, periodText, sourceText, valueText } from "./wording.js";
 
-export function factRow(fact, label = words(fact.predicate)) {
-  const quote = fact.quotes.at(-1);
+/** `names` are those of whom it is about. */
+export function factRow(fact, names, label = words(fact.predicate)) {
+  const quote = bestQuote(fact.quotes, names);
   return h(
     "button.fact",
-    { onclick: () => showFact(fact.fact_id) },
+    { onclick: () => showFact(fact.fact_id, names) },
     h("span.muted", label),
     h("strong", { dir: "auto" }, valueText(fact.value)),
     h("small.muted.period", periodText(fact)),
@@ -18,4 +19,5 @@ export function factRow(fact, label = words(fact.predicate)) {
   );
 }
 
-export const factList = (facts) => longList(facts, h("div.facts"), factRow, 30);
+export const factList = (facts, { name, aliases }) =>
+  longList(facts, h("div.facts"), (fact) => factRow(fact, [name, ...aliases]), 30);

@@ -17,6 +17,9 @@ export function periodText({ valid_from: from, valid_until: until, observed }) {
   return `${Date.parse(from) > Date.now() ? "from" : observed ? "known since" : "since"} ${date(from)}`;
 }
 
+/** The latest of someone's own words, which say more than what others replied. Else the latest of anyone's. */
+export const bestQuote = (quotes, names) => quotes.findLast(({ sender }) => names.includes(sender)) ?? quotes.at(-1);
+
 export const roleText = ({ label, role }) => words(label ?? role);
 
 export const namesText = (members) => [...new Set(members.map((member) => member.name))].join(", ");

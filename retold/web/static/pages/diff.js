@@ -11,8 +11,8 @@ import { formDialog } from "../ui/dialogs.js";
 import { button } from "../ui/forms.js";
 import { longList } from "../ui/lists.js";
 import { backLink, badge, card, figure, pageHeader } from "../ui/parts.js";
-import { empty, toast } from "../ui/states.js";
-import { costField } from "./runs.js";
+import { empty, sentence, toast } from "../ui/states.js";
+import { costField, pause, removeButton } from "./runs.js";
 
 function side(entry, mark) {
   const { about, topic, value, disputed, quotes } = entry;
@@ -36,16 +36,17 @@ const PARTS = [
 ];
 const UNCONFIRMED = ["unconfirmed", "From messages it has yet to read", (each) => side(each, badge("?", "warn"))];
 
-function promote(run) {
+function promote({ run, name }) {
   formDialog({
-    title: `Promote ${run}`,
+    title: `Promote ${name ?? run}`,
     text: "It reads what it has missed, and goes live. Your decisions stay. To go back, promote the old run.",
     fields: costField(),
     submit: "Promote",
     act: async (limit) => {
-      const { paused } = await post(path`/runs/${run}/promote`, limit);
-      if (paused) toast(`Not promoted yet: ${paused}`, "warn");
-      else toast(`${run} is live.`);
+      const { paused, warnings } = await post(path`/runs/${run}/promote`, limit);
+      if (paused) throw pause(paused, "Promote");
+      toast(`${name ?? run} is live.`);
+      for (const warning of warnings) toast(sentence(warning), "warn");
       go(href("runs"));
     },
   });
@@ -55,17 +56,24 @@ export default async function diff({ id, signal }) {
   const loads = [get(path`/runs/${id}/diff`, {}, signal), getAll("/runs", {}, signal), stylesheet("memory")];
   const [found, { items: runs }] = await Promise.all(loads);
   const back = backLink("Runs", href("runs"));
-  if (runs.some(({ run, status }) => run === id && status === "live")) {
-    return [back, pageHeader(`Compare ${id}`), empty("This run is live", "The memory shows what it found.")];
+  const run = runs.find((each) => [each.run, each.name].includes(id)) ?? { run: id };
+  const title = `Compare ${run.name ?? run.run}`;
+  const reasons = h("a.button", { href: href("status") }, "See the reasons");
+  if (run.status === "live") return [back, pageHeader(title), empty("This run is live", "The memory shows what it found.")];
+  if (run.all_failed && run.run !== "initial") {
+    const text = `It could read none of its ${count(run.failed, "message")}, so there is nothing to compare or to promote.`;
+    return [back, pageHeader(title), empty("This run has failed", text, reasons, removeButton(run))];
   }
   const parts = [...PARTS, UNCONFIRMED].filter(([key]) => found[key].length);
   return [
     back,
     pageHeader(
-      `Compare ${id}`,
+      title,
       "What would change if it were live.",
-      may("admin") && button("Promote…", () => promote(id), "primary"),
+      may("admin") && button("Promote…", () => promote(run), "primary"),
+      removeButton(run, "quiet"),
     ),
+    run.failed > 0 && h("div.notice.warn.row.apart", `It failed on ${count(run.failed, "message")}.`, reasons),
     found.unread > 0 &&
       h("p.notice.warn", `It has yet to read ${count(found.unread, "message")}, so this is not the whole difference.`),
     h(
@@ -73,6 +81,6 @@ export default async function diff({ id, signal }) {
       PARTS.map(([key, title]) => figure(title, number(found[key].length))),
     ),
     parts.map(([key, title, item]) => card(title, longList(found[key], h("div.divided"), item))),
-    !parts.length && empty("No difference", "This run found the same facts and relations as the live one."),
+    !parts.length && empty("No difference", "This run found the same facts, relations and items as the live one."),
   ];
 }

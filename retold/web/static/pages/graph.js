@@ -5,7 +5,7 @@ import { fill, h, stylesheet } from "../dom.js";
 import { count, words } from "../format.js";
 import { CIRCLES, circleOf } from "../memory/circles.js";
 import { entityPicker } from "../memory/picker.js";
-import { go, href, remember } from "../router.js";
+import { currentRoute, go, href, remember } from "../router.js";
 import { formDialog } from "../ui/dialogs.js";
 import { button, checkbox, select, valuesOf } from "../ui/forms.js";
 import { backLink, pageHeader } from "../ui/parts.js";
@@ -36,7 +36,7 @@ async function load(focus, ontology, signal) {
 }
 
 async function chooseFocus() {
-  const act = ({ entity }) => go(href("graph", entity));
+  const act = ({ entity }) => go(href("graph", entity, currentRoute().query));
   formDialog({ title: "Focus on someone", fields: await entityPicker("Who"), submit: "Focus", act });
 }
 
@@ -52,10 +52,13 @@ export default async function graph({ id, query, signal }) {
   const [focus, ontology] = await Promise.all(loads);
   const { relations, things, cutShort } = await load(focus, ontology, signal);
   const canvas = h("div.stack.tight");
+  const back = backLink("The whole graph", href("graph"));
 
   function draw() {
-    const { steps, circle, past } = valuesOf(form);
-    remember({ steps, circle, past });
+    const { steps = query.steps, circle, past } = valuesOf(form);
+    const settings = { steps, circle, past };
+    remember(settings);
+    back.href = href("graph", null, settings);
     const wanted = relations.filter(
       (each) => (past || each.current) && (!circle || circleOf(each.relation_type, ontology) === circle),
     );
@@ -63,14 +66,14 @@ export default async function graph({ id, query, signal }) {
     if (!chosen.length)
       return fill(canvas, empty("No relations to draw", "They appear when people speak of family, friends and work."));
     const shown = withinBudget(chosen, MOST_ENTITIES, !focus);
-    const drawn = arrange(graphOf(shown, { ontology, things, focusId: focus?.entity_id }));
+    const drawn = arrange(graphOf(shown, { ontology, things, focusId: focus?.entity_id }), innerHeight > innerWidth);
     const partial = (cutShort || shown.length < chosen.length) && ". There are more: focus on someone to see theirs";
     const size = h(
       "small.muted",
       `${count(drawn.entities, "entity", "entities")}, ${count(shown.length, "relation")}`,
       partial,
     );
-    return fill(canvas, drawing(drawn), h("div.row.apart", size, legend()));
+    return fill(canvas, drawing(drawn, settings), h("div.row.apart", size, legend()));
   }
 
   const form = h(
@@ -87,7 +90,7 @@ export default async function graph({ id, query, signal }) {
   );
   const header = focus
     ? [
-        backLink("The whole graph", href("graph")),
+        back,
         pageHeader(`Around ${focus.name}`, null, h("a.button", { href: href("people", id) }, "Open the profile")),
       ]
     : pageHeader("Graph", "Choose a person to focus on them, or a relation to see its quotes.");

@@ -1,9 +1,10 @@
 // Shows thinking and fact decisions as they happen. With no session in the address, it follows the newest.
 
+import { get, path } from "../api.js";
 import { fill, h, stylesheet } from "../dom.js";
 import { badge, card, pageHeader } from "../ui/parts.js";
 import { empty, loading } from "../ui/states.js";
-import { decisionItem, sessionItem, statusOf, summaryOf, thoughtDetail } from "./observatory/panes.js";
+import { decisionItem, inWorkflow, sessionItem, statusOf, summaryOf, thoughtDetail } from "./observatory/panes.js";
 import { watch } from "./observatory/socket.js";
 import { drawTree } from "./observatory/tree.js";
 
@@ -21,6 +22,7 @@ function framed(draw) {
 export default async function observatory({ id, signal }) {
   await stylesheet("observatory");
   const state = { sessions: [], decisions: [], openId: null, session: null, thoughts: [], chosenId: null, gone: false };
+  const workflows = new Map();
   const view = {
     live: h("span", { role: "status" }, badge("Connecting")),
     sessions: h("ul.plain.observatory-list", h("li", loading())),
@@ -31,8 +33,30 @@ export default async function observatory({ id, signal }) {
   };
   const listed = (items, none) => (items.length ? items : h("li.muted", none));
 
+  function learn(workflow) {
+    if (!(workflows.get(workflow.workflow_id)?.version > workflow.version)) workflows.set(workflow.workflow_id, workflow);
+    drawSessions();
+    drawSession();
+  }
+
+  /** A workflow that has not changed for long is in no snapshot, and is asked for. */
+  function presented(session) {
+    const { workflow_id: id } = session;
+    if (id && state.hasOlderWorkflows && !workflows.has(id)) {
+      workflows.set(id, null);
+      get(path`/workflows/${id}`, { limit: 1 }, signal).then(learn, () => {});
+    }
+    return inWorkflow(session, workflows.get(id));
+  }
+
+  function onWorkflows({ workflow, workflows: all, more }) {
+    if (all) workflows.clear();
+    if (all) state.hasOlderWorkflows = more;
+    (all ?? [workflow]).forEach(learn);
+  }
+
   const drawSessions = framed(() => {
-    const items = state.sessions.map((each) => sessionItem(each, each.chain_id === state.openId));
+    const items = state.sessions.map((each) => sessionItem(presented(each), each.chain_id === state.openId));
     fill(view.sessions, listed(items, "None yet."));
   });
   const drawDecisions = framed(() => {
@@ -41,7 +65,7 @@ export default async function observatory({ id, signal }) {
   const drawSession = framed(() => {
     const { session, thoughts } = state;
     const chosen = thoughts.find((each) => each.thought_id === state.chosenId) ?? thoughts.at(-1);
-    fill(view.heading, heading(state));
+    fill(view.heading, heading({ ...state, session: session && presented(session) }));
     view.detail.hidden = view.tree.hidden = !(session && chosen);
     drawTree(view.tree, thoughts, chosen?.thought_id, choose);
     fill(view.detail, chosen && thoughtDetail(chosen, thoughts, choose));
@@ -82,11 +106,13 @@ export default async function observatory({ id, signal }) {
     drawSession();
   }
 
+  const handlers = { sessions: onSessions, workflows: onWorkflows, decisions: onDecisions };
   const socket = watch({
     signal,
     onLive: (live) => fill(view.live, live ? badge("Live", "good") : badge("Reconnecting", "warn")),
-    onMessage: (message) => ({ sessions: onSessions, decisions: onDecisions }[message.topic] ?? onSession)(message),
+    onMessage: (message) => (handlers[message.topic] ?? onSession)(message),
   });
+  socket.subscribe("workflows");
   socket.subscribe("sessions");
   if (id) open(id);
   socket.subscribe("decisions");

@@ -16,8 +16,13 @@ const cards = () => [...document.querySelectorAll(".review")];
 function reviewCard(review) {
   // One answer may close or open other reviews, so the list is read again, and the keyboard keeps its place.
   async function answer(given) {
-    await post(path`/reviews/${review.review_id}/resolve`, given);
-    toast(given.dismiss ? "Dismissed." : "Answered.");
+    try {
+      await post(path`/reviews/${review.review_id}/resolve`, given);
+      toast(given.dismiss ? "Dismissed." : "Answered.");
+    } catch (error) {
+      if (!error.message.startsWith("no open review")) throw error;
+      toast("That had been answered elsewhere, so your answer was not needed.", "warn");
+    }
     const place = cards().indexOf(element);
     await refresh();
     (cards()[place] ?? cards().at(-1))?.focus({ preventScroll: true });

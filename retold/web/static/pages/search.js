@@ -1,80 +1,86 @@
-// Finds the people, facts and messages that bear on a question.
+// Finds the people, facts, items and messages that bear on a question.
 
 import { get } from "../api.js";
 import { h, stylesheet } from "../dom.js";
-import { date, words } from "../format.js";
-import { showMessage } from "../memory/conversation.js";
-import { factRow } from "../memory/facts.js";
+import { isoDay, lastDayOf } from "../format.js";
+import { chatTitles } from "../memory/chats.js";
+import { chatFilter, entityFilter } from "../memory/picker.js";
 import { href, remember } from "../router.js";
 import { button, valuesOf } from "../ui/forms.js";
 import { region } from "../ui/lists.js";
-import { avatar, card, pageHeader } from "../ui/parts.js";
+import { avatar, pageHeader } from "../ui/parts.js";
 import { empty } from "../ui/states.js";
+import { results } from "./search/results.js";
 
 const SIZES = [10, 50, 200];
+const DAY = 86_400_000;
 
-const message = ({ chat, id, sender, sent_at, text }) =>
-  h(
-    "button.message",
-    { onclick: () => showMessage({ chat, id }) },
-    avatar(sender),
-    h(
-      "span",
-      h("span.row", h("strong", sender), h("small.muted", `${date(sent_at)} · ${chat}`)),
-      h("span.prose", text),
-    ),
-  );
-
-const fact = (hit) => factRow(hit, [hit.entity_name, h("br"), h("small", words(hit.predicate))]);
-
-const entity = ({ entity_id, name, kind }) =>
+const entityLink = ({ entity_id, name, kind }) =>
   h("a.button.entity", { href: href("people", entity_id) }, avatar(name, kind), name);
+
+const dayField = (label, name, value) =>
+  h("label.check", h("span.muted", label), h("input", { type: "date", name, value, max: "9998-12-31" }));
+
+const firstDayOf = (text) => `${text}-01-01`.slice(0, 10);
 
 export default async function search({ query: initial, signal }) {
   let size = 0;
 
   function widen() {
     size += 1;
-    return results.update();
+    return view.update();
   }
 
-  const results = region(async (signal) => {
-    const { query, as_of } = valuesOf(form);
-    remember({ query, as_of });
+  const view = region(async (signal) => {
+    const { query, entity, chat, since, to, as_of } = valuesOf(form);
+    remember({ query, entity, chat, since, to, as_of });
     if (!query)
       return empty("Ask in your own words", "For example: where did we stay in Lisbon, or who is allergic to nuts.");
-    const [{ facts, messages }, { items: named }] = await Promise.all([
-      get("/recall", { query, as_of, k: SIZES[size] }, signal),
-      get("/entities", { search: query, limit: 8 }, signal),
+    if (since > to) return empty("Nothing was found", "“From” is later than “To”.");
+    const filters = { entity, chats: chat, since, until: to && isoDay(Date.parse(to) + DAY), as_of };
+    const isFiltered = Object.values(filters).some(Boolean);
+    const [found, { items: named }] = await Promise.all([
+      get("/recall", { query, ...filters, k: SIZES[size] }, signal),
+      isFiltered ? { items: [] } : get("/entities", { search: query, limit: 8 }, signal),
     ]);
-    if (!facts.length && !messages.length && !named.length) return empty("Nothing was found", "Try other words.");
-    const more = SIZES[size + 1] && Math.max(facts.length, messages.length) === SIZES[size];
-    const found = [
-      facts.length > 0 && card("Facts", h("div.facts", facts.map(fact))),
-      messages.length > 0 && card("Messages", h("div.facts", messages.map(message))),
-    ];
+    const most = Math.max(found.facts.length, found.items.length, found.messages.length);
+    if (!most && !named.length) return empty("Nothing was found", `Try other words${isFiltered ? ", or fewer filters" : ""}.`);
+    const titleOf = await chatTitles(found.messages.map((hit) => hit.chat), signal);
     return h(
       "div.stack",
-      h("div.row", named.map(entity)),
-      h("div.columns", found),
-      more && h("div.more", button("Show more", widen)),
+      h("div.row", named.map(entityLink)),
+      results(query, found, titleOf, size > 0),
+      SIZES[size + 1] && most === SIZES[size] && h("div.more", button("Search further", widen)),
     );
   }, signal);
 
-  const onsubmit = (event) => {
+  function begin(event) {
     event.preventDefault();
     size = 0;
-    results.update();
-  };
+    view.update();
+  }
+
   const label = "A question, a name or a few words";
   const input = { type: "search", name: "query", value: initial.query, maxlength: 1000, autofocus: true };
-  const form = h(
-    "form.toolbar",
-    { role: "search", onsubmit },
-    h("input", { ...input, placeholder: label, "aria-label": label }),
-    h("label.check", h("span.muted", "As of"), h("input", { type: "date", name: "as_of", value: initial.as_of })),
-    h("button.button.primary", "Search"),
+  const [person, chat] = await Promise.all([entityFilter(initial.entity), chatFilter(initial.chat), stylesheet("memory")]);
+  const dates = h(
+    "div.toolbar",
+    { hidden: !(initial.since || initial.to || initial.as_of) },
+    dayField("From", "since", initial.since && firstDayOf(initial.since)),
+    dayField("To", "to", initial.to && lastDayOf(initial.to)),
+    dayField("As of", "as_of", initial.as_of && lastDayOf(initial.as_of)),
   );
-  await Promise.all([results.update(), stylesheet("memory")]);
-  return [pageHeader("Search", "By meaning and by keyword, in messages and facts."), form, results.element];
+  const unfold = button("Dates…", () => {
+    [dates.hidden, unfold.hidden] = [false, true];
+    dates.querySelector("input").focus();
+  });
+  unfold.hidden = !dates.hidden;
+  const form = h(
+    "form.stack.tight",
+    { role: "search", onsubmit: begin },
+    h("div.toolbar", h("input", { ...input, placeholder: label, "aria-label": label }), h("button.button.primary", "Search")),
+    h("div.toolbar", { onchange: begin }, person, chat, unfold, dates),
+  );
+  await view.update();
+  return [pageHeader("Search", "By meaning and by keyword, in messages, facts and items."), form, view.element];
 }

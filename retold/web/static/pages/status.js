@@ -1,15 +1,13 @@
 // How the pipeline stands: lag, spend and dead letters.
 
-import { get, path, post } from "../api.js";
+import { get } from "../api.js";
 import { h, stylesheet } from "../dom.js";
-import { capitalised, count, dollars, duration, moment, number, words } from "../format.js";
-import { refresh } from "../router.js";
-import { may, session } from "../session.js";
-import { formDialog } from "../ui/dialogs.js";
-import { button } from "../ui/forms.js";
-import { pagedList, region } from "../ui/lists.js";
+import { count, dollars, duration, number, words } from "../format.js";
+import { session } from "../session.js";
+import { region } from "../ui/lists.js";
 import { badge, card, figure, pageHeader } from "../ui/parts.js";
-import { empty, toast } from "../ui/states.js";
+import { sentence } from "../ui/states.js";
+import { deadLetters } from "./status/dead-letters.js";
 
 const EVERY_SECONDS = 5;
 
@@ -60,58 +58,26 @@ function standing(status) {
   const log = h("small.muted", `All spaces · ${status.log} log · ${count(status.events, "event")}`);
   return h(
     "div.stack",
-    status.paused.map(({ stage, cause }) => h("p.notice.danger", `${capitalised(stage)} waits: ${cause}`)),
+    status.paused.map(({ stage, cause }) => h("p.notice.danger", sentence(`${stage} waits: ${cause}`))),
     h("div.figures", figures),
     h("div.columns", card("Lag", readings(lag), log), card("Spend", readings(spent))),
   );
 }
 
-async function retry(id) {
-  const [reason] = Object.values((await post(path`/dead-letters/${id}/retry`)).failed);
-  if (reason) toast(`It failed again: ${reason}`, "danger");
-  else toast("It has been handed to its stage again.");
-  await refresh();
-}
-
-function discard(id) {
-  const act = () => post(path`/dead-letters/${id}/discard`).then(refresh);
-  formDialog({
-    title: "Discard this dead letter",
-    text: "It leaves this list, and stays in the log.",
-    submit: "Discard it",
-    danger: true,
-    act,
-  });
-}
-
-function deadLetter({ dead_letter_id: id, stage, location, reason, payload, failed_at }) {
-  const actions = may("admin") && [
-    button("Retry", () => retry(id), "small"),
-    button("Discard…", () => discard(id), "quiet small"),
-  ];
-  return h(
-    "article.stack.tight",
-    h("div.row.letter", h("p", capitalised(reason)), h("div.row", actions)),
-    h(
-      "details",
-      h("summary.small.muted", [words(stage), location, moment(failed_at)].filter(Boolean).join(" · ")),
-      h("pre", payload),
-    ),
-  );
-}
-
 export default async function status({ signal }) {
-  const live = region(async (signal) => standing(await get("/status", {}, signal)), signal);
-  const none = empty("Nothing has failed", "An event that cannot be applied waits here, with the reason.");
-  const listing = pagedList({ route: "/dead-letters", signal, container: h("div.divided"), item: deadLetter, none });
-  const [letters] = await Promise.all([listing, live.update(), stylesheet("pipeline")]);
+  let latest = null;
+  const letters = region((signal) => deadLetters(latest, signal), signal);
+  const gist = (status) => status && [status.dead_letters, status.paused.length, status.unread > 0].join();
+  const live = region(async (signal) => {
+    const before = gist(latest);
+    latest = await get("/status", {}, signal);
+    if (gist(latest) !== before) await letters.update(); // only then, so that what is unfolded stays so
+    return standing(latest);
+  }, signal);
+  await Promise.all([live.update(), stylesheet("pipeline")]);
   const timer = setInterval(() => {
     if (signal.aborted) clearInterval(timer);
     else if (!document.hidden && !live.element.ariaBusy) live.update();
   }, EVERY_SECONDS * 1000);
-  return [
-    pageHeader("Status", `The figures are read every ${EVERY_SECONDS} seconds.`),
-    live.element,
-    card("Dead letters", letters),
-  ];
+  return [pageHeader("Status", `The figures are read every ${EVERY_SECONDS} seconds.`), live.element, letters.element];
 }

@@ -2,6 +2,7 @@
 
 export const SECTIONS = [
   { group: "Memory", name: "people", title: "People", detail: "profile" },
+  { group: "Memory", name: "agenda", title: "Agenda" },
   { group: "Memory", name: "search", title: "Search" },
   { group: "Memory", name: "graph", title: "Graph" },
   { group: "Memory", name: "reviews", title: "Reviews" },

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { currentRoute } from "../router.js";
+import { currentRoute, href } from "../router.js";
 import { session } from "../session.js";
 import { formDialog } from "../ui/dialogs.js";
 import { field } from "../ui/forms.js";
@@ -16,6 +16,10 @@ export async function openSession() {
   const usual = [localStorage.getItem(LAST), "default"].find((name) => items.includes(name));
   const space = access.space ?? (address.searchParams.get("space") || usual || items[0] || "default");
   Object.assign(session, { space, scope: access.scope, confined: !!access.space, signedIn: !!access.key_id });
+  if ((address.searchParams.get("space") || space) !== space) {
+    session.refusedSpace = address.searchParams.get("space");
+    address.hash = href(currentRoute().name); // the same name or id would be someone else here
+  }
   localStorage.setItem(LAST, space);
   address.searchParams.set("space", space); // so that a copied link opens the same memory
   history.replaceState(null, "", address);

@@ -1,6 +1,7 @@
 // Modal dialogs. The browser's own element traps the focus, closes on Escape and gives the focus back.
 
 import { fill, h } from "../dom.js";
+import { refusedControl } from "./advice.js";
 import { button, valuesOf, whileBusy } from "./forms.js";
 import { icon } from "./icons.js";
 import { explanation, tell } from "./states.js";
@@ -12,7 +13,7 @@ export function openDialog(title, content, kind) {
   const dialog = h("dialog", attributes, h("header", h("h2", title), close), content);
   document.body.append(dialog);
   dialog.showModal();
-  (dialog.querySelector("input") ?? dialog.querySelector("select, textarea"))?.focus();
+  ["[autofocus]", "input", "select, textarea"].map((each) => dialog.querySelector(each)).find(Boolean)?.focus();
   return dialog;
 }
 
@@ -29,8 +30,9 @@ export function formDialog({ title, text, fields, submit, danger, act }) {
       await act(valuesOf(form));
       dialog.close();
     } catch (error) {
-      if (dialog.open) fill(problem, explanation(error)).hidden = false;
-      else tell(error);
+      if (!dialog.open) return tell(error);
+      fill(problem, explanation(error, form)).hidden = false;
+      refusedControl(error.message, form)?.focus();
     }
   }
 

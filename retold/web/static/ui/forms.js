@@ -24,6 +24,9 @@ export const field = (label, control, hint) => h("label.field", h("span", label)
 
 export const checkbox = (label, attributes) => h("label.check", h("input", { type: "checkbox", ...attributes }), label);
 
+export const radio = (label, hint, attributes) =>
+  h("label.check.explained", h("input", { type: "radio", ...attributes }), h("span", label, h("small.muted", hint)));
+
 /** `options` are pairs of a value and its label. */
 export const select = (attributes, options, chosen) =>
   h(

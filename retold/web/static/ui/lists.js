@@ -44,8 +44,8 @@ export function region(draw, pageSignal = new AbortController().signal) {
   return { element, update };
 }
 
-/** Draws a list that is at hand whole, `size` items at a time. */
-export function longList(all, container, item, size = 50) {
+/** Draws a list that is at hand whole, `size` items at a time after the `first`. */
+export function longList(all, container, item, size = 50, first = size) {
   let shown = 0;
   const more = h(
     "div.more",
@@ -53,7 +53,7 @@ export function longList(all, container, item, size = 50) {
   );
 
   function extend() {
-    const drawn = all.slice(shown, (shown += size)).map((each) => item(each));
+    const drawn = all.slice(shown, (shown += shown ? size : first)).map((each) => item(each));
     container.append(...drawn);
     more.hidden = shown >= all.length;
     return drawn[0];

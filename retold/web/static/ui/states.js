@@ -3,6 +3,7 @@
 import { ApiError } from "../api.js";
 import { h } from "../dom.js";
 import { capitalised } from "../format.js";
+import { inPageTerms } from "./advice.js";
 import { icon } from "./icons.js";
 
 const TOAST_SECONDS = 6;
@@ -12,12 +13,18 @@ export const loading = () => h("div.loading", { role: "status", "aria-label": "L
 export const empty = (title, text, ...actions) =>
   h("div.empty", h("h2", title), text && h("p", text), actions.some(Boolean) && h("div.row", actions));
 
-/** The server's sentences set commands in backticks. */
-export function explanation(error) {
-  if (!(error instanceof ApiError)) console.error(error);
-  return capitalised(error.message)
+/** One of the server's sentences, which set commands in backticks. It may speak of a `form`'s fields. */
+export function sentence(detail, form) {
+  const text = inPageTerms(detail, form);
+  const beginsWithFile = /^[^\s:]+\.\w+:/.test(text);
+  return (beginsWithFile ? text : capitalised(text))
     .split("`")
     .map((part, index) => (index % 2 ? h("code", part) : part));
+}
+
+export function explanation(error, form) {
+  if (!(error instanceof ApiError)) console.error(error);
+  return sentence(error.message, form);
 }
 
 export function failure(error, retry) {

@@ -4,7 +4,7 @@ const ROUNDS = 260;
 const EDGE_LENGTH = 135;
 const ELBOW_ROOM = 85;
 const REPULSION = 620;
-const GRAVITY = { x: 0.035, y: 0.075 }; // screens are wider than they are tall
+const GRAVITY = [0.035, 0.075]; // along the screen's longer side, and its shorter one
 const FRICTION = 0.6;
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
 
@@ -64,15 +64,16 @@ function pull({ source, target }, heat) {
 }
 
 /** Gives each node an `x` and a `y`. */
-export function arrange(graph) {
+export function arrange(graph, isTall) {
+  const [pullX, pullY] = isTall ? GRAVITY.toReversed() : GRAVITY;
   seed(graph.nodes);
   for (let round = 0; round < ROUNDS; round += 1) {
     const heat = 0.005 ** (round / ROUNDS);
     push(graph.nodes, heat);
     graph.edges.forEach((edge) => pull(edge, heat));
     for (const node of graph.nodes) {
-      node.vx = (node.vx - node.x * GRAVITY.x * heat) * FRICTION;
-      node.vy = (node.vy - node.y * GRAVITY.y * heat) * FRICTION;
+      node.vx = (node.vx - node.x * pullX * heat) * FRICTION;
+      node.vy = (node.vy - node.y * pullY * heat) * FRICTION;
       node.x += node.vx;
       node.y += node.vy;
     }

@@ -3,12 +3,15 @@
 import { h, svg } from "../../dom.js";
 import { icon } from "../../ui/icons.js";
 
-const MARGIN = 70;
-const FAR = 0.5; // below this scale, most labels would be too small to read
+const MARGIN = 56; // pixels, for the names of the outermost nodes
+const FAR = 0.8; // below this scale, initials would be too small to read
+const SMALLEST_AT_FIRST = 0.45; // at which a node can still be tapped
+const LARGEST_AT_FIRST = 1.15;
 const DRAG = 5; // pixels, within which a press is still a click
 const ARROWS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
-export function viewport(scene, points) {
+/** It opens on all the `points` if `isReadable` at that scale. Else it comes closer, around the first of them. */
+export function viewport(scene, points, { isReadable, onChange }) {
   const frame = svg("svg", { role: "group", "aria-label": "Graph of relations", tabindex: 0 }, scene);
   const view = { x: 0, y: 0, scale: 1 };
   const pointers = new Map();
@@ -17,8 +20,10 @@ export function viewport(scene, points) {
   function show(changes) {
     const { x, y, scale } = Object.assign(view, changes);
     scene.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
-    frame.style.setProperty("--scale", scale);
     frame.classList.toggle("far", scale < FAR);
+    const { offsetLeft: left, offsetTop: top, offsetWidth: width, offsetHeight: height } = buttons;
+    const covered = { x: left + width / 2, y: top + height / 2, width, height };
+    onChange(view, { width: frame.clientWidth, height: frame.clientHeight, covered });
   }
 
   const pan = (dx, dy) => show({ x: view.x + dx, y: view.y + dy });
@@ -31,15 +36,17 @@ export function viewport(scene, points) {
     show({ x: x - (x - view.x) * grown, y: y - (y - view.y) * grown, scale });
   }
 
-  function fit() {
+  function fit(readably) {
     const [xs, ys] = [points.map(({ x }) => x), points.map(({ y }) => y)];
     const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
-    const scale = Math.min(
-      1.15,
-      frame.clientWidth / (right - left + 2 * MARGIN),
-      frame.clientHeight / (bottom - top + 2 * MARGIN),
-    );
-    if (scale) centre({ x: (left + right) / 2, y: (top + bottom) / 2 }, scale);
+    const [width, height] = [frame.clientWidth - 2 * MARGIN, frame.clientHeight - 2 * MARGIN];
+    if (width <= 0) return;
+    let scale = Math.min(LARGEST_AT_FIRST, width / (right - left), height / (bottom - top));
+    while (readably && scale < LARGEST_AT_FIRST && (scale < SMALLEST_AT_FIRST || !isReadable(scale))) scale *= 1.1;
+    const toward = (at, low, high, room) =>
+      high - low <= room + 1 ? (low + high) / 2 : Math.min(high - room / 2, Math.max(low + room / 2, at));
+    const [{ x, y }] = points;
+    centre({ x: toward(x, left, right, width / scale), y: toward(y, top, bottom, height / scale) }, scale);
   }
 
   function reveal(point) {
@@ -78,13 +85,14 @@ export function viewport(scene, points) {
     event.preventDefault();
     pan(...ARROWS[event.key]);
   };
-  new ResizeObserver(fit).observe(frame);
+  new ResizeObserver(() => fit(true)).observe(frame);
 
   const control = (label, content, onclick) => h("button.button.small", { "aria-label": label, onclick }, content);
-  const controls = [
+  const buttons = h(
+    "div.row",
     control("Zoom in", icon("plus"), () => zoom(1.5)),
     control("Zoom out", icon("minus"), () => zoom(1 / 1.5)),
-    control("Fit", "Fit", fit),
-  ];
-  return { element: h("div.card.graph-frame", h("div.row", controls), frame), reveal };
+    control("Fit", "Fit", () => fit(false)),
+  );
+  return { element: h("div.card.graph-frame", buttons, frame), reveal };
 }

@@ -7,8 +7,17 @@ import { href } from "../../router.js";
 import { badge } from "../../ui/parts.js";
 import { marksOf } from "./tree.js";
 
-const STATUS_TONES = { active: "accent", completed: "good" };
+const MAIN_CHAIN = "Main reasoning";
+const STATUS_TONES = { active: "accent", completed: "good", paused: "warn", failed: "danger" };
 const DECISION_TONES = { CREATE: "good", SUPERSEDE: "accent", ENRICH: "accent", CONFLICT: "warn", RETRACT: "danger" };
+
+/** A workflow's main chain goes by the workflow's title, and no chain is active once its workflow is not. */
+export function inWorkflow(session, workflow) {
+  if (!workflow) return session;
+  const isMain = session.chain_id === workflow.main_chain_id && session.title === MAIN_CHAIN;
+  const status = session.status === "active" ? workflow.status : session.status;
+  return { ...session, status, title: isMain ? workflow.title : `${workflow.title}: ${session.title}` };
+}
 
 export const statusOf = (session) => badge(words(session.status), STATUS_TONES[session.status]);
 

@@ -1,27 +1,22 @@
-// What can be done to an entity as a whole: add to it, merge it, part it again, or erase it.
+// What can be done to an entity as a whole: confirm it, add to it, merge it, or erase it.
 
-import { post } from "../../api.js";
+import { path, post } from "../../api.js";
 import { h } from "../../dom.js";
 import { count, moment } from "../../format.js";
-import { setFact } from "../../memory/corrections.js";
+import { addFact, corrected } from "../../memory/corrections.js";
 import { entityPicker } from "../../memory/picker.js";
-import { go, href, refresh } from "../../router.js";
+import { go, href } from "../../router.js";
 import { may } from "../../session.js";
-import { closeDialogs, formDialog } from "../../ui/dialogs.js";
+import { formDialog } from "../../ui/dialogs.js";
 import { button, field } from "../../ui/forms.js";
 import { icon } from "../../ui/icons.js";
 import { toast } from "../../ui/states.js";
 
-async function merge(profile) {
-  const { entity_id, name, kind } = profile;
-  const undo = h(
-    "div",
-    button("Undo an earlier merge…", () => unmerge(profile), "quiet small"),
-  );
+async function merge({ entity_id, name, kind }) {
   formDialog({
     title: `Merge ${name}`,
-    text: "Say that two entities are one. Their facts come together, and you can part them again.",
-    fields: [await entityPicker("The same as", { kind, except: entity_id }), undo],
+    text: "Say that two entities are one. Their facts come together on one profile, where you can undo it.",
+    fields: await entityPicker("The same as", { kind, except: entity_id }),
     submit: "Merge",
     act: async ({ entity: into }) => {
       await post("/merge", { entity: entity_id, into });
@@ -31,18 +26,13 @@ async function merge(profile) {
   });
 }
 
-function unmerge({ entity_id, name }) {
-  closeDialogs();
+function confirm({ entity_id, name }) {
   formDialog({
-    title: `Undo a merge into ${name}`,
-    text: "Each fact goes back to the one that it was said of.",
-    fields: field("Who to part", h("input", { name: "other" }), "Their name or id. Needed only after several merges."),
-    submit: "Part them",
-    act: async ({ other }) => {
-      await post("/unmerge", { entity: entity_id, other });
-      toast("Parted.");
-      await refresh();
-    },
+    title: `Confirm ${name}`,
+    text: "So far, only others have spoken of them. Confirm that this is someone new; if you know them already, merge instead.",
+    fields: field("Name", h("input", { name: "name", value: name, required: true, maxlength: 1000 })),
+    submit: "Confirm",
+    act: (values) => corrected(path`/entities/${entity_id}/confirm`, values.name === name ? {} : values, "Confirmed."),
   });
 }
 
@@ -64,7 +54,8 @@ function erase({ entity_id, name }) {
 }
 
 export const actions = (profile) => [
-  may("write") && button([icon("plus"), "Add a fact"], () => setFact(profile)),
+  may("write") && profile.status === "pending" && button([icon("check"), "Confirm…"], () => confirm(profile), "primary"),
+  may("write") && button([icon("plus"), "Add a fact"], () => addFact(profile)),
   h("a.button", { href: href("graph", profile.entity_id) }, icon("graph"), "Graph"),
   may("write") && button("Merge…", () => merge(profile), "quiet"),
   may("admin") && button("Erase…", () => erase(profile), "quiet"),

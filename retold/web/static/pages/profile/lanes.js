@@ -8,7 +8,7 @@ import { datesOf, othersIn } from "./relations.js";
 const times = (from, until) => ({ start: Date.parse(from.slice(0, 10)), end: until ? Date.parse(until) : Infinity });
 
 /** What changes comes first. A birthday has no span worth drawing. */
-function factSpans({ history, facts, announced }, { predicates }) {
+function factSpans({ history, facts, announced, aliases }, { predicates }) {
   const rule = (fact) => predicates[fact.predicate]?.rule;
   const all = [...history, ...facts, ...announced].filter((fact) => rule(fact) !== "life");
   const span = (fact) => ({
@@ -17,7 +17,7 @@ function factSpans({ history, facts, announced }, { predicates }) {
     text: valueText(fact.value),
     period: periodText(fact),
     observed: fact.observed,
-    open: () => showFact(fact.fact_id),
+    open: () => showFact(fact.fact_id, aliases),
   });
   return all.toSorted((a, b) => (rule(b) === "one") - (rule(a) === "one")).map(span);
 }

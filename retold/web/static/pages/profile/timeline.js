@@ -1,20 +1,20 @@
 // Draws the lanes against an axis, with the control that picks a day.
 
 import { h } from "../../dom.js";
-import { count, date } from "../../format.js";
+import { count, date, isoDay, today as currentDay } from "../../format.js";
 import { button } from "../../ui/forms.js";
 import { card } from "../../ui/parts.js";
 import { lanesOf } from "./lanes.js";
+import { datedItems, markLanes, timesToFit } from "./marks.js";
 
 const DAY = 86_400_000;
 const FIRST_LANES = 8;
 const MOST_TICKS = 6;
 
-const isoDay = (time) => new Date(time).toISOString().slice(0, 10);
-
 /** The stretch of time to draw, in whole days, with some room at both ends. */
-function scaleOf(lanes, today) {
-  const times = lanes.flatMap(({ spans }) => spans.flatMap(({ start, end }) => [start, end])).filter(Number.isFinite);
+function scaleOf(lanes, items, today) {
+  const ends = lanes.flatMap(({ spans }) => spans.flatMap(({ start, end }) => [start, end])).filter(Number.isFinite);
+  const times = [...ends, ...timesToFit(items)];
   const [first, last] = [Math.min(today - 90 * DAY, ...times), Math.max(today, ...times)];
   const room = (share) => Math.ceil(((last - first) * share) / DAY) * DAY;
   const [from, to] = [first - room(0.03), last + room(0.1)];
@@ -38,21 +38,25 @@ function bar(span, scale) {
   const title = `${span.topic}: ${span.text}, ${span.period}`;
   const shape = [span.observed && "observed", span.end === Infinity && "open", span.isRelation && "of-relation"];
   const attributes = { style, title, "aria-label": title, class: shape.filter(Boolean).join(" "), onclick: span.open };
-  return h("button.span", attributes, h("span", span.text));
+  return h(span.isMark ? "button.mark" : "button.span", attributes, h("span", span.text));
 }
 
 /** `onDay` gets the chosen day, or null for the present. */
 export function timeline(profile, ontology, initial, onDay) {
-  const today = Date.parse(isoDay(Date.now() - new Date().getTimezoneOffset() * 60_000));
-  const lanes = lanesOf(profile, ontology);
-  const scale = scaleOf(lanes, today);
+  const today = Date.parse(currentDay());
+  const [lasting, items] = [lanesOf(profile, ontology), datedItems(profile)];
+  const scale = scaleOf(lasting, items, today);
+  const marks = markLanes(items, scale);
+  const lanes = lasting.toSpliced(Math.max(0, FIRST_LANES - marks.length), 0, ...marks);
   const bars = new Map(lanes.flatMap(({ spans }) => spans.map((span) => [span, bar(span, scale)])));
 
   function point(day, typed) {
-    const time = Date.parse(day) || today;
+    const time = Date.parse(day?.slice(0, 10)) || today;
     chart.style.setProperty("--cursor", scale.at(time));
     const instant = time === today ? Date.now() : time;
-    for (const [{ start, end }, element] of bars) element.classList.toggle("holds", start <= instant && instant < end);
+    for (const [{ start, end, isMark }, element] of bars) {
+      element.classList.toggle("holds", start <= instant && (isMark || instant < end));
+    }
     Object.assign(slider, { value: time / DAY, ariaValueText: date(isoDay(time)) });
     if (!typed) picker.value = isoDay(time);
   }

@@ -3,6 +3,7 @@
 import { get, path } from "../../api.js";
 import { h } from "../../dom.js";
 import { percent, words } from "../../format.js";
+import { chatTitles } from "../../memory/chats.js";
 import { quoteButton } from "../../memory/conversation.js";
 import { factList } from "../../memory/facts.js";
 import { entityPicker } from "../../memory/picker.js";
@@ -25,11 +26,13 @@ function sketch({ entity_id, name, kind }, action) {
   const known = region(async (signal) => {
     const { profile, last_messages: said } = await get(path`/entities/${entity_id}/brief`, {}, signal);
     const { facts, relations } = profile;
+    const chats = [...new Set(said.map(({ chat }) => chat))];
+    const titleOf = await chatTitles(chats, signal);
     const others = relations.flatMap(({ members }) => members).filter((member) => member.entity_id !== entity_id);
     return [
-      facts.length ? factList(facts.slice(0, 4)) : h("p.muted", "No facts are known."),
+      facts.length ? factList(facts.slice(0, 4), profile) : h("p.muted", "No facts are known."),
       others.length > 0 && h("p.small.muted", `Related to ${namesText(others.slice(0, 6))}`),
-      said.length > 0 && h("p.small.muted", `Chats: ${[...new Set(said.map(({ chat }) => chat))].join(", ")}`),
+      chats.length > 0 && h("p.small.muted", `Chats: ${chats.map(titleOf).join(", ")}`),
     ];
   });
   known.update();
