@@ -1,10 +1,29 @@
 """The pages that show and correct the memory, in a browser."""
 
+from itertools import combinations
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.events import chat, fact, relation
 from tests.retold.web.scenes import CONFLICT, DEMO, DUPLICATE, TEAM, UNCLEAR, crowd
+
+NAMES_IN_SIGHT = """() => {
+    const frame = document.querySelector(".graph-frame > svg").getBoundingClientRect();
+    const inside = (box) => box.left >= frame.left - 1 && box.right <= frame.right + 1
+        && box.top >= frame.top - 1 && box.bottom <= frame.bottom + 1;
+    return [...document.querySelectorAll("a.node")]
+        .filter((node) => inside(node.querySelector("rect").getBoundingClientRect()))
+        .map((node) => [node.ariaLabel, node.querySelector(".name").getBoundingClientRect()])
+        .map(([name, box]) => ({ name, whole: inside(box), ...box.toJSON() }));
+}"""
+
+
+def overlap(one, other):
+    return all(
+        min(one[end], other[end]) - max(one[start], other[start]) > 1
+        for start, end in (("left", "right"), ("top", "bottom"))
+    )
 
 
 def test_a_person_is_found_and_seen_as_of_a_day_and_a_fact_opens_its_quote(visitor):
@@ -51,7 +70,8 @@ def test_facts_are_set_ended_and_rejected_and_a_bad_date_loses_nothing(visitor):
     page.get_by_label("Value", exact=True).fill("Porto")
     page.get_by_label("True since").fill("last spring")
     visitor.press("Save")
-    expect(visitor.dialog.get_by_role("alert")).to_be_visible()
+    expect(visitor.dialog.get_by_role("alert")).to_contain_text("“True since” needs a year, a month or a day")
+    expect(page.get_by_label("True since")).to_be_focused()
     page.get_by_label("True since").fill("2024-06")
     visitor.submit("Save")
     expect(facts.get_by_role("button", name="Porto")).to_contain_text("since Jun 2024")
@@ -78,8 +98,7 @@ def test_two_people_are_merged_and_parted_and_one_is_erased(visitor):
     expect(page.locator("h1")).to_have_text("Ann Lee")
     expect(visitor.card("Facts")).to_contain_text("vegetarian")
 
-    visitor.press("Merge…")
-    visitor.press("Undo an earlier merge")
+    visitor.press("Undo…", visitor.card("Merged into this profile").get_by_role("listitem").filter(has_text="Bea Fox"))
     visitor.submit("Part them")
     expect(visitor.card("Facts")).not_to_contain_text("vegetarian")
 
@@ -103,6 +122,11 @@ def test_a_group_is_a_node_of_its_own_that_one_member_can_leave(visitor):
     expect(page.locator("h1")).to_have_text("Around Zed Orr")
     page.get_by_label("How far").select_option("1")
     expect(page.locator(".node .name")).to_have_count(2)
+    page.get_by_label("Past ones too").check()
+    page.get_by_role("link", name="Kit Shaw").press("Enter")
+    expect(page.locator("h1")).to_have_text("Around Kit Shaw")
+    expect(page.get_by_label("How far")).to_have_value("1")
+    expect(page.get_by_label("Past ones too")).to_be_checked()
 
 
 def test_a_crowd_comes_a_page_at_a_time_and_its_graph_can_be_focused(visitor):
@@ -115,6 +139,13 @@ def test_a_crowd_comes_a_page_at_a_time_and_its_graph_can_be_focused(visitor):
 
     page.get_by_role("link", name="Graph").click()
     expect(page.locator("a.node")).to_have_count(72)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.reload()
+    expect(page.locator("a.node")).to_have_count(72)
+    page.wait_for_selector(".graph-frame svg > g[transform]")
+    names = page.evaluate(NAMES_IN_SIGHT)
+    assert len(names) > 5 and all(name["height"] >= 12 and name["whole"] for name in names), names
+    assert not [pair for pair in combinations(names, 2) if overlap(*pair)]
     visitor.press("Focus on someone")
     page.get_by_label("Find by name").fill("Jo Gray")
     expect(visitor.dialog.get_by_role("option")).to_have_text(["Jo Gray"])
@@ -122,10 +153,10 @@ def test_a_crowd_comes_a_page_at_a_time_and_its_graph_can_be_focused(visitor):
     expect(page.locator("a.node")).to_have_count(7)  # their manager, who has a manager and four more reports
 
 
+@pytest.mark.parametrize("visitor", [[404]], indirect=True)
 def test_every_kind_of_answer_closes_its_review(visitor):
-    names = chat(
-        *(f"Ben Ode: {name} lives in Lima" for name in ("Dmitri", "Oscar", "Pablo", "Victor", "Hugo")), chat="n"
-    )
+    strangers = ("Dmitri", "Oscar", "Pablo", "Victor", "Hugo", "Igor")
+    names = chat(*(f"Ben Ode: {name} lives in Lima" for name in strangers), chat="n")
     twins = [fact(n, "Joe Pike", "city", "Cork") | {"entity": {"id": f"j{n}", "name": "Joe Pike"}} for n in (1, 2)]
     visitor.publish(*CONFLICT, *DUPLICATE, *UNCLEAR, *names, *twins)
     page = visitor.open("reviews")
@@ -143,6 +174,10 @@ def test_every_kind_of_answer_closes_its_review(visitor):
     one, other = sides.first.bounding_box(), sides.last.bounding_box()
     assert one["y"] == other["y"] and one["x"] + one["width"] < other["x"]
 
+    [taken] = (one for one in visitor.get("/reviews")["items"] if (one["entity"] or {}).get("name") == "Igor")
+    visitor.send(f"/reviews/{taken['review_id']}/resolve", {"reject": True})
+    answer("Igor", "Someone new")
+    expect(page.get_by_text("answered elsewhere")).to_be_visible()
     answer("birthday", "Keep 9 Apr")
     answer("Ida Marsh", "merge them")
     answer("Joe Pike", "keep them apart")

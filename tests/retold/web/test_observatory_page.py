@@ -34,6 +34,11 @@ def test_thoughts_branches_revisions_and_decisions_arrive(browser, served, space
 
         served.post("/v1/events", [fact(1, "Ann Lee", "city", "Oslo")], space=space)
         expect(page.get_by_role("region", name="Decisions")).to_contain_text("City: Oslo")
+        workflow = served.post("/v1/workflows", {"title": "Tune the index"}, space=space)["workflow_id"]
+        listed = page.get_by_role("region", name="Sessions").get_by_role("link", name="Tune the index")
+        expect(listed).to_contain_text("Active")
+        served.post(f"/v1/workflows/{workflow}/status", {"status": "completed"}, space=space)
+        expect(listed).to_contain_text("Completed")
         served.post("/v1/erase", {"all": True}, space=space)
         expect(page.get_by_text("Nobody is thinking yet")).to_be_visible()
         expect(page.get_by_role("region", name="Decisions")).not_to_contain_text("Oslo")

@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.events import chat, fact
+from tests.events import chat, fact, post
 from tests.retold.web.scenes import record_workflow
 
 CARS = '[predicates.car]\nrule = "one"\nphrases = ["I drive a {value}"]'
@@ -27,9 +27,21 @@ def test_an_empty_space_leads_to_an_upload_whose_messages_can_be_searched(visito
     with page.expect_request("**/v1/imports*"):
         outcome = upload(visitor, "Trip.txt", WHATSAPP.encode())
     expect(outcome.get_by_role("progressbar")).to_be_visible()
+    visitor.press("Import")
+    expect(page.get_by_text("The import is under way")).to_be_visible()
+    expect(upload(visitor, "Trip.txt", WHATSAPP.encode())).to_contain_text("Waiting for the import before it")
     held[0].continue_()
-    expect(outcome).to_contain_text("2 new events")
-    expect(upload(visitor, "Trip.txt", WHATSAPP.encode())).to_contain_text("0 new events, 2 known already")
+    expect(visitor.card("Trip.txt")).to_contain_text(["0 new events, 2 known already", "2 new events"])
+
+    outcome = upload(visitor, "log.csv", b"sender,date,text\nCal Day,03/04/2024 10:00,hello\n")
+    expect(outcome).to_contain_text("choose “Day first” or “Month first” under “Dates”")
+    expect(outcome.locator(".danger").first).to_contain_text("Nothing was imported")
+    expect(page.locator(".drop")).to_contain_text("log.csv")
+    page.get_by_label("Dates").select_option(label="Day first")
+    visitor.press("Import")
+    expect(outcome).to_contain_text("1 new event")
+    stray = json.dumps(post(1, "Di Eng", "hi", space=f"{visitor.space}-b"))
+    expect(upload(visitor, "a.jsonl", stray.encode())).to_contain_text(f"1 event named the space {visitor.space}-b")
     expect(upload(visitor, "photo.png", b"\x89PNG\r\n\x1a\n\0\0").locator(".danger")).to_contain_text("photo.png")
     assert visitor.facts("Ann Lee") == {("city", "Riga")}
 
@@ -64,6 +76,7 @@ def test_a_run_is_started_compared_and_promoted(visitor):
 
 def test_dead_letters_are_retried_and_discarded(visitor):
     visitor.publish(fact(1, "Ben", "car", "Saab"), fact(2, "Ben", "boat", "Nimbus"))
+    visitor.page.clock.install()
     page = visitor.open("status")
     expect(visitor.card("Lag")).to_contain_text("Extraction")
     expect(visitor.card("Spend")).to_contain_text("$0.00")
@@ -78,12 +91,25 @@ def test_dead_letters_are_retried_and_discarded(visitor):
     expect(page.get_by_text("Nothing has failed")).to_be_visible()
     assert visitor.facts("Ben") == {("car", "Saab")}
 
+    visitor.publish(*(fact(3 + n, "Ben", name, "Old") for n, name in enumerate(("bike", "sled", "raft"))))
+    visitor.served.post("/v1/events", [fact(1, "Ben", "bike", "Old")], space=f"{visitor.space}-b", wait=True)
+    page.clock.run_for(5000)
+    expect(page.get_by_role("article")).to_have_count(3)  # with no reload
+    visitor.extend_ontology(CARS + '\n[predicates.bike]\nrule = "one"')
+    visitor.press("Retry all")
+    expect(page.get_by_text("2 failed again")).to_be_visible()
+    visitor.press("Discard all")
+    visitor.submit("Discard them")
+    expect(page.get_by_text("Nothing has failed")).to_be_visible()
+    assert visitor.facts("Ben") == {("car", "Saab"), ("bike", "Old")}
+    assert len(visitor.served.get("/v1/dead-letters", space=f"{visitor.space}-b")["items"]) == 1
+
 
 def test_a_workflow_shows_its_parts_and_gives_a_report(visitor):
     workflow_id = record_workflow(visitor.send)
     visitor.send("/workflows", {"title": "Water the plants"})
     page = visitor.open("workflows")
-    page.get_by_label("Tag").fill("research")
+    page.get_by_label("Tag").fill("#Research")
     expect(page.locator("tbody tr")).to_have_count(1)
     page.get_by_role("link", name="Choose a database").click()
 

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import watched
-from tests.events import chat, fact, post, relation
+from tests.events import chat, fact, item, post, relation
 from tests.retold.web.scenes import record_workflow
 from tests.served import Served
 
@@ -22,6 +22,7 @@ def test_markup_stays_text_and_long_words_fit_a_phone_on_every_page(visitor):
         post(1, {"id": "crm:eve", "name": name}, f"I live in Riga. {value}", chat=MARKUP),
         *(fact(n, "eve", "hometown", value + str(n)) | {"entity": {"id": "crm:eve", "name": name}} for n in (1, 2)),
         relation(3, "friendship", (MARKUP, "friend", {"label": MARKUP}), ("Ann", "friend")),
+        item(4, "Ann", "plan", value, date="2024-05"),
         {"text": MARKUP},
     )
     workflow_id, page = record_workflow(visitor.send, value, value), visitor.page
@@ -34,7 +35,16 @@ def test_markup_stays_text_and_long_words_fit_a_phone_on_every_page(visitor):
         assert page.evaluate("document.documentElement.scrollWidth") == 360, page.url
         assert part.evaluate("part => part.scrollWidth <= part.clientWidth")
 
-    addresses = ["people", "search?query=Riga", "graph", "reviews", "status", "workflows", f"workflows/{workflow_id}"]
+    addresses = [
+        "people",
+        "search?query=Riga",
+        "agenda",
+        "graph",
+        "reviews",
+        "status",
+        "workflows",
+        f"workflows/{workflow_id}",
+    ]
     for address in (*addresses, "people/Ann", "people/crm:eve"):
         title = page.title()
         visitor.open(address)
@@ -74,6 +84,7 @@ def test_the_space_with_data_opens_and_then_a_key_is_needed_and_limits_what_is_o
         page.get_by_label("Key").fill(key)
         page.keyboard.press("Enter")
         expect(page.get_by_text("Who is Dmitri?")).to_be_visible()  # the page asked for, in the key's own space
+        expect(page.get_by_text("The link was to the space “work”, which your key cannot open")).to_be_visible()
         expect(page.get_by_role("button", name=WRITING)).to_have_count(0)
         expect(page.get_by_role("link", name="Import")).to_have_count(0)
         page.goto("/?space=home#/people/Ann Lee")

@@ -20,4 +20,4 @@ export function factRow(fact, names, label = words(fact.predicate)) {
 }
 
 export const factList = (facts, { name, aliases }) =>
-  longList(facts, h("div.facts"), (fact) => factRow(fact, [name, ...aliases]), 30);
+  longList(facts, h("div.facts"), (fact) => factRow(fact, [name, ...aliases]), 30, 10);

@@ -38,8 +38,7 @@ export function itemRow(item, whose) {
     "button.item",
     { onclick: () => showItem(item.item_id) },
     h("span", { dir: "auto" }, item.text),
-    stateBadge(item),
-    h("small.muted", details.filter(Boolean).join(" · ")),
+    h("small.muted", stateBadge(item), details.filter(Boolean).join(" · ")),
   );
 }
 

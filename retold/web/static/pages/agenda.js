@@ -33,7 +33,7 @@ export default async function agenda({ query, signal }) {
     const filters = { entity, predicate, status };
     const parts =
       status === "open"
-        ? [listed("Coming", { ...filters, overdue: false }, signal), listed("Overdue", { ...filters, overdue: true }, signal)]
+        ? [listed("Coming, or with no date", { ...filters, overdue: false }, signal), listed("Overdue", { ...filters, overdue: true }, signal)]
         : [listed("By date", filters, signal)];
     const cards = (await Promise.all(parts)).filter(Boolean);
     if (cards.length) return h("div.columns.unequal", cards);
@@ -50,5 +50,5 @@ export default async function agenda({ query, signal }) {
     select({ name: "status", "aria-label": "Status" }, statuses, query.status),
   );
   await view.update();
-  return [pageHeader("Agenda", "Everyone's promises and plans, by date. Those with no date come last."), form, view.element];
+  return [pageHeader("Agenda", "Everyone's promises and plans, by date."), form, view.element];
 }

@@ -2,7 +2,7 @@
 
 import { get, getAll, path, post } from "../api.js";
 import { h, stylesheet } from "../dom.js";
-import { capitalised, count, number, words } from "../format.js";
+import { capitalised, count, date, number, words } from "../format.js";
 import { quoteButton } from "../memory/conversation.js";
 import { periodText, valueText } from "../memory/wording.js";
 import { go, href } from "../router.js";
@@ -15,11 +15,11 @@ import { empty, sentence, toast } from "../ui/states.js";
 import { costField, pause, removeButton } from "./runs.js";
 
 function side(entry, mark) {
-  const { about, topic, value, disputed, quotes } = entry;
+  const { about, topic, value, status, date: dated, disputed, quotes } = entry;
   const what = [
     topic && h("span.muted", words(topic)),
     value && h("strong", valueText(value)),
-    h("small.muted", periodText(entry)),
+    h("small.muted", [status, dated ? date(dated) : periodText(entry)].filter(Boolean).join(" · ")),
   ];
   const heading = h("div.row", mark, h("strong", about), what, disputed && badge("Disputed", "warn"));
   return h("div.stack.tight", heading, quotes.slice(0, 2).map(quoteButton));

@@ -44,7 +44,7 @@ export default async function observatory({ id, signal }) {
     const { workflow_id: id } = session;
     if (id && state.hasOlderWorkflows && !workflows.has(id)) {
       workflows.set(id, null);
-      get(path`/workflows/${id}`, { limit: 1 }, signal).then(learn, () => {});
+      get(path`/workflows/${id}`, { limit: 1 }, signal).then(({ workflow }) => learn(workflow), () => {});
     }
     return inWorkflow(session, workflows.get(id));
   }

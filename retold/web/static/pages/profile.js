@@ -41,11 +41,8 @@ function holdings(profile, ontology, day) {
     more("Earlier", profile.history),
   ];
   const relations = profile.relations.length ? relationGroups(profile, ontology) : nothing.cloneNode(true);
-  return h(
-    "div.stack",
-    itemCards(profile, day ?? today()),
-    h("div.holdings", card(title("Facts"), facts), card(title("Relations"), relations)),
-  );
+  const [ahead, rest] = itemCards(profile, day ?? today());
+  return h("div.stack", ahead, h("div.holdings", card(title("Facts"), facts), card(title("Relations"), relations)), rest);
 }
 
 export default async function profile({ id, query, signal }) {

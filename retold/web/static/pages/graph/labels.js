@@ -26,33 +26,43 @@ const overlap = (a, b) =>
 function sidesOf({ width, height, radius, above }, scale) {
   if (!radius) return [[0, 0]];
   const [dx, dy] = [radius * scale + GAP + width / 2, (radius * scale + GAP + height / 2) * (above ? -1 : 1)];
-  const shifted = [0, width / 2, -width / 2].flatMap((x) => [[x, dy], [x, -dy]]);
-  return shifted.toSpliced(2, 0, [dx, 0], [-dx, 0]);
+  return [[0, dy], [0, -dy], [dx, 0], [-dx, 0]];
 }
 
 /**
  * `labels` have an anchor's `x`, `y` and `radius` in the scene, and a `width` and `height` on the screen; the earlier
- * ones choose first. Gives each one's offset on the screen, or null where there is no room. With a `frame`, they stay
- * inside it, and clear of what is `covered`.
+ * ones choose first. Gives each one's offset on the screen, or null where there is no room.
+ * A name that the `frame` would cut, or its buttons cover, moves inward if it can.
  */
 export function placeLabels(labels, view, frame) {
   const anchors = labels.map(({ x, y, radius = 0 }) => {
     const size = 2 * radius * view.scale;
     return { x: view.x + x * view.scale, y: view.y + y * view.scale, width: size, height: size };
   });
-  const inView = (box) => !frame || overlap(box, { ...frame, x: frame.width / 2, y: frame.height / 2 });
-  const isInside = ({ x, y, width, height }) =>
-    !frame || (x >= width / 2 && y >= height / 2 && x <= frame.width - width / 2 && y <= frame.height - height / 2);
-  const taken = [...anchors.filter((box) => box.width && inView(box)), ...(frame ? [frame.covered] : [])];
-  return labels.map((label, index) => {
-    const { x, y } = anchors[index];
-    if (!inView(anchors[index])) return null;
-    for (const [dx, dy] of sidesOf(label, view.scale)) {
-      const box = { x: x + dx, y: y + dy, width: label.width, height: label.height };
-      if (!isInside(box) || taken.some((other) => overlap(box, other))) continue;
-      taken.push(box);
-      return [dx, dy];
-    }
-    return null;
-  });
+  const [nodes, boxes] = [anchors.filter(({ width }) => width), labels.map(() => null)];
+  const isFree = (box, own) => !nodes.some((node) => overlap(box, node)) && !boxes.some((other, index) => other && index !== own && overlap(box, other));
+  const places = (index) => {
+    const [{ x, y }, { width, height }] = [anchors[index], labels[index]];
+    return sidesOf(labels[index], view.scale).map(([dx, dy]) => ({ x: x + dx, y: y + dy, width, height }));
+  };
+  const within = (at, size, room) => Math.min(room - size / 2, Math.max(size / 2, at));
+  const inward = (box) => ({ ...box, x: within(box.x, box.width, frame.width), y: within(box.y, box.height, frame.height) });
+  const isInside = (box) => inward(box).x === box.x && inward(box).y === box.y;
+
+  function place(index) {
+    boxes[index] = places(index).find((box) => isFree(box)) ?? null;
+  }
+
+  function keepInSight(index) {
+    const isInSight = (box) => isInside(box) && !overlap(box, frame.covered);
+    if (!boxes[index] || isInSight(boxes[index])) return;
+    if (!labels[index].radius || !isInside({ ...anchors[index], width: 0, height: 0 })) return void (boxes[index] = null);
+    boxes[index] = places(index).map(inward).find((box) => isInSight(box) && isFree(box, index)) ?? boxes[index];
+  }
+
+  for (const indices of Map.groupBy(labels.keys(), (index) => !labels[index].radius).values()) {
+    indices.forEach(place);
+    if (frame) indices.forEach(keepInSight);
+  }
+  return boxes.map((box, index) => box && [box.x - anchors[index].x, box.y - anchors[index].y]);
 }

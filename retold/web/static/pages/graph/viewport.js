@@ -5,7 +5,7 @@ import { icon } from "../../ui/icons.js";
 
 const MARGIN = 56; // pixels, for the names of the outermost nodes
 const FAR = 0.8; // below this scale, initials would be too small to read
-const SMALLEST_AT_FIRST = 0.45; // at which a node can still be tapped
+const SMALLEST_AT_FIRST = 0.55; // at which a node can still be tapped
 const LARGEST_AT_FIRST = 1.15;
 const DRAG = 5; // pixels, within which a press is still a click
 const ARROWS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };

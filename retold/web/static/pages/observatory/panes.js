@@ -3,6 +3,7 @@
 import { h } from "../../dom.js";
 import { count, moment, words } from "../../format.js";
 import { showFact } from "../../memory/evidence.js";
+import { showItem } from "../../memory/items.js";
 import { href } from "../../router.js";
 import { badge } from "../../ui/parts.js";
 import { marksOf } from "./tree.js";
@@ -69,14 +70,15 @@ export function thoughtDetail(thought, thoughts, choose) {
 }
 
 export function decisionItem(decision) {
-  const { fact_id: factId, value, members } = decision;
+  const { fact_id: factId, item_id: itemId, value, members } = decision;
+  const onclick = () => (factId ? showFact(factId) : showItem(itemId));
   const topic = words(decision.predicate ?? decision.relation_type ?? "relation");
   const what = value === null ? topic : `${topic}: ${value}`;
   return h(
     "li.observatory-decision",
-    h("strong", decision.entity_name && factId ? decision.entity_name : members.join(", ")),
+    h("strong", decision.entity_name && (factId || itemId) ? decision.entity_name : members.join(", ")),
     badge(words(decision.kind.toLowerCase()), DECISION_TONES[decision.kind]),
-    factId ? h("button.observatory-fact", { onclick: () => showFact(factId) }, what) : h("span", what),
+    factId || itemId ? h("button.observatory-fact", { onclick }, what) : h("span", what),
     h("small.muted", { title: moment(decision.decided_at) }, decision.reason),
   );
 }

@@ -26,7 +26,10 @@ const ORDERS = {
   "Notes and things": latestFirst,
 };
 
-/** A profile has only the latest of each kind, so the agenda is offered for the rest. */
+/**
+ * Gives two rows of cards: what lies ahead, and the rest.
+ * A profile has only the latest of each kind, so the agenda is offered for all of them.
+ */
 export function itemCards({ items, entity_id: entity }, day) {
   const parts = Map.groupBy(items, (item) => partOf(item, day));
   const part = ([title, order]) => {
@@ -35,6 +38,9 @@ export function itemCards({ items, entity_id: entity }, day) {
     const more = own.length > FIRST_SHOWN && h("a.small", { href: all }, "See all");
     return card(title, longList(own, h("div.facts"), itemRow, 20, FIRST_SHOWN), more);
   };
-  const cards = Object.entries(ORDERS).filter(([title]) => parts.has(title));
-  return cards.length > 0 && h("div.item-cards", cards.map(part));
+  const row = (kinds) => {
+    const cards = kinds.filter(([title]) => parts.has(title)).map(part);
+    return cards.length > 0 && h("div.item-cards", cards);
+  };
+  return [row(Object.entries(ORDERS).slice(0, 2)), row(Object.entries(ORDERS).slice(2))];
 }

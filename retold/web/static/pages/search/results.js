@@ -11,6 +11,7 @@ import { avatar, card } from "../../ui/parts.js";
 const FIRST_ON_A_PHONE = 3;
 const STEM = 5; // letters, so that "allergic" meets "allergy"
 const SHORTEST = 3;
+const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}]/u;
 
 const stems = (text) => (text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).map((word) => word.slice(0, STEM));
 
@@ -31,7 +32,8 @@ const fact = (hit) => factRow(hit, [hit.entity_name], [hit.entity_name, h("br"),
 /** The scores of different kinds cannot be compared, so this counts the letters of the query's words that a text has. */
 function fit(query, text) {
   const [own, whole] = [stems(text), text.toLowerCase()];
-  const has = (stem) => (/^\p{Script=Han}|^[\u3040-\u30ff\u0e00-\u0e7f]/u.test(stem) ? whole.includes(stem) : own.some((each) => each === stem || (stem.length >= SHORTEST && each.startsWith(stem))));
+  const begins = (stem) => own.some((each) => each === stem || (stem.length >= SHORTEST && each.startsWith(stem)));
+  const has = (stem) => (UNSPACED.test(stem) ? whole.includes(stem.slice(0, 2)) : begins(stem));
   return [...new Set(stems(query))].filter(has).join("").length;
 }
 
@@ -41,15 +43,18 @@ export function results(query, { facts, items, messages }, titleOf, widened) {
     ["Plans, events and notes", items, (hit) => itemRow(hit, true), (hit) => [hit.entity_name, hit.text]],
     ["Messages", messages, (hit) => message(hit, titleOf), (hit) => [hit.sender, hit.text]],
   ];
-  const first = !widened && matchMedia("(max-width: 52rem)").matches ? FIRST_ON_A_PHONE : Infinity;
+  const isNarrow = matchMedia("(max-width: 64rem)").matches;
+  const first = !widened && isNarrow ? FIRST_ON_A_PHONE : Infinity;
   const parts = kinds
     .filter(([, hits]) => hits.length)
     .map(([title, hits, row, textsOf]) => {
       const fits = hits.map((hit) => fit(query, textsOf(hit).join(" ")));
       const best = Math.max(...fits.slice(0, FIRST_ON_A_PHONE));
-      return { best, any: fits.some(Boolean), element: card(title, longList(hits, h("div.facts"), row, Infinity, first)) };
+      return { title, best, any: fits.some(Boolean), element: card(title, longList(hits, h("div.facts"), row, Infinity, first)) };
     });
-  const cards = h("div.columns.unequal", parts.toSorted((a, b) => b.best - a.best).map(({ element }) => element));
+  const ordered = parts.toSorted((a, b) => b.best - a.best);
+  const columns = Map.groupBy(ordered, ({ title }) => isNarrow || title === "Messages").values();
+  const cards = h("div.columns", [...columns].map((column) => h("div.stack", column.map(({ element }) => element))));
   if (!parts.length || parts.some(({ any }) => any)) return cards;
   return [h("p.notice", "Nothing was found with these words. What follows is only the nearest in meaning."), cards];
 }

@@ -1,0 +1,159 @@
+"""Items, corrections that do what they say, and search by person, chat and date, in a browser."""
+
+from datetime import date, timedelta
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import watched
+from tests.events import entity, fact, item, post
+from tests.retold.web.visitor import Visitor
+from tests.served import Served
+
+SOON = date.today() + timedelta(days=30)
+MARKUP = "<img src=x onerror=alert(1)>"
+ANN = {"id": "crm:Ann Lee", "name": "Ann Lee"}
+CLUB = {"chat": "tg:1887766554", "chat_title": f"Book club {MARKUP}"}
+SAID = [
+    post(1, ANN, "I'll send the slides tomorrow", "2024-02-01", **CLUB),
+    post(2, "Ben Ode", "Hello", "2024-02-02", **CLUB),
+    post(3, "Ben Ode", "Happy birthday, Ann!", "2021-03-03", **CLUB),
+    post(4, ANN, "My birthday is March 3", "2021-06-01", **CLUB),
+    *(post(year, "Ben Ode", "Happy birthday, Ann!", f"{year}-03-03", **CLUB) for year in (2022, 2023, 2024)),
+    post(5, ANN, "The kayak trip was wonderful", "2024-05-10", **CLUB),
+    post(6, "Ben Ode", "Somebody borrowed the kayak", "2024-06-10", chat="tg:42", chat_title="Neighbours"),
+    post(7, "Ben Ode", "The kayak needs paint", "2024-07-10", **CLUB),
+    post(8, "Ben Ode", "Dmitri lives in Oslo", "2024-08-01", **CLUB),
+]
+STATED = [
+    item("i1", "Ann Lee", "plan", f"Fly to Lisbon {MARKUP}", date=str(SOON)),
+    item("i2", "Ann Lee", "event", "Ran the marathon", date="2023-05-14"),
+    item("i3", "Ann Lee", "preference", "Likes a window seat"),
+    item("i4", "Ann Lee", "health", "Has asthma"),
+    item("i5", "Cal Day", "commitment", "Return the ladder", date="2024-01-05", properties={"to": entity("Ann Lee")}),
+    fact("f1", "Ann Lee", "company", "Halden", "2020-01-01", valid_from="2020"),
+    fact("f2", "Ann Lee", "company", "Norvik", "2025-06-01", valid_from="2025-06"),
+    fact("f3", "Ann Lee", "allergy", "peanuts"),
+    fact("f4", "Ann Lee", "allergy", "pollen"),
+    fact("f5", "Ann Lee", "phone", "+351912345678"),
+]
+
+
+def by_keyboard(within, name):
+    within.get_by_role("button", name=name).press("Enter")
+
+
+def test_items_are_shown_and_changed_by_keyboard_on_kafka(browser, new_product):
+    with Served(new_product("kafka")) as server, watched(browser, server.url) as page:
+        visitor = Visitor(page, server, "default")
+        visitor.publish(*SAID[:2], *STATED[:5])
+        visitor.open("agenda")
+        expect(visitor.card("Overdue").get_by_role("button")).to_contain_text(["Return the ladder", "send the slides"])
+        expect(visitor.card("Overdue")).to_contain_text("Cal Day · Promise · to Ann Lee · due 5 Jan 2024")
+        expect(visitor.card("Coming").get_by_role("button")).to_contain_text([f"Fly to Lisbon {MARKUP}"])
+
+        by_keyboard(page, "send the slides")
+        expect(visitor.dialog.locator("mark")).to_contain_text("send the slides tomorrow")
+        expect(visitor.dialog).to_contain_text(f"In Book club {MARKUP}")
+        visitor.dialog.get_by_role("link", name="Ann Lee").first.press("Enter")
+        expect(visitor.card("Open")).to_contain_text("Overdue")
+        expect(visitor.card("Preferences and health").get_by_role("button")).to_contain_text(["asthma", "window seat"])
+        by_keyboard(visitor.card("Open"), "send the slides")
+        by_keyboard(visitor.dialog, "Mark as done")
+        expect(visitor.card("What happened").get_by_role("button")).to_contain_text(["Done", "Ran the marathon"])
+
+        by_keyboard(visitor.card("Timeline"), "Ran the marathon")
+        by_keyboard(visitor.dialog, "Correct…")
+        expect(page.get_by_role("textbox", name="Text")).to_be_focused()
+        page.keyboard.press("Control+A")
+        page.keyboard.type("Ran the half marathon\t2023-06\n")
+        expect(visitor.card("What happened").get_by_role("button", name="half marathon")).to_contain_text("Jun 2023")
+        by_keyboard(visitor.card("Coming"), "Fly to Lisbon")
+        by_keyboard(visitor.dialog, "Mark as cancelled")
+        expect(visitor.card("Coming")).to_have_count(0)
+        by_keyboard(page, "asthma")
+        by_keyboard(visitor.dialog, "Forget…")
+        by_keyboard(visitor.dialog, "Forget it")
+        expect(visitor.card("Preferences and health").get_by_role("button")).to_have_count(1)
+
+        page.get_by_role("link", name="Agenda").press("Enter")
+        expect(page.locator(".item")).to_contain_text(["Return the ladder"])
+        page.get_by_label("Status").select_option("cancelled")
+        expect(page.locator(".item")).to_contain_text(["Fly to Lisbon"])
+        held = {(one["text"][:12], one["status"]) for one in visitor.get("/items", entity="Ann Lee")["items"]}
+        assert held == {
+            ("Ran the half", None),
+            ("I'll send th", "done"),
+            ("Fly to Lisbo", "cancelled"),
+            ("Likes a wind", None),
+        }
+
+
+@pytest.mark.parametrize("visitor", [[422]], indirect=True)
+def test_a_new_value_touches_only_the_fact_that_was_opened_and_search_keeps_to_its_filters(visitor):
+    visitor.publish(*SAID, *STATED)
+    page, facts = visitor.open("people/Ann Lee?as_of=2024"), visitor.card("Facts")
+    expect(page.get_by_label("As of")).to_have_value("2024-12-31")
+    expect(page.locator(".identity p")).to_contain_text("Halden · as of 31 Dec 2024")
+    visitor.press("Today")
+    expect(page.locator(".identity p")).to_contain_text("Norvik")
+    expect(facts.get_by_role("button", name="Birthday").locator("q")).to_have_text("My birthday is March 3")
+
+    def new_value(old, new, why=None):
+        by_keyboard(facts, old)
+        by_keyboard(visitor.dialog, "Set a new value")
+        expect(visitor.dialog).to_contain_text(f"The new value replaces “{old}”")
+        if why:
+            page.get_by_role("radio", name=why).check()
+        page.get_by_label("Value", exact=True).fill(new)
+        page.keyboard.press("Enter")
+
+    for old, new, why in ("Halden", "Halden Systems", None), ("peanuts", "walnuts", "It was wrong"):
+        new_value(old, new, why)
+        expect(facts.get_by_role("button", name=new)).to_be_visible()
+    new_value("+351912345678", "no number", "It has changed")
+    expect(visitor.dialog.get_by_role("alert")).to_be_visible()
+    assert ("phone", "+351912345678") in visitor.facts("Ann Lee")
+    page.get_by_label("Value", exact=True).fill("+351912000111")
+    visitor.submit("Save")
+    assert visitor.facts("Ann Lee") - {("birthday", "--03-03")} == {
+        *(("allergy", "walnuts"), ("allergy", "pollen")),
+        *(("company", "Norvik"), ("phone", "+351912000111")),
+    }
+    assert visitor.facts("Ann Lee", "history") == {("company", "Halden Systems"), ("phone", "+351912345678")}
+    visitor.press("Add a fact")
+    page.get_by_role("combobox", name="Fact").select_option("company")
+    expect(visitor.dialog).to_contain_text("It takes over from “Norvik”")
+
+    visitor.open("people/Dmitri")
+    by_keyboard(page, "Confirm…")
+    visitor.dialog.get_by_label("Name").fill("Dmitri Orlov")
+    page.keyboard.press("Enter")
+    expect(page.locator(".identity .row")).to_have_text("Dmitri Orlov")
+    assert visitor.get("/reviews")["items"] == []
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    visitor.open("search?query=Ben kayak paint")
+    hits = visitor.card("Messages").locator(".message")
+    expect(page.get_by_role("region").first.get_by_role("button").first).to_contain_text("needs paint")
+    expect(hits.first).to_be_in_viewport()
+    page.get_by_role("searchbox").fill("kayak")
+    by_keyboard(page, "Any chat…")
+    expect(visitor.dialog.get_by_role("option")).to_have_count(2)
+    page.keyboard.type("neigh\n")
+    expect(hits).to_contain_text(["Neighbours"])
+    expect(hits).to_have_count(1)
+    page.get_by_role("button", name="Any chat", exact=True).click()
+    by_keyboard(page, "Anyone…")
+    expect(page.get_by_label("Find by name")).to_be_focused()
+    page.keyboard.type("Ben\n")
+    by_keyboard(page, "Dates…")
+    page.get_by_label("From").fill("2024-07-10")
+    page.get_by_label("To", exact=True).fill("2024-07-10")
+    page.reload()
+    expect(page.get_by_role("button", name="Ben Ode", exact=True)).to_be_visible()
+    expect(hits).to_contain_text([f"Book club {MARKUP}The kayak needs paint"])
+    expect(hits).to_have_count(1)
+    page.get_by_role("searchbox").fill("submarine")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Nothing was found")).to_be_visible()
