@@ -20,7 +20,7 @@ from retold.schemas.events.work import SummaryWritten
 from retold.schemas.rows import Placement
 from retold.schemas.verdicts import Assignment, Rejection
 from retold.schemas.work.actions import Action
-from retold.schemas.work.internal import Answer
+from retold.schemas.work.internal import Answer, TurnRecord
 from retold.schemas.work.memories import Memory
 from retold.schemas.work.notebooks import Cell
 from retold.schemas.work.record import Record
@@ -192,7 +192,7 @@ class Plan(Search):
     # Work memory, and what goes whole
 
     def add_record(self, versions: Sequence[Record], is_current: bool) -> None:
-        """Code, a call's arguments and a kept answer mean nothing with a hole in them, so those go whole."""
+        """Code, a call's arguments, a kept answer and a chat's steps mean nothing with holes, so those go whole."""
         last = max(versions, key=lambda record: record.version)
         setting = Setting(entities=frozenset(key for one in versions for key in getattr(one, "entity_ids", ())))
         blanks: Blanks = {}
@@ -203,7 +203,7 @@ class Plan(Search):
             return
         whole = [getattr(last, "context_id", None), last.arguments if isinstance(last, Action) else None]
         is_empty = isinstance(last, Memory) and _is_blank(blanked(last.content, blanks))
-        if (is_empty and is_current) or isinstance(last, Cell | Answer) or blanked(whole, blanks) != whole:
+        if (is_empty and is_current) or isinstance(last, Cell | Answer | TurnRecord) or blanked(whole, blanks) != whole:
             self.erased.add(last.id)
         else:
             self.records.add(last.id)

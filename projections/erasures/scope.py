@@ -69,8 +69,8 @@ def entity_scope(connection: Connection, space: str, plan: Plan) -> Scope:
 
 
 def expiry_scope(connection: Connection, space: str, expired: dict[str, int], claims: dict[str, set[str]]) -> Scope:
-    """With the text go the summaries, calls and dead letters that repeat it. Work memory is what was learned."""
-    repeating = _found(connection, space, f"{_CALLING} UNION {_FAILING} UNION {_WRITTEN_FROM}", named=expired)
+    """With the text go the summaries, calls, steps and dead letters that repeat it. Work memory is what was learned."""
+    repeating = _found(connection, space, " UNION ".join((_CALLING, _FAILING, _WRITTEN_FROM, _SHOWN)), named=expired)
     if claims:
         repeating |= _found(connection, space, f"{_CITING} AND type = 'item'", sources=claims)
         repeating |= _found(connection, space, _SUMMARISING, claims=[one for own in claims.values() for one in own])
@@ -94,6 +94,7 @@ def record_scope(connection: Connection, space: str, kind: type[Record], record_
 _SOURCES, _NAMED = "(SELECT unnest(%(sources)b::text[]))", "(SELECT unnest(%(named)b::text[]))"
 _CALLING = f"SELECT identity FROM tool_calls, unnest(identities) one WHERE space = %(space)s AND one IN {_NAMED}"
 _FAILING = f"SELECT identities[1] FROM dead_letters, unnest(identities) one WHERE space = %(space)s AND one IN {_NAMED}"
+_SHOWN = f"SELECT turn_id FROM chat_turns, unnest(erased_with) one WHERE space = %(space)s AND one IN {_NAMED}"
 _CITING = f"""SELECT source FROM claims, json_array_elements_text(origin -> 'cites') cited
               WHERE space = %(space)s AND run IS NULL AND cited IN {_SOURCES}"""
 _REPEATING = f"""{_CITING}

@@ -79,7 +79,7 @@ def _left(kind: type[Record], row: Values, cut: Cut) -> Values:
 
 
 class Work(BuiltIn):
-    name, version, inline = "work", 1, True
+    name, version, inline = "work", 2, True
     tables = tuple(records.values())
     events = (Change, MemoriesUsed)
     view_names = tuple(kind.TABLE for kind in KINDS if kind.PUBLIC)

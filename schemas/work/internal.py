@@ -1,6 +1,6 @@
-"""Records that have no view: the answers kept for retries, and what the chat's replies were written from."""
+"""Records that have no view: the answers kept for retries, and how the chat's replies came about."""
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from retold.schemas.work.record import Change, Record
 
@@ -32,3 +32,21 @@ class ReplyTrace(Record):
 class ReplyTraced(Change):
     NAME = "reply.traced"
     record: ReplyTrace
+
+
+class TurnRecord(Record):
+    """One try at answering a message of the chat. It is erased, and expires, with anything that the model was shown."""
+
+    NOUN, TABLE, KEY, PUBLIC = "turn", "chat_turns", "turn_id", False
+    INDEXES = ("source_id",)
+
+    turn_id: str = Field(description="This try")
+    source_id: str = Field(description="The hash by which events name the user's message")
+    provider_id: str = Field(description="Apart from the outcome, where erasure would take it for someone's name")
+    model_id: str = Field(description="Likewise")
+    outcome: dict[str, JsonValue] = Field(description="Its steps, artifacts and cost, or its error")
+
+
+class TurnRecorded(Change):
+    NAME = "chat_turn.recorded"
+    record: TurnRecord

@@ -22,6 +22,7 @@ from retold.schemas.events.envelope import Draft, Event, UnreadableEvent, decode
 from retold.schemas.events.messages import MessageEdited, MessagePosted
 from retold.schemas.events.work import SummaryWritten
 from retold.schemas.topics import PERMANENT, Topic
+from retold.schemas.work.internal import TurnRecorded
 from retold.streams.log.interface import Forgetting, Partition, Positions, Record, scan
 from retold.streams.runtime.settle import settle_decisions
 from retold.streams.runtime.store import Store
@@ -146,4 +147,4 @@ def _may_expire(event: Event) -> bool:
             return bool(data.sources)
         case SummaryWritten():
             return data.kind == "chat"
-    return isinstance(data, DeadLetterRecorded)
+    return isinstance(data, DeadLetterRecorded | TurnRecorded)

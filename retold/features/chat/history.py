@@ -10,6 +10,7 @@ import orjson
 from pydantic import JsonValue, ValidationError
 from pydantic_core import to_jsonable_python
 
+from retold.agents.chat.outcome import TurnOutcome
 from retold.agents.chat.results import FinishedCall
 from retold.agents.chat.shapes import ChatSender, HistoryMessage
 from retold.agents.chat.tools import Attachment, ToolOutput, Trace, possible_names, trace_of
@@ -23,6 +24,7 @@ from retold.features.operation import Call
 from retold.projections.db.database import Connection
 from retold.projections.erasures.recent import erased_since
 from retold.projections.facts.entity_ids import entities_with_keys
+from retold.projections.messages.assistant_chats import reply_to
 from retold.projections.messages.turns import calls_behind, latest_sender, logged_turns, sender_of
 from retold.projections.queues.message_queue import unread_messages
 from retold.projections.work.records import Reader
@@ -33,7 +35,7 @@ from retold.schemas.errors import Conflict, InvalidInput, RetoldError, TooLarge
 from retold.schemas.events.calls import Outcome, ToolCalled
 from retold.schemas.events.envelope import Draft
 from retold.schemas.inbound import MAX_EVENT_BYTES, event_bytes
-from retold.schemas.work.internal import ReplyTrace, ReplyTraced
+from retold.schemas.work.internal import ReplyTrace, ReplyTraced, TurnRecord, TurnRecorded
 from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.system import System
 
@@ -61,7 +63,8 @@ class TurnLog:
         self._system, self._space, self._chat, self._sender = system, space, chat, sender
         self.message_id, self._reply_id = message_id or secrets.token_hex(12), secrets.token_hex(12)
         self._calls, self._posted = 0, b""
-        self.trace = Trace(frozenset([ids.message_source(space, chat, self.message_id)]))
+        self.source = ids.message_source(space, chat, self.message_id)
+        self.trace = Trace(frozenset([self.source]))
         with system.database.connection() as connection:
             self._began = Reader(connection, space).now()
 
@@ -75,7 +78,7 @@ class TurnLog:
         if result.status is Status.ERASED:
             raise Conflict("this message, or its chat or sender at this time, has been erased, so it is not stored")
         with self._system.database.connection() as connection:
-            writer = sender_of(connection, self._space, ids.message_source(self._space, self._chat, self.message_id))
+            writer = sender_of(connection, self._space, self.source)
         if writer != ids.entity_id(self._space, self._sender.id):  # the reply would be filed as an answer to them
             raise Conflict(f"message_id {self.message_id!r} is another sender's in this chat; give a new one")
 
@@ -118,8 +121,12 @@ class TurnLog:
                 commit.audited = True
         return returned
 
+    def stored_reply(self, connection: Connection) -> tuple[str, str] | None:
+        """The id and the text of the reply that some try has given to this message."""
+        return reply_to(connection, self._space, self.source, ids.entity_id(self._space, ASSISTANT["id"]))
+
     def log_reply(self, text: str) -> str | None:
-        """Its id, if it was stored. Its role keeps every extractor from reading facts in it."""
+        """Its id, if it was stored: a message has one reply. Its role keeps extractors from reading facts in it."""
         if not text.strip():
             return None
         space, store = self._space, self._system.store
@@ -127,7 +134,7 @@ class TurnLog:
         body = self._message(self._reply_id, ASSISTANT, text[:_MAX_REPLY], self.message_id)
         with store.commit([space]) as commit:
             trace = self.trace | trace_of_names(commit.connection, space, text)
-            if erased_since(commit.connection, space, trace, self._began):
+            if erased_since(commit.connection, space, trace, self._began) or self.stored_reply(commit.connection):
                 return None
             [admission] = Intake(space).admit(commit, [Arrival("the assistant's reply", body)], keep_rejected=False)
             if admission.status is not Status.ACCEPTED:
@@ -143,6 +150,32 @@ class TurnLog:
             commit.emit(Draft(space, ids.digest(space, source, "traced"), ReplyTraced(record=record)))
         store.log.flush()
         return self._reply_id
+
+    def log_outcome(self, outcome: TurnOutcome) -> None:
+        """For reading the chat again. A failure here costs nobody their answer, and hides no other error."""
+        space, kept = self._space, outcome.fitted()
+        written = "\n".join(step.text for step in kept.steps if step.type in ("thinking", "text"))
+        reply = [ids.message_source(space, self._chat, outcome.reply_id)] if outcome.reply_id else []
+        turn_id = ids.digest(space, "chat turn", self._reply_id)
+        try:
+            with self._system.store.commit([space]) as commit:
+                trace = self.trace | trace_of_names(commit.connection, space, written) | Trace(frozenset(reply))
+                if not erased_since(commit.connection, space, trace, self._began):
+                    record = TurnRecord(
+                        stream_id=self.source,
+                        turn_id=turn_id,
+                        source_id=self.source,
+                        provider_id=kept.provider,
+                        model_id=kept.model,
+                        outcome=kept.model_dump(mode="json", exclude={"provider", "model"}),
+                        erased_with=trace.identities,
+                        version=1,
+                        created_at=commit.now,
+                        updated_at=commit.now,
+                    )
+                    commit.emit(Draft(space, turn_id, TurnRecorded(record=record)))
+        except RetoldError as error:
+            log.warning("The steps of a chat's turn were not kept: %s", error)
 
     def _message(self, message_id: str, sender: object, text: str, reply_to: str | None) -> bytes:
         event = {"chat": self._chat, "id": message_id, "sender": sender, "text": text, "reply_to": reply_to}

@@ -4,25 +4,28 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from retold.agents.chat.outcome import TurnOutcome
 from retold.agents.chat.results import TurnResults
-from retold.agents.chat.shapes import ChatReply, ChatSender, HistoryMessage
+from retold.agents.chat.shapes import ChatReply, ChatSender, ChatStep, HistoryMessage
 from retold.agents.chat.turn import ChatTurn, FirstPrompt
 from retold.features.arguments import Key
+from retold.features.chat.earlier import CHAT, turns_of
 from retold.features.chat.history import TurnLog, earlier_calls, identified, read_history, read_memory
 from retold.features.chat.own_tools import own_tools
 from retold.features.chat.tool_servers import servers_of
 from retold.features.memory.search import AllChats
-from retold.features.operation import Call, Part
+from retold.features.operation import Call
 from retold.features.work.arguments import Text
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import RetoldError
+from retold.schemas.problems import problem_of
+from retold.schemas.usage import Usage
 
-CHAT = Part("Chat")
 Provider = Annotated[Key | None, Field(description="One of RETOLD_PROVIDERS. By default, the first")]
 Blocked = Annotated[
     tuple[Key, ...],
@@ -55,7 +58,7 @@ def chat(
         Key | ChatSender, Field(description="The user's id, or an object with id and name"), _AS_TEXT
     ] = "user",
     message_id: Annotated[
-        Key | None, Field(description="Give one, and a retry does not log the message twice"), _AS_TEXT
+        Key | None, Field(description="Give one, and a retry logs neither the message nor a reply twice"), _AS_TEXT
     ] = None,
     wait: Annotated[bool, Field(description="Answer only once the facts in the message are known")] = True,
     all_chats: AllChats = False,
@@ -77,6 +80,9 @@ def chat(
         # First, or the message would find itself.
         memory, memory_trace = read_memory(system, space, person, chat, message, budget, all_chats=all_chats)
         turn_log.log_message(message)
+        unasked = TurnOutcome(steps=[], artifacts=[], provider=model.provider, model=model.name, usage=Usage(), cost=0)
+        if message_id and (before := _given_before(call, chat, turn_log, unasked)):
+            return _reply(chat, turn_log, before, wait=wait)
         turns, trace = read_history(system, space, chat, history, viewer)
         turn_log.trace |= memory_trace | trace
         toolkit = servers.toolkit(own_tools(replace(call, viewer=viewer)), blocked_servers, MAX_ATTACHED)
@@ -86,29 +92,46 @@ def chat(
         results.add_earlier(earlier_calls(system, space, chat, person, trace))
         complete = partial(caller.complete, space, "chat")
         turn = ChatTurn(prompt, complete, toolkit, turn_log, call.on_step, settings.retry_wait, results)
+
+        def outcome(**ending: Any) -> TurnOutcome:
+            shown = {"steps": turn.steps, "artifacts": results.artifacts}
+            return unasked.model_copy(update=shown | {"usage": turn.usage, "cost": caller.budget.spent} | ending)
+
         try:
             stop = turn.run(settings.chat_max_steps)
-        except RetoldError:
+        except RetoldError as error:
+            turn_log.log_outcome(outcome(error=problem_of(error)))
             if wait and settings.extractor == "local":  # a hosted one has most likely failed too
                 turn_log.await_facts()
             raise
-    reply_id = turn_log.log_reply(turn.said("text"))
+        except Exception:  # such as a client that has left
+            turn_log.log_outcome(outcome())
+            raise
+    own = outcome(stop=stop, reply_id=turn_log.log_reply(turn.said("text")))
+    overtaking = None if own.reply_id else _given_before(call, chat, turn_log, own)
+    if not overtaking:
+        turn_log.log_outcome(own)
+    return _reply(chat, turn_log, overtaking or own, wait=wait)
+
+
+def _given_before(call: Call, chat: str, turn_log: TurnLog, spent: TurnOutcome) -> TurnOutcome | None:
+    """The answer that another try has stored, with the usage and the cost of this one."""
+    with call.system.database.snapshot() as connection:
+        if not (stored := turn_log.stored_reply(connection)):
+            return None
+        (reply_id, text), kept = stored, turns_of(connection, call.space, chat, [turn_log.source]).get(turn_log.source)
+    if kept and kept.reply_id == reply_id and kept.said("text") == text:
+        return kept.model_copy(update={"usage": spent.usage, "cost": spent.cost})
+    bare = {"steps": [ChatStep(type="text", text=text)], "artifacts": [], "stop": "done", "reply_id": reply_id}
+    return spent.model_copy(update=bare)
+
+
+def _reply(chat: str, turn_log: TurnLog, outcome: TurnOutcome, *, wait: bool) -> ChatReply:
     if wait:
         turn_log.await_facts()
-    return ChatReply(
-        thinking=turn.said("thinking"),
-        conversation=turn.said("text"),
-        artifacts=results.artifacts,
-        steps=turn.steps,
-        stop=stop,
-        chat=chat,
-        message_id=turn_log.message_id,
-        reply_id=reply_id,
-        provider=model.provider,
-        model=model.name,
-        usage=turn.usage,
-        cost=caller.budget.spent,
-    )
+    said = {"thinking": outcome.said("thinking"), "conversation": outcome.said("text")}
+    shared = {name: value for name, value in outcome if name != "error"}
+    return ChatReply.model_validate(shared | said | {"chat": chat, "message_id": turn_log.message_id})
 
 
 @CHAT.route("GET /chat/options")

@@ -11,6 +11,7 @@ from tests.fakes.script import Answer, Failure, call
 from tests.retold.features.chat.rig import calling, last_said, offered, rigged
 
 MARKUP = "<img src=x onerror=alert(1)>"
+TABLE = f"| Drink | Hours |\n|---|--:|\n| tea \\| mate | {MARKUP} |"
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +25,49 @@ def send(page, text):
     page.keyboard.press("Enter")
 
 
+def speak_as(page, name):
+    page.get_by_role("group", name="Speaking as").get_by_role("button").press("Enter")
+    expect(page.get_by_label("Find by name")).to_be_focused()
+    page.keyboard.type(f"{name}\n")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_a_known_person_stops_and_tries_again_and_finds_the_chat_later(browser, rig, space):
+    rig.served.post("/v1/messages", {"text": "I live in Riga", "sender": "Ann Lee", "sender_id": "tg:7"}, space=space)
+    asked, released, model = Event(), Event(), rig.models["claude"]
+    model.says(
+        lambda _: asked.set() or (released.wait(60) and Answer(text="The first try.")),
+        Answer(text="The second try."),
+        Answer(text=""),
+    )
+    with watched(browser, rig.served.url) as page:
+        page.goto(f"/?space={space}#/chat")
+        speak_as(page, "ann lee")
+        page.get_by_role("textbox", name="Message").fill("Where do I live?")
+        page.get_by_role("button", name="Send").dblclick()
+        assert asked.wait(60)
+        page.get_by_role("button", name="Stop").press("Enter")
+        page.get_by_role("button", name="Try again").press("Enter")
+        expect(page.get_by_text("The second try.")).to_be_visible()
+        released.set()
+        send(page, "Say nothing")
+        expect(page.get_by_role("alert")).to_contain_text("The model's reply was empty")
+
+        page.get_by_role("link", name="New chat").click()
+        expect(page.get_by_text("Ask anything")).to_be_visible()
+        speak_as(page, "Bob")
+        page.get_by_role("button", name="Earlier chats").press("Enter")
+        page.get_by_role("searchbox").fill("second try")
+        page.get_by_role("link", name="Where do I live?").press("Enter")
+        said = ["Where do I live?", "The second try.", "Say nothing"]
+        expect(page.locator(".chat-user, .chat-text")).to_have_text(said)
+        expect(page.get_by_role("alert")).to_contain_text("The model's reply was empty")
+        expect(page.get_by_role("group", name="Speaking as")).to_contain_text("Ann Lee")
+
+    assert "Riga" in last_said(model.requests[0])
+    assert [person["name"] for person in rig.served.get("/v1/entities", space=space)["items"]] == ["Ann Lee"]
+
+
 def test_steps_show_as_they_come_and_then_the_answer_and_its_artifacts(browser, rig, space):
     seen, model = Event(), rig.models["claude"]
     odd = {"content": [], "bibliography": [{"title": MARKUP, "url": "javascript:alert(1)"}], "isError": True}
@@ -31,7 +75,7 @@ def test_steps_show_as_they_come_and_then_the_answer_and_its_artifacts(browser, 
         Answer(
             [call("literature__search_papers", query="caffeine"), call("odd__give", result=odd)], thinking="Search."
         ),
-        lambda asked: seen.wait(60) and Answer(text=f"**Skip** late coffee. {MARKUP}"),
+        lambda asked: seen.wait(60) and Answer(text=f"**Skip** late coffee. {MARKUP}\n{TABLE}"),
     )
     with watched(browser, rig.served.url) as page:
         page.goto(f"/?space={space}#/chat")
@@ -42,6 +86,10 @@ def test_steps_show_as_they_come_and_then_the_answer_and_its_artifacts(browser, 
         seen.set()
 
         expect(page.get_by_text(f"Skip late coffee. {MARKUP}")).to_be_visible()
+        page.reload()
+        expect(page.get_by_role("log").locator("summary")).to_contain_text(["Memory", "Thinking", "Done", "Failed"])
+        expect(page.get_by_text(f"Skip late coffee. {MARKUP}")).to_have_count(1)
+        expect(page.get_by_role("row")).to_have_text(["DrinkHours", f"tea | mate{MARKUP}"])
         listed = page.get_by_role("region", name="Bibliography")
         expect(listed.get_by_role("listitem")).to_have_count(3)
         expect(listed.get_by_role("link")).to_have_count(2)
@@ -55,16 +103,18 @@ def test_the_choices_and_the_history_are_sent_also_after_a_failure_and_a_reload(
     model.says(*[Failure(503)] * 4, Answer(text="Hello, Vera."), calling("odd__note"), Answer(text="Still here."))
     with watched(browser, rig.served.url) as page:
         page.goto(f"/?space={space}#/chat")
-        page.get_by_label("Speaking as").fill("Vera")
+        speak_as(page, "Vera")
         page.get_by_role("combobox", name="Model").select_option("openai")
         page.get_by_role("checkbox", name="literature").uncheck()
         send(page, "Good day")
+        expect(page.get_by_role("alert")).to_contain_text("Your message is kept")
+        page.reload()
         expect(page.get_by_role("alert")).to_contain_text("Your message is kept")
         page.get_by_role("button", name="Try again").click()
         expect(page.get_by_text("tokens ·")).to_be_visible()
 
         page.reload()
-        expect(page.get_by_role("log")).to_have_text("Good dayHello, Vera.")
+        expect(page.locator(".chat-user, .chat-text")).to_have_text(["Good day", "Hello, Vera."])
         send(page, "Are you there?")
         expect(page.get_by_text("Still here.")).to_be_visible()
 

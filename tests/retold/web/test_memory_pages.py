@@ -47,7 +47,7 @@ def test_a_person_is_found_and_seen_as_of_a_day_and_a_fact_opens_its_quote(visit
     page.get_by_role("slider").press("ArrowRight")
     expect(visitor.card("Facts on 2 Jun 2023")).to_be_visible()
 
-    visitor.press("Today")
+    page.get_by_role("button", name="Today", exact=True).click()
     tallinn = visitor.card("Facts").get_by_role("button", name="Tallinn")
     tallinn.press("Enter")
     expect(visitor.dialog.locator("mark")).to_have_text("we moved to Tallinn in January")
@@ -90,7 +90,7 @@ def test_facts_are_set_ended_and_rejected_and_a_bad_date_loses_nothing(visitor):
 
 
 def test_two_people_are_merged_and_parted_and_one_is_erased(visitor):
-    visitor.publish(*chat("Ann Lee: I live in Riga", "Bea Fox: I'm vegetarian", "Cal Day: hi"))
+    visitor.publish(*chat("Ann Lee: I live in Riga", "Bea Fox: I'm vegetarian", "Cal Day: hi Ann Lee"))
     page = visitor.open("people/Bea Fox")
     visitor.press("Merge…")
     page.get_by_label("The same as").select_option(index=0)
@@ -103,6 +103,9 @@ def test_two_people_are_merged_and_parted_and_one_is_erased(visitor):
     expect(visitor.card("Facts")).not_to_contain_text("vegetarian")
 
     visitor.press("Erase…")
+    expect(visitor.dialog).to_contain_text("Their profile, with 1 message, 1 fact")
+    expect(visitor.dialog).to_contain_text("in 1 message of someone else")
+    assert visitor.facts("Ann Lee") == {("city", "Riga")}
     page.get_by_label("I understand").check()
     visitor.submit("Erase for good")
     expect(page.locator("tbody a")).to_have_text(["BFBea Fox", "CDCal Day"])

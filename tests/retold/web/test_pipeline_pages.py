@@ -4,8 +4,14 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.browser import watched
 from tests.events import chat, fact, post
+from tests.fakes.anthropic_server import FakeAnthropic
+from tests.fakes.script import Answer, Failure
+from tests.product import eventually
 from tests.retold.web.scenes import record_workflow
+from tests.retold.web.visitor import Visitor
+from tests.served import Served
 
 CARS = '[predicates.car]\nrule = "one"\nphrases = ["I drive a {value}"]'
 WHATSAPP = "25/03/2024, 10:15 - Ann Lee: I live in Riga\n25/03/2024, 10:16 - Ben Ode: We stayed at the Alfama inn\n"
@@ -42,7 +48,7 @@ def test_an_empty_space_leads_to_an_upload_whose_messages_can_be_searched(visito
     expect(outcome).to_contain_text("1 new event")
     stray = json.dumps(post(1, "Di Eng", "hi", space=f"{visitor.space}-b"))
     expect(upload(visitor, "a.jsonl", stray.encode())).to_contain_text(f"1 event named the space {visitor.space}-b")
-    expect(upload(visitor, "photo.png", b"\x89PNG\r\n\x1a\n\0\0").locator(".danger")).to_contain_text("photo.png")
+    expect(upload(visitor, "photo.png", b"\x89PNG\r\n\x1a\n\0\0").locator(".danger").last).to_contain_text("photo.png")
     assert visitor.facts("Ann Lee") == {("city", "Riga")}
 
     page.get_by_role("link", name="Search").click()
@@ -127,3 +133,39 @@ def test_a_workflow_shows_its_parts_and_gives_a_report(visitor):
         visitor.submit("Download")
     assert download.value.suggested_filename == "Choose a database.json"
     assert json.loads(download.value.path().read_text())["workflow"]["workflow_id"] == workflow_id
+
+
+def test_a_failed_run_a_limit_on_cost_and_an_outage_say_so(browser, retold):
+    retold.ingest(*chat("Ann Lee: I live in Riga", "Ben Ode: I keep bees"))
+    with FakeAnthropic(respond=lambda _: Answer(stop="refusal")) as model:
+        retold.use_model(model)
+        retold.environment |= {"RETOLD_EXTRACTOR": "claude", "RETOLD_WINDOW_WAIT": "0"}
+        with Served(retold) as server, watched(browser, server.url, refusals=[409]) as page:
+            visitor = Visitor(page, server, "default")
+            visitor.open("runs")
+            visitor.press("Start a run")
+            page.get_by_label("Most to spend").fill("0.000001")
+            page.keyboard.press("Enter")
+            expect(visitor.dialog.get_by_role("alert")).to_contain_text("would cost more than “Most to spend” allows")
+            page.get_by_label("Most to spend").fill("")
+            page.keyboard.press("Enter")
+            expect(visitor.dialog.get_by_role("alert")).to_contain_text("on the Status page")
+            page.keyboard.press("Escape")
+            expect(page.locator("tbody .badge")).to_have_text(["Live", "Failed"])
+            visitor.open(f"runs/{visitor.get('/runs')['items'][1]['run']}")
+            expect(page.get_by_text("This run has failed")).to_be_visible()
+            expect(page.get_by_role("button", name="Promote")).to_have_count(0)
+            visitor.press("Remove…")
+            visitor.submit("Remove it")
+            expect(page.locator("tbody .badge")).to_have_text(["Live"])
+
+            visitor.open("import")
+            outcome = upload(visitor, "Trip.txt", WHATSAPP.encode())
+            expect(outcome.locator(".danger")).to_contain_text("could read none of the messages")
+            model.respond = lambda _: Failure(401)
+            visitor.send("/dead-letters/discard")
+            visitor.send("/events", [post(9, "Ann Lee", "I moved to Porto")])
+            eventually(lambda: visitor.get("/status")["paused"])
+            outcome.get_by_role("link", name="See the reasons").click()
+            expect(page.get_by_text("Extraction waits: claude answered 401")).to_be_visible()
+            expect(visitor.card("Dead letters")).to_contain_text("work is held up")

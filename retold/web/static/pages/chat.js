@@ -2,16 +2,20 @@
 
 import { ApiError, get, getAll } from "../api.js";
 import { fill, h, stylesheet } from "../dom.js";
+import { number } from "../format.js";
 import { href } from "../router.js";
 import { may } from "../session.js";
+import { button } from "../ui/forms.js";
 import { pageHeader } from "../ui/parts.js";
 import { empty, explanation } from "../ui/states.js";
 import { choices } from "./chat/choices.js";
+import { showEarlierChats } from "./chat/earlier.js";
 import { stream } from "./chat/stream.js";
-import { assistantTurn, loggedTurn, userTurn } from "./chat/turns.js";
+import { assistantTurn, bareReply, userTurn } from "./chat/turns.js";
 
 const HELP = "The assistant knows what the memory holds, and remembers what you tell it.";
 const MOST_HISTORY = 200;
+const MOST_SHOWN = 2000;
 
 const randomId = () => crypto.getRandomValues(new Uint32Array(1))[0].toString(36);
 const newChat = () => `chat-${new Date().toISOString().slice(0, 10)}-${randomId()}`;
@@ -25,33 +29,37 @@ function unusable(options) {
 export default async function chatPage({ id, signal }) {
   const [options, logged] = await Promise.all([
     get("/chat/options", {}, signal),
-    id ? getAll("/messages", { chat: id }, signal) : { items: [] },
+    id ? getAll("/chat/messages", { chat: id }, signal, MOST_SHOWN) : { items: [] },
     stylesheet("chat"),
   ]);
-  const obstacle = unusable(options);
-  if (obstacle) return [pageHeader("Chat", HELP), obstacle];
-
   const chat = id ?? newChat();
-  const earlier = logged.items.filter((each) => each.text && each.role !== "system");
-  const said = earlier.map((each) => ({ role: each.role, content: each.text }));
-  const chosen = choices(options);
+  const earlier = logged.items.filter((each) => each.role !== "system");
+  const finder = button("Earlier chats", () => showEarlierChats(chat));
+  const obstacle = unusable(options);
+  const said = earlier.filter((each) => each.text).map(({ id, role, text }) => ({ id, role, content: text }));
+  const last = earlier.findLast((each) => each.role === "user");
+  const chosen = choices(options, last && { id: last.sender_id, name: last.sender });
   const welcome = empty("Ask anything", "Tell it something about yourself, and it will know in the next chat.");
-  const turns = h("div.chat-turns", { role: "log", "aria-label": "Conversation" }, earlier.map(loggedTurn));
+  const turns = h("div.chat-turns", { role: "log", "aria-label": "Conversation" });
   const input = h("textarea", { rows: 1, maxlength: 100000, placeholder: "Write a message", "aria-label": "Message" });
   const send = h("button.button.primary", "Send");
   let running = null;
 
-  async function ask(message, messageId, turn) {
+  /** Another try has the message's id and its sender, so that nothing is stored twice. */
+  async function ask(question, turn) {
     running = new AbortController();
     fill(send, "Stop");
     turn.begin();
-    const body = { message, message_id: messageId, history: said.slice(-MOST_HISTORY), chat, ...chosen.values() };
+    const before = said.slice(0, said.findIndex((each) => each.id === question.message_id));
+    const history = before.slice(-MOST_HISTORY).map(({ role, content }) => ({ role, content }));
+    const retry = () => running || ask(question, turn);
     try {
+      const body = { ...chosen.values(), ...question, history, chat };
       const reply = await stream(body, AbortSignal.any([signal, running.signal]), (step) => following(turn.add, step));
-      said.push({ role: "user", content: message }, { role: "assistant", content: reply.conversation });
-      following(turn.end, reply);
+      if (reply.conversation) said.push({ role: "assistant", content: reply.conversation });
+      following(turn.end, reply, retry);
     } catch (error) {
-      following(turn.fail, error, () => running || ask(message, messageId, turn));
+      following(turn.fail, error, retry);
     } finally {
       running = null;
       fill(send, "Send");
@@ -61,28 +69,48 @@ export default async function chatPage({ id, signal }) {
   function submit() {
     const message = input.value.trim();
     if (!message || running) return;
-    const turn = assistantTurn();
+    const [turn, question] = [assistantTurn(), { message, message_id: randomId() + randomId(), sender: chosen.values().sender }];
     input.value = "";
     welcome.remove();
+    turns.querySelectorAll(".chat-retry").forEach((each) => each.remove()); // its answer would come out of order
     turns.append(userTurn(message), turn.element);
+    said.push({ id: question.message_id, role: "user", content: message });
     history.replaceState(null, "", href("chat", chat)); // so that a reload finds this chat
-    ask(message, randomId() + randomId(), turn);
+    ask(question, turn);
     scrollTo(0, document.documentElement.scrollHeight);
   }
 
+  const drawnAsSteps = new Set(earlier.map((each) => each.turn?.reply_id));
+  const hasSeveral = new Set(earlier.filter((each) => each.role === "user").map((each) => each.sender_id)).size > 1;
+
+  function drawLogged(message) {
+    const { id, role, text, sender, sender_id, turn: outcome } = message;
+    if (role !== "user") return !drawnAsSteps.has(id) && bareReply(text);
+    const [turn, isLast] = [assistantTurn(), message === earlier.at(-1) && !logged.next_cursor];
+    const question = { message: text, message_id: id, sender: { id: sender_id, name: sender } };
+    const retry = isLast && text && !obstacle && (() => running || ask(question, turn));
+    if (outcome) turn.end(outcome, retry);
+    else if (isLast) turn.unknown(retry);
+    return [hasSeveral && h("small.muted.chat-speaker", sender), userTurn(text), (outcome || isLast) && turn.element];
+  }
+
+  fill(turns, earlier.map(drawLogged));
+  if (obstacle) return [pageHeader("Chat", HELP, finder), obstacle, turns];
   input.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     submit();
   });
-  send.addEventListener("click", () => (running ? running.abort() : submit()));
+  // `detail` counts the clicks in a row: the second of a double click must not stop what the first began.
+  send.addEventListener("click", ({ detail }) => detail > 1 || (running ? running.abort() : submit()));
   requestAnimationFrame(() => {
     input.focus();
     if (earlier.length) scrollTo(0, document.documentElement.scrollHeight);
   });
+  const cut = logged.next_cursor && h("p.notice.warn", `Only its first ${number(MOST_SHOWN)} messages are shown. Begin a new chat.`);
   return [
-    pageHeader("Chat", HELP, h("a.button", { href: href("chat", newChat()) }, "New chat")),
-    h("div.chat-page", chosen.element, !earlier.length && welcome, turns, h("div.chat-composer", input, send)),
+    pageHeader("Chat", HELP, finder, h("a.button", { href: href("chat", newChat()) }, "New chat")),
+    h("div.chat-page", chosen.element, !earlier.length && welcome, turns, cut, h("div.chat-composer", input, send)),
   ];
 }
 

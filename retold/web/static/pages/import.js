@@ -46,7 +46,7 @@ const deadLettersLink = () => h("a.button", { href: href("status") }, "See the r
 function summary(done) {
   const { accepted, duplicates, rejected, erased, failed, cost, waiting, paused, skipped, failures, warnings } = done;
   const counts = [
-    `${count(accepted, "new event")}`,
+    accepted + duplicates ? count(accepted, "new event") : "Nothing was imported",
     duplicates && `${number(duplicates)} known already`,
     erased && `${number(erased)} erased before`,
     rejected && `${number(rejected)} rejected`,
@@ -58,7 +58,7 @@ function summary(done) {
   const tone = !isIn ? "danger" : rejected || failed || failures.length || paused ? "warn" : "good";
   const left = Object.entries(skipped).map(([reason, total]) => `${reason} (${number(total)})`);
   return [
-    h("p.notice", { class: tone }, !isIn && "Nothing was imported: ", `${counts.filter(Boolean).join(", ")}.`),
+    h("p.notice", { class: tone }, `${counts.filter(Boolean).join(", ")}.`),
     Object.entries(done.other_spaces).map(elsewhere),
     failures.map((text) => h("p.notice.danger", sentence(text))),
     [paused, ...warnings].filter(Boolean).map((text) => h("p.notice.warn", sentence(text))),

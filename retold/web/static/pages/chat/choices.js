@@ -3,6 +3,7 @@
 import { h } from "../../dom.js";
 import { session } from "../../session.js";
 import { checkbox, field, select } from "../../ui/forms.js";
+import { speakerField } from "./speaker.js";
 
 function kept(key) {
   try {
@@ -12,23 +13,26 @@ function kept(key) {
   }
 }
 
-export function choices({ providers, servers }) {
+/** A chat goes on with its `lastSender`. */
+export function choices({ providers, servers }, lastSender) {
   const key = `retold-chat:${session.space}`;
   const before = kept(key);
-  const sender = h("input", { value: before.sender ?? "user", maxlength: 256, autocomplete: "off" });
+  const keep = () => localStorage.setItem(key, JSON.stringify(values()));
+  const { sender: usual = "user" } = before;
+  const sender = speakerField(lastSender ?? (usual.id ? usual : { id: usual, name: usual }), keep);
   const provider = select({}, providers.map((each) => [each, each]), before.model_provider);
   const boxes = servers.map((name) => checkbox(name, { value: name, checked: !before.blocked_servers?.includes(name) }));
   const allChats = checkbox("All chats, other people's too", { checked: before.all_chats === true });
   const values = () => ({
-    sender: sender.value.trim() || "user",
+    sender: sender.value(),
     model_provider: provider.value,
     blocked_servers: servers.filter((_, index) => !boxes[index].control.checked),
     all_chats: allChats.control.checked,
   });
   const element = h(
     "div.card.chat-choices",
-    { onchange: () => localStorage.setItem(key, JSON.stringify(values())) },
-    field("Speaking as", sender),
+    { onchange: keep },
+    sender.element,
     field("Model", provider),
     h("div.field", { role: "group", "aria-label": "Tools" }, h("span", "Tools"), h("div.row", boxes)),
     h("div.field", { role: "group", "aria-label": "Memory" }, h("span", "Memory"), h("div.row", allChats)),

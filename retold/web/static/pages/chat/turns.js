@@ -3,13 +3,16 @@
 import { fill, h } from "../../dom.js";
 import { count, dollars, words } from "../../format.js";
 import { badge } from "../../ui/parts.js";
-import { explanation } from "../../ui/states.js";
+import { explanation, sentence } from "../../ui/states.js";
 import { artifact } from "./artifacts.js";
 import { prose } from "./prose.js";
 
-export const userTurn = (text) => h("p.chat-user.prose", text);
+const gone = () => h("i.muted", "This message was deleted, or its text has expired.");
 
-export const loggedTurn = ({ role, text }) => (role === "user" ? userTurn(text) : h("div.chat-assistant", prose(text)));
+export const userTurn = (text) => h("p.chat-user.prose", { dir: "auto" }, text ?? gone());
+
+/** A reply whose steps are not kept. */
+export const bareReply = (text) => h("div.chat-assistant", text === null ? gone() : prose(text));
 
 const folded = (summary, ...content) => h("details.chat-step", h("summary", summary), h("div.stack.tight", content));
 
@@ -34,30 +37,51 @@ export function assistantTurn() {
     memory: (step) => folded("Memory shown to the model", h("pre", step.text)),
     thinking: (step) => folded("Thinking", h("p.prose.muted", step.text)),
     text: (step) => prose(step.text),
-    notice: (step) => h(step.is_error ? "p.notice.warn" : "p.muted.small", step.text),
+    notice: (step) => h(step.is_error ? "p.notice.warn" : "p.muted.small", sentence(step.text)),
     tool_call: (step) => calls.set(step.call_id, toolCall(step)).get(step.call_id).element,
     tool_result: (step) => calls.get(step.call_id).settle(step),
   };
+  let seen = [];
+
+  function add(step) {
+    seen.push(step);
+    steps.append(shown[step.type]?.(step) ?? "");
+  }
+
+  function unanswered(cause, tone, retry) {
+    const again = retry && h("button.button.small.chat-retry", { onclick: retry }, "Try again");
+    calls.forEach((call) => call.drop());
+    return h("div.notice.row.apart", { class: tone, role: "alert" }, h("span", cause), again);
+  }
+
   return {
     element: h("div.chat-assistant", steps, ending),
+    add,
     begin() {
+      seen = [];
       fill(steps);
       fill(ending, h("div.row.muted", { role: "status" }, h("span.spinner"), "Working…"));
     },
-    add(step) {
-      steps.append(shown[step.type]?.(step) ?? "");
-    },
-    end(reply) {
-      const tokens = Object.values(reply.usage).reduce((sum, each) => sum + each, 0);
-      const account = [reply.model, count(tokens, "token"), dollars(reply.cost)].join(" · ");
-      fill(ending, reply.artifacts.map(artifact), h("small.muted", account));
+    /** From a reply, or from a turn as it was kept. An earlier try may have answered with other steps than were shown. */
+    end(outcome, retry) {
+      if (JSON.stringify(seen) !== JSON.stringify(outcome.steps)) {
+        fill(steps);
+        outcome.steps.forEach(add);
+      }
+      const tokens = Object.values(outcome.usage).reduce((sum, each) => sum + each, 0);
+      const account = [outcome.model, count(tokens, "token"), dollars(outcome.cost)].join(" · ");
+      const isEmpty = !outcome.steps.some(({ type }) => type === "text");
+      const trouble = outcome.error
+        ? unanswered(sentence(outcome.error.detail), "danger", retry)
+        : outcome.stop
+          ? isEmpty && unanswered("The model's reply was empty.", "warn", retry)
+          : unanswered("Stopped.", null, retry);
+      fill(ending, outcome.artifacts.map(artifact), trouble, tokens > 0 && h("small.muted", account));
     },
     fail(error, retry) {
       const stopped = error.name === "AbortError";
-      const again = h("button.button.small", { onclick: retry }, "Try again");
-      const cause = h("span", stopped ? "Stopped." : explanation(error));
-      calls.forEach((call) => call.drop());
-      fill(ending, h("div.notice.row.apart", { class: !stopped && "danger", role: "alert" }, cause, again));
+      fill(ending, unanswered(stopped ? "Stopped." : explanation(error), !stopped && "danger", retry));
     },
+    unknown: (retry) => fill(ending, unanswered("No answer has been stored.", null, retry)),
   };
 }

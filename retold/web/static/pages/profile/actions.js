@@ -2,7 +2,6 @@
 
 import { path, post } from "../../api.js";
 import { h } from "../../dom.js";
-import { count, moment } from "../../format.js";
 import { addFact, corrected } from "../../memory/corrections.js";
 import { entityPicker } from "../../memory/picker.js";
 import { go, href } from "../../router.js";
@@ -11,6 +10,7 @@ import { formDialog } from "../../ui/dialogs.js";
 import { button, field } from "../../ui/forms.js";
 import { icon } from "../../ui/icons.js";
 import { toast } from "../../ui/states.js";
+import { erase } from "./erase.js";
 
 async function merge({ entity_id, name, kind }) {
   formDialog({
@@ -33,23 +33,6 @@ function confirm({ entity_id, name }) {
     fields: field("Name", h("input", { name: "name", value: name, required: true, maxlength: 1000 })),
     submit: "Confirm",
     act: (values) => corrected(path`/entities/${entity_id}/confirm`, values.name === name ? {} : values, "Confirmed."),
-  });
-}
-
-function erase({ entity_id, name }) {
-  formDialog({
-    title: `Erase ${name}`,
-    text: `This erases all that ${name} sent, all facts and relations about them, and the messages that those quote.
-      It cannot be undone, and importing the same file again will not bring them back.`,
-    fields: h("label.check", h("input", { type: "checkbox", required: true }), "I understand that this is for good"),
-    submit: "Erase for good",
-    danger: true,
-    act: async () => {
-      const { messages, bytes_dropped_by: by } = await post("/erase", { entity: entity_id });
-      const later = Date.parse(by) > Date.now() + 60_000 ? ` The log drops the last bytes by ${moment(by)}.` : "";
-      toast(`Erased, with ${count(messages, "message")}.${later}`);
-      go(href("people"));
-    },
   });
 }
 
