@@ -150,6 +150,7 @@ def test_a_new_value_touches_only_the_fact_that_was_opened_and_search_keeps_to_i
     expect(page.get_by_label("Find by name")).to_be_focused()
     page.keyboard.type("Ben\n")
     expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page.get_by_role("dialog")).to_have_count(0)
     by_keyboard(page, "Dates…")
     page.get_by_label("From").fill("2024-07-10")
     page.get_by_label("To", exact=True).fill("2024-07-10")
