@@ -20,6 +20,7 @@ class Chat(Frozen):
     first_sent_at: datetime
     last_sent_at: datetime
     title: str | None = None
+    sender_names: tuple[str, ...] = ()  # up to three from its first messages, to know a chat with no title by
 
 
 class Message(Frozen):
@@ -41,10 +42,16 @@ class Message(Frozen):
 def chats(
     connection: Connection, space: str, after: str, limit: int, search: str | None = None, among: Sequence[str] = ()
 ) -> list[Chat]:
-    """`search` is a part of the title or of the id."""
-    query = f"""SELECT to_json(c)::text FROM retold.chats c WHERE space = %(space)s AND chat > %(after)s
+    """`search` is a part of the title, of the id or of `sender_names`."""
+    names = """ARRAY(SELECT name FROM (
+                   SELECT sender ->> 'name' AS name FROM messages WHERE space = v.space AND chat = v.chat
+                   AND header_revision IS NOT NULL AND deleted_at IS NULL ORDER BY sent_at, seq LIMIT 100) first
+               WHERE name IS NOT NULL GROUP BY name ORDER BY count(*) DESC, name LIMIT 3)"""
+    known_by = "concat_ws(' ', title, chat, array_to_string(sender_names, ', '))"
+    query = f"""SELECT to_json(c)::text FROM (SELECT *, {names} AS sender_names FROM retold.chats v) c
+                WHERE space = %(space)s AND chat > %(after)s
                 {"AND chat = ANY (%(among)s)" if among else ""}
-                {"AND strpos(lower(concat_ws(' ', title, chat)), lower(%(search)s)) > 0" if search else ""}
+                {f"AND strpos(lower({known_by}), lower(%(search)s)) > 0" if search else ""}
                 ORDER BY chat LIMIT %(limit)s"""
     asked = {"space": space, "after": after, "limit": limit, "search": search, "among": list(among)}
     return [Chat.model_validate_json(body) for (body,) in connection.execute(query, asked)]

@@ -192,7 +192,7 @@ def get_conversation(
 @MESSAGES.route("GET /chats")
 def list_chats(
     call: Call,
-    search: Annotated[str | None, Field(max_length=1000, description="A part of a title or of an id")] = None,
+    search: Annotated[str | None, Field(max_length=1000, description="A part of a title, an id or a name")] = None,
     *,
     chats: Annotated[Sequence[Key], Field(max_length=100, description="Only those with these ids")] = (),
     cursor: Cursor | None = None,

@@ -49,6 +49,7 @@ def test_a_known_person_stops_and_tries_again_and_finds_the_chat_later(browser, 
         page.get_by_role("button", name="Stop").press("Enter")
         page.get_by_role("button", name="Try again").press("Enter")
         expect(page.get_by_text("The second try.")).to_be_visible()
+        expect(page.get_by_text("tokens ·")).to_be_visible()
         released.set()
         send(page, "Say nothing")
         expect(page.get_by_role("alert")).to_contain_text("The model's reply was empty")

@@ -54,7 +54,8 @@ def test_an_empty_space_leads_to_an_upload_whose_messages_can_be_searched(visito
     page.get_by_role("link", name="Search").click()
     expect(page.get_by_placeholder("A question")).to_be_focused()
     page.keyboard.type("Alfama\n")
-    visitor.press("We stayed at the Alfama inn")
+    visitor.press("We stayed at the Alfama inn", visitor.card("Messages"))
+    expect(visitor.dialog).to_contain_text("In Ann Lee, Ben Ode")
     expect(visitor.dialog).to_contain_text("I live in Riga")
 
 

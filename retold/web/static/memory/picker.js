@@ -7,7 +7,7 @@ import { formDialog } from "../ui/dialogs.js";
 import { button, debounced, field } from "../ui/forms.js";
 import { icon } from "../ui/icons.js";
 import { tell } from "../ui/states.js";
-import { chatTitles } from "./chats.js";
+import { chatTitle, chatTitles } from "./chats.js";
 
 const detailed = (...parts) => parts.filter(Boolean).join(" · ");
 
@@ -55,9 +55,9 @@ export const entityPicker = (label, { kind, except } = {}) =>
 const chatPicker = (label) =>
   picker("chat", label, async (search) => {
     const { items } = await get("/chats", { search, limit: 50 });
-    return items.map(({ chat, title, messages, last_sent_at: last }) => [
-      chat,
-      detailed(title ?? chat, count(messages, "message"), date(last)),
+    return items.map((each) => [
+      each.chat,
+      detailed(chatTitle(each), count(each.messages, "message"), date(each.last_sent_at)),
     ]);
   });
 
