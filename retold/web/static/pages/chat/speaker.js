@@ -6,11 +6,14 @@ import { entityLabel, picker } from "../../memory/picker.js";
 import { formDialog } from "../../ui/dialogs.js";
 import { button } from "../../ui/forms.js";
 
+const ASSISTANT = "retold:assistant";
+
 const isCalled = (person, name) => person.name.toLowerCase() === name.toLowerCase();
 
 /** Someone who was only mentioned has no id yet. Writing under their name takes their profile over. */
 async function people(search) {
-  const { items } = await get("/entities", { search, kind: "person", limit: 50 });
+  const found = await get("/entities", { search, kind: "person", limit: 50 });
+  const items = found.items.filter((each) => each.producer_id !== ASSISTANT);
   const known = items.map((each) => [{ id: each.producer_id ?? each.name, name: each.name }, entityLabel(each)]);
   const isNew = search && !items.some((each) => isCalled(each, search));
   const all = isNew ? [...known, [{ id: search, name: search }, `Someone new: ${search}`]] : known;
