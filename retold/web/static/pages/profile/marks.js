@@ -25,7 +25,7 @@ function mark(topic, items, start, end) {
     start,
     end,
     isMark: true,
-    text: first === last ? first.text : several,
+    text: `${timeOf(first) < start ? `← ${first.date.slice(0, 4)}: ` : ""}${first === last ? first.text : several}`,
     period: [...new Set([date(first.date), date(last.date)])].join(" – "),
     open: first === last ? () => showItem(first.item_id) : showAll,
   };
