@@ -16,7 +16,10 @@ export const dateField = (label, name, ifEmpty = FOR_TODAY, value = null) =>
   field(label, h("input", { name, value, autocomplete: "off" }), `${capitalised(DATE_FORMS)}. ${ifEmpty}`);
 
 const valueField = (value) =>
-  field("Value", h("input", { name: "value", value, required: true, maxlength: 1000, autocomplete: "off", autofocus: !!value }));
+  field(
+    "Value",
+    h("input", { name: "value", value, required: true, maxlength: 1000, autocomplete: "off", autofocus: !!value }),
+  );
 
 const quoted = (facts) => facts.map(({ value }) => `“${valueText(value)}”`).join(", ");
 
@@ -47,7 +50,10 @@ export async function addFact({ entity_id, name, facts }) {
 
   const also = checkbox("Keep the current value too", { name: "also", onchange });
   const slots = Object.keys(predicates).filter((each) => predicates[each].rule !== "item");
-  const predicate = select({ name: "predicate", onchange, autofocus: true }, slots.map((each) => [each, words(each)]));
+  const predicate = select(
+    { name: "predicate", onchange, autofocus: true },
+    slots.map((each) => [each, words(each)]),
+  );
   onchange();
   formDialog({
     title: `Add a fact about ${name}`,
@@ -85,7 +91,10 @@ export async function newValue(fact, holds) {
     submit: "Save",
     act({ why, ...values }) {
       if (why !== "changed") return corrected(path`/facts/${id}/replace`, values, "Replaced.");
-      if (values.value === fact.value) throw new ApiError({ detail: "That is the value that it has. To correct only its date, choose “It was wrong”." });
+      if (values.value === fact.value)
+        throw new ApiError({
+          detail: "That is the value that it has. To correct only its date, choose “It was wrong”.",
+        });
       return corrected("/facts", { ...values, entity, predicate, ends: id }, "Saved.");
     },
   });

@@ -31,7 +31,9 @@ export function itemRow(item, whose) {
     whose && item.entity_name,
     kindText(item.predicate),
     item.key,
-    ...propertiesOf(item).flatMap(([name, value]) => (value === item.key ? [] : `${words(name).toLowerCase()} ${value}`)),
+    ...propertiesOf(item).flatMap(([name, value]) =>
+      value === item.key ? [] : `${words(name).toLowerCase()} ${value}`,
+    ),
     dateText(item) || `said ${date(item.last_said_at)}`,
   ];
   return h(
@@ -45,12 +47,16 @@ export function itemRow(item, whose) {
 async function correct(item) {
   const { predicates } = await get("/ontology");
   const names = Object.keys(predicates[item.predicate]?.properties ?? {});
-  const property = (name) => field(words(name), h("input", { name: `properties.${name}`, value: item.properties[name] }));
+  const property = (name) =>
+    field(words(name), h("input", { name: `properties.${name}`, value: item.properties[name] }));
   formDialog({
     title: `Correct this ${kindText(item.predicate).toLowerCase()}`,
     text: "What you change outlives any reprocessing. The quote stays as it was said.",
     fields: [
-      field("Text", h("textarea", { name: "text", rows: 3, required: true, maxlength: 1000, autofocus: true }, item.text)),
+      field(
+        "Text",
+        h("textarea", { name: "text", rows: 3, required: true, maxlength: 1000, autofocus: true }, item.text),
+      ),
       dateField("Date", "date", "Leave it empty to keep the date that it has.", item.date),
       names.map(property),
     ],
@@ -59,7 +65,9 @@ async function correct(item) {
       const given = names.map((name) => [name, values[`properties.${name}`]]);
       const properties = given.filter(([name, value]) => value && value !== String(item.properties[name]));
       const changes = Object.fromEntries(
-        ["text", "date"].filter((name) => values[name] && values[name] !== item[name]).map((name) => [name, values[name]]),
+        ["text", "date"]
+          .filter((name) => values[name] && values[name] !== item[name])
+          .map((name) => [name, values[name]]),
       );
       if (properties.length) changes.properties = Object.fromEntries(properties);
       if (!Object.keys(changes).length) throw new ApiError({ detail: "You have changed nothing yet." });
@@ -85,7 +93,8 @@ function changes(item) {
     button(label, () => corrected(path`/items/${item.item_id}`, { status }, `It is ${status} now.`));
   return h(
     "div.row",
-    open && (item.is_open ? closed.map((each) => become(each, VERBS[each] ?? `Mark as ${each}`)) : become(open, "Reopen")),
+    open &&
+      (item.is_open ? closed.map((each) => become(each, VERBS[each] ?? `Mark as ${each}`)) : become(open, "Reopen")),
     button("Correct…", () => correct(item)),
     button("Forget…", () => forget(item), "danger"),
   );
@@ -121,7 +130,11 @@ export const showItem = (id) =>
         sourceText(item.source) && badge(sourceText(item.source)),
       ),
     );
-    const history = h("section.stack.tight", h("h3.eyebrow", "History"), h("ol.plain.stack.tight", item.history.map(state)));
+    const history = h(
+      "section.stack.tight",
+      h("h3.eyebrow", "History"),
+      h("ol.plain.stack.tight", item.history.map(state)),
+    );
     const content = h(
       "div.stack.explanation",
       about,

@@ -15,7 +15,13 @@ const ANY = "any";
 
 async function listed(title, query, signal) {
   const item = (each) => itemRow(each, true);
-  const list = await pagedList({ route: "/items", query: { limit: 20, ...query }, signal, container: h("div.facts"), item });
+  const list = await pagedList({
+    route: "/items",
+    query: { limit: 20, ...query },
+    signal,
+    container: h("div.facts"),
+    item,
+  });
   return list && card(title, list);
 }
 
@@ -33,7 +39,10 @@ export default async function agenda({ query, signal }) {
     const filters = { entity, predicate, status };
     const parts =
       status === "open"
-        ? [listed("Coming, or with no date", { ...filters, overdue: false }, signal), listed("Overdue", { ...filters, overdue: true }, signal)]
+        ? [
+            listed("Coming, or with no date", { ...filters, overdue: false }, signal),
+            listed("Overdue", { ...filters, overdue: true }, signal),
+          ]
         : [listed("By date", filters, signal)];
     const cards = (await Promise.all(parts)).filter(Boolean);
     if (cards.length) return h("div.columns.unequal", cards);
@@ -46,7 +55,11 @@ export default async function agenda({ query, signal }) {
     "form.toolbar",
     { onchange: view.update },
     person,
-    select({ name: "predicate", "aria-label": "Kind" }, [["", "All kinds"], ...kinds.map((each) => [each, kindText(each)])], query.predicate),
+    select(
+      { name: "predicate", "aria-label": "Kind" },
+      [["", "All kinds"], ...kinds.map((each) => [each, kindText(each)])],
+      query.predicate,
+    ),
     select({ name: "status", "aria-label": "Status" }, statuses, query.status),
   );
   await view.update();

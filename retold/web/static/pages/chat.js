@@ -50,7 +50,10 @@ export default async function chatPage({ id, signal }) {
     running = new AbortController();
     fill(send, "Stop");
     turn.begin();
-    const before = said.slice(0, said.findIndex((each) => each.id === question.message_id));
+    const before = said.slice(
+      0,
+      said.findIndex((each) => each.id === question.message_id),
+    );
     const history = before.slice(-MOST_HISTORY).map(({ role, content }) => ({ role, content }));
     const retry = () => running || ask(question, turn);
     try {
@@ -69,7 +72,10 @@ export default async function chatPage({ id, signal }) {
   function submit() {
     const message = input.value.trim();
     if (!message || running) return;
-    const [turn, question] = [assistantTurn(), { message, message_id: randomId() + randomId(), sender: chosen.values().sender }];
+    const [turn, question] = [
+      assistantTurn(),
+      { message, message_id: randomId() + randomId(), sender: chosen.values().sender },
+    ];
     input.value = "";
     welcome.remove();
     turns.querySelectorAll(".chat-retry").forEach((each) => each.remove()); // its answer would come out of order
@@ -107,7 +113,9 @@ export default async function chatPage({ id, signal }) {
     input.focus();
     if (earlier.length) scrollTo(0, document.documentElement.scrollHeight);
   });
-  const cut = logged.next_cursor && h("p.notice.warn", `Only its first ${number(MOST_SHOWN)} messages are shown. Begin a new chat.`);
+  const cut =
+    logged.next_cursor &&
+    h("p.notice.warn", `Only its first ${number(MOST_SHOWN)} messages are shown. Begin a new chat.`);
   return [
     pageHeader("Chat", HELP, finder, h("a.button", { href: href("chat", newChat()) }, "New chat")),
     h("div.chat-page", chosen.element, !earlier.length && welcome, turns, cut, h("div.chat-composer", input, send)),

@@ -59,7 +59,8 @@ export default async function diff({ id, signal }) {
   const run = runs.find((each) => [each.run, each.name].includes(id)) ?? { run: id };
   const title = `Compare ${run.name ?? run.run}`;
   const reasons = h("a.button", { href: href("status") }, "See the reasons");
-  if (run.status === "live") return [back, pageHeader(title), empty("This run is live", "The memory shows what it found.")];
+  if (run.status === "live")
+    return [back, pageHeader(title), empty("This run is live", "The memory shows what it found.")];
   if (run.all_failed && run.run !== "initial") {
     const text = `It could read none of its ${count(run.failed, "message")}, so there is nothing to compare or to promote.`;
     return [back, pageHeader(title), empty("This run has failed", text, reasons, removeButton(run))];

@@ -89,10 +89,7 @@ export default async function graph({ id, query, signal }) {
     checkbox("Past ones too", { name: "past", checked: !!query.past }),
   );
   const header = focus
-    ? [
-        back,
-        pageHeader(`Around ${focus.name}`, null, h("a.button", { href: href("people", id) }, "Open the profile")),
-      ]
+    ? [back, pageHeader(`Around ${focus.name}`, null, h("a.button", { href: href("people", id) }, "Open the profile"))]
     : pageHeader("Graph", "Choose a person to focus on them, or a relation to see its quotes.");
   return [header, form, draw()];
 }

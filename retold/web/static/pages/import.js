@@ -63,7 +63,11 @@ function summary(done) {
     failures.map((text) => h("p.notice.danger", sentence(text))),
     [paused, ...warnings].filter(Boolean).map((text) => h("p.notice.warn", sentence(text))),
     left.length > 0 && h("p.small.muted", `Skipped: ${left.join(", ")}`),
-    h("div.row", isIn && h("a.button", { href: href("people") }, "See the people"), rejected + failed > 0 && deadLettersLink()),
+    h(
+      "div.row",
+      isIn && h("a.button", { href: href("people") }, "See the people"),
+      rejected + failed > 0 && deadLettersLink(),
+    ),
   ];
 }
 
@@ -121,7 +125,8 @@ export default async function importPage() {
   async function onsubmit(event) {
     event.preventDefault();
     const [queue, choices] = [[...files.files], valuesOf(form)];
-    if (!queue.length) return fill(hint, last ? "The import is under way. Choose another file to add it." : "Choose a file first.");
+    if (!queue.length)
+      return fill(hint, last ? "The import is under way. Choose another file to add it." : "Choose a file first.");
     files.value = "";
     onchange();
     const imports = queue.map((file) => (last = importFile(file, choices, results, last)));
@@ -143,7 +148,11 @@ export default async function importPage() {
       field("Format", detected("format", FORMATS)),
       field("Dates", detected("date_order", DATE_ORDERS)),
       field("Name of the chat", h("input", { name: "chat_id", maxlength: 256 }), "Only if the export's own is wrong."),
-      field("Start of the meeting", h("input", { name: "meeting_start", type: "datetime-local" }), "For a transcript with no date."),
+      field(
+        "Start of the meeting",
+        h("input", { name: "meeting_start", type: "datetime-local" }),
+        "For a transcript with no date.",
+      ),
     ),
     h("div.row", h("button.button.primary", "Import"), hint),
   );

@@ -42,7 +42,12 @@ function holdings(profile, ontology, day) {
   ];
   const relations = profile.relations.length ? relationGroups(profile, ontology) : nothing.cloneNode(true);
   const [ahead, rest] = itemCards(profile, day ?? today());
-  return h("div.stack", ahead, h("div.holdings", card(title("Facts"), facts), card(title("Relations"), relations)), rest);
+  return h(
+    "div.stack",
+    ahead,
+    h("div.holdings", card(title("Facts"), facts), card(title("Relations"), relations)),
+    rest,
+  );
 }
 
 export default async function profile({ id, query, signal }) {
@@ -65,5 +70,10 @@ export default async function profile({ id, query, signal }) {
     follow();
   };
   const [merged] = await Promise.all([merging, view.update()]);
-  return [header(present, line), timeline(present, ontology, day, chosen), view.element, mergedCard(present, merged.items)];
+  return [
+    header(present, line),
+    timeline(present, ontology, day, chosen),
+    view.element,
+    mergedCard(present, merged.items),
+  ];
 }

@@ -76,14 +76,21 @@ export const removeButton = ({ run, name }, kind) =>
 function row(summary) {
   const { run, name, status, extractor, model, messages, failed, all_failed, started_at } = summary;
   const isLive = status === "live";
-  const marks = [isLive ? badge("Live", "good") : !all_failed && badge("Standby"), all_failed && badge("Failed", "danger")];
+  const marks = [
+    isLive ? badge("Live", "good") : !all_failed && badge("Standby"),
+    all_failed && badge("Failed", "danger"),
+  ];
   return tableRow(HEADINGS, [
     h("div.row", h("strong", name ?? run), marks),
     [extractor, model].filter(Boolean).join(" · "),
     [number(messages), failed > 0 && [" · ", h("a", { href: href("status") }, `${number(failed)} failed`)]],
     moment(started_at),
     !isLive &&
-      h("span.row.inline", (!all_failed || run === "initial") && h("a.button.small", { href: href("runs", run) }, "Compare"), removeButton(summary, "quiet small")),
+      h(
+        "span.row.inline",
+        (!all_failed || run === "initial") && h("a.button.small", { href: href("runs", run) }, "Compare"),
+        removeButton(summary, "quiet small"),
+      ),
   ]);
 }
 

@@ -44,8 +44,12 @@ export default async function search({ query: initial, signal }) {
       isFiltered ? { items: [] } : get("/entities", { search: query, limit: 8 }, signal),
     ]);
     const most = Math.max(found.facts.length, found.items.length, found.messages.length);
-    if (!most && !named.length) return empty("Nothing was found", `Try other words${isFiltered ? ", or fewer filters" : ""}.`);
-    const titleOf = await chatTitles(found.messages.map((hit) => hit.chat), signal);
+    if (!most && !named.length)
+      return empty("Nothing was found", `Try other words${isFiltered ? ", or fewer filters" : ""}.`);
+    const titleOf = await chatTitles(
+      found.messages.map((hit) => hit.chat),
+      signal,
+    );
     return h(
       "div.stack",
       h("div.row", named.map(entityLink)),
@@ -62,7 +66,11 @@ export default async function search({ query: initial, signal }) {
 
   const label = "A question, a name or a few words";
   const input = { type: "search", name: "query", value: initial.query, maxlength: 1000, autofocus: true };
-  const [person, chat] = await Promise.all([entityFilter(initial.entity), chatFilter(initial.chat), stylesheet("memory")]);
+  const [person, chat] = await Promise.all([
+    entityFilter(initial.entity),
+    chatFilter(initial.chat),
+    stylesheet("memory"),
+  ]);
   const dates = h(
     "div.toolbar",
     { hidden: !(initial.since || initial.to || initial.as_of) },
@@ -78,7 +86,11 @@ export default async function search({ query: initial, signal }) {
   const form = h(
     "form.stack.tight",
     { role: "search", onsubmit: begin },
-    h("div.toolbar", h("input", { ...input, placeholder: label, "aria-label": label }), h("button.button.primary", "Search")),
+    h(
+      "div.toolbar",
+      h("input", { ...input, placeholder: label, "aria-label": label }),
+      h("button.button.primary", "Search"),
+    ),
     h("div.toolbar", { onchange: begin }, person, chat, unfold, dates),
   );
   await view.update();

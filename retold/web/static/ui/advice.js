@@ -44,6 +44,8 @@ export function refusedControl(detail, form) {
 
 export function inPageTerms(detail, form) {
   const control = refusedControl(detail, form);
-  const named = control ? `“${labelOf(control)}”${detail.slice(detail.indexOf(control.name) + control.name.length)}` : detail;
+  const named = control
+    ? `“${labelOf(control)}”${detail.slice(detail.indexOf(control.name) + control.name.length)}`
+    : detail;
   return REWORDINGS.reduce((text, rewording) => text.replace(...rewording), named);
 }

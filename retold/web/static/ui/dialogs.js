@@ -13,7 +13,10 @@ export function openDialog(title, content, kind) {
   const dialog = h("dialog", attributes, h("header", h("h2", title), close), content);
   document.body.append(dialog);
   dialog.showModal();
-  ["[autofocus]", "input", "select, textarea"].map((each) => dialog.querySelector(each)).find(Boolean)?.focus();
+  ["[autofocus]", "input", "select, textarea"]
+    .map((each) => dialog.querySelector(each))
+    .find(Boolean)
+    ?.focus();
   return dialog;
 }
 

@@ -22,7 +22,12 @@ export async function showEarlierChats(open) {
     return pagedList({ route: "/chat/chats", query: { search }, signal, container: h("div"), item, none });
   });
   const label = "Find by words in it";
-  const input = h("input", { type: "search", placeholder: label, "aria-label": label, oninput: debounced(list.update) });
+  const input = h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    oninput: debounced(list.update),
+  });
   await list.update();
   openDialog("Earlier chats", h("div.stack", input, list.element), "drawer");
 }

@@ -24,7 +24,10 @@ function table(text) {
   const [headings, dashes, ...rows] = text.split("\n").map(cellsOf);
   const sides = dashes.map((each) => (each.endsWith(":") ? (each.startsWith(":") ? "center" : "right") : "left"));
   const row = (tag, cells) =>
-    h("tr", cells.map((cell, index) => h(tag, { style: { "text-align": sides[index] ?? "left" } }, inline(cell))));
+    h(
+      "tr",
+      cells.map((cell, index) => h(tag, { style: { "text-align": sides[index] ?? "left" } }, inline(cell))),
+    );
   const body = rows.map((cells) => row("td", cells));
   return h("div.chat-table", { tabindex: 0 }, h("table", h("thead", row("th", headings)), h("tbody", body)));
 }
@@ -39,4 +42,7 @@ const alternating = (text, separator, draw, drawOther) =>
 const paragraphs = (text) => alternating(text, TABLE, (part) => h("p.prose", { dir: "auto" }, inline(part)), table);
 
 export const prose = (text) =>
-  h("div.chat-text", alternating(text.replaceAll("\r\n", "\n"), /^ *```.*$/m, paragraphs, (code) => h("pre", code)));
+  h(
+    "div.chat-text",
+    alternating(text.replaceAll("\r\n", "\n"), /^ *```.*$/m, paragraphs, (code) => h("pre", code)),
+  );

@@ -30,7 +30,8 @@ export function speakerField(initial, onChange) {
     onChange();
   }
 
-  const text = "The assistant reads this person's memory, and what you write is remembered as theirs. Type a name to add someone new.";
+  const text =
+    "The assistant reads this person's memory, and what you write is remembered as theirs. Type a name to add someone new.";
   const choose = button(sender.name, async () =>
     formDialog({ title: "Speaking as", text, fields: await picker("sender", "Who", people), submit: "Choose", act }),
   );

@@ -19,7 +19,9 @@ const folded = (summary, ...content) => h("details.chat-step", h("summary", summ
 function toolCall(step) {
   const state = h("span.chat-state", badge(words("running")));
   const result = h("div.stack.tight");
-  const gist = Object.values(step.arguments ?? {}).filter((each) => typeof each !== "object").join(", ");
+  const gist = Object.values(step.arguments ?? {})
+    .filter((each) => typeof each !== "object")
+    .join(", ");
   const summary = [h("span.chat-tool", step.tool.replace("__", " › ")), h("span.chat-gist", gist), state];
   const given = [h("span.eyebrow", "Arguments"), h("pre", JSON.stringify(step.arguments, null, 2))];
   const settle = ({ is_error: failed, text }) => {

@@ -16,7 +16,10 @@ export function linesOf(text) {
 
 export function sizeOf(lines) {
   ruler.font = `550 ${NAME_SIZE}px ${getComputedStyle(document.body).fontFamily}`;
-  return { width: Math.max(...lines.map((line) => ruler.measureText(line).width)) + 2, height: lines.length * LINE_HEIGHT + 2 };
+  return {
+    width: Math.max(...lines.map((line) => ruler.measureText(line).width)) + 2,
+    height: lines.length * LINE_HEIGHT + 2,
+  };
 }
 
 const overlap = (a, b) =>
@@ -26,7 +29,12 @@ const overlap = (a, b) =>
 function sidesOf({ width, height, radius, above }, scale) {
   if (!radius) return [[0, 0]];
   const [dx, dy] = [radius * scale + GAP + width / 2, (radius * scale + GAP + height / 2) * (above ? -1 : 1)];
-  return [[0, dy], [0, -dy], [dx, 0], [-dx, 0]];
+  return [
+    [0, dy],
+    [0, -dy],
+    [dx, 0],
+    [-dx, 0],
+  ];
 }
 
 /**
@@ -40,13 +48,19 @@ export function placeLabels(labels, view, frame) {
     return { x: view.x + x * view.scale, y: view.y + y * view.scale, width: size, height: size };
   });
   const [nodes, boxes] = [anchors.filter(({ width }) => width), labels.map(() => null)];
-  const isFree = (box, own) => !nodes.some((node) => overlap(box, node)) && !boxes.some((other, index) => other && index !== own && overlap(box, other));
+  const isFree = (box, own) =>
+    !nodes.some((node) => overlap(box, node)) &&
+    !boxes.some((other, index) => other && index !== own && overlap(box, other));
   const places = (index) => {
     const [{ x, y }, { width, height }] = [anchors[index], labels[index]];
     return sidesOf(labels[index], view.scale).map(([dx, dy]) => ({ x: x + dx, y: y + dy, width, height }));
   };
   const within = (at, size, room) => Math.min(room - size / 2, Math.max(size / 2, at));
-  const inward = (box) => ({ ...box, x: within(box.x, box.width, frame.width), y: within(box.y, box.height, frame.height) });
+  const inward = (box) => ({
+    ...box,
+    x: within(box.x, box.width, frame.width),
+    y: within(box.y, box.height, frame.height),
+  });
   const isInside = (box) => inward(box).x === box.x && inward(box).y === box.y;
 
   function place(index) {
@@ -56,8 +70,12 @@ export function placeLabels(labels, view, frame) {
   function keepInSight(index) {
     const isInSight = (box) => isInside(box) && !overlap(box, frame.covered);
     if (!boxes[index] || isInSight(boxes[index])) return;
-    if (!labels[index].radius || !isInside({ ...anchors[index], width: 0, height: 0 })) return void (boxes[index] = null);
-    boxes[index] = places(index).map(inward).find((box) => isInSight(box) && isFree(box, index)) ?? boxes[index];
+    if (!labels[index].radius || !isInside({ ...anchors[index], width: 0, height: 0 }))
+      return void (boxes[index] = null);
+    boxes[index] =
+      places(index)
+        .map(inward)
+        .find((box) => isInSight(box) && isFree(box, index)) ?? boxes[index];
   }
 
   for (const indices of Map.groupBy(labels.keys(), (index) => !labels[index].radius).values()) {

@@ -37,7 +37,9 @@ function confirm({ entity_id, name }) {
 }
 
 export const actions = (profile) => [
-  may("write") && profile.status === "pending" && button([icon("check"), "Confirm…"], () => confirm(profile), "primary"),
+  may("write") &&
+    profile.status === "pending" &&
+    button([icon("check"), "Confirm…"], () => confirm(profile), "primary"),
   may("write") && button([icon("plus"), "Add a fact"], () => addFact(profile)),
   h("a.button", { href: href("graph", profile.entity_id) }, icon("graph"), "Graph"),
   may("write") && button("Merge…", () => merge(profile), "quiet"),

@@ -30,10 +30,19 @@ const section = (title, content) => content && h("section", h("h3.eyebrow", titl
 
 function listed(some, total, text) {
   const rest = total > some.length && h("li.muted", `and ${number(total - some.length)} more`);
-  return total > 0 && h("ul.erased", { tabindex: 0 }, some.map((each) => h("li", { dir: "auto" }, text(each))), rest);
+  return (
+    total > 0 &&
+    h(
+      "ul.erased",
+      { tabindex: 0 },
+      some.map((each) => h("li", { dir: "auto" }, text(each))),
+      rest,
+    )
+  );
 }
 
-const loss = ({ entity_name, topic, kind, value }) => [entity_name, words(topic ?? kind), value].filter(Boolean).join(" · ");
+const loss = ({ entity_name, topic, kind, value }) =>
+  [entity_name, words(topic ?? kind), value].filter(Boolean).join(" · ");
 
 export async function erase({ entity_id: entity, name }) {
   const extent = await post("/erase", { entity, dry_run: true });
@@ -48,7 +57,8 @@ export async function erase({ entity_id: entity, name }) {
       section("What is blanked", redacted && h("p", `Their name, and what is said of them, in ${redacted}.`)),
       section("What others lose", listed(extent.others_lose, extent.others_lose_count, loss)),
       section("What stays, as it may mean someone else", listed(extent.doubtful, extent.doubtful_count, place)),
-      extent.unread > 0 && h("p.notice.warn", `${count(extent.unread, "message")} not read yet can be searched only by name.`),
+      extent.unread > 0 &&
+        h("p.notice.warn", `${count(extent.unread, "message")} not read yet can be searched only by name.`),
       checkbox("I understand that this is for good", { required: true }),
     ],
     submit: "Erase for good",

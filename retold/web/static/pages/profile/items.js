@@ -22,7 +22,8 @@ const ORDERS = {
   Open: (a, b) => b.overdue - a.overdue || latestFirst(a, b),
   Coming: (a, b) => latestFirst(b, a),
   "What happened": latestFirst,
-  "Preferences and health": (a, b) => PERSONAL.indexOf(a.predicate) - PERSONAL.indexOf(b.predicate) || latestFirst(a, b),
+  "Preferences and health": (a, b) =>
+    PERSONAL.indexOf(a.predicate) - PERSONAL.indexOf(b.predicate) || latestFirst(a, b),
   "Notes and things": latestFirst,
 };
 

@@ -19,7 +19,15 @@ export const timesToFit = (items) =>
 function mark(topic, items, start, end) {
   const [first, last] = [items[0], items.at(-1)];
   const several = count(items.length, topic.toLowerCase(), `${topic.toLowerCase()}s`);
-  const showAll = () => openDialog(several, h("div.facts", items.map((item) => itemRow(item))), "drawer");
+  const showAll = () =>
+    openDialog(
+      several,
+      h(
+        "div.facts",
+        items.map((item) => itemRow(item)),
+      ),
+      "drawer",
+    );
   return {
     topic,
     start,
@@ -41,6 +49,9 @@ export function markLanes(items, { from, to }) {
       if (start - groups.at(-1)?.start < NEAREST * (to - from)) groups.at(-1).items.push(item);
       else groups.push({ start, items: [item] });
     }
-    return { topic, spans: groups.map(({ start, items }, at) => mark(topic, items, start, groups[at + 1]?.start ?? to)) };
+    return {
+      topic,
+      spans: groups.map(({ start, items }, at) => mark(topic, items, start, groups[at + 1]?.start ?? to)),
+    };
   });
 }

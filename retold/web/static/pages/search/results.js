@@ -50,11 +50,24 @@ export function results(query, { facts, items, messages }, titleOf, widened) {
     .map(([title, hits, row, textsOf]) => {
       const fits = hits.map((hit) => fit(query, textsOf(hit).join(" ")));
       const best = Math.max(...fits.slice(0, FIRST_ON_A_PHONE));
-      return { title, best, any: fits.some(Boolean), element: card(title, longList(hits, h("div.facts"), row, Infinity, first)) };
+      return {
+        title,
+        best,
+        any: fits.some(Boolean),
+        element: card(title, longList(hits, h("div.facts"), row, Infinity, first)),
+      };
     });
   const ordered = parts.toSorted((a, b) => b.best - a.best);
   const columns = Map.groupBy(ordered, ({ title }) => isNarrow || title === "Messages").values();
-  const cards = h("div.columns", [...columns].map((column) => h("div.stack", column.map(({ element }) => element))));
+  const cards = h(
+    "div.columns",
+    [...columns].map((column) =>
+      h(
+        "div.stack",
+        column.map(({ element }) => element),
+      ),
+    ),
+  );
   if (!parts.length || parts.some(({ any }) => any)) return cards;
   return [h("p.notice", "Nothing was found with these words. What follows is only the nearest in meaning."), cards];
 }

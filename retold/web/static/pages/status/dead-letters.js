@@ -44,7 +44,11 @@ function deadLetter({ dead_letter_id: id, stage, location, reason, payload, fail
 
 /** An outage leaves no dead letter, and must not pass for good health. */
 function none({ paused, unread }) {
-  if (paused.length) return empty("No dead letters, but work is held up", "The cause is at the top of this page. What waits is kept, and is tried again.");
+  if (paused.length)
+    return empty(
+      "No dead letters, but work is held up",
+      "The cause is at the top of this page. What waits is kept, and is tried again.",
+    );
   if (unread) return empty("No dead letters so far", `${count(unread, "message")} still to be read.`);
   return empty("Nothing has failed", "An event that cannot be applied waits here, with the reason.");
 }
@@ -53,9 +57,11 @@ export async function deadLetters(status, signal) {
   const route = "/dead-letters";
   const list = await pagedList({ route, signal, container: h("div.divided"), item: deadLetter });
   const text = "Every dead letter of this space leaves the list, and can no longer be retried. They stay in the log.";
-  const actions = list && may("admin") && status.dead_letters > 1 && [
-    button("Retry all", () => retry(route), "small"),
-    button("Discard all…", () => discard(route, "Discard all dead letters", text, "Discard them"), "quiet small"),
-  ];
+  const actions = list &&
+    may("admin") &&
+    status.dead_letters > 1 && [
+      button("Retry all", () => retry(route), "small"),
+      button("Discard all…", () => discard(route, "Discard all dead letters", text, "Discard them"), "quiet small"),
+    ];
   return card("Dead letters", list ?? none(status), actions);
 }
