@@ -66,7 +66,9 @@ def test_a_known_person_stops_and_tries_again_and_finds_the_chat_later(browser, 
         expect(page.get_by_role("group", name="Speaking as")).to_contain_text("Ann Lee")
 
     assert "Riga" in last_said(model.requests[0])
-    assert [ann["producer_id"] for ann in rig.served.get("/v1/entities", search="ann", space=space)["items"]] == ["tg:7"]
+    assert [ann["producer_id"] for ann in rig.served.get("/v1/entities", search="ann", space=space)["items"]] == [
+        "tg:7"
+    ]
 
 
 def test_steps_show_as_they_come_and_then_the_answer_and_its_artifacts(browser, rig, space):
