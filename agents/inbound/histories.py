@@ -130,9 +130,8 @@ def message_ids(space: str, user_id: str, said: Sequence[Said], stored: Sequence
 
     end, last = 0, stored[0] if stored else ""  # the stored run that reaches furthest
     for start, content in enumerate(contents):
-        for tip in alike.get(content, [])[:_TRIED] if start >= end else ():
-            if end and places[tip] >= places[last]:
-                break
+        later = [one for one in alike.get(content, [])[:_TRIED] if not end or places[one] < places[last]]
+        for tip in later if start >= end else ():
             reach = start + 1
             while reach < len(said) and (following := after(tip, contents[reach])) in places:
                 tip, reach = following, reach + 1
