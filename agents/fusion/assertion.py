@@ -133,8 +133,10 @@ Rivals = dict[Assertion, Assertion]
 def locate(assertions: Sequence[Assertion], rule: Rule) -> None:
     """Notes which places contain which. Nobody moves from a hometown, so there any town of that name will do."""
     values = {assertion.key: assertion.value for assertion in assertions}
+    areas = {key: value for key, value in values.items() if len(values) > 1 and places.may_be_an_area(value)}
     for assertion in assertions if len(values) > 1 else ():
-        others = ((key, value) for key, value in values.items() if key != assertion.key)
+        wider = values if "," in assertion.value else areas  # "Alfama, Lisbon" names what contains it
+        others = ((key, value) for key, value in wider.items() if key != assertion.key)
         assertion.within = frozenset(
             key for key, value in others if places.contains(value, assertion.value, any_namesake=rule is Rule.LIFE)
         )

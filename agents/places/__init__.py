@@ -53,6 +53,10 @@ def _areas_named(name: str) -> set[Area]:
     return _areas().get(thing_key(name)) or _areas().get(thing_key(_PART_OF.sub("", name)), set())
 
 
+def may_be_an_area(place: str) -> bool:
+    return bool(_areas_named(place.partition(",")[0].strip()))
+
+
 @lru_cache(maxsize=4096)
 def _as_area(name: str) -> frozenset[Area]:
     """A region that is named after its own town, as Porto's is, means the town."""
