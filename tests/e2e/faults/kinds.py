@@ -91,8 +91,13 @@ def model_outage(rig):
 def foreign_record(rig):
     with rig.caught(rig.random.choice(_SITES)):
         for topic in ("messages", "claims", "decisions"):
-            rig.expected.bad.append(json.dumps({"type": "retold.note.v1", "seq": len(rig.expected.bad)}))
-            clients.put(rig.product, topic, rig.expected.bad[-1], key=rig.expected.bad[-1])
+            # Two in a batch: a lone one at a partition's end passes for a transaction's marker until more comes.
+            notes = [json.dumps({"type": "retold.note.v1", "seq": len(rig.expected.bad) + n}) for n in range(2)]
+            rig.expected.bad += notes
+            producer = clients.producer(rig.product)
+            for note in notes:
+                producer.produce(clients.named(rig.product, topic), note, note, 0)
+            assert producer.flush(90) == 0
     rig.mended()
     rig.until(rig.expected.is_applied)
     rig.product.json("export", "log.jsonl")
