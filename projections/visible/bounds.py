@@ -12,8 +12,9 @@ _IN_CHAT = "space = own.space AND chat = own.chat AND header_revision IS NOT NUL
 
 OWN_UNSHARED = f"""(SELECT own.* FROM unnest(%(viewer)s::text[]) AS v (id), unnest(%(unshared)s::text[]) AS u (chat),
     LATERAL (SELECT space, source, chat, message_id, sent_at, seq FROM messages
-             WHERE space = %(space)s AND sender_id = v.id AND chat = u.chat AND {_IS_PERSON} OFFSET 0) own)"""
-"""A subquery of the person's own messages in the unshared chats."""
+             WHERE space = %(space)s AND sender_id = v.id AND {_IS_PERSON}
+             AND (sender_id, chat) >= (v.id, u.chat) AND (sender_id, chat) <= (v.id, u.chat) OFFSET 0) own)"""
+"""A subquery of the person's own messages in the unshared chats. With `chat =`, Postgres may read the whole chat."""
 
 # An assistant's message `r` with no `reply_to` may be a slow answer to anyone who wrote shortly before it. So it counts
 # only if nobody else is among the last hour's nearest messages, and those cover at least ten minutes if there are more.

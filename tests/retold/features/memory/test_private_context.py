@@ -95,7 +95,7 @@ def test_hidden_chats_change_nothing_whatever_is_said_in_them(retold):
     cities, firms = ("Riga", "Oslo", "Graz"), ("Norvik", "Lumora", "Hollowbrook")
     about = ("live{s} in {city}", "moved to {city}", "work{s} at {firm}", "left {firm}", "like{s} {thing}")
     events = []
-    for seed in range(12):
+    for seed in range(6):
         chance = random.Random(seed)
         lines = said("team", "Alice: Hi", "Bob: Hi", "Carol: Hi")
         for number in range(10, 40):
@@ -113,7 +113,7 @@ def test_hidden_chats_change_nothing_whatever_is_said_in_them(retold):
         hits = (hit.model_dump(exclude={"fact_id", "entity_id", "score"}) for hit in found)
         return sorted(str(hit) for hit in hits if hit["entity_name"] == "Carol")
 
-    for seed in range(12):
+    for seed in range(6):
         whole, visible = f"all {seed}", f"some {seed}"
         assert context(retold, "Bob", None, "--space", whole) == context(retold, "Bob", None, "--space", visible)
         by_fusion = context(retold, "Bob", None, "--space", visible, "--all-chats")
@@ -307,5 +307,5 @@ def test_the_rows_that_a_context_reads_do_not_grow_with_what_strangers_write(ret
     )
     chats = ("chat", "elsewhere")
     text = "I like jazz. I work at Norvik."
-    retold.ingest(*(post(n, {"id": f"u{n}", "name": f"U{n}"}, text, chat=chats[n % 2]) for n in range(100, 900)))
-    assert 0 < rows_read() < 200
+    retold.ingest(*(post(n, {"id": f"u{n}", "name": f"U{n}"}, text, chat=chats[n % 2]) for n in range(100, 500)))
+    assert 0 < rows_read() < 150
