@@ -1,5 +1,6 @@
 """Decides whether a passage is worth keeping, as what, and how surely."""
 
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from retold.agents.extraction.local.items.classifier import PREDICATES, Odds
@@ -24,6 +25,8 @@ _SIGNS = {
     "preference": {"LIKE", "PREFER", "WANT", "ALWAYS"},
 }
 _AHEAD = frozenset({"WILL", "INTEND", "WANT", "MUST", "GO", "DATE", "PROMISE", "DELIVER", "MILESTONE", "OCCASION"})
+_BEFORE_VERB = frozenset({"ALWAYS", "NOT", "FILLER"})
+_WISHED = frozenset({"чтобы", "чтоб"})  # the past tense after these tells of nothing that happened
 
 
 class Choice(NamedTuple):
@@ -71,10 +74,26 @@ def choose(passage: Passage, odds: Odds, *, to_assistant: bool, elaborates: bool
 def _fits(passage: Passage, predicate: str, odds: float) -> bool:
     """An event has happened and a plan has not, whatever their words suggest."""
     if predicate == "event":
-        return any("PAST" in term.tags for term in passage.terms) or any(date.way < 0 for date in passage.dates)
+        told = takewhile(lambda term: term.word not in _WISHED, passage.terms)
+        return any("PAST" in term.tags for term in told) or any(date.way < 0 for date in passage.dates)
     if predicate == "plan":
         return bool(passage.kinds & _AHEAD) or any(term.form.startswith(("ING", "FUTURE")) for term in passage.terms)
+    if predicate == "instruction" and _only_tells(passage):
+        return False
     return odds > _SURE or bool(passage.kinds & _SIGNS.get(predicate, passage.kinds))
+
+
+def _only_tells(passage: Passage) -> bool:
+    """Whether it opens as an order does, with a verb that gives none: "never had a car", "don't know why"."""
+    if passage.body[0].kind not in ("ALWAYS", "NOT") and passage.body[0].word != "do":
+        return False
+    rest = list(dropwhile(lambda term: term.kind in _BEFORE_VERB or term.word == "do", passage.body))
+    if not rest or any(term.kind in ("YOU", "REPLY") or "@imperative" in term.tags for term in rest):
+        return False
+    verb = rest[0]
+    is_past = verb.form.startswith("PAST") and "BASE" not in verb.tags
+    is_told = is_past or verb.form.endswith("1") or verb.kind == "LIKE" or verb.word == "know"
+    return is_told and not any(term.kind in ("SIGN", "JOINT") for term in rest[:-1])  # an order may follow
 
 
 def _is_news(passage: Passage, predicate: str, worth: float, elaborates: bool) -> bool:

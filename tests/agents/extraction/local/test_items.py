@@ -68,6 +68,26 @@ def test_chatter_and_other_peoples_words_are_no_items(lines):
     assert items(*lines) == []
 
 
+@pytest.mark.parametrize(
+    ("text", "predicate"),
+    [
+        ("Always wanted to see Iceland", "instruction"),
+        ("Never had a car", "instruction"),
+        ("Don't really like opera", "instruction"),
+        ("Don't know much about wine", "instruction"),
+        ("Никогда не ем после шести", "instruction"),
+        ("Жена хочет, чтобы мы переехали в Тулу", "event"),
+    ],
+)
+def test_a_statement_is_no_order_and_a_wish_no_event(text, predicate):
+    assert predicate not in [item.predicate for item in items(TO_ASSISTANT, text)]
+
+
+@pytest.mark.parametrize("text", ["Never put meetings on Fridays", "Don't like emojis, so never use them"])
+def test_an_order_that_resembles_a_statement_is_kept(text):
+    assert [item.predicate for item in items(TO_ASSISTANT, text)] == ["instruction"]
+
+
 def test_an_item_goes_to_whom_it_is_about_and_a_promise_names_who_gets_it():
     [injury] = items("Noor> hi", "Noor broke her ankle")
     [promise] = items(TO_FRIEND, "I'll send you the slides by Friday")

@@ -16,6 +16,7 @@ NO_FACT = {
         "Customer says - I live in Ohio and I am allergic to latex",
         "Could you look over this before it goes out? I'm a data engineer at Monzo.",
         "A pupil handed in an essay. My name is Paolo. I live in Turin.",
+        "Got a message. Hello dad, this is Tom, I moved to Leeds",
         "Проверь текст. Я врач, живу в Туле.",
     ],
     "transcript": ["Doctor - any allergies?\nPatient - I am allergic to latex", "<ann> hi\n<ben> I work at Norvik"],
@@ -37,6 +38,17 @@ NO_FACT = {
     "language": ["please reply in Spanish", "from now on answer in French"],
     "one-off": ["We hiked for a while and then ate", "I tried surfing in Bali"],
     "praise": ["Ann is an amazing cook", "Ben is a little artist", "Ann> my wife made this // wow, she is an artist!"],
+    "disowned": ["I never said I work at Norvik", "Ben tells everyone I'm a pilot", "Олег всем говорит, что я пилот"],
+    "daydream": ["In my next life I'm a vet", "in an ideal world I live in Rome"],
+    "time of day": [
+        "I left Norvik at 6",
+        "I left Quill Labs around 5pm",
+        "left Norvik at 17:30",
+        "I left Norvik early today",
+        "ушёл из Норвика в 7 вечера",
+        "я ушёл из Норвика пораньше",
+    ],
+    "a trip that is off": ["в июне лечу в Казань // Казань отменяется"],
     "future": ["when I am a lawyer I will be rich"],
 }
 
@@ -62,6 +74,10 @@ def test_a_doubtful_reading_fills_no_slot(cause):
         ("User> User is allergic to sesame", ["User: allergy=sesame"]),
         ("everyone calls me Mags", ["Kim aka Mags"]),
         ("call me tomorrow", []),
+        ("I left Norvik at 25", ["Kim: company=Norvik [ended]"]),
+        ("I left Norvik after 3 years", ["Kim: company=Norvik [ended]"]),
+        ("I left Norvik early last year", ["Kim: company=Norvik until 2023 [ended]"]),
+        ("I left Norvik late in 2020", ["Kim: company=Norvik until 2020 [ended]"]),
         ("my coworker Dana agrees", ["colleague(Dana colleague, Kim colleague)"]),
         ("my girlfriend Ana agrees", ["couple(Ana partner, Kim partner)"]),
         ("моя тётя Галя звонила", ["relative(Kim relative, Галя relative)"]),
@@ -69,6 +85,12 @@ def test_a_doubtful_reading_fills_no_slot(cause):
 )
 def test_a_plain_statement_is_read(chat, claims):
     assert said(*chat.split(" // ")) == claims
+
+
+def test_a_relatives_relative_is_not_the_senders():
+    claims = said("у моего брата жена врач")
+    assert "Kim's брат's жена: position=врач" in claims
+    assert not any("Kim's жена" in claim for claim in claims)
 
 
 def test_what_is_said_in_passing_is_too_weak_to_end_a_plain_statement():
