@@ -123,6 +123,9 @@ def switch(connection: Connection, projections: Sequence[BuiltIn]) -> None:
     names = [projection.name for projection in projections]
 
     def change() -> None:
+        # All at once, with their tables. Otherwise a reader takes a view, waits for its table, and blocks the rest.
+        if views := [f'{VIEWS}."{name}"' for name in public(connection)[1] if name in VIEW_NAMES]:
+            connection.execute(f"LOCK {', '.join(views)} IN ACCESS EXCLUSIVE MODE")
         kept = {table for entry in entries(connection) if entry.name not in names for table in entry.tables}
         live = column(connection, "SELECT tablename FROM pg_tables WHERE schemaname = %s ORDER BY 1", STATE)
         drop_old = swap_tables(connection, NEXT_STATE, new, [name for name in live if name not in kept])

@@ -127,6 +127,7 @@ class Search:
         if not (self._embedder and (found := self._ranked(Corpus.ITEMS))):
             return {}
         ranking, _ = found
+        weight = min(1, len(ranking.metadata) / _TELLING_ITEMS)  # among few, standing out says little
         top = best(ranking.similarity, ranking.similarity > 0, _TELLING_ITEMS)
         query = """SELECT m.n, max(s.similarity) FROM unnest(%s::int[], %s::float8[]) AS s (n, similarity),
                 LATERAL (SELECT * FROM documents WHERE space = %s AND corpus = 'items' AND n = s.n OFFSET 0) i,
@@ -134,7 +135,7 @@ class Search:
                 LATERAL (SELECT * FROM claims WHERE space = p.space AND claim_id = p.claim_id OFFSET 0) c,
                 LATERAL (SELECT n FROM documents WHERE space = c.space AND corpus = 'messages' AND key = c.source
                          OFFSET 0) m GROUP BY m.n"""
-        asked = ranking.metadata["n"][top].tolist(), ranking.similarity[top].tolist(), self._space
+        asked = ranking.metadata["n"][top].tolist(), (weight * ranking.similarity[top]).tolist(), self._space
         return dict[int, float](self._connection.execute(query, asked).fetchall())
 
     def _visible(self, metadata: Metadata) -> Metadata:
