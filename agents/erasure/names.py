@@ -81,7 +81,9 @@ class Target:
 
     @cached_property
     def _names(self) -> set[tuple[str, ...]]:
-        return {parts for name in self.names if len("".join(parts := words_in(name))) > 1}
+        """A user who was given no name has the id for one, and a number is judged as an id."""
+        names = self.names - {key for key in self.producer_ids if key.isdigit()}
+        return {parts for name in names if len("".join(parts := words_in(name))) > 1}
 
     @cached_property
     def name_words(self) -> frozenset[str]:

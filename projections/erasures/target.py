@@ -117,6 +117,30 @@ def sent_by(connection: Connection, space: str, target: Target) -> set[str]:
     return set(column(connection, query, space, list(target.identities), list(target.producer_ids)))
 
 
+_REPLIES = """
+    WITH RECURSIVE own AS (
+        SELECT chat, message_id FROM messages
+        WHERE space = %(space)s AND sender_id = ANY (%(entities)s)
+          AND coalesce(sender ->> 'role', 'user') = 'user'
+    ), theirs AS MATERIALIZED (
+        SELECT source, chat, message_id, reply_to, coalesce(sender ->> 'role', 'user') AS role FROM messages
+        WHERE space = %(space)s AND sender_id <> ALL (%(entities)s)
+          AND chat IN (SELECT chat FROM own UNION SELECT 'user:' || unnest(%(ids)s::text[]))
+    ), answered AS (
+        SELECT chat, message_id FROM own
+        UNION SELECT t.chat, t.message_id FROM answered a
+        JOIN theirs t ON (t.chat, t.reply_to) = (a.chat, a.message_id) WHERE role = 'assistant')
+    SELECT source FROM theirs JOIN answered USING (chat, message_id)
+    UNION SELECT source FROM theirs
+    WHERE role = 'assistant' AND chat NOT IN (SELECT chat FROM theirs WHERE role = 'user')"""
+
+
+def replies_to(connection: Connection, space: str, target: Target) -> set[str]:
+    """What assistants answered it, or wrote in a chat with no other user. That may repeat its words in any form."""
+    asked = {"space": space, "entities": list(target.identities), "ids": list(target.producer_ids)}
+    return {source for (source,) in connection.execute(_REPLIES, asked)}
+
+
 def claimed_about(connection: Connection, space: str, target: Target) -> set[str]:
     """The sources of the claims that fusion ever put on it."""
     query = """SELECT c.source FROM mentions m JOIN claims c USING (space, claim_id)
@@ -124,8 +148,11 @@ def claimed_about(connection: Connection, space: str, target: Target) -> set[str
     return set(column(connection, query, space, list(target.identities)))
 
 
-def chats_of(connection: Connection, space: str) -> list[str]:
-    return column(connection, "SELECT DISTINCT chat FROM chat_senders WHERE space = %s ORDER BY 1", space)
+def chats_left(connection: Connection, space: str, erased: set[str]) -> list[str]:
+    """Those that keep a message when these sources have gone."""
+    query = """SELECT DISTINCT chat FROM messages m WHERE space = %s AND NOT EXISTS (
+               SELECT FROM unnest(%b::text[]) erased (source) WHERE erased.source = m.source) ORDER BY 1"""
+    return column(connection, query, space, list(erased))
 
 
 def is_current(connection: Connection, space: str, record: Record) -> bool:

@@ -94,6 +94,8 @@ def add(text: str | None, messages: IO[bytes] | None, space: str, json: bool, **
     given = assistant.add.parse({"messages": json_in(messages.read()) if messages else text, **flags})
     added = perform(assistant.add, space, **vars(given))
     summary = f"Added {counted(len(added.message_ids), 'message')} to {added.chat}."
+    if added.erased:
+        summary += f" Left out as erased: {counted(added.erased, 'turn')}."
     answer(json, added, summary, *_findings(added), *filter(None, [added.paused]))
 
 

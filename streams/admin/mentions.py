@@ -46,7 +46,8 @@ def plan_for(log: Log, connection: Connection, space: str, target: Target) -> Pl
 
     log.flush()
     clues = {clue.replace("ё", "е") for clue in target.clues}
-    plan = Plan(space, target, erased=targets.sent_by(connection, space, target))
+    whole = targets.sent_by(connection, space, target) | targets.replies_to(connection, space, target)
+    plan = Plan(space, target, erased=whole)
     sources, logged = targets.claimed_about(connection, space, target), dict[str, Event]()
     for event in events(Topic.CLAIMS):
         if isinstance(event.data, ClaimsMade | VerdictGiven):
@@ -79,6 +80,6 @@ def plan_for(log: Log, connection: Connection, space: str, target: Target) -> Pl
                 plan.add_dead_letter(event.id, letter)
     for records in versions.values():
         plan.add_record(records, targets.is_current(connection, space, max(records, key=lambda one: one.version)))
-    for chat in targets.chats_of(connection, space):
+    for chat in targets.chats_left(connection, space, plan.erased):
         plan.add_chat(chat)
     return plan

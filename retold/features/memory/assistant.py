@@ -5,6 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, JsonValue
@@ -22,6 +23,7 @@ from retold.features.memory.verdicts import EventBuilder, give
 from retold.features.operation import Call, Part
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection
+from retold.projections.erasures.recent import tombstoned
 from retold.projections.messages.receipts import Finding, MessageReceipt, receipt
 from retold.projections.messages.turns import latest_ids, latest_sender
 from retold.projections.receipts.known import receipt_content
@@ -64,6 +66,7 @@ class Added(Frozen):
     tool_calls: int = 0
     facts: tuple[Finding, ...] = ()
     items: tuple[Finding, ...] = ()
+    erased: int = Field(default=0, description="Turns that were left out, since they have been erased")
     paused: str | None = None
 
 
@@ -86,8 +89,10 @@ def add(
     """
     assert not isinstance(messages, Mapping)
     turns, chat, space = read_history(messages), chat or own_chat(call.space, user_id), call.space
-    said = [turn for turn in turns if isinstance(turn, Said)]
     with call.system.database.snapshot() as connection:
+        start = _erased_start(connection, space, chat, user_id, turns)
+        turns = turns[start:]
+        said = [turn for turn in turns if isinstance(turn, Said)]
         stored = latest_ids(connection, space, chat, id_prefix(space, user_id), _LOOKED_BACK + len(said))
         names = message_ids(space, user_id, said, stored)
         writer = _Events(chat, _sender(connection, space, user_id, name), stored[0] if stored else None)
@@ -109,8 +114,21 @@ def add(
         tool_calls=sum(event.get("type") == "tool.called" for event in new),
         facts=tuple({found.id: found for one in receipts for found in one.facts}.values()),
         items=tuple({found.id: found for one in receipts for found in one.items}.values()),
+        erased=start + sum(result.status is Status.ERASED for result in results),
         paused=paused,
     )
+
+
+def _erased_start(connection: Connection, space: str, chat: str, user_id: str, turns: Sequence[Turn]) -> int:
+    """How many turns at the start were erased. Once the chat goes on, they would get new ids and be stored again."""
+    said = {place: turn for place, turn in enumerate(turns) if isinstance(turn, Said)}
+    if len(said) < 2:  # one line by itself may be said anew
+        return 0
+    names = message_ids(space, user_id, list(said.values()), [])
+    sources = [ids.message_source(space, chat, name) for name in names if name]
+    erased = set(tombstoned(connection, space, sources))
+    count = len(list(takewhile(erased.__contains__, sources)))
+    return [*said, len(turns)][count] if count else 0  # with the tool calls that followed them
 
 
 def _receipts(call: Call, user_id: str, chat: str, message_ids: Sequence[str]) -> list[MessageReceipt]:

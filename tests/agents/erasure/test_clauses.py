@@ -37,6 +37,8 @@ def left(text, whom, gone=(), kept=(), chat="hers"):
         (IVAN, "Передай Ивану Петрову ключи, а я уехал", "Передай [erased], а я уехал"),
         (SHOP, "Target date for the launch", "Target date for the launch"),
         (SHOP, "We hit the target. Buy it at Target today", "We hit the target. Buy it at [erased]"),
+        (target("42", producer_ids=frozenset({"42"})), "I am 42 today", "I am 42 today"),
+        (target("90210", producer_ids=frozenset({"90210"})), "Ask 90210", "Ask [erased]"),
         (target("王伟"), "我见了王伟", "我见了[erased]"),
     ],
 )

@@ -49,6 +49,18 @@ def test_a_history_that_grows_adds_only_its_new_turns_and_calls(memory, served, 
     assert calls == [("Oslo", "wet"), ("Riga", "cold"), ("Rome", "dry")]
     assert memory.list_dead_letters().items == []
 
+    memory.add([user("Hello"), reply("Hello, Bob")], user_id="u2", chat="both")
+    memory.add([user("Is gout bad?"), reply("Gout hurts"), reply("Rest it")], user_id="u1", chat="both")
+    dry, gone = memory.erase(entity="u1", dry_run=True), memory.erase(entity="u1")
+    assert (dry.messages, gone.messages, gone.doubtful) == (7, 7, ())
+    assert [chat.chat for chat in memory.list_chats().items] == ["both"]
+    assert [m.text for m in memory.list_messages("both").items] == ["Hello", "Hello, Bob"]
+    for line in ("I am back", "Still here"):
+        history.append(user(line))
+        assert memory.add(history, user_id="u1").erased == 7
+    assert [m.text for m in memory.list_messages(first.chat).items] == ["I am back", "Still here"]
+    assert served.product.values("SELECT call_id FROM tool_calls WHERE space = %s", space) == []
+
 
 def test_an_unknown_user_has_an_empty_memory_whoever_has_that_name(memory):
     memory.add("I'm allergic to peanuts", user_id="u1", name="Ann")
