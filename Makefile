@@ -3,7 +3,7 @@ BIN := .venv/bin
 SOURCE := schemas agents projections streams retold
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo bench programs test test-models lint kafka kafka-stop schemas constraints
+.PHONY: install demo bench programs test test-long test-models lint kafka kafka-stop schemas constraints
 
 install: .venv/.installed
 
@@ -12,7 +12,11 @@ demo: install
 
 test:
 	@$(MAKE) --no-print-directory --jobs 2 lint programs
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not long"
+
+# The slowest tests, and the further cases of slow ones, which would take `test` past 20 minutes.
+test-long: .venv/.developing programs
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m long
 
 # For the tests. Where there is no apt, install Chromium and PgBouncer yourself, and put them on PATH.
 programs:

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,16 @@ gc.set_threshold(50_000, 20, 100)  # as the command has it: many tests run comma
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    cases = Counter()
+    for item in items:
+        if mark := item.get_closest_marker("long_after"):
+            cases[item.path, item.originalname] += 1
+            if cases[item.path, item.originalname] > mark.args[0]:
+                item.add_marker("long")
 
 
 def _open_folder():

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from benchmarks import Baseline, Figure
 
 
@@ -13,6 +15,7 @@ def bench(*arguments):
     return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
 
 
+@pytest.mark.long
 def test_a_benchmark_gives_its_figures_with_their_targets():
     done = bench("commands", "--quick", "--json")
 

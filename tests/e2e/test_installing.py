@@ -20,6 +20,7 @@ def run(*command, **options):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.long_after(1)
 def test_an_installed_copy_runs_the_demo(source, open_folder):
     copy, target = open_folder / "copy", open_folder / "installed"
     shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests"))

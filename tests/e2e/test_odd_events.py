@@ -101,6 +101,7 @@ class Oddities(Random):
 
 
 @pytest.mark.parametrize(("log", "seed"), [("embedded", 1), ("kafka", 2)])
+@pytest.mark.long_after(1)
 def test_after_odd_events_another_space_flows_and_the_log_verifies_and_restores(new_product, log, seed):
     retold, events = new_product(log), Oddities(seed).events(120)
     by_file, by_inbox = events[: len(events) // 2], events[len(events) // 2 :]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from aiokafka.admin import AIOKafkaAdminClient
 
 from infra.kafka import free_port
@@ -25,6 +26,7 @@ async def brokers(port):
         await admin.close()
 
 
+@pytest.mark.long
 def test_start_returns_when_kafka_is_ready_and_stop_ends_only_its_own(tmp_path):
     port, ours, other = free_port(), tmp_path / "наш kafka", tmp_path / "other"
     try:

@@ -82,6 +82,7 @@ def too_costly(memory, role):
         return list(islice(over, 3))
 
 
+@pytest.mark.long
 def test_no_view_scans_for_a_lookup_before_or_after_analyze_for_the_owner_or_a_login(memory):
     for _ in ("fresh", "analyzed"):
         assert too_costly(memory, "NONE") == []

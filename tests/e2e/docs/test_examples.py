@@ -52,6 +52,7 @@ def test_the_example_ontology_is_accepted(retold, page):
 
 
 @pytest.mark.parametrize("page", ["README.md", "python.md", "assistants.md"])
+@pytest.mark.long_after(1)
 def test_the_first_python_example_prints_what_it_stored(retold, page):
     command, environment = [sys.executable, "-c", blocks(page, "python")[0]], os.environ | retold.environment
     done = subprocess.run(command, env=environment, cwd=retold.folder, capture_output=True, text=True, check=True)
@@ -70,6 +71,7 @@ def test_an_example_for_agents_prints_its_result(retold, printed_by, page, expec
     assert expected in printed_by(blocks(page, "python")[0], **retold.environment, RETOLD_NOTEBOOK_RUN="on")
 
 
+@pytest.mark.long
 def test_the_example_producer_gives_a_worker_its_fact(new_product, printed_by):
     product = new_product("kafka")
     product.ingest()  # makes the topics

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.e2e.docs.pages import ROOT
 from tests.events import chat
 from tests.fakes.anthropic_server import FakeAnthropic
@@ -25,6 +27,7 @@ def output(*arguments, **environment):
     return printed
 
 
+@pytest.mark.long
 def test_four_lines_give_a_first_result(retold):
     assert "('allergy', 'peanuts')" in output(retold, "first_result.py")
 

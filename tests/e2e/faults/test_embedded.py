@@ -33,6 +33,7 @@ def summary(process):
     return json.loads(process.log.read_text().splitlines()[-1])
 
 
+@pytest.mark.long
 def test_two_imports_at_once_accept_each_event_once(retold, expected):
     done = [summary(listed_name) for listed_name in [start_import(retold, name, EVENTS) for name in ("one", "two")]]
     assert sum(result["accepted"] for result in done) == sum(result["duplicates"] for result in done) == len(EVENTS)
@@ -41,6 +42,7 @@ def test_two_imports_at_once_accept_each_event_once(retold, expected):
 
 
 @pytest.mark.parametrize("site", ["extraction", "fusion"])
+@pytest.mark.long_after(1)
 def test_an_import_finishes_the_work_of_one_that_was_killed(retold, expected, site):
     retold.json("status")
     url, imports = retold.environment["RETOLD_DATABASE_URL"], {}

@@ -80,6 +80,7 @@ def test_a_home_that_cannot_be_made_is_named_in_one_line(at_home, open_folder):
     assert "RETOLD_HOME" in outcome.err
 
 
+@pytest.mark.long
 def test_two_first_commands_at_once_share_one_database(at_home):
     product = at_home()
     files = [product.write([event]) for event in (ANN, fact(2, "Bob Ray", "city", "Riga"))]
@@ -125,6 +126,7 @@ def private_home(at_home, open_folder, name="home"):
 
 
 @pytest.mark.parametrize("name", ["home", "long" * 30])
+@pytest.mark.long_after(1)
 def test_deleting_a_home_leaves_no_text_and_a_new_one_in_its_place_is_empty(at_home, open_folder, name):
     product, home = private_home(at_home, open_folder, name)
     product.ingest(ANN)
@@ -143,6 +145,7 @@ def test_deleting_a_home_leaves_no_text_and_a_new_one_in_its_place_is_empty(at_h
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root's homes were linked")
 @pytest.mark.parametrize("state", ["stopped", "running", "half copied", "half switched", "nearly done"])
+@pytest.mark.long_after(1)
 def test_a_home_that_links_to_the_system_folder_takes_its_data_in(at_home, open_folder, state):
     earlier = at_home("earlier")
     earlier.ingest(ANN)

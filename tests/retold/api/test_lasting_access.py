@@ -23,6 +23,7 @@ def assert_closed_until_a_new_key(product):
         assert server.http.get("/v1/entities", headers=bearer(server.key())).status_code == 200
 
 
+@pytest.mark.long_after(1)
 def test_a_restart_after_losing_postgres_serves_nobody_without_a_key(on_either_log, postgres):
     product = on_either_log
     product.ingest(ANN)
@@ -35,6 +36,7 @@ def test_a_restart_after_losing_postgres_serves_nobody_without_a_key(on_either_l
     assert product.run("verify").code == 0
 
 
+@pytest.mark.long
 def test_nor_does_a_home_whose_own_postgres_is_lost(open_folder):
     product = Product(open_folder)
     try:

@@ -5,6 +5,7 @@ import socket
 from urllib.parse import urlsplit
 
 import httpx2
+import pytest
 
 from tests.events import post
 from tests.product import eventually
@@ -33,6 +34,7 @@ def test_a_key_over_its_rate_is_told_when_to_return_and_others_go_on(new_product
         assert server.http.get("/v1/session", headers=other).status_code == 200
 
 
+@pytest.mark.long
 def test_the_command_serves_runs_the_stages_logs_no_text_and_stops_on_sigterm(retold):
     process = retold.spawn("serve", "--port", "0", "--json", PYTHONUNBUFFERED="")
     [line] = eventually(lambda: [line for line in process.log.read_text().splitlines() if line.startswith("{")])

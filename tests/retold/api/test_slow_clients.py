@@ -103,6 +103,7 @@ def test_a_steady_upload_may_take_longer_than_the_timeout(new_product):
 
 
 @pytest.mark.parametrize("timeout", ["600", "1"])
+@pytest.mark.long_after(1)
 def test_clients_that_do_not_read_take_no_place_and_are_dropped(new_product, client, timeout):
     with Served(new_product(RETOLD_MAX_REQUESTS="2", RETOLD_CLIENT_TIMEOUT=timeout)) as server:
         more_than_fits = 2**24 // len(server.http.get("/openapi.json").content)

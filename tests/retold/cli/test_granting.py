@@ -117,6 +117,7 @@ def test_a_login_of_the_embedded_database_cannot_take_advisory_locks(embedded):
         ("BEGIN; TABLE retold.messages", "rebuild"),
     ],
 )
+@pytest.mark.long_after(1)
 def test_a_login_of_another_postgres_holds_up_nothing_by_its_locks(retold, postgres, space, statement, command):
     url, owner = retold.environment["RETOLD_DATABASE_URL"], f"{space}_owner"
     postgres.lose(retold)

@@ -90,6 +90,7 @@ def test_a_producer_sends_nothing_if_an_event_is_bad_and_all_of_a_long_list(serv
     assert served.get("/v1/status", space=space)["messages"] == 1001
 
 
+@pytest.mark.long
 def test_on_kafka_a_producer_needs_no_database(new_product):
     product = new_product("kafka")
     assert product.system.store

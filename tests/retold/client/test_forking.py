@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.product import eventually
 from tests.served import Served
 
@@ -27,6 +29,7 @@ def assert_all_arrived(product):
     eventually(lambda: product.values("SELECT use_count FROM memories") == [1])
 
 
+@pytest.mark.long
 def test_children_and_their_parent_each_get_their_own_answers(on_either_log):
     del on_either_log.environment["RETOLD_EMBEDDINGS"]
     run(on_either_log, "children")
@@ -34,11 +37,13 @@ def test_children_and_their_parent_each_get_their_own_answers(on_either_log):
     assert_all_arrived(on_either_log)
 
 
+@pytest.mark.long
 def test_so_do_they_over_http(retold):
     with Served(retold) as server:
         run(retold, "children", server.url)
         assert_all_arrived(retold)
 
 
+@pytest.mark.long
 def test_a_child_goes_on_when_its_parent_dies_with_a_lock(new_product):
     assert run(new_product("kafka"), "orphan") == "done\n"

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 _STATE = """
 import csv, gc, json, locale, logging, os, signal, sys, warnings
 
@@ -60,6 +62,7 @@ def changed_by(program, product):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+@pytest.mark.long
 def test_importing_and_using_the_library_changes_nothing(on_either_log):
     del on_either_log.environment["RETOLD_EMBEDDINGS"]
     assert changed_by(_LIBRARY, on_either_log) == {}

@@ -2,6 +2,8 @@
 
 from unittest import mock
 
+import pytest
+
 from retold.features.thinking.lifecycle import delete_session
 from retold.mcp.audit import log_call
 from retold.schemas.errors import Unavailable
@@ -58,6 +60,7 @@ def test_a_call_that_cannot_be_logged_is_not_answered_as_a_success(talk):
         assert "was carried out, but the call could not be logged" in talk.cannot("start_new")
 
 
+@pytest.mark.long
 def test_no_call_keeps_what_was_erased_and_the_rest_outlives_a_rebuild(new_product, tmp_path):
     retold = new_product(RETOLD_ROOTS=str(tmp_path))
 

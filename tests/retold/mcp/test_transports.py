@@ -62,6 +62,7 @@ def test_a_session_of_each_era_outlives_its_stdio_process_through_gateway_alone(
     assert "Traceback" not in (product.folder / "stderr.log").read_text()
 
 
+@pytest.mark.long
 def test_a_session_of_each_era_outlives_its_http_server_through_gateway_alone(product, space, tmp_path):
     lent = with_roots(tmp_path) | with_sampling("Idle when?", [])
     with Served(product) as server:

@@ -101,6 +101,7 @@ def test_steps_show_as_they_come_and_then_the_answer_and_its_artifacts(browser, 
         assert json.loads(saved.value.path().read_text())[2]["title"] == MARKUP
 
 
+@pytest.mark.long
 def test_the_choices_and_the_history_are_sent_also_after_a_failure_and_a_reload(browser, rig, space):
     model = rig.models["openai"]
     model.says(*[Failure(503)] * 4, Answer(text="Hello, Vera."), calling("odd__note"), Answer(text="Still here."))
@@ -132,6 +133,7 @@ def test_with_no_model_the_page_names_the_setting(browser, served, space):
         expect(page.get_by_text("RETOLD_PROVIDERS")).to_be_visible()
 
 
+@pytest.mark.long
 def test_other_peoples_chats_are_read_only_once_that_is_ticked(browser, rig, space):
     rig.served.post("/v1/messages", {"text": "I keep bees.", "sender": "Alice", "chat": "hers"}, space=space)
     model = rig.models["claude"]

@@ -157,6 +157,7 @@ def test_a_crowd_comes_a_page_at_a_time_and_its_graph_can_be_focused(visitor):
 
 
 @pytest.mark.parametrize("visitor", [[404]], indirect=True)
+@pytest.mark.long
 def test_every_kind_of_answer_closes_its_review(visitor):
     strangers = ("Dmitri", "Oscar", "Pablo", "Victor", "Hugo", "Igor")
     names = chat(*(f"Ben Ode: {name} lives in Lima" for name in strangers), chat="n")

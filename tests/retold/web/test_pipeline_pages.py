@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser import watched
@@ -25,6 +26,7 @@ def upload(visitor, name, content):
     return visitor.card(name).first
 
 
+@pytest.mark.long
 def test_an_empty_space_leads_to_an_upload_whose_messages_can_be_searched(visitor):
     page = visitor.open("people")
     page.locator(".empty").get_by_role("link", name="Import a chat").click()
@@ -59,6 +61,7 @@ def test_an_empty_space_leads_to_an_upload_whose_messages_can_be_searched(visito
     expect(visitor.dialog).to_contain_text("I live in Riga")
 
 
+@pytest.mark.long
 def test_a_run_is_started_compared_and_promoted(visitor):
     mentors = '[relations.mentorship]\nroles = ["mentor", "mentee"]\n'
     visitor.extend_ontology(mentors + 'labels = { sensei = "mentor" }')

@@ -18,6 +18,7 @@ def source(hosted):
     return retold
 
 
+@pytest.mark.long
 def test_a_memory_moves_to_kafka_and_back_and_goes_on(source, hosted, model):
     cluster, back, calls = hosted("kafka"), hosted(), model.calls
     cluster.json("restore", source.file)
@@ -77,6 +78,7 @@ def test_a_damaged_or_foreign_file_restores_nothing(source, hosted):
 
 
 @pytest.mark.parametrize("log", ["embedded", "kafka"])
+@pytest.mark.long
 def test_a_target_with_another_history_is_refused(source, hosted, log):
     copy = hosted(log)
     copy.json("restore", source.file)

@@ -90,6 +90,7 @@ def assert_gone(product):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.long_after(4)
 def test_nothing_is_left_or_comes_back(hosted, case):
     retold, (target, events) = hosted(), CASES[case]
     retold.ingest(*BYSTANDERS)
@@ -109,6 +110,7 @@ def test_nothing_is_left_or_comes_back(hosted, case):
     assert_gone(retold)
 
 
+@pytest.mark.long
 def test_kafka_drops_the_bytes_by_the_time_on_the_receipt(hosted, postgres):
     def hasty(topic):
         return requirements.topic_settings(topic) | ({} if topic is Topic.INBOX else {"max.compaction.lag.ms": "1000"})
@@ -135,6 +137,7 @@ def test_kafka_drops_the_bytes_by_the_time_on_the_receipt(hosted, postgres):
     assert_gone(retold)
 
 
+@pytest.mark.long
 def test_a_replay_honours_erasures_that_kafka_has_not_compacted_yet(hosted, postgres):
     retold, cases = hosted("kafka"), [CASES["a chat"], CASES["a space"]]
     retold.run("ingest", retold.write([*BYSTANDERS, *(event for _, events in cases for event in events)]))
@@ -240,6 +243,7 @@ def test_a_sender_whose_messages_are_still_unread_can_be_erased(hosted, flags):
     assert_gone(retold)
 
 
+@pytest.mark.long
 def test_prompts_that_wait_in_a_batch_are_dropped(hosted, model):
     retold, model.hold_batches = hosted(), True
     file = retold.write([*BYSTANDERS, post(2, ZOE, "I live in Zorblat")])
@@ -253,6 +257,7 @@ def test_prompts_that_wait_in_a_batch_are_dropped(hosted, model):
 
 
 @pytest.mark.parametrize("in_flight", [post(3, ZOE, "I live in Zorblat"), post(3, "Ann Lee", "Guess who", chat="x")])
+@pytest.mark.long
 def test_an_answer_that_was_under_way_is_not_logged(hosted, model, in_flight):
     asked_for, erased = threading.Event(), threading.Event()
 

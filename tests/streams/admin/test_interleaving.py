@@ -107,6 +107,7 @@ class Story:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.long_after(1)
 def test_any_history_verifies_and_keeps_only_what_survives(hosted, seed, monkeypatch):
     monkeypatch.setattr(erasure, "_PARTS_AN_EVENT", 3)  # as a large erasure is split
     retold = hosted()

@@ -83,6 +83,7 @@ def lose_messages(product):
         product.sql("DELETE FROM retold_log.events WHERE topic = 'messages'")
 
 
+@pytest.mark.long_after(1)
 def test_a_rebuild_stops_at_a_loss_and_an_export_puts_it_back(on_either_log):
     retold = on_either_log
     retold.ingest(ANN)
@@ -100,6 +101,7 @@ def test_a_rebuild_stops_at_a_loss_and_an_export_puts_it_back(on_either_log):
     assert verified(retold)
 
 
+@pytest.mark.long_after(1)
 def test_a_loss_that_is_accepted_becomes_a_dead_letter(on_either_log):
     retold = on_either_log
     retold.ingest(ANN, BOB)
@@ -112,6 +114,7 @@ def test_a_loss_that_is_accepted_becomes_a_dead_letter(on_either_log):
     assert verified(retold)
 
 
+@pytest.mark.long_after(1)
 def test_a_rebuild_stops_at_an_event_of_ours_that_it_cannot_read(on_either_log):
     retold = on_either_log
     retold.ingest(ANN)
@@ -130,6 +133,7 @@ def test_a_rebuild_stops_at_an_event_of_ours_that_it_cannot_read(on_either_log):
 
 
 @pytest.mark.parametrize("first", ["read", "write", "worker"])
+@pytest.mark.long_after(1)
 def test_a_database_from_an_older_dump_catches_up_with_the_log(cluster, postgres, first):
     cluster.ingest(ANN, post(3, "Cy Fox", "I live in Zorblat"), flags=["--no-wait"])
     cluster.ingest()

@@ -20,6 +20,7 @@ def cities(retold):
     return retold.values("SELECT value FROM current_facts")
 
 
+@pytest.mark.long
 def test_a_worker_with_another_extractor_leaves_the_space_waiting_and_says_why(retold, run):
     assert "RETOLD_EXTRACTOR=claude" in retold.json("promote", run)["warnings"][0]
     retold.spawn("worker")

@@ -23,6 +23,7 @@ def live_a_little(product):
     return product.views()
 
 
+@pytest.mark.long_after(1)
 def test_every_view_comes_back_the_same_with_no_model_call(hosted_on_either_log, model):
     retold = hosted_on_either_log
     views, calls = live_a_little(retold), model.calls
@@ -40,6 +41,7 @@ def table_ids(product):
     return dict(product.values("SELECT relname, oid FROM pg_class WHERE relnamespace = 'retold_state'::regnamespace"))
 
 
+@pytest.mark.long_after(1)
 def test_each_projection_is_rebuilt_alone_also_after_an_erasure(hosted_on_either_log):
     retold = hosted_on_either_log
     live_a_little(retold)

@@ -67,6 +67,7 @@ def test_a_dry_run_says_what_would_go_and_a_terminal_asks(retold):
     assert texts(retold) == ["Hello", "Zoe is late. Lunch with [erased], then?"]
 
 
+@pytest.mark.long_after(1)
 def test_others_facts_stand_through_a_rebuild_a_reprocess_and_a_rollback(on_either_log):
     retold, events = on_either_log, [post(1, "Carl Berg", "I live in Lund"), post(2, "Carl Berg", CARL, "2024-06-01")]
     retold.ingest(*events)
@@ -132,6 +133,7 @@ def test_a_team_and_others_records_lose_only_the_one_erased(retold):
 
 
 @pytest.mark.parametrize(("log", "target"), [("embedded", ["--all"]), ("kafka", ["--chat", "chat"])])
+@pytest.mark.long_after(1)
 def test_only_what_was_erased_stays_out(new_product, log, target):
     retold = new_product(log)
     old = [post(1, ZOE, "I live in Zorblat"), edit(1, "I live in Zorblatville"), post(2, ZOE, "Hi", "2099-01-01")]

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.events import chat, delete, edit, fact, post
 from tests.fakes.script import Answer, nothing
 from tests.product import eventually
@@ -116,6 +118,7 @@ def test_the_same_command_resumes_after_a_cost_limit_and_a_kill(hosted, model):
     assert texts_read(model, calls) == ["I live in Bern", "I live in Rome"]
 
 
+@pytest.mark.long_after(1)
 def test_a_persons_decisions_outlive_a_run_that_words_everything_differently(hosted_on_either_log, model):
     retold = hosted_on_either_log
     said = chat("Ann Lee: I work at Norvik", "Bob Ray: My friend Mash lives in Oslo", "Cy Fox: I live in Rome")

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from unittest import mock
 
+import pytest
+
 from retold.projections.erasures import retention
 from retold.streams.admin import overwriting
 from retold.streams.admin.retention import apply_retention
@@ -27,6 +29,7 @@ def kept(product):
     return [product.values(f"SELECT t::text FROM {view} t") for view in KEPT]
 
 
+@pytest.mark.long_after(1)
 def test_text_expires_and_facts_stand_under_every_run(on_either_log, postgres):
     retold = on_either_log
     retold.ingest(*OLD, post(20, "Bob Ray", "I work at Norvik", "2025-06-01"))

@@ -38,6 +38,7 @@ def refusal(product, settings, monkeypatch):
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
+@pytest.mark.long
 def test_ingest_and_a_worker_work_over_sasl_and_tls(new_product, kafka, mechanism, monkeypatch):
     assert kafka.password not in stop(with_a_worker(new_product("kafka"), secured(kafka, mechanism), monkeypatch))
 
@@ -55,6 +56,7 @@ def test_a_client_certificate_opens_the_listener_that_asks_for_one(new_product, 
     stop(with_a_worker(product, settings | {"RETOLD_KAFKA_KEY_PASSWORD": kafka.password}, monkeypatch))
 
 
+@pytest.mark.long
 def test_oauth_tokens_are_fetched_and_renewed_or_read_from_a_file(new_product, kafka, monkeypatch):
     product = new_product("kafka")
     with FakeOAuth(seconds=8) as server:
@@ -84,6 +86,7 @@ def refusals(product):
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
+@pytest.mark.long_after(1)
 def test_a_wrong_password_is_named_in_one_line(new_product, kafka, mechanism):
     for line in refusals(new_product("kafka", **secured(kafka, mechanism, PASSWORD="not-the-one"))):
         assert "password" in line and "not-the-one" not in line

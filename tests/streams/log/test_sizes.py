@@ -5,6 +5,8 @@ import random
 from base64 import b64encode
 from unittest import mock
 
+import pytest
+
 from retold.agents.fusion import sizes
 from retold.schemas.events.calls import ToolCalled
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft
@@ -29,6 +31,7 @@ def longest_event(product):
     return max(map(len, (product.folder / "log.jsonl").read_bytes().splitlines()))
 
 
+@pytest.mark.long
 def test_a_statement_that_overfills_a_relation_is_a_whole_dead_letter(on_either_log):
     retold = on_either_log
     retold.ingest(*map(friends, range(4)), fact(1, "Cy", "city", "Oslo", space="other"))

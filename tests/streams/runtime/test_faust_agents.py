@@ -65,6 +65,7 @@ main()
 """
 
 
+@pytest.mark.long
 def test_assigned_partitions_carry_every_compression_and_skip_aborted_records(new_product, monkeypatch):
     cluster = new_product("kafka")
     cluster.json("status")
@@ -89,6 +90,7 @@ def test_assigned_partitions_carry_every_compression_and_skip_aborted_records(ne
     assert "failed with" not in stop(worker)
 
 
+@pytest.mark.long
 def test_apaches_own_tool_shows_each_groups_lag_fall_to_zero(new_product, kafka):
     def lags():
         groups = [word for stage in STAGES for word in ("--group", named(cluster, stage))]

@@ -80,6 +80,7 @@ def test_two_workers_end_as_the_embedded_run_does_though_one_is_killed(cluster, 
     assert "Berlin" not in stop(*workers.values())
 
 
+@pytest.mark.long
 def test_each_worker_runs_only_the_stages_that_it_was_given(cluster):
     first = start(cluster, "intake", "extraction")
     publish_with_confluent(cluster, CHAT[:1])
@@ -105,6 +106,7 @@ def test_aborted_transactions_are_never_applied_and_leave_no_lag(cluster):
     assert cluster.values("SELECT text FROM messages") == ["kept"]
 
 
+@pytest.mark.long
 def test_a_bad_record_is_named_by_partition_and_offset_and_kept(cluster):
     worker = start(cluster, "intake", "projection")
     bad = [b"my secret, not JSON", b"\xff\x00 secret", None, {"chat": "c", "id": "1", "text": "secret"}]
@@ -119,6 +121,7 @@ def test_a_bad_record_is_named_by_partition_and_offset_and_kept(cluster):
     assert "secret" not in log
 
 
+@pytest.mark.long
 def test_a_worker_serves_metrics_that_agree_with_status_and_stops_cleanly(on_either_log):
     retold, port = on_either_log, free_port()
     retold.system.store.log.publish([body(event) for event in (*CHAT[:2], b"{")])

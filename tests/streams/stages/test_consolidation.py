@@ -1,5 +1,7 @@
 """Summaries of entities and chats."""
 
+import pytest
+
 from tests.events import chat, delete, edit, fact, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.script import Answer, Failure
@@ -21,6 +23,7 @@ def summary(retold, kind):
     return found[0] if found else None
 
 
+@pytest.mark.long_after(1)
 def test_an_entity_and_a_finished_stretch_get_marked_extracts_that_list_their_sources(on_either_log):
     retold = on_either_log
     retold.ingest(*SITTING)
@@ -54,6 +57,7 @@ def test_a_summary_goes_at_once_with_its_source_and_is_written_again(retold):
     assert len(summary(retold, "chat")["sources"]) == 5
 
 
+@pytest.mark.long_after(1)
 def test_an_erasure_takes_every_summary_that_held_the_words_out_of_the_log(on_either_log):
     retold = on_either_log
     retold.ingest(*SITTING)
@@ -80,6 +84,7 @@ def test_a_chosen_model_writes_them_when_asked_and_they_are_never_evidence(retol
     assert retold.facts() == facts
 
 
+@pytest.mark.long_after(1)
 def test_it_runs_as_a_worker_of_its_own(on_either_log):
     retold = on_either_log
     retold.json("status")

@@ -26,6 +26,7 @@ def paused(product):
     return {pause["stage"]: pause["cause"] for pause in product.json("status")["paused"]}
 
 
+@pytest.mark.long_after(1)
 def test_the_example_is_backfilled_kept_current_rebuilt_and_erased(on_either_log):
     retold, day = on_either_log, date(2024, 1, 1)
     retold.ingest(post(1, "Ann", "one two"), post(2, "Zorblat Fox", "three"), post(1, "Ann", "hi", space="other"))
@@ -46,6 +47,7 @@ def test_the_example_is_backfilled_kept_current_rebuilt_and_erased(on_either_log
     assert verified(retold)
 
 
+@pytest.mark.long
 def test_workers_apply_each_event_once_through_repeats_and_a_kill(new_product):
     retold = new_product("kafka")
     use(retold, "Texts")

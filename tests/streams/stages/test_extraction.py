@@ -91,6 +91,7 @@ def test_when_the_model_stays_away_the_messages_wait_for_the_next_try(retold, mo
     assert retold.json("status")["unread"] == 0
 
 
+@pytest.mark.long
 def test_one_slow_chat_holds_up_no_other(retold, model):
     model.respond = lambda asked: Slow(600) if "slow" in asked.messages[0].text else one_fact_each(asked)
     retold.spawn("ingest", retold.write(lines(1, chat="slow") + lines(30, chat="quick")), *CLAUDE)
@@ -171,6 +172,7 @@ def test_a_budget_pauses_and_the_same_command_goes_on(retold, model, daily):
     assert (model.calls, count(retold, "current_facts")) == (8, 80)
 
 
+@pytest.mark.long
 def test_a_batch_survives_a_restart_and_is_paid_for_once_at_half_price(retold, model):
     model.hold_batches = True
     file = retold.write(lines(25, chat="a") + lines(5, chat="b"))

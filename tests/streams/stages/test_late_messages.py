@@ -35,6 +35,7 @@ def read_since(model, calls):
     return sorted(int(message.text) for asked in model.requests[calls:] for message in asked.messages)
 
 
+@pytest.mark.long_after(1)
 def test_answers_that_came_before_their_questions_give_their_facts(on_either_log):
     retold = on_either_log
     retold.ingest(*ANSWERS)

@@ -50,6 +50,7 @@ def test_an_offices_phone_is_no_sign_and_hides_no_other(retold):
     assert asked(retold) == 1
 
 
+@pytest.mark.long
 def test_a_common_name_is_found_in_a_chat_without_reading_all_who_have_it(retold):
     retold.ingest(*(visit(n, "Alex") for n in range(500)))
     read = "SELECT pg_stat_get_xact_tuples_returned('entity_keys_pkey'::regclass)"

@@ -70,6 +70,7 @@ def messages(chance):
 
 
 @pytest.mark.parametrize(("make", "seed"), [*product([statements, messages], range(3)), (items, 0)])
+@pytest.mark.long_after(1)
 def test_any_arrival_gives_the_same_views_and_a_rebuild_equals_them(retold, make, seed):
     chance, rounds = random.Random(seed), [[] for _ in range(ROUNDS)]
     for case in range(3):

@@ -35,6 +35,7 @@ def three_facts(name, **more):
 
 
 @pytest.mark.parametrize(("status", "command"), [(400, "serve"), (401, "worker"), (404, "worker")])
+@pytest.mark.long_after(1)
 def test_extraction_waits_while_all_else_goes_on_and_then_resumes(retold, model, status, command):
     model.respond = lambda _: Failure(status)
     retold.ingest(*lines(3), flags=["--no-wait"])
@@ -55,6 +56,7 @@ def test_extraction_waits_while_all_else_goes_on_and_then_resumes(retold, model,
     assert (process.poll(), causes(retold), count(retold, "dead_letters")) == (None, [], 0)
 
 
+@pytest.mark.long
 def test_a_server_without_its_key_serves_and_a_command_with_one_reads(retold, model):
     retold.ingest(*lines(2), flags=["--no-wait"])
     process = retold.spawn("serve", "--port", 0, ANTHROPIC_API_KEY="")
@@ -72,6 +74,7 @@ def test_an_error_that_one_message_causes_costs_that_message(retold, model, stat
     assert "message 99 " in letter["location"]
 
 
+@pytest.mark.long
 def test_a_chat_that_keeps_failing_rests_alone(retold, model):
     model.respond = failing_on("poison", Failure(503))
     retold.ingest(post(1, "Ann", "poison", space="bad"), flags=["--no-wait"])
@@ -108,6 +111,7 @@ def test_a_garbled_tool_call_that_ollama_reports_as_500_is_no_outage(retold):
 
 
 @pytest.mark.parametrize("flags", [["--batch"], []])
+@pytest.mark.long
 def test_an_expired_batch_frees_its_messages_and_its_budget(retold, model, flags):
     model.hold_batches, file = True, retold.write(lines(15))
     first = retold.spawn("ingest", file, *CLAUDE, "--batch", RETOLD_DAILY_BUDGET="5")
@@ -132,6 +136,7 @@ def test_a_server_that_loses_every_batch_is_sent_only_one(retold, model):
     assert (len(model.batches), count(retold, "current_facts")) == (1, 5)
 
 
+@pytest.mark.long
 def test_summaries_wait_for_the_provider_and_then_resume(retold, model):
     retold.environment |= {"RETOLD_PROVIDERS": "claude", "RETOLD_SUMMARY_WAIT": "0"}
     model.respond = lambda _: Failure(401)

@@ -25,6 +25,7 @@ def test_context_has_standing_facts_history_relations_and_dated_hits(demo):
     assert all(part in text for part in ('- past city "Riga"', '"wife" "Masha"'))
 
 
+@pytest.mark.long
 def test_context_keeps_within_any_budget_and_the_allergy_is_the_last_to_go(demo):
     demo.ingest(*(fact(n, "", "likes", f"thing {n}", entity={"id": "tg:501"}) for n in range(60)), flags=DEMO)
     for budget in (1, 8, 60, 150, 400):

@@ -288,6 +288,7 @@ def test_an_empty_context_names_the_wider_reach(retold):
     assert all("Norvik" in retold.run(command, "Masha").out for command in ("show", "brief", "recall"))
 
 
+@pytest.mark.long
 def test_the_rows_that_a_context_reads_do_not_grow_with_what_strangers_write(retold):
     def rows_read():
         retold.sql("VACUUM ANALYZE")

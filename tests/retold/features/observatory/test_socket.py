@@ -195,6 +195,7 @@ def test_it_needs_a_key_of_that_space_and_closes_when_the_key_is_revoked(retold)
                 viewer.next()
 
 
+@pytest.mark.long
 def test_on_kafka_it_sees_the_work_of_another_process(new_product):
     product = new_product("kafka")
     chain = product.json("call", "create-thought-chain", "Far")["chain_id"]

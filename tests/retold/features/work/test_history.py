@@ -76,6 +76,7 @@ def test_a_whole_workflow_verifies_rebuilds_and_moves_to_another_home(new_produc
     assert model.calls == 2
 
 
+@pytest.mark.long_after(1)
 def test_an_erased_entity_takes_what_concerns_it_or_was_made_from_that_and_is_blanked_in_the_rest(on_either_log):
     work, name = Work(on_either_log), f"Ann {MARKER}"
     work.ingest(fact(1, name, "city", "Oslo"))

@@ -45,6 +45,7 @@ def awkward(product):
     return work, workflow
 
 
+@pytest.mark.long
 def test_mermaid_accepts_every_diagram_and_reads_each_label_as_it_was_written(awkward):
     work, workflow = awkward
     dense, long = Flowchart(), Flowchart()
