@@ -171,4 +171,5 @@ class Resolution:
         chat = entry.origin.chat
         arrived = chat is not None and keys.scope(keys.PRESENT, chat) not in old.scopes
         if mention.id and (arrived or (row.aliases, row.handles) != (old.aliases, old.handles)):
-            match_newcomer(work, row, chat, self._now)
+            known = () if old.status == "gone" else old.aliases
+            match_newcomer(work, row, set(row.aliases).difference(known), chat, self._now)

@@ -1,6 +1,6 @@
 """When someone with an id turns up: merges the pending entity that was them, and asks about their namesakes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from datetime import datetime
 
 from retold.agents import names
@@ -33,11 +33,12 @@ class Namesakes:
     def is_common_handle(self, handle: str) -> bool:
         return _are_many(self._with_handle(handle))
 
-    def close_reviews(self, newcomer: EntityRow) -> None:
+    def close_reviews(self, newcomer: EntityRow, new_names: Set[str]) -> None:
         """Closes the duplicate reviews that rest on a name or a handle which the newcomer has made common."""
         work = self._work
-        pairs = ((name, alias) for name in newcomer.aliases for row in self._with_name(name) for alias in row.aliases)
-        alike = {alias for name, alias in pairs if self._alike(name, alias)}
+        others = ((name, row) for name in new_names for row in self._with_name(name))
+        pairs = ((name, alias) for name, row in others if row.entity_id != newcomer.entity_id for alias in row.aliases)
+        alike = {*new_names, *(alias for name, alias in pairs if self._alike(name, alias))}
         groups = [*map(self._with_name, sorted(alike)), *map(self._with_handle, newcomer.handles)]
         for review in work.reviews_of([row.entity_id for rows in groups if _are_many(rows) for row in rows]):
             if review.kind is ReviewKind.DUPLICATE and review.status == "open" and review.entity_id:
@@ -65,7 +66,9 @@ class Namesakes:
     def _with_name(self, name: str) -> list[EntityRow]:
         if name not in self._named:
             found = filter(self.counts, self._work.find(keys.selective_keys(name, self._kind)))
-            self._named[name] = [row for row in found if any(self._alike(name, alias) for alias in row.aliases)]
+            self._named[name] = [
+                row for row in found if name in row.aliases or any(self._alike(name, alias) for alias in row.aliases)
+            ]
         return self._named[name]
 
     def counts(self, row: EntityRow) -> bool:
@@ -98,7 +101,7 @@ def _contacts(work: Workspace, row: EntityRow) -> set[str]:
     return {fact.value for fact in facts if fact.status == "accepted" and fact.valid_until is None}
 
 
-def match_newcomer(work: Workspace, newcomer: EntityRow, chat: str | None, now: datetime) -> None:
+def match_newcomer(work: Workspace, newcomer: EntityRow, new_names: Set[str], chat: str | None, now: datetime) -> None:
     sharing = Namesakes(work, newcomer.kind)
     lookalikes = _lookalikes(work, newcomer, sharing)
     nearby = _named_in(work, newcomer, chat) if chat and newcomer.kind == PERSON else []
@@ -115,7 +118,7 @@ def match_newcomer(work: Workspace, newcomer: EntityRow, chat: str | None, now: 
         if not reviews.kept_apart(work, row.entity_id, newcomer.entity_id):
             merge(work, row.entity_id, newcomer.entity_id, "adopted by the one who turned up")
 
-    sharing.close_reviews(newcomer)
+    sharing.close_reviews(newcomer, new_names)
     if len(unclaimed) > MAX_SHARING:  # such as many people's sisters called Anna
         lookalikes = [row for row in lookalikes if not _unclaimed(work, row)]
     telling = [row for row in lookalikes if not sharing.too_common(row, newcomer)]
