@@ -141,8 +141,12 @@ def test_silent_connections_cannot_use_up_the_servers_files(retold, client):
     resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (200, 200))
     for _ in range(250):
         client(url, b"GET /")
-    with httpx2.Client(base_url=url, trust_env=False, timeout=90) as http:
-        eventually(lambda: http.get("/v1/status").status_code == 200)
+
+    def answered():
+        with suppress(httpx2.ReadError):  # while it has no file left
+            return httpx2.get(f"{url}/v1/status", trust_env=False, timeout=90).status_code == 200
+
+    eventually(answered)
 
 
 def test_mcp_clients_that_never_answer_a_question_take_only_a_few_places(new_product, monkeypatch):

@@ -112,7 +112,7 @@ def test_a_passing_error_in_fusion_blames_no_claim(retold, monkeypatch, count):
 def test_a_withdrawal_that_fusion_fails_on_waits_as_a_dead_letter(retold, monkeypatch):
     retold.ingest(fact(1, "Ann", "city", "Oslo"))
     with monkeypatch.context() as broken:
-        broken.setattr(facts.CatchUp, "_retractions", lambda self: [] if self._spans else 1 / 0)
+        broken.setattr(facts.SubjectFusion, "_retractions", lambda self: [] if self._spans else 1 / 0)
         retold.ingest(withdraw(1), fact(1, "Bob", "city", "Riga", space="other"))
     assert len(retold.facts()) == 2
     retold.json("dead-letters", "retry")
