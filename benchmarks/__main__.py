@@ -27,13 +27,14 @@ def _options() -> tuple[list[str], Run, bool]:
     parser.add_argument("--json", action="store_true", help="one JSON array of figures")
     parser.add_argument("--peer", metavar="COMMAND", help="run in turn with `ingest`; see docs/benchmarks.md")
     parser.add_argument("--data", metavar="FILE", type=Path, help="messages as JSON Lines, in place of made-up ones")
+    parser.add_argument("--model", metavar="URL", help="a Messages API that needs no key, for the output in `cost`")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in names()]:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(names())}")
     if options.data and not options.data.is_file():
         parser.error(f"{options.data} is not a file; give --data a file of inbound events, one a line")
     data = options.data.absolute() if options.data else None
-    return options.names or names(), Run(options.quick, options.peer, data), options.json
+    return options.names or names(), Run(options.quick, options.peer, data, options.model), options.json
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""Ingest to projected facts, on both logs and in turn with a peer, and what it sends to the model."""
+"""Ingest to projected facts, on both logs and in turn with a peer."""
 
 import shlex
 import tempfile
@@ -15,9 +15,7 @@ from benchmarks.rig.model import fake_model
 from benchmarks.rig.scratch import Scratch, broker, scratch, timed
 from retold.features.memory.ingest import IngestOptions, ingest
 
-CHARACTERS_A_TOKEN = 4
 _WARM_UPS = 2
-_THINKING = 1  # seconds: fusion keeps up with such a model, so that its prompts hold all the memory that they can
 
 
 def measure(run: Run) -> Iterator[Figure]:
@@ -26,12 +24,7 @@ def measure(run: Run) -> Iterator[Figure]:
         with scratch(None, **model.settings) as retold:
             yield _in_turn("Ingest to facts, embedded", retold, chat, run, 5)
         with broker() as kafka, scratch(kafka, **model.settings) as retold:
-            yield _in_turn("Ingest to facts, on Kafka", retold, chat, run, 2.5)
-    with fake_model(_THINKING) as model, scratch(None, **model.settings) as retold:
-        rate(retold, chat, "counted")
-        calls, characters = model.counts()
-    yield Figure("Input a message", characters / CHARACTERS_A_TOKEN / len(chat), "tokens", at_most=120)
-    yield Figure("Model calls a message", calls / len(chat), "calls", at_most=0.03)
+            yield _in_turn("Ingest to facts, on Kafka", retold, chat, run, 3)
 
 
 def _in_turn(what: str, retold: Scratch, chat: Sequence[talk.Message], run: Run, times: float) -> Figure:

@@ -36,7 +36,7 @@ def measure(run: Run) -> Iterator[Figure]:
         retold.expect_facts(messages * copies)
         copy = Baseline("plain COPY", events / _seconds_of_copy(retold))
     what = f"Rebuild of {events:,} events"
-    yield Figure(what, events / done.seconds, "events/s", at_least=1 / 3, baseline=copy, relative=True)
+    yield Figure(what, events / done.seconds, "events/s", at_least=0.45, baseline=copy, relative=True)
     yield Figure(f"{what}, peak memory", done.megabytes, "MB", at_most=1000)
 
 

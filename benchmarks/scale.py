@@ -31,7 +31,12 @@ def measure(run: Run) -> Iterator[Figure]:
             ):
                 baseline = Baseline(f"at {large // 10:,} messages", small)
                 yield Figure(
-                    f"{what}, {large:,} messages in {where}", value, unit, at_most=1.3, baseline=baseline, relative=True
+                    f"{what}, {large:,} messages in {where}",
+                    value,
+                    unit,
+                    at_most=1.25,
+                    baseline=baseline,
+                    relative=True,
                 )
 
 

@@ -86,5 +86,5 @@ def measure(run: Run) -> Iterator[Figure]:
     requests = sum(len(client.seconds) for client in clients)
     yield Figure(f"Lost, of {len(sent):,} messages from {CLIENTS} HTTP clients", len(sent - kept), "facts", at_most=0)
     yield Figure(f"Failed, of {requests:,} requests", sum(client.failures for client in clients), "requests", at_most=0)
-    yield Figure("Requests answered meanwhile", requests / seconds, "a second")
-    yield Figure("A read under that load, p95", float(np.percentile(reads, 95)), "ms")
+    yield Figure("Requests answered meanwhile", requests / seconds, "a second", at_least=250)
+    yield Figure("A read under that load, p95", float(np.percentile(reads, 95)), "ms", at_most=150)

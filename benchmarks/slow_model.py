@@ -36,9 +36,9 @@ def measure(run: Run) -> Iterator[Figure]:
 def _calls_a_second(retold: Scratch, model: FakeModel, chats: int, space: str) -> float:
     """From the first call's start to the last one's end. A chat needs one call, so any more would count against it."""
     talks = (talk.chat(MESSAGES_A_CHAT, space, str(n), [talk.name(2 * n), talk.name(2 * n + 1)]) for n in range(chats))
-    before, facts = model.counts().calls, retold.facts()
+    before, facts = model.calls(), retold.facts()
     ingest(retold.system, talk.arrivals(message for talk in talks for message in talk), IngestOptions(wait=False))
-    wait_until(lambda: model.counts().calls > before, "no worker called the model", every=0.005)
+    wait_until(lambda: model.calls() > before, "no worker called the model", every=0.005)
     began = time.perf_counter()
     unread = "SELECT count(*) FROM retold_log.queue WHERE space = %s"
     wait_until(lambda: not retold.scalar(unread, space), "the chats were not read")

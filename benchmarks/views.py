@@ -1,7 +1,7 @@
 """Whether reading a whole view, and `verify`, cost the same for each row of a large space as of a small one."""
 
-import time
 from collections.abc import Iterator
+from timeit import repeat
 
 from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
@@ -9,27 +9,35 @@ from benchmarks.rig.scratch import scratch
 from retold.features.memory.ingest import IngestOptions, ingest
 from retold.projections.registry import VIEW_NAMES
 
-_WHAT = ("relation_evidence", "all views", "`retold verify`")
+_VERIFY = "`retold verify`"
+_TIMED_FROM = 0.02  # seconds at the larger size: a view that is quicker has next to no rows
 
 
 def measure(run: Run) -> Iterator[Figure]:
-    people = run.size(18_000, 1_000)
-    for what, few, many in zip(_WHAT, _microseconds(people // 4), _microseconds(people), strict=True):
-        baseline = Baseline(f"at {people // 4:,}", few)
-        what = f"Time a fact, {what}, {people:,} stated employers"
-        yield Figure(what, many, "µs", at_most=2, baseline=baseline, relative=True)
+    people = run.size(20_000, 1_000)
+    few, many = _seconds(people // 10), _seconds(people)
+    timed = [view for view in VIEW_NAMES if many[view] > _TIMED_FROM]
+    worst = max(timed or VIEW_NAMES, key=lambda view: many[view] / few[view])
+    for what, name in ((f"The view that grows most, `{worst}`", worst), (_VERIFY, _VERIFY)):
+        baseline = Baseline(f"at {people // 10:,}", few[name])
+        yield Figure(f"{what}, at {people:,} people", many[name], "s", at_most=13, baseline=baseline, relative=True)
 
 
-def _microseconds(people: int) -> list[float]:
-    stated = {"type": "fact.stated", "predicate": "company", "stated_at": talk.sent_at(0)}
-    jobs = ({"id": n, "entity": {"id": n, "name": talk.name(n)}, "value": f"Firm {n // 6}"} for n in range(people))
+def _seconds(people: int) -> dict[str, float]:
     with scratch() as retold:
-        ingest(retold.system, talk.arrivals(stated | job for job in jobs), IngestOptions())
-        retold.expect_facts(people)
-        seconds = {}
-        for view in VIEW_NAMES:
-            began = time.perf_counter()
-            retold.scalar(f"SELECT count(t::text) FROM retold.{view} t WHERE space = 'default'")
-            seconds[view] = time.perf_counter() - began
-        taken = seconds["relation_evidence"], sum(seconds.values()), retold.command("verify").seconds
-    return [1e6 * seconds / people for seconds in taken]
+        ingest(retold.system, talk.arrivals(event for n in range(people) for event in _about(n)), IngestOptions())
+        retold.expect_facts(2 * people)
+
+        def read(view: str) -> float:
+            query = f"SELECT count(t::text) FROM retold.{view} t WHERE space = 'default'"
+            return min(repeat(lambda: retold.scalar(query), number=1, repeat=3))
+
+        return {view: read(view) for view in VIEW_NAMES} | {_VERIFY: retold.command("verify").seconds}
+
+
+def _about(n: int) -> Iterator[talk.Message]:
+    person, at = {"id": n, "name": talk.name(n)}, talk.sent_at(n)
+    stated = {"entity": person, "stated_at": at}
+    yield stated | {"type": "fact.stated", "id": f"job {n}", "predicate": "company", "value": f"Firm {n // 6}"}
+    yield stated | {"type": "item.stated", "id": f"plan {n}", "predicate": "plan", "text": f"Visit site {n}"}
+    yield {"chat": f"chat {n // 10}", "id": n, "sender": person, "sent_at": at, "text": "I live in Oslo"}

@@ -10,6 +10,7 @@ class Run:
     quick: bool = False
     peer: str | None = None
     data: Path | None = None
+    model: str | None = None
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full
