@@ -58,7 +58,7 @@ tool_calls = table(
 )
 index(tool_calls, "session")
 
-_LETTER = ("stage", "reason", "location", "payload", "original", "zone", "run", "identities")
+_LETTER = ("stage", "reason", "location", "payload", "original", "zone", "run", "context", "identities")
 dead_letters = table(
     "dead_letters",
     "dead_letter_id",
@@ -72,6 +72,7 @@ dead_letters = table(
     original=TEXT,
     zone=TEXT,
     run=TEXT,
+    context=TEXT,
     identities=HASHES,
     recorded_at=TIME,
     closed_at=TIME,
@@ -80,7 +81,7 @@ dead_letters = table(
 
 
 class Audit(BuiltIn):
-    name, version, inline = "audit", 2, False
+    name, version, inline = "audit", 3, False
     tables = (decisions, tool_calls, dead_letters)
     events = (DecisionMade, ToolEvent, DeadLetterRecorded, DeadLetterClosed)
     view_names = ("fact_decisions", "tool_calls", "dead_letters")

@@ -82,6 +82,27 @@ def test_the_manuals_record_gives_its_answer_however_the_file_is_laid_out(retold
     ]
 
 
+def test_a_retry_maps_a_record_anew_and_none_stays_in_the_sources_own_space(retold):
+    define(retold, SUPPORT)
+    renamed, spaceless, unwanted = map(theirs, chat("Ann: I live in Riga", "Bob: Hello", "Eve: a secret"))
+    renamed["payload"]["words"] = renamed["payload"].pop("body")
+    spaceless["org"] = spaceless.pop("tenant")
+    del unwanted["tenant"]
+    assert retold.run("ingest", retold.write([renamed, spaceless, unwanted]), "--source", "support").code == 1
+
+    mended = SUPPORT.replace('"payload.body"', '"payload.body || payload.words"').replace('"tenant"', '"tenant || org"')
+    define(retold, mended)
+    done = retold.run("dead-letters", "retry", "--json").json
+    assert done["retried"] == 2 and ["tenant || org" in reason for reason in done["failed"].values()] == [True]
+    assert retold.values("SELECT space, text FROM messages") == [("acme", "Hello"), ("acme", "I live in Riga")]
+    assert retold.facts() == [("Ann", "city", "Riga")]
+
+    assert "Hello" not in retold.run("events", "--space", "source.support").out
+    assert "a secret" in log_text(retold)
+    retold.json("dead-letters", "discard", "--all")
+    assert "a secret" not in log_text(retold)
+
+
 def test_spans_that_repeat_a_conversation_store_it_once(retold):
     define(retold, '[[source]]\nname = "agent"\nformat = "otlp"')
     assert retold.ingest(export(*agent_spans()), flags=("--source", "agent"))["rejected"] == 0
