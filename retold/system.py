@@ -11,6 +11,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from retold import destinations
+from retold.cores import Cores
 from retold.forking import keep_from_children
 from retold.projections.db.database import Connection, Database
 from retold.projections.db.embedded import EmbeddedPostgres
@@ -57,6 +58,8 @@ class System:
         self._observers: list[Callable[[Commit], None]] = []
         self.telemetry: Telemetry | None = None
         self.health = Health(settings.stuck_seconds)
+        self.cores = Cores()  # the local extractor's
+        self.exits.callback(self.cores.close)
 
     def start_telemetry(self) -> "Telemetry":
         """For a worker or a server."""
@@ -157,8 +160,9 @@ class System:
         settings = self.settings
         if (name := name or settings.extractor) == "local":
             from retold.agents.extraction.local import LocalExtractor
+            from retold.streams.stages.extraction.parallel import ParallelExtractor
 
-            return LocalExtractor()
+            return ParallelExtractor(self.cores) if Cores.spare else LocalExtractor()
         from retold.agents.extraction.hosted import HostedExtractor
 
         hosted = self.model(name, model)

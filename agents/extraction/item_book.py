@@ -1,7 +1,7 @@
 """The items that an extractor can follow up as it reads a window, and the claims that open and follow them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -41,6 +41,13 @@ class BookedItem:
     message_id: str | None
     speaker_id: str | None
     sources: tuple[str, ...]  # of all its claims
+
+
+def earlier_claims(window: Window, memory: ItemMemory | None) -> Sequence[Entry]:
+    """All that an `ItemBook` asks of the memory."""
+    predicates = list(window.ontology.item_predicates)
+    senders = sorted({ids.entity_id(window.space, message.sender.id) for message in window.messages})
+    return memory.item_claims(window.chat, senders, predicates) if memory and predicates and senders else ()
 
 
 class ItemBook:
@@ -173,12 +180,8 @@ class ItemBook:
     def _groups(self) -> dict[str, list[Said]]:
         """Without earlier readings of these very messages, and without the follow-ups that came after them."""
         window, groups = self._window, defaultdict[str, list[Said]](list)
-        predicates = list(window.ontology.item_predicates)
-        if not (self._memory and predicates and window.messages):
-            return groups
-        senders = sorted({ids.entity_id(window.space, message.sender.id) for message in window.messages})
         own = {ids.message_source(window.space, window.chat, message.id) for message in window.messages}
-        for entry in self._memory.item_claims(window.chat, senders, predicates):
+        for entry in earlier_claims(window, self._memory):
             claim, origin = entry.item, entry.origin
             assert isinstance(claim, ItemClaim)
             is_later = claim.opened_in and origin.kind == "extracted" and origin.said_at > window.messages[-1].sent_at

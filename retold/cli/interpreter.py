@@ -3,6 +3,8 @@
 import gc
 import sys
 
+from retold.cores import Cores
+
 _YOUNG_OBJECTS = 50_000
 _TURN = 0.001  # seconds
 
@@ -15,3 +17,4 @@ def tune_interpreter() -> None:
         gc.set_threshold(_YOUNG_OBJECTS, *older)
     # A thread that is back from a query waits this long, several times a query, for one that computes.
     sys.setswitchinterval(min(_TURN, sys.getswitchinterval()))
+    Cores.allow_children()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from retold.agents.extraction.checks import checked
 from retold.agents.extraction.window import LOOKBACK, Extraction, Message, Window
-from retold.agents.memory import Memory
+from retold.agents.memory import ItemMemory
 from retold.schemas.claims import Claim
 from retold.schemas.errors import InvalidInput
 
@@ -27,7 +27,7 @@ class LocalExtractor:
     def __init__(self) -> None:
         self._lines: dict[tuple[str, str, str], Line] = {}  # the latest, oldest first
 
-    def extract(self, window: Window, memory: Memory | None, into: Extraction) -> None:
+    def extract(self, window: Window, memory: ItemMemory | None, into: Extraction) -> None:
         # Imported here so that commands which extract nothing start quickly.
         from retold.agents.extraction.item_book import ItemBook
         from retold.agents.extraction.local.claims import ClaimBuilder

@@ -104,10 +104,10 @@ def _leaves(text: str) -> str | None:
     if opened:
         return "role play"
     last = _SENTENCE.findall(text[-_LEAD_IN:].rstrip())[-1:]
-    if len(text) > _LEAD_IN or not last or any(text[start:].strip() for start, _, _ in _pasted(text)):
+    awaited = _cue(r"{text_task}|{task} .*{document}|{here_is} .*{document}|{handover}")
+    if len(text) > _LEAD_IN or not (last and awaited.search(last[0]) and _hands_over(last[0], apart=False)):
         return None
-    awaited = _cue(r"{text_task}|{task} .*{document}|{here_is} .*{document}|{handover}").search(last[0])
-    return "pasted text" if awaited and _hands_over(last[0], apart=False) else None
+    return None if any(text[start:].strip() for start, _, _ in _pasted(text)) else "pasted text"
 
 
 def _mail(text: str, sender: str | None) -> Iterator[Borrowed]:
@@ -196,15 +196,39 @@ def _folded(text: str) -> str:
     return text[:MAX_CHARACTERS].replace("İ", "i").lower().replace("ё", "е").replace("’", "'").replace("\r", " ")
 
 
-@cache
-def _cue(template: str) -> re.Pattern[str]:
-    """Each `{key}` stands for that key's whole words, in any language."""
-    words = _words()
-    return re.compile(re.sub(r"\{([a-z_]+)\}", lambda key: rf"(?<!\w)(?! )(?:{words[key[1]]})(?!\w)", template))
+class _Cue:
+    """Each `{key}` stands for that key's whole words. The Russian ones would only slow the search of an ASCII text."""
+
+    def __init__(self, template: str) -> None:
+        self._template = template
+
+    def _for(self, text: str) -> re.Pattern[str]:
+        return _compiled(self._template, text.isascii())
+
+    def search(self, text: str, start: int = 0) -> re.Match[str] | None:
+        return self._for(text).search(text, start)
+
+    def fullmatch(self, text: str) -> re.Match[str] | None:
+        return self._for(text).fullmatch(text)
+
+    def finditer(self, text: str) -> Iterator[re.Match[str]]:
+        return self._for(text).finditer(text)
+
+
+_cue = cache(_Cue)
 
 
 @cache
-def _words() -> dict[str, str]:
-    paths = (files(__package__) / language / "own_words.toml" for language in ("english", "russian"))
-    tables = [tomllib.loads(path.read_text("utf-8")) for path in paths]
-    return {key: "|".join(table[key].replace("\n", "") for table in tables) for key in tables[0]}
+def _compiled(template: str, only_ascii: bool) -> re.Pattern[str]:
+    tables = [_words(language) for language in (("english",) if only_ascii else ("english", "russian"))]
+
+    def words(key: re.Match[str]) -> str:
+        return rf"(?<!\w)(?! )(?:{'|'.join(table[key[1]] for table in tables)})(?!\w)"
+
+    return re.compile(re.sub(r"\{([a-z_]+)\}", words, template))
+
+
+@cache
+def _words(language: str) -> dict[str, str]:
+    table = tomllib.loads((files(__package__) / language / "own_words.toml").read_text("utf-8"))
+    return {key: words.replace("\n", "") for key, words in table.items()}

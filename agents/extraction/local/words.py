@@ -1,7 +1,8 @@
 """Cuts a text into sentences of words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 MAX_SENTENCE = 120
@@ -37,8 +38,13 @@ class Word(NamedTuple):
     quoted: bool = False  # part of a name in quotation marks
 
 
-def sentences(text: str) -> Iterator[tuple[list[Word], bool]]:
+@lru_cache(maxsize=4)  # the grammar and the items each ask
+def sentences(text: str) -> Sequence[tuple[Sequence[Word], bool]]:
     """Each sentence, and whether it ends with a question mark."""
+    return list(_sentences(text))
+
+
+def _sentences(text: str) -> Iterator[tuple[list[Word], bool]]:
     words: list[Word] = []
     quoted = {at for found in _QUOTED.finditer(text) for at in range(*found.span())}
     for found in _WORD.finditer(text):

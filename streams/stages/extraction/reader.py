@@ -140,7 +140,8 @@ class ChatReader:
             chats = extractor.concurrency - len(self._running) + len(self._unrecorded)
             messages = chats * size
         else:
-            chats, messages = 0 if self._running else _LOCAL_CHATS, size
+            free = extractor.concurrency - len(self._running)
+            chats, messages = _LOCAL_CHATS * (free > 0), free * size
         if chats <= 0:
             return
         with self._store.database.connection() as connection:

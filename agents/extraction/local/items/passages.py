@@ -64,7 +64,7 @@ def passages(text: str) -> list[Passage]:
         start -= text[start - 1 : start] in ('"', "«", "“")
         lexicon = lexicon_of(folded[start:end])
         dates = find_dates(folded[start:end], start, lexicon)
-        terms = list(_with_dates(lexicon.terms(words), dates))
+        terms = list(_with_dates(lexicon.terms(words), dates) if dates else lexicon.terms(words))
         found += _parts(Passage(start, end, folded[start:end], terms, dates, is_question, lexicon))
     return found
 
