@@ -45,7 +45,7 @@ class Cores:
     def _spawn(self, warm_up: Callable[..., object], arguments: tuple[object, ...]) -> None:
         """What cannot start stays counted, so that it is not tried for ever."""
         ours, theirs = Pipe()
-        # Not `multiprocessing`, whose children import from the working folder. In a session of its own, Ctrl-C spares it.
+        # Not `multiprocessing`, whose children import from the working folder. Its own session spares it Ctrl-C.
         command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         with suppress(OSError), theirs:

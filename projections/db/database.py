@@ -68,7 +68,9 @@ class Database:
         self._server = re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", server) if isinstance(server, str) else server
         self._checked = False
         # The pool calls DBAPI's methods only, which psycopg has.
-        self._pool = QueuePool(cast(Any, lambda: self.connect()), pool_size=8, max_overflow=24, timeout=300)
+        # One beyond `pool_size` is closed after each use, and opening it costs Postgres more than most queries.
+        creator = cast(Any, lambda: self.connect())
+        self._pool = QueuePool(creator, pool_size=24, max_overflow=8, timeout=300, use_lifo=True)
 
     @property
     def address(self) -> str:

@@ -15,6 +15,13 @@ from retold.streams.log.sequences import Stream
 from retold.streams.runtime.dead_letters import LOG_STAGE, dead_letter, location_of, lost_records
 from retold.streams.runtime.stage import unreadable
 
+Stamp = tuple[Stream, int, datetime, str]
+"""An event's stream, `seq`, time and space."""
+
+
+def stamp_of(event: Event) -> Stamp:
+    return (event.topic, event.stream), event.seq, event.time, event.space
+
 
 class Inventory:
     """The events met in one pass over a log. It keeps only the numbers that came out of turn, as after compaction."""
@@ -57,11 +64,13 @@ class Inventory:
 
     def add(self, event: Event) -> bool:
         """False for padding and for a repeat. A later event under a used `seq` is neither: 0.1.0 could write one."""
-        stream, seq = (event.topic, event.stream), event.seq
+        return self.note(*stamp_of(event))
+
+    def note(self, stream: Stream, seq: int, time: datetime, space: str) -> bool:
         if not seq:
             return False
-        if later := (stream not in self._latest or event.time > self._latest[stream][0]):
-            self._latest[stream] = event.time, event.space
+        if later := (stream not in self._latest or time > self._latest[stream][0]):
+            self._latest[stream] = time, space
         if self.has(stream, seq):
             return later
         if seq > self._through[stream] + 1:

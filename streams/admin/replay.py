@@ -1,11 +1,13 @@
 """Projects the whole log again beside the live tables: to switch to them, or to compare."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
+from retold.cores import Cores
 from retold.projections import catalog, rebuilding, registry
 from retold.projections.built_in import BuiltIn
 from retold.projections.catalog import BEHIND_KEY, NEXT_STATE, NEXT_VIEWS
@@ -13,7 +15,7 @@ from retold.projections.commits import unrecorded, write_barrier
 from retold.projections.comparison import Difference, compare, hashes, would_lose_rows
 from retold.projections.custom import erase as erase_from_custom
 from retold.projections.db.database import STATE, VIEWS, Connection, fix_snapshot, setting
-from retold.projections.db.writer import Statement, execute, statements
+from retold.projections.db.writer import execute
 from retold.projections.erasures import progress
 from retold.projections.queues import message_queue
 from retold.projections.queues.due import mark_space_due
@@ -22,15 +24,16 @@ from retold.projections.search import index
 from retold.schemas.errors import Conflict, NotFound, RetoldError
 from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.topics import Topic
-from retold.streams.admin.losses import Inventory, described
+from retold.streams.admin.decoding import Decoded, decode_batch, statements_of
+from retold.streams.admin.losses import Inventory, described, stamp_of
 from retold.streams.log import sequences
 from retold.streams.log.heads import logged_heads
 from retold.streams.log.interface import Positions, Record, scan
 from retold.streams.log.offsets import move_offsets
 from retold.streams.runtime.dead_letters import failed_event
-from retold.streams.runtime.isolation import isolate, reason_for
+from retold.streams.runtime.isolation import is_data_error, isolate, reason_for
 from retold.streams.runtime.settle import Report, unreported
-from retold.streams.runtime.stage import catch_up
+from retold.streams.runtime.stage import catch_up, events_in
 from retold.streams.runtime.store import Store
 from retold.streams.stages import custom
 from retold.streams.stages.extraction import queue
@@ -45,6 +48,7 @@ ADVICE = (
 )
 _SHORT_TAIL = 5000  # how much may be left to read once writers are held back
 _ROUNDS = 10
+_WORTH_MORE_CORES = 30_000  # events
 _BATCH = 2500  # of each topic
 
 
@@ -55,8 +59,8 @@ class Verified(NamedTuple):
 
 
 class Replay:
-    def __init__(self, store: Store, connection: Connection, report: Report) -> None:
-        self._store, self.connection, self._report = store, connection, report
+    def __init__(self, store: Store, connection: Connection, cores: Cores, report: Report) -> None:
+        self._store, self.connection, self._cores, self._report = store, connection, cores, report
         self.projections: Sequence[BuiltIn] = BUILT_IN
         self._positions: Positions = {}
         self._inventory = Inventory()
@@ -87,55 +91,64 @@ class Replay:
     def _topics(self) -> set[Topic]:
         return {topic for projection in self.projections for topic in projection.topics}
 
-    def _statements(self, events: Sequence[Event]) -> list[Statement]:
-        rows = (
-            row
-            for projection in self.projections
-            for event in projection.taken(events)
-            for row in projection.rows(event)
-        )
-        return list(statements(rows))
-
     def _read(self) -> int:
-        log_ = self._store.log
+        log_, cores, names = self._store.log, self._cores, [projection.name for projection in self.projections]
         log_.flush()
         ends, before = log_.ends(self._topics()), self.events
-        with ThreadPoolExecutor(1) as aside:  # Postgres writes one batch while the next is decoded
-            writing = aside.submit(self._write, [], [])
-            for records in scan(log_, self._positions, ends, _BATCH):
-                self._report("replay", sum(max(0, end - self._positions.get(p, 0)) for p, end in ends.items()))
-                events, batch = self._events(records), None
-                with suppress(Exception):  # `_write` meets the error again, and finds its event
-                    batch = self._statements(events)
+        decoding = deque[tuple[Sequence[Record], Future[Decoded | None]]]()
+        # Postgres writes one batch while the next are decoded.
+        with ThreadPoolExecutor(cores.spare + 1) as decoders, ThreadPoolExecutor(1) as writer:
+            writing = writer.submit(self._write, [], None)
+
+            def write_oldest() -> Future[None]:
+                records, future = decoding.popleft()
+                self._count(records, decoded := future.result())
                 writing.result()
-                writing = aside.submit(self._write, events, batch)
+                return writer.submit(self._write, records, decoded)
+
+            for records in scan(log_, self._positions, ends, _BATCH):
+                self._report("replay", left := sum(max(0, end - self._positions.get(p, 0)) for p, end in ends.items()))
+                if left > _WORTH_MORE_CORES:
+                    cores.start(decode_batch, names, records[:1])
+                decoding.append((records, decoders.submit(cores.run, decode_batch, names, records)))
+                if len(decoding) > cores.spare + 1:
+                    writing = write_oldest()
+            while decoding:
+                writing = write_oldest()
             writing.result()
         self._report("replay", 0)
         return self.events - before
 
-    def _events(self, records: Sequence[Record]) -> list[Event]:
-        events = [event for event in map(self._inventory.read, records) if event]
-        if events and len(events) == len(records):
-            self._check_partition(events[0], records[0].partition.number)
-        self.events += len(events)
-        for event in events:
-            self._inventory.add(event)
-        return events
+    def _count(self, records: Sequence[Record], decoded: Decoded | None) -> None:
+        inventory = self._inventory
+        if decoded and not inventory.damaged:
+            stamps = decoded.stamps
+        else:
+            stamps = [stamp_of(event) for event in map(inventory.read, records) if event]
+        if stamps and len(stamps) == len(records):
+            self._check_partition(*stamps[0][0], records[0].partition.number)
+        self.events += len(stamps)
+        for stamp in stamps:
+            inventory.note(*stamp)
 
-    def _write(self, events: Sequence[Event], batch: Sequence[Statement] | None) -> None:
+    def _write(self, records: Sequence[Record], decoded: Decoded | None) -> None:
         """Writing a row again changes nothing, so a batch that fails halfway can be split."""
-
-        def attempt(part: Sequence[Event]) -> None:
-            execute(self.connection, batch if batch is not None and part is events else self._statements(part))
+        try:
+            if decoded:
+                return execute(self.connection, decoded.statements)
+        except Exception as error:
+            if not is_data_error(error):
+                raise
 
         def give_up(event: Event, error: Exception) -> None:
             self._refused.append(failed_event(event, PROJECTION.name, reason_for(error, "replay")))
 
-        isolate(events, attempt, give_up)
+        events = events_in(records, "replay", None)
+        return isolate(events, lambda part: execute(self.connection, statements_of(self.projections, part)), give_up)
 
-    def _check_partition(self, event: Event, number: int) -> None:
-        if self._store.log.partition_of(event.topic, event.stream).number != number:
-            log.warning("The partitions of %s have changed in number; export, and restore into new topics", event.topic)
+    def _check_partition(self, topic: Topic, stream: str, number: int) -> None:
+        if self._store.log.partition_of(topic, stream).number != number:
+            log.warning("The partitions of %s have changed in number; export, and restore into new topics", topic)
 
     def losses(self, *, accepted: bool = False) -> list[str]:
         """Where the log fails the live tables, so that switching would destroy the only copy. Under the barrier.
@@ -197,8 +210,8 @@ def _forget_work_in_progress(connection: Connection) -> None:
 
 @contextmanager
 def replaying(store: Store, report: Report = unreported) -> Iterator[Replay]:
-    with rebuilding.exclusive(store.database) as connection:
-        yield Replay(store, connection, report)
+    with rebuilding.exclusive(store.database) as connection, closing(Cores()) as cores:
+        yield Replay(store, connection, cores, report)
 
 
 def rebuild(store: Store, name: str | None = None, report: Report = unreported, *, accept_loss: bool = False) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from retold.schemas.events.envelope import DamagedEvent, Draft, Event, UnreadableEvent, decode
 from retold.schemas.inbound import DEFAULT_SPACE
@@ -13,6 +14,9 @@ from retold.streams.runtime.isolation import isolate, reason_for
 from retold.streams.runtime.store import Commit, Input, Store
 
 BATCH = 2000
+
+# The stages of one process come to a record soon after each other.
+_decode_once, _SMALL_BYTES = lru_cache(maxsize=2 * BATCH)(decode), 2000
 
 
 @dataclass(frozen=True)
@@ -154,7 +158,8 @@ def events_in(records: Iterable[Record], stage: str, commit: Commit | None) -> l
     events, letters = [], []
     for record in records:
         try:
-            events.append(decode(record.body, record.partition.topic))
+            read = _decode_once if commit and len(record.body) < _SMALL_BYTES else decode
+            events.append(read(record.body, record.partition.topic))
         except UnreadableEvent as error:
             letters.append(unreadable(record, stage, error))
     if commit:
