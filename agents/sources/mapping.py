@@ -12,6 +12,7 @@ from retold.agents.sources import connect, spans
 from retold.agents.sources.definition import EventMap, Fields, Source
 from retold.agents.sources.expressions import Context, Expression, Scope
 from retold.agents.sources.originals import Original
+from retold.agents.sources.times import plain_time
 from retold.schemas.errors import InvalidInput
 from retold.schemas.inbound import INBOUND_TYPES
 
@@ -19,7 +20,6 @@ Decoder = Callable[[bytes, Context], bytes]
 """Gives the JSON of a binary record."""
 
 _FRAMES = {b"\0": 5, b"\1": 17}  # a registry's magic byte, then a schema's id or its GUID
-_FINE_TIME = re.compile(r"[0-9]{16}([0-9]{3})?")  # Unix microseconds or nanoseconds
 
 
 class Mapped(NamedTuple):
@@ -168,8 +168,8 @@ def _plain(name: str, value: object) -> object:
     """Protobuf and many tables have an empty string for what is absent."""
     if name in ("sender", "entity", "forwarded_from") and isinstance(value, dict):
         return {key: inner for key, inner in value.items() if inner not in ("", None)} or None
-    if name.rpartition("_")[2] == "at" and _FINE_TIME.fullmatch(str(value)):
-        return int(str(value)[:16]) / 1e6
+    if name.rpartition("_")[2] == "at":
+        return plain_time(value)
     return None if value == "" and name not in ("text", "result") else value
 
 

@@ -174,3 +174,29 @@ def test_nameless_users_of_two_conversations_are_two_people_and_a_bad_span_spoil
     one, cut, other = mapped('format = "otlp"', export(*spans))
     assert one.event["sender"]["id"] != other.event["sender"]["id"]
     assert "may have cut it" in cut.problem and b"Hi" not in cut.original.body
+
+
+POST = {"chat": "c", "id": 1, "sender": "Ann", "sent_at": SECONDS, "text": "Hi"}
+EACH_FIELD = "\n".join(f'map.{name} = "{name}"' for name in (*POST, "edited_at"))
+
+
+@pytest.mark.parametrize(
+    ("written", "time"),
+    [
+        (20260105, AT.replace(hour=0)),
+        (20260105100000, AT),
+        (float(SECONDS * 10**6), AT),
+        (str(SECONDS * 10**9), AT),
+        ("2026-01-05T11:00:00+01:00[Europe/Paris]", AT),
+        ("Mon, 05 Jan 2026 12:00:00 +0200", AT),
+        *((unset, None) for unset in (0, "0", "", "0001-01-01T00:00:00Z", "1970-01-01T00:00:00+00:00")),
+    ],
+)
+def test_times_are_read_as_other_systems_write_them(written, time):
+    assert events(EACH_FIELD, POST | {"edited_at": written})[0].edited_at == time
+
+
+@pytest.mark.parametrize("written", [0, -1, 20458])
+def test_a_small_number_is_not_taken_for_a_time_in_1970(written):
+    with pytest.raises(InvalidInput, match="sent_at is"):
+        events(EACH_FIELD, POST | {"sent_at": written})
