@@ -47,11 +47,16 @@ def context_of(record: Record) -> Context:
     headers = dict(record.headers)
     schema_id = headers.pop(_SCHEMA_HEADER, None)
     return Context(
-        key=as_text(record.key) if record.key else None,
-        headers={as_text(name.encode()): as_text(value) for name, value in headers.items() if value is not None},
+        key=_readable(record.key) if record.key else None,
+        headers={as_text(name.encode()): _readable(value) for name, value in headers.items() if value is not None},
         timestamp=record.timestamp if (record.timestamp or 0) > 0 else None,
         schema_id=schema_id[:100].hex() if schema_id else None,
     )
+
+
+def _readable(raw: bytes) -> str:
+    """Two binary keys must not become the same text, since a key may name a chat or a space."""
+    return text if (text := as_text(raw)).encode() == raw else raw.hex()
 
 
 def source_stages(store: Store) -> list[Stage]:
@@ -91,6 +96,8 @@ def _start(store: Store, source: Source, commit: Commit) -> Positions:
     ends = kafka.ends([source.input])
     starts = kafka.starts(ends)
     if isinstance(source.start, datetime):
+        if source.start > commit.now:  # the present end would let in what comes before that time
+            raise Unavailable(f"the source {source.name} waits for its start, {source.start.isoformat()}")
         return ends | kafka.positions_at(ends, source.start)
     if source.start == "beginning":
         return starts

@@ -1,6 +1,7 @@
 """Lists the sources, and shows what their records would become."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -69,8 +70,14 @@ def check_source(call: Call, name: str, limit: int) -> list[CheckedRecord]:
 
 
 def _from_the_start(store: Store, mapper: Mapper, limit: int) -> Iterator[Record]:
+    """Or the latest records, if the source would begin after them all."""
     kafka: KafkaLog = store.log  # type: ignore[assignment]
     kafka.require(mapper.source.input)
     ends = kafka.ends([mapper.source.input])
-    for records in scan(kafka, kafka.starts(ends), ends, limit):
+    positions, start = kafka.starts(ends), mapper.source.start
+    if isinstance(start, datetime) and (found := kafka.positions_at(ends, start)):
+        positions = ends | found
+    elif start != "beginning":
+        positions = {partition: max(first, ends[partition] - limit) for partition, first in positions.items()}
+    for records in scan(kafka, positions, ends, limit):
         yield from records

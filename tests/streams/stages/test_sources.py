@@ -3,12 +3,15 @@
 import json
 import time
 
+import pytest
 from confluent_kafka.admin import NewTopic
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 
+from retold.schemas.errors import Unavailable
+from retold.streams.log.interface import Partition, Record
 from retold.streams.runtime.stage import catch_up
-from retold.streams.stages.sources import source_stages
+from retold.streams.stages.sources import context_of, source_stages
 from tests.agents.sources.test_mapping import agent_spans, export
 from tests.e2e.docs.pages import blocks
 from tests.events import chat, post
@@ -101,6 +104,29 @@ def test_a_retry_maps_a_record_anew_and_none_stays_in_the_sources_own_space(reto
     assert "a secret" in log_text(retold)
     retold.json("dead-letters", "discard", "--all")
     assert "a secret" not in log_text(retold)
+
+
+def test_binary_keys_and_headers_stay_apart():
+    def seen(raw):
+        context = context_of(Record(Partition("desk"), 0, b"{}", key=raw, headers=(("tenant", raw),)))
+        return context.key, context.headers["tenant"]
+
+    assert [seen(number.to_bytes(2)) for number in (200, 201)] == [("00c8", "00c8"), ("00c9", "00c9")]
+    assert seen("чат".encode()) == ("чат", "чат")
+
+
+def test_a_check_begins_where_the_source_would_and_a_start_in_the_future_is_waited_for(new_product):
+    retold, now = new_product("kafka"), int(time.time())
+    create(retold, "desk")
+    for hours, event in zip((3, 2, 1), chat("Ann: first", "Ann: second", "Ann: third"), strict=True):
+        send(retold, "desk", [theirs(event)], timestamp=(now - hours * 3600) * 1000)
+    starts = {"timed": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now - 9000)), "now": '"now"', "later": '"2999"'}
+    desk = on_topic(retold, "desk", "start = START")
+    define(retold, *(desk.replace('"desk"', f'"{name}"').replace("START", start) for name, start in starts.items()))
+    checked = [retold.json("sources", "check", name, "--limit", 1) for name in starts]
+    assert [record["events"][0]["event"]["text"] for [record] in checked] == ["second", "third", "third"]
+    with pytest.raises(Unavailable, match="waits for its start, 2999-01-01"):
+        catch_up(retold.system.store, source_stages(retold.system.store)[-1])
 
 
 def test_spans_that_repeat_a_conversation_store_it_once(retold):
