@@ -1,10 +1,11 @@
 """Decodes Avro and Protobuf behind a Confluent-style schema registry, and OTLP's Protobuf, to JSON."""
 
 import io
+import json
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,8 +14,10 @@ import orjson
 from confluent_kafka.schema_registry import SchemaRegistryClient, protobuf  # noqa: F401  # loads well-known types
 from confluent_kafka.schema_registry.common.serde import SchemaId
 from confluent_kafka.schema_registry.error import SchemaRegistryError
+from fastavro.read import LOGICAL_READERS
 from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
@@ -104,10 +107,38 @@ def _as_text(value: object) -> str:
     return b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
+def _or_as_written(read: Callable[..., object], value: object, *schemas: object) -> object:
+    try:
+        return read(value, *schemas)
+    except (ValueError, ArithmeticError):
+        return value
+
+
+def _lenient(schema: dict[str, Any]) -> dict[str, Any]:
+    """A value that Python's type cannot hold, such as the largest long for "never", must not cost the whole record."""
+    if read := LOGICAL_READERS.get(f"{schema.get('type')}-{schema.get('logicalType')}"):
+        schema["logicalType"] = f"retold-{schema['logicalType']}"  # the table is shared by all who use fastavro
+        LOGICAL_READERS[f"{schema['type']}-{schema['logicalType']}"] = partial(_or_as_written, read)
+    return schema
+
+
 def _avro_reader(texts: dict[str, str]) -> Read:
     named: dict[str, Any] = {}
-    *_, schema = (fastavro.parse_schema(orjson.loads(text), named) for text in texts.values())
+    *_, schema = (fastavro.parse_schema(json.loads(text, object_hook=_lenient), named) for text in texts.values())
     return lambda payload, indexes: fastavro.schemaless_reader(payload, schema, None)
+
+
+class _PackedTypes:
+    """An `Any` may hold a type that the schema does not import. Only its `@type` can be shown then."""
+
+    def __init__(self, pool: descriptor_pool.DescriptorPool) -> None:
+        self._pools = (pool, descriptor_pool.Default())
+
+    def FindMessageTypeByName(self, name: str) -> object:  # noqa: N802
+        for pool in self._pools:
+            with suppress(KeyError):
+                return pool.FindMessageTypeByName(name)
+        return Empty.DESCRIPTOR
 
 
 def _protobuf_reader(texts: dict[str, str]) -> Read:
@@ -131,7 +162,7 @@ def _protobuf_reader(texts: dict[str, str]) -> Read:
             message_factory.GetMessageClass(kind).FromString(payload.read()),
             always_print_fields_with_no_presence=True,
             preserving_proto_field_name=True,
-            descriptor_pool=pool,
+            descriptor_pool=_PackedTypes(pool),
         )
 
     return read

@@ -9,6 +9,7 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.json_format import ParseDict
+from google.rpc.status_pb2 import Status
 from google.type.interval_pb2 import Interval
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, TracesData
 
@@ -72,6 +73,18 @@ def test_protobuf_with_imports_nested_messages_and_well_known_types(registry, ma
     assert json.loads(decode(body, Context())) == {"start_time": "2026-01-05T10:00:00Z"}
     with pytest.raises(InvalidInput, match="is PROTOBUF, and the source's format is avro"):
         mapper("avro").decode(body, Context())
+
+
+def test_a_field_that_cannot_be_shown_does_not_cost_the_record(registry, mapper):
+    time = {"type": "long", "logicalType": "timestamp-millis"}
+    write = serializer(AvroSerializer, registry.client, json.dumps(record_of("Note", at=time, expires=["null", time])))
+    found = json.loads(mapper("avro").decode(write({"at": AT, "expires": 2**63 - 1}), Context()))
+    assert found == {"at": AT.isoformat(), "expires": 2**63 - 1}
+
+    status = Status(message="Hi", details=[{"type_url": "type.googleapis.com/acme.Other", "value": b"\x08\x01"}])
+    body = serializer(ProtobufSerializer, Status, registry.client)(status)
+    found = json.loads(mapper("protobuf").decode(body, Context()))
+    assert (found["message"], found["details"]) == ("Hi", [{"@type": "type.googleapis.com/acme.Other"}])
 
 
 def test_a_bad_record_is_to_blame_and_a_failing_registry_is_waited_for(registry, mapper):
