@@ -87,7 +87,7 @@ class Mapper:
         """Its space may be known all the same: from the key, a header or a constant."""
         scope = Scope(original.value, original.context)
         for one in self.source.maps if in_own_space else ():
-            only_space = {name: field for name, field in one.fields.items() if name == "space"}
+            only_space = _only(one.fields, "space")
             # An event with no mapping may name its own space, where that cannot be seen.
             original.events.append(_event(only_space, original.value, scope, {})[0] if one.fields else {})
         return Mapped(original, {}, {}, problem)
@@ -113,12 +113,15 @@ class Mapper:
         [one], value = self.source.maps, original.value
         try:
             span = spans.span_in(value if isinstance(value, dict) else {})
-            if self.source.where and not self.source.where.holds(span, Scope(span, original.context)):
+            scope = Scope(span, original.context)
+            if self.source.where and not self.source.where.holds(span, scope):
                 return
-            events = list(spans.events_of(span, original.context.timestamp))
+            given, _ = _event(_only(one.fields, "chat", "sender"), span, scope, {})
+            who = given.get("sender")
+            user_id = who.get("id") or who.get("name") if isinstance(who, dict) else who
+            events = list(spans.events_of(span, original.context.timestamp, given.get("chat"), user_id))
         except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
             raise InvalidInput("the span, or its list of messages, is not as OpenTelemetry defines it") from None
-        scope = Scope(span, original.context)
         for index, found in enumerate(events):
             scope.index = index
             fields = {name: field for name, field in one.fields.items() if _applies(name, found)}
@@ -126,6 +129,10 @@ class Mapper:
                 fields.setdefault("session", one.fields["chat"])
             event, problem = _event(fields, span, scope, found)
             yield Mapped(original, event, fields, problem)
+
+
+def _only(fields: Fields, *names: str) -> Fields:
+    return {name: field for name, field in fields.items() if name in names}
 
 
 def _applies(name: str, event: Json) -> bool:

@@ -15,7 +15,7 @@ from retold.schemas.errors import InvalidInput
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "model": "assistant", "ai": "assistant"}
-_NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d{1,6})\.(role|content)")  # before version 1.37
+_NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d{1,6})\.(?:tool_calls\.(\d{1,6})\.)?(\w+)")  # before 1.37
 
 
 def one_span_each(export: Any) -> list[Json]:
@@ -70,8 +70,11 @@ def _time(nanoseconds: str | int | None, otherwise: datetime | None) -> datetime
     return _EPOCH + timedelta(microseconds=int(nanoseconds) // 1000) if nanoseconds else otherwise
 
 
-def events_of(span: Json, timestamp: int | None) -> Iterator[Json]:
-    """Each call's span repeats the conversation so far, so a message's id comes from its words."""
+def events_of(span: Json, timestamp: int | None, chat: object = None, user_id: object = None) -> Iterator[Json]:
+    """Each call's span repeats the conversation so far, so a message's id comes from its words.
+
+    `chat` and `user_id` are what a mapping gave, which the ids of nameless users and of tool calls must follow.
+    """
     known = span["resource"] | span["attributes"]
 
     def first(*keys: str) -> Any:
@@ -79,9 +82,11 @@ def events_of(span: Json, timestamp: int | None) -> Iterator[Json]:
 
     began = _time(span.get("startTimeUnixNano"), _time(timestamp and timestamp * 10**6, None))
     ended = _time(span.get("endTimeUnixNano"), began)
-    chat = first("gen_ai.conversation.id", "session.id") or span.get("traceId")
+    chat = chat or first("gen_ai.conversation.id", "session.id") or span.get("traceId")
+    user, agent = first("user.id", "enduser.id", "enduser.pseudo.id"), first("gen_ai.agent.name", "service.name")
+    user_id = user_id or user or f"user:{chat}"  # a nameless user is nobody in another conversation
     shared = {"space": span.get("space"), "metadata": {"trace_id": span.get("traceId"), "span_id": span.get("spanId")}}
-    of_tools = shared | {"session": chat}
+    of_tools = shared | {"session": chat, "user_id": user_id}
     if known.get("gen_ai.operation.name") == "execute_tool":
         call = of_tools | {"id": first("gen_ai.tool.call.id") or span.get("spanId")}
         yield _called(call, first("gen_ai.tool.name") or span.get("name"), first("gen_ai.tool.call.arguments"), began)
@@ -91,9 +96,8 @@ def events_of(span: Json, timestamp: int | None) -> Iterator[Json]:
         yield call | {"type": "tool.returned", "result": result, "error": error, "at": ended}
         return
 
-    user, agent = first("user.id", "enduser.id", "enduser.pseudo.id"), first("gen_ai.agent.name", "service.name")
-    senders = {  # a nameless user is nobody in another conversation
-        "user": {"id": user or f"user:{chat}", "name": first("user.full_name", "user.name") or user or "User"},
+    senders = {
+        "user": {"id": user_id, "name": first("user.full_name", "user.name") or user or "User"},
         "assistant": {"id": f"assistant:{agent or ''}", "name": agent or "Assistant", "role": "assistant"},
     }
     inputs, outputs = _messages(known, "input", "prompt"), _messages(known, "output", "completion")[:1]
@@ -101,9 +105,8 @@ def events_of(span: Json, timestamp: int | None) -> Iterator[Json]:
     for before, message in zip(range(len(inputs) - 1, -2, -1), inputs + outputs, strict=False):
         at = ended if before < 0 else began
         at = at and at - timedelta(microseconds=before)  # so that they keep their order
-        parts = message.get("parts") or message.get("content") or []
-        parts = [{"type": "text", "content": parts}] if isinstance(parts, str) else parts
-        if (role := _ROLES.get(message["role"])) and (text := text_of(parts)):
+        parts = _parts(message)
+        if (role := _ROLES.get(message["role"].lower())) and (text := text_of(parts)):
             said[role, text] += 1
             id_ = ids.digest(role, text, said[role, text])
             yield shared | {"chat": chat, "id": id_, "sender": senders[role], "sent_at": at, "text": text}
@@ -116,6 +119,19 @@ def events_of(span: Json, timestamp: int | None) -> Iterator[Json]:
                 yield call | {"type": "tool.returned", "result": result, "at": at}
 
 
+def _parts(message: Json) -> list[Json]:
+    """Older instrumentations keep OpenAI's shape, and write content blocks as JSON text."""
+    content = message.get("parts") or message.get("content") or []
+    if message.get("tool_call_id"):
+        return [{"type": "tool_call_response", "id": message["tool_call_id"], "response": content}]
+    if isinstance(content, str):
+        listed = _parsed(content)
+        is_blocks = isinstance(listed, list) and all(isinstance(one, dict) and "type" in one for one in listed)
+        content = listed if is_blocks and text_of(listed) else [{"type": "text", "content": content}]
+    calls = message.get("tool_calls") or ()
+    return [*content, *({**call, **call.get("function", {}), "type": "tool_call"} for call in calls)]
+
+
 def _called(call: Json, tool: object, arguments: object, at: datetime | None) -> Json:
     return call | {"type": "tool.called", "tool": tool, "arguments": _parsed(arguments) or {}, "at": at}
 
@@ -126,7 +142,9 @@ def _messages(attributes: Json, side: str, earlier_name: str) -> list[Json]:
             raise InvalidInput(f"{key} is not a JSON list; a limit on the length of attributes may have cut it")
         return [_parsed(message) for message in listed]
     numbered: dict[int, Json] = defaultdict(lambda: {"role": "user" if side == "input" else "assistant"})
+    calls: dict[int, dict[str, Json]] = defaultdict(lambda: defaultdict(dict))
     for key, value in attributes.items():
         if (found := _NUMBERED.fullmatch(key)) and found[1] == earlier_name:
-            numbered[int(found[2])][found[3]] = value
-    return [numbered[number] for number in sorted(numbered)]
+            message = numbered[number := int(found[2])]
+            (calls[number][found[3]] if found[3] else message)[found[4]] = value
+    return [numbered[number] | {"tool_calls": list(calls[number].values())} for number in sorted(numbered)]

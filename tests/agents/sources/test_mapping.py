@@ -200,3 +200,39 @@ def test_times_are_read_as_other_systems_write_them(written, time):
 def test_a_small_number_is_not_taken_for_a_time_in_1970(written):
     with pytest.raises(InvalidInput, match="sent_at is"):
         events(EACH_FIELD, POST | {"sent_at": written})
+
+
+@pytest.mark.parametrize(
+    ("definition", "user"),
+    [("", "u1"), ("map.sender.id = 'attributes.\"user.name\"'", "Ann"), ("map.sender = \"'u2'\"", "u2")],
+)
+def test_a_spans_tool_calls_name_the_user_with_whom_they_are_erased(definition, user):
+    found = events(f'format = "otlp"\n{definition}', export(*agent_spans()))
+    assert found[0].sender.id == user
+    assert {event.user_id for event in found if event.type.startswith("tool")} == {user}
+
+
+def test_a_mapped_chat_has_one_nameless_user_across_its_traces():
+    spans = [span(n, thread="t", gen_ai__input__messages=[said("User", "Hi")]) | {"traceId": f"{n}"} for n in (1, 2)]
+    found = events('format = "otlp"\nmap.chat = "attributes.thread"', export(*spans))
+    assert [event.sender.id for event in found] == ["user:t", "user:t"]
+
+
+def test_older_spans_give_the_text_of_their_blocks_and_their_tool_calls():
+    blocks = [{"type": "text", "text": "Where is this?"}, {"type": "image_url", "image_url": {"url": "data:AAAA"}}]
+    prompts = [
+        {"role": "user", "content": blocks},
+        {"role": "assistant", "tool_calls.0.id": "t1", "tool_calls.0.name": "look", "tool_calls.0.arguments": {"q": 1}},
+        {"role": "tool", "tool_call_id": "t1", "content": "Riga"},
+        {"role": "user", "content": '[{"type": "car"}]'},
+    ]
+    older = {f"gen_ai.prompt.{n}.{key}": value for n, prompt in enumerate(prompts) for key, value in prompt.items()}
+    asked, called, returned, pasted = events('format = "otlp"', export(span(1, **older)))
+    assert (asked.text, pasted.text) == ("Where is this?", '[{"type": "car"}]')
+    assert (called.id, called.tool, called.arguments, returned.id, returned.result) == (
+        "t1",
+        "look",
+        {"q": 1},
+        "t1",
+        "Riga",
+    )

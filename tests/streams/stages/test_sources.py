@@ -135,6 +135,8 @@ def test_spans_that_repeat_a_conversation_store_it_once(retold):
     assert retold.values("SELECT text FROM messages") == ["I live in Riga", "It rains"]
     assert retold.values("SELECT tool, result FROM tool_calls WHERE session = 'c1'") == [("weather", {"sky": "rain"})]
     assert retold.facts() == [("Ann", "city", "Riga")]
+    retold.json("erase", "--entity", "u1", "--yes")
+    assert not retold.sql("TABLE tool_calls")
 
 
 def test_json_and_avro_topics_end_in_the_facts_of_plain_events_through_kill_9(new_product):
