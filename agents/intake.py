@@ -10,7 +10,7 @@ import orjson
 from pydantic import JsonValue, ValidationError
 from pydantic_core import ErrorDetails
 
-from retold.agents.inbound.cloud_events import is_cloud_event
+from retold.agents.inbound.cloud_events import is_cloud_event, unwrapped
 from retold.agents.inbound.shapes import in_own_shape, source_needed, source_needed_for_bytes
 from retold.agents.validation import validated
 from retold.schemas import ids, inbound
@@ -41,6 +41,8 @@ _HINTS = {
 def read_json(body: bytes) -> dict[str, Any]:
     if len(body) > MAX_EVENT_BYTES:
         raise InvalidInput(f"the event is larger than {MAX_EVENT_BYTES // 1024} KiB; split or shorten it")
+    if not body.strip():
+        raise InvalidInput("the event is empty; a tombstone deletes nothing, so send message.deleted")
     if not isinstance(value := json_in(body), dict):
         raise InvalidInput("the event is not a JSON object; send one object for each event")
     return value
@@ -67,7 +69,9 @@ def refusal(body: bytes, error: InvalidInput) -> str:
     if needed := source_needed_for_bytes(body):
         return needed
     with suppress(InvalidInput):
-        needed = source_needed(read_json(body))
+        if is_cloud_event(unwrapped(record := read_json(body))):
+            return "the data of this CloudEvent is not a JSON object; send the event's fields in it"
+        needed = source_needed(record)
     return f"{needed} ({error})" if needed else str(error)
 
 

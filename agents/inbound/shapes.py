@@ -1,6 +1,6 @@
 """Brings a record into the contract's shape, and tells those that only a source can read."""
 
-from retold.agents.inbound.cloud_events import is_cloud_event, unwrapped
+from retold.agents.inbound.cloud_events import unwrapped
 from retold.agents.inbound.field_names import OWN, REQUIRED, ROLES, Json, with_own_names
 
 _ATTACHED = {"image": "image", "image_url": "image", "audio": "audio", "file": "file", "document": "file"}
@@ -45,6 +45,8 @@ def text_of(blocks: list[Json]) -> str:
 
 def source_needed_for_bytes(body: bytes) -> str | None:
     if len(body) > 5 and body[0] in (0, 1) and body[1] != ord("{"):  # which would be UTF-16
+        if body[5:7] == b'{"':
+            return f'JSON behind a schema registry\'s frame needs a source with format = "json-schema"; {_SEE}'
         return f'a schema registry\'s record needs a source with `registry` and its format, such as "avro"; {_SEE}'
     return None
 
@@ -56,8 +58,6 @@ def source_needed(record: Json) -> str | None:
     if "resourceSpans" in record:
         return f'OpenTelemetry spans need a source with format = "otlp"; {_SEE}'
     inner = unwrapped(record)
-    if is_cloud_event(inner):
-        return "the data of this CloudEvent is not a JSON object"
     event = with_own_names(inner)
     kind, lacking = event.get("type"), REQUIRED - event.keys()
     nested = [value for key, value in inner.items() if key not in OWN and isinstance(value, dict | list)]

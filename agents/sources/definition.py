@@ -13,10 +13,12 @@ from retold.agents.inbound.field_names import OWN
 from retold.agents.sources.expressions import Expression
 from retold.schemas.dates import instant
 from retold.schemas.errors import InvalidInput
+from retold.schemas.inbound import Author, Lenient, Someone, StatedEntity
 from retold.schemas.topics import SOURCE_STAGE, SourceTopic
 
 FORMATS = ("json", "avro", "protobuf", "json-schema", "connect", "otlp")
 _KEYS = ("name", "topic", "format", "registry", "start", "tz", "where", "each", "map")
+_PARTS: dict[str, type[Lenient]] = {"sender": Author, "forwarded_from": Someone, "entity": StatedEntity}
 
 Fields = Mapping[str, "Expression | Fields"]
 
@@ -118,6 +120,9 @@ def _source(table: dict[str, Any]) -> Source:
 
 def _map(table: dict[str, Any], each: Expression | None) -> EventMap:
     _only(table, {*OWN, "where", "each"}, "map.")
+    for name, model in _PARTS.items():
+        if isinstance(table.get(name), dict):
+            _only(table[name], model.model_fields, f"map.{name}.")
     fields = _fields({key: value for key, value in table.items() if key in OWN}, "map.")
     return EventMap(_expression(table, "where", "map."), _expression(table, "each", "map.") or each, fields)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from retold.agents.inbound.cloud_events import attributes_in
 from retold.agents.inbound.field_names import Json
 from retold.agents.inbound.shapes import in_own_shape, source_needed_for_bytes
 from retold.agents.intake import json_in
@@ -104,7 +105,8 @@ class Mapper:
                 both = record | element if isinstance(record, dict) and isinstance(element, dict) else element
                 # A map that gives only a space or a chat adds those to an event that is one already.
                 is_event = isinstance(both, dict) and one.fields.keys() <= {"space", "chat", "metadata"}
-                event, problem = _event(one.fields, both, scope, in_own_shape(both) if is_event else {})
+                given = in_own_shape(both if one.each else _enveloped(both, scope.context)) if is_event else {}
+                event, problem = _event(one.fields, both, scope, given)
                 if not (one.fields or is_event):
                     problem = "the record is not a JSON object; add each, or a map"
                 yield Mapped(original, event, one.fields, problem, index if one.each else None)
@@ -129,6 +131,12 @@ class Mapper:
                 fields.setdefault("session", one.fields["chat"])
             event, problem = _event(fields, span, scope, found)
             yield Mapped(original, event, fields, problem)
+
+
+def _enveloped(record: Json, context: Context) -> Json:
+    """A CloudEvent in binary mode has its envelope in headers."""
+    attributes: Json = attributes_in(context.headers.items())
+    return attributes | {"data": record} if "specversion" in attributes else record
 
 
 def _only(fields: Fields, *names: str) -> Fields:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from retold.agents import intake
-from retold.agents.inbound.cloud_events import structured
+from retold.agents.inbound.cloud_events import attributes_in, structured
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.receipts.known import KnownEvents
 from retold.schemas import ids
@@ -188,7 +188,7 @@ class Intake:
             warnings.append("a time has no offset and was read as UTC; add one")
             if "" not in self._warned:
                 self._warned.add("")
-                log.warning("Some times have no offset and were read as UTC; add one, or give --tz")
+                log.warning("Some times have no offset and were read as UTC; add one, or give --tz or a source's tz")
         if unknown := leniency.unknown_fields:
             warnings.append(f"unknown fields were ignored: {_listed(unknown)}; put your own data in metadata")
             if (new := unknown - self._warned) and len(self._warned) < _MAX_WARNINGS:
@@ -226,8 +226,7 @@ def _body(record: Record) -> bytes:
     """A CloudEvent in binary mode has its attributes in headers, which a dead letter would lose."""
     if not record.headers:
         return record.body
-    attributes = {name[3:]: as_text(value or b"") for name, value in record.headers if name.startswith("ce_")}
-    return structured(attributes, record.body)
+    return structured(attributes_in((name, as_text(value or b"")) for name, value in record.headers), record.body)
 
 
 def intake_stage() -> Stage:

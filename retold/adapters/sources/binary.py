@@ -134,7 +134,7 @@ class _PackedTypes:
     def __init__(self, pool: descriptor_pool.DescriptorPool) -> None:
         self._pools = (pool, descriptor_pool.Default())
 
-    def FindMessageTypeByName(self, name: str) -> object:  # noqa: N802
+    def FindMessageTypeByName(self, name: str) -> object:
         for pool in self._pools:
             with suppress(KeyError):
                 return pool.FindMessageTypeByName(name)

@@ -29,6 +29,7 @@ def read(record):
         POST | {"text": [{"type": "input_text", "text": "I live in Riga"}]},
         POST | {"sender": {"id": "Ann", "name": "Ann", "role": "Human"}},
         ENVELOPE | {"data": POST},
+        ENVELOPE | {"data": POST | {"type": "text"}},
         ENVELOPE | {"data_base64": base64.b64encode(json.dumps(POST).encode()).decode()},
         ENVELOPE | {"id": "1", "subject": "c", "data": {"author": "Ann", "content": ["I live in Riga"]}},
         structured(ENVELOPE, json.dumps(POST).encode()),
@@ -41,6 +42,7 @@ def test_another_shape_gives_the_same_event(record):
 def test_an_envelope_gives_the_type_the_time_and_the_space_but_not_the_id_of_what_it_changes():
     deletion = ENVELOPE | {"type": "com.acme.message.deleted", "space": "acme", "data": {"chat": "c", "id": "1"}}
     assert read(deletion) == read({"type": "message.deleted", "space": "acme", "chat": "c", "id": 1, "deleted_at": AT})
+    assert read(deletion | {"data": POST | {"type": "message"}}) == read(deletion)
     assert "id is missing" in read(deletion | {"data": {"chat": "c"}})
 
 
@@ -53,7 +55,10 @@ def test_an_envelope_gives_the_type_the_time_and_the_space_but_not_the_id_of_wha
         ({"schema": {}, "payload": POST}, '"connect"'),
         ({"resourceSpans": []}, '"otlp"'),
         (b"\0\0\0\0\7\2c", "`registry`"),
-        (ENVELOPE | {"data": "Hi"}, "not a JSON object"),
+        (ENVELOPE | {"data": "Hi"}, "not a JSON object; send"),
+        (structured(ENVELOPE, b"plain words"), "not a JSON object; send"),
+        (structured(ENVELOPE, b""), "not a JSON object; send"),
+        (b"", "tombstone"),
         (POST | {"sender": {"id": "s", "role": "agent"}}, "staff too"),
         (POST | {"text": [{"type": "text", "text": {"value": "Hi"}}]}, "text"),
     ],

@@ -83,7 +83,7 @@ def test_a_registrys_json_needs_only_its_frame_taken_off():
     framed = b"\0\0\0\0\1" + json.dumps(post).encode()
     [event] = events('format = "json-schema"\nmap.space = "\'acme\'"', framed)
     assert (event.space, event.text, event.attachments[0].name) == ("acme", "Hi", "a")
-    assert "registry" in mapped("", framed)[0].problem
+    assert '"json-schema"' in mapped("", framed)[0].problem
 
 
 @pytest.mark.parametrize(
@@ -105,6 +105,7 @@ def test_a_mapping_that_gives_nothing_is_never_taken_for_a_default(definition, r
     ("definition", "message"),
     [
         ('map.txt = "body"', "source 'desk': unknown key 'map.txt'; did you mean text?"),
+        ('map.sender = {id = "uid", nme = "who"}', "unknown key 'map.sender.nme'; did you mean name?"),
         ('map.text = "payload..body"', "map.text is not JMESPath at column 9"),
         ('map.text = "lower(body)"', "lower(), which is no function"),
         ("map.confidence = 0.8", "must be JMESPath in a string"),
@@ -236,3 +237,9 @@ def test_older_spans_give_the_text_of_their_blocks_and_their_tool_calls():
         "t1",
         "Riga",
     )
+
+
+def test_a_source_with_no_map_reads_a_cloud_event_in_binary_mode():
+    headers = {"ce_specversion": "1.0", "ce_type": "com.acme.message.edited", "ce_subject": "c", "ce_time": str(AT)}
+    [event] = events("map.space = \"'acme'\"", {"id": 1, "text": "Hi"}, headers=headers)
+    assert (event.type, event.space, event.chat, event.edited_at) == ("message.edited", "acme", "c", AT)
