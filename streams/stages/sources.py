@@ -59,6 +59,11 @@ def _readable(raw: bytes) -> str:
     return text if (text := as_text(raw)).encode() == raw else raw.hex()
 
 
+def is_before_start(source: Source, record: Record) -> bool:
+    """An offset cannot stand for a time that is still to come, or where timestamps are out of order."""
+    return isinstance(source.start, datetime) and 0 < (record.timestamp or 0) < int(source.start.timestamp() * 1000)
+
+
 def source_stages(store: Store) -> list[Stage]:
     """The embedded log has no topics to read."""
     if store.log.name == "embedded":
@@ -79,6 +84,7 @@ def _stage(store: Store, mapper: Mapper) -> Stage:
         arrivals = [
             arrival._replace(traceparent=record.traceparent, since=record.seconds)
             for record in records
+            if not is_before_start(source, record)
             for arrival in arrivals_of(mapper, record.location, record.body, context_of(record))
         ]
         admit(commit, arrivals)
@@ -96,8 +102,6 @@ def _start(store: Store, source: Source, commit: Commit) -> Positions:
     ends = kafka.ends([source.input])
     starts = kafka.starts(ends)
     if isinstance(source.start, datetime):
-        if source.start > commit.now:  # the present end would let in what comes before that time
-            raise Unavailable(f"the source {source.name} waits for its start, {source.start.isoformat()}")
         return ends | kafka.positions_at(ends, source.start)
     if source.start == "beginning":
         return starts

@@ -15,7 +15,7 @@ from retold.schemas.errors import Misconfigured
 from retold.streams.log.interface import Record, scan
 from retold.streams.runtime.store import Commit, Store
 from retold.streams.stages.intake import Intake, Status
-from retold.streams.stages.sources import arrivals_of, context_of
+from retold.streams.stages.sources import arrivals_of, context_of, is_before_start
 
 if TYPE_CHECKING:
     from retold.streams.log.kafka.log import KafkaLog
@@ -75,9 +75,9 @@ def _from_the_start(store: Store, mapper: Mapper, limit: int) -> Iterator[Record
     kafka.require(mapper.source.input)
     ends = kafka.ends([mapper.source.input])
     positions, start = kafka.starts(ends), mapper.source.start
-    if isinstance(start, datetime) and (found := kafka.positions_at(ends, start)):
+    if found := kafka.positions_at(ends, start) if isinstance(start, datetime) else {}:
         positions = ends | found
     elif start != "beginning":
         positions = {partition: max(first, ends[partition] - limit) for partition, first in positions.items()}
     for records in scan(kafka, positions, ends, limit):
-        yield from records
+        yield from (record for record in records if not (found and is_before_start(mapper.source, record)))

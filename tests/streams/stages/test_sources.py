@@ -3,12 +3,10 @@
 import json
 import time
 
-import pytest
 from confluent_kafka.admin import NewTopic
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 
-from retold.schemas.errors import Unavailable
 from retold.streams.log.interface import Partition, Record
 from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.sources import context_of, source_stages
@@ -115,7 +113,7 @@ def test_binary_keys_and_headers_stay_apart():
     assert seen("чат".encode()) == ("чат", "чат")
 
 
-def test_a_check_begins_where_the_source_would_and_a_start_in_the_future_is_waited_for(new_product):
+def test_a_check_begins_where_the_source_would_and_nothing_from_before_its_start_is_read(new_product):
     retold, now = new_product("kafka"), int(time.time())
     create(retold, "desk")
     for hours, event in zip((3, 2, 1), chat("Ann: first", "Ann: second", "Ann: third"), strict=True):
@@ -125,8 +123,11 @@ def test_a_check_begins_where_the_source_would_and_a_start_in_the_future_is_wait
     define(retold, *(desk.replace('"desk"', f'"{name}"').replace("START", start) for name, start in starts.items()))
     checked = [retold.json("sources", "check", name, "--limit", 1) for name in starts]
     assert [record["events"][0]["event"]["text"] for [record] in checked] == ["second", "third", "third"]
-    with pytest.raises(Unavailable, match="waits for its start, 2999-01-01"):
-        catch_up(retold.system.store, source_stages(retold.system.store)[-1])
+    later = source_stages(store := retold.system.store)[-1]
+    catch_up(store, later)
+    send(retold, "desk", [theirs(post(9, "Ann", "too early"))])
+    catch_up(store, later)
+    assert not retold.sql("TABLE messages")
 
 
 def test_spans_that_repeat_a_conversation_store_it_once(retold):
