@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache, cached_property, lru_cache
@@ -19,6 +19,9 @@ _WITHIN_A_NAME = re.compile(r"[\s_+'’-]{1,3}|\.|\s\w\.\s?")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]")  # scripts in which a name touches the next word
 _OPENS_A_SENTENCE = re.compile(r"(?:^|[.!?:\n])\W*$")
 _LEAST_CUT = 6
+_EDGE = r"[^\W_\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
+_COUNTRY = re.compile(r"\+([17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|\d{3})(?=\d{6})")
+_BETWEEN_DIGITS = r"[\s().-]*"
 
 
 @cache
@@ -95,19 +98,33 @@ class Target:
         return {key for key in self.producer_ids if key not in self.names or not WORD.search(key) or _has_digit(key)}
 
     @cached_property
+    def _handles(self) -> set[str]:
+        return {*self.handles, *filter(str.isalpha, self._ids)}
+
+    def _is_telling(self, handle: str) -> bool:
+        """Whether it can be no number and no word, so that it needs no @."""
+        if not handle.isalpha():
+            return not handle.isdigit()
+        folded, rare = fold(handle), self.name_words - words("ordinary")
+        return folded not in self.name_words and any(len(word) > 4 and word in folded for word in rare)
+
+    @cached_property
+    def _loose_handles(self) -> re.Pattern[str]:
+        """Also without an @, and as a part of a longer name, which may be another's handle."""
+        everyday = self.name_words | words("ordinary")
+        spelt = [re.escape(one) for one in self._handles if not one.isdigit() and fold(one) not in everyday]
+        return _any_of(spelt, flags=re.IGNORECASE)
+
+    @cached_property
     def _identifiers(self) -> re.Pattern[str]:
         """Those that nothing else is spelt like, and handles where they are written as such."""
         telling = {key for key in self._ids if not key.isalpha() and (len(key) > 4 or not key.isdigit())}
         spelt = [re.escape(key) for key in (*telling, *self.identities)]
-        for contact in self.contacts:
-            digits = re.sub(r"\D", "", contact)[-9:]
-            spelt.append(f"(?i:{re.escape(contact)})" if "@" in contact else r"\+?\d*" + r"[\s().-]*".join(digits))
-        for handle in {*self.handles, *filter(str.isalpha, self._ids)}:
-            bare = not handle.isalpha() and not handle.isdigit()
-            spelt.append(f"(?i:{'@?' if bare else '(?:@|(?<=/))'}{re.escape(handle)})")
+        spelt += [f"(?i:{re.escape(one)})" if "@" in one else _phone_pattern(one) for one in self.contacts]
+        for handle in self._handles:
+            spelt.append(f"(?i:{'@?' if self._is_telling(handle) else '(?:@|(?<=/))'}{re.escape(handle)})")
         spelt += [re.escape(name) for name in self.names if _UNSPACED.search(name) and len(name) > 1]
-        edge = r"[^\W_\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
-        return re.compile(rf"(?<!{edge})(?:{'|'.join(sorted(spelt, key=len, reverse=True))})(?!{edge}|[_-]\w)")
+        return _any_of(spelt, then=r"(?![_-]\w)")
 
     @cached_property
     def clues(self) -> frozenset[str]:
@@ -124,8 +141,15 @@ class Target:
             return [Hit(0, len(text), Meaning.SURE)]
         text = _ESCAPE.sub("  ", text)
         found = [Hit(*match.span(), Meaning.SURE) for match in self._identifiers.finditer(text)]
-        named = [hit for hit in self._named(text, setting) if not any(s <= hit.start < e for s, e, _ in found)]
+        loose = [  # an item's key is made of parts, so a handle there is one of them
+            Hit(*match.span(), Meaning.SURE if key == "key" and self._is_telling(match[0]) else Meaning.DOUBTFUL)
+            for match in self._loose_handles.finditer(text)
+        ]
+        named = [h for h in (*self._named(text, setting), *loose) if not any(s <= h.start < e for s, e, _ in found)]
         return sorted(hit for hit in (*found, *named) if hit.meaning)
+
+    def is_sure_in(self, text: str, setting: Setting, key: str = "") -> bool:
+        return any(hit.meaning is Meaning.SURE for hit in self.hits(text, setting, key))
 
     def cut_off_in(self, text: str) -> bool:
         """Whether the text ends part of the way through one of its names or ids."""
@@ -199,6 +223,21 @@ class Target:
             is_subject = after[1] in words("verbs") or after[1].endswith(("ed", "s")) or is_cyrillic(after[1])
             return Meaning.SURE if is_subject and not is_ordinary else Meaning.DOUBTFUL
         return Meaning.SURE
+
+
+def _any_of(patterns: Iterable[str], then: str = "", flags: int = 0) -> re.Pattern[str]:
+    longest_first = "|".join(sorted(patterns, key=len, reverse=True)) or "(?!)"
+    return re.compile(f"(?<!{_EDGE})(?:{longest_first})(?!{_EDGE}){then}", flags)
+
+
+def _phone_pattern(phone: str) -> str:
+    """With its country code, with a trunk prefix or with neither, and however its digits are grouped."""
+    digits = re.sub(r"\D", "", phone)
+    country = found[1] if (found := _COUNTRY.match(phone)) else ""
+    national = digits[len(country) :].lstrip("0")
+    code = rf"(?<!\+\d\d )(?<!\+\d{{3}} )(?:(?:\+|00)?{country}{_BETWEEN_DIGITS})?" if country else ""
+    whole = f"{code}(?:[08]{_BETWEEN_DIGITS})?{_BETWEEN_DIGITS.join(national)}"
+    return rf"{whole}|\+?\d*{_BETWEEN_DIGITS.join(digits[-9:])}"
 
 
 def _has_digit(text: str) -> bool:

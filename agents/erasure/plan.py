@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from retold.agents.erasure.clauses import Said, joined, overlapping, place_of, spans_about, within
 from retold.agents.erasure.names import Setting
 from retold.agents.erasure.search import Place, Search, texts
-from retold.agents.fusion.state import Entry, StoredClaim
+from retold.agents.fusion.state import Entry, StoredClaim, erased_key
 from retold.agents.redaction import MESSAGE_WORDS, blanked, mention_key, record_words, text_key, wording_of
 from retold.schemas import ids
 from retold.schemas.claims import Claim, ItemClaim, Mention, RelationClaim
@@ -26,6 +26,7 @@ from retold.schemas.work.notebooks import Cell
 from retold.schemas.work.record import Record
 
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
+_STATED_WORDS = {"value", "text", "key", "properties"}
 
 
 @dataclass
@@ -86,7 +87,10 @@ class Plan(Search):
         origin = next((entry.origin for entry, _ in stored if entry.claim), stored[0].entry.origin)
         setting = Setting(origin.chat, origin.speaker_id, frozenset(_placed(stored)))
         made = logged.data if logged and isinstance(logged.data, ClaimsMade) else None
-        blanks = self._blanks(made and made.metadata, setting, source, kind="statement", id=origin.statement_id)
+        place = {"kind": "statement", "id": origin.statement_id}
+        blanks = self._blanks(made and made.metadata, setting, source, **place)
+        worded = [entry.claim.model_dump(include=_STATED_WORDS) for entry, _ in stored if entry.claim]
+        self._blanks(worded, setting, source, **place)  # only to note a doubtful place
         if gone := {entry.claim_id for entry, _ in self._about_it(stored, setting)}:
             self._drop(source, stored, gone, setting, {}, logged)
             if all(entry.claim_id in gone.difference(self.restated) for entry, _ in stored if entry.claim):
@@ -137,7 +141,7 @@ class Plan(Search):
                 continue
             left = None
             if placement and placement.live:
-                left = self._left_of(entry.claim, placement.entities, setting, blanks)
+                left = self._left_of(entry, placement.entities, setting, blanks)
             reading = entry.origin.reading or entry.seq
             # Even with no claim left, a reading must go on outranking those that it replaced.
             if left or any((other.origin.reading or other.seq) < reading for other, _ in stored if other.origin.run):
@@ -152,8 +156,10 @@ class Plan(Search):
                 event_id = ids.digest(self.space, entry.claim_id, "restated")
                 self.restated[entry.claim_id] = Draft(self.space, event_id, made, logged.time if logged else None)
 
-    def _left_of(self, claim: Claim, placed: Sequence[str | None], setting: Setting, blanks: Blanks) -> Claim | None:
+    def _left_of(self, entry: Entry, placed: Sequence[str | None], setting: Setting, blanks: Blanks) -> Claim | None:
         """The claim without the target, if it still says something of others."""
+        claim = entry.claim
+        assert claim
 
         def without_it(mention: Mention, entity_id: str | None) -> Mention | None:
             if entity_id is None or entity_id in self.target.identities:
@@ -179,6 +185,8 @@ class Plan(Search):
             parties = {role: one for (role, party), entity_id in named if (one := without_it(party, entity_id))}
             left = claim.model_copy(update={"subject": subject, "parties": parties})
             left = blanked(left, self._blanks([claim.text, claim.about, claim.properties], setting) | blanks)
+            if claim.key and (left.key != claim.key or self.target.is_sure_in(claim.key, setting, "key")):
+                left = left.model_copy(update={"key": erased_key(self.space, entry)})
             if any(text and _is_blank(text) for text in (left.text, left.quote)):
                 return None
         elif self.target.identities.isdisjoint(placed[1:2] if claim.type == "fact" else ()):

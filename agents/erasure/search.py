@@ -76,7 +76,7 @@ class Search:
         if named.id:
             return ids.entity_id(self.space, named.id) in self.target.identities
         said = (named.name or "", f"@{(named.handle or '').lstrip('@')}")
-        return any(hit.meaning is Meaning.SURE for text in said for hit in self.target.hits(text, setting))
+        return any(self.target.is_sure_in(text, setting) for text in said)
 
     def _holds_name(self, value: BaseModel, setting: Setting) -> bool:
         """Fusion has not placed the claims of a standby run, and a value is never placed."""
@@ -88,9 +88,7 @@ class Search:
                     if self._holds_name(part, setting):
                         return True
                 elif name not in _NO_WORDS and any(
-                    hit.meaning is Meaning.SURE
-                    for key, text in texts(part, name)
-                    for hit in self.target.hits(text, setting, key)
+                    self.target.is_sure_in(text, setting, key) for key, text in texts(part, name)
                 ):
                     return True
         return False

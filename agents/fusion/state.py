@@ -1,5 +1,6 @@
 """What fusion knows of one space before a batch, and the protocol through which it reads it."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,11 +9,13 @@ from typing import NamedTuple, Protocol
 from retold.agents.values import item_key, value_key
 from retold.schemas import ids
 from retold.schemas.claims import Claim, FactClaim, ItemClaim, Mention, NameClaim, Reading, RelationClaim
-from retold.schemas.events.claims import ClaimsMade, Origin, SourceWithdrawn, VerdictGiven
+from retold.schemas.events.claims import BLANK, ClaimsMade, Origin, SourceWithdrawn, VerdictGiven
 from retold.schemas.events.envelope import Event
 from retold.schemas.ontology import Ontology, Rule
 from retold.schemas.rows import EntityRow, FactRow, ItemRow, Placement, RelationRow, ReviewRow
 from retold.schemas.verdicts import Assignment, Rejection
+
+_ERASED_KEY = re.compile(rf"{re.escape(BLANK)} ([0-9a-f]{{24}})")
 
 Ruling = SourceWithdrawn | Rejection | Assignment
 Subject = tuple[str, str]
@@ -116,8 +119,15 @@ def item_group_of(space: str, entry: Entry) -> str | None:
     if not isinstance(claim := entry.item, ItemClaim):
         return None
     if claim.key and not claim.opened_in:
+        if erased := _ERASED_KEY.fullmatch(claim.key):
+            return erased[1]
         return ids.digest(space, "item key", claim.predicate, item_key(claim.key))
     return claim.opened_in or entry.origin.source
+
+
+def erased_key(space: str, entry: Entry) -> str:
+    """What stands for an item's key that named an erased entity. It keeps the claim on its item."""
+    return f"{BLANK} {item_group_of(space, entry)}"
 
 
 def mirror_id(space: str, fact_id: str) -> str:

@@ -290,3 +290,19 @@ def test_importing_an_export_again_brings_back_nothing_that_was_redacted_or_has_
         erase(retold, *target)
         assert retold.json("ingest", export, "--tz", "UTC")["accepted"] == 0
         assert (traces(retold, word), retold.values("TABLE dead_letters")) == ([], [])
+
+
+def test_her_handle_leaves_an_items_key_and_the_item_stays_the_same(retold):
+    def item(number, key, **more):
+        said = {"entity": "Ann Lee", "predicate": "commitment", "text": "Buy a cake", "stated_at": when(number)}
+        return {"type": "item.stated", "id": str(number), "key": key, **said, **more}
+
+    retold.ingest(post(1, ZOE, "Hello"), item(2, "zorb_z-birthday"), item(3, "call-zorb_z"))
+    retold.ingest(item(4, "other", text="Ask zorb_z_2"))
+    [birthday] = retold.values("SELECT item_id FROM items WHERE key = 'zorb_z-birthday'")
+    retold.json("call", "update_item", birthday, "--status", "done")
+    before = retold.values("SELECT item_id, status, text FROM items")
+    receipt = erase(retold, "--entity", ZOE["id"])
+    assert (receipt["items"], [(one["kind"], one["id"]) for one in receipt["doubtful"]]) == (0, [("statement", "4")])
+    assert retold.values("SELECT item_id, status, text FROM items") == before
+    assert traces(retold, "zorb_z-") == traces(retold, "-zorb_z") == [] and verified(retold)
