@@ -52,6 +52,13 @@ def _values(said: Said, text: str) -> Iterator[Span]:
         yield from (match.span() for match in pattern.finditer(text, *place_of(said.quote, text)))
 
 
+def rests_on(said: Said, text: str, spans: Sequence[Span]) -> bool:
+    """Whether a claim was read from these stretches: all its values, or with none in the text, all its words."""
+    words_read = (word.span() for word in WORD.finditer(text, *place_of(said.quote, text)))
+    places = list(_values(said, text)) or list(words_read)
+    return bool(places) and all(overlapping(place, spans) for place in places)
+
+
 def spans_about(text: str, names: Sequence[Span], gone: Sequence[Said] = (), kept: Sequence[Said] = ()) -> list[Span]:
     """`names` are where the entity is named, `gone` the claims about it, and `kept` the claims that survive."""
     needed = [span for said in kept for span in _values(said, text) if not overlapping(span, names)]

@@ -4,11 +4,13 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import IntEnum
 from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
+from retold.agents.erasure.quotations import OwnWords
 from retold.agents.names.declension import decline, is_listed
 from retold.agents.names.lexicon import lexicon
 from retold.agents.names.spelling import fold, is_cyrillic
@@ -47,6 +49,7 @@ class Setting(NamedTuple):
     chat: str | None = None
     speaker: str | None = None
     entities: frozenset[str] = frozenset()
+    at: datetime | None = None  # when it was written, where that is known
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ class Target:
     chats: frozenset[str] = frozenset()  # where it wrote or was spoken of
     speakers: frozenset[str] = frozenset()  # who spoke of it
     namesakes: Mapping[str, Namesake] = field(default_factory=dict)
+    wrote: OwnWords = field(default_factory=OwnWords)
 
     @cached_property
     def _names(self) -> set[tuple[str, ...]]:
@@ -128,7 +132,7 @@ class Target:
 
     @cached_property
     def clues(self) -> frozenset[str]:
-        """A lower-cased text without any of these has no hit."""
+        """A lower-cased text without any of these does not name it."""
         spelt = {word.lower() for name in self.names for word in WORD.findall(name) if fold(word) in self.name_words}
         stems = {_stem(word) for word in (*spelt, *self.name_words)}
         contacts = {contact.lower() if "@" in contact else contact[-2:] for contact in self.contacts}
@@ -140,13 +144,14 @@ class Target:
         if self._is_its_id(text.strip(), key):
             return [Hit(0, len(text), Meaning.SURE)]
         text = _ESCAPE.sub("  ", text)
-        found = [Hit(*match.span(), Meaning.SURE) for match in self._identifiers.finditer(text)]
+        quoted, alike = self.wrote.quoted_in(text, setting.at)
+        found = [Hit(*span, Meaning.SURE) for span in (*quoted, *(m.span() for m in self._identifiers.finditer(text)))]
         loose = [  # an item's key is made of parts, so a handle there is one of them
             Hit(*match.span(), Meaning.SURE if key == "key" and self._is_telling(match[0]) else Meaning.DOUBTFUL)
             for match in self._loose_handles.finditer(text)
         ]
         named = [h for h in (*self._named(text, setting), *loose) if not any(s <= h.start < e for s, e, _ in found)]
-        return sorted(hit for hit in (*found, *named) if hit.meaning)
+        return sorted(hit for hit in (*found, *named, *(Hit(*span, Meaning.DOUBTFUL) for span in alike)) if hit.meaning)
 
     def is_sure_in(self, text: str, setting: Setting, key: str = "") -> bool:
         return any(hit.meaning is Meaning.SURE for hit in self.hits(text, setting, key))

@@ -1,10 +1,11 @@
 """Decides, for each message, statement and record that may speak of an erased entity, what goes and what stays."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
-from retold.agents.erasure.clauses import Said, joined, overlapping, place_of, spans_about, within
+from retold.agents.erasure.clauses import Said, joined, overlapping, place_of, rests_on, spans_about, within
 from retold.agents.erasure.names import Setting
 from retold.agents.erasure.search import Place, Search, texts
 from retold.agents.fusion.state import Entry, StoredClaim, erased_key
@@ -52,14 +53,16 @@ class Plan(Search):
         posts = [one for one in revisions if isinstance(one, MessagePosted)]
         speaker = ids.entity_id(self.space, posts[0].sender.id) if posts else None
         mentioned = {ids.entity_id(self.space, one.id) for post in posts for one in post.mentions if one.id}
-        setting = Setting(revisions[0].chat, speaker, frozenset({*mentioned, *_placed(stored)} - {speaker}))
+        written = max(map(written_at, revisions))
+        setting = Setting(revisions[0].chat, speaker, frozenset({*mentioned, *_placed(stored)} - {speaker}), written)
         if any(post.forwarded_from and self._is_target(post.forwarded_from, setting) for post in posts):
             self.erased.add(source)
             return
         gone = {entry.claim_id for entry, _ in self._about_it(stored, setting)}
         # Another's item that merely names the target loses those words, as its message does.
         items = {e.claim_id: e.claim for e, p in stored if isinstance(e.claim, ItemClaim) and not self._is_its(e, p)}
-        told = gone - items.keys()
+        repeated = set(self._read_from_its_words(revisions, stored))
+        told = (gone - items.keys()) | repeated
         forgotten = {entry.item.forgets for entry, _ in stored if isinstance(entry.item, Rejection)}
         blanks: Blanks = {mention_key(one): () for p in posts for one in p.mentions if self._is_target(one, setting)}
         for revision in revisions:
@@ -78,9 +81,20 @@ class Plan(Search):
                     blanks[text_key(quote)] = tuple(covered)
         gone.update(claim_id for claim_id, item in items.items() if blanked(item, blanks) != item)
         if gone or blanks:
-            self._drop(source, stored, gone, setting, blanks)
+            self._drop(source, stored, gone | repeated, setting, blanks, whole=repeated)
             blanks = self._of_verdicts(stored, told, setting) | blanks
             self._redact(source, max(now_revision, *(ids.revision(one.edited_at) for one in revisions)), blanks)
+
+    def _read_from_its_words(
+        self, revisions: Sequence[MessagePosted | MessageEdited], stored: Sequence[StoredClaim]
+    ) -> Iterator[str]:
+        """The claims that rest on a quotation of the target, whomever they were put on."""
+        for revision in revisions:
+            quoted = self.target.wrote.quoted_in(revision.text, written_at(revision))[0]
+            for entry, _ in stored if quoted else ():
+                is_of_it = entry.claim and entry.origin.revision == ids.revision(revision.edited_at)
+                if is_of_it and rests_on(_said(entry), revision.text, quoted):
+                    yield entry.claim_id
 
     def add_statement(self, source: str, stored: Sequence[StoredClaim], logged: Event | None) -> None:
         """A source that is no message: a stated or manual claim, or a sender's sighting."""
@@ -132,6 +146,7 @@ class Plan(Search):
         setting: Setting,
         blanks: Blanks,
         logged: Event | None = None,
+        whole: Collection[str] = (),
     ) -> None:
         if not gone:
             return
@@ -140,7 +155,7 @@ class Plan(Search):
             if entry.claim_id not in gone or not entry.claim:
                 continue
             left = None
-            if placement and placement.live:
+            if placement and placement.live and entry.claim_id not in whole:
                 left = self._left_of(entry, placement.entities, setting, blanks)
             reading = entry.origin.reading or entry.seq
             # Even with no claim left, a reading must go on outranking those that it replaced.
@@ -250,6 +265,10 @@ class Plan(Search):
         """A chat's id is the key of its messages, so only erasing the chat removes it."""
         if self.target.hits(chat, Setting(chat)):
             self.doubtful[ids.chat_id(self.space, chat)] = Place(kind="chat", chat=chat, text=chat)
+
+
+def written_at(revision: MessagePosted | MessageEdited) -> datetime:
+    return revision.edited_at if isinstance(revision, MessageEdited) else revision.edited_at or revision.sent_at
 
 
 def _is_blank(text: str) -> bool:

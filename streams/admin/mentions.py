@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import orjson
 
 from retold.agents.erasure.names import Target
-from retold.agents.erasure.plan import Plan
+from retold.agents.erasure.plan import Plan, written_at
+from retold.agents.erasure.quotations import OwnWords
+from retold.agents.erasure.search import texts
 from retold.agents.fusion.state import StoredClaim
 from retold.projections.db.database import Connection
 from retold.projections.erasures import target as targets
@@ -33,12 +36,12 @@ def plan_for(log: Log, connection: Connection, space: str, target: Target) -> Pl
     mark = b'"space":' + orjson.dumps(space)
 
     def events(topic: Topic, also: Collection[str] = (), *, every: bool = False) -> Iterator[Event]:
-        """Those that hold a clue, and those of the sources in `also`, as earlier erasures have left them."""
+        """Those with a clue or its words, and those of the sources in `also`, as earlier erasures have left them."""
 
         def is_wanted(body: bytes) -> bool:
             text = body.decode(errors="replace").lower().replace("ё", "е")
             source = text.partition('"data":{"source":"')[2][:24]
-            return every or source in also or any(clue in text for clue in clues)
+            return every or source in also or any(clue in text for clue in clues) or _quotes(body, target.wrote)
 
         for records in scan(log, {}, log.ends([topic])):
             wanted = events_in((r for r in records if mark in r.body and is_wanted(r.body)), "erasure", None)
@@ -46,8 +49,11 @@ def plan_for(log: Log, connection: Connection, space: str, target: Target) -> Pl
 
     log.flush()
     clues = {clue.replace("ё", "е") for clue in target.clues}
-    whole = targets.sent_by(connection, space, target) | targets.replies_to(connection, space, target)
-    plan = Plan(space, target, erased=whole)
+    if sent := targets.sent_by(connection, space, target):
+        messages = (event.data for event in events(Topic.MESSAGES, sent))
+        own_texts = [one for one in messages if isinstance(one, MessagePosted | MessageEdited) and one.source in sent]
+        target = replace(target, wrote=OwnWords(_own_words(own_texts, target)))
+    plan = Plan(space, target, erased=sent | targets.replies_to(connection, space, target))
     sources, logged = targets.claimed_about(connection, space, target), dict[str, Event]()
     for event in events(Topic.CLAIMS):
         if isinstance(event.data, ClaimsMade | VerdictGiven):
@@ -83,3 +89,20 @@ def plan_for(log: Log, connection: Connection, space: str, target: Target) -> Pl
     for chat in targets.chats_left(connection, space, plan.erased):
         plan.add_chat(chat)
     return plan
+
+
+def _own_words(sent: Collection[MessagePosted | MessageEdited], target: Target) -> list[tuple[datetime, str]]:
+    """Without what it forwarded from others."""
+    authors = {one.source: one.forwarded_from for one in sent if isinstance(one, MessagePosted)}
+    others = {source for source, author in authors.items() if author and author.id not in target.producer_ids}
+    return [(written_at(one), one.text) for one in sent if one.source not in others]
+
+
+def _quotes(body: bytes, wrote: OwnWords) -> bool:
+    if not wrote:
+        return False
+    try:
+        data = orjson.loads(body)["data"]
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        return False  # no event, and so none of this space's
+    return any(any(wrote.quoted_in(text, None)) for _, text in texts(data) if " " in text or not text.isascii())

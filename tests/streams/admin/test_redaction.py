@@ -306,3 +306,36 @@ def test_her_handle_leaves_an_items_key_and_the_item_stays_the_same(retold):
     assert (receipt["items"], [(one["kind"], one["id"]) for one in receipt["doubtful"]]) == (0, [("statement", "4")])
     assert retold.values("SELECT item_id, status, text FROM items") == before
     assert traces(retold, "zorb_z-") == traces(retold, "-zorb_z") == [] and verified(retold)
+
+
+def test_her_words_go_where_others_quote_them_and_are_listed_where_they_may(retold):
+    said = "The scan showed a quillon and the last weeks have been really hard"
+    old = "We could all meet at the usual place on the corner"
+    retold.ingest(
+        post(1, "Bob Ray", f'The sign says "{old}"', "2023-01-01"),
+        post(2, ZOE, f"{said}. {old}"),
+        edit(2, "Never mind"),
+        post(3, ZOE, "I live in Zorbville"),
+        post(4, "Ann Lee", f"> {said[:54]}\n> {said[55:]}\nSo sorry. I live in Riga", "2024-06-01"),
+        post(5, "Bob Ray", "Somebody wrote “the scan showed a quillon” today", "2024-06-01", chat="other"),
+        post(6, "Cy Fox", ">I live in Zorbville", "2024-06-01"),
+        post(7, "Dee Orr", old, "2024-06-01"),
+    )
+    assert [one["id"] for one in erase(retold, "--entity", ZOE["id"])["doubtful"]] == ["7"]
+    assert texts(retold) == [
+        "> [erased]\n> [erased]\nSo sorry. I live in Riga",
+        ">[erased]",
+        "Somebody wrote “[erased]” today",
+        f'The sign says "{old}"',
+        old,
+    ]
+    assert retold.facts() == [("Ann Lee", "city", "Riga")]
+    assert traces(retold, "quillon") == traces(retold, "Zorbville") == [] and verified(retold)
+
+
+def test_a_claim_that_was_read_from_her_quoted_words_goes_with_them(hosted, model):
+    retold = hosted()
+    retold.ingest(post(1, ZOE, "Well, I live in Zorbville"), post(2, "Ann Lee", "> Well, I live in Zorbville"))
+    assert ("Ann Lee", "city", "Zorbville") in retold.facts()
+    erase(retold, "--entity", ZOE["id"])
+    assert traces(retold, "Zorbville") == [] and verified(retold)
