@@ -95,6 +95,10 @@ def _replacement(
         valid_from=since or (str(fact.start) if has_start or reopen else None),
         valid_until=until or own_end,
     )
+    if since and (end := fact.end) and not (until or reopen) and _is_after(since, end):
+        raise InvalidInput(f"it ended in {end}, so it cannot begin in {since}; give its end too, or reopen it")
+    if until and (since or has_start):
+        _check_order(Moment.of(since) if since else fact.start, until)
     made = builder.manual(claim, builder.evidence(fact))
     stored = made.claims[0]
     assert isinstance(stored, FactClaim)
@@ -109,6 +113,16 @@ def _replacement(
 
 def _is_on(date: str, moment: Moment | None) -> bool:
     return moment is not None and Moment.of(date).at <= moment.local < Moment.of(date).end
+
+
+def _is_after(date: str, moment: Moment) -> bool:
+    """Whether all of the date lies after the moment, however exact that is."""
+    return Moment.of(date).at >= Moment.of(str(moment)).end
+
+
+def _check_order(start: Moment, until: str) -> None:
+    if Moment.of(until).end <= start.local:
+        raise InvalidInput(f"it would end in {until}, before its start in {start}; give dates that are in order")
 
 
 def _check_end(period: Period, until: str | None, builder: EventBuilder) -> None:

@@ -92,6 +92,13 @@ def test_one_fact_is_replaced_in_place_and_a_reprocess_leaves_it_so(memory):
     assert (memory.fact_id("Bergen"), memory.fact_id("+4791234300")) == (past, phone)
 
 
+@pytest.mark.parametrize("dates", [["--from", "2024"], ["--until", "2019"], ["--from", "2022", "--until", "2021"]])
+def test_a_replacement_that_would_end_before_it_begins_is_refused(memory, dates):
+    memory.ingest(post(1, "Ann", "I live in Oslo", "2020-01-01"), post(2, "Ann", "I moved to Riga", "2023-01-01"))
+    assert dates[-1] in memory.refusal("review", "replace", memory.fact_id("Oslo"), *dates)
+    assert memory.periods("city") == [("Oslo", "2020-01-01", "2023-01-01"), ("Riga", "2023-01-01", None)]
+
+
 def test_ending_a_marriage_ends_the_married_that_came_from_it(memory):
     memory.ingest(post(1, "Ann Lee", "I married Tom Ray in 2019"))
     status = "value", "current_facts", "predicate = 'marital_status'"
