@@ -113,11 +113,14 @@ def id_prefix(space: str, user_id: str) -> str:
     return ids.digest(space, "history", user_id)[:_USER]
 
 
-def message_ids(space: str, user_id: str, said: Sequence[Said], stored: Sequence[str]) -> list[str | None]:
+def message_ids(
+    space: str, user_id: str, said: Sequence[Said], stored: Sequence[str], root: str = ""
+) -> list[str | None]:
     """An id for each new message, and None for each that is stored. `stored` has the chat's ids, latest first.
 
     An id is a hash of the message and of the id before it, so a history that is sent again, whole or trimmed, comes to
     the same ids. A line or two that match only something long past are said anew: people do move back to Paris.
+    `root` stands for the id before a chat's first.
     """
     prefix, places = id_prefix(space, user_id), {one: at for at, one in enumerate(stored)}
     contents = [prefix + ids.digest(space, one.role, one.text, repr(one.attachments))[:_CONTENT] for one in said]
@@ -128,7 +131,7 @@ def message_ids(space: str, user_id: str, said: Sequence[Said], stored: Sequence
     def after(previous: str, content: str) -> str:
         return content + ids.digest(space, previous)[:_CONTENT]
 
-    end, last = 0, stored[0] if stored else ""  # the stored run that reaches furthest
+    end, last = 0, stored[0] if stored else root  # the stored run that reaches furthest
     for start, content in enumerate(contents):
         later = [one for one in alike.get(content, [])[:_TRIED] if not end or places[one] < places[last]]
         for tip in later if start >= end else ():

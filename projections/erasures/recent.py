@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from retold.agents.chat.tools import Trace
-from retold.projections.db.database import Connection, column
+from retold.projections.db.database import Connection
 from retold.projections.erasures.applied import STILL_ERASED
 
 _ERASED_SINCE = f"""
@@ -13,9 +13,11 @@ _ERASED_SINCE = f"""
                    WHERE space = %(space)s AND subject = ANY (%(identities)s) AND requested_at >= %(began)s)"""
 
 
-def tombstoned(connection: Connection, space: str, identities: list[str]) -> list[str]:
-    query = f"SELECT identity FROM tombstones d WHERE space = %s AND identity = ANY (%s) AND {STILL_ERASED}"
-    return column(connection, query, space, identities)
+def tombstoned(connection: Connection, space: str, identities: list[str]) -> dict[str, bool]:
+    """The erased ones, each with whether its id is barred for good."""
+    query = f"""SELECT identity, bool_or(kind IS NULL) FROM tombstones d
+                WHERE space = %s AND identity = ANY (%s) AND {STILL_ERASED} GROUP BY identity"""
+    return dict(connection.execute(query, (space, identities)).fetchall())
 
 
 def erased_since(connection: Connection, space: str, trace: Trace, began: datetime) -> bool:

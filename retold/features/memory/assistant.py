@@ -90,11 +90,10 @@ def add(
     assert not isinstance(messages, Mapping)
     turns, chat, space = read_history(messages), chat or own_chat(call.space, user_id), call.space
     with call.system.database.snapshot() as connection:
-        start = _erased_start(connection, space, chat, user_id, turns)
+        stored = latest_ids(connection, space, chat, id_prefix(space, user_id), _LOOKED_BACK + len(turns))
+        start, root = _erased_start(connection, space, chat, user_id, turns, stored)
         turns = turns[start:]
-        said = [turn for turn in turns if isinstance(turn, Said)]
-        stored = latest_ids(connection, space, chat, id_prefix(space, user_id), _LOOKED_BACK + len(said))
-        names = message_ids(space, user_id, said, stored)
+        names = message_ids(space, user_id, [turn for turn in turns if isinstance(turn, Said)], stored, root)
         writer = _Events(chat, _sender(connection, space, user_id, name), stored[0] if stored else None)
         events = [event | {"metadata": metadata} for event in writer.of(turns, names)]
         events = _with_free_call_ids(connection, space, events, next(filter(None, (*names[::-1], *stored)), ""))
@@ -119,16 +118,29 @@ def add(
     )
 
 
-def _erased_start(connection: Connection, space: str, chat: str, user_id: str, turns: Sequence[Turn]) -> int:
-    """How many turns at the start were erased. Once the chat goes on, they would get new ids and be stored again."""
+def _erased_start(
+    connection: Connection, space: str, chat: str, user_id: str, turns: Sequence[Turn], stored: Sequence[str]
+) -> tuple[int, str]:
+    """How many turns at the start were erased, and the id from which a new conversation's ids follow.
+
+    Once the chat goes on, erased turns would get new ids and be stored again. An opening line by itself may be said
+    anew: its id then follows from that of the erased one, as often as that has happened.
+    """
     said = {place: turn for place, turn in enumerate(turns) if isinstance(turn, Said)}
-    if len(said) < 2:  # one line by itself may be said anew
-        return 0
-    names = message_ids(space, user_id, list(said.values()), [])
-    sources = [ids.message_source(space, chat, name) for name in names if name]
-    erased = set(tombstoned(connection, space, sources))
-    count = len(list(takewhile(erased.__contains__, sources)))
-    return [*said, len(turns)][count] if count else 0  # with the tool calls that followed them
+    count, root, is_barred = 0, "", False
+    while said:
+        names = [name for name in message_ids(space, user_id, list(said.values()), [], root) if name]
+        sources = [ids.message_source(space, chat, name) for name in names]
+        if sources[0] not in (erased := tombstoned(connection, space, sources)):
+            break
+        count, root = max(count, len(list(takewhile(erased.__contains__, sources)))), names[0]
+        is_barred |= erased[sources[0]] or not {*names[1:2]}.isdisjoint(stored)  # the chat has outlasted the line
+    is_opening = sum(turn.role == "user" for turn in said.values()) == 1
+    if count == 1 and not is_barred and (is_opening or names[0] in stored):
+        return 0, root
+    if len(said) < 2:  # intake decides, by its id
+        return 0, ""
+    return [*said, len(turns)][count] if count else 0, ""  # with the tool calls that followed them
 
 
 def _receipts(call: Call, user_id: str, chat: str, message_ids: Sequence[str]) -> list[MessageReceipt]:

@@ -62,6 +62,25 @@ def test_a_history_that_grows_adds_only_its_new_turns_and_calls(memory, served, 
     assert served.product.values("SELECT call_id FROM tool_calls WHERE space = %s", space) == []
 
 
+def test_an_erased_user_may_open_with_the_same_line_again(memory):
+    hello, earlier = user("Hello"), []
+    for answer in ("Hi", "Welcome", "Good day"):
+        history = [hello, reply(answer), user(f"{answer}? I have gout")]
+        for size in (1, 1, 3) if answer == "Welcome" else (2, 2, 3):
+            assert memory.add(history[:size], user_id="u1").erased == 0
+        assert [m.text for m in memory.list_messages("user:u1").items] == [turn["content"] for turn in history]
+        memory.erase(entity="u1")
+        earlier.append(history)
+        assert [memory.add(old, user_id="u1").erased for old in earlier] == [3] * len(earlier)
+
+
+def test_an_opening_line_that_was_erased_by_its_id_stays_out(memory):
+    added = memory.add("I have gout", user_id="u1")
+    memory.erase(chat=added.chat, id=added.message_ids[0])
+    assert memory.add("I have gout", user_id="u1").erased == 1
+    assert memory.add([user("I have gout"), reply("Rest it")], user_id="u1").erased == 1
+
+
 def test_an_unknown_user_has_an_empty_memory_whoever_has_that_name(memory):
     memory.add("I'm allergic to peanuts", user_id="u1", name="Ann")
     memory.publish([fact(1, "Bob Ray", "allergy", "peanuts")], wait=True)
