@@ -39,11 +39,12 @@ index(decisions, "relation_id", "relation_id IS NOT NULL")
 
 tool_calls = table(
     "tool_calls",
-    "identity",
+    "identity generation",  # a replay may meet an erased call beside the one that took its id
     Wins("called_at", ("tool", "arguments", "identities")),
     Wins("returned_at", ("result", "error")),
     Wins("recorded_at", (), lowest=True),
     identity=HASH,
+    generation=BIG,
     session=TEXT,
     call_id=TEXT,
     tool=TEXT,
@@ -54,7 +55,11 @@ tool_calls = table(
     error=TEXT,
     returned_at=TIME,
     recorded_at=TIME,
-    erased=(deletions.tombstoned("identity"), deletions.ANY_TOMBSTONED, deletions.WIPED_BY_TIME),
+    erased=(
+        deletions.tombstoned("identity", "t.generation < e.seq"),
+        deletions.ANY_TOMBSTONED,
+        deletions.WIPED_BY_TIME,
+    ),
 )
 index(tool_calls, "session")
 
@@ -95,6 +100,7 @@ class Audit(BuiltIn):
             case ToolCalled() | ToolReturned():
                 identity = data.identity(space)
                 row = row_of(event, identity=identity, session=data.session, call_id=data.call_id)
+                row["generation"] = data.generation or 0
                 if isinstance(data, ToolCalled):
                     row |= {"tool": data.tool, "arguments": data.arguments, "called_at": data.at}
                     row["identities"] = data.subjects(space)

@@ -1,4 +1,4 @@
-"""The hashes that tell an erased message or statement from a new one that reuses its id."""
+"""The hashes that tell an erased message, statement or tool call from a new one that reuses its id."""
 
 from collections.abc import Collection
 
@@ -6,6 +6,7 @@ from retold.projections.db.database import Connection
 from retold.projections.facts.claims import latest_state
 from retold.schemas import ids
 from retold.schemas.claims import Claim, RelationClaim
+from retold.schemas.events.calls import ToolReturned
 from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn
 from retold.schemas.events.messages import MessageDeleted, MessagePosted
 from retold.schemas.events.payload import Payload
@@ -16,6 +17,11 @@ _MESSAGES = """
     WHERE m.space = %s AND source IN (SELECT unnest(%b::text[])) AND m.sent_at IS NOT NULL"""
 _STATEMENTS = """SELECT DISTINCT source FROM claims WHERE space = %s AND source IN (SELECT unnest(%b::text[]))
                  AND origin ->> 'statement_id' IS NOT NULL"""
+# A call with no receipt is Retold's own, whose id never comes again.
+_CALLS = """
+    SELECT identity, r.key, r.content, c.returned_at FROM tool_calls c JOIN receipts r USING (space, identity)
+    WHERE space = %s AND identity IN (SELECT unnest(%b::text[])) AND EXISTS (
+        SELECT FROM receipts WHERE (space, identity, key) = (c.space, c.identity, 'called'))"""
 
 
 def of_event(space: str, data: Payload) -> list[str]:
@@ -24,6 +30,8 @@ def of_event(space: str, data: Payload) -> list[str]:
             return ids.post_fingerprints(data.source, data.sender.id, data.sent_at, data.content(space))
         case MessageDeleted(deleted_at=at) | SourceWithdrawn(at=at):
             return [ids.fingerprint(data.source, "deleted", at)]
+        case ToolReturned():  # with its time, since many calls return the same
+            return [ids.fingerprint(*receipt, data.outcome.at) for receipt in data.receipts(space)]
         case ClaimsMade():
             return [key for claim in data.claims for key in _of_statement(data.origin.source, claim)]
     return [ids.fingerprint(*receipt) for receipt in data.receipts(space)]
@@ -38,7 +46,7 @@ def _of_statement(source: str, claim: Claim) -> list[str]:
 
 
 def of_stored(connection: Connection, space: str, sources: Collection[str]) -> tuple[set[str], set[str]]:
-    """The messages and statements among these sources, and the fingerprints of all their events."""
+    """The messages, statements and tool calls among these sources, and the fingerprints of all their events."""
     found, prints = set(), set()
     for source, key, content, sender, sent_at, deleted_at in connection.execute(_MESSAGES, (space, list(sources))):
         found.add(source)
@@ -46,6 +54,9 @@ def of_stored(connection: Connection, space: str, sources: Collection[str]) -> t
             prints.update(ids.post_fingerprints(source, sender, sent_at, content))
         else:
             prints.add(ids.fingerprint(source, key, deleted_at if key == "deleted" else content))
+    for identity, key, content, returned_at in connection.execute(_CALLS, (space, list(sources))):
+        found.add(identity)
+        prints.add(ids.fingerprint(identity, key, content, *filter(None, [key == "returned" and returned_at])))
     stated = [source for (source,) in connection.execute(_STATEMENTS, (space, list(sources)))]
     for entry, _ in latest_state(connection, space).of_sources(stated):
         if entry.claim:

@@ -9,6 +9,7 @@ from retold.projections.erasures import fingerprints
 from retold.projections.erasures.applied import STANDING_CUT
 from retold.schemas import ids
 from retold.schemas.claims import RelationClaim
+from retold.schemas.events.calls import ToolCalled, ToolEvent
 from retold.schemas.events.claims import ClaimsMade
 from retold.schemas.events.messages import MessageEdited, MessageEvent, MessagePosted
 from retold.schemas.events.payload import Payload, Receipt
@@ -73,7 +74,9 @@ class KnownEvents:
         if not self._tombstones.isdisjoint(subjects):
             return True
         if reused := self._reusable.keys() & subjects:
-            is_new = isinstance(data, MessagePosted | ClaimsMade)  # an edit or a deletion is of what came before it
+            # An edit, a deletion or a return is of what came before it.
+            is_new_call = isinstance(data, ToolCalled) and reused == {subjects[0]}
+            is_new = is_new_call or isinstance(data, MessagePosted | ClaimsMade)
             if not self._tombstones.isdisjoint(fingerprints.of_event(space, data)) or not (
                 is_new or reused <= self._present
             ):
@@ -116,8 +119,10 @@ class KnownEvents:
 
     def to_store(self, space: str, data: Payload) -> Payload:
         """Of an event that is let in."""
-        if isinstance(data, MessageEvent) and data.source in self._reusable:
-            return data.model_copy(update={"generation": self._reusable[data.source]})
+        if self._reusable and isinstance(data, MessageEvent | ToolEvent):
+            identity = data.source if isinstance(data, MessageEvent) else data.identity(space)
+            if identity in self._reusable:
+                return data.model_copy(update={"generation": self._reusable[identity]})
         return (self._blocked_until and self._is_barred(space, data) and self._rest(space, data)) or data
 
 

@@ -30,6 +30,7 @@ class ToolEvent(CallEvent):
     sources: tuple[str, ...] = Field(default=(), description="The messages whose words it may hold")
     entity_ids: tuple[str, ...] = Field(default=(), description="The entities that it speaks of")
     metadata: dict[str, JsonValue] | None = None
+    generation: int | None = Field(default=None, description="Set when an erased call had this id before")
 
     def identity(self, space: str) -> str:
         """Shared by a call and its return."""
