@@ -1,24 +1,25 @@
 """Decides, for each message, statement and record that may speak of an erased entity, what goes and what stays."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from retold.agents.erasure.clauses import Said, joined, overlapping, place_of, rests_on, spans_about, within
+from retold.agents.erasure.clauses import Said, joined, overlapping, place_of, rests_on, within
 from retold.agents.erasure.names import Setting
 from retold.agents.erasure.search import Place, Search, texts
 from retold.agents.fusion.state import Entry, StoredClaim, erased_key
 from retold.agents.redaction import MESSAGE_WORDS, blanked, mention_key, record_words, text_key, wording_of
 from retold.schemas import ids
-from retold.schemas.claims import Claim, ItemClaim, Mention, RelationClaim
+from retold.schemas.claims import Claim, FactClaim, ItemClaim, Mention, Reading, RelationClaim
+from retold.schemas.dates import Precision
 from retold.schemas.events.calls import ToolEvent
 from retold.schemas.events.claims import BLANK, Blanks, ClaimsMade, Redacted
 from retold.schemas.events.dead_letters import DeadLetterRecorded
 from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.events.messages import MessageEdited, MessagePosted
 from retold.schemas.events.work import SummaryWritten
-from retold.schemas.rows import Placement
+from retold.schemas.rows import FactRow, Placement
 from retold.schemas.verdicts import Assignment, Rejection
 from retold.schemas.work.actions import Action
 from retold.schemas.work.internal import Answer, TurnRecord
@@ -39,6 +40,9 @@ class Plan(Search):
     records: set[str] = field(default_factory=set)  # those among the redacted that are work memory's
     claims: dict[str, set[str]] = field(default_factory=dict)  # by source, the claims that go
     restated: dict[str, Draft] = field(default_factory=dict)  # by the id of a claim that goes, what is left of it
+    ended_with: dict[tuple[str, str], FactRow] = field(
+        default_factory=dict
+    )  # by a relation's type and its other member
 
     def _redact(self, subject: str, through: int, blanks: Blanks) -> None:
         self.redacted[subject] = Redacted(subject=subject, through=through, blanks=blanks)
@@ -69,7 +73,7 @@ class Plan(Search):
             text, number = revision.text, ids.revision(revision.edited_at)
             read = [e for e, _ in stored if e.claim and e.claim.quote and e.origin.revision == number]
             about, kept = ([_said(e) for e in read if (e.claim_id in told) is goes] for goes in (True, False))
-            spans = spans_about(text, self._names(text, setting, source, place), about, kept)
+            spans = self._spans(text, setting, self._names(text, setting, source, place), about, kept)
             # A forgotten item's quote is withheld by way of its claim, so it must not outlast that.
             lost = [place_of(_said(e).quote, text) for e in read if e.claim_id in forgotten & items.keys()]
             spans = joined([*spans, *(one for one in lost if overlapping(one, spans))], text)
@@ -161,6 +165,9 @@ class Plan(Search):
             # Even with no claim left, a reading must go on outranking those that it replaced.
             if left or any((other.origin.reading or other.seq) < reading for other, _ in stored if other.origin.run):
                 origin = entry.origin.model_copy(update={"reading": reading})
+                if origin.cites and isinstance(left, FactClaim) and isinstance(entry.claim, RelationClaim):
+                    # It repeats nothing of the messages that the relation came from, so it does not go with them.
+                    origin = origin.model_copy(update={"source": ids.digest(source, "ending"), "cites": ()})
                 receipts = logged.data.receipts(self.space) if logged else []
                 made = ClaimsMade(
                     origin=origin,
@@ -189,7 +196,7 @@ class Plan(Search):
             mentions = [without_it(one.entity, entity) for one, entity in zip(claim.members, placed, strict=False)]
             members = [m.model_copy(update={"entity": e}) for m, e in zip(claim.members, mentions, strict=True) if e]
             if len(members) < 2:
-                return None
+                return self._ending_left(claim, zip(mentions, placed, strict=False), blanks)
             left = claim.model_copy(update={"members": tuple(members)})
             free = [claim.metadata, [(member.label, member.properties) for member in members]]
             left = blanked(left, self._blanks(free, setting) | blanks)
@@ -211,6 +218,25 @@ class Plan(Search):
         if claim.quote != left.quote:
             left = left.model_copy(update={"wording": claim.wording or wording_of(claim.quote or "")})
         return None if self._holds_name(left, setting) else left
+
+    def _ending_left(
+        self, claim: RelationClaim, members: Iterable[tuple[Mention | None, str | None]], blanks: Blanks
+    ) -> FactClaim | None:
+        """The end of a marriage with the target goes on ending the other's `married`."""
+        if claim.reading is not Reading.ENDED and not any(member.valid_until for member in claim.members):
+            return None
+        for subject, entity_id in members:
+            if subject and (fact := self.ended_with.get((claim.relation_type, entity_id or ""))):
+                return FactClaim(
+                    subject=subject,
+                    predicate=fact.predicate,
+                    value=fact.value,
+                    confidence=claim.confidence,
+                    reading=Reading.ENDED,
+                    valid_until=None if fact.until_precision is Precision.OBSERVED else str(fact.end),
+                    quote=blanked(claim.quote, blanks),
+                )
+        return None
 
     # Work memory, and what goes whole
 

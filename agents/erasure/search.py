@@ -1,12 +1,12 @@
 """Looks for an erased entity in any value, and notes the places that may mean someone else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from retold.agents.erasure.clauses import spans_about
+from retold.agents.erasure.clauses import Said, joined, spans_about
 from retold.agents.erasure.names import Meaning, Setting, Target
 from retold.agents.redaction import text_key
 from retold.schemas import ids
@@ -68,9 +68,16 @@ class Search:
                 self.doubtful[subject] = Place(**place, text=text[max(0, start - _AROUND) : end + _AROUND])
         return [(start, end) for start, end, meaning in hits if meaning is Meaning.SURE]
 
+    def _spans(
+        self, text: str, setting: Setting, names: list[Span], gone: Sequence[Said] = (), kept: Sequence[Said] = ()
+    ) -> list[Span]:
+        """What stands around a name is said about it. What stands around a quotation is not."""
+        quoted = self.target.wrote.quoted_in(text, setting.at)[0] if names else []
+        return joined([*spans_about(text, [span for span in names if span not in quoted], gone, kept), *quoted], text)
+
     def _blanks(self, value: object, setting: Setting, subject: str = "", **place: Any) -> Blanks:
         found = ((text, self._names(text, setting, subject, place, key)) for key, text in texts(value))
-        return {text_key(text): tuple(spans_about(text, names)) for text, names in found if names}
+        return {text_key(text): tuple(self._spans(text, setting, names)) for text, names in found if names}
 
     def _is_target(self, named: Named, setting: Setting) -> bool:
         if named.id:

@@ -1,5 +1,6 @@
 """Counts and lists what an erasure takes, before it does."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from pydantic import Field
@@ -93,9 +94,9 @@ def extent_of(connection: Connection, space: str, scope: Scope) -> Extent:
         "own": list(scope.about),
     }
 
-    def count(table: str, key: str, among: set[str] = scope.identities) -> int:
+    def count(table: str, key: str, among: Collection[str] = scope.identities, also: str = "") -> int:
         query = f"SELECT count(*) FROM {table} WHERE space = %s AND (%s OR {key} IN (SELECT unnest(%b::text[])))"
-        return int(scalar(connection, query, space, scope.target == "space", list(among))) if among else 0
+        return int(scalar(connection, query + also, space, scope.target == "space", list(among))) if among else 0
 
     lost = connection.execute(_UNSUPPORTED, asked).fetchall() if scope.target != "text" or scope.claims else []
     others = [Loss(**dict(zip(Loss.model_fields, row, strict=False))) for row in lost if not row[-1]]
@@ -104,7 +105,7 @@ def extent_of(connection: Connection, space: str, scope: Scope) -> Extent:
         entity=Whom(entity_id=plan.target.entity_id, name=plan.target.name) if plan else None,
         messages=count("messages", "source"),
         messages_redacted=count("messages", "source", plan.redacted.keys() - scope.identities) if plan else 0,
-        messages_expired=len(scope.expired),
+        messages_expired=count("messages", "source", scope.expired, " AND cleared IS DISTINCT FROM 'expired'"),
         facts=sum(row[0] == "fact" for row in lost),
         relations=sum(row[0] == "relation" for row in lost),
         items=sum(row[0] == "item" for row in lost),

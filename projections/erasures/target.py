@@ -1,11 +1,14 @@
 """Finds the one entity that an erasure names, with all that it goes by and those who share a name with it."""
 
 from retold.agents.erasure.names import Namesake, Target, words_in
+from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection, column, scalar
+from retold.projections.facts.claims import latest_state
 from retold.projections.facts.entities import find
 from retold.schemas import ids
 from retold.schemas.claims import PERSON
 from retold.schemas.errors import Ambiguous, NotFound
+from retold.schemas.rows import FactRow
 from retold.schemas.work.record import Record
 
 _SAME = "lower(regexp_replace(trim({}), '\\s+', ' ', 'g'))"
@@ -146,6 +149,28 @@ def claimed_about(connection: Connection, space: str, target: Target) -> set[str
     query = """SELECT c.source FROM mentions m JOIN claims c USING (space, claim_id)
                WHERE space = %s AND entity_id = ANY (%s)"""
     return set(column(connection, query, space, list(target.identities)))
+
+
+_ENDED_WITH_IT = """
+    SELECT DISTINCT f.fact_id FROM relations r, jsonb_array_elements(members) one, facts f
+    WHERE r.space = %(space)s AND relation_type = %(type)s AND r.status = 'accepted'
+      AND EXISTS (SELECT FROM jsonb_array_elements(members) own WHERE own ->> 'entity_id' = ANY (%(entities)s))
+      AND (f.space, f.entity_id, f.predicate) = (r.space, one ->> 'entity_id', %(predicate)s)
+      AND lower(f.value) = lower(%(value)s) AND f.status = 'accepted' AND f.entity_id <> ALL (%(entities)s)
+      AND f.valid_until IN (SELECT (any_one ->> 'valid_until')::timestamptz FROM jsonb_array_elements(members) any_one)
+"""
+
+
+def ended_with(connection: Connection, space: str, target: Target) -> dict[tuple[str, str], FactRow]:
+    """Others' facts that ended when a relation with it did, by the relation's type and each identity of theirs."""
+    found, asked = {}, {"space": space, "entities": list(target.identities)}
+    identities = "SELECT entity_id FROM entities WHERE space = %s AND root_id = %s"
+    for predicate, definition in settings_of(connection, [space])[space].ontology.predicates.items():
+        for kind, value in definition.ends_with.items():
+            rows = connection.execute(_ENDED_WITH_IT, asked | {"type": kind, "predicate": predicate, "value": value})
+            for fact in latest_state(connection, space).facts_by_id([fact_id for (fact_id,) in rows]):
+                found |= {(kind, key): fact for key in column(connection, identities, space, fact.entity_id)}
+    return found
 
 
 def chats_left(connection: Connection, space: str, erased: set[str]) -> list[str]:

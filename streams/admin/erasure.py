@@ -49,7 +49,7 @@ class Receipt(Extent):
     unread: int = Field(description="Messages that no extractor has read. With `before`, those that keep their text")
     log_dropped_by: datetime | None = Field(default=None, description="By Kafka. The embedded log lies in Postgres")
     inbox_dropped_by: datetime | None = None
-    bytes_dropped_by: datetime | None = Field(default=None, description="The later of the two")
+    bytes_dropped_by: datetime | None = Field(default=None, description="When the broker has dropped the files of both")
     postgres: str = Field(description="What removes the bytes from Postgres's files")
     untouched_topics: tuple[str, ...] = Field(default=(), description="Sources' topics, which Retold never changes")
 
@@ -140,11 +140,12 @@ def complete(
     store: Store, space: str, target: Kind, erasure_ids: list[str], extent: Extent, *, purge_inbox: bool = False
 ) -> Receipt:
     """Carries out requests that are logged. With none, the receipt only says what they would take."""
-    log_by, inbox_by, overwritten = None, None, 0
+    log_by, inbox_by, bytes_by, overwritten = None, None, None, 0
     if erasure_ids:
         # If another process has completed it, the broker's time is counted from now.
         log_by, inbox_by = finish_erasures(store).get(space) or store.log.forget(own_streams(space))
-        if purge_inbox:
+        bytes_by = max(log_by, inbox_by) if log_by and inbox_by else None
+        if purge_inbox:  # no client can read the records then, but the broker may keep their file as long as before
             _purge_inbox(store)
             inbox_by = None if store.log.name == "embedded" else datetime.now(UTC)
         catch_up_all(store)
@@ -161,7 +162,7 @@ def complete(
         unread=0,
         log_dropped_by=log_by,
         inbox_dropped_by=inbox_by,
-        bytes_dropped_by=max(log_by, inbox_by) if log_by and inbox_by else None,
+        bytes_dropped_by=bytes_by,
         postgres=_IN_A_HOME if store.database.embedded else _ELSEWHERE,
         untouched_topics=tuple(sorted({topic for one in store.sources().values() if (topic := one.source.topic)})),
     )

@@ -53,7 +53,8 @@ def plan_for(log: Log, connection: Connection, space: str, target: Target) -> Pl
         messages = (event.data for event in events(Topic.MESSAGES, sent))
         own_texts = [one for one in messages if isinstance(one, MessagePosted | MessageEdited) and one.source in sent]
         target = replace(target, wrote=OwnWords(_own_words(own_texts, target)))
-    plan = Plan(space, target, erased=sent | targets.replies_to(connection, space, target))
+    whole = sent | targets.replies_to(connection, space, target)
+    plan = Plan(space, target, erased=whole, ended_with=targets.ended_with(connection, space, target))
     sources, logged = targets.claimed_about(connection, space, target), dict[str, Event]()
     for event in events(Topic.CLAIMS):
         if isinstance(event.data, ClaimsMade | VerdictGiven):

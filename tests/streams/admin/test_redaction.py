@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from datetime import UTC, datetime
 from unittest import mock
 
 import pytest
@@ -339,3 +340,56 @@ def test_a_claim_that_was_read_from_her_quoted_words_goes_with_them(hosted, mode
     assert ("Ann Lee", "city", "Zorbville") in retold.facts()
     erase(retold, "--entity", ZOE["id"])
     assert traces(retold, "Zorbville") == [] and verified(retold)
+
+
+@pytest.mark.long_after(1)
+def test_a_new_tool_call_may_reuse_an_erased_id(on_either_log):
+    def call(arguments, day):
+        shared = {"id": "call_1", "session": "s", "at": when(day)}
+        called = {"type": "tool.called", "tool": "t", "arguments": arguments}
+        return [shared | called, shared | {"type": "tool.returned", "result": "ok"}]
+
+    retold, old = on_either_log, call({"to": "Zoe Zorblat"}, "2024-01-01")
+    retold.ingest(post(1, ZOE, "Hello"), *old)
+    erase(retold, "--entity", ZOE["id"])
+    assert retold.ingest(*old)["erased"] == 2
+    assert retold.ingest(*call({"city": "Oslo"}, "2024-02-01"))["accepted"] == 2
+    assert retold.ingest(*old)["erased"] == 2
+    for _ in ("live", "rebuilt"):
+        assert retold.values("SELECT arguments ->> 'city', result FROM tool_calls") == [("Oslo", "ok")]
+        assert traces(retold) == [] and verified(retold)
+        retold.json("rebuild")
+    erase(retold, "--all")
+    assert traces(retold, "Oslo") == []
+
+
+@pytest.mark.parametrize(
+    ("marriage", "ending"),
+    [
+        (post(2, "Bob Ray", "My wife Zoe Zorblat is a nurse"), ["--on", "2025-02"]),
+        (post(2, ZOE, "My husband Bob Ray is a nurse"), []),
+        (
+            post(2, "Bob Ray", "My wife Zoe Zorblat is a nurse"),
+            post(3, "Bob Ray", "I divorced Zoe Zorblat", "2025-02-01"),
+        ),
+    ],
+)
+def test_erasing_a_former_wife_leaves_nobody_married_again(retold, marriage, ending):
+    retold.ingest(post(1, "Bob Ray", "I am married"), marriage)
+    if isinstance(ending, dict):
+        retold.ingest(ending)
+    else:
+        retold.json("review", "end", *retold.values("SELECT relation_id FROM entity_relations"), *ending)
+    status = "SELECT valid_from, valid_until FROM fact_history WHERE entity_name = 'Bob Ray' AND value = 'married'"
+    [before] = retold.values(status)
+    erase(retold, "--entity", "Zoe Zorblat")
+    assert before[1] and retold.values(status) == [before]
+    assert traces(retold) == [] and verified(retold)
+
+
+def test_the_receipt_counts_the_time_for_which_a_broker_keeps_a_purged_inboxs_files(retold):
+    retold.ingest(post(1, ZOE, "Hello"))
+    log_by, inbox_by = (datetime(2999, month, 1, tzinfo=UTC) for month in (1, 2))
+    with mock.patch.object(type(retold.system.store.log), "forget", return_value=(log_by, inbox_by)):
+        receipt = erase(retold, "--all", "--purge-inbox")
+    assert datetime.fromisoformat(receipt["bytes_dropped_by"]) == inbox_by

@@ -70,7 +70,8 @@ def test_items_stay_unless_they_are_dropped(retold):
     assert "Items stay too: 1" in retold.run(*what, "--dry-run").out
     retold.json(*what, "--yes")
     assert len(retold.values("SELECT text FROM items")) == 2
-    assert retold.json(*what, "--drop-items", "--yes")["items"] == 1
+    receipt = retold.json(*what, "--drop-items", "--yes")
+    assert (receipt["items"], receipt["messages_expired"]) == (1, 0)
     assert (retold.values("SELECT text FROM items"), traces(retold)) == (["Stated, not said"], [])
     assert verified(retold)
 
