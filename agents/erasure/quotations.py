@@ -40,7 +40,7 @@ class OwnWords:
         """The places that are marked as a quotation of them, and those that only have the same words."""
         if not self:
             return [], []
-        copied, sure, doubtful = self._copied(text, at), [], []
+        copied, sure, doubtful = self._copied(text, at), list[Span](), list[Span]()
         for mark in _MARKED.finditer(text):
             if not (found := list(_TOKEN.finditer(text, *mark.span()))):
                 continue

@@ -163,7 +163,7 @@ _ENDED_WITH_IT = """
 
 def ended_with(connection: Connection, space: str, target: Target) -> dict[tuple[str, str], FactRow]:
     """Others' facts that ended when a relation with it did, by the relation's type and each identity of theirs."""
-    found, asked = {}, {"space": space, "entities": list(target.identities)}
+    found, asked = dict[tuple[str, str], FactRow](), {"space": space, "entities": list(target.identities)}
     identities = "SELECT entity_id FROM entities WHERE space = %s AND root_id = %s"
     for predicate, definition in settings_of(connection, [space])[space].ontology.predicates.items():
         for kind, value in definition.ends_with.items():
