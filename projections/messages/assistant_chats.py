@@ -6,6 +6,8 @@ from datetime import datetime
 from retold.projections.db.database import Connection, column
 from retold.schemas.base import Frozen
 
+_PAGE_CHATS = "chat-____-__-__-%"  # as the web page names them. Erasure may take every reply and turn of one
+
 
 class AssistantChat(Frozen):
     """`opening` is the start of its first question, and `sender` the name of who asked last."""
@@ -33,6 +35,7 @@ def assistant_chats(
         SELECT json_build_object('chat', chat, 'sender', last.name, 'last_sent_at', last.sent_at, 'opening', (
             SELECT left(text, 200) FROM messages WHERE {asking} ORDER BY sent_at, seq LIMIT 1))
         FROM (SELECT chat FROM messages WHERE space = %(space)s AND sender_id = %(assistant)s
+              UNION SELECT chat FROM messages WHERE space = %(space)s AND chat LIKE %(named)s
               UNION SELECT m.chat FROM chat_turns t JOIN messages m ON (m.space, m.source) = (t.space, t.source_id)
               WHERE t.space = %(space)s) c,
              LATERAL (SELECT coalesce(sender ->> 'name', sender ->> 'id') AS name, sent_at FROM messages WHERE {asking}
@@ -44,7 +47,7 @@ def assistant_chats(
         ORDER BY last.sent_at DESC, chat DESC LIMIT %(limit)s"""
     at, chat = before or (None, None)
     asked = {"space": space, "assistant": assistant_id, "senders": senders and list(senders), "search": search}
-    rows = connection.execute(query, asked | {"at": at, "chat": chat, "limit": limit})
+    rows = connection.execute(query, asked | {"named": _PAGE_CHATS, "at": at, "chat": chat, "limit": limit})
     return [AssistantChat.model_validate(row) for (row,) in rows]
 
 

@@ -62,6 +62,16 @@ def test_steps_reach_only_their_sender_and_go_with_what_they_repeat(rig, memory,
     assert "Your message is kept" not in rig.log(space)
 
 
+def test_a_chat_of_the_page_is_still_listed_when_its_replies_go_with_another_person(memory, model):
+    memory.add_message("Hello", "Zoltan Kiss", chat="team")
+    model.says(Answer(text="Ask Zoltan Kiss."))
+    memory.chat("Who can help?", sender="Bob", chat="chat-2025-03-04-x7k")
+    memory.erase(entity="Zoltan Kiss")
+
+    assert turns(memory, "chat-2025-03-04-x7k") == {}
+    assert [chat.opening for chat in memory.list_assistant_chats().items] == ["Who can help?"]
+
+
 def test_what_does_not_fit_in_an_event_is_left_out_and_named():
     def artifact(title, size):
         shared = {"media_type": "text/plain", "position": 0, "encoding": "text", "call_ids": ()}
