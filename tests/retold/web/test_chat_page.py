@@ -49,6 +49,7 @@ def test_a_known_person_stops_and_tries_again_and_finds_the_chat_later(browser, 
         page.get_by_role("button", name="Stop").press("Enter")
         page.get_by_role("button", name="Try again").press("Enter")
         expect(page.get_by_text("The second try.")).to_be_visible()
+        expect(page.get_by_role("textbox", name="Message")).to_be_focused()
         expect(page.get_by_text("tokens ·")).to_be_visible()
         released.set()
         send(page, "Say nothing")
@@ -69,6 +70,24 @@ def test_a_known_person_stops_and_tries_again_and_finds_the_chat_later(browser, 
     assert [ann["producer_id"] for ann in rig.served.get("/v1/entities", search="ann", space=space)["items"]] == [
         "tg:7"
     ]
+
+
+def test_an_answer_that_was_under_way_shows_after_a_reload_and_is_in_the_next_history(browser, rig, space):
+    asked, released, model = Event(), Event(), rig.models["claude"]
+    model.says(lambda _: asked.set() or (released.wait(60) and Answer(text="At last.")), Answer(text="Welcome."))
+    with watched(browser, rig.served.url) as page:
+        page.goto(f"/?space={space}#/chat")
+        send(page, "Take your time")
+        assert asked.wait(60)
+        page.reload()
+        expect(page.get_by_role("alert")).to_contain_text("No answer yet")
+        released.set()
+        expect(page.locator(".chat-text")).to_have_text("At last.")
+        expect(page.get_by_role("alert")).to_have_count(0)
+        send(page, "Thanks")
+        expect(page.get_by_text("Welcome.")).to_be_visible()
+
+    assert "At last." in json.dumps(model.requests[-1].body["messages"][1])
 
 
 def test_steps_show_as_they_come_and_then_the_answer_and_its_artifacts(browser, rig, space):

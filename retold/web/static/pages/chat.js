@@ -7,7 +7,7 @@ import { href } from "../router.js";
 import { may } from "../session.js";
 import { button } from "../ui/forms.js";
 import { pageHeader } from "../ui/parts.js";
-import { empty, explanation } from "../ui/states.js";
+import { empty, explanation, tell } from "../ui/states.js";
 import { choices } from "./chat/choices.js";
 import { showEarlierChats } from "./chat/earlier.js";
 import { stream } from "./chat/stream.js";
@@ -16,6 +16,7 @@ import { assistantTurn, bareReply, userTurn } from "./chat/turns.js";
 const HELP = "The assistant knows what the memory holds, and remembers what you tell it.";
 const MOST_HISTORY = 200;
 const MOST_SHOWN = 2000;
+const LONGEST_TURN = 15 * 60_000; // milliseconds
 
 const randomId = () => crypto.getRandomValues(new Uint32Array(1))[0].toString(36);
 const newChat = () => `chat-${new Date().toISOString().slice(0, 10)}-${randomId()}`;
@@ -43,12 +44,15 @@ export default async function chatPage({ id, signal }) {
   const turns = h("div.chat-turns", { role: "log", "aria-label": "Conversation" });
   const input = h("textarea", { rows: 1, maxlength: 100000, placeholder: "Write a message", "aria-label": "Message" });
   const send = h("button.button.primary", "Send");
+  const awaited = new Set();
   let running = null;
 
   /** Another try has the message's id and its sender, so that nothing is stored twice. */
   async function ask(question, turn) {
     running = new AbortController();
+    awaited.delete(turn);
     fill(send, "Stop");
+    if (turn.element.contains(document.activeElement)) input.focus(); // "Try again" is about to go
     turn.begin();
     const before = said.slice(
       0,
@@ -89,6 +93,27 @@ export default async function chatPage({ id, signal }) {
   const drawnAsSteps = new Set(earlier.map((each) => each.turn?.reply_id));
   const hasSeveral = new Set(earlier.filter((each) => each.role === "user").map((each) => each.sender_id)).size > 1;
 
+  /** A turn that was under way when the page was left may still store its answer. */
+  async function awaitOutcome({ id, sent_at }, turn, retry) {
+    const mayCome = () => Date.now() - Date.parse(sent_at) < LONGEST_TURN;
+    const retryIfLast = () => said.at(-1)?.id === id && retry;
+    awaited.add(turn);
+    turn.unknown(retry, mayCome());
+    for (let wait = 500; mayCome(); wait = Math.min(wait * 1.5, 15_000)) {
+      await new Promise((resume) => setTimeout(resume, wait));
+      const { items } = await getAll("/chat/messages", { chat }, signal, MOST_SHOWN);
+      if (!awaited.has(turn)) return;
+      const outcome = items.find((each) => each.id === id)?.turn;
+      if (!outcome) continue;
+      const reply = items.find((each) => each.id === outcome.reply_id);
+      following(turn.end, outcome, retryIfLast());
+      const after = said.findIndex((each) => each.id === id) + 1;
+      if (reply?.text) said.splice(after, 0, { role: "assistant", content: reply.text });
+      return;
+    }
+    turn.unknown(retryIfLast(), false);
+  }
+
   function drawLogged(message) {
     const { id, role, text, sender, sender_id, turn: outcome } = message;
     if (role !== "user") return !drawnAsSteps.has(id) && bareReply(text);
@@ -96,7 +121,7 @@ export default async function chatPage({ id, signal }) {
     const question = { message: text, message_id: id, sender: { id: sender_id, name: sender } };
     const retry = isLast && text && !obstacle && (() => running || ask(question, turn));
     if (outcome) turn.end(outcome, retry);
-    else if (isLast) turn.unknown(retry);
+    else if (isLast) awaitOutcome(message, turn, retry).catch(tell);
     return [hasSeveral && h("small.muted.chat-speaker", sender), userTurn(text), (outcome || isLast) && turn.element];
   }
 

@@ -84,6 +84,9 @@ export function assistantTurn() {
       const stopped = error.name === "AbortError";
       fill(ending, unanswered(stopped ? "Stopped." : explanation(error), !stopped && "danger", retry));
     },
-    unknown: (retry) => fill(ending, unanswered("No answer has been stored.", null, retry)),
+    unknown(retry, mayCome) {
+      const cause = mayCome ? "No answer yet. If one is on its way, it will show here." : "No answer has been stored.";
+      fill(ending, unanswered(cause, null, retry));
+    },
   };
 }
