@@ -50,6 +50,7 @@ def test_an_empty_space_leads_to_an_upload_whose_messages_can_be_searched(visito
     expect(outcome).to_contain_text("1 new event")
     stray = json.dumps(post(1, "Di Eng", "hi", space=f"{visitor.space}-b"))
     expect(upload(visitor, "a.jsonl", stray.encode())).to_contain_text(f"1 event named the space {visitor.space}-b")
+    expect(visitor.card("a.jsonl").get_by_role("link", name="See the people")).to_have_count(0)
     expect(upload(visitor, "photo.png", b"\x89PNG\r\n\x1a\n\0\0").locator(".danger").last).to_contain_text("photo.png")
     assert visitor.facts("Ann Lee") == {("city", "Riga")}
 
@@ -151,6 +152,7 @@ def test_a_failed_run_a_limit_on_cost_and_an_outage_say_so(browser, retold):
             page.get_by_label("Most to spend").fill("0.000001")
             page.keyboard.press("Enter")
             expect(visitor.dialog.get_by_role("alert")).to_contain_text("would cost more than “Most to spend” allows")
+            expect(page.locator("tbody .badge")).to_have_text(["Live", "Nothing read"])
             page.get_by_label("Most to spend").fill("")
             page.keyboard.press("Enter")
             expect(visitor.dialog.get_by_role("alert")).to_contain_text("on the Status page")

@@ -55,6 +55,7 @@ function summary(done) {
     cost && `${dollars(cost)} spent`,
   ];
   const isIn = accepted + duplicates > 0;
+  const isHere = accepted + duplicates > Object.values(done.other_spaces).reduce((sum, each) => sum + each, 0);
   const tone = !isIn ? "danger" : rejected || failed || failures.length || paused ? "warn" : "good";
   const left = Object.entries(skipped).map(([reason, total]) => `${reason} (${number(total)})`);
   return [
@@ -65,7 +66,7 @@ function summary(done) {
     left.length > 0 && h("p.small.muted", `Skipped: ${left.join(", ")}`),
     h(
       "div.row",
-      isIn && h("a.button", { href: href("people") }, "See the people"),
+      isHere && h("a.button", { href: href("people") }, "See the people"),
       rejected + failed > 0 && deadLettersLink(),
     ),
   ];

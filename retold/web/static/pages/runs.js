@@ -77,7 +77,7 @@ function row(summary) {
   const { run, name, status, extractor, model, messages, failed, all_failed, started_at } = summary;
   const isLive = status === "live";
   const marks = [
-    isLive ? badge("Live", "good") : !all_failed && badge("Standby"),
+    isLive ? badge("Live", "good") : !all_failed && (messages ? badge("Standby") : badge("Nothing read", "warn")),
     all_failed && badge("Failed", "danger"),
   ];
   return tableRow(HEADINGS, [
