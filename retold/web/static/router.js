@@ -5,6 +5,7 @@ import { fill, h } from "./dom.js";
 import { session } from "./session.js";
 import { SECTIONS } from "./shell/sections.js";
 import { closeDialogs } from "./ui/dialogs.js";
+import { restoreFocus } from "./ui/focus.js";
 import { empty, failure, loading } from "./ui/states.js";
 
 let main;
@@ -68,8 +69,7 @@ export async function refresh() {
   if (signal.aborted) return;
   fill(main, spaceNotice(), content);
   document.title = [main.querySelector("h1")?.textContent, "Retold"].filter(Boolean).join(" · ");
-  const unplaced = [document.body, main].includes(document.activeElement);
-  if (unplaced) (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+  restoreFocus();
   dispatchEvent(new Event("memoryread")); // the sidebar counts the reviews again
 }
 

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { refusedControl } from "./advice.js";
+import { restoreFocus } from "./focus.js";
 import { button, valuesOf, whileBusy } from "./forms.js";
 import { icon } from "./icons.js";
 import { explanation, tell } from "./states.js";
@@ -9,7 +10,11 @@ import { explanation, tell } from "./states.js";
 /** `kind` "drawer" puts it at the side. */
 export function openDialog(title, content, kind) {
   const close = h("button.button.quiet", { "aria-label": "Close", onclick: () => dialog.close() }, icon("close"));
-  const attributes = { class: kind, "aria-label": title, closedby: "any", onclose: () => dialog.remove() };
+  const onclose = () => {
+    dialog.remove();
+    if (document.activeElement === document.body) restoreFocus();
+  };
+  const attributes = { class: kind, "aria-label": title, closedby: "any", onclose };
   const dialog = h("dialog", attributes, h("header", h("h2", title), close), content);
   document.body.append(dialog);
   dialog.showModal();
