@@ -2,7 +2,7 @@
 
 import { ApiError, get, path, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { capitalised, words } from "../format.js";
+import { capitalised, date, lastDayOf, words } from "../format.js";
 import { refresh } from "../router.js";
 import { DATE_FORMS } from "../ui/advice.js";
 import { closeDialogs, formDialog } from "../ui/dialogs.js";
@@ -65,6 +65,13 @@ export async function addFact({ entity_id, name, facts }) {
   });
 }
 
+/** A fact that began after the end that it keeps would hold on no day. */
+function checkStart({ valid_until: end }, { valid_from: start, valid_until }) {
+  if (valid_until || !end || !(Date.parse(start) > Date.parse(lastDayOf(end).slice(0, 10)))) return;
+  const detail = `valid_from is after this fact's end, ${date(end)}. Give an earlier date, or a later “True until”.`;
+  throw new ApiError({ detail });
+}
+
 /** It touches no other fact. One that `holds` may have changed, or have been wrong; a past one can only have been wrong. */
 export async function newValue(fact, holds) {
   const { id, entity_id: entity, topic: predicate } = fact;
@@ -90,7 +97,10 @@ export async function newValue(fact, holds) {
     fields: [mayHaveChanged && why, valueField(fact.value), fill(dates, mayHaveChanged ? changed : wrong)],
     submit: "Save",
     act({ why, ...values }) {
-      if (why !== "changed") return corrected(path`/facts/${id}/replace`, values, "Replaced.");
+      if (why !== "changed") {
+        checkStart(fact, values);
+        return corrected(path`/facts/${id}/replace`, values, "Replaced.");
+      }
       if (values.value === fact.value)
         throw new ApiError({
           detail: "That is the value that it has. To correct only its date, choose “It was wrong”.",

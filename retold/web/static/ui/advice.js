@@ -9,11 +9,15 @@ const ORDER = flag("date_order");
 const REWORDINGS = [
   [/: string should match pattern '\^\[0-9\]\{4\}[^']*'/, ` needs ${DATE_FORMS}`],
   [/: string should match pattern '\^\\w[^']*'/, " takes letters, digits, spaces and . : + -"],
+  [/:? (?:day|month|year)(?: \d+)? (?:is out of range|must be in)[^;]*/, " is not in the calendar"],
+  [/^(?:as_of|“As of”):? is not a date or a time.*/, "the date in this link cannot be read; choose one under “As of”"],
   [/: string should have/, " may have"],
   [/: input should be/, " must be"],
   [/with the reasons: see .*list_dead_letters/, "with the reasons, on the Status page"],
   [/no (?:open )?(review|item|fact|relation|dead letter|fact or item) .*has the id.*/, "this $1 is no longer there"],
   [/; see (?:`retold [^`]*` or )?list_\w+.*/, ""],
+  [/; see `retold (?:runs|show --ids)`.*/, ""],
+  [/; see `retold dead-letters`/, "; the reasons are on the Status page"],
   [/the next window would pass --max-cost \S+/, "going on would cost more than “Most to spend” allows"],
   [/RETOLD_DAILY_BUDGET/, "the server's daily budget"],
   [/replace its dates/, "correct its dates with “Set a new value”"],
@@ -38,7 +42,7 @@ const labelOf = (control) => control.labels?.[0]?.querySelector("span")?.textCon
 
 /** The control of a form that a refusal begins by naming. */
 export function refusedControl(detail, form) {
-  const name = detail.match(/^(?:\w+: )??(\w+)(?::| is | must | should )/)?.[1];
+  const name = detail.match(/^(?:\w+: )??(\w+)(?::| (?:is|must|should|day|month|year) )/)?.[1];
   return [...(form?.elements ?? [])].find((control) => name && control.name === name && labelOf(control));
 }
 
