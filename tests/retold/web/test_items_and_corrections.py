@@ -161,3 +161,59 @@ def test_a_new_value_touches_only_the_fact_that_was_opened_and_search_keeps_to_i
     page.get_by_role("searchbox").fill("submarine")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Nothing was found")).to_be_visible()
+
+
+@pytest.mark.parametrize("visitor", [[404, 422]], indirect=True)
+def test_a_date_that_cannot_be_is_refused_in_the_pages_words(visitor):
+    visitor.publish(*STATED[5:7])
+    page = visitor.open("people/Ann Lee")
+    by_keyboard(visitor.card("Facts"), "Halden")
+    by_keyboard(visitor.dialog, "Set a new value")
+    for day, refusal in (
+        ("2021-02-30", "“True since” is not in the calendar"),
+        ("2021-13", "“True since” is not in the calendar"),
+        ("2026", "“True since” is after this fact's end"),
+    ):
+        page.get_by_label("True since").fill(day)
+        page.keyboard.press("Enter")
+        expect(visitor.dialog.get_by_role("alert")).to_contain_text(refusal)
+        expect(page.get_by_label("True since")).to_be_focused()
+    page.get_by_label("True since").fill("2019")
+    visitor.submit("Save")
+    expect(visitor.card("Facts").get_by_role("button", name="Halden")).to_contain_text("2019 – Jun 2025")
+
+    visitor.open("people/Ann Lee?as_of=soon")
+    expect(page.get_by_role("alert")).to_contain_text("choose one under “As of”")
+    visitor.open("runs/gone")
+    expect(page.get_by_role("alert").locator("p")).to_have_text(
+        f"No run is called 'gone' in the space '{visitor.space}'"
+    )
+
+
+def test_the_keyboard_goes_on_to_the_next_item_when_one_leaves_the_agenda(visitor):
+    chores = ("Buy paint", "Call the roofer", "Dig the bed", "Empty the shed")
+    visitor.publish(*(item(f"i{n}", "Ann Lee", "plan", text, date=f"202{n}") for n, text in enumerate(chores)))
+    page = visitor.open("agenda")
+    by_keyboard(page, "Call the roofer")
+    by_keyboard(visitor.dialog, "Mark as done")
+    expect(page.get_by_role("button", name="Dig the bed")).to_be_focused()
+    page.keyboard.press("Enter")
+    by_keyboard(visitor.dialog, "Forget…")
+    by_keyboard(visitor.dialog, "Forget it")
+    expect(page.get_by_role("button", name="Empty the shed")).to_be_focused()
+
+
+def test_a_phone_shows_late_values_whole_on_the_timeline_and_breaks_names_at_hyphens(visitor):
+    name = "Ann Wolkenstein-Rodriguez"
+    visitor.publish(
+        fact("f1", name, "city", "Riga", valid_from="1990"),
+        fact("f2", name, "company", "Norvik Shipping", valid_from=str(date.today().year - 1)),
+        item("i1", name, "event", "Ran the marathon", date=str(date.today())),
+    )
+    visitor.page.set_viewport_size({"width": 390, "height": 800})
+    page = visitor.open(f"people/{name}")
+    expect(page.locator(".lane .text-before")).to_have_text(["Norvik Shipping", "Ran the marathon"])
+    assert page.locator(".lane button > span").evaluate_all("all => all.every(s => s.scrollWidth <= s.clientWidth)")
+
+    visitor.open("graph")
+    expect(page.get_by_role("link", name=name).locator("tspan")).to_have_text(["Ann Wolkenstein-", "Rodriguez"])

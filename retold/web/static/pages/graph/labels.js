@@ -8,9 +8,11 @@ const GAP = 3;
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 
-/** By words, and within a word that is too long. */
+const LINE = new RegExp(`\\S.{0,${LINE_LENGTH - 1}}(?:(?=\\s|$)|(?<=-))|\\S{1,${LINE_LENGTH + 4}}`, "gu");
+
+/** By words and at hyphens, and within a word that is too long. */
 export function linesOf(text) {
-  const pieces = text.match(new RegExp(`\\S.{0,${LINE_LENGTH - 1}}(?=\\s|$)|\\S{1,${LINE_LENGTH + 4}}`, "gu")) ?? [""];
+  const pieces = text.match(LINE) ?? [""];
   return pieces.length > MOST_LINES ? [...pieces.slice(0, MOST_LINES - 1), `${pieces[MOST_LINES - 1]}…`] : pieces;
 }
 

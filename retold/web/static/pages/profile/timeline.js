@@ -10,6 +10,7 @@ import { datedItems, markLanes, timesToFit } from "./marks.js";
 const DAY = 86_400_000;
 const FIRST_LANES = 8;
 const MOST_TICKS = 6;
+const TEXT_GAP = 10; // pixels
 
 /** The stretch of time to draw, in whole days, with some room at both ends. */
 function scaleOf(lanes, items, today) {
@@ -39,6 +40,19 @@ function bar(span, scale) {
   const shape = [span.observed && "observed", span.end === Infinity && "open", span.isRelation && "of-relation"];
   const attributes = { style, title, "aria-label": title, class: shape.filter(Boolean).join(" "), onclick: span.open };
   return h(span.isMark ? "button.mark" : "button.span", attributes, h("span", span.text));
+}
+
+/** A text that its bar would cut goes before the bar, if the lane has more room there. */
+function placeTexts(track) {
+  let taken = track.getBoundingClientRect().left;
+  for (const bar of track.children) {
+    bar.classList.remove("text-before");
+    const text = bar.firstChild;
+    const room = bar.getBoundingClientRect().left - taken - TEXT_GAP;
+    bar.style.setProperty("--room", `${room}px`);
+    const isBefore = bar.classList.toggle("text-before", text.scrollWidth > text.clientWidth && room > text.clientWidth);
+    taken = (bar.matches(".mark") && !isBefore ? text : bar).getBoundingClientRect().right;
+  }
 }
 
 /** `onDay` gets the chosen day, or null for the present. */
@@ -80,6 +94,8 @@ export function timeline(profile, ontology, initial, onDay) {
       ),
     ),
   );
+  const resizes = new ResizeObserver((entries) => entries.forEach(({ target }) => placeTexts(target)));
+  rows.forEach((row) => resizes.observe(row.lastChild));
   const ticks = ticksOf(scale).map(({ time, label }) => h("small", { style: { left: scale.at(time) } }, label));
   const chart = h("div.timeline", h("div.axis", { "aria-hidden": true }, ticks), rows, h("div.cursor"), slider);
 
