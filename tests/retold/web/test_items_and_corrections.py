@@ -217,3 +217,14 @@ def test_a_phone_shows_late_values_whole_on_the_timeline_and_breaks_names_at_hyp
 
     visitor.open("graph")
     expect(page.get_by_role("link", name=name).locator("tspan")).to_have_text(["Ann Wolkenstein-", "Rodriguez"])
+
+
+def test_the_lines_that_a_timeline_shows_last_do_not_pass_for_events(visitor):
+    likes = [
+        fact(f"f{n}", "Ann Lee", "likes", thing)
+        for n, thing in enumerate(["tea", "jam", "figs", "rye", "dill", "kale", "plums", "cod", "oats"])
+    ]
+    visitor.publish(*likes, STATED[1])
+    page = visitor.open("people/Ann Lee")
+    visitor.press("Show 2 more lines")
+    expect(page.locator(".lane > span")).to_have_text(["Likes", *[""] * 6, "Event", "Likes", ""])

@@ -3,7 +3,7 @@
 export const NAME_SIZE = 12.5;
 export const LINE_HEIGHT = 15;
 const LINE_LENGTH = 16; // characters
-const MOST_LINES = 3;
+const MOST_LINES = 4;
 const GAP = 3;
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");

@@ -51,10 +51,10 @@ function stacked(spans) {
   return lanes;
 }
 
-/** Each lane is `{ topic, spans }`. Of a topic's lanes, only the first names it. */
+/** Each lane is `{ topic, spans }`. */
 export function lanesOf(profile, ontology) {
   const spans = [...factSpans(profile, ontology), ...relationSpans(profile, ontology)];
   return [...Map.groupBy(spans, (span) => span.topic)].flatMap(([topic, own]) =>
-    stacked(own).map((spans, index) => ({ topic: index ? "" : topic, spans })),
+    stacked(own).map((spans) => ({ topic, spans })),
   );
 }

@@ -87,7 +87,7 @@ export function timeline(profile, ontology, initial, onDay) {
     h(
       "div.lane",
       { hidden: index >= FIRST_LANES },
-      h("span.muted", topic),
+      h("span.muted", topic !== lanes[index - 1]?.topic && topic),
       h(
         "div",
         spans.map((span) => bars.get(span)),
@@ -96,7 +96,9 @@ export function timeline(profile, ontology, initial, onDay) {
   );
   const resizes = new ResizeObserver((entries) => entries.forEach(({ target }) => placeTexts(target)));
   rows.forEach((row) => resizes.observe(row.lastChild));
-  const ticks = ticksOf(scale).map(({ time, label }) => h("small", { style: { left: scale.at(time) } }, label));
+  const ticks = ticksOf(scale).map(({ time, label }) =>
+    h("small", { style: { left: scale.at(time) } }, h("span", label)),
+  );
   const chart = h("div.timeline", h("div.axis", { "aria-hidden": true }, ticks), rows, h("div.cursor"), slider);
 
   function showAll() {
