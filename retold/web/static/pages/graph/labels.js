@@ -5,6 +5,7 @@ export const LINE_HEIGHT = 15;
 const LINE_LENGTH = 16; // characters
 const MOST_LINES = 4;
 const GAP = 3;
+const NUDGES = [0, 0.5, -0.5, 1, -1, 1.5, -1.5]; // in lines, for a name that the frame leaves no side of its node
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 
@@ -74,10 +75,10 @@ export function placeLabels(labels, view, frame) {
     if (!boxes[index] || isInSight(boxes[index])) return;
     if (!labels[index].radius || !isInside({ ...anchors[index], width: 0, height: 0 }))
       return void (boxes[index] = null);
-    boxes[index] =
-      places(index)
-        .map(inward)
-        .find((box) => isInSight(box) && isFree(box, index)) ?? boxes[index];
+    const near = places(index);
+    const shifted = (lines) => near.map((box) => ({ ...box, y: box.y + lines * LINE_HEIGHT }));
+    const candidates = NUDGES.flatMap(shifted).map(inward);
+    boxes[index] = candidates.find((box) => isInSight(box) && isFree(box, index)) ?? boxes[index];
   }
 
   for (const indices of Map.groupBy(labels.keys(), (index) => !labels[index].radius).values()) {
