@@ -86,7 +86,7 @@ class ItemFinder:
 
     def _is_fact(self, passage: Passage, predicate: str) -> bool:
         """Whether facts hold all that it says. They hold no schedule, no ranking, and no day of an event."""
-        if predicate == "instruction" or (predicate in (*_SCHEDULED, "event") and passage.dates):
+        if predicate == "instruction" or (predicate in (*_SCHEDULED, "event") and self._has_own_date(passage)):
             return False
         if any(term.lemma in ("prefer", "предпочитать") for term in passage.terms):
             return False
@@ -101,6 +101,12 @@ class ItemFinder:
         left = [term for term in passage.terms if term.is_topic and not any(term.start in span for span in spans)]
         spare = is_stated * (1 if self._scene.is_to_assistant else 2)
         return bool(spans) and len(left) <= spare and not any(term.kind in ("AILMENT", "DEVICE") for term in left)
+
+    def _has_own_date(self, passage: Passage) -> bool:
+        """Beyond the one that is a birthday's value."""
+        said = self._scene.quote(passage)
+        stated = (claim for claim in self._facts if isinstance(claim, FactClaim) and claim.predicate == "birthday")
+        return len(passage.dates) > any(claim.quote and claim.quote in said for claim in stated)
 
     def _date(self, passage: Passage, predicate: str, before: Passage | None) -> str | None:
         if predicate not in (*_SCHEDULED, "event"):

@@ -136,3 +136,9 @@ def test_a_later_message_follows_an_item_up(lines, change):
 def test_what_only_resembles_a_follow_up_leaves_the_item_alone(lines):
     assert items(TO_FRIEND, lines[0])
     assert [item for item in items(TO_FRIEND, *lines) if item.opened_in] == []
+
+
+def test_a_birthday_is_a_fact_and_no_plan_unless_more_is_said():
+    assert items(TO_ASSISTANT, "My birthday is June 3") == []
+    [party] = items(TO_ASSISTANT, "My birthday is on June 3 and I'm throwing a party at the lake")
+    assert (party.predicate, party.date) == ("plan", "2024-06-03")

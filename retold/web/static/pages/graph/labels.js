@@ -5,7 +5,7 @@ export const LINE_HEIGHT = 15;
 const LINE_LENGTH = 16; // characters
 const MOST_LINES = 4;
 const GAP = 3;
-const NUDGES = [0, 0.5, -0.5, 1, -1, 1.5, -1.5]; // in lines, for a name that the frame leaves no side of its node
+const NUDGES = [0, 0.5, -0.5, 1, -1, 1.5, -1.5, 2, -2, 2.5, -2.5]; // in lines, for a name that the frame would cut
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 
@@ -51,9 +51,8 @@ export function placeLabels(labels, view, frame) {
     return { x: view.x + x * view.scale, y: view.y + y * view.scale, width: size, height: size };
   });
   const [nodes, boxes] = [anchors.filter(({ width }) => width), labels.map(() => null)];
-  const isFree = (box, own) =>
-    !nodes.some((node) => overlap(box, node)) &&
-    !boxes.some((other, index) => other && index !== own && overlap(box, other));
+  const isReadable = (box, own) => !boxes.some((other, index) => other && index !== own && overlap(box, other));
+  const isFree = (box, own) => !nodes.some((node) => overlap(box, node)) && isReadable(box, own);
   const places = (index) => {
     const [{ x, y }, { width, height }] = [anchors[index], labels[index]];
     return sidesOf(labels[index], view.scale).map(([dx, dy]) => ({ x: x + dx, y: y + dy, width, height }));
@@ -77,8 +76,10 @@ export function placeLabels(labels, view, frame) {
       return void (boxes[index] = null);
     const near = places(index);
     const shifted = (lines) => near.map((box) => ({ ...box, y: box.y + lines * LINE_HEIGHT }));
-    const candidates = NUDGES.flatMap(shifted).map(inward);
-    boxes[index] = candidates.find((box) => isInSight(box) && isFree(box, index)) ?? boxes[index];
+    const candidates = NUDGES.flatMap(shifted).map(inward).filter(isInSight);
+    // Better over a node's rim than cut off.
+    boxes[index] =
+      candidates.find((box) => isFree(box, index)) ?? candidates.find((box) => isReadable(box, index)) ?? boxes[index];
   }
 
   for (const indices of Map.groupBy(labels.keys(), (index) => !labels[index].radius).values()) {
