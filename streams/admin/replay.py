@@ -36,6 +36,7 @@ from retold.streams.runtime.settle import Report, unreported
 from retold.streams.runtime.stage import catch_up, events_in
 from retold.streams.runtime.store import Store
 from retold.streams.stages import custom
+from retold.streams.stages.consolidation.due import CONSOLIDATION
 from retold.streams.stages.extraction import queue
 from retold.streams.stages.fusion import FUSION
 from retold.streams.stages.projection import PROJECTION
@@ -63,6 +64,7 @@ class Replay:
         self._store, self.connection, self._cores, self._report = store, connection, cores, report
         self.projections: Sequence[BuiltIn] = BUILT_IN
         self._positions: Positions = {}
+        self._first: Positions = {}  # where each partition's records begin
         self._inventory = Inventory()
         self._refused: list[Draft] = []  # dead letters for the events whose rows Postgres would not take
         self._lost: list[Draft] = []
@@ -121,6 +123,7 @@ class Replay:
 
     def _count(self, records: Sequence[Record], decoded: Decoded | None) -> None:
         inventory = self._inventory
+        self._first = {record.partition: record.offset for record in reversed(records)} | self._first
         if decoded and not inventory.damaged:
             stamps = decoded.stamps
         else:
@@ -195,6 +198,9 @@ class Replay:
         for stage in (queue.ENQUEUE, FUSION, PROJECTION):
             done = {p: at for p, at in self._positions.items() if p.topic in stage.topics and p not in unfused}
             move_offsets(connection, stage.name, done)
+        for stage in (FUSION, CONSOLIDATION):  # what lay before has been put back, or counted as lost
+            starts = {p: self._first.get(p, at) for p, at in self._positions.items() if p.topic in stage.topics}
+            move_offsets(connection, stage.name, starts)
         message_queue.drop_orphans(connection)
         message_queue.enqueue_all_unread(connection)
 

@@ -101,6 +101,18 @@ def test_a_rebuild_stops_at_a_loss_and_an_export_puts_it_back(on_either_log):
     assert verified(retold)
 
 
+def test_a_new_database_reports_no_loss_that_an_export_has_put_back(cluster, postgres):
+    cluster.ingest(ANN)
+    cluster.json("export", "whole.jsonl")
+    lose_messages(cluster)
+    cluster.json("restore", "whole.jsonl")
+    cluster.close()
+    postgres.lose(cluster)
+    cluster.json("rebuild")
+    cluster.ingest(BOB)
+    assert (cluster.facts(), cluster.sql("TABLE dead_letters")) == (FACTS, [])
+
+
 @pytest.mark.long_after(1)
 def test_a_loss_that_is_accepted_becomes_a_dead_letter(on_either_log):
     retold = on_either_log
