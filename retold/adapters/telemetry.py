@@ -56,7 +56,7 @@ def _tracing() -> "TracerProvider | None":
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
     except ImportError:
-        log.warning("No spans are exported: that needs pip install 'retold[otel]'")
+        log.warning("No spans are exported: that needs pip install '.[otel]' in Retold's folder")
         return None
     if (
         os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL")

@@ -29,7 +29,7 @@ def open_model(provider: Provider, *, model: str | None, url: str | None, api_ke
     except ModuleNotFoundError as error:
         if error.name != "openai":
             raise
-        raise Misconfigured("the openai provider needs an extra: pip install 'retold[openai]'") from None
+        raise Misconfigured("the openai provider needs an extra: pip install '.[openai]' in Retold's folder") from None
     return OpenAIModel(name, url=url or None, api_key=key, timeout=timeout)
 
 

@@ -40,6 +40,6 @@ def _on_first_use(source: Source, settings: Settings) -> Callable[[bytes, Contex
             return binary.otlp_json if source.format == "otlp" else binary.RegistryDecoder(source, settings)
         except ImportError:
             needs = f"the source {source.name!r} has binary {source.format} records"
-            raise Misconfigured(f"{needs}; install the extra: pip install 'retold[formats]'") from None
+            raise Misconfigured(f"{needs}; install the extra: pip install '.[formats]' in Retold's folder") from None
 
     return lambda body, context: decoder()(body, context)

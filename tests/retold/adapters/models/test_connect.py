@@ -34,7 +34,7 @@ def test_a_missing_or_wrong_setting_is_named(provider, url, key, named):
 def test_a_missing_sdk_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
     monkeypatch.delitem(sys.modules, "retold.adapters.models.openai", raising=False)
-    with pytest.raises(Misconfigured, match=r"retold\[openai\]"):
+    with pytest.raises(Misconfigured, match=r"\.\[openai\]"):
         open_model("openai", model=None, url=URL, api_key=None, timeout=1)
 
 
