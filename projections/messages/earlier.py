@@ -5,8 +5,10 @@ from datetime import datetime
 
 from retold.projections.db.database import Connection, column
 
-_STORED = "message_id, sender ->> 'id', text, edited_at, cleared IS NOT NULL"
-Stored = tuple[str, str, str, datetime | None, bool]
+_EXPORTED_AT = "to_timestamp(substring(metadata ->> 'exported_at' FROM '^[0-9]{1,10}$')::bigint)"
+_STORED = f"""message_id, sender ->> 'id', text, edited_at, cleared IS NOT NULL,
+    coalesce(metadata -> 'edited' = 'true', false), {_EXPORTED_AT}"""
+Stored = tuple[str, str, str, datetime | None, bool, bool, datetime | None]
 
 
 def by_source(connection: Connection, space: str, sources: Sequence[str]) -> list[tuple[str, Stored]]:
@@ -31,6 +33,17 @@ def stamped(
         AND sent_at BETWEEN %s - interval '1 day' AND %s + interval '1 day'
         AND split_part(message_id, '-', 1) IN (SELECT unnest(%s::text[])) ORDER BY seq"""
     return connection.execute(query, (space, chat, *period, list(stamps))).fetchall()
+
+
+def last(connection: Connection, space: str, chat: str) -> tuple[datetime | None, datetime | None]:
+    query = f"""SELECT sent_at, {_EXPORTED_AT} FROM messages WHERE space = %s AND chat = %s AND sent_at IS NOT NULL
+                ORDER BY sent_at DESC, seq DESC LIMIT 1"""
+    return connection.execute(query, (space, chat)).fetchone() or (None, None)
+
+
+def contents(connection: Connection, space: str, source: str) -> list[str]:
+    """The hashes of all the texts that a message has had."""
+    return column(connection, "SELECT content FROM receipts WHERE space = %s AND identity = %s", space, source)
 
 
 def overlaps(connection: Connection, space: str, prefix: str, ids: Sequence[str]) -> list[tuple[str, str, str, int]]:

@@ -11,6 +11,8 @@ class Stored(NamedTuple):
     text: str
     edited_at: datetime | None
     cleared: bool = False  # redacted or expired, so its text cannot be compared
+    marked: bool = False
+    exported_at: datetime | None = None
 
 
 class Overlap(NamedTuple):
@@ -34,6 +36,14 @@ class Earlier:
     def stamped(self, chat: str, first: datetime, last: datetime, stamps: Sequence[str]) -> list[Stored]:
         """Those whose id is one of `stamps` up to its first hyphen, in order of arrival."""
         return []
+
+    def last(self, chat: str) -> tuple[datetime | None, datetime | None]:
+        """When its last message was sent, and exported."""
+        return None, None
+
+    def has_had(self, chat: str, message_id: str, text: str) -> bool:
+        """In any revision."""
+        return False
 
     def overlaps(self, chat_prefix: str, ids: Sequence[str]) -> list[Overlap]:
         """Each chat with that prefix, and how many of these messages it has."""

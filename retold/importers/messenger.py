@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from retold.importers.columns import word_list
-from retold.importers.edits import with_edits
+from retold.importers.edits import Edits
 from retold.importers.json_stream import MalformedJson, top_objects
 from retold.importers.reading import Reading, read_or_refuse
 from retold.importers.records import (
@@ -34,6 +34,7 @@ from retold.schemas.errors import InvalidInput
 _FILES = {"photos": "image", "gifs": "image", "videos": "video", "audio_files": "audio", "files": None, "media": None}
 _ENVELOPE = ("sender_name", "senderName", "timestamp_ms", "timestamp", "type", "reactions", "ip")
 _NAMELESS = ("", "facebook user", "instagram user", "unknown")
+_EARLIER_PART = re.compile(r"message_(?!1\.)\d+\.json$")
 
 
 def read_messenger(source: Source, reading: Reading) -> Iterator[Record]:
@@ -53,7 +54,8 @@ def read_messenger(source: Source, reading: Reading) -> Iterator[Record]:
             numbered = sorted(numbered, key=lambda pair: _time(pair[1]))
         read = partial(_message, _chat(thread), DerivedIds(), reading)
         records = (read_or_refuse(f"{source.name} (message {number})", message, read) for number, message in numbered)
-        yield from with_edits(records, reading)
+        goes_on = bool(_EARLIER_PART.search(source.name))
+        yield from Edits(reading, source.modified, goes_on=goes_on).of(records)
 
 
 def _repaired(value: object) -> str:
@@ -100,9 +102,12 @@ def _is_notice(key: str, text: str, sender: str) -> bool:
 
 def _message(chat: Chat, ids: DerivedIds, reading: Reading, location: str, message: Json) -> Record:
     if message.get("is_unsent") or message.get("isUnsent"):
+        with suppress(KeyError):
+            return Skip(Kind.DELETED, chat, sent_at=_time(message))
         return Skip(Kind.DELETED, chat)
     name = _repaired(message["senderName" if "senderName" in message else "sender_name"]).strip()
-    text = _repaired(message.get("content") or message.get("text")).strip().removesuffix(" (edited)")
+    shown = _repaired(message.get("content") or message.get("text")).strip()
+    text = shown.removesuffix(" (edited)")
     service = "call_duration" in message or message.get("type") in ("Call", "Subscribe", "Unsubscribe", "placeholder")
     if service or _is_notice("notices", text, name):
         return Skip(Kind.SERVICE, chat)
@@ -117,4 +122,5 @@ def _message(chat: Chat, ids: DerivedIds, reading: Reading, location: str, messa
     own_id = ids.id_of(f"{sent_at.timestamp() * 1000:.0f}", *text.split())
     # All deleted accounts have one name.
     sender = Person(f"meta:~{fingerprint(chat.id)}" if folded(name) in _NAMELESS else f"meta:{folded(name)}", name)
-    return Post(location, chat, own_id, sender, sent_at, text, rendered=True, attachments=attachments)
+    marked = text != shown
+    return Post(location, chat, own_id, sender, sent_at, text, rendered=True, attachments=attachments, marked=marked)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import PurePosixPath
 
-from retold.importers.edits import with_edits
+from retold.importers.edits import Edits
 from retold.importers.json_stream import MalformedJson, check_limits, top_objects
 from retold.importers.normalizer import Normalizer
 from retold.importers.reading import Reading, read_or_refuse
@@ -60,8 +61,6 @@ class _Rows:
 
 
 def read_imazing(source: Source, reading: Reading) -> Iterator[Record]:
-    edited = set[str]()
-
     def cells_of(row: Json) -> Json:
         return {re.sub(r"[\W_]", "", name.casefold()): cell.strip() for name, cell in row.items()}
 
@@ -76,8 +75,6 @@ def read_imazing(source: Source, reading: Reading) -> Iterator[Record]:
         chat, direction, text = chat_of(cells), cells.get("type", "").casefold(), cells.get("text", "")
         if direction == "notification" or cells.get("deleteddate") or _TAPBACK.fullmatch(text):
             return Skip(Kind.DELETED if cells.get("deleteddate") else Kind.SERVICE, chat)
-        if cells.get("editeddate"):
-            edited.add(location)
         file, name = cells.get("attachment"), cells.get("sendername") or cells.get("senderid")
         attachments = (attached_file(file, cells.get("attachmenttype")),) if file else ()
         text = text.replace("\ufffc", "").strip()  # where Messages showed the attachment
@@ -91,9 +88,11 @@ def read_imazing(source: Source, reading: Reading) -> Iterator[Record]:
             sender = Person(f"imazing:{folded(address or name or chat.name or '')}", name or chat.name)
         said = {key: cell for key, cell in row.items() if folded(key) != "text" or text}
         record = rows.post(location, said if text else said | {"Text": file}, chat, sender, text, attachments)
-        if isinstance(record, Post) and cells.get("forwarded", "").casefold() not in ("", "no", "false", "0"):
-            return record._replace(forwarded_from=Person(f"imazing:~{fingerprint(text)}", "Unknown author"))
-        return record
+        if not isinstance(record, Post):
+            return record
+        if cells.get("forwarded", "").casefold() not in ("", "no", "false", "0"):
+            record = record._replace(forwarded_from=Person(f"imazing:~{fingerprint(text)}", "Unknown author"))
+        return record._replace(marked=bool(cells.get("editeddate")))
 
     if reading.options.chat_id:
         reading.expect_chats(source.name, list({chat_of(cells_of(row)) for _, row in again()}))
@@ -101,7 +100,7 @@ def read_imazing(source: Source, reading: Reading) -> Iterator[Record]:
     rows.normalizer.settle_dates()
     records = (row if isinstance(row, Arrival) else read_or_refuse(*row, read) for row in rows_of(source, reading))
     # A spreadsheet drops the seconds, so a shared time alone says too little.
-    yield from with_edits(records, reading, lambda post: post.location in edited)
+    yield from Edits(reading, source.modified, needs_mark=True).of(records)
 
 
 def read_signal(source: Source, reading: Reading) -> Iterator[Record]:
@@ -114,7 +113,10 @@ def read_signal(source: Source, reading: Reading) -> Iterator[Record]:
     def read(location: str, message: Json) -> Record:
         name, text = message["sender"], (message["body"] or "").strip()
         if message.get("deleted") or message.get("call") or _SIGNAL_CALL.fullmatch(text):
-            return Skip(Kind.DELETED if message.get("deleted") else Kind.SERVICE, chat)
+            skip = Skip(Kind.DELETED if message.get("deleted") else Kind.SERVICE, chat)
+            with suppress(KeyError, TypeError, ValueError):
+                return skip._replace(sent_at=datetime.fromisoformat(message["date"]))
+            return skip
         attachments = tuple(attached_file(file.get("name")) for file in objects(message.get("attachments")))
         attachments += (Attachment("sticker"),) * bool(message.get("sticker"))
         if not text and not worth_keeping(attachments):
@@ -132,4 +134,4 @@ def read_signal(source: Source, reading: Reading) -> Iterator[Record]:
         folder = "".join(names[0].split()) if len(names) == 1 else f"~{fingerprint(*names)}"
     chat = Chat(f"signal:{folder[:200]}", None if folder.startswith("~") else folder)
     rows = _Rows(source, reading, messages, table=False)
-    yield from with_edits((read_or_refuse(*found, read) for found in top_objects(source)), reading)
+    yield from Edits(reading, source.modified).of(read_or_refuse(*found, read) for found in top_objects(source))

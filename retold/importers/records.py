@@ -49,6 +49,8 @@ class Post(NamedTuple):
     as_of: datetime | None = None  # the text can change with no edit time, and was this by then
     attachments: tuple[Attachment, ...] = ()
     former: tuple[str, str] | None = None  # its chat and id when 0.1.0 took the file for another format
+    marked: bool = False  # as edited, with no time
+    exported_at: datetime | None = None  # kept where it may have to tell a later import which export is the newer
 
 
 class Statement(NamedTuple):
@@ -106,6 +108,7 @@ class Skip(NamedTuple):
     kind: Kind
     chat: Chat | None = None
     location: str | None = None
+    sent_at: datetime | None = None
 
 
 Record = Post | Statement | Relationship | Event | Skip | Arrival

@@ -153,6 +153,12 @@ class Translator:
         return {key: value for key, value in fields.items() if value}
 
     def _written(self, records: list[Record]) -> Iterator[Arrival]:
+        arrivals = list(self._translated(records))
+        if arrivals and any(isinstance(record, Post) and record.exported_at for record in records):
+            arrivals[-1] = arrivals[-1]._replace(ends_batch=True)  # the next file may be another export of the chat
+        return iter(arrivals)
+
+    def _translated(self, records: list[Record]) -> Iterator[Arrival]:
         earlier = self._reading.earlier
         drifting = [
             (post.chat.id, post.id) for post in records if isinstance(post, Post) and (post.rendered or post.as_of)
@@ -201,6 +207,8 @@ class Translator:
                     yield record
 
     def _post(self, post: Post) -> Json:
+        exported_at = post.exported_at and int(post.exported_at.timestamp())
+        metadata = {"topic": post.thread, "edited": post.marked, "exported_at": exported_at}
         fields = {
             "chat": post.chat.id,
             "id": post.id,
@@ -211,7 +219,7 @@ class Translator:
             "reply_to": post.reply_to,
             "mentions": [self._who(person) for person in post.mentions],
             "forwarded_from": post.forwarded_from and self._who(post.forwarded_from),
-            "metadata": post.thread and {"topic": post.thread},
+            "metadata": {key: value for key, value in metadata.items() if value},
             "chat_title": post.chat.name and post.chat.name[:_MAX_NAME],
             "attachments": [_attached(attachment) for attachment in post.attachments[:_MAX_ATTACHMENTS]],
         }

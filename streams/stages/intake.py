@@ -48,6 +48,7 @@ class Arrival(NamedTuple):
     mapped: "Mapped | None" = None  # how a source made it, and of what
     traceparent: str | None = None  # from a header. The event's own wins
     since: float | None = None  # when it was published
+    ends_batch: bool = False  # its reader goes on only once it is stored
 
 
 class Status(StrEnum):

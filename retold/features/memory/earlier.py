@@ -30,6 +30,15 @@ class StoredEarlier(Earlier):
             rows = earlier.stamped(connection, self._space, storable(chat), (first, last), stamps)
             return [Stored(*row) for row in rows]
 
+    def last(self, chat: str) -> tuple[datetime | None, datetime | None]:
+        with self._database.connection() as connection:
+            return earlier.last(connection, self._space, storable(chat))
+
+    def has_had(self, chat: str, message_id: str, text: str) -> bool:
+        source = ids.message_source(self._space, storable(chat), message_id)
+        with self._database.connection() as connection:
+            return ids.digest(self._space, storable(text)) in earlier.contents(connection, self._space, source)
+
     def overlaps(self, chat_prefix: str, ids: Sequence[str]) -> list[Overlap]:
         with self._database.connection() as connection:
             return [Overlap(*row) for row in earlier.overlaps(connection, self._space, chat_prefix, ids)]

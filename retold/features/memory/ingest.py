@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from math import ceil
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -109,7 +110,16 @@ class _Sources:
 
 
 def in_batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
-    return pages(arrivals, lambda arrival: len(arrival.body), _EVENTS_A_COMMIT, _BYTES_A_COMMIT)
+    left = iter(arrivals)
+
+    def run(first: Arrival) -> Iterator[Arrival]:
+        for arrival in chain([first], left):
+            yield arrival
+            if arrival.ends_batch:
+                return
+
+    for first in left:
+        yield from pages(run(first), lambda arrival: len(arrival.body), _EVENTS_A_COMMIT, _BYTES_A_COMMIT)
 
 
 def ingest(

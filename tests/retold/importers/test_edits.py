@@ -1,6 +1,7 @@
 """Edits between two exports that give no message ids."""
 
 import json
+import os
 
 from tests.retold.importers.exports import zipped
 
@@ -34,3 +35,56 @@ def test_a_message_that_changed_between_two_exports_is_edited(retold):
     assert [(result["accepted"], result["rejected"]) for result in results] == [(7, 0), (4, 0), (0, 0)]
     texts = retold.values("SELECT text FROM messages ORDER BY 1")
     assert sorted(texts) == ["I live in Riga"] * 3 + ["hi"] * 3 + ["one", "two"]
+
+
+def meta_export(said):
+    lines = [{"sender_name": "Ann", "timestamp_ms": 1741072500000 + 60_000 * n, "content": text} for n, text in said]
+    lines = [line | {"is_unsent": line["content"] is None} for line in lines]
+    return json.dumps({"participants": [], "messages": lines[::-1], "thread_path": "inbox/bob_1234567890"})
+
+
+def signal_export(said):
+    rest = {"sender": "Bob", "quote": "", "reactions": []}
+    lines = ({"date": f"2025-03-04T10:{15 + n}:00", "body": text, "deleted": text is None} | rest for n, text in said)
+    return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+def imazing_export(said):
+    edited = {"Oslo": "", "Riga": "2025-03-04 10:16:00", "Rome": "2025-03-04 10:17:00"}
+    rows = (f"Bob,2025-03-04 10:{15 + n}:00,{edited.get(text, '')},Incoming,Bob,{text}\n" for n, text in said)
+    return "Chat Session,Message Date,Edited Date,Type,Sender Name,Text\n" + "".join(rows)
+
+
+def texts_after(retold, space, *exports):
+    """Each export is its content and the day on which its file was written."""
+    paths = [retold.folder / space / str(number) / "Bob" / "data.json" for number in range(len(exports))]
+    for path, (content, day) in zip(paths, exports, strict=True):
+        path.parent.mkdir(parents=True)
+        path.write_text(content)
+        os.utime(path, (1741072500 + day * 86400,) * 2)
+    assert retold.json("ingest", *map(str, paths), "--space", space)["rejected"] == 0
+    return retold.values("SELECT text FROM messages WHERE space = %s ORDER BY sent_at", space)
+
+
+def test_the_newest_text_stays_in_whatever_order_exports_are_imported(retold):
+    for export in (meta_export, signal_export, imazing_export):
+        # A file's time counts only among exports that end with the same message, since copying changes it.
+        first = export([(0, "Oslo")]), 9
+        second, third = ((export([(0, text), (1, "hi")]), day) for text, day in (("Riga", 2), ("Rome", 3)))
+        for number, order in enumerate(((third, first, second), (first, third, second), (second, first, third))):
+            assert texts_after(retold, f"{export.__name__}{number}", *order) == ["Rome", "hi"]
+
+
+def test_a_copy_of_an_older_export_does_not_pass_for_a_newer_one(retold):
+    old, marked = meta_export([(0, "Oslo")]), meta_export([(0, "Riga (edited)")])
+    assert texts_after(retold, "marked", (marked, 1), (old, 2)) == ["Riga"]
+    texts = enumerate(("Oslo", "Riga", "Rome", "Riga"))
+    assert texts_after(retold, "again", *((signal_export([(0, text)]), day) for day, text in texts)) == ["Rome"]
+
+
+def test_an_export_whose_last_message_was_deleted_is_still_the_newer(retold):
+    for export in (meta_export, signal_export):
+        old, new = export([(0, "Oslo"), (1, "hi")]), export([(0, "Riga"), (1, None)])
+        assert texts_after(retold, export.__name__, (old, 1), (new, 2)) == ["Riga", "hi"]
+        old = export([(0, "Oslo"), (1, None)])
+        assert texts_after(retold, f"{export.__name__}2", (new, 2), (old, 1)) == ["Riga"]
