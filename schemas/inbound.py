@@ -27,6 +27,7 @@ from retold.schemas.topics import ALL_SPACES
 
 MAX_EVENT_BYTES = 512 * 1024
 DEFAULT_SPACE = "default"
+_UNIX_SECONDS_FROM = 1e8  # 1973. A smaller number is a date such as 20250304, a count of days, or unset
 _UNIX_MILLISECONDS_FROM = 1e11  # the year 5138 in seconds, and 1973 in milliseconds
 
 
@@ -54,6 +55,8 @@ def _time(value: object) -> object:
                 raise ValueError("is not a time; write it in ISO 8601, as 2025-03-04T10:15:00+03:00") from None
         value = float(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
+        if abs(value) < _UNIX_SECONDS_FROM:
+            raise ValueError("is too small for Unix seconds; write it in ISO 8601, as 2025-03-04T10:15:00+03:00")
         try:
             return datetime.fromtimestamp(value / 1000 if value >= _UNIX_MILLISECONDS_FROM else value, UTC)
         except (ValueError, OverflowError, OSError):

@@ -26,6 +26,8 @@ BAD = {
     line(HELLO | {"text": "x" * 600_000}): "larger than 512 KiB",
     line({key: value for key, value in HELLO.items() if key != "sent_at"}): "sent_at is missing; add an ISO 8601 time",
     line(HELLO | {"sent_at": "yesterday"}): "sent_at is not a time",
+    line(HELLO | {"sent_at": 20250304}): "sent_at is too small for Unix seconds",
+    line(HELLO | {"edited_at": 0}): "edited_at is too small for Unix seconds",
     line(HELLO | {"sent_at": 1e300}): "sent_at is out of range",
     line(HELLO | {"text": 5}): "text should be a valid string",
     line(HELLO | {"id": ""}): "id is empty",
