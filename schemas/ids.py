@@ -56,6 +56,13 @@ def fingerprint(source: str, *parts: str | datetime) -> str:
     return digest(source, "fingerprint", *(part if isinstance(part, str) else str(part - _EPOCH) for part in parts))
 
 
+def turn_fingerprints(chat: str, before: str | None, own: str, after: str | None) -> list[str]:
+    """Of a turn in a model's history, from the hashes of its words and its neighbours': alone, and with each."""
+    pairs = [(before, own, "")] if before else []
+    pairs += [("", own, after)] if after else []
+    return [fingerprint(chat, "turn", *parts) for parts in (("", own, ""), *pairs)]
+
+
 def post_fingerprints(source: str, sender: str, sent_at: datetime, content: str) -> list[str]:
     """Any two of the three make it the same post, since a later export may have an edited text or another zone."""
     return [fingerprint(source, *pair) for pair in ((sender, sent_at), (sender, content), (sent_at, content))]

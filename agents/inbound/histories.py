@@ -1,8 +1,9 @@
 """Reads a model's message list, OpenAI's or Anthropic's, and finds which of its turns are new."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import orjson
@@ -15,7 +16,9 @@ _TEXT = ("text", "input_text", "output_text", "refusal")
 _ATTACHED = {"image": "image", "image_url": "image", "input_image": "image", "input_audio": "audio"}
 _ATTACHED |= dict.fromkeys(("document", "file", "input_file"), "file")
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "function_call", "custom_tool_call")
-_USER, _CONTENT = 8, 12  # the characters of an id that stand for these
+USER, _CONTENT = 8, 12  # the characters of an id that stand for these
+WORDS = USER + _CONTENT  # the start of an id, which is the same wherever the message stands
+ID = f"^[0-9a-f]{{{WORDS + _CONTENT}}}$"
 _TRIED = 50  # stored messages with the same words
 
 
@@ -110,7 +113,12 @@ def _decoded(arguments: Any) -> Any:
 
 
 def id_prefix(space: str, user_id: str) -> str:
-    return ids.digest(space, "history", user_id)[:_USER]
+    return ids.digest(space, "history", user_id)[:USER]
+
+
+def word_hashes(space: str, user_id: str, said: Sequence[Said]) -> list[str]:
+    prefix = id_prefix(space, user_id)
+    return [prefix + ids.digest(space, one.role, one.text, repr(one.attachments))[:_CONTENT] for one in said]
 
 
 def message_ids(
@@ -122,11 +130,10 @@ def message_ids(
     the same ids. A line or two that match only something long past are said anew: people do move back to Paris.
     `root` stands for the id before a chat's first.
     """
-    prefix, places = id_prefix(space, user_id), {one: at for at, one in enumerate(stored)}
-    contents = [prefix + ids.digest(space, one.role, one.text, repr(one.attachments))[:_CONTENT] for one in said]
+    contents, places = word_hashes(space, user_id, said), {one: at for at, one in enumerate(stored)}
     alike: dict[str, list[str]] = {}
     for one in stored:
-        alike.setdefault(one[: _USER + _CONTENT], []).append(one)
+        alike.setdefault(one[:WORDS], []).append(one)
 
     def after(previous: str, content: str) -> str:
         return content + ids.digest(space, previous)[:_CONTENT]
@@ -148,3 +155,23 @@ def message_ids(
     for content in contents[end:]:
         names.append(last := after(last, content))
     return names
+
+
+def erased_turns(
+    said: Sequence[Said], names: Sequence[str | None], prints: Sequence[Sequence[str]], erased: Container[str]
+) -> Iterator[int]:
+    """Which of the new messages were erased, by their `turn_fingerprints`.
+
+    A line or two that follow other new ones are said anew, and so is a user's line without its former neighbours.
+    """
+    last_stored = max((at for at, name in enumerate(names) if name is None), default=-1)
+
+    def matches(at: int) -> bool:
+        alone, *paired = (key in erased for key in prints[at])
+        is_left_over = at < last_stored or (at == 0 and said[0].role == "assistant" and len(said) > 1)
+        return bool(names[at]) and (any(paired) or (alone and is_left_over))
+
+    for matched, group in groupby(range(len(said)), matches):
+        run = list(group)
+        if matched and (len(run) > 2 or run[0] < max(2, last_stored)):  # a summary may come first
+            yield from run

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from retold.agents.inbound.histories import ID, USER, WORDS
 from retold.projections.db.database import Connection
 from retold.projections.facts.claims import latest_state
 from retold.schemas import ids
@@ -22,6 +23,15 @@ _CALLS = """
     SELECT identity, r.key, r.content, c.returned_at FROM tool_calls c JOIN receipts r USING (space, identity)
     WHERE space = %s AND identity IN (SELECT unnest(%b::text[])) AND EXISTS (
         SELECT FROM receipts WHERE (space, identity, key) = (c.space, c.identity, 'called'))"""
+_TURNS = f"""
+    SELECT chat, before, own, after FROM (
+        SELECT source, chat, lag(own) OVER turns AS before, own, lead(own) OVER turns AS after
+        FROM messages, left(message_id, {WORDS}) own
+        WHERE space = %(space)s AND message_id ~ '{ID}' AND sent_at IS NOT NULL AND chat IN (
+            SELECT chat FROM messages WHERE space = %(space)s AND source IN (SELECT unnest(%(sources)b::text[]))
+            AND message_id ~ '{ID}')
+        WINDOW turns AS (PARTITION BY chat, left(message_id, {USER}) ORDER BY sent_at, seq)) t
+    WHERE source IN (SELECT unnest(%(sources)b::text[]))"""
 
 
 def of_event(space: str, data: Payload) -> list[str]:
@@ -64,3 +74,9 @@ def of_stored(connection: Connection, space: str, sources: Collection[str]) -> t
         elif isinstance(entry.item, SourceWithdrawn):
             prints.update(of_event(space, entry.item))
     return found.union(stated), prints
+
+
+def of_turns(connection: Connection, space: str, sources: Collection[str]) -> set[str]:
+    """By which `add` knows the turns among these messages again, whose ids depend on where a history begins."""
+    turns = connection.execute(_TURNS, {"space": space, "sources": list(sources)})
+    return {key for chat, *words in turns for key in ids.turn_fingerprints(ids.chat_id(space, chat), *words)}

@@ -126,7 +126,7 @@ def _parts(connection: Connection, space: str, scope: Scope) -> Iterator[tuple[s
     yield from (("identities", key) for key in sorted(scope.identities - reusable))
     for name, keys in (
         ("reusable", reusable),
-        ("fingerprints", prints),
+        ("fingerprints", prints | fingerprints.of_turns(connection, space, scope.identities)),
         ("about", scope.about),
         ("barred", scope.barred),
     ):

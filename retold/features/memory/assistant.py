@@ -5,14 +5,24 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, JsonValue
 from pydantic_core import to_jsonable_python
 
 from retold.agents import intake
-from retold.agents.inbound.histories import Called, Returned, Said, Turn, id_prefix, message_ids, read_history
+from retold.agents.inbound.histories import (
+    Called,
+    Returned,
+    Said,
+    Turn,
+    erased_turns,
+    id_prefix,
+    message_ids,
+    read_history,
+    word_hashes,
+)
 from retold.agents.recall.excerpts import sentences
 from retold.agents.recall.terms import terms
 from retold.agents.validation import validated
@@ -88,11 +98,11 @@ def add(
     Of a history that has been sent before, only the new turns are added.
     """
     assert not isinstance(messages, Mapping)
-    turns, chat, space = read_history(messages), chat or own_chat(call.space, user_id), call.space
+    given, chat, space = read_history(messages), chat or own_chat(call.space, user_id), call.space
     with call.system.database.snapshot() as connection:
-        stored = latest_ids(connection, space, chat, id_prefix(space, user_id), _LOOKED_BACK + len(turns))
-        start, root = _erased_start(connection, space, chat, user_id, turns, stored)
-        turns = turns[start:]
+        stored = latest_ids(connection, space, chat, id_prefix(space, user_id), _LOOKED_BACK + len(given))
+        start, root = _erased_start(connection, space, chat, user_id, given, stored)
+        turns = _without_erased(connection, space, chat, user_id, given[start:], stored, root)
         names = message_ids(space, user_id, [turn for turn in turns if isinstance(turn, Said)], stored, root)
         writer = _Events(chat, _sender(connection, space, user_id, name), stored[0] if stored else None)
         events = [event | {"metadata": metadata} for event in writer.of(turns, names)]
@@ -113,7 +123,7 @@ def add(
         tool_calls=sum(event.get("type") == "tool.called" for event in new),
         facts=tuple({found.id: found for one in receipts for found in one.facts}.values()),
         items=tuple({found.id: found for one in receipts for found in one.items}.values()),
-        erased=start + sum(result.status is Status.ERASED for result in results),
+        erased=len(given) - len(turns) + sum(result.status is Status.ERASED for result in results),
         paused=paused,
     )
 
@@ -141,6 +151,23 @@ def _erased_start(
     if len(said) < 2:  # intake decides, by its id
         return 0, ""
     return [*said, len(turns)][count] if count else 0, ""  # with the tool calls that followed them
+
+
+def _without_erased(
+    connection: Connection, space: str, chat: str, user_id: str, turns: list[Turn], stored: Sequence[str], root: str
+) -> list[Turn]:
+    """Leaves out the erased turns that would get new ids, with the tool calls around them."""
+    said = [turn for turn in turns if isinstance(turn, Said)]
+    words, chat_id = [None, *word_hashes(space, user_id, said), None], ids.chat_id(space, chat)
+    prints = [ids.turn_fingerprints(chat_id, words[at - 1], own, words[at + 1]) for at, own in enumerate(words) if own]
+    if not (erased := tombstoned(connection, space, [key for keys in prints for key in keys])):
+        return turns
+    names = message_ids(space, user_id, said, stored, root)
+    sources = {at: ids.message_source(space, chat, names[at] or "") for at in erased_turns(said, names, prints, erased)}
+    same_ids = tombstoned(connection, space, list(sources.values()))  # intake drops these, and the ids after them hold
+    left_out = {at for at, source in sources.items() if source not in same_ids}
+    counts = accumulate(int(isinstance(turn, Said)) for turn in turns)
+    return [turn for turn, count in zip(turns, counts, strict=True) if max(count - 1, 0) not in left_out]
 
 
 def _receipts(call: Call, user_id: str, chat: str, message_ids: Sequence[str]) -> list[MessageReceipt]:

@@ -81,6 +81,35 @@ def test_an_opening_line_that_was_erased_by_its_id_stays_out(memory):
     assert memory.add([user("I have gout"), reply("Rest it")], user_id="u1").erased == 1
 
 
+def test_an_erased_history_stays_out_wherever_it_is_sent_from(memory):
+    history = [turn for n in range(4) for turn in (user(f"Gout {n}"), reply(f"Rest {n}"))]
+    history[3:3] = calling("Oslo", "wet")
+    memory.add(history, user_id="u1")
+    memory.erase(entity="u1")
+    assert memory.add(history[-2:], user_id="u1").erased == 2
+    assert memory.add([*history[:2], *history[-3:]], user_id="u1").message_ids == ()
+    said = []
+    for start in range(1, len(history)):  # a window that slides
+        said.append(user(f"New {start}"))
+        added = memory.add([*history[start:], *said], user_id="u1")
+        assert (len(added.message_ids), added.tool_calls) == (1, 0)
+    memory.add([user("In short"), *history[-4:], *said], user_id="u1")
+    memory.add([user("Gout 2"), reply("Again?")], user_id="u1")
+    texts = [m.text for m in memory.list_messages("user:u1").items]
+    assert texts == [*(turn["content"] for turn in said), "In short", "Gout 2", "Again?"]
+
+
+def test_a_turn_that_was_erased_by_its_id_stays_out_of_a_history_that_goes_on(memory):
+    history = [turn for n in range(4) for turn in (user(f"Gout {n}"), reply(f"Rest {n}"))]
+    added = memory.add(history, user_id="u1")
+    memory.erase(chat=added.chat, id=added.message_ids[2])
+    for start in range(3):
+        history.append(user(f"New {start}"))
+        assert memory.add(history[start:], user_id="u1").erased == 1
+    texts = [m.text for m in memory.list_messages("user:u1").items]
+    assert texts == [turn["content"] for turn in history if turn["content"] != "Gout 1"]
+
+
 def test_an_unknown_user_has_an_empty_memory_whoever_has_that_name(memory):
     memory.add("I'm allergic to peanuts", user_id="u1", name="Ann")
     memory.publish([fact(1, "Bob Ray", "allergy", "peanuts")], wait=True)
