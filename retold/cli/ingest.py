@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import shutil
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -170,11 +172,18 @@ def demo(json: bool) -> None:
     done = perform(ingest_demo, "demo")
     found = perform(profile, "demo", "Ivan Petrov")
     answer(json, found, f"Read a group chat of {done.accepted + done.duplicates} messages.", "", *profile_lines(found))
+    retold = _program()
     complain("")
-    complain("Next:  retold show Masha --space demo")
-    complain("       retold show Ivan --space demo --as-of 2023-06-01")
-    complain("       retold sql 'SELECT name, company, position, city FROM people'")
-    complain("       retold stop    (ends the embedded database)")
+    complain(f"Next:  {retold} show Masha --space demo")
+    complain(f"       {retold} show Ivan --space demo --as-of 2023-06-01")
+    complain(f"       {retold} sql 'SELECT name, company, position, city FROM people'")
+    complain(f"       {retold} stop    (ends the embedded database)")
+
+
+def _program() -> str:
+    """What to type to run this program again. After `make demo`, it is not on the shell's PATH."""
+    called, found = Path(sys.argv[0]), shutil.which("retold")
+    return "retold" if called.name != "retold" or (found and called.samefile(found)) else shlex.quote(str(called))
 
 
 COMMANDS = (ingest, demo)

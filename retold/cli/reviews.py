@@ -141,7 +141,7 @@ def set_(name: str, predicate: str, value: str, since: str | None, also: bool, s
 @click.argument("a", type=Text())
 @click.argument("b", type=Text())
 def merge(a: str, b: str, space: str, json: bool) -> None:
-    """Say that A and B are one. B's name and id stay, unless only A is a sender or was stated."""
+    """Say that A and B are one. B's name and id stay, unless only A has a producer's id, as senders do."""
     from retold.features.memory import merges
 
     answer(json, perform(merges.merge, space, a, b), "Merged.")

@@ -48,7 +48,7 @@ def confirm_entity(
 
 @CORRECTIONS.route("POST /merge", example={"entity": "Vanya", "into": "Ivan Petrov"})
 def merge(call: Call, entity: EntityName, into: EntityName, *, idempotency_key: IdempotencyKey = None) -> Decided:
-    """Say that two entities are one. The name and id of `into` stay, unless only `entity` is a sender or was stated."""
+    """Say that two entities are one. The name and id of `into` stay, unless only `entity` has a producer's id."""
     request = ("merge", entity, into)
     return give(
         call, idempotency_key, request, lambda builder: builder.merge(builder.entity(entity), builder.entity(into))

@@ -175,4 +175,4 @@ def mend_embeddings(call: Call) -> None:
             subprocess.Popen(
                 command, env=os.environ | own, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
             )
-    return log.info("%s texts are being embedded in the background; until then, keywords alone find them", f"{left:,}")
+    return log.info("Texts being embedded in the background: %s. Until then, keywords alone find them", f"{left:,}")

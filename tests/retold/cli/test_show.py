@@ -17,6 +17,16 @@ def test_the_demo_shows_facts_history_family_and_work_with_quotes(on_either_log)
     assert on_either_log.run("demo").out == done.out
 
 
+def test_the_demo_suggests_commands_that_the_shell_can_find(retold, monkeypatch, tmp_path):
+    program = tmp_path / "my venv" / "retold"
+    program.parent.mkdir()
+    program.touch(0o755)
+    monkeypatch.setattr("sys.argv", [str(program), "demo"])
+    assert f"Next:  '{program}' show Masha" in retold.run("demo").err
+    monkeypatch.setenv("PATH", str(program.parent), prepend=":")
+    assert "Next:  retold show Masha" in retold.run("demo").err
+
+
 def test_a_greeting_from_a_wife_says_nothing_of_her_husband_and_her_new_job_closes_the_old(retold):
     retold.ingest(post(1, "Иван", "Моя жена Маша работает в Альфе", "2022-01-01"))
     retold.ingest(post(2, "Иван", "Маша (жена) передаёт привет", "2023-01-01", chat="other"))
