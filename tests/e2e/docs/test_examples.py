@@ -39,10 +39,24 @@ def test_the_example_events_give_their_facts(retold):
     assert {("Ivan Petrov", "city", "Riga"), ("Masha", "company", "Lumora")} <= set(retold.facts())
 
 
-def test_the_example_queries_find_rows_in_the_demo(retold):
+def assert_the_readme_s_results(retold):
+    for query in blocks("README.md", "sql"):
+        assert [" | ".join(row.values()) for row in retold.json("sql", query)] == re.findall("^-- (.*)", query, re.M)
+
+
+def test_the_readme_s_events_give_its_results_also_after_a_replay(retold):
+    assert retold.run("ingest", "-", stdin=blocks("README.md", "json")[0].encode()).code == 0
+    retold.json("rebuild")
+    assert_the_readme_s_results(retold)
+
+
+def test_the_example_queries_and_commands_find_something_in_the_demo(retold):
     retold.json("demo")
-    for query in (query for page in ("README.md", "views.md", "items.md") for query in blocks(page, "sql")):
+    assert_the_readme_s_results(retold)
+    for query in (query for page in ("views.md", "items.md") for query in blocks(page, "sql")):
         assert retold.json("sql", query), query
+    for line in re.findall("^retold ((?:show|items|recall|sql) .*)", blocks("README.md", "sh")[1], re.M):
+        assert "Ivan Petrov" in retold.run(*shlex.split(line)).out, line
 
 
 @pytest.mark.parametrize("page", ["ontology.md", "local-extractor.md"])
@@ -53,8 +67,8 @@ def test_the_example_ontology_is_accepted(retold, page):
 
 @pytest.mark.parametrize("page", ["README.md", "python.md", "assistants.md"])
 @pytest.mark.long_after(1)
-def test_the_first_python_example_prints_what_it_stored(retold, page):
-    command, environment = [sys.executable, "-c", blocks(page, "python")[0]], os.environ | retold.environment
+def test_the_first_python_example_prints_what_it_stored_and_can_be_run_again(retold, page):
+    command, environment = [sys.executable, "-c", blocks(page, "python")[0] * 2], os.environ | retold.environment
     done = subprocess.run(command, env=environment, cwd=retold.folder, capture_output=True, text=True, check=True)
     assert "peanuts" in done.stdout
 
@@ -132,6 +146,12 @@ def test_the_example_requests_succeed(served, space):
 
 
 def test_every_link_within_the_project_leads_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    for page in (*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")):
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+            path = page.parent / target if target else page
+            assert path.exists() and (not anchor or anchor in anchors(path)), f"{page.name}: {target}#{anchor}"
+
+
+def anchors(page):
+    headings = re.findall("^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
