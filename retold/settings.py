@@ -28,6 +28,7 @@ from retold.streams.log.kafka.cluster import Cluster, OAuth
 EXTRACTORS = ("local", "claude", "openai")
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 TASKS = ("EXTRACTION", "SUMMARY", "ASK", "CHAT", "AGENT")
+MIN_AGENT_TOKENS = 1000
 
 # A type's description is the advice that a bad value gets.
 _COUNT = Field(ge=1, lt=1_000_000, description="give a whole number from 1")
@@ -132,7 +133,9 @@ class Settings(BaseSettings):
     # The chat, agents and their tools
     chat_max_steps: Count = 12
     chat_context_tokens: Count = 1500
-    agent_context_tokens: Count = 12_000
+    agent_context_tokens: int = Field(
+        default=12_000, ge=MIN_AGENT_TOKENS, lt=1_000_000, description=f"give at least {MIN_AGENT_TOKENS}"
+    )
     agent_max_errors: Count = 5
     agent_upkeep_turns: Count = 10
     mcp_servers: AbsolutePath | None = None

@@ -33,6 +33,7 @@ def test_a_setting_is_read_as_people_write_it(name, text, value):
         ("PROVIDERS", "claude,gpt", "list claude, openai or both, or say none"),
         ("WINDOW_SIZE", "0", "give a whole number from 1"),
         ("RATE_LIMIT", "1.5", "give a whole number from 1"),
+        ("AGENT_CONTEXT_TOKENS", "999", "give at least 1000"),
         ("DAILY_BUDGET", "nan", "give a number that is not negative"),
         ("NOTEBOOK_RUN", "maybe", "use on or off"),
         ("TOPIC_PREFIX", "a b", "use letters, digits, dots, dashes and underscores"),

@@ -25,11 +25,10 @@ from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.work.agent_runs import AgentRun
 from retold.schemas.work.memories import Memory
 from retold.schemas.work.workflows import Workflow
-from retold.settings import Settings
+from retold.settings import MIN_AGENT_TOKENS
 from retold.streams.stages.extraction.budget import OverBudget
 from retold.streams.stages.model_calls import Caller
 
-MIN_TOKENS = 1000
 _UNUSABLE = {
     Stop.MAX_TOKENS: "your reply ran past the limit on output, and was dropped; write less at once",
     Stop.CONTEXT_EXCEEDED: "the prompt was too long for the model, and has been shortened",
@@ -40,11 +39,6 @@ _UNUSABLE = {
 
 class Halt(Exception):
     """Why the agent stops before it has finished."""
-
-
-def check_settings(settings: Settings) -> None:
-    if (tokens := settings.agent_context_tokens) < MIN_TOKENS:
-        raise Misconfigured(f"RETOLD_AGENT_CONTEXT_TOKENS is {tokens}; give at least {MIN_TOKENS}")
 
 
 class GoalLoop:
@@ -64,7 +58,7 @@ class GoalLoop:
             while (request := self._request()) is not None:
                 stop = run_loop(self, request, self._shown.max_turns)
                 if stop is Stop.CONTEXT_EXCEEDED:
-                    self._tokens = max(self._tokens // 2, MIN_TOKENS)
+                    self._tokens = max(self._tokens // 2, MIN_AGENT_TOKENS)
                 if stop in _UNUSABLE:
                     self._fail(_UNUSABLE[stop])
             orderly = True

@@ -6,7 +6,7 @@ from threading import Event, Lock
 from weakref import WeakKeyDictionary
 
 from retold.features.chat.tool_servers import servers_of
-from retold.features.goal_loop.loop import GoalLoop, check_settings
+from retold.features.goal_loop.loop import GoalLoop
 from retold.features.goal_loop.runs import AgentWriter, RunOptions, acquire_run, lock_run, start_run
 from retold.features.operation import Call
 from retold.projections.work.locks import leased
@@ -22,7 +22,6 @@ def create_agent(call: Call, goal: str, options: RunOptions) -> str:
     system = call.system
     with closing(system.caller("AGENT", provider=options.provider).model) as model:
         provider = model.provider
-    check_settings(system.settings)
     servers_of(system).check(options.blocked_servers or ())
     return execute(system.store, call.space, lambda unit: start_run(unit, goal, provider, options)).workflow_id
 
@@ -31,7 +30,6 @@ def run_here(call: Call, workflow_id: str, options: RunOptions, stop: Event) -> 
     system, space = call.system, call.space
     if not system.settings.providers:
         system.caller("AGENT")  # it names the setting
-    check_settings(system.settings)
     servers_of(system).check(options.blocked_servers or ())
     with leased(system.database, space, workflow_id):
         known = execute(system.store, space, lambda unit: lock_run(unit, workflow_id)).amended(**vars(options))
