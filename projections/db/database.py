@@ -15,6 +15,7 @@ from psycopg.types.json import set_json_loads
 from sqlalchemy import QueuePool
 
 from retold.projections.db.embedded import EmbeddedPostgres
+from retold.projections.db.plans import PlanningConnection
 from retold.projections.db.server_check import check_server
 from retold.schemas.errors import Misconfigured, Unavailable
 
@@ -102,11 +103,12 @@ class Database:
             raise Unavailable(f"cannot reach Postgres: {first_line(error)}; check {setting}") from None
 
     @contextmanager
-    def connection(self) -> Iterator[Connection]:
-        """A pooled connection, in autocommit mode."""
+    def connection(self, *, routine: bool = False) -> Iterator[Connection]:
+        """A pooled connection, in autocommit mode. For `routine` work, it reuses plans."""
         pooled = self._pool.connect()
-        connection = cast(Connection, pooled.driver_connection)
+        connection = cast(PlanningConnection, pooled.driver_connection)
         try:
+            connection.reuse_plans(routine)
             yield connection
         except psycopg.Error as error:
             # A server that has turned read-only has been replaced, and a new connection finds its successor.
@@ -124,14 +126,14 @@ class Database:
             pooled.close()
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
-        with self.connection() as connection, connection.transaction():
+    def transaction(self, *, routine: bool = False) -> Iterator[Connection]:
+        with self.connection(routine=routine) as connection, connection.transaction():
             yield connection
 
     @contextmanager
-    def snapshot(self) -> Iterator[Connection]:
+    def snapshot(self, *, routine: bool = False) -> Iterator[Connection]:
         """Several reads of one state."""
-        with self.transaction() as connection:
+        with self.transaction(routine=routine) as connection:
             connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield connection
 
@@ -154,8 +156,7 @@ class Database:
 def _connect(conninfo: str) -> Connection:
     patience = {"connect_timeout": 8, "keepalives_idle": 20, "tcp_user_timeout": 60_000, "application_name": "retold"}
     options: dict[str, Any] = patience | conninfo_to_dict(conninfo) | {"client_encoding": "utf8"}
-    # Statements take arrays of any length, for which one cached plan would often be the wrong one.
-    return psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+    return PlanningConnection.connect(autocommit=True, prepare_threshold=None, **options)
 
 
 def _open(conninfo: str) -> Connection:
@@ -163,6 +164,11 @@ def _open(conninfo: str) -> Connection:
     connection.execute(f"{set_search_path()}; SET timezone = 'UTC'; SET jit = off")
     set_json_loads(orjson.loads, connection)
     return connection
+
+
+def plan_afresh(connection: Connection) -> None:
+    """For routine work that turns out to reach over a whole space."""
+    cast(PlanningConnection, connection).reuse_plans(False)
 
 
 def fix_snapshot(connection: Connection) -> None:

@@ -53,7 +53,7 @@ class RecentProfiles:
         query = """SELECT through_seq, (SELECT count(*) + count(completed_at) FROM erasures WHERE space = f.space)
                    FROM fused f WHERE space = %s"""
         scope = visibility or space
-        with database.snapshot() as connection:
+        with database.snapshot(routine=True) as connection:
             if (state := connection.execute(query, (space,)).fetchone()) is None:
                 return {}
             cached = {entity_id: self._cached.get((scope, entity_id)) for entity_id in entity_ids}
@@ -84,7 +84,7 @@ class StoredMemory:
     audience: tuple[str, ...] = ()
 
     def for_chat(self, chat: str, writing: Sequence[str]) -> "StoredMemory":
-        with _READERS, self.database.connection() as connection:
+        with _READERS, self.database.connection(routine=True) as connection:
             seen = visibility_in(connection, self.space, chat, writing)
         goes_beyond = chat in seen.shared and len(seen.shared + seen.unshared) > 1
         return replace(self, visibility=seen, audience=seen.identities if goes_beyond else ())
@@ -92,7 +92,7 @@ class StoredMemory:
     def showable(self, entries: Sequence[Entry]) -> Sequence[Entry]:
         if not (self.visibility and entries):
             return entries
-        with _READERS, self.database.connection() as connection:
+        with _READERS, self.database.connection(routine=True) as connection:
             visible = visible_claim_ids(connection, self.visibility, [entry.claim_id for entry in entries])
         return [entry for entry in entries if entry.claim_id in visible]
 
@@ -120,10 +120,10 @@ class StoredMemory:
               AND coalesce((SELECT live FROM placements WHERE space = c.space AND claim_id = c.claim_id), true)
               AND {seen.claim}
             ORDER BY c.seq DESC, c.claim_id DESC LIMIT {LATEST_CLAIMS}"""
-        with _READERS, self.database.connection() as connection:
+        with _READERS, self.database.connection(routine=True) as connection:
             rows = connection.execute(query, seen.parameters | {"chat": chat}).fetchall()
         return [_CLAIM.validate_json(body) for (body,) in reversed(rows)]
 
     def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
-        with _READERS, self.database.connection() as connection:
+        with _READERS, self.database.connection(routine=True) as connection:
             return item_claims(connection, self.space, self.run, chat, entity_ids, predicates)

@@ -51,7 +51,7 @@ class EmbeddedLog:
         """What is committed can be read."""
 
     def ends(self, topics: Collection[AnyTopic]) -> Positions:
-        with self._database.connection() as connection:
+        with self._database.connection(routine=True) as connection:
             query = "SELECT topic, seq FROM streams WHERE topic = ANY (%s) AND stream = ''"
             counts = dict[str, int](connection.execute(query, ([topic.value for topic in topics],)).fetchall())
         return {Partition(topic): counts.get(topic, 0) for topic in topics}
@@ -89,7 +89,7 @@ class EmbeddedLog:
                         SELECT *, sum(length(body)) OVER (ORDER BY position) - length(body) AS before FROM events
                         WHERE topic = %s AND position >= %s AND position < %s) page ORDER BY 1"""
         slices = []
-        with self._database.connection() as connection:
+        with self._database.connection(routine=True) as connection:
             for partition, start in positions.items():
                 if (stop := min(ends[partition], start + limit)) > start:
                     rows = connection.execute(query, (partition.topic.value, start, stop), binary=True).fetchall()

@@ -45,7 +45,7 @@ def advance(store: Store, stage: Stage, slices: Sequence[Slice], *, holds_barrie
     unapplied: list[Slice] = []
 
     def commit_with(apply: Callable[[Commit, Sequence[Record]], None], part: Sequence[Slice]) -> None:
-        with store.commit(holds_barrier=holds_barrier) as commit:
+        with store.commit(holds_barrier=holds_barrier, routine=True) as commit:
             commit.stage = stage.name
             stage.begin(commit)
             left = _apply(store, commit, stage.name, part, apply)
@@ -111,7 +111,7 @@ def _gap(partition: Partition, lost: range, topic_id: str | None) -> Draft:
 def backlog(store: Store, stage: Stage, ends: Positions | None = None) -> dict[Partition, tuple[int, int]]:
     """For each partition with records left, the stage's position and their number."""
     ends = store.log.ends(stage.topics) if ends is None else ends
-    with store.database.connection() as connection:
+    with store.database.connection(routine=True) as connection:
         reached = offsets(connection, stage.name)
     left = {partition: store.log.behind(partition, reached.get(partition, 0), end) for partition, end in ends.items()}
     return {partition: (reached.get(partition, 0), count) for partition, count in left.items() if count}

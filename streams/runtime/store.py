@@ -15,6 +15,7 @@ from retold.projections.db.database import (
     Database,
     clock,
     lock_spaces,
+    plan_afresh,
 )
 from retold.schemas.errors import TooLarge
 from retold.schemas.events.claims import ErasureRequested
@@ -78,13 +79,15 @@ class Store:
     """Each is shown every commit that has taken effect."""
 
     @contextmanager
-    def commit(self, spaces: Collection[str] = (), *, holds_barrier: bool = False) -> Iterator[Commit]:
+    def commit(
+        self, spaces: Collection[str] = (), *, holds_barrier: bool = False, routine: bool = False
+    ) -> Iterator[Commit]:
         """One transaction for the caller's own rows and offsets, the new events, and the state that they set.
 
         `holds_barrier` is for the one who holds the write barrier.
         """
         while True:
-            with self.database.transaction() as connection:
+            with self.database.transaction(routine=routine) as connection:
                 if holds_barrier or commits.pass_barrier(connection):
                     commit = Commit(connection)
                     commit.lock(spaces)
@@ -105,6 +108,7 @@ class Store:
                 connection, (*registry.INLINE, registry.AUDIT) if commit.audited else registry.INLINE, events
             )
             for space, erasure_id in _erasures_in(events):
+                plan_afresh(connection)
                 registry.erase(connection, space, [erasure_id])
             self.log.append(connection, encoded)
 

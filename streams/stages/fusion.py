@@ -7,6 +7,7 @@ from functools import partial
 
 from retold.agents.fusion.decide import decide
 from retold.agents.fusion.state import entries_of
+from retold.projections.db.database import plan_afresh
 from retold.projections.db.lookups import Lookups
 from retold.projections.facts.fusion_state import StoredState, positions
 from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn, WindowFinished
@@ -38,6 +39,7 @@ def _fuse(commit: Commit, events: Sequence[Event]) -> None:
     large = {e.space for e in events if not isinstance(e.data, ClaimsMade | WindowFinished | SourceWithdrawn)}
     if large:
         commit.take_time()
+        plan_afresh(commit.connection)
     traces = {entry.claim_id: e.traceparent for e in events if e.traceparent for entry in entries_of(e)}
     lookups = Lookups(commit.connection)
     tasks = {

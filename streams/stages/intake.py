@@ -123,7 +123,7 @@ class Intake:
         admissions: list[Admission] = []
 
         def attempt(part: Sequence[Arrival]) -> None:
-            with store.commit() as commit:
+            with store.commit(routine=True) as commit:
                 commit.take_time()
                 admitted = self.admit(commit, part)
                 if also:

@@ -108,7 +108,7 @@ class ChatReader:
 
     def _commit(self, results: Sequence[Result], *, vet: bool = False) -> None:
         prices = self.budget.prices
-        with self._store.commit() as commit:
+        with self._store.commit(routine=True) as commit:
             record(commit, results, self.extractor, prices, vet=vet)
         for result in results:
             lease, calls = result.job.lease, result.extraction.model_calls
@@ -144,7 +144,7 @@ class ChatReader:
             chats, messages = _LOCAL_CHATS * (free > 0), free * size
         if chats <= 0:
             return
-        with self._store.database.connection() as connection:
+        with self._store.database.connection(routine=True) as connection:
             taken = self._scheduler.take(connection, chats, messages)
             if self._unread_since and not (taken or self._running or leases.waiting(connection, self.scope)):
                 self._unread_since = None  # another has read what this one failed on
@@ -160,7 +160,7 @@ class ChatReader:
         jobs: list[Job] = []
 
         def load(some: Sequence[Lease]) -> None:
-            with self._store.database.snapshot() as connection:
+            with self._store.database.snapshot(routine=True) as connection:
                 jobs.extend(list(next_jobs(connection, some, self.extractor.window_size)))
 
         def give_up(lease: Lease, error: Exception) -> None:
