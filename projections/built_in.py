@@ -1,10 +1,10 @@
 """What Retold's own projections share: rows that can be written again, and in any order."""
 
 import tomllib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib.resources import files
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import orjson
 from psycopg import sql
@@ -28,8 +28,12 @@ class BuiltIn(Projection):
     def apply(self, connection: Connection, events: Sequence[Event]) -> None:
         write(connection, (row for event in events for row in self.rows(event)))
 
-    def derive(self, connection: Connection, report: Callable[[int], None], second: Connection | None = None) -> None:
-        """After a replay, fills what follows from other tables. It may use a `second` connection beside the first."""
+    def underived(self, connection: Connection, space: str | None) -> Generator[tuple[Any, int], None, None]:
+        """After a replay, the parts of what follows from other tables, each with about how much is left after it."""
+        yield from ()
+
+    def derive(self, connection: Connection, part: Any) -> None:
+        """Fills one part. Other processes may fill others meanwhile."""
 
     def erase(self, connection: Connection, space: str, erasure_ids: Sequence[str]) -> None:
         """Deletes what these erasures cover. It may run any number of times, live or after a replay."""

@@ -74,7 +74,6 @@ def create_tables(connection: Connection, tables: Iterable[Table]) -> None:
 
 
 def create_indexes(connection: Connection, tables: Iterable[Table]) -> None:
-    """They are cheaper to make once the rows are in."""
     for index in (index for table in tables for index in table.indexes):
         connection.execute(_ddl(CreateIndex(index)))
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from psycopg.sql import Literal
+
 from retold.projections.catalog import NEXT_STATE
 from retold.projections.db.database import STATE, Connection
 
@@ -27,7 +29,7 @@ def compare(connection: Connection, name: str, live: str, replayed: str) -> Diff
     return Difference(name, *map(int, connection.execute(query).fetchall()[0]))
 
 
-def would_lose_rows(connection: Connection, tables: list[str]) -> bool | None:
+def would_lose_rows(connection: Connection, tables: list[str], space: str | None) -> bool | None:
     """Whether a live table has a row that its replay lacks. None if there are no live tables.
 
     It goes by the columns that both have, since an earlier release may have made the live one.
@@ -38,7 +40,8 @@ def would_lose_rows(connection: Connection, tables: list[str]) -> bool | None:
                GROUP BY 1"""
     if not (shared := connection.execute(query, (STATE, NEXT_STATE, tables)).fetchall()):
         return None
+    within = f" WHERE space = {Literal(space).as_string(connection)}" if space else ""
     return any(
-        compare(connection, name, hashes(f"{STATE}.{name}", columns), hashes(f"{NEXT_STATE}.{name}", columns)).only_live
+        compare(connection, name, *(hashes(f"{at}.{name}{within}", columns) for at in (STATE, NEXT_STATE))).only_live
         for name, columns in shared
     )

@@ -1,15 +1,18 @@
-"""Runs pure functions on the cores that one interpreter leaves idle."""
+"""Runs functions that can safely be run twice on the cores that one interpreter leaves idle."""
 
 import gc
 import os
 import sys
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from subprocess import DEVNULL, Popen
 from threading import Condition, Thread
 from typing import Any, TypeVar
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST = 3  # beyond that, the process that commits cannot keep up
@@ -33,6 +36,7 @@ class Cores:
     def __init__(self) -> None:
         self._changed, self._free_here, self._closed = Condition(), True, False
         self._idle: list[Connection] = []
+        self._up: set[Connection] = set()
         self._children = 0
 
     def start(self, warm_up: Callable[..., object], *arguments: object) -> None:
@@ -62,19 +66,22 @@ class Cores:
             with process, suppress(EOFError, OSError):
                 self._ask(ours, warm_up, arguments)
 
-    def run(self, function: Callable[..., Result], *arguments: object, here: bool = False) -> Result:
-        """Waits for a free process."""
+    def run(self, function: Callable[..., Result], *arguments: object, here: bool | None = None) -> Result:
+        """Waits for a free process: any, this one, or with `here=False` a child, as long as one is up."""
         with self._changed:
-            self._changed.wait_for(lambda: self._free_here or (self._idle and not here))
+            self._changed.wait_for(
+                lambda: (self._idle and not here) or (self._free_here and not (here is False and self._up))
+            )
             if not (child := self._idle.pop() if self._idle and not here else None):
                 self._free_here = False
         if child:
-            results: list[Result] = []
+            results: list[Result] | None = None
             try:
-                results = self._ask(child, function, arguments)
-            except (EOFError, OSError):
-                with self._changed:
-                    self._children -= 1
+                with suppress(EOFError, OSError):
+                    results = self._ask(child, function, arguments)
+            finally:
+                if results is None:
+                    self._give_up(child)
             return results[0] if results else self.run(function, *arguments, here=True)
         try:
             return function(*arguments)
@@ -82,6 +89,30 @@ class Cores:
             with self._changed:
                 self._free_here = True
                 self._changed.notify_all()
+
+    def _give_up(self, child: Connection) -> None:
+        child.close()
+        with self._changed:
+            self._children -= 1
+            self._up.discard(child)
+            self._changed.notify_all()
+
+    @property
+    def has_children(self) -> bool:
+        return bool(self._up)
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Generator[tuple[Item, Result], None, None]:
+        """In order, and a few items ahead of those that the processes have."""
+        begun = deque[tuple[Item, Future[Result]]]()
+        with ThreadPoolExecutor(self.spare + 1) as threads:
+            for item in items:
+                begun.append((item, threads.submit(self.run, function, item)))
+                if len(begun) > self.spare + 2:
+                    yield begun[0][0], begun.popleft()[1].result()
+            for item, future in begun:
+                yield item, future.result()
 
     def _ask(self, child: Connection, function: Callable[..., Result], arguments: tuple[object, ...]) -> list[Result]:
         child.send((function, arguments))
@@ -91,6 +122,7 @@ class Cores:
                 child.close()
             else:
                 self._idle.append(child)
+                self._up.add(child)
                 self._changed.notify_all()
         return results
 
@@ -98,6 +130,8 @@ class Cores:
         """A child ends when its pipe is closed."""
         with self._changed:
             self._closed = True
+            self._up.clear()
+            self._changed.notify_all()
             while self._idle:
                 self._idle.pop().close()
 

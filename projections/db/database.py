@@ -90,12 +90,12 @@ class Database:
                     with _connect(server) as first:
                         check_server(first, lambda: _connect(server))
                     self._checked = True
-                return _open(server)
+                return open_connection(server)
             try:
-                return _open(server.conninfo)
+                return open_connection(server.conninfo)
             except psycopg.OperationalError:
                 server.start()
-                return _open(server.conninfo)
+                return open_connection(server.conninfo)
         except psycopg.ProgrammingError:
             raise Misconfigured("RETOLD_DATABASE_URL is not a Postgres URL like postgresql://user@host/name") from None
         except psycopg.OperationalError as error:
@@ -133,9 +133,16 @@ class Database:
     @contextmanager
     def snapshot(self, *, routine: bool = False) -> Iterator[Connection]:
         """Several reads of one state."""
-        with self.transaction(routine=routine) as connection:
-            connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            yield connection
+        with self.connection(routine=routine) as connection:
+            connection.isolation_level, connection.read_only = psycopg.IsolationLevel.REPEATABLE_READ, True
+            try:
+                with connection.transaction():
+                    yield connection
+            finally:
+                if connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+                    connection.isolation_level = connection.read_only = None
+                else:
+                    connection.close()
 
     @contextmanager
     def holding(self, lock: Lock) -> Iterator[Connection]:
@@ -159,7 +166,7 @@ def _connect(conninfo: str) -> Connection:
     return PlanningConnection.connect(autocommit=True, prepare_threshold=None, **options)
 
 
-def _open(conninfo: str) -> Connection:
+def open_connection(conninfo: str) -> Connection:
     connection = _connect(conninfo)
     connection.execute(f"{set_search_path()}; SET timezone = 'UTC'; SET jit = off")
     set_json_loads(orjson.loads, connection)

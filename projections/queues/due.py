@@ -44,6 +44,14 @@ def mark_space_due(connection: Connection, space: str) -> None:
     connection.execute(_MARK.format(found), {"space": space, "ever": _EVER})
 
 
+def mark_all_due(connection: Connection) -> None:
+    found = """SELECT space, 'chat', chat, min(first_sent_at) FROM chat_senders GROUP BY space, chat
+               UNION ALL SELECT space, 'entity', entity_id, now() FROM (
+                   SELECT space, entity_id FROM facts UNION SELECT space, entity_id FROM item_states
+                   UNION SELECT space, entity_id FROM memberships) known"""
+    connection.execute(_MARK.format(found))
+
+
 def mark_again(connection: Connection, space: str, kind: str, subjects: Sequence[str]) -> None:
     connection.execute(_MARK.format("SELECT %s, %s, unnest(%s::text[]), %s"), (space, kind, subjects, _EVER))
 

@@ -4,7 +4,8 @@ A query then reads a few rows and scores them in one go, and a space's statistic
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import lru_cache
 from struct import Struct
 
@@ -170,16 +171,26 @@ def drop_orphaned_vectors(connection: Connection, space: str) -> None:
     connection.execute(f"DELETE FROM vectors v WHERE space = %s AND {_ORPHANED}", (space,))
 
 
-def catch_up(
-    connection: Connection, report: Callable[[int], None] = lambda left: None, corpora: Iterable[Corpus] = Corpus
-) -> None:
-    """Indexes whatever differs from the tables, as after a replay."""
-    for corpus in corpora:
-        differing = f"""SELECT space, key, count(*) OVER () FROM {indexable(corpus)} s
-                        FULL JOIN (SELECT * FROM documents WHERE corpus = '{corpus}') d USING (space, key)
+def differing(connection: Connection, space: str | None) -> Generator[tuple[dict[Corpus, list[Key]], int], None, None]:
+    """Pages of the texts whose index differs from the tables, as after a replay, and how many come after each.
+
+    The corpora take turns, since pages of one partition cannot be indexed at once.
+    """
+    with connection.transaction(), ExitStack() as stack:
+        cursors = {corpus: stack.enter_context(connection.cursor(f"differing_{corpus}")) for corpus in Corpus}
+        for corpus, cursor in cursors.items():
+            query = f"""SELECT space, key, count(*) OVER () FROM (SELECT * FROM {indexable(corpus)} s WHERE {_IN}) s
+                        FULL JOIN (SELECT * FROM documents WHERE corpus = '{corpus}' AND {_IN}) d USING (space, key)
                         WHERE s.mark IS DISTINCT FROM d.mark ORDER BY space"""
-        with connection.transaction(), connection.cursor("differing") as cursor:
-            cursor.execute(differing)
-            while page := cursor.fetchmany(_PAGE):
-                refresh(connection, {corpus: [row[:2] for row in page]})
-                report(page[0][2] - (cursor.rownumber or 0))
+            cursor.execute(query, {"space": space})
+        left = dict.fromkeys(cursors, 0)
+        while cursors:
+            for corpus, cursor in list(cursors.items()):
+                if page := cursor.fetchmany(_PAGE):
+                    left[corpus] = page[0][2] - (cursor.rownumber or 0)
+                    yield {corpus: [row[:2] for row in page]}, sum(left.values())
+                else:
+                    del cursors[corpus]
+
+
+_IN = "(%(space)s::text IS NULL OR space = %(space)s)"

@@ -1,8 +1,7 @@
 """The projection `search`: the keyword index. It follows other tables, and events only say which texts have changed."""
 
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Generator, Sequence
+from typing import Any
 
 from sqlalchemy import LargeBinary
 
@@ -55,28 +54,16 @@ class Search(BuiltIn):
         items = {(space, row.item_id) for space, rows in decided for row in rows.items}
         refresh(connection, {Corpus.MESSAGES: posted, Corpus.FACTS: facts, Corpus.ITEMS: items})
 
-    def derive(self, connection: Connection, report: Callable[[int], None], second: Connection | None = None) -> None:
-        """Messages on one connection and the rest on the other, so that Postgres and Python each have work."""
-        from retold.projections.search.corpora import Corpus
-        from retold.projections.search.index import catch_up
+    def underived(self, connection: Connection, space: str | None) -> Generator[tuple[Any, int], None, None]:
+        from retold.projections.search.index import differing
 
-        if second is None:
-            return catch_up(connection)
-        interrupted = threading.Event()
+        return differing(connection, space)
 
-        def stop_if_interrupted(left: int) -> None:
-            if interrupted.is_set():
-                raise CancelledError
+    def derive(self, connection: Connection, part: Any) -> None:
+        from retold.projections.search.index import refresh
 
-        with ThreadPoolExecutor(1) as aside:
-            others = aside.submit(
-                catch_up, second, stop_if_interrupted, [corpus for corpus in Corpus if corpus is not Corpus.MESSAGES]
-            )
-            try:
-                catch_up(connection, report, [Corpus.MESSAGES])
-                return others.result()
-            finally:
-                interrupted.set()
+        with connection.transaction():
+            refresh(connection, part)
 
     def erase(self, connection: Connection, space: str, erasure_ids: Sequence[str]) -> None:
         from retold.projections.search.corpora import Corpus

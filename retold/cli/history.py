@@ -19,17 +19,20 @@ from retold.schemas.errors import InvalidInput
 @click.argument("name", required=False)
 @click.option("--drop", is_flag=True, help="Remove your projection NAME from the database instead.")
 @click.option("--accept-loss", is_flag=True, help="Go on although the log has lost events, and lose their rows.")
-def rebuild(name: str | None, drop: bool, accept_loss: bool, json: bool) -> None:
+@any_space_option
+def rebuild(name: str | None, drop: bool, accept_loss: bool, space: str | None, json: bool) -> None:
     """Project the log again: all projections, or NAME. Readers see the old tables until the new ones are whole."""
     from retold.features.admin import history
 
     if drop:
         if not name:
             raise click.UsageError("--drop needs the projection's name")
+        if space:
+            raise click.UsageError("--drop removes a projection from all spaces; leave out --space")
         perform(history.drop_projection, None, name)
         answer(json, {"dropped": name}, f"Dropped {name}.")
         return
-    events = perform(history.rebuild, None, name, accept_loss=accept_loss)
+    events = perform(history.rebuild, space, name, accept_loss=accept_loss)
     answer(json, {"events": events}, f"Rebuilt {name}." if name else f"Rebuilt from {counted(events, 'event')}.")
 
 

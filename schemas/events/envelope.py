@@ -90,8 +90,11 @@ def encode(event: Event) -> bytes:
     )
 
 
-def decode(body: bytes, found_on: AnyTopic | None = None) -> Event:
-    """A record is ours only with a whole envelope, and on the topic that the envelope names."""
+def decode(body: bytes, found_on: AnyTopic | None = None, only_space: str | None = None) -> Event:
+    """A record is ours only with a whole envelope, and on the topic that the envelope names.
+
+    An event that is not of `only_space` comes as its envelope alone.
+    """
     try:
         raw = orjson.loads(body)
         name, space, id_, stream, seq = raw["type"], raw["space"], raw["id"], raw["stream"], raw["seq"]
@@ -110,6 +113,8 @@ def decode(body: bytes, found_on: AnyTopic | None = None) -> Event:
         raise UnreadableEvent(_FOREIGN) from error
     if not whole:
         raise UnreadableEvent(_FOREIGN)
+    if only_space not in (None, space):
+        return Event(space, id_, topic, stream, seq, time, Erased())
     if name not in PAYLOADS and name not in UPGRADES:
         raise Misconfigured(f"a later Retold wrote the event type {name!r:.80}; upgrade Retold")
     try:

@@ -1,11 +1,13 @@
 """Projects the whole log again beside the live tables: to switch to them, or to compare."""
 
 import logging
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import NamedTuple
+
+import psycopg
+from sqlalchemy import Table
 
 from retold.cores import Cores
 from retold.projections import catalog, rebuilding, registry
@@ -14,26 +16,28 @@ from retold.projections.catalog import BEHIND_KEY, NEXT_STATE, NEXT_VIEWS
 from retold.projections.commits import unrecorded, write_barrier
 from retold.projections.comparison import Difference, compare, hashes, would_lose_rows
 from retold.projections.custom import erase as erase_from_custom
+from retold.projections.db import bulk
 from retold.projections.db.database import STATE, VIEWS, Connection, fix_snapshot, setting
-from retold.projections.db.writer import execute
+from retold.projections.db.writer import Write, write
 from retold.projections.erasures import progress
 from retold.projections.queues import message_queue
-from retold.projections.queues.due import mark_space_due
+from retold.projections.queues.due import mark_all_due, mark_space_due
 from retold.projections.registry import BUILT_IN, TABLES, VIEW_NAMES
 from retold.projections.search import index
-from retold.schemas.errors import Conflict, NotFound, RetoldError
+from retold.schemas.errors import Conflict, InvalidInput, NotFound, RetoldError
 from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.topics import Topic
-from retold.streams.admin.decoding import Decoded, decode_batch, statements_of
-from retold.streams.admin.losses import Inventory, described, stamp_of
+from retold.streams.admin import loading
+from retold.streams.admin.loading import Scope
+from retold.streams.admin.losses import Inventory, Stamp, described, stamp_of
 from retold.streams.log import sequences
 from retold.streams.log.heads import logged_heads
 from retold.streams.log.interface import Positions, Record, scan
-from retold.streams.log.offsets import move_offsets
+from retold.streams.log.offsets import move_offsets, offsets
 from retold.streams.runtime.dead_letters import failed_event
-from retold.streams.runtime.isolation import is_data_error, isolate, reason_for
+from retold.streams.runtime.isolation import isolate, reason_for
 from retold.streams.runtime.settle import Report, unreported
-from retold.streams.runtime.stage import catch_up, events_in
+from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store
 from retold.streams.stages import custom
 from retold.streams.stages.consolidation.due import CONSOLIDATION
@@ -62,7 +66,10 @@ class Verified(NamedTuple):
 class Replay:
     def __init__(self, store: Store, connection: Connection, cores: Cores, report: Report) -> None:
         self._store, self.connection, self._cores, self._report = store, connection, cores, report
-        self.projections: Sequence[BuiltIn] = BUILT_IN
+        self.scope = Scope(tuple(projection.name for projection in BUILT_IN))
+        self._begin()
+
+    def _begin(self) -> None:
         self._positions: Positions = {}
         self._first: Positions = {}  # where each partition's records begin
         self._inventory = Inventory()
@@ -70,84 +77,102 @@ class Replay:
         self._lost: list[Draft] = []
         self.events = 0
 
+    @property
+    def _tables(self) -> list[Table]:
+        return registry.tables_of(self.scope.projections)
+
     def read_most(self, *, searchable: bool = True) -> None:
-        tables = registry.tables_of(self.projections)
-        catalog.begin_next(self.connection, tables)
+        catalog.begin_next(self.connection, self._tables)
         rebuilding.write_to_next(self.connection)
-        self._read()
-        catalog.create_indexes(self.connection, tables)
+        try:
+            self._load()
+        except psycopg.errors.ProgramLimitExceeded:  # a key too long for its index: only row by row tells whose
+            self._begin()
+            catalog.begin_next(self.connection, self._tables)
+            self._read()
+        if searchable:
+            self._derive_on_all_cores()
+        self._for_each_table(rebuilding.index_and_analyze)
         for _ in range(_ROUNDS):
             if self._read() < _SHORT_TAIL:
                 break
-        if searchable:
-            with self._store.database.connect() as second:
-                rebuilding.write_to_next(second)
-                for projection in self.projections:
-                    projection.derive(self.connection, lambda left: self._report("indexing", left), second)
+            if searchable:
+                self._derive_on_all_cores()
 
     def read_rest(self) -> None:
         """With the write barrier held."""
         self._read()
-        rebuilding.finish(self.connection, self.projections, large=self.events > _SHORT_TAIL)
+        rebuilding.finish(self.connection, self.scope.projections, self.scope.space)
 
     def _topics(self) -> set[Topic]:
-        return {topic for projection in self.projections for topic in projection.topics}
+        return {topic for projection in self.scope.projections for topic in projection.topics}
+
+    def _batches(self) -> Iterator[list[Record]]:
+        log_ = self._store.log
+        log_.flush()
+        ends = log_.ends(self._topics())
+        for records in scan(log_, self._positions, ends, _BATCH):
+            self._report("replay", sum(max(0, end - self._positions.get(p, 0)) for p, end in ends.items()))
+            self._first = {record.partition: record.offset for record in reversed(records)} | self._first
+            yield records
+        self._report("replay", 0)
+
+    def _load(self) -> None:
+        """All cores decode and copy at once, which they can while the tables have no keys."""
+        connection, loads = self.connection, list[bulk.Load]()
+        if not (size := sum(self._store.log.ends(self._topics()).values())):
+            return
+        bulk.drop_keys(connection, self._tables)
+        load = partial(loading.load, self._store.database.address, self.scope)
+        if size > _WORTH_MORE_CORES:
+            self._cores.start(load, [])
+        with closing(self._cores.map(load, self._batches())) as results:
+            for records, loaded in results:
+                if loaded:
+                    loads.append(loaded.load)
+                if loaded and not self._inventory.damaged:
+                    self._count(records, loaded.stamps)
+                elif (events := self._decoded(records)) and not loaded:
+                    self._write(events, lambda rows: loads.append(bulk.insert(connection, rows)))
+        self._for_each_table(partial(bulk.add_key, loads=loads))
 
     def _read(self) -> int:
-        log_, cores, names = self._store.log, self._cores, [projection.name for projection in self.projections]
-        log_.flush()
-        ends, before = log_.ends(self._topics()), self.events
-        decoding = deque[tuple[Sequence[Record], Future[Decoded | None]]]()
-        # Postgres writes one batch while the next are decoded.
-        with ThreadPoolExecutor(cores.spare + 1) as decoders, ThreadPoolExecutor(1) as writer:
-            writing = writer.submit(self._write, [], None)
-
-            def write_oldest() -> Future[None]:
-                records, future = decoding.popleft()
-                self._count(records, decoded := future.result())
-                writing.result()
-                return writer.submit(self._write, records, decoded)
-
-            for records in scan(log_, self._positions, ends, _BATCH):
-                self._report("replay", left := sum(max(0, end - self._positions.get(p, 0)) for p, end in ends.items()))
-                if left > _WORTH_MORE_CORES:
-                    cores.start(decode_batch, names, records[:1])
-                decoding.append((records, decoders.submit(cores.run, decode_batch, names, records)))
-                if len(decoding) > cores.spare + 1:
-                    writing = write_oldest()
-            while decoding:
-                writing = write_oldest()
-            writing.result()
-        self._report("replay", 0)
+        before = self.events
+        for records in self._batches():
+            self._write(self._decoded(records), partial(write, self.connection))
         return self.events - before
 
-    def _count(self, records: Sequence[Record], decoded: Decoded | None) -> None:
-        inventory = self._inventory
-        self._first = {record.partition: record.offset for record in reversed(records)} | self._first
-        if decoded and not inventory.damaged:
-            stamps = decoded.stamps
-        else:
-            stamps = [stamp_of(event) for event in map(inventory.read, records) if event]
+    def _decoded(self, records: Sequence[Record]) -> list[Event]:
+        events = [event for event in map(self._inventory.read, records) if event]
+        self._count(records, list(map(stamp_of, events)))
+        return events
+
+    def _count(self, records: Sequence[Record], stamps: Sequence[Stamp]) -> None:
         if stamps and len(stamps) == len(records):
             self._check_partition(*stamps[0][0], records[0].partition.number)
-        self.events += len(stamps)
         for stamp in stamps:
-            inventory.note(*stamp)
+            self._inventory.note(*stamp)
+            self.events += self.scope.space in (None, stamp[-1])
 
-    def _write(self, records: Sequence[Record], decoded: Decoded | None) -> None:
+    def _write(self, events: Sequence[Event], store: Callable[[Iterator[Write]], object]) -> None:
         """Writing a row again changes nothing, so a batch that fails halfway can be split."""
-        try:
-            if decoded:
-                return execute(self.connection, decoded.statements)
-        except Exception as error:
-            if not is_data_error(error):
-                raise
 
         def give_up(event: Event, error: Exception) -> None:
             self._refused.append(failed_event(event, PROJECTION.name, reason_for(error, "replay")))
 
-        events = events_in(records, "replay", None)
-        return isolate(events, lambda part: execute(self.connection, statements_of(self.projections, part)), give_up)
+        isolate(events, lambda part: store(self.scope.rows(part)), give_up)
+
+    def _for_each_table(self, work: Callable[[Connection, Table], None]) -> None:
+        width = max(2, self._cores.spare + 1) if self.events > _SHORT_TAIL else 1
+        rebuilding.for_each_table(self.connection, self._store.database.address, width, self._tables, work)
+
+    def _derive_on_all_cores(self) -> None:
+        for projection in self.scope.projections:
+            derive = partial(loading.derive, self._store.database.address, projection.name)
+            parts = projection.underived(self.connection, self.scope.space)
+            with closing(parts), closing(self._cores.map(derive, parts)) as results:
+                for (_, left), _ in results:
+                    self._report("indexing", left)
 
     def _check_partition(self, topic: Topic, stream: str, number: int) -> None:
         if self._store.log.partition_of(topic, stream).number != number:
@@ -162,9 +187,12 @@ class Replay:
         given = {stream: seq for stream, seq in logged_heads(connection).items() if stream[0] in self._topics()}
         heads = {stream: max(seq, given.get(stream, 0)) for stream, seq in inventory.heads().items()}
         missing, damaged = list(inventory.missing(given | heads)), unrecorded(connection, inventory.damaged)
-        compared = [table.name for table in registry.tables_of(self.projections) if table.info["compared"]]
-        at_stake = bool(missing or self._refused) and would_lose_rows(connection, compared)
+        compared = [table.name for table in self._tables if table.info["compared"]]
+        at_stake = bool(missing or self._refused) and would_lose_rows(connection, compared, self.scope.space)
         self._lost = [*(missing if at_stake is not False or accepted else ()), *damaged]
+        if self.scope.space:  # a later rebuild of the other spaces must still stop at their losses
+            damaged = [letter for letter in damaged if letter.space == self.scope.space]
+            self._lost = [letter for letter in self._lost if letter.space == self.scope.space]
         return [described(letter) for letter in (*((*missing, *self._refused) if at_stake else ()), *damaged)]
 
     def record_dead_letters(self) -> None:
@@ -175,12 +203,17 @@ class Replay:
             catch_up(self._store, PROJECTION)
 
     def switch(self) -> None:
-        with self.connection.transaction():
-            for projection in self.projections:
-                projection.derive(self.connection, lambda left: None)
-            if len(self.projections) == len(BUILT_IN):
+        connection, projections, space = self.connection, self.scope.projections, self.scope.space
+        with connection.transaction():
+            for projection in projections:
+                for part, _ in projection.underived(connection, space):
+                    projection.derive(connection, part)
+            if space:
+                rebuilding.replace_space(connection, self._tables, space)
+                return
+            if len(projections) == len(BUILT_IN):
                 self._resume_stages()
-            catalog.switch(self.connection, self.projections)
+            catalog.switch(connection, projections)
 
     def _resume_stages(self) -> None:
         """Leaves the stages able to go on from the log alone, with no logged window read again."""
@@ -201,8 +234,17 @@ class Replay:
         for stage in (FUSION, CONSOLIDATION):  # what lay before has been put back, or counted as lost
             starts = {p: self._first.get(p, at) for p, at in self._positions.items() if p.topic in stage.topics}
             move_offsets(connection, stage.name, starts)
+        self._mark_all_due_if_behind()
         message_queue.drop_orphans(connection)
         message_queue.enqueue_all_unread(connection)
+
+    def _mark_all_due_if_behind(self) -> None:
+        """As after a loss of Postgres. The tables tell at once what the stage would find by reading the whole log."""
+        reached = offsets(self.connection, CONSOLIDATION.name)
+        ends = {part: at for part, at in self._positions.items() if part.topic in CONSOLIDATION.topics}
+        if 2 * sum(reached.get(part, 0) for part in ends) < sum(ends.values()) - _SHORT_TAIL:
+            mark_all_due(self.connection)
+            move_offsets(self.connection, CONSOLIDATION.name, ends)
 
 
 def _forget_work_in_progress(connection: Connection) -> None:
@@ -220,16 +262,25 @@ def replaying(store: Store, report: Report = unreported) -> Iterator[Replay]:
         yield Replay(store, connection, cores, report)
 
 
-def rebuild(store: Store, name: str | None = None, report: Report = unreported, *, accept_loss: bool = False) -> int:
-    """One projection, or all. Returns how many events were replayed for ours."""
+def rebuild(
+    store: Store,
+    name: str | None = None,
+    report: Report = unreported,
+    *,
+    accept_loss: bool = False,
+    space: str | None = None,
+) -> int:
+    """One projection, or all; in one space, or all. Returns how many events were replayed for ours."""
     ours = [projection for projection in BUILT_IN if name in (None, projection.name)]
     theirs = [runner for own_name, runner in custom.runners(store).items() if name in (None, own_name)]
     if not (ours or theirs):
         known = ", ".join([*(projection.name for projection in BUILT_IN), *store.custom.loaded])
         raise NotFound(f"no projection is called {name!r}; use one of {known}, or name yours in RETOLD_PROJECTIONS")
-    events = rebuild_built_in(store, ours, report, accept_loss=accept_loss)
+    if space and not ours:
+        raise InvalidInput(f"a projection of yours is rebuilt for all spaces at once; rebuild {name} without --space")
+    events = rebuild_built_in(store, ours, report, accept_loss=accept_loss, space=space)
     failures = []
-    for runner in theirs:
+    for runner in () if space else theirs:
         try:
             runner.rebuild(accept_loss=accept_loss)
         except RetoldError as error:
@@ -240,19 +291,28 @@ def rebuild(store: Store, name: str | None = None, report: Report = unreported, 
 
 
 def rebuild_built_in(
-    store: Store, chosen: Sequence[BuiltIn] = (), report: Report = unreported, *, accept_loss: bool = False
+    store: Store,
+    chosen: Sequence[BuiltIn] = (),
+    report: Report = unreported,
+    *,
+    accept_loss: bool = False,
+    space: str | None = None,
 ) -> int:
     """These, and any that are stale."""
     with replaying(store, report) as replay:
-        wanted = {*chosen, *catalog.stale(replay.connection)}
+        wanted = {*chosen, *(stale := catalog.stale(replay.connection))}
+        if space and stale:
+            raise Conflict("the tables of all spaces are missing or out of date; rebuild without --space")
         if not wanted:
             return 0
-        replay.projections = [projection for projection in BUILT_IN if projection in wanted]
+        replay.scope = Scope(tuple(projection.name for projection in wanted), space)
         replay.read_most()
         with write_barrier(replay.connection):
             replay.read_rest()
             if (lost := replay.losses(accepted=accept_loss)) and not accept_loss:
                 raise Conflict(f"nothing was rebuilt, since the log is not whole: {summary_of(lost)}. {ADVICE}")
+            if space and not replay.events:
+                raise NotFound(f"the log has no event of the space {space!r}; see `retold status`")
             replay.switch()
         replay.record_dead_letters()
         return replay.events

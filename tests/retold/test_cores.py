@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -53,3 +55,14 @@ def test_a_child_imports_nothing_from_the_working_folder_and_ends_with_its_owner
             return True
 
     eventually(has_ended)
+
+
+def test_work_for_a_child_waits_for_a_busy_one_and_is_done_here_once_there_is_none(cores):
+    child = child_of(cores)
+    with ThreadPoolExecutor(2) as threads:
+        busy = threads.submit(cores.run, time.sleep, 0.3, here=False)
+        assert {threads.submit(cores.run, os.getpid, here=False).result() for _ in range(5)} == {child}
+        busy.result()
+
+    os.kill(child, signal.SIGKILL)
+    assert [cores.run(os.getpid, here=False) for _ in range(2)] == [os.getpid()] * 2

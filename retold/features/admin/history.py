@@ -17,7 +17,7 @@ def rebuild(call: Call, name: str | None, *, accept_loss: bool) -> int:
     store = call.system.unchecked_store
     migrate(store.database)
     opening.bind(store)
-    events = replay.rebuild(store, name, call.report, accept_loss=accept_loss)
+    events = replay.rebuild(store, name, call.report, accept_loss=accept_loss, space=call.space_filter)
     settle_decisions(store)
     embed(call)
     return events

@@ -1,12 +1,16 @@
 """The log is the truth: a replay gives the same views, and disturbs nobody."""
 
+import secrets
 import threading
+from datetime import UTC, datetime
 from unittest import mock
 
 import pytest
 
 from retold.projections.db.database import Lock
 from retold.projections.registry import AUDIT, BUILT_IN, TABLES
+from retold.schemas.events.claims import RunNamed
+from retold.schemas.events.envelope import Event, encode
 from retold.streams.runtime import settle
 from tests.events import chat, delete, edit, fact, post, relation
 from tests.product import eventually
@@ -175,4 +179,69 @@ def test_verify_finds_a_row_that_the_log_does_not_explain(hosted, tampering, liv
         for difference in outcome.json["differences"]
     ]
     retold.json("rebuild")
+    assert verified(retold)
+
+
+def test_one_space_is_rebuilt_and_the_others_are_left_as_they_are(hosted_on_either_log):
+    retold = hosted_on_either_log
+    for space in ("a", "b"):
+        retold.ingest(*chat("Ann Lee: I live in Oslo", "Bob Ray: I live in Zorblat", space=space))
+    retold.json("erase", "--entity", "Bob Ray", "--space", "a", "--yes")
+    retold.run("recall", "Oslo", "--space", "a")
+    retold.sql("UPDATE retold_state.facts SET value = 'Rome'; DELETE FROM retold_state.postings")
+
+    retold.json("rebuild", "--space", "a")
+    cities = retold.sql("SELECT space, value FROM current_facts ORDER BY 1")
+    assert [tuple(row.values()) for row in cities] == [("a", "Oslo"), ("b", "Rome"), ("b", "Rome")]
+    assert "I live in Oslo" in retold.run("recall", "Oslo", "--space", "a").out
+
+    retold.json("rebuild", "--space", "b")
+    retold.ingest(post(3, "Ann Lee", "I live in Riga", space="a"))
+    assert verified(retold)
+    assert "no event of the space 'c'" in retold.run("rebuild", "--space", "c").err
+
+
+def test_one_space_is_not_rebuilt_from_a_log_that_has_lost_a_whole_chat_of_it(hosted):
+    retold = hosted()
+    for space in ("a", "b"):
+        retold.ingest(*chat("Ann Lee: I live in Oslo", space=space))
+    views = retold.views()
+    retold.sql("DELETE FROM retold_log.events WHERE topic = 'messages' AND position = 0")
+
+    assert "the log is not whole" in retold.run("rebuild", "--space", "a").err
+    retold.json("rebuild", "--space", "b")
+    assert retold.views() == views
+
+
+def test_an_event_with_a_key_too_long_to_index_becomes_a_dead_letter_and_the_rest_is_rebuilt(hosted):
+    retold = hosted()
+    retold.ingest(*chat("Ann Lee: I live in Oslo"))
+    store, named = retold.system.store, RunNamed(run=secrets.token_hex(9000), name="long")
+    with store.database.transaction() as connection:
+        event = Event("default", "long", named.TOPIC, "another stream", 1, datetime.now(UTC), named)
+        store.log.append(connection, [(event, encode(event))])
+
+    retold.json("rebuild")
+
+    assert retold.facts() == [("Ann Lee", "city", "Oslo")]
+    assert "Postgres refused it with ProgramLimitExceeded" in retold.values("SELECT reason FROM dead_letters")
+
+
+def test_after_a_loss_of_postgres_summaries_are_due_without_reading_the_log_again(hosted, monkeypatch):
+    retold = hosted()
+    retold.ingest(*chat("Ann Lee: I live in Oslo", "Bob Ray: I live in Riga"))
+    forget = "DELETE FROM retold_log.due; DELETE FROM retold_log.offsets WHERE stage = 'consolidation'"
+    due = (
+        "SELECT kind || subject || CASE WHEN kind = 'chat' THEN since::text ELSE '' END FROM retold_log.due ORDER BY 1"
+    )
+    retold.sql(forget)
+    retold.json("rebuild")
+    from_the_log = retold.values(due)
+
+    retold.sql(forget)
+    monkeypatch.setattr("retold.streams.admin.replay._SHORT_TAIL", 1)
+    monkeypatch.setattr("retold.projections.queues.due.mark_changed", None)
+    retold.json("rebuild")
+
+    assert retold.values(due) == from_the_log != []
     assert verified(retold)
