@@ -19,6 +19,7 @@ from retold.projections.registry import CustomProjections
 from retold.schemas.errors import InvalidInput, Misconfigured, NotFound, Unavailable
 from retold.settings import Settings
 from retold.streams.log.embedded import EmbeddedLog
+from retold.streams.runtime.grouping import Groups
 from retold.streams.runtime.health import Health
 from retold.streams.runtime.opening import bind, open_for_reading
 from retold.streams.runtime.store import Commit, Store
@@ -31,9 +32,12 @@ if TYPE_CHECKING:
     from retold.projections.search.encoders import Embedder, Reranker
     from retold.projections.search.lookup import MetadataCache
     from retold.streams.stages.extraction.budget import Budget
+    from retold.streams.stages.intake import Admission, Arrival
     from retold.streams.stages.model_calls import Caller
 
 log = logging.getLogger(__name__)
+
+_EVENTS_A_GROUP = 200
 
 
 class _UnsharedDatabase(Database):
@@ -60,6 +64,8 @@ class System:
         self.health = Health(settings.stuck_seconds)
         self.cores = Cores()  # the local extractor's
         self.exits.callback(self.cores.close)
+        self.publishing: Groups[Arrival, Admission] = Groups(_EVENTS_A_GROUP)
+        self.settling: Groups[None, None] = Groups(_EVENTS_A_GROUP)
 
     def start_telemetry(self) -> "Telemetry":
         """For a worker or a server."""
@@ -156,13 +162,13 @@ class System:
 
         return self.settings.window_size or WINDOW_SIZE
 
-    def extractor(self, name: str | None = None, model: str | None = None) -> "Extractor":
+    def extractor(self, name: str | None = None, model: str | None = None, *, for_worker: bool = False) -> "Extractor":
         settings = self.settings
         if (name := name or settings.extractor) == "local":
             from retold.agents.extraction.local import LocalExtractor
             from retold.streams.stages.extraction.parallel import ParallelExtractor
 
-            return ParallelExtractor(self.cores) if Cores.spare else LocalExtractor()
+            return ParallelExtractor(self.cores, for_worker=for_worker) if Cores.spare else LocalExtractor()
         from retold.agents.extraction.hosted import HostedExtractor
 
         hosted = self.model(name, model)

@@ -1,6 +1,6 @@
 """The table of API keys, which is outside the log."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from psycopg.conninfo import conninfo_to_dict
 
@@ -31,13 +31,14 @@ def valid(connection: Connection, hash_: str | None, key_id: str | None) -> tupl
     return connection.execute(query, (hash_, key_id)).fetchone()
 
 
-def any_made(connection: Connection) -> bool:
-    return bool(scalar(connection, "SELECT true FROM api_keys LIMIT 1"))
+class State(NamedTuple):
+    any_made: bool  # in this database
+    required: bool  # by the log
 
 
-def required_by_log(connection: Connection) -> bool:
-    query = "SELECT true FROM receipts WHERE space = %s AND identity = %s"
-    return bool(scalar(connection, query, ALL_SPACES, KeysRequired.NAME))
+def state(connection: Connection) -> State:
+    query = "SELECT EXISTS (SELECT FROM api_keys), EXISTS (SELECT FROM receipts WHERE space = %s AND identity = %s)"
+    return State(*connection.execute(query, (ALL_SPACES, KeysRequired.NAME)).fetchall()[0])
 
 
 def location(database: Database) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
-_PLAN_SECONDS = 5  # a plan that was made for a small table must not outlast its growth
+_PLAN_SECONDS = 10  # a plan that was made for a small table must not outlast its growth
 _MOST_KEYS = 100  # a reused plan expects about ten in an array
 _STATEMENTS = 300
 

@@ -65,7 +65,7 @@ def create_app(system: System, hosts: Hosts) -> FastAPI:
         router_of(operation for operation in CATALOGUE.values() if operation.name not in taken),
         web.router,
     ):
-        app.include_router(router)
+        app.router.routes += router.routes  # an included router is searched twice, and set up in the first request
     serving_mcp = mcp.attach(app, system)
     explain_errors(app)
     app.add_middleware(Guard, system=system, hosts=hosts)

@@ -3,15 +3,22 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from typing import TypeVar
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Send
 
 from retold.schemas.errors import RateLimited, TooLarge
 from retold.settings import Settings
 
+Result = TypeVar("Result")
+
 MIB = 1024 * 1024
+_READS_AT_ONCE, _TURN_SECONDS = 3, 0.2
 
 
 @dataclass
@@ -80,6 +87,26 @@ class Slot:
             self._hold(held or self._held)
 
         return sent
+
+
+class Turns:
+    """Reads run a few at a time: more threads would only take the interpreter from each other, and from commits.
+
+    A slow read gives up its turn and goes on, so it holds up no other.
+    """
+
+    def __init__(self) -> None:
+        self._free = asyncio.Semaphore(_READS_AT_ONCE)
+
+    async def run(self, read: Callable[[], Result]) -> Result:
+        await self._free.acquire()
+        release = cache(self._free.release)
+        timer = asyncio.get_running_loop().call_later(_TURN_SECONDS, release)
+        try:
+            return await run_in_threadpool(read)
+        finally:
+            timer.cancel()
+            release()
 
 
 def bounded(receive: Receive, headers: Headers, mebibytes: int) -> Receive:

@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import ip_address
 
 from starlette.requests import HTTPConnection
@@ -21,7 +22,7 @@ class Hosts:
     named: Collection[str] = ()
     any_address: bool = False
 
-    @property
+    @cached_property
     def are_local(self) -> bool:
         return not self.any_address and all(map(is_loopback, self.named))
 

@@ -1,7 +1,8 @@
 """Makes a documented route of each listed operation."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cached_property, partial
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
@@ -9,10 +10,12 @@ from urllib.parse import quote, unquote
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import ConfigDict, Field, create_model
+from starlette.concurrency import run_in_threadpool
 from starlette.routing import Match
 from starlette.types import Scope
 
 from retold.api.calls import SPACE_HELP, SpaceQuery, call_of, check_query, permitted
+from retold.api.limits import Turns
 from retold.features.arguments import Arguments, fields_of
 from retold.features.operation import Operation
 from retold.schemas.errors import InvalidInput
@@ -20,12 +23,19 @@ from retold.schemas.errors import InvalidInput
 _SPACE_FIELD: Any = (Annotated[str | None, Field(min_length=1, max_length=128, description=SPACE_HELP)], None)
 _KEY_HEADER = Annotated[str | None, Header(alias="Idempotency-Key", max_length=256)]
 _BREAKS_A_STEP = re.compile(rb"%2F|%0A", re.IGNORECASE)
+_NO_MATCH: tuple[Match, Scope] = Match.NONE, {}
 
 
 class _EscapedRoute(APIRoute):
     """The server unescapes a path before it is matched, which would make two steps of `user%2F42`."""
 
+    @cached_property
+    def _start(self) -> str:
+        return self.path.partition("{")[0]
+
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        if self._start not in scope["path"]:  # each request is tried on most routes
+            return _NO_MATCH
         if not _BREAKS_A_STEP.search(raw := scope.get("raw_path") or b""):
             return super().matches(scope)
         path = "/".join(quote(unquote(step), "") for step in raw.split(b"/"))
@@ -37,11 +47,12 @@ class _EscapedRoute(APIRoute):
 
 def router_of(operations: Iterable[Operation[..., Any]]) -> APIRouter:
     router = APIRouter(prefix="/v1", route_class=_EscapedRoute)
+    turns = Turns()
     for operation in sorted(operations, key=_precedence):
         route = _Route(operation)
         router.add_api_route(
             operation.path.replace("{entity}", "{entity:path}"),  # a name may hold a slash
-            route.endpoint(),
+            route.endpoint(turns.run if operation.method == "GET" else run_in_threadpool),
             methods=[operation.method],
             response_model=operation.result,
             dependencies=[permitted(operation.scope)],
@@ -75,7 +86,7 @@ class _Route:
         }
         self._in_body = operation.method not in ("GET", "DELETE")
 
-    def endpoint(self) -> Any:
+    def endpoint(self, run: Callable[[Callable[[], Response]], Awaitable[Response]]) -> Any:
         def answer(request: Request, rest: Arguments | None, **given: Any) -> Response:
             operation, named = self._operation, {given.pop("space", None), getattr(rest, "space", None)} - {None}
             if len(named) > 1:
@@ -91,8 +102,11 @@ class _Route:
             result = operation.perform(call, operation.parse(given))
             return Response(result.model_dump_json(), media_type="application/json")
 
-        vars(answer)["__signature__"] = Signature(list(self._parameters()))
-        return answer
+        async def endpoint(**given: Any) -> Response:
+            return await run(partial(answer, **given))
+
+        vars(endpoint)["__signature__"] = Signature(list(self._parameters()))
+        return endpoint
 
     def _refuse_misplaced(self, request: Request) -> None:
         """An argument that was passed over could widen an erasure, or send a write to another space."""

@@ -70,7 +70,7 @@ class CatchUp:
         with Supervisor(store.database) as supervisor:
             projected = self._follow(supervisor, PROJECTION)  # it can index the messages meanwhile
             catch_up(store, ENQUEUE)  # all of it first, so that windows are full
-            with store.database.connection() as connection:
+            with store.database.connection(routine=True) as connection:
                 began = pauses.clock(connection)
             fused = self._follow(supervisor, FUSION)
             over_budget = self._read(supervisor, began)
@@ -88,7 +88,7 @@ class CatchUp:
     def _workers(self) -> frozenset[str]:
         """The stages that have a worker, and the extractors with which workers read, as of the last second."""
         if time.monotonic() > self._asked[0] + 1:
-            with self.store.database.connection() as connection:
+            with self.store.database.connection(routine=True) as connection:
                 stages = [name for name, count in workers(connection, [FUSION.name, PROJECTION.name]).items() if count]
                 self._asked = time.monotonic(), promoted.at_work(connection).union(stages)
         return self._asked[1]
@@ -144,7 +144,7 @@ class CatchUp:
                 asked_at, trouble = time.monotonic(), reader.trouble if reader else None
                 # A space that waits for an extractor which nobody runs is not waited for.
                 awaited = replace(self.scope, others=self._extractors())
-                with self.store.database.connection() as connection:
+                with self.store.database.connection(routine=True) as connection:
                     self.report("extraction", left := leases.waiting(connection, awaited, began))
                     if left and isinstance(trouble, OverBudget):
                         return trouble

@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from retold.schemas.events.envelope import DamagedEvent, Draft, Event, UnreadableEvent, decode
 from retold.schemas.inbound import DEFAULT_SPACE
 from retold.schemas.topics import AnyTopic, Topic, is_input
 from retold.streams.log.interface import Partition, Positions, Reader, Record, Slice
 from retold.streams.log.offsets import move_offsets, offsets
+from retold.streams.runtime import recent
 from retold.streams.runtime.dead_letters import dead_letter, failed_event, lost_records
 from retold.streams.runtime.isolation import isolate, reason_for
 from retold.streams.runtime.store import Commit, Input, Store
 
 BATCH = 2000
-
-# The stages of one process come to a record soon after each other.
-_decode_once, _SMALL_BYTES = lru_cache(maxsize=2 * BATCH)(decode), 2000
 
 
 @dataclass(frozen=True)
@@ -158,7 +155,7 @@ def events_in(records: Iterable[Record], stage: str, commit: Commit | None) -> l
     events, letters = [], []
     for record in records:
         try:
-            read = _decode_once if commit and len(record.body) < _SMALL_BYTES else decode
+            read = recent.decoded if commit else decode
             events.append(read(record.body, record.partition.topic))
         except UnreadableEvent as error:
             letters.append(unreadable(record, stage, error))

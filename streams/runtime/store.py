@@ -23,6 +23,7 @@ from retold.schemas.events.decisions import RowsErased
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event, encode
 from retold.streams.log import sequences
 from retold.streams.log.interface import Log
+from retold.streams.runtime import recent
 
 if TYPE_CHECKING:
     from retold.agents.sources.mapping import Mapper
@@ -111,6 +112,7 @@ class Store:
                 plan_afresh(connection)
                 registry.erase(connection, space, [erasure_id])
             self.log.append(connection, encoded)
+            recent.keep(encoded)
 
     def close(self) -> None:
         self.log.close()

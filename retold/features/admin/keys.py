@@ -80,10 +80,10 @@ def keep_required(system: System) -> None:
 def _require(system: System, key_id: str) -> None:
     """Notes that there are keys where it outlasts Postgres: in the log, and in the home in case the log goes too."""
     with system.database.connection() as connection:
-        logged = api_keys.required_by_log(connection)
+        logged = api_keys.state(connection).required
     if not logged:
         with system.store.commit([ALL_SPACES]) as commit:
-            if not api_keys.required_by_log(commit.connection):
+            if not api_keys.state(commit.connection).required:
                 commit.emit(Draft(ALL_SPACES, ids.digest(ALL_SPACES, "keys", key_id), KeysRequired(key_id=key_id)))
         system.store.log.flush()
     _had_keys.add(system)
@@ -120,17 +120,17 @@ def access_by_id(system: System, key_id: str | None) -> Access:
     """With no id: everything, until a key is made. Revoking the last opens nothing, nor does losing them all."""
     if key_id is not None:
         return _access(system, key_id=key_id)
-    with system.database.connection() as connection:
-        if api_keys.any_made(connection):
+    with system.database.connection(routine=True) as connection:
+        if (state := api_keys.state(connection)).any_made:
             _had_keys.add(system)
             raise Unauthorized("this server needs a key; send it as `Authorization: Bearer KEY`")
-        if system in _had_keys or os.path.lexists(_marker(system)) or api_keys.required_by_log(connection):
+        if system in _had_keys or os.path.lexists(_marker(system)) or state.required:
             raise Unauthorized("this server's keys were lost with its database; make one with `retold keys create`")
     return _WITHOUT_KEY
 
 
 def _access(system: System, *, hash_: str | None = None, key_id: str | None = None) -> Access:
-    with system.database.connection() as connection:
+    with system.database.connection(routine=True) as connection:
         if (row := api_keys.valid(connection, hash_, key_id)) is None:
             raise Unauthorized("the key is unknown or revoked")
     _had_keys.add(system)

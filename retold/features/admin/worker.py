@@ -115,6 +115,6 @@ def _open_aside(system: System, stages: Sequence[str], extractor_name: str | Non
 
 
 def _reader(system: System, extractor_name: str | None) -> ChatReader:
-    extractor, wait = system.extractor(extractor_name), system.settings.window_wait
+    extractor, wait = system.extractor(extractor_name, for_worker=True), system.settings.window_wait
     wait = (HOSTED_WAIT if extractor.model else 0) if wait is None else wait
     return ChatReader(system.store, extractor, ExtractionScope(extractor.name), system.budget(), wait)

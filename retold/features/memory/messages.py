@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from threading import Lock
 from typing import Annotated, Any, Literal
 
@@ -26,6 +27,7 @@ from retold.schemas.events.messages import MessageEvent
 from retold.schemas.inbound import MAX_EVENT_BYTES, Leniency, Time, event_bytes
 from retold.streams.runtime.settle import settle_decisions, why_unread
 from retold.streams.runtime.stage import catch_up
+from retold.streams.runtime.store import Store
 from retold.streams.stages.extraction.queue import ENQUEUE
 from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.streams.stages.projection import PROJECTION
@@ -76,7 +78,7 @@ def append(call: Call, bodies: Sequence[bytes], *, wait: bool) -> Published:
         raise TooLarge(f"{len(bodies):,} events came at once; send at most {MAX_EVENTS:,}")
     given = (Arrival(f"events[{n}]", body, traceparent=call.traceparent) for n, body in enumerate(bodies))
     arrivals = list(confined(given, call.access.space))
-    admissions = Intake(call.space).store(system.store, arrivals)
+    admissions = system.publishing.run(call.space, arrivals, partial(Intake(call.space).store, system.store))
     system.store.log.flush()
     counts = Counter(admission.status for admission in admissions)
     messages = [
@@ -103,24 +105,38 @@ def _why_unread(system: System, messages: Sequence[tuple[str, str]]) -> str | No
 def _projected(system: System, messages: Sequence[tuple[str, str]]) -> bool:
     """The events are in the log by now, so an outage is no error of the call."""
     try:
-        with system.database.connection() as connection:
+        with system.database.connection(routine=True) as connection:
             has_workers = workers(connection, [ENQUEUE.name])[ENQUEUE.name]
         if messages and not has_workers:
             with _standing_in:
                 return not ingest(system, (), IngestOptions()).paused and _await_reading(system, messages)
         read = not messages or _await_reading(system, messages)
-        settle_decisions(system.store)
+        _together(system, settle_decisions)
     except Unavailable:
         return False
     return read
 
 
+def _together(system: System, step: Callable[[Store], None]) -> None:
+    """Callers who each ran it would read the same records, and then wait for each other in Postgres."""
+
+    def once(callers: Sequence[None]) -> Sequence[None]:
+        step(system.store)
+        return callers
+
+    system.settling.run(step, [None], once)
+
+
+def _enqueue(store: Store) -> None:
+    catch_up(store, ENQUEUE)
+
+
 def _await_reading(system: System, messages: Sequence[tuple[str, str]]) -> bool:
     """Waits for these alone, not for an import that is under way beside them."""
-    catch_up(system.store, ENQUEUE)
+    _together(system, _enqueue)
     began = time.monotonic()
     while True:
-        with system.database.connection() as connection:
+        with system.database.connection(routine=True) as connection:
             if not any_queued(connection, messages):
                 return True
         if (waited := time.monotonic() - began) >= system.settings.patience or _why_unread(system, messages):

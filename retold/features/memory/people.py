@@ -46,7 +46,7 @@ def profile(call: Call, entity: EntityName, *, as_of: AsOf | None = None, known_
 
     `as_of` shows what was true at that time, and `known_at` what the memory held then.
     """
-    with call.system.database.snapshot() as connection:
+    with call.system.database.snapshot(routine=True) as connection:
         view = View(connection, call)
         return view.profile(view.entity_id(entity), ProfileOptions(as_of, known_at, items=_ITEMS), entity)
 

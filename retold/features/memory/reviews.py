@@ -85,7 +85,7 @@ def list_reviews(
     call: Call, kind: ReviewKind | None = None, *, cursor: Cursor | None = None, limit: Limit = 50
 ) -> Page[Review]:
     """List the questions that wait for a person, with the competing quotes."""
-    with call.system.database.snapshot() as connection:
+    with call.system.database.snapshot(routine=True) as connection:
         rows = reviews.open_reviews(connection, call.space, kind, after(cursor, 4), limit + 1)
         found = [_described(connection, call.space, row) for row in rows]
     return page(

@@ -74,7 +74,7 @@ def recall(
 ) -> Recalled:
     """Find the messages, facts and items that bear on a question, best first."""
     filters = Filters(chats=list(chats) or None, since=since, until=until, as_of=as_of, metadata=metadata)
-    with call.system.database.snapshot() as connection:
+    with call.system.database.snapshot(routine=True) as connection:
         view = View(connection, call, user_id)
         if user_id and _is_a_stranger(view):
             return _NOTHING
@@ -125,7 +125,7 @@ def context(
     if (entity is None) == (user_id is None) or (user_id and all_chats):
         raise InvalidInput("give either user_id, or entity; all_chats goes only with entity")
     system, space = call.system, call.space
-    with system.database.snapshot() as connection:
+    with system.database.snapshot(routine=True) as connection:
         viewer = exactly(connection, space, entity) if entity and not all_chats else None
         view = View(connection, replace(call, viewer=viewer), user_id)
         entity_id = view.viewer or view.entity_id(entity or "")

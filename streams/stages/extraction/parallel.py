@@ -1,7 +1,9 @@
-"""The local extractor on several cores, for a backlog."""
+"""The local extractor on several cores, for a backlog or a heavy flow."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from retold.agents.extraction.item_book import earlier_claims
 from retold.agents.extraction.local import LocalExtractor
@@ -11,24 +13,29 @@ from retold.agents.memory import ItemMemory
 from retold.cores import Cores
 from retold.schemas.claims import Claim
 
+_LIGHT_FLOW = 10  # messages a second, for which no child is started
+
 
 class ParallelExtractor:
-    """A live chat's few messages are read here, where the lines before them have been read already."""
+    """A worker leaves the reading to its children once it has any: its commits and requests would wait behind it."""
 
     name, model, window_size = LocalExtractor.name, None, LocalExtractor.window_size
 
-    def __init__(self, cores: Cores) -> None:
-        self._cores, self._local, self._backlog = cores, LocalExtractor(), 0
+    def __init__(self, cores: Cores, *, for_worker: bool = False) -> None:
+        self._cores, self._local, self._for_worker = cores, LocalExtractor(), for_worker
+        self._busy_until = 0.0
         self.concurrency = cores.spare + 2  # one window waits, so that no process does
 
     def extract(self, window: Window, memory: ItemMemory, into: Extraction) -> None:
-        if len(window.messages) <= LOOKBACK:
-            return self._cores.run(self._local.extract, window, memory, into, here=True)
-        self._backlog += len(window.messages)
-        if self._backlog >= self.window_size:
-            self._backlog = 0
-            self._cores.start(_claims, replace(window, messages=window.messages[:LOOKBACK]), None)
-        into.claims.update(self._cores.run(_claims, window, _Fetched(earlier_claims(window, memory))))
+        cores, now = self._cores, time.monotonic()
+        self._busy_until = max(now, self._busy_until) + len(window.messages) / _LIGHT_FLOW
+        if self._busy_until - now >= self.window_size / _LIGHT_FLOW - 1:
+            self._busy_until = now
+            cores.start(_claims, replace(window, messages=window.messages[:LOOKBACK]), None)
+        if not cores.has_children:
+            return cores.run(self._local.extract, window, memory, into, here=True)
+        fetched = _Fetched(earlier_claims(window, memory))
+        into.claims.update(cores.run(_claims, window, fetched, here=False if self._for_worker else None))
         return None
 
 
@@ -40,6 +47,9 @@ class _Fetched:
         return self.entries
 
 
+_own = cache(LocalExtractor)  # a process keeps the lines that it has read
+
+
 def _claims(window: Window, memory: ItemMemory | None) -> dict[str, list[Claim]]:
-    LocalExtractor().extract(window, memory, found := Extraction())
+    _own().extract(window, memory, found := Extraction())
     return found.claims
