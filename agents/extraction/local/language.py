@@ -139,7 +139,7 @@ class Language(ABC):
             length, entries = self._longest_entry(tokens, at) if "OPENS_ENTRY" in tokens[at].tags else (1, {})
             joined.append(_joined(tokens[at : at + length], entries) if entries else tokens[at])
             at += length
-        return _without_titles(joined)
+        return _without_titles(_without_announced_title(joined))
 
     def _tagged(self, word: Word, initial: bool) -> Iterator[Token]:
         text, kind, start, end, quoted = word
@@ -219,6 +219,25 @@ class Language(ABC):
         return best
 
 
+def _hidden(run: Sequence[Token]) -> Token:
+    return Token("¶", run[0].start, run[-1].end, frozenset({ANY, "QUOTATION", "BREAK"}))
+
+
+def _without_announced_title(tokens: list[Token]) -> list[Token]:
+    """Hides the rest of the clause after "a song called", and after "watching" where capitals show a title."""
+    for at in range(1, len(tokens) - 1):
+        before, first, second = (token.tags for token in tokens[at - 1 : at + 2])
+        if "@first_person" not in first:
+            continue
+        titled = "@titled" in before and any("@artwork" in token.tags for token in tokens[max(0, at - 4) : at])
+        capital = {"CAP", "COMMON"} <= second if "i" in first else "TITLE" in first
+        if titled or (capital and before & {"@artwork", "@consumes"} and not tokens[at - 1].text.isupper()):
+            ends = (end for end in range(at, len(tokens)) if tokens[end].tags & {"BREAK", "@joint"})
+            end = next((end for end in ends if end > at and "TITLE" not in tokens[end].tags), len(tokens))
+            return [*tokens[:at], _hidden(tokens[at:end]), *tokens[end:]]
+    return tokens
+
+
 def _without_titles(tokens: list[Token]) -> list[Token]:
     """A farce called Henry's Wife Mabel says nothing of a marriage, so it is hidden as a quotation is."""
     if not any(not token.tags.isdisjoint(("CAP", "QUOTED")) for token in tokens):
@@ -227,7 +246,7 @@ def _without_titles(tokens: list[Token]) -> list[Token]:
     for capitalised, group in groupby(tokens, lambda token: not token.tags.isdisjoint(("TITLE", "POSS", "QUOTED"))):
         run = list(group)
         if capitalised and _is_title(run, tokens):
-            run = [Token("¶", run[0].start, run[-1].end, frozenset({ANY, "QUOTATION", "BREAK"}))]
+            run = [_hidden(run)]
         kept += run
     return kept
 
@@ -244,6 +263,8 @@ def _is_title(run: Sequence[Token], sentence: Sequence[Token]) -> bool:
     # "Tom's Mom" and "St Mary's Hospital" are no titles.
     kin = any({"@kin", "CAP"} <= t.tags and (len(run) > 4 or "@term_of_address" not in t.tags) for t in run[1:])
     inside = run[0] is not sentence[0] or any("@public" in token.tags for token in sentence)
+    if not inside and any(token.tags & {"is", "am"} for token in run):  # "My Name Is Earl was funny"
+        inside = "@finite" in sentence[len(run)].tags
     statement = not run[0].tags.isdisjoint(("my", "i")) and {"CAP", "COMMON"} <= run[1].tags
     return (kin and any("POSS" in token.tags for token in run)) or (inside and statement)
 
@@ -257,6 +278,8 @@ def _forms(text: str, tags: frozenset[str]) -> tuple[str, ...]:
 def _joined(parts: Sequence[Token], entries: Mapping[str, str]) -> Token:
     """One token for an entry of several words, with their grammatical tags. A rule spells it `real_estate`."""
     text = " ".join(part.text for part in parts)
+    if "@idiom" in entries:  # no rule may take it for a value
+        return Token(text, parts[0].start, parts[-1].end, frozenset({ANY, "WORD", "@idiom"}))
     tags = {ANY, "WORD", fold(text).replace(" ", "_"), *entries}
     tags |= {tag for part in parts for tag in part.tags if tag.isupper()}
     tags -= {"UNK", "VERB", "BREAK", "PAST", "THIRD", "TYPO"}

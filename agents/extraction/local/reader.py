@@ -35,6 +35,7 @@ from retold.schemas.claims import Reading
 MAX_STATEMENTS = 200
 _ANSWER_SENTENCES = 2
 _UNREAL = "a condition, a wish or a story governs it"
+_QUOTED = "someone else said or believes it"
 
 
 class Reader:
@@ -244,10 +245,12 @@ class Reader:
                 continue
             # "When I am a lawyer" looks ahead, and "when I was a lawyer" back.
             unreal = sentence.unreal(at) or (sentence.has(at - 1, "@temporal") and not clause.flags & {"past", "used"})
-            self._keep(clause, [] if unreal else list(clause.statements(subjects)), _UNREAL if unreal else None)
+            quoted = not unreal and Party.SPEAKER in subjects and sentence.quoted(at, clause.end)
+            dropped = _UNREAL if unreal else _QUOTED if quoted else None
+            self._keep(clause, [] if dropped else list(clause.statements(subjects)), dropped)
             self._subjects.note(sentence, subjects, clause.end)
             self._topics = {f"after_{c.name[1:]}" for c in clause.captures if c.name[0] == "%"}
-            if unreal:
+            if dropped:
                 self._subjects.note(sentence, [Party.NOBODY])
             return clause.end
         if sentence.chart.opens(at):

@@ -81,6 +81,12 @@ class Sentence:
             near = near and not token.tags & {"BREAK", "@contrast"}
         return any(found.end <= at for found in self.finds("reported"))
 
+    def quoted(self, at: int, end: int) -> bool:
+        """Whether the "I" of this clause stands in what another said or believes."""
+        stops = [place for place in range(at) if self.has(place, "BREAK", "@contrast")]
+        opened = any(max(stops, default=-1) < found.end <= at for found in self.finds("quoting"))
+        return opened or bool(self.find("attribution", self.clause_end(end)))
+
     def _lift(self, tokens: Sequence[Token]) -> None:
         chart, at, mark = self.chart, 0, self.grammar["mark"]
         while at < len(tokens):

@@ -18,6 +18,7 @@ from retold.schemas.claims import Gender
 _FORMS = load_tables(__name__, "forms")
 _BIG_CITY = 300_000
 _OCCUPATION = re.compile(r"[a-z]{2,}(olog(ist|er)|ographer|ician|iatrist|therapist|ometrist|onomist|odontist|monger)")
+_ABSTRACT = re.compile(r"[a-z]{3,}(ity|ities|ness|ism|ship|work|hood|ency|acy)")
 _NO_ACCENT = str.maketrans(dict(zip("łŁøØđĐıħĦð‘’–", "lLoOdDihHd''-", strict=True)) | {"ß": "ss", "æ": "ae", "ə": "a"})
 _STUTTER = re.compile(r"^(\w+(?:'\w+)?)-(?:\1-)*(?=\1(?:'\w+)?$)")  # "I-I'm", "my-my"
 
@@ -91,6 +92,8 @@ class English(Language):
             tags -= {"PAST"}  # "rent" is no past of "rend"
             tags = {*tags, "VERB", "COMMON", f"~{_FORMS['verbs'][word]}", _verb_form(word, _FORMS["verbs"][word])}
             tags.discard("UNK")
+        if "NOUN" in tags and _ABSTRACT.fullmatch(word):
+            tags.add("@abstract")
         if _OCCUPATION.fullmatch(word):
             tags = {*tags, "@job", "NOUN", "COMMON"} - {"UNK"}
         if word.endswith("ly") and "ADV" in tags and not tags & {"ADJ", "NOUN", "VERB"}:
