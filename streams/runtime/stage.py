@@ -27,6 +27,8 @@ class Stage:
     """Runs first in each commit, before the offsets are locked."""
     start: Callable[[Commit], Positions] = lambda commit: {}
     """Where a source begins, the first time that its topic is read."""
+    is_whole: Callable[[Commit, Partition], bool] = lambda commit, partition: False
+    """Asked where records were deleted: whether the partition has all its events again."""
 
     @property
     def input(self) -> AnyTopic | None:
@@ -45,7 +47,7 @@ def advance(store: Store, stage: Stage, slices: Sequence[Slice], *, holds_barrie
         with store.commit(holds_barrier=holds_barrier, routine=True) as commit:
             commit.stage = stage.name
             stage.begin(commit)
-            left = _apply(store, commit, stage.name, part, apply)
+            left = _apply(store, commit, stage, part, apply)
         unapplied.extend(left)
 
     def reject(one: Slice, error: Exception) -> None:
@@ -71,10 +73,14 @@ def _record_by_record(slices: Iterable[Slice]) -> Iterator[Slice]:
 
 
 def _apply(
-    store: Store, commit: Commit, stage: str, slices: Sequence[Slice], apply: Callable[[Commit, Sequence[Record]], None]
+    store: Store,
+    commit: Commit,
+    stage: Stage,
+    slices: Sequence[Slice],
+    apply: Callable[[Commit, Sequence[Record]], None],
 ) -> list[Slice]:
     """The offsets are read under lock, so an owner that has been replaced finds its records done."""
-    reached = move_offsets(commit.connection, stage, {part.partition: 0 for part in slices})
+    reached = move_offsets(commit.connection, stage.name, {part.partition: 0 for part in slices})
     topic = next((part.topic for part in reached if is_input(part.topic)), None)
     topic_id = store.log.input_id(commit.connection, topic) if topic else None
     records: list[Record] = []
@@ -91,10 +97,11 @@ def _apply(
             records.append(fetched.records[0])
         reached[fetched.partition] = max(position, fetched.next)
     for partition, ranges in skipped.items():
-        commit.emit_once(*(_gap(partition, lost, topic_id) for lost in store.log.dropped(partition, ranges)))
+        if (dropped := store.log.dropped(partition, ranges)) and not stage.is_whole(commit, partition):
+            commit.emit_once(*(_gap(partition, lost, topic_id) for lost in dropped))
     if records:
         apply(commit, records)
-    move_offsets(commit.connection, stage, reached)
+    move_offsets(commit.connection, stage.name, reached)
     return unapplied
 
 

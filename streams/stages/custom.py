@@ -22,7 +22,9 @@ from retold.projections.projection import Projection
 from retold.projections.queues import pauses
 from retold.schemas.errors import Conflict, NotFound, RetoldError, Unavailable
 from retold.schemas.topics import Topic
-from retold.streams.log.interface import Positions, Record
+from retold.streams.admin.losses import Inventory, unaccepted
+from retold.streams.log.heads import logged_heads
+from retold.streams.log.interface import Partition, Positions, Record, scan
 from retold.streams.log.offsets import offsets
 from retold.streams.runtime.stage import BATCH, Stage, backlog, catch_up, events_in, step
 from retold.streams.runtime.store import Commit, Store
@@ -122,7 +124,16 @@ class Runner:
                     custom.write_to(commit.connection, entry, _SECONDS_A_BATCH)
                     self._projection.apply(commit.connection, taken)
 
-        return Stage(custom.stage_of(entry), self._projection.topics, apply, begin=begin)
+        return Stage(custom.stage_of(entry), self._projection.topics, apply, begin=begin, is_whole=self._is_whole)
+
+    def _is_whole(self, commit: Commit, partition: Partition) -> bool:
+        """A restore appends what was lost, and leaves the old offsets empty."""
+        log, inventory, heads = self._store.log, Inventory(), logged_heads(commit.connection)
+        for records in scan(log, {}, {partition: log.ends(self._projection.topics)[partition]}):
+            for event in filter(None, map(inventory.read, records)):
+                inventory.add(event)
+        own = {stream: seq for stream, seq in heads.items() if log.partition_of(*stream) == partition}
+        return not unaccepted(commit.connection, inventory, own)
 
     def _switch(self, new: Entry, accept_loss: bool) -> bool:
         with self._store.commit() as commit:

@@ -9,6 +9,7 @@ from psycopg.conninfo import make_conninfo
 
 from tests.e2e.docs.pages import ROOT, blocks
 from tests.events import post
+from tests.streams.admin.test_losses import lose_messages
 from tests.streams.admin.traces import in_tables, verified
 from tests.streams.log.clients import publish_with_confluent, put, raw_records
 from tests.streams.runtime import workers
@@ -124,6 +125,25 @@ def test_a_rebuild_keeps_the_rows_of_events_that_the_log_has_lost(retold):
     assert (done.code, "has lost events" in done.err, len(retold.sql("TABLE texts"))) == (1, True, 2)
     retold.json("rebuild", "texts", "--accept-loss")
     assert retold.values("SELECT text FROM texts") == ["hi"]
+
+
+@pytest.mark.long_after(1)
+def test_a_backfill_reports_a_loss_only_if_no_export_has_put_it_back(on_either_log):
+    def gaps():
+        retold.ingest()
+        retold.ingest()  # the first one's letters reach the view
+        return retold.values("SELECT reason FROM dead_letters")
+
+    retold = on_either_log
+    retold.ingest(post(1, "Ann", "hello"))
+    retold.json("export", "whole.jsonl")
+    lose_messages(retold)
+    retold.json("restore", "whole.jsonl")
+    use(retold, "Texts")
+    assert (gaps(), retold.values("SELECT text FROM texts")) == ([], ["hello"])
+    lose_messages(retold)
+    use(retold, EXAMPLE)
+    assert ["were deleted" in reason for reason in gaps()] == [True]
 
 
 def test_an_analyst_reads_it_for_their_spaces_alone(retold, space):
