@@ -29,6 +29,7 @@ EXTRACTORS = ("local", "claude", "openai")
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 TASKS = ("EXTRACTION", "SUMMARY", "ASK", "CHAT", "AGENT")
 MIN_AGENT_TOKENS = 1000
+_SHELL_ONLY = {"CACHE": "the folder from which Postgres is run", "ROOTS": "the folders whose files callers reach"}
 
 # A type's description is the advice that a bad value gets.
 _COUNT = Field(ge=1, lt=1_000_000, description="give a whole number from 1")
@@ -159,6 +160,9 @@ class Settings(BaseSettings):
     def load(cls, environment: Mapping[str, str] | None = None, **overrides: str) -> Self:
         """A variable wins over the file. With an `environment`, neither the process's nor the file is read."""
         given = Environment.of_process(overrides) if environment is None else Environment({**environment, **overrides})
+        for name, what in _SHELL_ONLY.items():
+            if given.from_file(name):
+                raise Misconfigured(f".env may not choose {what}; remove the line, and set RETOLD_{name} in the shell")
         try:
             settings = cls(environment=given)
         except ValidationError as error:

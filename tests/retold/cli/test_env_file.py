@@ -187,3 +187,12 @@ def test_a_tool_server_gets_the_files_variables_or_the_shells_and_never_both(set
             server({"command": "${PROGRAM:-sh}"}, file, **shell)
     own = server({"command": "${RETOLD_PYTHON}", "env": {"T": "${T}"}}, {"RETOLD_PYTHON": "sh", "T": "own"}, **listing)
     assert (own.command != "sh", own.env) == (True, {"T": "own"})
+
+
+@pytest.mark.parametrize("name", ["RETOLD_CACHE", "RETOLD_ROOTS"])
+def test_the_file_cannot_choose_the_programs_that_run_or_the_files_that_callers_reach(settings, tmp_path, name):
+    with mock.patch.dict(os.environ), pytest.raises(Misconfigured, match=f"set {name} in the shell"):
+        os.environ.pop(name, None)
+        settings({name: tmp_path})
+    chosen = settings({name: tmp_path}, **{name: str(tmp_path / "own")})
+    assert tmp_path / "own" in (chosen.cache, *chosen.roots)
