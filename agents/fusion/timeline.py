@@ -47,6 +47,14 @@ class Span:
             self.start = Moment(self.start.local, Precision.OBSERVED)  # "tomorrow" had already begun in UTC
         self.end = end if end.at >= self.start.at else self.start
 
+    def close_as_told(self, end: Moment, said: datetime) -> None:
+        """What began in June and ended "in 2024" held through June, as far as that year and the telling allow."""
+        start = self.start
+        if start.at < start.end <= end.end and end.at <= start.at and start.precision is not end.precision:
+            day_said = Moment.of(str(Moment.observed(said))).at
+            end = end._replace(at=min(start.end, end.end - timedelta(days=1), day_said))
+        self.close(end)
+
 
 def fullness(assertion: Assertion) -> tuple[int, int]:
     return len(assertion.within) + (assertion.reading is Reading.FULLER), len(value_key(assertion.value))
@@ -187,7 +195,7 @@ class _Sweep:
                 self._supersede(span, assertion, at)
             self._open[assertion.key] = span
         if assertion.end:
-            span.close(assertion.end)
+            span.close_as_told(assertion.end, assertion.said)
         elif assertion.reading is Reading.ENDED:
             span.close(Moment.observed(assertion.said))
 
@@ -253,7 +261,7 @@ class _Sweep:
         for span in meant:
             if span.over_by(at) or _outranks(span, assertion):
                 continue
-            span.close(end)
+            span.close_as_told(end, assertion.said)
             span.assertions += [] if assertion.implied else [assertion]
             span.ended_elsewhere = assertion.implied
             self._ended.append(span)

@@ -71,9 +71,12 @@ def test_an_end_falls_within_the_fact_or_is_refused(memory):
     memory.json("review", "end", job, "--on", "2024")
     assert memory.values("value", "current_facts") == []
     [(row_id, is_forward, year)] = memory.values(
-        "fact_id, valid_from <= valid_until, extract(year FROM valid_until)", "fact_history"
+        "fact_id, valid_from < valid_until, extract(year FROM valid_until)", "fact_history"
     )
     assert (row_id, is_forward, year) == (job, True, 2024)
+    memory.ingest(fact(2, "Bob", "company", "Quill", "2025-07-01", valid_from="2024-12", valid_until="2024"))
+    assert memory.values("value", "facts_as_of('2024-06-15', now())") == ["Norvik"]
+    assert memory.values("value", "facts_as_of('2024-12-15', now())") == ["Quill"]
 
 
 def test_one_fact_is_replaced_in_place_and_a_reprocess_leaves_it_so(memory):
