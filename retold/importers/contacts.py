@@ -51,6 +51,11 @@ def home_city(addresses: Sequence[tuple[str, str]], *, firm: bool) -> str:
     return next(iter(homes + [city for label, city in labelled if firm or not label]), "")
 
 
+def is_fax(label: str) -> bool:
+    """And nothing that can be called."""
+    return bool(re.search(r"(?i)fax\b|факс", label)) and not re.search(r"(?i)voice|cell", label)
+
+
 def _labelled(row: Json, column: str) -> list[tuple[str, str]]:
     """Google has "Address 1 - Label" (once "Type") beside "Address 1 - City", and ":::" between a cell's values."""
     stem = re.sub(r"[\W_]", "", column.casefold()).removesuffix("city").removesuffix("value")
@@ -70,7 +75,10 @@ def contact_in(row: Json) -> Contact:
     values = []
     for column, predicate in predicates.items():
         splitter = r":::|[;,\n]" if predicate in _LISTS else ":::"
-        for value in map(tidy, re.split(splitter, row[column])):
+        text = row[column]
+        if predicate == "phone":
+            text = ":::".join(value for label, value in _labelled(row, column) if not is_fax(label))
+        for value in map(tidy, re.split(splitter, text)):
             if not _NOTHING.fullmatch(value) and not (predicate == "position" and _HONORIFIC.fullmatch(value)):
                 values.append((predicate, value))
     addresses = [pair for column in predicates if predicates[column] == "city" for pair in _labelled(row, column)]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from retold.agents.values import tidy
-from retold.importers.contacts import Contact, home_city, read_contacts
+from retold.importers.contacts import Contact, home_city, is_fax, read_contacts
 from retold.importers.reading import Reading
 from retold.importers.records import Record
 from retold.importers.sources import Source
@@ -106,7 +106,8 @@ def _contact(card: defaultdict[str, list[_Property]]) -> Contact:
     if given and family and (f"{given} " in name or name.startswith(f"{family}, ")):
         name = tidy(f"{given} {middle} {family}")  # FN may add "Dr." or "Jr.", or put the family name first
     values = [("company", company), ("position", first("TITLE") or first("ROLE"))]
-    values += [("phone", item.text.removeprefix("tel:").partition(";")[0]) for item in card["TEL"]]
+    phones = (item for item in card["TEL"] if not is_fax(label(item)))
+    values += [("phone", item.text.removeprefix("tel:").partition(";")[0]) for item in phones]
     values += [("email", item.text.removeprefix("mailto:")) for item in card["EMAIL"]]
     cities = [(label(item), (*item.parts(), "", "", "")[3]) for item in card["ADR"]]
     birthday = re.sub(

@@ -77,3 +77,11 @@ def test_what_a_spreadsheet_computed_is_no_phone_and_an_exchange_path_is_no_emai
     found = read("Name,Phone,Email\nAnn Lee,-654,/o=Quill/cn=ann\nBob Ray,#NAME?,\nCy Fu,*100#,\n")
     assert facts(found) == [("Cy Fu", "phone", "*100#")]
     assert ["computed" in problem for problem in found.problems] == [True, True]
+
+
+def test_a_fax_is_no_phone():
+    lines = ("TEL;TYPE=work,fax:1", "TEL;HOME;FAX:2", "a.TEL:3", "a.X-ABLabel:_$!<WorkFAX>!$_", "TEL;TYPE=voice,fax:4")
+    lines = [line.replace(":", ":+479123450") if line[-1].isdigit() else line for line in lines]
+    card = "\n".join(("BEGIN:VCARD", "FN:Ann Lee", *lines, "END:VCARD"))
+    table = "Name,Phone 1 - Label,Phone 1 - Value\nAnn Lee,Work Fax ::: Mobile,+4791234501 ::: +4791234504\n"
+    assert facts(read(card)) == facts(read(table, "contacts.csv")) == [("Ann Lee", "phone", "+4791234504")]
