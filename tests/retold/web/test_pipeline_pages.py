@@ -153,6 +153,10 @@ def test_a_failed_run_a_limit_on_cost_and_an_outage_say_so(browser, retold):
             page.keyboard.press("Enter")
             expect(visitor.dialog.get_by_role("alert")).to_contain_text("would cost more than “Most to spend” allows")
             expect(page.locator("tbody .badge")).to_have_text(["Live", "Nothing read"])
+            expect(page.get_by_role("link", name="Compare")).to_have_count(0)
+            with watched(browser, server.url) as other:
+                Visitor(other, server, "default").open(f"runs/{visitor.get('/runs')['items'][1]['run']}")
+                expect(other.get_by_text("This run has read nothing")).to_be_visible()
             page.get_by_label("Most to spend").fill("")
             page.keyboard.press("Enter")
             expect(visitor.dialog.get_by_role("alert")).to_contain_text("on the Status page")

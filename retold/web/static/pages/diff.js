@@ -65,6 +65,10 @@ export default async function diff({ id, signal }) {
     const text = `It could read none of its ${count(run.failed, "message")}, so there is nothing to compare or to promote.`;
     return [back, pageHeader(title), empty("This run has failed", text, reasons, removeButton(run))];
   }
+  if (run.messages === 0 && run.run !== "initial") {
+    const text = "There is nothing to compare or to promote. Remove it, and start another.";
+    return [back, pageHeader(title), empty("This run has read nothing", text, removeButton(run))];
+  }
   const parts = [...PARTS, UNCONFIRMED].filter(([key]) => found[key].length);
   return [
     back,

@@ -88,7 +88,8 @@ function row(summary) {
     !isLive &&
       h(
         "span.row.inline",
-        (!all_failed || run === "initial") && h("a.button.small", { href: href("runs", run) }, "Compare"),
+        ((messages > 0 && !all_failed) || run === "initial") &&
+          h("a.button.small", { href: href("runs", run) }, "Compare"),
         removeButton(summary, "quiet small"),
       ),
   ]);
