@@ -1,5 +1,6 @@
 """Looks for an erased entity in any value, and notes the places that may mean someone else."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -40,6 +41,16 @@ class Place(Frozen):
     text: str
 
 
+def _excerpt(text: str, start: int, end: int) -> str:
+    """In whole words, where the text has spaces."""
+    before, after = text[max(0, start - _AROUND - 1) : start], text[end : end + _AROUND + 1]
+    if len(before) > _AROUND:
+        before = "…" + re.sub(r"^\S*\s+", "", before)
+    if len(after) > _AROUND:
+        after = re.sub(r"\s+\S*\Z", "", after) + "…"
+    return before + text[start:end] + after
+
+
 def texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:
     """Each string and whole number in a value, with the key that it stands under."""
     if isinstance(value, str) or type(value) is int:
@@ -65,7 +76,7 @@ class Search:
         hits = self.target.hits(text, setting, key)
         for start, end, meaning in hits:
             if meaning is Meaning.DOUBTFUL and subject and subject not in self.doubtful:
-                self.doubtful[subject] = Place(**place, text=text[max(0, start - _AROUND) : end + _AROUND])
+                self.doubtful[subject] = Place(**place, text=_excerpt(text, start, end))
         return [(start, end) for start, end, meaning in hits if meaning is Meaning.SURE]
 
     def _spans(

@@ -153,6 +153,7 @@ def complete(
             failed, overwritten = progress.outcome(connection, space, erasure_ids)
         if failed:
             raise RetoldError(f"fusion failed on the erasure, so it is not complete; retry the dead letter {failed}")
+    sources = [mapper.source for mapper in store.sources().values()]
     return Receipt(
         **vars(extent),
         erasure_id=erasure_ids[-1] if erasure_ids else None,
@@ -164,7 +165,7 @@ def complete(
         inbox_dropped_by=inbox_by,
         bytes_dropped_by=bytes_by,
         postgres=_IN_A_HOME if store.database.embedded else _ELSEWHERE,
-        untouched_topics=tuple(sorted({topic for one in store.sources().values() if (topic := one.source.topic)})),
+        untouched_topics=tuple(sorted({one.topic for one in sources if one.topic and one.may_write_to(space)})),
     )
 
 
