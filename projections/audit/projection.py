@@ -108,6 +108,7 @@ class Audit(BuiltIn):
                     row |= {"result": data.outcome.result, "error": data.outcome.error, "returned_at": data.outcome.at}
                 yield tool_calls, row
             case DeadLetterRecorded():
-                yield dead_letters, row_of(event, dead_letter_id=event.id, **vars(data) | {"payload": data.text()})
+                letter = {name: vars(data)[name] for name in _LETTER} | {"payload": data.text()}
+                yield dead_letters, row_of(event, dead_letter_id=data.updates or event.id, **letter)
             case DeadLetterClosed():
                 yield dead_letters, {"space": space, "dead_letter_id": data.dead_letter_id, "closed_at": event.time}

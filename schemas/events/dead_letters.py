@@ -27,6 +27,7 @@ class DeadLetterRecorded(Payload):
     run: str | None = None
     context: str | None = Field(default=None, description="Of a source's record: its key, headers and time, as JSON")
     identities: tuple[str, ...] = Field(default=(), description="Hashes of its bytes, source, chat and sender")
+    updates: str | None = Field(default=None, description="The dead letter that a retry has given this new reason")
 
     def text(self) -> str:
         return as_text(b64decode(self.original)) if self.original else self.payload

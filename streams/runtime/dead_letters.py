@@ -19,7 +19,7 @@ MAX_PAYLOAD_BYTES = 600 * 1024
 """What is always kept whole: it fits in Base64, and is more than any event that intake could take on a retry."""
 
 _ROOM = MAX_STORED_BYTES - 160 * 1024  # the rest is for the reason, the location, the context and the identities
-_MAX_TEXT, _MAX_IDENTITIES = 4000, 2000
+MAX_TEXT, _MAX_IDENTITIES = 4000, 2000
 
 
 def dead_letter(
@@ -34,17 +34,17 @@ def dead_letter(
     run: str | None = None,
     context: str | None = None,
 ) -> Draft:
-    payload, reason = as_text(body), reason[:_MAX_TEXT]
+    payload, reason = as_text(body), reason[:MAX_TEXT]
     content, original = ids.digest(space, "payload", as_text(body[: 1024 * 1024])), None
     if len(body) > MAX_PAYLOAD_BYTES or payload.encode() != body or len(orjson.dumps(payload)) > _ROOM:
         if len(body) > MAX_PAYLOAD_BYTES:
             body = body[:MAX_PAYLOAD_BYTES]
             reason = f"{reason} (only its first {MAX_PAYLOAD_BYTES // 1024} KiB are kept here)"
-        payload, original = payload[:_MAX_TEXT], b64encode(body).decode()
+        payload, original = payload[:MAX_TEXT], b64encode(body).decode()
     letter = DeadLetterRecorded(
         stage=stage,
         reason=storable(reason),
-        location=storable(location[-_MAX_TEXT:]),
+        location=storable(location[-MAX_TEXT:]),
         payload=payload,
         original=original,
         zone=zone,

@@ -13,8 +13,9 @@ from retold.agents.inbound.cloud_events import attributes_in, structured
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.receipts.known import KnownEvents
 from retold.schemas import ids
+from retold.schemas.claims import RelationClaim
 from retold.schemas.errors import InvalidInput
-from retold.schemas.events.claims import SourceWithdrawn
+from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn
 from retold.schemas.events.dead_letters import as_text
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event
 from retold.schemas.events.messages import MessageDeleted, MessageEvent
@@ -158,6 +159,9 @@ class Intake:
         status = _enter(known, space, data)
         if status is Status.REJECTED and mapped and mapped.is_history:
             status = Status.DUPLICATE
+        if status is Status.REJECTED and _enter(known, space, _without_aliases(data)) is Status.DUPLICATE:
+            status = Status.DUPLICATE
+            candidate.warnings += ("a statement is stored without its aliases; send those under a new id",)
         if status is Status.REJECTED:
             candidate.problem = _contradiction(data)
         elif status is Status.ACCEPTED:
@@ -212,6 +216,19 @@ def _enter(known: KnownEvents, space: str, data: Payload) -> Status:
         return Status.DUPLICATE
     known.note(receipts)
     return Status.ACCEPTED
+
+
+def _without_aliases(data: Payload) -> Payload:
+    """A statement as 0.1.0 stored it."""
+    if not isinstance(data, ClaimsMade):
+        return data
+    bare: dict[str, Any] = {"aliases": ()}
+    if isinstance(claim := data.claims[0], RelationClaim):
+        members = (one.model_copy(update={"entity": one.entity.model_copy(update=bare)}) for one in claim.members)
+        claim = claim.model_copy(update={"members": tuple(members)})
+    else:
+        claim = claim.model_copy(update={"subject": claim.subject.model_copy(update=bare)})
+    return data.model_copy(update={"claims": (claim,)})
 
 
 def _contradiction(data: Payload) -> str:

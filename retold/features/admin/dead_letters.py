@@ -21,13 +21,14 @@ from retold.projections.queues.leases import ExtractionScope
 from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import NotFound
-from retold.schemas.events.dead_letters import DeadLetterClosed
+from retold.schemas.events.dead_letters import DeadLetterClosed, DeadLetterRecorded
 from retold.schemas.events.envelope import Draft, UnreadableEvent, decode
+from retold.schemas.storable import storable
 from retold.schemas.topics import SOURCE_STAGE, Topic
 from retold.streams.admin.erasure import erase
 from retold.streams.admin.overwriting import finish_erasures
 from retold.streams.log.interface import Partition, Record, scan
-from retold.streams.runtime.dead_letters import LOG_STAGE, location_of, original_bytes
+from retold.streams.runtime.dead_letters import LOG_STAGE, MAX_TEXT, location_of, original_bytes
 from retold.streams.runtime.isolation import is_data_error, reason_for
 from retold.streams.runtime.settle import CatchUp, settle_decisions
 from retold.streams.runtime.stage import catch_up, events_in
@@ -39,6 +40,8 @@ from retold.streams.stages.fusion import FUSION
 from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.streams.stages.projection import PROJECTION
 from retold.streams.stages.sources import arrivals_of
+
+_AT_FIRST = " (at first: "
 
 
 class DeadLetter(Frozen):
@@ -118,6 +121,8 @@ def retry_dead_letters(call: Call, wanted: Sequence[str]) -> Retried:
             if not is_data_error(error):
                 raise
             failed[letter.dead_letter_id] = reason_for(error, letter.stage)
+        if letter.dead_letter_id in failed:
+            _note_reason(store, letter, failed[letter.dead_letter_id])
     scope = ExtractionScope(extractor.name)
     CatchUp(store, scope, ChatReader(store, extractor, scope, system.budget()), system.settings.patience, report).run()
     finish_erasures(store)
@@ -138,6 +143,23 @@ def retry_dead_letters(call: Call, wanted: Sequence[str]) -> Retried:
         if letter.dead_letter_id not in failed and (successor := again.get(letter.identities[-1])):
             failed[successor.dead_letter_id] = successor.reason
     return Retried(retried=len(found) - len(failed), failed=failed)
+
+
+def _note_reason(store: Store, letter: StoredLetter, reason: str) -> None:
+    """The first one stays beside it: an importer may have known more than the kept bytes show."""
+    if letter.reason.startswith(reason[:MAX_TEXT]):
+        return
+    first = letter.reason.partition(_AT_FIRST)[2][:-1] or letter.reason
+    changes = {
+        "reason": first if first.startswith(reason) else f"{storable(reason[:MAX_TEXT])}{_AT_FIRST}{first})",
+        "payload": letter.payload[:MAX_TEXT] if letter.original else letter.payload,
+        "updates": letter.dead_letter_id,
+    }
+    with store.commit([letter.space]) as commit:
+        if open_dead_letters(commit.connection, letter.space, [letter.dead_letter_id]):  # not erased meanwhile
+            kept = {name: vars(letter)[name] for name in DeadLetterRecorded.model_fields}
+            event_id = ids.digest(letter.space, letter.dead_letter_id, letter.failed_at.isoformat(), reason)
+            commit.emit(Draft(letter.space, event_id, DeadLetterRecorded.model_validate(kept | changes)))
 
 
 def _hand_back(store: Store, commit: Commit, letter: StoredLetter) -> str | None:

@@ -164,3 +164,26 @@ def test_a_tools_result_may_come_before_its_call(retold):
     retold.ingest(call | {"type": "tool.called", "tool": "search", "arguments": {"q": "x"}})
     rows = retold.values("SELECT session, tool, arguments, result, error FROM tool_calls")
     assert rows == [("s", "search", {"q": "x"}, {"hits": [1]}, None), ("t", None, None, None, "no")]
+
+
+def test_a_dead_letter_that_fails_for_another_reason_gives_that_too(retold):
+    retold.run("ingest", retold.write([fact(1, "Ann", "car", "Saab")]))
+    [(letter, first)] = retold.values("SELECT dead_letter_id, reason FROM dead_letters")
+    retold.ingest(fact(1, "Ann", "city", "Oslo"))
+    (retold.folder / "own.toml").write_text('[predicates.car]\nrule = "many"\n')
+    retold.json("ontology", "set", "own.toml")
+    for _ in range(2):
+        assert retold.run("dead-letters", "retry").code == 1
+        reason = f"this id is already known with other content; send it under a new id (at first: {first})"
+        assert retold.values("SELECT dead_letter_id, reason FROM dead_letters") == [(letter, reason)]
+    retold.json("rebuild")
+    assert retold.values("SELECT dead_letter_id, reason FROM dead_letters") == [(letter, reason)]
+
+
+def test_a_statement_whose_aliases_were_not_stored_is_a_duplicate(retold):
+    """As 0.1.0 stored it, which ignored aliases."""
+    stated = fact(1, "Ann", "city", "Oslo")
+    retold.ingest(stated)
+    again = stated | {"entity": stated["entity"] | {"aliases": ["Annie"]}}
+    done = retold.run("ingest", retold.write([again, again | {"value": "Riga"}]), "--json").json
+    assert (done["duplicates"], done["rejected"], "new id" in done["warnings"][0]) == (1, 1, True)
