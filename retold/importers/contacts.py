@@ -77,7 +77,8 @@ def contact_in(row: Json) -> Contact:
         splitter = r":::|[;,\n]" if predicate in _LISTS else ":::"
         text = row[column]
         if predicate == "phone":
-            text = ":::".join(value for label, value in _labelled(row, column) if not is_fax(label))
+            labelled = _labelled(row | {column: text.replace("\n", ";")}, column)
+            text = ":::".join(value for label, value in labelled if not is_fax(label))
         for value in map(tidy, re.split(splitter, text)):
             if not _NOTHING.fullmatch(value) and not (predicate == "position" and _HONORIFIC.fullmatch(value)):
                 values.append((predicate, value))

@@ -396,7 +396,7 @@ def test_the_receipt_counts_the_time_for_which_a_broker_keeps_a_purged_inboxs_fi
 
 
 def test_a_doubtful_place_is_shown_in_whole_words(retold):
-    text = "Notwithstanding everything aforementioned yesterday, Zorblat telephoned unexpectedly concerning responsibilities"
+    text = "Notwithstanding everything aforementioned yesterday, Zorblat telephoned unexpectedly concerning repairs"
     retold.ingest(post(1, "Zorblat Fox", "hi"), post(2, "Zorblat Hen", "hi"), post(3, "Ann", text))
     [place] = retold.json("erase", "--entity", "Zorblat Fox", "--dry-run")["doubtful"]
     assert place["text"] == "…everything aforementioned yesterday, Zorblat telephoned unexpectedly concerning…"
