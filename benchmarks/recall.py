@@ -1,15 +1,16 @@
 """Times recall and context in a warm process, the query's embedding included."""
 
 import random
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 
 import numpy as np
 
 from benchmarks import Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.scratch import scratch
+from benchmarks.rig.timing import percentile
 from retold.features.memory import search
 from retold.features.memory.ingest import IngestOptions, ingest
 from retold.features.operation import Call
@@ -49,23 +50,24 @@ def measure(run: Run) -> Iterator[Figure]:
             return search.context(Call(system, str(_CHANCE.randrange(spaces))), NAMES[0], query)
 
         for what, call in (("Context", lambda: context(None)), ("Context with a query", lambda: context(_query()))):
-            yield Figure(f"{what} among {spaces:,} spaces, p99", _percentile(call, times, 99), "ms", at_most=50)
+            yield Figure(f"{what} among {spaces:,} spaces, p99", percentile(call, times, 99), "ms", at_most=50)
 
 
 def _recall(messages: int, limit: float, times: int) -> Iterator[Figure]:
+    later = count(messages)
     with _filled(1, messages) as system:
 
         def warm() -> object:
             return search.recall(Call(system, "0"), _query())
 
-        def changed() -> object:
-            quantized = vars(system).pop("search_cache").quantized  # a change drops only the metadata
-            system.search_cache.quantized = quantized
-            return warm()
+        def change() -> None:
+            message = next(_said(1, 1)) | {"id": next(later)}
+            ingest(system, talk.arrivals([message]), IngestOptions(wait=False))
+            _index(system)
 
         what = f"Recall in {messages:,} messages"
-        yield Figure(f"{what}, p95", _percentile(warm, times, 95), "ms", at_most=limit)
-        yield Figure(f"{what}, just after a change, p95", _percentile(changed, times // 3, 95), "ms")
+        yield Figure(f"{what}, p95", percentile(warm, times, 95), "ms", at_most=limit)
+        yield Figure(f"{what}, just after a change, p95", percentile(warm, times // 3, 95, change), "ms")
 
 
 def _query() -> str:
@@ -80,14 +82,18 @@ def _filled(spaces: int, messages: int) -> Iterator[System]:
         with System(system.settings.model_copy(update={"embeddings": None})) as keywords_only:
             ingest(keywords_only, talk.arrivals(_stated(spaces)), IngestOptions())
             ingest(keywords_only, talk.arrivals(_said(spaces, messages)), IngestOptions(wait=False))
-        catch_up(system.store, ENQUEUE)
-        catch_up(system.store, PROJECTION)
-        Embedding(system.store, system.settings.embeddings or "", RandomVectors).finish()
+        _index(system)
         retold.execute("VACUUM ANALYZE")  # as autovacuum would within a minute or so
         retold.expect_facts(spaces * len(_FACTS))
-        if not (system.embedder() and search.recall(Call(system, str(spaces - 1)), _query()).messages):
+        if not (system.embedder() and search.recall(Call(system, str(spaces - 1)), ", ".join(NAMES)).messages):
             raise RuntimeError("the embedding model is not at hand, or the last space was not indexed")
         yield system
+
+
+def _index(system: System) -> None:
+    catch_up(system.store, ENQUEUE)
+    catch_up(system.store, PROJECTION)
+    Embedding(system.store, system.settings.embeddings or "", RandomVectors).finish()
 
 
 def _stated(spaces: int) -> Iterator[talk.Message]:
@@ -102,12 +108,3 @@ def _said(spaces: int, messages: int) -> Iterator[talk.Message]:
         for n in range(messages):
             where = {"space": str(space), "chat": f"chat {n // 500 % 10}", "id": n, "sent_at": talk.sent_at(n)}
             yield where | {"sender": _CHANCE.choice(NAMES), "text": talk.words(_CHANCE, _CHANCE.randint(3, 20))}
-
-
-def _percentile(call: Callable[[], object], times: int, percent: int) -> float:
-    taken = []
-    for _ in range(20 + times):
-        began = time.perf_counter()
-        call()
-        taken.append(1000 * (time.perf_counter() - began))
-    return float(np.percentile(taken[20:], percent))

@@ -1,17 +1,15 @@
 """Times the commands of work memory, and the search among many memories, in a warm process."""
 
 import random
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
-
-import numpy as np
 
 from benchmarks import Figure, Run
 from benchmarks.recall import RandomVectors
 from benchmarks.rig import talk
 from benchmarks.rig.scratch import Scratch, scratch
+from benchmarks.rig.timing import percentile
 from retold.agents.work import memories
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.features.operation import Call
@@ -20,7 +18,7 @@ from retold.streams.runtime.commands import execute
 from retold.streams.stages.embedding import Embedding
 
 _CHANCE = random.Random(1)
-_WARM_UP, _A_COMMIT = 20, 1000
+_A_COMMIT = 1000
 
 
 def measure(run: Run) -> Iterator[Figure]:
@@ -34,14 +32,14 @@ def measure(run: Run) -> Iterator[Figure]:
             if not found.items or found.mode != "hybrid":
                 raise RuntimeError("the search found nothing, or the embedding model is not at hand")
 
-        yield Figure(f"Hybrid search {among}, p95", _p95(search, times), "ms", at_most=80)
+        yield Figure(f"Hybrid search {among}, p95", percentile(search, times, 95), "ms", at_most=80)
         stored = partial(work.store_memory, call)
-        after = _p95(search, times // 3, before=lambda: stored(_words(15)))
+        after = percentile(search, times // 3, 95, before=lambda: stored(_words(15)))
         yield Figure(f"Hybrid search {among}, just after storing one, p95", after, "ms")
         workflow_id = work.create_workflow(call, _words(5)).id
         for name, command in _commands(call, workflow_id).items():
-            yield Figure(f"{name} {among}, p95", _p95(command, times), "ms", at_most=20)
-        package = _p95(lambda: work.get_context_package(call, workflow_id, step=_words(6)), times // 3)
+            yield Figure(f"{name} {among}, p95", percentile(command, times, 95), "ms", at_most=20)
+        package = percentile(lambda: work.get_context_package(call, workflow_id, step=_words(6)), times // 3, 95)
         yield Figure(f"Context package {among}, p95", package, "ms")
 
 
@@ -83,13 +81,3 @@ def _filled(retold: Scratch, size: int) -> Call:
     Embedding(system.store, system.settings.embeddings or "", RandomVectors).finish()
     retold.execute("VACUUM ANALYZE")  # as autovacuum would within a minute or so
     return Call(system, "default")
-
-
-def _p95(call: Callable[[], object], times: int, before: Callable[[], object] = lambda: None) -> float:
-    taken = []
-    for _ in range(_WARM_UP + times):
-        before()
-        began = time.perf_counter()
-        call()
-        taken.append(1000 * (time.perf_counter() - began))
-    return float(np.percentile(taken[_WARM_UP:], 95))

@@ -76,9 +76,3 @@ def metadata_of(document: Document, n: int, length: int) -> tuple[int, ...]:
         traits += Trait.NAMES_A_PLACE.value
     hashes = _recurring_hash(document.chat), _recurring_hash(document.owner), short_hash(document.text)
     return n, microseconds(document.time), document.seq, *hashes, length, traits
-
-
-def in_conversation_order(metadata: Metadata) -> Metadata:
-    """By chat, second and `seq`. Stable sorts are quick on texts that are in order for long runs, as these are."""
-    order = np.argsort(metadata["time"] // 10**6 << 24 | metadata["seq"] & 0xFFFFFF, kind="stable")
-    return metadata.take(order[np.argsort(metadata["chat"].take(order), kind="stable")])

@@ -1,16 +1,17 @@
 """Scores every text of a space against a query: by keywords, by meaning, and by its place in the conversation."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from retold.agents.recall.metadata import Metadata, Postings, Trait
+from retold.agents.recall.metadata import Postings, Trait
 from retold.agents.recall.query import Period, Query
+from retold.agents.recall.texts import Mask, Numbers, Positions, Texts
 
 Scores = NDArray[np.float32]
-Mask = NDArray[np.bool_]
 
 K1, B = 1.2, 0.5
 SESSION_GAP = 6 * 3600 * 10**6
@@ -25,44 +26,54 @@ IN_PERIOD, SOON_AFTER, EXACT_DAY = 3.0, 0.8, 1.5
 LENGTH, ASKS, TELLS_WHEN, NAMES_A_PLACE, FIRST_PERSON = 0.75, -0.5, 1.8, 1.1, 0.8
 ITS_ITEM = 0.4
 _LONG = 30  # terms, beyond which length says no more
+_SAMPLED = 31
+_TRAITS = 1 << len(Trait)
+REACH = 2
+"""How far from a message the others are whose words count for it."""
 
 
 class Ranking:
-    """Positions follow `metadata`, which is in the order of the conversation. Statistics are of these texts alone."""
+    """Positions follow `texts`, which are in the order of the conversation. Statistics are of these texts alone."""
 
-    def __init__(self, metadata: Metadata, postings: Sequence[Postings], keyword_share: float) -> None:
-        self.metadata = metadata
+    def __init__(self, texts: Texts, postings: Sequence[Postings], keyword_share: float) -> None:
+        self.texts = texts
         self._keywords, self._meaning = min(1, 2 * keyword_share), min(1, 2 - 2 * keyword_share)
-        self._numbers = np.full(int(metadata["n"].max()) + 1, -1, dtype=np.int32)
-        self._numbers[metadata["n"]] = np.arange(len(metadata))
-        self._length = metadata["length"].astype(np.float32)
-        norm = K1 * (1 - B + B * self._length / max(float(self._length.mean()), 1))
-        self._terms = [self._bm25(of_term, norm.astype(np.float32)) for of_term in postings]
-
-        self.own = self._spread(reach=(0,))
+        usual_length = max(float(texts["length"].mean(dtype=np.float32)), 1)
+        self._terms = [self._bm25(of_term, usual_length) for of_term in postings]
+        self.own: Scores = np.zeros(len(texts), np.float32)
+        for at, score in self._terms:
+            np.add.at(self.own, at, score)
         self._top = float(self.own.max()) or 1.0
-        self.similarity: Scores = np.zeros(len(metadata), np.float32)  # in standard deviations; 0 where unknown
+        self.has_keywords = any(len(at) for at, _ in self._terms)
+        self.similarity: Scores = np.zeros(len(texts), np.float32)  # in standard deviations; 0 where unknown
 
-    def positions(self, numbers: NDArray[np.uint32]) -> NDArray[np.int32]:
-        """Of those that are among the ranked texts."""
-        found = self._numbers[numbers[numbers < len(self._numbers)]]
-        return found[found >= 0]
+    def _bm25(self, postings: Postings, usual_length: float) -> tuple[Positions, Scores]:
+        places, count = self.texts.places.take(postings["n"], mode="clip"), postings["count"].astype(np.float32)
+        if not (kept := places >= 0).all():
+            places, count = places[kept], count[kept]
+        at = places.astype(np.intp)
+        norm = K1 * (1 - B + B * self.texts["length"].take(at).astype(np.float32) / usual_length)
+        idf = np.float32(np.log(1 + (len(self.texts) - len(at) + 0.5) / (len(at) + 0.5)))
+        return at, np.asarray(idf * count * (K1 + 1) / (count + norm), np.float32)
 
-    def _bm25(self, postings: Postings, norm: Scores) -> tuple[NDArray[np.int32], Scores]:
-        postings = postings[postings["n"] < len(self._numbers)]
-        postings = postings[self._numbers[postings["n"]] >= 0]
-        at, count = self._numbers[postings["n"]], postings["count"].astype(np.float32)
-        idf = np.float32(np.log(1 + (len(self.metadata) - len(at) + 0.5) / (len(at) + 0.5)))
-        return at, (idf * count * (K1 + 1) / (count + norm[at])).astype(np.float32)
+    def narrowed(self, kept: Mask) -> "Ranking":
+        """Of some of the texts, with the statistics of all. Each keeps its scores if its neighbours are kept too."""
+        narrow, positions = copy(self), np.flatnonzero(kept)
+        narrow.texts = self.texts.only(positions)
+        narrow.own, narrow.similarity, narrow._terms = self.own[positions], self.similarity[positions], []
+        for at, score in self._terms:
+            inside = np.flatnonzero(kept.take(at))
+            narrow._terms.append((np.searchsorted(positions, at[inside]), score[inside]))
+        return narrow
 
     @cached_property
     def _session(self) -> NDArray[np.int32]:
-        breaks = (np.diff(self.metadata["time"]) > SESSION_GAP) | (np.diff(self.metadata["chat"]) != 0)
+        breaks = (np.diff(self.texts["time"]) > SESSION_GAP) | (np.diff(self.texts["chat"]) != 0)
         return np.concatenate([[False], breaks]).cumsum(dtype=np.int32)
 
     def _spread(self, reach: Sequence[int]) -> Scores:
         """BM25 in which a text also has the terms of those so many places before it."""
-        total = np.zeros(len(self.metadata), np.float32)
+        total = np.zeros(len(self.texts), np.float32)
         for at, score in self._terms:
             best = np.zeros_like(total)
             for step in reach:
@@ -77,13 +88,10 @@ class Ranking:
         return np.asarray(np.roll(values, step) * (np.roll(self._session, step) == self._session))
 
     def _has(self, trait: Trait) -> Mask:
-        return np.asarray(self.metadata["traits"] & trait.value, bool)
+        return np.asarray(self.texts["traits"] & trait.value, bool)
 
     def owned_by(self, owners: Collection[int]) -> Mask:
-        owned = np.zeros(len(self.metadata), bool)
-        for owner in owners:
-            owned |= self.metadata["owner"] == owner
-        return owned
+        return self.texts.having("owner", list(owners))
 
     def match(self) -> Scores:
         """How well each text itself fits."""
@@ -91,12 +99,32 @@ class Ranking:
 
     @cached_property
     def by_keywords(self) -> Scores:
-        counts = np.zeros(len(self.metadata), np.int16)
+        counts = np.zeros(len(self.texts), np.int16)
         for at, _ in self._terms:
             counts[at] += 1
         spread = WITH_PREVIOUS * self._spread((0, 1)) + WITH_NEIGHBOURS * self._spread((0, 1, 2, -1, -2))
         complete = ALL_KEYWORDS * (counts == max(1, len(self._terms))).astype(np.float32)
         return np.asarray(self._keywords * ((KEYWORDS * self.own + spread) / self._top + complete))
+
+    def roughly_by_keywords(self) -> Scores:
+        """As `by_keywords`, but in a byte for each text and term, and across the ends of sessions."""
+        size, unit = len(self.texts), self._top / 250
+        counts = np.zeros(size, np.uint8)
+        with_previous, with_neighbours = np.zeros(size, np.uint16), np.zeros(size, np.uint16)
+        for at, score in self._terms:
+            padded = np.zeros(size + 2 * REACH, np.uint8)
+            own = padded[REACH:-REACH]
+            own[at] = (score / unit + 1).astype(np.uint8)
+            counts += own > 0
+            pairs = np.maximum(padded[:-1], padded[1:])
+            with_previous += pairs[1:-2]
+            with_neighbours += np.maximum(np.maximum(pairs[:-3], pairs[3:]), own)
+        scale = self._keywords / self._top
+        scores = self.own * np.float32(KEYWORDS * scale)
+        scores += with_previous * np.float32(WITH_PREVIOUS * unit * scale)
+        scores += with_neighbours * np.float32(WITH_NEIGHBOURS * unit * scale)
+        scores[counts == max(1, len(self._terms))] += ALL_KEYWORDS * self._keywords
+        return scores
 
     def in_conversation(self) -> Scores:
         """A message inherits from a question just before it, from its neighbours, and from its session."""
@@ -107,55 +135,60 @@ class Ranking:
         session = SAME_SESSION * np.maximum.reduceat(good, starts)[self._session]
         return np.asarray(self.by_keywords + self._meaning * MEANING * self.similarity + inherited + session)
 
-    def by_circumstance(self, query: Query, speakers: Sequence[Collection[int]], naming: Postings) -> Scores:
-        """`speakers` are the senders whom the query names, in its order; `naming` the texts with their names."""
-        scores = np.zeros(len(self.metadata), np.float32)
+    def by_circumstance(self, query: Query, speakers: Sequence[Collection[int]], spoken_of: Numbers) -> Scores:
+        """`speakers` are the senders whom the query names, in its order; `spoken_of` the texts that speak of them."""
+        scores = np.zeros(len(self.texts), np.float32)
         if len(speakers) == 1:
-            theirs = self.owned_by(speakers[0])
-            scores[self._in_groups(self.positions(naming["n"]))] = SPOKEN_OF
-            scores[theirs] = SPEAKER
+            scores[self.texts.positions(spoken_of)] = SPOKEN_OF
+            scores[self.owned_by(speakers[0])] = SPEAKER
         elif speakers:
             lead = 0 if query.asks("of_both") else FIRST_SPEAKER
-            scores += (SPEAKER - lead) * self.owned_by([owner for one in speakers for owner in one])
-            scores += lead * self.owned_by(speakers[0])
+            scores[self.owned_by([owner for one in speakers for owner in one])] = SPEAKER - lead
+            scores[self.owned_by(speakers[0])] = SPEAKER
         if query.period:
             scores += self._by_period(query.period)
         return scores
 
-    def _in_groups(self, at: NDArray[np.int32]) -> NDArray[np.int32]:
-        """Between two people a name is only a way to address the other. Among more, it may speak of them."""
-        around = np.clip(at[:, None] + np.arange(-6, 7), 0, len(self.metadata) - 1)
-        same_chat = self.metadata["chat"][around] == self.metadata["chat"][at, None]
-        owners = np.sort(np.where(same_chat, self.metadata["owner"][around], self.metadata["owner"][at, None]), axis=1)
-        voices = 1 + np.count_nonzero(np.diff(owners, axis=1), axis=1)
-        return np.asarray(at[voices != 2])
-
     def _by_period(self, period: Period) -> Scores:
-        days = self.metadata["time"] // _DAY
+        days = self.texts["time"] // _DAY
         first, last = int(days.min()), int(days.max())
-        after = period.days_since(np.arange(first, last + 1))[days - first]
+        after = period.days_since(np.arange(first, last + 1))
         fading = np.exp(-after / 7).astype(np.float32)  # things are told in the days after they happen
-        scores: Scores = np.where(after == 0, IN_PERIOD, SOON_AFTER * fading) + EXACT_DAY * bool(period.day) * fading
-        return scores
+        scores = np.where(after == 0, IN_PERIOD, SOON_AFTER * fading) + EXACT_DAY * bool(period.day) * fading
+        return np.asarray(scores.astype(np.float32).take(days - first))
 
     def by_substance(self, query: Query) -> Scores:
         """Statements about oneself go before chatter. It counts for less when the query is just a word or two."""
-        scores: Scores = LENGTH * np.log1p(np.minimum(self._length, _LONG)) + ASKS * self._has(Trait.ENDS_IN_QUESTION)
-        scores += FIRST_PERSON * self._has(Trait.FIRST_PERSON)
+        length, traits = np.divmod(np.arange((_LONG + 1) * _TRAITS), _TRAITS)  # each kind of text is scored once
+        has = {trait: traits & trait.value > 0 for trait in Trait}
+        scores = LENGTH * np.log1p(length) + ASKS * has[Trait.ENDS_IN_QUESTION] + FIRST_PERSON * has[Trait.FIRST_PERSON]
         scores *= 1 if len(query.text.split()) > 3 else 0.3
-        scores += NAMES_A_PLACE * query.asks("where") * self._has(Trait.NAMES_A_PLACE)
-        return scores + TELLS_WHEN * query.asks("when") * self._has(Trait.TELLS_WHEN)
+        scores += NAMES_A_PLACE * query.asks("where") * has[Trait.NAMES_A_PLACE]
+        scores += TELLS_WHEN * query.asks("when") * has[Trait.TELLS_WHEN]
+        kinds = np.minimum(self.texts["length"], _LONG) * _TRAITS + self.texts["traits"]
+        return np.asarray(scores.astype(np.float32).take(kinds))
 
     def by_items(self, similarities: Mapping[int, float]) -> Scores:
         """For a text's number, how like the query its best item is. One sentence says more than a long message does."""
-        scores = np.zeros(len(self.metadata), np.float32)
-        for n, similarity in similarities.items():
-            scores[self.positions(np.array([n], np.uint32))] = self._meaning * ITS_ITEM * max(similarity, 0)
+        scores = np.zeros(len(self.texts), np.float32)
+        at = self.texts.positions(list(similarities))
+        scores[at] = [self._meaning * ITS_ITEM * max(similarities[n], 0) for n in self.texts.numbers[at].tolist()]
         return scores
 
 
-def best(scores: Scores, among: Mask, count: int) -> NDArray[np.intp]:
+def in_groups(texts: Texts, at: Positions) -> Positions:
+    """Between two people a name is only a way to address the other. Among more, it may speak of them."""
+    around, own = texts.numbers.take(at[:, None] + np.arange(-6, 7), mode="clip"), texts.numbers[at, None]
+    chat, owner = texts.by_number["chat"], texts.by_number["owner"]
+    owners = np.sort(np.where(chat[around] == chat[own], owner[around], owner[own]), axis=1)
+    voices = 1 + np.count_nonzero(np.diff(owners, axis=1), axis=1)
+    return np.asarray(at[voices != 2])
+
+
+def best(scores: Scores | NDArray[np.uint16], among: Mask, count: int) -> Positions:
     """The positions of the highest scores, highest first. Of equals, the later."""
+    if len(sample := scores[::_SAMPLED][among[::_SAMPLED]]) > count:  # the best are no worse than a sample's best
+        among = among & (scores >= np.partition(sample, -count)[-count])
     at = np.flatnonzero(among)
     if len(at) > count:
         at = at[scores[at] >= np.partition(scores[at], -count)[-count]]

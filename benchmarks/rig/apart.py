@@ -13,6 +13,7 @@ def forget_settings() -> None:
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC_", "OPENAI_", "RETOLD_")) and name != "RETOLD_CACHE":
             del os.environ[name]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed Retold has its bytecode
 
 
 def figures_of(name: str, run: Run) -> list[Figure]:

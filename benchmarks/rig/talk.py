@@ -16,7 +16,7 @@ _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "
 _WORDS = [first + second + "n" for first in _SYLLABLES for second in _SYLLABLES]
 _ZIPF = list(accumulate(1 / (rank + 10) for rank in range(len(_WORDS))))
 _FIRST_NAMES = ("Anna", "Peter", "Maria", "John", "Laura", "David", "Emma", "Thomas", "Julia", "Robert", "Helen")
-_SITTING = 22
+SITTING = 22
 
 
 def words(chance: random.Random, count: int) -> str:
@@ -30,7 +30,7 @@ def name(n: int) -> str:
 
 
 def sent_at(n: int) -> datetime:
-    return datetime(2015, 1, 1, tzinfo=UTC) + timedelta(hours=8 * (n // _SITTING), minutes=n % _SITTING)
+    return datetime(2015, 1, 1, tzinfo=UTC) + timedelta(hours=8 * (n // SITTING), minutes=n % SITTING)
 
 
 def chat(

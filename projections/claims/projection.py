@@ -73,6 +73,7 @@ claims = table(
 )
 index(claims, "source")
 index(claims, "chat seq", "run IS NOT NULL")
+index(claims, "chat", "run IS NULL")
 index(claims, "sighting", "sighting IS NOT NULL")
 index(claims, "item_group")
 index(claims, "holder predicate seq")
@@ -104,7 +105,7 @@ def _left(row: Values, cut: Cut) -> Values:
 
 
 class Claims(BuiltIn):
-    name, version, inline = "claims", 3, True
+    name, version, inline = "claims", 4, True
     tables = (readings, windows, claims, runs, run_names, deleted_runs, promotions, ontologies)
     events = (ClaimsEvent,)
     view_names = ("runs",)

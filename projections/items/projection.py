@@ -27,12 +27,13 @@ states = table("item_states", "item_id number", NEWEST, erased=_ERASED, compared
 index(states, "item_group")
 index(states, "entity_id predicate last_said_at")
 index(states, "entity_id date", "is_open AND valid_until IS NULL")
+index(states, "status date", "valid_until IS NULL AND NOT retracted")
 versions = table("item_versions", "item_id number version", erased=_ERASED, compared=True, known_from=TIME, **_COLUMNS)
 index(versions, "entity_id")
 
 
 class Items(BuiltIn):
-    name, version, inline = "items", 1, True
+    name, version, inline = "items", 2, True
     tables = (states, versions)
     events = (DecisionMade,)
     view_names = ("item_history", "items", "item_versions", "item_evidence")

@@ -51,6 +51,7 @@ index(messages, "sent_at source", "cleared IS DISTINCT FROM 'expired'")
 index(messages, "chat sent_at seq")
 index(messages, "sender_id sent_at")
 index(messages, "sender_id chat")
+index(messages, "edited_at", "edited_at IS NOT NULL")
 index(messages, "reply_to chat", "reply_to IS NOT NULL")
 
 chat_senders = table(
@@ -82,7 +83,7 @@ def _left(row: Values, cut: Cut) -> Values:
 
 
 class Messages(BuiltIn):
-    name, version, inline = "messages", 3, True
+    name, version, inline = "messages", 4, True
     tables = (messages, chat_senders)
     events = (MessageEvent,)
     view_names = ("messages", "chats")

@@ -35,8 +35,9 @@ _WITHIN = f"""p.live AND (%(chats)s::text[] IS NULL OR c.chat = ANY (%(chats)s))
     AND (%(metadata)s::jsonb IS NULL
          OR (SELECT metadata @> %(metadata)s::jsonb FROM messages WHERE space = c.space AND source = c.source))"""
 
+# Each half of the condition on `run` lets Postgres find a chat's claims in one partial index.
 SAID_WITHIN = f"""SELECT p.target_id FROM placements p JOIN claims c USING (space, claim_id)
-                  WHERE space = %(space)s AND {_WITHIN}"""
+                  WHERE space = %(space)s AND (c.run IS NULL OR c.run IS NOT NULL) AND {_WITHIN}"""
 
 
 def parameters(space: str, filters: Filters) -> dict[str, object]:

@@ -20,7 +20,7 @@ from retold.projections.search.corpora import Corpus, Key, documents, indexable
 
 METADATA_TERM = ""
 _PAGE = 5000
-_TEXTS_A_BLOCK, _POSTINGS_A_BLOCK = 256, 8192
+TEXTS_A_BLOCK, _POSTINGS_A_BLOCK = 256, 8192
 _pack_posting = Struct("<IB").pack
 
 Block = tuple[str, str, int]  # space, term, number
@@ -28,7 +28,7 @@ Block = tuple[str, str, int]  # space, term, number
 
 def _block(term: str, n: int) -> int:
     """Rows stay small, since each new text rewrites the last one of each of its terms."""
-    return n // (_TEXTS_A_BLOCK if term == METADATA_TERM else _POSTINGS_A_BLOCK)
+    return n // (TEXTS_A_BLOCK if term == METADATA_TERM else _POSTINGS_A_BLOCK)
 
 
 def refresh(connection: Connection, changed: Mapping[Corpus, Collection[Key]]) -> None:

@@ -6,70 +6,89 @@ from threading import Lock
 
 import numpy as np
 
-from retold.agents.recall.metadata import METADATA, POSTING, Metadata, Postings, in_conversation_order
-from retold.projections.db.database import Connection, scalar
+from retold.agents.recall.metadata import METADATA, POSTING, Metadata, Postings
+from retold.agents.recall.texts import Texts
+from retold.projections.db.database import Connection
 from retold.projections.search.corpora import Corpus
-from retold.projections.search.index import METADATA_TERM
+from retold.projections.search.index import METADATA_TERM, TEXTS_A_BLOCK
 from retold.projections.search.quantized import QuantizedVectors
 
 _CACHED_PARTITIONS, _CACHED_FROM = 8, 2000
+_PARTITION = "space = %(space)s AND corpus = %(corpus)s"
+_BLOCKS = f"FROM postings WHERE {_PARTITION} AND term = '{METADATA_TERM}'"
+_VERSION = f"SELECT tableoid || ' ' || xmin FROM index_partitions WHERE {_PARTITION}"
+_BLOCK_VERSIONS = "string_agg(int8send(block::bigint << 32 | xmin::text::bigint), '')"
 
 
 def postings(connection: Connection, space: str, corpus: Corpus, terms: Sequence[str]) -> list[Postings]:
-    return [np.frombuffer(packed, POSTING) for packed in _packed(connection, space, corpus, terms)]
-
-
-def _packed(connection: Connection, space: str, corpus: Corpus, terms: Sequence[str]) -> list[bytes]:
     rows = connection.execute(
         """SELECT (SELECT string_agg(packed, '') FROM postings WHERE space = %s AND corpus = %s AND term = s.term)
            FROM unnest(%s::text[]) WITH ORDINALITY AS s (term, place) ORDER BY place""",
         (space, corpus.value, list(terms)),
         binary=True,
     )
-    return [packed or b"" for (packed,) in rows]
+    return [np.frombuffer(packed or b"", POSTING) for (packed,) in rows]
+
+
+class _Partition:
+    """The texts as the latest search saw them, and the versions of the rows that they were read from."""
+
+    def __init__(self, space: str, corpus: Corpus) -> None:
+        self._key, self._by_chat = {"space": space, "corpus": corpus.value}, corpus is not Corpus.MEMORIES
+        self._texts, self._version, self._blocks = Texts.none(), "", b""
+        self._lock = Lock()
+
+    def texts(self, connection: Connection) -> Texts:
+        with self._lock:
+            if not (len(self._texts) and self._read_changes(connection)):
+                query = f"SELECT ({_VERSION}), {_BLOCK_VERSIONS}, string_agg(packed, '') {_BLOCKS}"
+                [(version, blocks, packed)] = connection.execute(query, self._key, binary=True)
+                self._texts = Texts.none().replacing(np.zeros(0, int), _entries(packed), by_chat=self._by_chat)
+                self._version, self._blocks = version, blocks
+            return self._texts
+
+    def _read_changes(self, connection: Connection) -> bool:
+        """False if all must be read again, as after a rebuild."""
+        query = f"""SELECT version, CASE WHEN version <> %(known)s THEN (SELECT {_BLOCK_VERSIONS} {_BLOCKS}) END
+                    FROM (SELECT ({_VERSION})) v (version)"""
+        [(version, blocks)] = connection.execute(query, self._key | {"known": self._version}, binary=True)
+        if version == self._version:
+            return True
+        if not blocks or version.split()[0] != self._version.split()[0]:
+            return False
+        changed = np.unique(np.setxor1d(np.frombuffer(blocks, ">i8"), np.frombuffer(self._blocks, ">i8")) >> 32)
+        query = f"""SELECT string_agg((SELECT packed {_BLOCKS} AND block = s.block), '')
+                    FROM unnest(%(changed)b::int[]) AS s (block)"""
+        [(packed,)] = connection.execute(query, self._key | {"changed": changed.tolist()}, binary=True)
+        if self._texts.contradict(entries := _entries(packed)):
+            return False
+        numbers = (changed[:, None] * TEXTS_A_BLOCK + np.arange(TEXTS_A_BLOCK)).ravel()
+        self._texts = self._texts.replacing(numbers, entries, by_chat=self._by_chat)
+        self._version, self._blocks = version, blocks
+        return True
+
+
+def _entries(packed: bytes | None) -> Metadata:
+    return np.frombuffer(packed or b"", METADATA)
 
 
 class MetadataCache:
-    """Keeps the metadata of a few large spaces of one database, for as long as their index doesn't change."""
+    """Keeps the metadata of a few large spaces of one database, and reads only the blocks of it that change."""
 
     def __init__(self) -> None:
-        self._partitions: OrderedDict[tuple[str, Corpus], tuple[str, Metadata]] = OrderedDict()
-        self._blocks: OrderedDict[str, dict[str, bytes]] = OrderedDict()  # of memories, by the version of each row
+        self._partitions: OrderedDict[tuple[str, Corpus], _Partition] = OrderedDict()
         self._lock = Lock()
         self.quantized = QuantizedVectors()
 
-    def metadata(self, connection: Connection, space: str, corpus: Corpus) -> Metadata:
-        """In the order of the conversation. The connection must be in a snapshot."""
-        query = "SELECT tableoid || ' ' || xmin FROM index_partitions WHERE space = %s AND corpus = %s"
-        version, partition = scalar(connection, query, space, corpus.value), (space, corpus)
+    def texts(self, connection: Connection, space: str, corpus: Corpus) -> Texts:
+        """In the order of the conversation, or for memories of their numbers. The connection must be in a snapshot."""
         with self._lock:
-            known = self._partitions.pop(partition, None)
-        if corpus is Corpus.MEMORIES and (known is None or known[0] != version):
-            known = version, self._of_memories(connection, space)
-        elif known is None or known[0] != version:
-            [packed] = _packed(connection, space, corpus, [METADATA_TERM])
-            known = version, in_conversation_order(np.frombuffer(packed, METADATA))
-        if len(known[1]) >= _CACHED_FROM:
-            with self._lock:
-                self._partitions[partition] = known
-                while len(self._partitions) > _CACHED_PARTITIONS:
-                    self._partitions.popitem(last=False)
-        return known[1]
-
-    def _of_memories(self, connection: Connection, space: str) -> Metadata:
-        """An agent stores one between any two searches. They need no order, so only changed blocks are read."""
+            partition = self._partitions.get((space, corpus)) or _Partition(space, corpus)
+        texts = partition.texts(connection)
         with self._lock:
-            known = self._blocks.pop(space, {})
-        rows = connection.execute(
-            """SELECT version, CASE WHEN version NOT IN (SELECT unnest(%b::text[])) THEN packed END
-               FROM postings, concat_ws(' ', tableoid, block, xmin) version
-               WHERE space = %s AND corpus = %s AND term = %s ORDER BY block""",
-            (list(known), space, Corpus.MEMORIES.value, METADATA_TERM),
-            binary=True,
-        )
-        blocks = {version: packed or known[version] for version, packed in rows}
-        with self._lock:
-            self._blocks[space] = blocks
-            while len(self._blocks) > _CACHED_PARTITIONS:
-                self._blocks.popitem(last=False)
-        return np.frombuffer(b"".join(blocks.values()), METADATA)
+            self._partitions.pop((space, corpus), None)
+            if len(texts) >= _CACHED_FROM:
+                self._partitions[space, corpus] = partition
+            while len(self._partitions) > _CACHED_PARTITIONS:
+                self._partitions.popitem(last=False)
+        return texts

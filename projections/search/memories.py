@@ -6,11 +6,12 @@ import numpy as np
 
 from retold.agents.recall.metadata import short_hash
 from retold.agents.recall.query import read_query
-from retold.agents.recall.ranking import Mask, Ranking, best
+from retold.agents.recall.ranking import Ranking, best
+from retold.agents.recall.texts import Mask
 from retold.agents.work.relevance import ranked
 from retold.projections.db.database import column
 from retold.projections.search import lookup
-from retold.projections.search.comparison import compare
+from retold.projections.search.comparison import Comparison
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Vector
 from retold.projections.search.recall import SearchTools
@@ -33,23 +34,23 @@ class MemorySearch:
         self._reader, self._quantized = reader, tools.cache.quantized
         self._embedder = tools.embedder if tools.keyword_share < 1 else None
         self._share = tools.keyword_share if self._embedder else 1
-        self._metadata = tools.cache.metadata(reader.connection, reader.space, Corpus.MEMORIES)
-        self._vector: Vector | None = self._embedder.embed(text) if self._embedder and len(self._metadata) else None
+        self._texts = tools.cache.texts(reader.connection, reader.space, Corpus.MEMORIES)
+        self._vector: Vector | None = self._embedder.embed(text) if self._embedder and len(self._texts) else None
         terms = read_query(text).terms if self._share else ()
         self._postings = lookup.postings(reader.connection, reader.space, Corpus.MEMORIES, terms)
 
     def run(self, criteria: Criteria, count: int) -> list[MemoryHit]:
-        if not len(self._metadata):
+        if not len(self._texts):
             return []
-        allowed = np.ones(len(self._metadata), bool)
+        allowed = np.ones(len(self._texts), bool)
         for field, value in (("chat", criteria.workflow_id), ("owner", criteria.level)):
             if value:
-                allowed &= self._metadata[field] == short_hash(value)
+                allowed &= self._texts[field] == short_hash(value)
         narrower = replace(criteria, workflow_id=None, level=None) != Criteria()
         hits, all_passed = self._among(allowed, criteria, count, _FILTERED * narrower)
         # Asking the table for all that fits is slow, so it is done only if the metadata could not tell enough.
         if len(hits) < count and (narrower or not all_passed):
-            hits, _ = self._among(np.isin(self._metadata["n"], self._numbers(criteria)), criteria, count)
+            hits, _ = self._among(self._texts.numbered(self._numbers(criteria)), criteria, count)
         return sorted(hits, key=lambda hit: -hit.score)[:count]
 
     def _numbers(self, criteria: Criteria) -> list[int]:
@@ -61,13 +62,12 @@ class MemorySearch:
     def _among(self, allowed: Mask, criteria: Criteria, count: int, more: int = 0) -> tuple[list[MemoryHit], bool]:
         if not allowed.any():
             return [], True
-        reader, ranking = self._reader, Ranking(self._metadata, self._postings, self._share)
-        cosines = np.full(len(self._metadata), -1, np.float32)
+        reader, ranking = self._reader, Ranking(self._texts, self._postings, self._share)
+        cosines = np.full(len(self._texts), -1, np.float32)
         if self._embedder and self._vector is not None:
             partition = IndexPartition(reader.space, Corpus.MEMORIES, self._embedder.name)
-            cosines = compare(
-                reader.connection, partition, self._vector, ranking, ranking.own, allowed, quantized=self._quantized
-            )
+            comparison = Comparison(reader.connection, partition, self._vector, self._quantized)
+            cosines = comparison.compare(ranking, ranking.own, allowed)
         scores = ranking.match()
         wanted = 2 * count + _SPARE
         top = best(scores, allowed & ((ranking.own > 0) | (cosines > _SIMILAR_ENOUGH)), wanted + more)
@@ -78,7 +78,7 @@ class MemorySearch:
                          WHERE space = %s AND corpus = '{Corpus.MEMORIES}' AND n = s.n OFFSET 0) d,
                 LATERAL (SELECT * FROM memories t WHERE memory_id = d.key AND space = %s OFFSET 0) t
                 WHERE {where} LIMIT {wanted}""",
-            [top.tolist(), self._metadata["n"][top].tolist(), reader.space, reader.space, *values],
+            [top.tolist(), self._texts.numbers[top].tolist(), reader.space, reader.space, *values],
         )
         hits = []
         for at, body, now in rows:

@@ -16,14 +16,15 @@ from threading import Lock
 import numpy as np
 from numpy.typing import NDArray
 
-from retold.agents.recall.metadata import Metadata
-from retold.agents.recall.ranking import Mask
+from retold.agents.recall.ranking import best
+from retold.agents.recall.texts import Mask, Positions, Texts
 from retold.projections.db.database import Connection
 from retold.projections.search.encoders import Vector
 from retold.projections.search.vectors import NEAREST, IndexPartition
 
 _CACHED_PARTITIONS = 8
 _LOOKED_UP = 5000  # missing texts, beyond which reading the whole partition is quicker
+_AT_ONCE = 1 << 13  # texts, whose intermediate results then stay in the processor's cache
 
 
 class _Bits:
@@ -34,18 +35,18 @@ class _Bits:
         self.bits: NDArray[np.uint64] = np.zeros((words, 0), np.uint64)
         self.lock = Lock()
 
-    def fill(
-        self, connection: Connection, partition: IndexPartition, numbers: NDArray[np.intp], texts: NDArray[np.int64]
-    ) -> None:
-        if (short := int(numbers.max()) + 1 - len(self.texts)) > 0:
-            self.texts = np.pad(self.texts, (0, short + 4096))
-            self.bits = np.pad(self.bits, ((0, 0), (0, short + 4096)))
-        if not len(missing := np.flatnonzero(self.texts[numbers] != texts)):
-            return
+    def fill(self, connection: Connection, partition: IndexPartition, of: Texts) -> Positions:
+        """Returns the positions of those that have no vector yet."""
+        texts = of.by_number["text"]
+        if (short := len(texts) - len(self.texts)) > 0:
+            self.texts, self.bits = np.pad(self.texts, (0, short)), np.pad(self.bits, ((0, 0), (0, short)))
+        missing = np.flatnonzero(self.texts[: len(texts)] != texts)
+        if not len(unknown := of.positions(missing)):
+            return unknown
         rows, wanted = "vectors WHERE shelf = %(partition)s", None
-        if len(missing) <= _LOOKED_UP:
+        if len(unknown) <= _LOOKED_UP:
             rows = f"unnest(%(wanted)b::bigint[]) s (h), LATERAL (SELECT * FROM {rows} AND text_hash = h OFFSET 0) v"
-            wanted = np.unique(texts[missing]).tolist()
+            wanted = np.unique(texts[of.numbers[unknown]]).tolist()
         [(packed,)] = connection.execute(
             f"""SELECT string_agg(int8send(text_hash) || substr(varbit_send(signs::bit({64 * len(self.bits)})), 5), '')
                 FROM {rows}""",
@@ -58,8 +59,18 @@ class _Bits:
             order = np.argsort(known)
             at = order[np.minimum(np.searchsorted(known[order], texts[missing]), len(known) - 1)]
             has = known[at] == texts[missing]
-            self.texts[numbers[missing[has]]] = known[at[has]]
-            self.bits[:, numbers[missing[has]]] = found["bits"][at[has]].T
+            self.texts[missing[has]] = known[at[has]]
+            self.bits[:, missing[has]] = found["bits"][at[has]].T
+            return of.positions(missing[~has])
+        return unknown
+
+    def agreeing(self, wanted: NDArray[np.uint64]) -> NDArray[np.uint16]:
+        """By number, how many bits are the same as these."""
+        counts, opposite = np.empty(len(self.texts), np.uint16), ~wanted[:, None]
+        for start in range(0, len(counts), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            np.bitwise_count(self.bits[:, part] ^ opposite).sum(axis=0, dtype=np.uint16, out=counts[part])
+        return counts
 
 
 class QuantizedVectors:
@@ -67,18 +78,12 @@ class QuantizedVectors:
         self._of = lru_cache(_CACHED_PARTITIONS)(lambda _partition, words: _Bits(words))
 
     def nearest(
-        self, connection: Connection, partition: IndexPartition, query: Vector, metadata: Metadata, allowed: Mask
-    ) -> list[int]:
-        """The hashes of the allowed texts whose bits agree best with the query's."""
+        self, connection: Connection, partition: IndexPartition, query: Vector, texts: Texts, allowed: Mask
+    ) -> Positions:
+        """Of the allowed texts whose bits agree best with the query's."""
         wanted = np.packbits(np.pad(query > 0, (0, -len(query) % 64))).view(np.uint64)
-        quantized = self._of(partition, len(wanted))
-        numbers, texts = metadata["n"].astype(np.intp), np.ascontiguousarray(metadata["text"])
+        quantized, among = self._of(partition, len(wanted)), allowed.copy()
         with quantized.lock:
-            quantized.fill(connection, partition, numbers, texts)
-            distances = np.zeros(len(quantized.texts), np.uint16)
-            for bits, word in zip(quantized.bits, wanted, strict=True):
-                distances += np.bitwise_count(bits ^ word)
-            among = np.flatnonzero(allowed & (quantized.texts[numbers] == texts))
-        if len(among) > NEAREST:
-            among = among[np.argpartition(distances[numbers[among]], NEAREST)[:NEAREST]]
-        return list(texts[among].tolist())
+            among[quantized.fill(connection, partition, texts)] = False
+            agreeing = quantized.agreeing(wanted)
+        return best(agreeing.take(texts.numbers), among, NEAREST)

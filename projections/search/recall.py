@@ -1,21 +1,25 @@
 """Finds the messages, facts and items of a space that bear on a query."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from psycopg.errors import InFailedSqlTransaction
 
 from retold.agents.recall.hits import FactHit, Filters, ItemHit, MessageHit, Recalled
-from retold.agents.recall.metadata import POSTING, Metadata, microseconds, short_hash
+from retold.agents.recall.metadata import POSTING, microseconds, short_hash
 from retold.agents.recall.query import MAX_QUERY, Query, read_query
-from retold.agents.recall.ranking import Mask, Ranking, Scores, best
+from retold.agents.recall.ranking import REACH, Ranking, Scores, best, in_groups
 from retold.agents.recall.terms import terms
+from retold.agents.recall.texts import Mask, Numbers, Texts
 from retold.projections.db.database import Connection
 from retold.projections.items.reading import ItemFilter, ItemReader
 from retold.projections.search import fact_hits, hit_rows, lookup, visible_facts
-from retold.projections.search.comparison import compare
+from retold.projections.search.comparison import Comparison, is_large
 from retold.projections.search.corpora import Corpus
 from retold.projections.search.encoders import Embedder, Reranker, Vector
 from retold.projections.search.naming import named_in
@@ -26,6 +30,7 @@ from retold.projections.visible.memory import VisibleMemory
 from retold.schemas.dates import is_date
 
 _RERANKED = _TELLING_ITEMS = 40
+_SHORTLISTED = 500  # by keywords in a large space, and five more for each hit that is asked for
 _SIMILAR_ENOUGH, _NEARLY_THE_SAME = 0.2, 0.65
 
 
@@ -37,6 +42,16 @@ class SearchTools:
     embedder: Embedder | None = None
     reranker: Reranker | None = None
     keyword_share: float = 0.5
+
+
+class _Candidates(NamedTuple):
+    """The messages that are scored in full."""
+
+    ranking: Ranking
+    cosines: Scores
+    allowed: Mask
+    naming: Numbers  # of those with a speaker's name
+    items: dict[int, float]
 
 
 class Search:
@@ -56,9 +71,11 @@ class Search:
         self._embedder = tools.embedder if tools.keyword_share < 1 else None
         self._share = tools.keyword_share if self._embedder else 1
         self._rankings: dict[Corpus, tuple[Ranking, Scores] | None] = {}
+        self._within: dict[str, list[int]] | None = None
         self.named = named_in(connection, space, self._text, memory)
         senders = self._senders() if self.named else set()
         self._speakers = [person for person in self.named if person.identities & senders]
+        self._speaker_hashes = [[short_hash(member) for member in one.identities] for one in self._speakers]
         self._query = read_query(self._text, [word for person in self._speakers for word in person.words])
 
     def _senders(self) -> set[str]:
@@ -93,19 +110,16 @@ class Search:
         return Recalled(messages=messages, facts=self.facts(count, messages), items=self.items(count, messages))
 
     def messages(self, count: int) -> list[MessageHit]:
-        query, names = self._query, terms(" ".join(word for person in self._speakers for word in person.words))
-        metadata = self._tools.cache.metadata(self._connection, self._space, Corpus.MESSAGES)
-        postings = lookup.postings(self._connection, self._space, Corpus.MESSAGES, [*query.terms, *names])
-        if not len(metadata := self._in_time_and_chat(self._visible(metadata))):
+        query, texts = self._query, self._tools.cache.texts(self._connection, self._space, Corpus.MESSAGES)
+        if not len(texts := self._in_time_and_chat(self._visible(texts))):
             return []
-        ranking = Ranking(metadata, postings[: len(query.terms)], self._share)
-        speakers = [[short_hash(member) for member in one.identities] for one in self._speakers]
-        naming = np.concatenate([np.empty(0, POSTING), *postings[len(query.terms) :]])
-        circumstance = ranking.by_circumstance(query, speakers, naming)
-        prior, allowed = circumstance + ranking.by_substance(query), self._of_entity(ranking)
-        cosines = self._compare(ranking, Corpus.MESSAGES, ranking.by_keywords + prior, allowed)
-        has_a_lead = ranking.own.any() or self._speakers or cosines.max() > self._similar_enough
-        scores = ranking.in_conversation() + prior + ranking.by_items(self._item_similarities())
+        candidates = self._shortlisted(texts, count) if is_large(texts) else self._all(texts)
+        ranking, cosines, allowed, naming, items = candidates
+        spoken_of = in_groups(texts, texts.positions(ranking.texts.numbers[ranking.texts.positions(naming)]))
+        circumstance = ranking.by_circumstance(query, self._speaker_hashes, texts.numbers[spoken_of])
+        prior = circumstance + ranking.by_substance(query)
+        has_a_lead = ranking.has_keywords or self._speakers or cosines.max() > self._similar_enough
+        scores = ranking.in_conversation() + prior + ranking.by_items(items)
         # With no word in common and no vector, only a query that is all names or a date finds anything.
         related = (
             ((cosines > -1) & bool(has_a_lead))
@@ -115,19 +129,61 @@ class Search:
         reranker = self._tools.reranker
         top = best(scores, allowed & related, max(count, _RERANKED) if reranker else count)
         hits = hit_rows.message_hits(
-            self._connection, self._space, ranking.metadata["n"][top].tolist(), scores[top].tolist()
+            self._connection, self._space, ranking.texts.numbers[top].tolist(), scores[top].tolist()
         )
         if reranker and hits:
             extra = reranker.scores(query.text, [f"{hit.sender}: {hit.text}" for hit in hits]).tolist()
             hits = [h.model_copy(update={"score": round(h.score + e / 3, 4)}) for h, e in zip(hits, extra, strict=True)]
         return sorted(hits, key=lambda hit: -hit.score)[:count]
 
+    def _by_keywords(self, texts: Texts) -> tuple[Ranking, Numbers]:
+        """With the numbers of the messages that have the speakers' names."""
+        wanted, names = self._query.terms, terms(" ".join(word for person in self._speakers for word in person.words))
+        postings = lookup.postings(self._connection, self._space, Corpus.MESSAGES, [*wanted, *names])
+        naming = np.concatenate([np.empty(0, POSTING), *postings[len(wanted) :]])["n"]
+        return Ranking(texts, postings[: len(wanted)], self._share), naming
+
+    def _all(self, texts: Texts) -> _Candidates:
+        (ranking, naming), allowed = self._by_keywords(texts), self._of_entity(texts)
+        cosines = self._compare(ranking, Corpus.MESSAGES, ranking.own, allowed)
+        return _Candidates(ranking, cosines, allowed, naming, self._item_similarities())
+
+    def _shortlisted(self, texts: Texts, count: int) -> _Candidates:
+        """Those that a rough score, their vectors or their items make likely. Their neighbours count for them."""
+        allowed, comparison = self._of_entity(texts), self._comparison(Corpus.MESSAGES)
+        with ThreadPoolExecutor(2) as aside:  # the time goes to numpy and Postgres, which let other threads run
+            nearest = aside.submit(comparison.add_nearest, texts, allowed) if comparison else None
+            items = aside.submit(self._rank_facts_and_items)
+            try:
+                ranking, naming = self._by_keywords(texts)
+                rough = ranking.roughly_by_keywords()
+                with_keywords = allowed & (rough > 0)
+                rough += ranking.by_circumstance(self._query, self._speaker_hashes, naming)
+                rough += ranking.by_substance(self._query)
+                chosen = [best(rough, with_keywords, _SHORTLISTED + 5 * count), best(rough, allowed, count)]
+                if comparison and nearest:
+                    chosen += nearest.result(), comparison.add_likely(texts, rough, allowed)
+            finally:
+                for task in (nearest, items):  # its error fails the others' queries too, and is the cause
+                    if task and (error := task.exception()) and not isinstance(error, InFailedSqlTransaction):
+                        raise error
+        at, kept = np.concatenate([*chosen, texts.positions(list(items.result()))]), np.zeros(len(texts), bool)
+        kept.put(at[:, None] + np.arange(-REACH, REACH + 1), True, mode="clip")
+        ranking = ranking.narrowed(kept)
+        cosines = comparison.apply_to(ranking) if comparison else np.full(len(ranking.texts), -1, np.float32)
+        allowed = ranking.texts.numbered(texts.numbers[at[allowed[at]]])
+        return _Candidates(ranking, cosines, allowed, naming, items.result())
+
+    def _rank_facts_and_items(self) -> dict[int, float]:
+        self._ranked(Corpus.FACTS)
+        return self._item_similarities()
+
     def _item_similarities(self) -> dict[int, float]:
         """Of the items that are most like the query, by the numbers of the messages that they were read from."""
         if not (self._embedder and (found := self._ranked(Corpus.ITEMS))):
             return {}
         ranking, _ = found
-        weight = min(1, len(ranking.metadata) / _TELLING_ITEMS)  # among few, standing out says little
+        weight = min(1, len(ranking.texts) / _TELLING_ITEMS)  # among few, standing out says little
         top = best(ranking.similarity, ranking.similarity > 0, _TELLING_ITEMS)
         query = """SELECT m.n, max(s.similarity) FROM unnest(%s::int[], %s::float8[]) AS s (n, similarity),
                 LATERAL (SELECT * FROM documents WHERE space = %s AND corpus = 'items' AND n = s.n OFFSET 0) i,
@@ -135,69 +191,82 @@ class Search:
                 LATERAL (SELECT * FROM claims WHERE space = p.space AND claim_id = p.claim_id OFFSET 0) c,
                 LATERAL (SELECT n FROM documents WHERE space = c.space AND corpus = 'messages' AND key = c.source
                          OFFSET 0) m GROUP BY m.n"""
-        asked = ranking.metadata["n"][top].tolist(), (weight * ranking.similarity[top]).tolist(), self._space
+        asked = ranking.texts.numbers[top].tolist(), (weight * ranking.similarity[top]).tolist(), self._space
         return dict[int, float](self._connection.execute(query, asked).fetchall())
 
-    def _visible(self, metadata: Metadata) -> Metadata:
+    def _visible(self, texts: Texts) -> Texts:
         if self._memory is None:
-            return metadata
+            return texts
         visibility = self._memory.visibility
-        kept = np.isin(metadata["chat"], [short_hash(chat) for chat in visibility.shared])
+        kept = texts.having("chat", [short_hash(chat) for chat in visibility.shared])
         if visibility.unshared:
             query = f"""SELECT n FROM {REPLIES} r, LATERAL (SELECT n FROM documents WHERE space = %(space)s
                         AND corpus = '{Corpus.MESSAGES}' AND key = r.source OFFSET 0) d"""
-            kept |= np.isin(metadata["n"], [n for (n,) in self._connection.execute(query, self._parameters)])
-        return metadata if kept.all() else metadata[kept]
+            kept |= texts.numbered([n for (n,) in self._connection.execute(query, self._parameters)])
+        return texts if kept.all() else texts.only(kept)
 
-    def _in_time_and_chat(self, metadata: Metadata) -> Metadata:
+    def _in_time_and_chat(self, texts: Texts) -> Texts:
         """What is left out here is no neighbour either, so nothing said later sways an as-of search."""
-        filters = self._filters
+        filters, within = self._filters, []
         if filters.chats is not None:
-            metadata = metadata[np.isin(metadata["chat"], [short_hash(chat) for chat in filters.chats])]
+            within.append(texts.having("chat", [short_hash(chat) for chat in filters.chats]))
         if filters.since:
-            metadata = metadata[~self._sent_before(metadata, "since", filters.since)]
+            within.append(~self._sent_before(texts, "since", filters.since))
         if filters.before:
-            metadata = metadata[self._sent_before(metadata, "before", filters.before)]
+            within.append(self._sent_before(texts, "before", filters.before))
         if filters.metadata:
             in_sight = f"AND {self._memory.visibility.message}" if self._memory else ""
             tagged = f"SELECT source FROM messages m WHERE space = %(space)s AND metadata @> %(metadata)s {in_sight}"
-            metadata = metadata[np.isin(metadata["n"], self._numbers(Corpus.MESSAGES, tagged))]
+            within.append(texts.numbered(self._numbers(Corpus.MESSAGES, tagged)))
         if filters.as_of:
             edited = "SELECT source FROM messages WHERE space = %(space)s AND edited_at > %(as_of)s"
-            metadata = metadata[~np.isin(metadata["n"], self._numbers(Corpus.MESSAGES, edited))]
-        return metadata
+            within.append(~texts.numbered(self._numbers(Corpus.MESSAGES, edited)))
+        return texts.only(np.all(within, axis=0)) if within else texts
 
-    def _sent_before(self, metadata: Metadata, parameter: str, at: datetime) -> Mask:
-        before: Mask = metadata["time"] < microseconds(at)
+    def _sent_before(self, texts: Texts, parameter: str, at: datetime) -> Mask:
+        before: Mask = texts["time"] < microseconds(at)
         if is_date(at):
             on_another_day = f"""SELECT source FROM messages WHERE space = %(space)s AND utc_offset <> 0
+                AND sent_at BETWEEN %({parameter})s - interval '1 day' AND %({parameter})s + interval '1 day'
+                AND cleared IS DISTINCT FROM 'expired'
                 AND (sent_at < %({parameter})s) <> (sent_at + utc_offset * interval '1s' < %({parameter})s)"""
-            before ^= np.isin(metadata["n"], self._numbers(Corpus.MESSAGES, on_another_day))
+            before ^= texts.numbered(self._numbers(Corpus.MESSAGES, on_another_day))
         return before
 
     def _numbers(self, corpus: Corpus, keys: str) -> list[int]:
         query = f"SELECT n FROM documents WHERE space = %(space)s AND corpus = '{corpus}' AND key IN ({keys})"
         return [n for (n,) in self._connection.execute(query, self._parameters)]
 
-    def _of_entity(self, ranking: Ranking) -> Mask:
+    def _said_within(self, corpus: Corpus) -> list[int]:
+        """The numbers of the facts or the items with evidence within the filters. One pass finds both."""
+        if self._within is None:
+            query = f"""SELECT corpus, array_agg(n) FROM ({fact_hits.SAID_WITHIN}) said, LATERAL (
+                            SELECT corpus, n FROM documents WHERE space = %(space)s AND key = said.target_id OFFSET 0) d
+                        GROUP BY corpus"""
+            self._within = dict(self._connection.execute(query, self._parameters, binary=True).fetchall())
+        return self._within.get(corpus, [])
+
+    def _of_entity(self, texts: Texts) -> Mask:
         """What it sent, and what was quoted for facts and relations about it."""
         if self._filters.identities is None:
-            return np.ones(len(ranking.metadata), bool)
+            return np.ones(len(texts), bool)
         about = """SELECT c.source FROM mentions m JOIN placements p USING (space, claim_id)
                    JOIN claims c USING (space, claim_id)
                    WHERE space = %(space)s AND m.entity_id = ANY (%(identities)s) AND p.live"""
-        allowed = ranking.owned_by([short_hash(member) for member in self._filters.identities])
-        return allowed | np.isin(ranking.metadata["n"], self._numbers(Corpus.MESSAGES, about))
+        allowed = texts.having("owner", [short_hash(member) for member in self._filters.identities])
+        return allowed | texts.numbered(self._numbers(Corpus.MESSAGES, about))
 
-    def _compare(self, ranking: Ranking, corpus: Corpus, prior: Scores, allowed: Mask) -> Scores:
+    def _comparison(self, corpus: Corpus) -> Comparison | None:
         if not self._embedder:
-            return np.full(len(ranking.metadata), -1, np.float32)
+            return None
         partition = IndexPartition(self._space, corpus, self._embedder.name)
         filtered = self._memory is not None or self._filters != Filters()
-        quantized = self._tools.cache.quantized
-        return compare(
-            self._connection, partition, self._vector, ranking, prior, allowed, quantized=quantized, filtered=filtered
-        )
+        return Comparison(self._connection, partition, self._vector, self._tools.cache.quantized, filtered)
+
+    def _compare(self, ranking: Ranking, corpus: Corpus, prior: Scores, allowed: Mask) -> Scores:
+        if comparison := self._comparison(corpus):
+            return comparison.compare(ranking, prior, allowed)
+        return np.full(len(ranking.texts), -1, np.float32)
 
     def facts(self, count: int, messages: Sequence[MessageHit]) -> list[FactHit]:
         """By their own words, by whom they are about, and by the messages that they were read from."""
@@ -224,6 +293,8 @@ class Search:
             key: (scores[n], text) for key, n, text in self._connection.execute(query, (self._space, list(scores)))
         }
         as_of = self._filters.as_of
+        if not (self._memory or as_of):  # then each is shown as it is indexed, and none need be spare
+            indexed = dict(sorted(indexed.items(), key=lambda pair: -pair[1][0])[:count])
         reader = VisibleItems(self._memory, as_of) if self._memory else ItemReader(self._connection, self._space, as_of)
         hits = [
             ItemHit(**vars(item), score=round(indexed[item.item_id][0], 4))
@@ -243,11 +314,11 @@ class Search:
         if not (found := self._ranked(corpus)):
             return {}
         ranking, cosines = found
-        quoted = np.isin(ranking.metadata["n"], fact_hits.read_from(self._connection, self._space, corpus, messages))
+        quoted = ranking.texts.numbered(fact_hits.read_from(self._connection, self._space, corpus, messages))
         prior = fact_hits.OWNER * self._of_the_named(ranking) + fact_hits.EVIDENCE * quoted
         scores = (ranking.match() + prior).astype(np.float32)
         top = best(scores, (ranking.own > 0) | (prior > 0) | (cosines > self._similar_enough), count)
-        return dict(zip(ranking.metadata["n"][top].tolist(), scores[top].tolist(), strict=True))
+        return dict(zip(ranking.texts.numbers[top].tolist(), scores[top].tolist(), strict=True))
 
     def _of_the_named(self, ranking: Ranking) -> Mask:
         return ranking.owned_by([short_hash(root) for one in self.named for root in one.roots])
@@ -259,17 +330,17 @@ class Search:
         return self._rankings[corpus]
 
     def _rank(self, corpus: Corpus) -> tuple[Ranking, Scores] | None:
-        metadata = self._tools.cache.metadata(self._connection, self._space, corpus)
+        texts = self._tools.cache.texts(self._connection, self._space, corpus)
         filters = self._filters
-        if self._memory and len(metadata):
-            metadata = visible_facts.visible_metadata(self._memory, corpus, metadata)
+        if self._memory and len(texts):
+            texts = visible_facts.visible_texts(self._memory, corpus, texts)
         if filters.identities is not None:
-            metadata = metadata[np.isin(metadata["owner"], [short_hash(member) for member in filters.identities])]
+            texts = texts.only(texts.having("owner", [short_hash(member) for member in filters.identities]))
         if filters.limits_messages:
-            metadata = metadata[np.isin(metadata["n"], self._numbers(corpus, fact_hits.SAID_WITHIN))]
-        if not len(metadata):
+            texts = texts.only(texts.numbered(self._said_within(corpus)))
+        if not len(texts):
             return None
         postings = lookup.postings(self._connection, self._space, corpus, self._about.terms)
-        ranking = Ranking(metadata, postings, self._share)
+        ranking = Ranking(texts, postings, self._share)
         prior = (ranking.match() + fact_hits.OWNER * self._of_the_named(ranking)).astype(np.float32)
-        return ranking, self._compare(ranking, corpus, prior, np.ones(len(metadata), bool))
+        return ranking, self._compare(ranking, corpus, prior, np.ones(len(texts), bool))

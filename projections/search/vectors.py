@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from retold.agents.recall.metadata import short_hash
 from retold.projections.db.database import EVICT_ANALYSTS, Connection, Lock, column, scalar
@@ -103,17 +102,15 @@ def literal(vector: Vector) -> str:
 
 def similarities(
     connection: Connection, partition: IndexPartition, query: Vector, hashes: Sequence[int] | None
-) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """Sorted text hashes, and the cosine of each. With no `hashes`, the whole partition's."""
+) -> dict[int, float]:
+    """The cosines, by text hash. With no `hashes`, the whole partition's."""
     rows = "vectors WHERE shelf = %(partition)s"
     if hashes is not None:
-        rows = f"unnest(%(hashes)b::bigint[]) AS s (h), LATERAL (SELECT * FROM {rows} AND text_hash = s.h OFFSET 0) v"
+        rows = f"unnest(%(hashes)s::bigint[]) AS s (h), LATERAL (SELECT * FROM {rows} AND text_hash = s.h OFFSET 0) v"
     [(packed,)] = connection.execute(
         f"SELECT string_agg(int8send(text_hash) || float4send((vector <#> %(query)s::halfvec)::real), '') FROM {rows}",
-        {"partition": partition.id, "query": literal(query), "hashes": hashes},
+        {"partition": partition.id, "query": literal(query), "hashes": f"{{{','.join(map(str, hashes or ()))}}}"},
         binary=True,
     )
     found = np.frombuffer(packed or b"", _SIMILARITY)
-    texts = found["text"].astype(np.int64)
-    order = np.argsort(texts)
-    return texts[order], -found["distance"].astype(np.float32)[order]
+    return dict(zip(found["text"].tolist(), (-found["distance"]).tolist(), strict=True))

@@ -3,13 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from retold.agents.fusion.state import Entry, Subject
 from retold.agents.recall.hits import FactHit, Filters, MessageHit
-from retold.agents.recall.metadata import Metadata, short_hash
-from retold.agents.recall.ranking import Mask
+from retold.agents.recall.metadata import short_hash
 from retold.agents.recall.terms import terms
+from retold.agents.recall.texts import Texts
 from retold.projections.facts.claims import quotes_of_claims
 from retold.projections.search import fact_hits, hit_rows
 from retold.projections.search.corpora import Corpus, predicate_words
@@ -30,7 +28,7 @@ class QuerySignals(NamedTuple):
     messages: Sequence[MessageHit]
 
 
-def visible_metadata(memory: VisibleMemory, corpus: Corpus, metadata: Metadata) -> Metadata:
+def visible_texts(memory: VisibleMemory, corpus: Corpus, texts: Texts) -> Texts:
     """Of facts or items with evidence in the person's chats, of stated facts, and of their own stated items."""
     types = "'item'" if corpus is Corpus.ITEMS else "'fact', 'relation'"
     query = f"""SELECT d.n FROM (
@@ -44,11 +42,10 @@ def visible_metadata(memory: VisibleMemory, corpus: Corpus, metadata: Metadata) 
                 LATERAL (SELECT n FROM documents
                          WHERE space = p.space AND corpus = '{corpus}' AND key = p.target_id OFFSET 0) d"""
     numbers = [n for (n,) in memory.connection.execute(query, memory.visibility.parameters)]
-    stated = metadata["chat"] != short_hash("extracted")
+    stated = texts["chat"] != short_hash("extracted")
     if corpus is Corpus.ITEMS:
-        stated &= np.isin(metadata["owner"], list(map(short_hash, memory.visibility.identities)))
-    kept: Mask = stated | np.isin(metadata["n"], numbers)
-    return metadata[kept]
+        stated &= texts.having("owner", list(map(short_hash, memory.visibility.identities)))
+    return texts.only(stated | texts.numbered(numbers))
 
 
 def described(

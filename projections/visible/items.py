@@ -11,6 +11,7 @@ from retold.projections.items.reading import ItemFilter, ItemReader
 from retold.projections.visible.memory import VisibleMemory
 from retold.schemas.rows import ItemRow
 
+_SAID_AGAIN = "(valid_until IS NOT NULL OR first_said_at <> last_said_at)"
 _CLAIMS_OF_IT = """(SELECT * FROM placements WHERE space = i.space AND target_id = i.item_id AND live OFFSET 0) p,
                    LATERAL (SELECT * FROM claims WHERE space = p.space AND claim_id = p.claim_id OFFSET 0) c"""
 
@@ -34,12 +35,16 @@ class VisibleItems(ItemReader):
 
     def _rows(self, query: str, wanted: ItemFilter, **more: object) -> list[ItemRow]:
         visibility = self._memory.visibility
+        # The conditions on claims take longer to plan than to run, so this first asks whether they are needed.
+        may_be_partly_hidden = f"SELECT bool_or({_SAID_AGAIN}) FROM item_states WHERE {wanted.scope}"
+        [(is_needed,)] = self._connection.execute(may_be_partly_hidden, {"space": self._space} | wanted.parameters)
+        if is_needed is None:
+            return []
         partly_hidden = f"""
             SELECT DISTINCT item_group FROM (
-                SELECT DISTINCT space, item_id, item_group FROM item_states
-                WHERE {wanted.scope} AND (valid_until IS NOT NULL OR first_said_at <> last_said_at)) i
+                SELECT DISTINCT space, item_id, item_group FROM item_states WHERE {wanted.scope} AND {_SAID_AGAIN}) i
             WHERE (SELECT count(DISTINCT {visibility.claim}) FROM {_CLAIMS_OF_IT}) > 1"""
-        found = self._connection.execute(partly_hidden, visibility.parameters | wanted.parameters)
+        found = self._connection.execute(partly_hidden, visibility.parameters | wanted.parameters) if is_needed else ()
         groups = [group for (group,) in found]
         reworked = orjson.dumps([vars(row) | {"space": self._space} for row in self._memory.items(groups)]).decode()
         return super()._rows(query, wanted, **visibility.parameters, groups=groups, reworked=reworked, **more)

@@ -26,6 +26,7 @@ from retold.schemas.claims import PERSON, Mention, Reading, RelationClaim
 from retold.schemas.rows import EntityRow, FactRow, ItemRow, RelationRow
 
 _NAMED_BY = 10  # the claims of each topic that are read for an identity's names
+_FEW_CLAIMS = 2000
 
 
 class VisibleMemory:
@@ -36,6 +37,7 @@ class VisibleMemory:
         self.evidence: dict[str, list[Entry]] = {}  # of the facts, relations and items that were worked out
         self._step = Step(LATEST, datetime.now(UTC))
         self._facts: dict[Subject, list[FactRow]] = {}
+        self._is_hidden: dict[Subject, bool] = {}  # whether any claim on it is
         self._entities: dict[str, VisibleEntity | None] = {}
 
     @cached_property
@@ -61,8 +63,22 @@ class VisibleMemory:
 
     def with_keys(self, keys: Collection[str], limit: int) -> list[str]:
         """Identities that a visible claim mentions, up to `limit` a key. The key itself may be a hidden name's."""
-        query = f"""SELECT DISTINCT entity_id FROM unnest(%(keys)s::text[]) AS s (key), LATERAL (
-                        SELECT entity_id FROM entity_keys k WHERE space = %(space)s AND key = s.key AND EXISTS (
+        # Thousands may share a name. If few claims could be visible, only those whom they mention are checked.
+        query = f"""WITH possible AS (
+                        SELECT claim_id FROM claims WHERE space = %(space)s AND chat IS NULL AND run IS NULL
+                        UNION ALL SELECT claim_id FROM unnest(%(shared)s::text[] || %(unshared)s::text[]) AS s (chat),
+                            LATERAL (SELECT claim_id FROM claims WHERE space = %(space)s AND chat = s.chat
+                                     AND run IS NULL UNION ALL SELECT claim_id FROM claims
+                                     WHERE space = %(space)s AND chat = s.chat AND run IS NOT NULL OFFSET 0) c
+                        LIMIT {_FEW_CLAIMS})
+                    SELECT DISTINCT entity_id FROM unnest(%(keys)s::text[]) AS s (key), LATERAL (
+                        SELECT entity_id FROM (
+                            SELECT entity_id FROM entity_keys WHERE space = %(space)s AND key = s.key
+                            AND ((SELECT count(*) FROM possible) = {_FEW_CLAIMS} OR entity_id IN (
+                                SELECT unnest((SELECT entities FROM placements
+                                               WHERE space = %(space)s AND claim_id = possible.claim_id))
+                                FROM possible)) OFFSET 0) k
+                        WHERE EXISTS (
                             SELECT FROM {live_claims("entity_id = k.entity_id")} AND {self.visibility.claim} OFFSET 0)
                         LIMIT {limit}) found"""
         return [entity_id for (entity_id,) in self._rows(query, keys=list(keys))] if keys else []
@@ -143,7 +159,8 @@ class VisibleMemory:
             (root, topic): [(root, one) for one in (topic, *(predicates[topic].links if topic in predicates else ()))]
             for root, topic in timelines - mirrored
         }
-        asked = [(one, topic) for root, topic in set().union(*bearing.values()) for one in work.cluster(root)]
+        new = set().union(*bearing.values()).difference(self._is_hidden)
+        asked = [(one, topic) for root, topic in new for one in work.cluster(root)]
         query = f"""SELECT id, topic FROM unnest(%(ids)s::text[], %(topics)s::text[]) AS s (id, topic) WHERE EXISTS (
                         SELECT FROM {live_claims("entity_id = s.id AND topic = s.topic")}
                         AND NOT {self.visibility.claim} OFFSET 0)"""
@@ -153,7 +170,8 @@ class VisibleMemory:
             else ()
         )
         hidden = {(work.root(entity_id), topic) for entity_id, topic in rows}
-        return mirrored | {timeline for timeline, subjects in bearing.items() if not hidden.isdisjoint(subjects)}
+        self._is_hidden |= {subject: subject in hidden for subject in new}
+        return mirrored | {timeline for timeline, on in bearing.items() if any(map(self._is_hidden.get, on))}
 
     def _is_mirrored(self, topic: str) -> bool:
         predicate = self._position.ontology.predicates.get(topic)

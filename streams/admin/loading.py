@@ -40,7 +40,6 @@ def load(address: str, scope: Scope, records: Sequence[Record]) -> Loaded | None
         with rebuilding.connect_to_next(address) as connection:
             return Loaded(list(map(stamp_of, events)), bulk.copy(connection, scope.rows(events)))
     except Exception:
-
         return None
 
 

@@ -7,6 +7,7 @@ from retold.agents.recall.metadata import METADATA, POSTING
 from retold.agents.recall.query import Period, read_query
 from retold.agents.recall.ranking import K1, B, Ranking
 from retold.agents.recall.terms import terms
+from retold.agents.recall.texts import Texts
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,8 @@ def test_a_speakers_name_is_no_keyword_unless_it_is_all_there_is():
 
 def test_keywords_are_scored_by_bm25():
     metadata = np.array([(n, n, n, 0, 0, n, length, 0) for n, length in enumerate([2, 10, 6])], METADATA)
-    own = Ranking(metadata, [np.array([(0, 1), (1, 3)], POSTING)], 1).own
+    texts = Texts.none().replacing(metadata["n"], metadata, by_chat=True)
+    own = Ranking(texts, [np.array([(0, 1), (1, 3)], POSTING)], 1).own
     idf = np.log(1 + (3 - 2 + 0.5) / (2 + 0.5))
     expected = [idf * count * (K1 + 1) / (count + K1 * (1 - B + B * length / 6)) for count, length in ((1, 2), (3, 10))]
     assert own.tolist() == pytest.approx([*expected, 0])

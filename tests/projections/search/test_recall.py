@@ -6,6 +6,8 @@ import pytest
 
 from retold.features.memory.search import recall
 from retold.features.operation import Call
+from retold.projections.search import index, lookup
+from retold.projections.search.corpora import Corpus
 from retold.settings import DEFAULT_EMBEDDINGS, Settings
 from tests.events import chat, delete, edit, fact, post
 from tests.product import eventually
@@ -108,6 +110,44 @@ def test_a_long_lived_process_sees_each_change_to_a_space_that_it_has_cached(tal
     talk.json("erase", "--chat", "other", "--yes")
     talk.json("rebuild")
     assert found() == {"4", "10"}
+
+
+def test_a_change_is_read_without_the_rest_of_the_space_and_an_earlier_snapshot_does_not_see_it(retold, monkeypatch):
+    for module in (index, lookup):
+        monkeypatch.setattr(module, "TEXTS_A_BLOCK", 2)
+    monkeypatch.setattr(lookup, "_CACHED_FROM", 1)
+    retold.ingest(*TALK)
+    database, cache, entries, read = retold.system.database, lookup.MetadataCache(), lookup._entries, []
+
+    def hashes(connection, cache):
+        return cache.texts(connection, "default", Corpus.MESSAGES)["text"].tolist()
+
+    with database.snapshot() as earlier:
+        before = hashes(earlier, cache)
+        retold.ingest(
+            delete(8), delete(1), edit(4, "My car was stolen"), post(10, "Ann Lee", "Late news", "2023-02-02")
+        )
+        with database.snapshot() as later:
+            after = hashes(later, lookup.MetadataCache())
+            monkeypatch.setattr(lookup, "_entries", lambda packed: read.extend(found := entries(packed)) or found)
+            assert hashes(later, cache) == after != before
+        assert 2 <= len(read) <= 4
+        assert hashes(earlier, cache) == before
+
+
+@pytest.mark.parametrize(
+    "limits", [{}, {"user_id": "Ben Ode"}, {"entity": "Ben"}, {"since": "2023-09-01"}, {"as_of": "2023-08-31"}]
+)
+def test_a_shortlist_finds_the_best_of_all_that_the_limits_leave(retold, monkeypatch, limits):
+    chatter = [post(n, "Ben Ode", f"Nothing new, number {n}", f"2023-{n % 12 + 1:02}-20") for n in range(20, 50)]
+    retold.ingest(*TALK, *chatter)
+
+    def found():
+        return recall(Call(retold.system, "default"), "car", 3, **limits).messages
+
+    exact = found()
+    monkeypatch.setattr("retold.projections.search.comparison._EXACT_UP_TO", 4)
+    assert found() == exact != []
 
 
 def test_meaning_finds_what_shares_no_word_and_can_be_weighed_out(embedded_talk):

@@ -8,6 +8,7 @@ from retold import Retold
 from retold.features.memory.search import material_for, recall
 from retold.features.memory.viewers import View
 from retold.features.operation import Call
+from retold.projections.visible.memory import memory_of
 from retold.schemas import ids
 from tests.events import delete, fact, post, relation
 from tests.fakes.anthropic_server import FakeAnthropic
@@ -196,6 +197,15 @@ def test_a_name_under_which_someone_writes_elsewhere_is_not_shown(team):
     assert '"Night Owl": city' in owners(team, query="Graz")
     assert '"Carol": city "Graz"' in context(team, query="Graz")
     assert "Graz" not in context(team, query="Night Owl")
+
+
+@pytest.mark.parametrize("few", [1, 2000])
+def test_a_name_finds_only_visible_people_however_many_claims_could_be_visible(team, monkeypatch, few):
+    monkeypatch.setattr("retold.projections.visible.memory._FEW_CLAIMS", few)
+    team.ingest(*said("secret", "Bob Kovund: I live in Riga"), fact(1, "Bob Marsh", "city", "Oslo"))
+    with team.system.database.snapshot() as connection:
+        memory = memory_of(connection, "default", ids.entity_id("default", "Bob"))
+        assert sorted(memory.names(memory.with_keys(["w:bob"], 20)).values()) == ["Bob", "Bob Marsh"]
 
 
 def test_hidden_hits_do_not_crowd_out_a_persons_own(team):
