@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Table
+from sqlalchemy import LargeBinary, Table
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.schema import CreateIndex, CreateTable
 
@@ -89,6 +89,9 @@ def begin_next(connection: Connection, tables: Sequence[Table]) -> None:
     create_tables(connection, tables)
     # Statistics would call a newly imported space empty, and Postgres would then scan it for every lookup.
     connection.execute(";".join(f"ALTER TABLE {table.name} ALTER space SET STATISTICS 0" for table in tables))
+    # Packed bytes grow a little at a time, and would be compressed anew each time.
+    for packed in (c for table in tables for c in table.columns if isinstance(c.type, LargeBinary)):
+        connection.execute(f"ALTER TABLE {packed.table.name} ALTER {packed.name} SET STORAGE EXTERNAL")
 
 
 def has_next(connection: Connection) -> bool:

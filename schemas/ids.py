@@ -1,6 +1,7 @@
 """Ids: hashes of a space and an identity, so that a retry repeats them and no name can be read from them."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from hashlib import blake2b
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -12,11 +13,18 @@ def digest(space: str, *identity: str | int) -> str:
     return blake2b(joined.encode(), digest_size=12).hexdigest()
 
 
+@lru_cache(maxsize=1024)
+def stream_id(space: str, key: str) -> str:
+    return digest(space, "stream", key)
+
+
+@lru_cache(maxsize=1024)
 def entity_id(space: str, producer_id: str) -> str:
     """The entity of a sender or of a stated entity."""
     return digest(space, "entity", producer_id)
 
 
+@lru_cache(maxsize=1024)
 def chat_id(space: str, chat: str) -> str:
     return digest(space, "chat", chat)
 
@@ -31,6 +39,7 @@ def statement_source(space: str, statement_id: str) -> str:
     return digest(space, "statement", statement_id)
 
 
+@lru_cache(maxsize=1024)
 def sighting_key(space: str, chat: str, producer_id: str, name: str, handle: str | None) -> str:
     """A sender in a chat, under one name."""
     return digest(space, "sighting", chat, producer_id, name, handle or "")
@@ -41,6 +50,7 @@ def revision(edited_at: datetime | None) -> int:
     return 0 if edited_at is None else max(1, (edited_at - _EPOCH) // timedelta(microseconds=1))
 
 
+@lru_cache(maxsize=1024)
 def seat(space: str, chat: str, producer_id: str) -> str:
     """A sender in one chat. With no id, whoever edits there."""
     return digest(space, "seat", chat, producer_id)

@@ -27,23 +27,22 @@ _LATEST = f"""SELECT item_group FROM claims c WHERE space = %(space)s AND predic
               AND {{}} ORDER BY seq DESC LIMIT {OPENINGS}"""
 # A claim stands unless its source was withdrawn, erased or read again. A rejection leaves a verdict on its source.
 _QUERY = f"""
-    WITH groups AS (
+    WITH identities (id) AS MATERIALIZED (
+        SELECT identity.id FROM unnest(%(people)s::text[]) AS who (id), LATERAL (
+            SELECT who.id UNION SELECT entity_id FROM entities WHERE space = %(space)s
+            AND root_id = (SELECT root_id FROM entities WHERE space = %(space)s AND entity_id = who.id)) identity (id)
+    ), groups AS (
         SELECT g.item_group FROM unnest(%(predicates)s::text[]) AS p (name), LATERAL (
             ({_LATEST.format("chat = %(chat)s AND predicate IS NOT NULL")})
             UNION ALL
-            SELECT own.item_group FROM unnest(%(people)s::text[]) AS who (id), LATERAL (
-                SELECT who.id UNION SELECT merged.entity_id FROM entities e JOIN entities merged USING (space, root_id)
-                WHERE e.space = %(space)s AND e.entity_id = who.id) AS identity (id),
-                LATERAL ({_LATEST.format("holder = identity.id")}) own) g
+            SELECT own.item_group FROM identities, LATERAL ({_LATEST.format("holder = identities.id")}) own) g
         GROUP BY 1)
     SELECT c.claim_id, c.seq, c.origin::text, c.item::text
     FROM groups g, LATERAL (SELECT * FROM claims WHERE space = %(space)s AND item_group = g.item_group OFFSET 0) c
     WHERE {_OF_THE_RUN}
       AND (c.chat IS NULL OR c.chat = %(chat)s OR EXISTS (
-          SELECT FROM unnest(%(people)s::text[]) AS who (id), LATERAL (
-              SELECT FROM messages WHERE space = c.space AND chat = c.chat AND sender_id = ANY (who.id || ARRAY(
-                  SELECT merged.entity_id FROM entities e JOIN entities merged USING (space, root_id)
-                  WHERE e.space = c.space AND e.entity_id = who.id)) LIMIT 1) wrote))
+          SELECT FROM identities, LATERAL (
+              SELECT FROM messages WHERE space = c.space AND chat = c.chat AND sender_id = identities.id LIMIT 1) wrote))
       AND NOT EXISTS (SELECT FROM tombstones WHERE space = c.space AND identity = c.source AND seq > c.seq OFFSET 0)
       AND NOT EXISTS (
           SELECT FROM claims o WHERE o.space = c.space AND o.source = c.source AND (

@@ -68,6 +68,7 @@ class Database:
     def __init__(self, server: str | EmbeddedPostgres) -> None:
         self._server = re.sub(r"^(postgres(?:ql)?)\+\w+:", r"\1:", server) if isinstance(server, str) else server
         self._checked = False
+        self.logged = 0  # about how many events this process has added
         # The pool calls DBAPI's methods only, which psycopg has.
         # One beyond `pool_size` is closed after each use, and opening it costs Postgres more than most queries.
         creator = cast(Any, lambda: self.connect())
@@ -108,7 +109,7 @@ class Database:
         pooled = self._pool.connect()
         connection = cast(PlanningConnection, pooled.driver_connection)
         try:
-            connection.reuse_plans(routine)
+            connection.reuse_plans(routine, self.logged)
             yield connection
         except psycopg.Error as error:
             # A server that has turned read-only has been replaced, and a new connection finds its successor.

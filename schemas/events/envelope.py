@@ -56,7 +56,7 @@ class Draft(NamedTuple):
 
     @property
     def stream(self) -> str:
-        return ids.digest(self.space, "stream", self.data.stream_key())
+        return ids.stream_id(self.space, self.data.stream_key())
 
 
 @dataclass(frozen=True, slots=True)

@@ -112,6 +112,7 @@ class Store:
                 plan_afresh(connection)
                 registry.erase(connection, space, [erasure_id])
             self.log.append(connection, encoded)
+            self.database.logged += len(events)
             recent.keep(encoded)
 
     def close(self) -> None:
