@@ -42,7 +42,8 @@ _QUERY = f"""
     WHERE {_OF_THE_RUN}
       AND (c.chat IS NULL OR c.chat = %(chat)s OR EXISTS (
           SELECT FROM identities, LATERAL (
-              SELECT FROM messages WHERE space = c.space AND chat = c.chat AND sender_id = identities.id LIMIT 1) wrote))
+              SELECT FROM messages WHERE space = c.space AND chat = c.chat AND sender_id = identities.id
+              LIMIT 1) wrote))
       AND NOT EXISTS (SELECT FROM tombstones WHERE space = c.space AND identity = c.source AND seq > c.seq OFFSET 0)
       AND NOT EXISTS (
           SELECT FROM claims o WHERE o.space = c.space AND o.source = c.source AND (
