@@ -7,6 +7,7 @@ from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
 from benchmarks.rig.model import fake_model
 from benchmarks.rig.scratch import Scratch, scratch
+from retold.cores import Cores
 from retold.features.memory.ingest import IngestOptions, ingest
 from retold.projections import catalog
 from retold.projections.db.database import STATE
@@ -22,7 +23,7 @@ _REPEAT = """
 
 
 def measure(run: Run) -> Iterator[Figure]:
-    messages, copies = run.size(5_000, 500), run.size(50, 4)
+    messages, copies = run.size(5_000, 500), run.size(66, 4)
     with fake_model() as model, scratch(None, **model.settings) as retold:
         ingest(
             retold.system,
@@ -34,10 +35,15 @@ def measure(run: Run) -> Iterator[Figure]:
         events = retold.scalar("SELECT count(*) FROM events")
         done = retold.command("rebuild")
         retold.expect_facts(messages * copies)
+        one = retold.command("rebuild", "--space", "1")
+        retold.expect_facts(messages * copies)
         copy = Baseline("plain COPY", events / _seconds_of_copy(retold))
     what = f"Rebuild of {events:,} events"
     yield Figure(what, events / done.seconds, "events/s", at_least=0.45, baseline=copy, relative=True)
-    yield Figure(f"{what}, peak memory", done.megabytes, "MB", at_most=1000)
+    yield Figure(
+        f"{what}, peak memory of all processes, at most", done.megabytes * (1 + Cores.spare), "MB", at_most=1000
+    )
+    yield Figure(f"Rebuild of one of its {copies} spaces", one.seconds, "s", baseline=Baseline("all", done.seconds))
 
 
 def _seconds_of_copy(retold: Scratch) -> float:
