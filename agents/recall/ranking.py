@@ -188,8 +188,9 @@ def in_groups(texts: Texts, at: Positions) -> Positions:
 def best(scores: Scores | NDArray[np.uint16], among: Mask, count: int) -> Positions:
     """The positions of the highest scores, highest first. Of equals, the later."""
     if len(sample := scores[::_SAMPLED][among[::_SAMPLED]]) > count:  # the best are no worse than a sample's best
-        among = among & (scores >= np.partition(sample, -count)[-count])
+        among = among & (scores >= np.sort(sample)[-count])
     at = np.flatnonzero(among)
     if len(at) > count:
-        at = at[scores[at] >= np.partition(scores[at], -count)[-count]]
+        least = np.sort(found := scores[at])[-count]  # `partition` is slow among many equals
+        at = np.concatenate([at[found == least][-count:], at[found > least]])
     return at[np.argsort(scores[at], kind="stable")][::-1][:count]

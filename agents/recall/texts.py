@@ -1,6 +1,7 @@
 """The texts of a partition, or some of them, in order and with their metadata in columns."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -62,20 +63,23 @@ class Texts:
         return mask
 
     def having(self, field: str, hashes: Sequence[int]) -> Mask:
-        column, mask = self[field], np.zeros(len(self), bool)
-        if len(hashes) <= _COMPARED_IN_TURN:
-            for value in hashes:
-                mask |= column == value
-            return mask
-        wanted, at = np.sort(np.asarray(hashes, np.int64)), np.flatnonzero(self.perhaps_having(field, hashes))
-        mask[at] = wanted.take(np.searchsorted(wanted, column[at]), mode="clip") == column[at]
+        if 0 < len(hashes) <= _COMPARED_IN_TURN:
+            return np.asarray(reduce(np.logical_or, (self[field] == value for value in hashes)))
+        mask = np.zeros(len(self), bool)
+        if hashes:
+            mask[self.matching(field, np.sort(hashes))[0]] = True
         return mask
 
-    def perhaps_having(self, field: str, hashes: Sequence[int]) -> Mask:
-        """Goes by the last 16 bits, which quickly rules out most texts."""
-        possible = np.zeros(1 << 16, bool)
-        possible[np.asarray(hashes, np.int64) & 0xFFFF] = True
-        return np.asarray(possible.take(self[field] & 0xFFFF))
+    def matching(self, field: str, hashes: NDArray[np.int64]) -> tuple[Positions, Positions]:
+        """The texts that have one of these sorted hashes, and which one each has."""
+        column, by_ending = self[field], np.zeros(1 << 16, np.int32)
+        by_ending[hashes & 0xFFFF] = np.arange(1, len(hashes) + 1)  # spares nearly all texts a binary search
+        at = np.flatnonzero(found := by_ending.take(column & 0xFFFF))
+        which, own = found[at].astype(np.intp) - 1, column[at]
+        others = hashes[which] != own
+        which[others] = np.minimum(np.searchsorted(hashes, own[others]), len(hashes) - 1)
+        has = hashes[which] == own
+        return at[has], which[has]
 
     def contradict(self, entries: Metadata) -> bool:
         """Whether one of their numbers has had other metadata, as it may in a database that was restored."""

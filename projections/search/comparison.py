@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
 
 import numpy as np
 
@@ -77,6 +76,7 @@ class Comparison:
 
     def _of(self, texts: Texts) -> Scores:
         cosines = np.full(len(texts), -1, np.float32)
-        at = np.flatnonzero(texts.perhaps_having("text", list(self._cosines)))
-        cosines[at] = list(map(self._cosines.get, texts["text"][at].tolist(), repeat(-1)))
+        if known := sorted(self._cosines):
+            at, which = texts.matching("text", np.array(known))
+            cosines[at] = np.array([self._cosines[text] for text in known])[which]
         return cosines

@@ -20,11 +20,11 @@ from retold.agents.recall.ranking import best
 from retold.agents.recall.texts import Mask, Positions, Texts
 from retold.projections.db.database import Connection
 from retold.projections.search.encoders import Vector
-from retold.projections.search.vectors import NEAREST, IndexPartition
+from retold.projections.search.vectors import NEAREST, IndexPartition, rows_of
 
 _CACHED_PARTITIONS = 8
 _LOOKED_UP = 5000  # missing texts, beyond which reading the whole partition is quicker
-_AT_ONCE = 1 << 13  # texts, whose intermediate results then stay in the processor's cache
+_AT_ONCE = 1 << 15  # texts, whose intermediate results then stay in the processor's cache
 
 
 class _Bits:
@@ -43,14 +43,13 @@ class _Bits:
         missing = np.flatnonzero(self.texts[: len(texts)] != texts)
         if not len(unknown := of.positions(missing)):
             return unknown
-        rows, wanted = "vectors WHERE shelf = %(partition)s", None
-        if len(unknown) <= _LOOKED_UP:
-            rows = f"unnest(%(wanted)b::bigint[]) s (h), LATERAL (SELECT * FROM {rows} AND text_hash = h OFFSET 0) v"
-            wanted = np.unique(texts[of.numbers[unknown]]).tolist()
+        wanted = np.unique(texts[of.numbers[unknown]]).tolist() if len(unknown) <= _LOOKED_UP else None
+        rows, parameters = rows_of(partition, wanted)
         [(packed,)] = connection.execute(
             f"""SELECT string_agg(int8send(text_hash) || substr(varbit_send(signs::bit({64 * len(self.bits)})), 5), '')
                 FROM {rows}""",
-            {"partition": partition.id, "wanted": wanted},
+            parameters,
+            prepare=False,
             binary=True,
         )
         if packed:

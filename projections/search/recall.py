@@ -162,7 +162,7 @@ class Search:
                 rough += ranking.by_substance(self._query)
                 chosen = [best(rough, with_keywords, _SHORTLISTED + 5 * count), best(rough, allowed, count)]
                 if comparison and nearest:
-                    chosen += nearest.result(), comparison.add_likely(texts, rough, allowed)
+                    chosen += comparison.add_likely(texts, rough, allowed), nearest.result()
             finally:
                 for task in (nearest, items):  # its error fails the others' queries too, and is the cause
                     if task and (error := task.exception()) and not isinstance(error, InFailedSqlTransaction):

@@ -100,16 +100,24 @@ def literal(vector: Vector) -> str:
     return f"[{','.join(map(str, np.rint(vector * 1e5).astype(int).tolist())).replace(',', 'e-5,')}e-5]"
 
 
+def rows_of(partition: IndexPartition, hashes: Sequence[int] | None) -> tuple[str, dict[str, object]]:
+    """A FROM clause and its parameters. With no `hashes`, of the whole partition."""
+    if hashes is None:  # a plan that cannot see the id may read every space's vectors
+        return f"vectors WHERE shelf = {partition.id:d}", {}
+    rows = """unnest(%(hashes)s::bigint[]) AS s (h),
+              LATERAL (SELECT * FROM vectors WHERE shelf = %(partition)s AND text_hash = s.h OFFSET 0) v"""
+    return rows, {"partition": partition.id, "hashes": f"{{{','.join(map(str, hashes))}}}"}  # quicker than a list
+
+
 def similarities(
     connection: Connection, partition: IndexPartition, query: Vector, hashes: Sequence[int] | None
 ) -> dict[int, float]:
     """The cosines, by text hash. With no `hashes`, the whole partition's."""
-    rows = "vectors WHERE shelf = %(partition)s"
-    if hashes is not None:
-        rows = f"unnest(%(hashes)s::bigint[]) AS s (h), LATERAL (SELECT * FROM {rows} AND text_hash = s.h OFFSET 0) v"
+    rows, parameters = rows_of(partition, hashes)
     [(packed,)] = connection.execute(
         f"SELECT string_agg(int8send(text_hash) || float4send((vector <#> %(query)s::halfvec)::real), '') FROM {rows}",
-        {"partition": partition.id, "query": literal(query), "hashes": f"{{{','.join(map(str, hashes or ()))}}}"},
+        parameters | {"query": literal(query)},
+        prepare=False if hashes is None else None,
         binary=True,
     )
     found = np.frombuffer(packed or b"", _SIMILARITY)

@@ -74,7 +74,8 @@ def recall(
 ) -> Recalled:
     """Find the messages, facts and items that bear on a question, best first."""
     filters = Filters(chats=list(chats) or None, since=since, until=until, as_of=as_of, metadata=metadata)
-    with call.system.database.snapshot(routine=True) as connection:
+    # Which index serves a filter depends on its values.
+    with call.system.database.snapshot(routine=filters == Filters()) as connection:
         view = View(connection, call, user_id)
         if user_id and _is_a_stranger(view):
             return _NOTHING
