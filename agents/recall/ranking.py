@@ -27,6 +27,7 @@ LENGTH, ASKS, TELLS_WHEN, NAMES_A_PLACE, FIRST_PERSON = 0.75, -0.5, 1.8, 1.1, 0.
 ITS_ITEM = 0.4
 _LONG = 30  # terms, beyond which length says no more
 _SAMPLED = 31
+_STEPS = 80  # of a term's rough score, so that its three parts add up to a byte
 _TRAITS = 1 << len(Trait)
 REACH = 2
 """How far from a message the others are whose words count for it."""
@@ -106,25 +107,20 @@ class Ranking:
         complete = ALL_KEYWORDS * (counts == max(1, len(self._terms))).astype(np.float32)
         return np.asarray(self._keywords * ((KEYWORDS * self.own + spread) / self._top + complete))
 
-    def roughly_by_keywords(self) -> Scores:
-        """As `by_keywords`, but in a byte for each text and term, and across the ends of sessions."""
-        size, unit = len(self.texts), self._top / 250
-        counts = np.zeros(size, np.uint8)
-        with_previous, with_neighbours = np.zeros(size, np.uint16), np.zeros(size, np.uint16)
+    def roughly_by_keywords(self) -> tuple[NDArray[np.uint16], float]:
+        """As `by_keywords` in whole numbers, with their unit. Its three parts weigh alike, and sessions never end."""
+        size, unit = len(self.texts), self._top / _STEPS
+        scores, counts = np.zeros(size, np.uint16), np.zeros(size, np.uint8)
         for at, score in self._terms:
             padded = np.zeros(size + 2 * REACH, np.uint8)
             own = padded[REACH:-REACH]
             own[at] = (score / unit + 1).astype(np.uint8)
-            counts += own > 0
+            counts += (own > 0).view(np.uint8)
             pairs = np.maximum(padded[:-1], padded[1:])
-            with_previous += pairs[1:-2]
-            with_neighbours += np.maximum(np.maximum(pairs[:-3], pairs[3:]), own)
-        scale = self._keywords / self._top
-        scores = self.own * np.float32(KEYWORDS * scale)
-        scores += with_previous * np.float32(WITH_PREVIOUS * unit * scale)
-        scores += with_neighbours * np.float32(WITH_NEIGHBOURS * unit * scale)
-        scores[counts == max(1, len(self._terms))] += ALL_KEYWORDS * self._keywords
-        return scores
+            scores += own + pairs[1:-2] + np.maximum(np.maximum(pairs[:-3], pairs[3:]), own)
+        weight = (KEYWORDS + WITH_PREVIOUS + WITH_NEIGHBOURS) / 3 / _STEPS
+        scores[counts == max(1, len(self._terms))] += round(ALL_KEYWORDS / weight)
+        return scores, self._keywords * weight
 
     def in_conversation(self) -> Scores:
         """A message inherits from a question just before it, from its neighbours, and from its session."""
@@ -135,45 +131,48 @@ class Ranking:
         session = SAME_SESSION * np.maximum.reduceat(good, starts)[self._session]
         return np.asarray(self.by_keywords + self._meaning * MEANING * self.similarity + inherited + session)
 
-    def by_circumstance(self, query: Query, speakers: Sequence[Collection[int]], spoken_of: Numbers) -> Scores:
-        """`speakers` are the senders whom the query names, in its order; `spoken_of` the texts that speak of them."""
-        scores = np.zeros(len(self.texts), np.float32)
-        if len(speakers) == 1:
-            scores[self.texts.positions(spoken_of)] = SPOKEN_OF
-            scores[self.owned_by(speakers[0])] = SPEAKER
-        elif speakers:
-            lead = 0 if query.asks("of_both") else FIRST_SPEAKER
-            scores[self.owned_by([owner for one in speakers for owner in one])] = SPEAKER - lead
-            scores[self.owned_by(speakers[0])] = SPEAKER
-        if query.period:
-            scores += self._by_period(query.period)
-        return scores
-
-    def _by_period(self, period: Period) -> Scores:
-        days = self.texts["time"] // _DAY
-        first, last = int(days.min()), int(days.max())
-        after = period.days_since(np.arange(first, last + 1))
-        fading = np.exp(-after / 7).astype(np.float32)  # things are told in the days after they happen
-        scores = np.where(after == 0, IN_PERIOD, SOON_AFTER * fading) + EXACT_DAY * bool(period.day) * fading
-        return np.asarray(scores.astype(np.float32).take(days - first))
-
-    def by_substance(self, query: Query) -> Scores:
-        """Statements about oneself go before chatter. It counts for less when the query is just a word or two."""
-        length, traits = np.divmod(np.arange((_LONG + 1) * _TRAITS), _TRAITS)  # each kind of text is scored once
-        has = {trait: traits & trait.value > 0 for trait in Trait}
-        scores = LENGTH * np.log1p(length) + ASKS * has[Trait.ENDS_IN_QUESTION] + FIRST_PERSON * has[Trait.FIRST_PERSON]
-        scores *= 1 if len(query.text.split()) > 3 else 0.3
-        scores += NAMES_A_PLACE * query.asks("where") * has[Trait.NAMES_A_PLACE]
-        scores += TELLS_WHEN * query.asks("when") * has[Trait.TELLS_WHEN]
-        kinds = np.minimum(self.texts["length"], _LONG) * _TRAITS + self.texts["traits"]
-        return np.asarray(scores.astype(np.float32).take(kinds))
-
     def by_items(self, similarities: Mapping[int, float]) -> Scores:
         """For a text's number, how like the query its best item is. One sentence says more than a long message does."""
         scores = np.zeros(len(self.texts), np.float32)
         at = self.texts.positions(list(similarities))
         scores[at] = [self._meaning * ITS_ITEM * max(similarities[n], 0) for n in self.texts.numbers[at].tolist()]
         return scores
+
+
+def by_circumstance(texts: Texts, query: Query, speakers: Sequence[Collection[int]], spoken_of: Numbers) -> Scores:
+    """`speakers` are the senders whom the query names, in its order; `spoken_of` the texts that speak of them."""
+    scores = np.zeros(len(texts), np.float32)
+    if len(speakers) == 1:
+        scores[texts.positions(spoken_of)] = SPOKEN_OF
+        scores[texts.having("owner", list(speakers[0]))] = SPEAKER
+    elif speakers:
+        lead = 0 if query.asks("of_both") else FIRST_SPEAKER
+        scores[texts.having("owner", [owner for one in speakers for owner in one])] = SPEAKER - lead
+        scores[texts.having("owner", list(speakers[0]))] = SPEAKER
+    if query.period:
+        scores += by_period(texts, query.period)
+    return scores
+
+
+def by_period(texts: Texts, period: Period) -> Scores:
+    days = texts["time"] // _DAY
+    first, last = int(days.min()), int(days.max())
+    after = period.days_since(np.arange(first, last + 1))
+    fading = np.exp(-after / 7).astype(np.float32)  # things are told in the days after they happen
+    scores = np.where(after == 0, IN_PERIOD, SOON_AFTER * fading) + EXACT_DAY * bool(period.day) * fading
+    return np.asarray(scores.astype(np.float32).take(days - first))
+
+
+def by_substance(texts: Texts, query: Query) -> Scores:
+    """Statements about oneself go before chatter. It counts for less when the query is just a word or two."""
+    length, traits = np.divmod(np.arange((_LONG + 1) * _TRAITS), _TRAITS)  # each kind of text is scored once
+    has = {trait: traits & trait.value > 0 for trait in Trait}
+    scores = LENGTH * np.log1p(length) + ASKS * has[Trait.ENDS_IN_QUESTION] + FIRST_PERSON * has[Trait.FIRST_PERSON]
+    scores *= 1 if len(query.text.split()) > 3 else 0.3
+    scores += NAMES_A_PLACE * query.asks("where") * has[Trait.NAMES_A_PLACE]
+    scores += TELLS_WHEN * query.asks("when") * has[Trait.TELLS_WHEN]
+    kinds = np.minimum(texts["length"], _LONG) * _TRAITS + texts["traits"]
+    return np.asarray(scores.astype(np.float32).take(kinds))
 
 
 def in_groups(texts: Texts, at: Positions) -> Positions:
@@ -185,11 +184,19 @@ def in_groups(texts: Texts, at: Positions) -> Positions:
     return np.asarray(at[voices != 2])
 
 
+def contenders(scores: Scores | NDArray[np.uint16], among: Mask, count: int) -> Positions:
+    """Positions that include those of the highest scores: about 30 times as many, at a small part of a sort's cost."""
+    if len(sample := scores[::_SAMPLED][among[::_SAMPLED]]) <= count:
+        return np.flatnonzero(among)
+    least = np.sort(sample)[-count]
+    if len(above := np.flatnonzero(among & (scores > least))) >= count:
+        return above
+    return np.concatenate([np.flatnonzero(among & (scores == least))[-count:], above])
+
+
 def best(scores: Scores | NDArray[np.uint16], among: Mask, count: int) -> Positions:
     """The positions of the highest scores, highest first. Of equals, the later."""
-    if len(sample := scores[::_SAMPLED][among[::_SAMPLED]]) > count:  # the best are no worse than a sample's best
-        among = among & (scores >= np.sort(sample)[-count])
-    at = np.flatnonzero(among)
+    at = contenders(scores, among, count)
     if len(at) > count:
         least = np.sort(found := scores[at])[-count]  # `partition` is slow among many equals
         at = np.concatenate([at[found == least][-count:], at[found > least]])

@@ -74,7 +74,7 @@ class Texts:
         """The texts that have one of these sorted hashes, and which one each has."""
         column, by_ending = self[field], np.zeros(1 << 16, np.int32)
         by_ending[hashes & 0xFFFF] = np.arange(1, len(hashes) + 1)  # spares nearly all texts a binary search
-        at = np.flatnonzero(found := by_ending.take(column & 0xFFFF))
+        at = np.flatnonzero((found := by_ending.take(column & 0xFFFF)) > 0)
         which, own = found[at].astype(np.intp) - 1, column[at]
         others = hashes[which] != own
         which[others] = np.minimum(np.searchsorted(hashes, own[others]), len(hashes) - 1)

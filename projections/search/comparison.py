@@ -44,9 +44,9 @@ class Comparison:
         self._read([*self._typical["text"].tolist(), *texts.only(nearest)["text"].tolist()])
         return nearest
 
-    def add_likely(self, texts: Texts, prior: Scores, allowed: Mask) -> Positions:
-        """Shortlists the best by `prior`, and for a message the one before, which it may answer."""
-        likely = best(prior, allowed, _LIKELY)
+    def add_likely(self, texts: Texts, best_first: Positions) -> Positions:
+        """Shortlists the first of these, and for a message the one before, which it may answer."""
+        likely = best_first[:_LIKELY]
         if self.partition.corpus is Corpus.MESSAGES:
             likely = np.concatenate([likely, np.maximum(likely - 1, 0)])
         self._read(texts.only(likely)["text"].tolist())
@@ -56,7 +56,7 @@ class Comparison:
         """Gives the ranking its similarities. Returns the cosines, with -1 where there is none."""
         if is_large(ranking.texts):
             self.add_nearest(ranking.texts, allowed)
-            self.add_likely(ranking.texts, prior, allowed)
+            self.add_likely(ranking.texts, best(prior, allowed, _LIKELY))
         else:
             self._read(ranking.texts["text"].tolist() if self.filtered else None)
         return self.apply_to(ranking)

@@ -56,7 +56,8 @@ class _Partition:
             return True
         if not blocks or version.split()[0] != self._version.split()[0]:
             return False
-        changed = np.unique(np.setxor1d(np.frombuffer(blocks, ">i8"), np.frombuffer(self._blocks, ">i8")) >> 32)
+        now, before = (np.frombuffer(packed, ">i8").astype(np.int64) for packed in (blocks, self._blocks))
+        changed = np.unique(np.setxor1d(now, before, assume_unique=True) >> 32)
         query = f"""SELECT string_agg((SELECT packed {_BLOCKS} AND block = s.block), '')
                     FROM unnest(%(changed)b::int[]) AS s (block)"""
         [(packed,)] = connection.execute(query, self._key | {"changed": changed.tolist()}, binary=True)

@@ -24,7 +24,7 @@ from retold.projections.search.vectors import NEAREST, IndexPartition, rows_of
 
 _CACHED_PARTITIONS = 8
 _LOOKED_UP = 5000  # missing texts, beyond which reading the whole partition is quicker
-_AT_ONCE = 1 << 15  # texts, whose intermediate results then stay in the processor's cache
+_AT_ONCE = 1 << 14  # texts, whose intermediate results then stay in the processor's cache
 
 
 class _Bits:

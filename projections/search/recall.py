@@ -13,7 +13,8 @@ from psycopg.errors import InFailedSqlTransaction
 from retold.agents.recall.hits import FactHit, Filters, ItemHit, MessageHit, Recalled
 from retold.agents.recall.metadata import POSTING, microseconds, short_hash
 from retold.agents.recall.query import MAX_QUERY, Query, read_query
-from retold.agents.recall.ranking import REACH, Ranking, Scores, best, in_groups
+from retold.agents.recall.ranking import REACH, Ranking, Scores, best, by_circumstance, by_substance, in_groups
+from retold.agents.recall.shortlist import roughly_best
 from retold.agents.recall.terms import terms
 from retold.agents.recall.texts import Mask, Numbers, Texts
 from retold.projections.db.database import Connection
@@ -30,7 +31,6 @@ from retold.projections.visible.memory import VisibleMemory
 from retold.schemas.dates import is_date
 
 _RERANKED = _TELLING_ITEMS = 40
-_SHORTLISTED = 500  # by keywords in a large space, and five more for each hit that is asked for
 _SIMILAR_ENOUGH, _NEARLY_THE_SAME = 0.2, 0.65
 
 
@@ -116,8 +116,8 @@ class Search:
         candidates = self._shortlisted(texts, count) if is_large(texts) else self._all(texts)
         ranking, cosines, allowed, naming, items = candidates
         spoken_of = in_groups(texts, texts.positions(ranking.texts.numbers[ranking.texts.positions(naming)]))
-        circumstance = ranking.by_circumstance(query, self._speaker_hashes, texts.numbers[spoken_of])
-        prior = circumstance + ranking.by_substance(query)
+        circumstance = by_circumstance(ranking.texts, query, self._speaker_hashes, texts.numbers[spoken_of])
+        prior = circumstance + by_substance(ranking.texts, query)
         has_a_lead = ranking.has_keywords or self._speakers or cosines.max() > self._similar_enough
         scores = ranking.in_conversation() + prior + ranking.by_items(items)
         # With no word in common and no vector, only a query that is all names or a date finds anything.
@@ -156,13 +156,9 @@ class Search:
             items = aside.submit(self._rank_facts_and_items)
             try:
                 ranking, naming = self._by_keywords(texts)
-                rough = ranking.roughly_by_keywords()
-                with_keywords = allowed & (rough > 0)
-                rough += ranking.by_circumstance(self._query, self._speaker_hashes, naming)
-                rough += ranking.by_substance(self._query)
-                chosen = [best(rough, with_keywords, _SHORTLISTED + 5 * count), best(rough, allowed, count)]
+                chosen = [roughly_best(ranking, self._query, self._speaker_hashes, naming, allowed, count)]
                 if comparison and nearest:
-                    chosen += comparison.add_likely(texts, rough, allowed), nearest.result()
+                    chosen += comparison.add_likely(texts, chosen[0]), nearest.result()
             finally:
                 for task in (nearest, items):  # its error fails the others' queries too, and is the cause
                     if task and (error := task.exception()) and not isinstance(error, InFailedSqlTransaction):

@@ -54,7 +54,8 @@ def test_within_a_session_the_rough_score_is_close_and_a_narrowed_ranking_keeps_
     ranking = Ranking(whole(entries), postings, 0.5)
     narrow = ranking.narrowed(np.arange(300) // 100 == 1)
     assert narrow.by_keywords[2:-2].tolist() == ranking.by_keywords[102:198].tolist()
-    assert np.allclose(ranking.roughly_by_keywords(), ranking.by_keywords, atol=0.02)
+    rough, unit = ranking.roughly_by_keywords()
+    assert np.allclose(rough * unit, ranking.by_keywords, atol=0.15)
 
 
 def test_the_best_of_many_are_those_of_a_whole_sort():
