@@ -64,9 +64,12 @@ def for_each_table(
     waiting = deque(table for _, table in sorted(zip(sizes, tables, strict=True), key=itemgetter(0)))
 
     def take_turns(own: Connection) -> None:
-        with suppress(IndexError):
-            while True:
-                work(own, waiting.pop())
+        while True:
+            try:
+                table = waiting.pop()
+            except IndexError:
+                return
+            work(own, table)
 
     with ExitStack() as stack:
         connections = [stack.enter_context(closing(connect_to_next(address))) for _ in range(width)]

@@ -92,6 +92,10 @@ class Inventory:
     def spaces(self, topic: Topic) -> dict[str, Stream]:
         return {space: stream for stream, (_, space) in self._latest.items() if stream[0] is topic}
 
+    def of_unknown_space(self, heads: Mapping[Stream, int]) -> dict[Stream, int]:
+        """The streams with no event left to tell their space."""
+        return {stream: head for stream, head in heads.items() if stream not in self._latest}
+
     def _numbers(self, stream: Stream) -> list[int]:
         through = self._through.get(stream, 0)
         others = (*self._ahead.get(stream, ()), *self._damaged_seqs.get(stream, ()))

@@ -187,13 +187,18 @@ class Replay:
         given = {stream: seq for stream, seq in logged_heads(connection).items() if stream[0] in self._topics()}
         heads = {stream: max(seq, given.get(stream, 0)) for stream, seq in inventory.heads().items()}
         missing, damaged = list(inventory.missing(given | heads)), unrecorded(connection, inventory.damaged)
+        unplaced: list[Draft] = []
+        if space := self.scope.space:  # a later rebuild of the other spaces must still stop at their losses
+            unplaced = list(inventory.missing(inventory.of_unknown_space(given | heads)))
+            missing = [letter for letter in missing if letter.space == space and letter not in unplaced]
+            damaged = [letter for letter in damaged if letter.space == space]
+        doubts = [*missing, *unplaced, *self._refused]
         compared = [table.name for table in self._tables if table.info["compared"]]
-        at_stake = bool(missing or self._refused) and would_lose_rows(connection, compared, self.scope.space)
+        at_stake = bool(doubts) and would_lose_rows(connection, compared, space)
+        if accepted and at_stake and unrecorded(connection, unplaced):
+            raise Conflict("the log has lost a whole stream, whose space is unknown; accept the loss without --space")
         self._lost = [*(missing if at_stake is not False or accepted else ()), *damaged]
-        if self.scope.space:  # a later rebuild of the other spaces must still stop at their losses
-            damaged = [letter for letter in damaged if letter.space == self.scope.space]
-            self._lost = [letter for letter in self._lost if letter.space == self.scope.space]
-        return [described(letter) for letter in (*((*missing, *self._refused) if at_stake else ()), *damaged)]
+        return [described(letter) for letter in (*(doubts if at_stake else ()), *damaged)]
 
     def record_dead_letters(self) -> None:
         """After the switch, which has moved the stages past these records."""
@@ -312,7 +317,8 @@ def rebuild_built_in(
             if (lost := replay.losses(accepted=accept_loss)) and not accept_loss:
                 raise Conflict(f"nothing was rebuilt, since the log is not whole: {summary_of(lost)}. {ADVICE}")
             if space and not replay.events:
-                raise NotFound(f"the log has no event of the space {space!r}; see `retold status`")
+                purpose = f" for {chosen[0].name}" if len(chosen) == 1 else ""
+                raise NotFound(f"the log has no event of the space {space!r}{purpose}; see `retold status`")
             replay.switch()
         replay.record_dead_letters()
         return replay.events

@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 
 from retold.projections.db.database import Lock
+from retold.projections.rebuilding import for_each_table
 from retold.projections.registry import AUDIT, BUILT_IN, TABLES
 from retold.schemas.events.claims import RunNamed
 from retold.schemas.events.envelope import Event, encode
@@ -211,6 +212,47 @@ def test_one_space_is_not_rebuilt_from_a_log_that_has_lost_a_whole_chat_of_it(ho
     assert "the log is not whole" in retold.run("rebuild", "--space", "a").err
     retold.json("rebuild", "--space", "b")
     assert retold.views() == views
+
+
+def test_the_loss_of_a_whole_chat_is_not_accepted_for_one_space(hosted):
+    retold = hosted()
+    for space in ("a", "default"):
+        retold.ingest(*chat("Ann Lee: I live in Oslo", space=space))
+    views = retold.views()
+    retold.sql("DELETE FROM retold_log.events WHERE topic = 'messages' AND position = 0")
+
+    retold.json("rebuild", "--space", "default", "--accept-loss")
+    assert retold.run("export", "log.jsonl").code == 1
+    assert "without --space" in retold.run("rebuild", "--space", "a", "--accept-loss").err
+    assert retold.views() == views
+
+
+def test_a_gap_in_one_space_does_not_stop_the_repair_of_another(hosted):
+    retold = hosted()
+    for space in ("a", "b"):
+        retold.ingest(*chat("Ann Lee: I live in Oslo", "Ann Lee: Hello", space=space))
+    retold.sql("DELETE FROM retold_log.events WHERE topic = 'messages' AND position = 0")
+    retold.sql("UPDATE retold_state.facts SET value = 'Rome' WHERE space = 'b'")
+
+    retold.json("rebuild", "--space", "b")
+    assert retold.values("SELECT value FROM current_facts") == ["Oslo", "Oslo"]
+    assert retold.run("rebuild", "--space", "a").code == 1
+    retold.json("rebuild", "--space", "a", "--accept-loss")
+    assert retold.values("SELECT space FROM dead_letters") == ["a"]
+
+
+def test_a_space_that_has_events_only_for_other_projections_is_not_called_empty(hosted):
+    retold = hosted()
+    retold.ingest(fact(1, "Dee", "hobby", "chess"))
+    assert "no event of the space 'default' for traces" in retold.run("rebuild", "traces", "--space", "default").err
+
+
+def test_an_index_error_in_the_work_on_a_table_is_not_taken_for_the_end_of_the_tables(hosted):
+    retold = hosted()
+    retold.json("status")
+    database, work = retold.system.store.database, mock.Mock(side_effect=IndexError)
+    with database.connection() as connection, pytest.raises(IndexError):
+        for_each_table(connection, database.address, 2, list(TABLES.values()), work)
 
 
 def test_an_event_with_a_key_too_long_to_index_becomes_a_dead_letter_and_the_rest_is_rebuilt(hosted):
