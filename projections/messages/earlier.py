@@ -19,13 +19,6 @@ def by_source(connection: Connection, space: str, sources: Sequence[str]) -> lis
     return [(row[0], row[1:]) for row in connection.execute(query, (list(sources), space))]
 
 
-def within_a_day(connection: Connection, space: str, chat: str, time: datetime, id_prefix: str) -> list[Stored]:
-    query = f"""SELECT {_STORED} FROM messages WHERE space = %s AND chat = %s AND text IS NOT NULL
-        AND sent_at BETWEEN %s - interval '1 day' AND %s + interval '1 day'
-        AND starts_with(message_id, %s) ORDER BY seq"""
-    return connection.execute(query, (space, chat, time, time, id_prefix)).fetchall()
-
-
 def stamped(
     connection: Connection, space: str, chat: str, period: tuple[datetime, datetime], stamps: Sequence[str]
 ) -> list[Stored]:

@@ -29,10 +29,6 @@ class Earlier:
         """By chat and id."""
         return {}
 
-    def around(self, chat: str, time: datetime, id_prefix: str) -> list[Stored]:
-        """In order of arrival. `time` may be out by a day."""
-        return []
-
     def stamped(self, chat: str, first: datetime, last: datetime, stamps: Sequence[str]) -> list[Stored]:
         """Those whose id is one of `stamps` up to its first hyphen, in order of arrival."""
         return []

@@ -92,6 +92,18 @@ class Edits:
             gone = [old for old in stored if (old.text or old.cleared) and old.sender_id in ids]
             gone = [old for old in gone if old.id not in present]
             new = [post for post in posts if post.sender == sender and post.text and post.id not in known]
+            for post in [post for post in new if post.marked]:  # its edit may be stored already
+                if same := next((old for old in gone if old.cleared or old.text.split() == post.text.split()), None):
+                    new.remove(post)
+                    gone.remove(same)
+                    yield post, same
+            if self._needs_mark:  # an edit that 0.1.0 stored has only its time
+                gone = [old._replace(marked=old.marked or bool(old.edited_at)) for old in gone]
+            # Within one minute, the newer export may go on where the older one ends.
+            if self._needs_mark and len(new) > len(gone):
+                new = [post for post in new if post.marked]
+            elif self._needs_mark and len(gone) > len(new):
+                gone = [old for old in gone if old.marked]
             if len(gone) == len(new):  # or nothing says which was which
                 pairs = zip(new, gone, strict=True)
                 yield from ((post, old) for post, old in pairs if post.marked or old.marked or not self._needs_mark)
@@ -105,8 +117,6 @@ class Edits:
             for post, old in history.changed:
                 if old.cleared or old.text.split() == post.text.split() or self._is_older(chat, post, old):
                     yield post._replace(id=old.id, edited_at=old.edited_at)  # so the stored text stays
-                elif self._needs_mark and not post.marked:
-                    yield post
                 else:
                     edited_at = (old.edited_at or self._zoned(post.sent_at)) + timedelta(minutes=1)
                     yield self._dated(post)._replace(id=old.id, edited_at=edited_at)
@@ -114,9 +124,12 @@ class Edits:
     def _is_older(self, chat: str, post: Post, old: Stored) -> bool:
         """By the surest sign first. A file's time comes last, since copying changes it."""
         history = self._chats[chat]
-        if history.reached and history.reaches > history.reached:
+        if self._needs_mark and post.marked != old.marked and (old.marked or history.exported_at):  # 0.1.0 had neither
+            return old.marked
+        blur = timedelta(seconds=59 * self._needs_mark)  # some of these exports have no seconds
+        if history.reached and history.reaches - history.reached > blur:
             return False
-        if history.reached and max(history.reaches, history.deleted) < history.reached and not self._goes_on:
+        if history.reached and history.reached - max(history.reaches, history.deleted) > blur and not self._goes_on:
             return True
         if post.marked != old.marked:
             return old.marked

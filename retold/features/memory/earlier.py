@@ -19,12 +19,6 @@ class StoredEarlier(Earlier):
         with self._database.connection() as connection:
             return {(chat, row[0]): Stored(*row) for chat, row in earlier.by_source(connection, self._space, sources)}
 
-    def around(self, chat: str, time: datetime, id_prefix: str) -> list[Stored]:
-        with self._database.connection() as connection:
-            return [
-                Stored(*row) for row in earlier.within_a_day(connection, self._space, storable(chat), time, id_prefix)
-            ]
-
     def stamped(self, chat: str, first: datetime, last: datetime, stamps: Sequence[str]) -> list[Stored]:
         with self._database.connection() as connection:
             rows = earlier.stamped(connection, self._space, storable(chat), (first, last), stamps)

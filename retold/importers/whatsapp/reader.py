@@ -4,12 +4,12 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
-from itertools import groupby
+from datetime import datetime
 from typing import NamedTuple
 
 from retold.importers.dates import DateOrders
 from retold.importers.earlier import Overlap
+from retold.importers.edits import Edits
 from retold.importers.options import DateOrder
 from retold.importers.reading import Reading
 from retold.importers.records import Chat, DerivedIds, Kind, Post, Record, Skip, fingerprint
@@ -42,8 +42,7 @@ class _Line(NamedTuple):
 def read_whatsapp(source: Source, reading: Reading) -> Iterator[Record]:
     export = _Export(source, reading)
     chat = export.chat()
-    for _, group in groupby(export.lines(), lambda line: line.at and line.at.replace(second=0)):
-        yield from _minute(chat, list(group), reading)
+    yield from Edits(reading, source.modified, needs_mark=True).of(_record(chat, line) for line in export.lines())
 
 
 class _Export:
@@ -165,41 +164,12 @@ def _is_cut_header(line: str, opening: str) -> bool:
     return re.sub(r"\d+", "0", opening).startswith(re.sub(r"\d+", "0", line))
 
 
-def _minute(chat: Chat, lines: list[_Line], reading: Reading) -> Iterator[Record]:
-    edits = _edits(chat, lines, reading)
-    for entry, at, said, own_id in lines:
-        if isinstance(said, Kind):
-            yield Skip(said, chat)
-        elif at is None:
-            problem = (
-                f"{entry.written!r} is no date and time that Retold knows; mend it, or export with a 24-hour clock"
-            )
-            yield Arrival(entry.location, f"{entry.written} {entry.body}".encode(errors="replace"), problem)
-        else:
-            own_id, edited_at = edits.get(own_id, (own_id, None))
-            post = Post(entry.location, chat, own_id, said.sender, at, said.text, edited_at, mentions=said.mentions)
-            yield post._replace(rendered=True, attachments=said.attachments)  # the id ignores changes to its spaces
-
-
-def _edits(chat: Chat, lines: list[_Line], reading: Reading) -> dict[str, tuple[str, datetime | None]]:
-    """Pairs each edited line with the stored message of its minute and sender that this export no longer has."""
-    said = [(line.id, line.content) for line in lines if isinstance(line.content, MessageBody)]
-    if not (at := lines[0].at) or not any(body.edited for _, body in said):
-        return {}
-    stored = reading.earlier.around(chat.id, at.replace(tzinfo=UTC), f"{at:{_MINUTE}}-")
-    present, known = {own_id for own_id, _ in said}, {old.id for old in stored}
-    sent_at = at.replace(tzinfo=reading.options.zone or UTC)
-    found: dict[str, tuple[str, datetime | None]] = {}
-    for sender in {body.sender for _, body in said if body.edited}:
-        ids = {sender.id, reading.my_id if reading.is_me(sender.name, sender.id) else None}
-        gone = [old for old in stored if (old.text or old.cleared) and old.sender_id in ids and old.id not in present]
-        changed = [(key, body) for key, body in said if body.edited and body.sender == sender and key not in known]
-        for own_id, line in list(changed):
-            if same := next((old for old in gone if old.cleared or old.text.split() == line.text.split()), None):
-                found[own_id] = same.id, same.edited_at
-                gone.remove(same)
-                changed.remove((own_id, line))
-        if len(gone) == len(changed):  # otherwise nothing says which was which, and the line is a new message
-            for (own_id, _), old in zip(changed, gone, strict=True):
-                found[own_id] = old.id, (old.edited_at or sent_at) + timedelta(minutes=1)
-    return found
+def _record(chat: Chat, line: _Line) -> Record:
+    entry, at, said, own_id = line
+    if isinstance(said, Kind):
+        return Skip(said, chat, sent_at=at if said is Kind.DELETED else None)
+    if at is None:
+        problem = f"{entry.written!r} is no date and time that Retold knows; mend it, or export with a 24-hour clock"
+        return Arrival(entry.location, f"{entry.written} {entry.body}".encode(errors="replace"), problem)
+    post = Post(entry.location, chat, own_id, said.sender, at, said.text, mentions=said.mentions, marked=said.edited)
+    return post._replace(rendered=True, attachments=said.attachments)  # the id ignores changes to its spaces

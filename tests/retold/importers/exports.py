@@ -11,6 +11,8 @@ from retold.importers.options import ImportOptions, Tally
 from retold.importers.reading import Reading
 from retold.schemas.inbound import Leniency
 
+NOW = ImportOptions().now  # one for all reads, since a chat's last message carries it
+
 
 @dataclass
 class Read:
@@ -39,7 +41,7 @@ def as_bytes(content):
 
 def read(content, name="export", **options):
     """Every event that it returns is one that intake would take."""
-    reading = Reading(ImportOptions(**options))
+    reading = Reading(ImportOptions(**{"now": NOW} | options))
     arrivals = list(read_exports([(name, io.BytesIO(as_bytes(content)))], reading))
     events = [read_json(arrival.body) for arrival in arrivals if not arrival.problem]
     for event in events:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import permutations
 
 from tests.retold.importers.exports import zipped
 
@@ -88,3 +89,31 @@ def test_an_export_whose_last_message_was_deleted_is_still_the_newer(retold):
         assert texts_after(retold, export.__name__, (old, 1), (new, 2)) == ["Riga", "hi"]
         old = export([(0, "Oslo"), (1, None)])
         assert texts_after(retold, f"{export.__name__}2", (new, 2), (old, 1)) == ["Riga"]
+
+
+def whatsapp_export(*said):
+    """Each is a minute and a text. A star stands for the edited mark."""
+    lines = (f"24/03/25, 10:0{minute} - Ann: {text}\n" for minute, text in ((0, "hello"), *said))
+    return "".join(lines).replace("*", " <This message was edited>")
+
+
+def test_whatsapps_newest_text_stays_in_whatever_order_exports_are_imported(retold):
+    first = whatsapp_export((1, "Oslo")), 9
+    second = whatsapp_export((1, "Riga*"), (1, "same minute")), 8
+    third = whatsapp_export((1, "Rome*"), (1, "same minute"), (2, "bye")), 7
+    for number, order in enumerate(permutations((first, second, third))):
+        assert texts_after(retold, f"s{number}", *order) == ["Rome", "bye", "hello", "same minute"], number
+
+
+def test_whatsapp_exports_that_end_in_one_minute_are_told_apart_by_the_mark_and_the_files_time(retold):
+    plain, once, twice = (whatsapp_export((1, text)) for text in ("Oslo", "Riga*", "Rome*"))
+    with_seconds = "[24/03/25, 10:00:05] Ann: hello\n[24/03/25, 10:01:30] Ann: Oslo\n"
+    assert texts_after(retold, "mark", (once, 1), (plain, 2), (with_seconds, 3)) == ["Riga", "hello"]
+    assert texts_after(retold, "seconds", (with_seconds, 2), (once, 1)) == ["Riga", "hello"]
+    assert texts_after(retold, "time", (twice, 2), (once, 1)) == ["Rome", "hello"]
+
+
+def test_a_whatsapp_edit_counts_although_its_export_ends_earlier(retold):
+    old, new = whatsapp_export((1, "Oslo"), (2, "since removed")), whatsapp_export((1, "Riga*"))
+    for number, order in enumerate(permutations(((old, 1), (new, 2)))):
+        assert texts_after(retold, f"s{number}", *order) == ["Riga", "hello", "since removed"]
