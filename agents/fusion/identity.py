@@ -10,7 +10,7 @@ from retold.agents.fusion.namesakes import MAX_SHARING, match_newcomer
 from retold.agents.fusion.state import Entry, identity_of, mentions_of, predicate_of
 from retold.agents.fusion.workspace import Workspace
 from retold.schemas import ids
-from retold.schemas.claims import PERSON, Claim, FactClaim, Mention, Reading, RelationClaim, Via
+from retold.schemas.claims import PERSON, Claim, FactClaim, Mention, NameClaim, Reading, RelationClaim, Via
 from retold.schemas.rows import EntityRow
 
 
@@ -74,7 +74,10 @@ class Resolution:
             )
             return None
         anchor_id = self._entity(mention.via.of, entry, -1) if mention.via else None
-        known = self._known(mention, anchor_id)
+        # A person's naming goes to the very identity that they named, whichever merged one the name fits.
+        naming = entry.origin.kind == "manual" and isinstance(entry.item, NameClaim)
+        named = self._work.entity(mention.entity_id) if naming and mention.entity_id else None
+        known = [named.entity_id] if named else self._known(mention, anchor_id)
         if ruled := self._decided_earlier(mention, entry, slot, known):
             known = [ruled]
         if len(known) > 1:

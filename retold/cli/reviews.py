@@ -1,4 +1,4 @@
-"""Commands for a person's decisions: `review`, `set`, `merge`, `merged` and `unmerge`."""
+"""Commands for a person's decisions: `review`, `set`, `rename`, `merge`, `merged` and `unmerge`."""
 
 import re
 from collections.abc import Iterator
@@ -138,6 +138,16 @@ def set_(name: str, predicate: str, value: str, since: str | None, also: bool, s
 
 
 @command(space_option)
+@click.argument("name", type=Text())
+@click.argument("new_name", type=Text())
+def rename(name: str, new_name: str, space: str, json: bool) -> None:
+    """Give a person their proper name. It outlives their later messages, and the old one still finds them."""
+    from retold.features.memory import merges
+
+    answer(json, perform(merges.confirm_entity, space, name, new_name), "Renamed.")
+
+
+@command(space_option)
 @click.argument("a", type=Text())
 @click.argument("b", type=Text())
 def merge(a: str, b: str, space: str, json: bool) -> None:
@@ -171,4 +181,4 @@ def unmerge(a: str, b: str | None, space: str, json: bool) -> None:
 
 for subcommand in (list_, resolve, replace, reject, end):
     review.add_command(subcommand)
-COMMANDS = (review, set_, merge, merged, unmerge)
+COMMANDS = (review, set_, rename, merge, merged, unmerge)

@@ -14,6 +14,7 @@ from retold.features.work.arguments import IdempotencyKey
 from retold.projections.facts.claims import latest_state
 from retold.projections.facts.entities import the_one
 from retold.schemas.base import Frozen
+from retold.schemas.claims import PERSON
 from retold.schemas.errors import Ambiguous, InvalidInput
 from retold.schemas.events.claims import ClaimsMade
 from retold.schemas.rows import EntityRow
@@ -36,10 +37,13 @@ class Merged(Frozen):
 def confirm_entity(
     call: Call, entity: EntityName, name: Value | None = None, *, idempotency_key: IdempotencyKey = None
 ) -> Decided:
-    """Confirm someone whom only others have mentioned, and optionally give them their proper name."""
+    """Confirm someone whom only others have mentioned. With `name`, give any person their proper name."""
 
     def decide(builder: EventBuilder) -> Iterator[ClaimsMade]:
-        if (found := builder.entity(entity)).status != "pending":
+        found = builder.entity(entity)
+        if found.status != "pending" and name and found.kind != PERSON:
+            raise InvalidInput(f"{found.name} is a {found.kind}, and only a person can be renamed")
+        if found.status != "pending" and not name:
             raise InvalidInput(f"{found.name} is confirmed already")
         yield builder.confirm(found.entity_id, name)
 

@@ -144,6 +144,24 @@ def test_unmerge_returns_each_fact_to_its_own_mention(retold):
     assert "not merged" in retold.run("unmerge", "Mum").err
 
 
+@pytest.mark.parametrize("named_first", [False, True])
+def test_the_name_that_a_person_gives_a_sender_outlives_their_messages_and_a_new_run(retold, named_first):
+    mum = {"id": "wa:Mum", "name": "Mum"}
+    (retold.folder / "c.csv").write_text("First Name,Last Name,E-mail 1 - Value\nIda,Marsh,ida@example.org\n")
+    retold.ingest(post(1, mum, "I live in Oslo"))
+    retold.json("ingest", "c.csv")
+    contact = retold.json("show", "Ida Marsh")["entity_id"]
+    steps = [("merge", "Mum", contact), ("rename", "Mum", "Ida Marsh")]
+    for step in reversed(steps) if named_first else steps:
+        retold.json(*step)
+    retold.ingest(post(2, mum, "I am vegan", "2030-01-01"))
+    retold.json("promote", retold.json("reprocess")["run"])
+    assert {name for name, _, _ in retold.facts()} == {retold.json("show", "Mum")["name"]} == {"Ida Marsh"}
+    assert retold.json("context", "--user-id", "wa:Mum")["text"].count("Ida Marsh")
+    retold.json("rename", "Mum", "Mum")
+    assert retold.json("show", "Ida Marsh")["name"] == "Mum"
+
+
 def test_a_wrong_adoption_can_be_undone_and_stays_undone(retold):
     retold.ingest(*chat("Ann Lee: Dmitri lives in Oslo", "Dmitri Volkov: hello"))
     retold.json("unmerge", "Dmitri Volkov")
@@ -155,6 +173,7 @@ def test_a_wrong_adoption_can_be_undone_and_stays_undone(retold):
 def test_merging_two_names_of_a_company_makes_one_job_of_two(retold):
     retold.ingest(fact(1, "Ann", "company", "Sber", "2020-01-01"), fact(2, "Ann", "company", "Sberbank"))
     assert "only one kind" in retold.run("merge", "Ann", "Sber").err
+    assert "only a person" in retold.run("rename", "Sber", "Sberbank").err
     retold.json("merge", "Sber", "Sberbank")
     assert (retold.facts("fact_history"), len(retold.sql("TABLE entity_relations"))) == (
         [("Ann", "company", "Sberbank")],
