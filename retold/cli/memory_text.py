@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 _MAX_TEXT, _IN_MIND = 400, 6
 
 
-def profile_lines(profile: "Profile", *, ids: bool = False) -> Iterator[str]:
+def profile_lines(profile: "Profile", *, ids: bool = False, dated: bool = False) -> Iterator[str]:
     aliases = [alias for alias in profile.aliases if alias != profile.name]
     yield f"{profile.name}  ({'pending ' * (profile.status == 'pending')}{profile.kind} {profile.entity_id})"
     if aliases:
         yield f"also called {', '.join(aliases)}"
     for title, facts in (
-        ("Current facts", profile.facts),
+        ("Facts at that time" if dated else "Current facts", profile.facts),
         ("Announced", profile.announced),
         ("History", profile.history),
     ):

@@ -63,7 +63,7 @@ def recall(query: str | None, queries: IO[bytes] | None, space: str, json: bool,
 @command(user_option, all_chats_option, space_option)
 @click.argument("name", type=Text(), required=False)
 @click.option("--query", type=Text(), help="Add the messages and facts that bear on it.")
-@click.option("--max-tokens", type=click.IntRange(min=1), default=1000, show_default=True)
+@click.option("--max-tokens", type=click.IntRange(50, 100_000), default=1000, show_default=True)
 def context(name: str | None, query: str | None, space: str, json: bool, **flags: Any) -> None:
     """Print what an assistant should know of someone, ready for a prompt.
 

@@ -27,7 +27,7 @@ def show(name: str, as_of: datetime | None, known_at: datetime | None, ids: bool
     from retold.features.memory.people import profile
 
     found = perform(profile, space, name, as_of=as_of, known_at=known_at)
-    answer(json, found, *(() if json else profile_lines(found, ids=ids)))
+    answer(json, found, *(() if json else profile_lines(found, ids=ids, dated=bool(as_of or known_at))))
 
 
 @command(dashes=True)  # a query may begin with a comment

@@ -49,6 +49,8 @@ def test_a_profile_can_be_seen_as_of_a_day_and_as_known_at_a_time(retold):
     for flags in (("--as-of", "2020-01-01"), ("--known-at", before.isoformat())):
         then = retold.json("show", "Ann", *flags)
         assert (values(then), then["relations"]) == (["Oslo"], [])
+        assert "\nFacts at that time\n" in retold.run("show", "Ann", *flags).out
+    assert "\nCurrent facts\n" in retold.run("show", "Ann").out
     as_of = "SELECT value FROM facts_as_of(%s, %s) WHERE predicate = 'city'"
     assert retold.values(as_of, "2023-01-01", before) == retold.values(as_of, "2021-01-01", "infinity") == ["Oslo"]
 
@@ -106,6 +108,7 @@ def test_peoples_text_cannot_drive_the_terminal(retold):
     [
         (("ingest", "absent.jsonl"), {}, 1, "absent.jsonl"),
         (("ingest", "-", "--tz", "Mars/Base"), {}, 2, "not a time zone"),
+        (("context", "Ann", "--max-tokens", "49"), {}, 2, "50<=x<=100000"),
         (("show", "Ann", "--as-of", "soon"), {}, 2, "not a date"),
         (("status",), {"RETOLD_EXTRACTOR": "gpt"}, 1, "RETOLD_EXTRACTOR"),
         (("status",), {"RETOLD_PRICES": "cheap"}, 1, "RETOLD_PRICES"),
