@@ -1,8 +1,11 @@
 """Drops the connections of clients that send or read too slowly. Uvicorn would wait for them for ever."""
 
 import asyncio
+import errno
+import socket
 import sys
 from typing import Any
+from weakref import WeakSet
 
 import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -101,6 +104,24 @@ class _Watchdog:
                 break
             count, buffered = count - 1, buffered - connection.buffered(largest)
             connection.drop()
+
+
+class Listener(socket.socket):
+    """Leaves newcomers in the kernel's queue rather than give them the last files, without which the stages fail."""
+
+    def __init__(self, bound: socket.socket) -> None:
+        super().__init__(fileno=bound.detach())
+        self._accepted, self._pausing = WeakSet[socket.socket](), False
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        most = 2 * _most_open()
+        if len(self._accepted) >= most and sum(one.fileno() >= 0 for one in self._accepted) >= most:
+            # The first error makes asyncio pause for a second, and the second ends its round of attempts.
+            self._pausing = not self._pausing
+            raise OSError(errno.EMFILE if self._pausing else errno.EAGAIN, "too many connections")
+        connection, address = super().accept()
+        self._accepted.add(connection)
+        return connection, address
 
 
 def _most_open() -> int:

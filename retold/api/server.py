@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from retold.adapters.telemetry import Telemetry
 from retold.api.app import create_app
-from retold.api.connections import protocol_for
+from retold.api.connections import Listener, protocol_for
 from retold.api.limits import MIB
 from retold.api.origins import Hosts
 from retold.api.problems import refusal
@@ -45,6 +45,7 @@ def serve(
     config = uvicorn.Config(
         app,
         http=protocol_for(system.settings),
+        loop="asyncio",  # uvloop would go round the listener's `accept`
         log_config=None,
         access_log=False,
         timeout_graceful_shutdown=_GRACE,
@@ -119,4 +120,4 @@ def _listening(host: str, port: int) -> socket.socket:
         cause = getattr(error, "strerror", None) or error
         raise Misconfigured(f"cannot listen on {host}:{port}: {cause}; choose another --port or --host") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio leaves it off on a socket made so
-    return listener
+    return Listener(listener)

@@ -5,7 +5,9 @@ import resource
 import select
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx2
@@ -141,12 +143,11 @@ def test_silent_connections_cannot_use_up_the_servers_files(retold, client):
     resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (200, 200))
     for _ in range(250):
         client(url, b"GET /")
-
-    def answered():
-        with suppress(httpx2.ReadError):  # while it has no file left
-            return httpx2.get(f"{url}/v1/status", trust_env=False, timeout=90).status_code == 200
-
-    eventually(answered)
+    with ThreadPoolExecutor(1) as pool:
+        answer, files = pool.submit(httpx2.get, f"{url}/v1/status", trust_env=False, timeout=90), []
+        eventually(lambda: files.append(len([*Path(f"/proc/{process.pid}/fd").iterdir()])) or answer.done())
+    assert answer.result().status_code == 200
+    assert max(files) < 200
 
 
 def test_mcp_clients_that_never_answer_a_question_take_only_a_few_places(new_product, monkeypatch):
