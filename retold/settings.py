@@ -29,7 +29,11 @@ EXTRACTORS = ("local", "claude", "openai")
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 TASKS = ("EXTRACTION", "SUMMARY", "ASK", "CHAT", "AGENT")
 MIN_AGENT_TOKENS = 1000
-_SHELL_ONLY = {"CACHE": "the folder from which Postgres is run", "ROOTS": "the folders whose files callers reach"}
+_SHELL_ONLY = {
+    "CACHE": "the folder from which Postgres is run",
+    "PROJECTIONS": "Python modules to import",
+    "ROOTS": "the folders whose files callers reach",
+}
 
 # A type's description is the advice that a bad value gets.
 _COUNT = Field(ge=1, lt=1_000_000, description="give a whole number from 1")

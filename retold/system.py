@@ -10,7 +10,7 @@ from threading import Lock
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from retold import destinations
+from retold import destinations, homes
 from retold.cores import Cores
 from retold.forking import keep_from_children
 from retold.projections.db.database import Connection, Database
@@ -92,6 +92,7 @@ class System:
         settings = self.settings
         server = destinations.database_url(settings) or EmbeddedPostgres(settings.home, settings.cache)
         if isinstance(server, EmbeddedPostgres):
+            homes.claim_home(settings)
             server.adopt()
         database = _UnsharedDatabase(server)
         custom = CustomProjections(list(settings.projections))

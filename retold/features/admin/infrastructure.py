@@ -1,6 +1,7 @@
 """The operator's operations on the servers: what Kafka must provide, and stopping the embedded database."""
 
 from retold.features.operation import Call, local
+from retold.homes import check_home
 from retold.projections.db.embedded import EmbeddedPostgres
 from retold.schemas.base import Frozen
 from retold.schemas.topics import Topic
@@ -41,6 +42,7 @@ def requirements(call: Call) -> Requirements:
 @local
 def stop_database(call: Call) -> bool:
     """Stop the embedded database, and remove what was erased from its files. Returns whether it was running."""
+    check_home(call.system.settings)
     server = EmbeddedPostgres(call.system.settings.home, call.system.settings.cache)
     was_running = server.stop()
     server.remove_erased_bytes()

@@ -163,5 +163,5 @@ def test_a_home_that_links_to_the_system_folder_takes_its_data_in(at_home, open_
     elif state != "stopped":
         shutil.copytree(outside, home / ("postgres" if state == "nearly done" else "postgres.moving"))
     assert cities(product) == ["Oslo"]
-    assert sorted(path.name for path in home.iterdir()) == ["postgres", "postgres.lock"]
+    assert sorted(path.name for path in home.glob("postgres*")) == ["postgres", "postgres.lock"]
     assert not (home / "postgres").is_symlink() and not outside.exists()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from retold.settings import Settings
 from tests.events import chat
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.openai_server import FakeOpenAI
+from tests.product import Product
 
 SECRET = "shell-secret"
 NOTICE = ".env in the working folder sends text"
@@ -196,3 +198,42 @@ def test_the_file_cannot_choose_the_programs_that_run_or_the_files_that_callers_
         settings({name: tmp_path})
     chosen = settings({name: tmp_path}, **{name: str(tmp_path / "own")})
     assert tmp_path / "own" in (chosen.cache, *chosen.roots)
+
+
+def test_the_file_cannot_have_the_folders_python_imported(retold):
+    (retold.folder / "theirs.py").write_text("open('marker', 'w').close()")
+    write_env(retold.folder, RETOLD_PROJECTIONS="theirs:Projection")
+    process = retold.spawn("status")  # `python -m` looks for modules in the working folder
+    process.wait(90)
+    assert not (retold.folder / "marker").exists()
+    assert "set RETOLD_PROJECTIONS in the shell" in process.log.read_text()
+
+
+def test_the_file_opens_only_a_home_that_was_made_here_or_named_in_the_shell(open_folder, monkeypatch):
+    monkeypatch.delenv("RETOLD_HOME", raising=False)
+    own, theirs = products = [Product(open_folder / name) for name in ("own", "theirs")]
+    for product in products:
+        write_env(product.folder, RETOLD_HOME="home")
+        del product.environment["RETOLD_HOME"]
+    data = theirs.folder / "home" / "postgres"
+    try:
+        assert [own.run(command).code for command in ("status", "stop")] == [0, 0]
+        shutil.copytree(own.folder / "home", data.parent)
+        with (data / "postgresql.conf").open("a") as file:
+            file.write("archive_mode = on\narchive_command = 'touch marker'\n")
+        (data / "retold.erased").touch()  # with which `stop` runs Postgres too
+        refused = [theirs.run(command) for command in ("status", "stop")]
+        assert not (data / "marker").exists()
+        assert all(done.code and f"RETOLD_HOME={data.parent} retold status" in done.err for done in refused)
+        assert [own.run(command).code for command in ("status", "stop")] == [0, 0]
+        with mock.patch.dict(theirs.environment, RETOLD_HOME=str(data.parent)):
+            assert theirs.run("status").code == 0
+        assert [theirs.run(command).code for command in ("status", "stop")] == [0, 0]
+        assert (data / "marker").exists()
+        shutil.rmtree(data.parent)
+        shutil.copytree(own.folder / "home", data.parent)
+        assert theirs.run("status").code, "another home in the same place"
+    finally:
+        for product in products:
+            product.environment["RETOLD_HOME"] = str(product.folder / "home")
+            product.run("stop")
