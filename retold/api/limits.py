@@ -18,7 +18,7 @@ from retold.settings import Settings
 Result = TypeVar("Result")
 
 MIB = 1024 * 1024
-_READS_AT_ONCE, _TURN_SECONDS = 3, 0.2
+_READS_AT_ONCE, _TURN_SECONDS = 8, 0.2
 
 
 @dataclass
