@@ -46,7 +46,7 @@ class Reads:
     def all(self) -> dict[str, tuple[Callable[[], None], float | None]]:
         return {
             "Recall": (self.recall, 100),
-            "Recall for one user": (lambda: self.recall(user_id=self._someone()["id"]), 100),
+            "Recall for one user": (self._recall_for_one, 100),
             "A profile": (lambda: _expect(people.profile(self._call, self._someone()["name"]).name), 50),
             "Context": (self._context, 50),
             "Context with a query": (lambda: self._context(self._query()), None),
@@ -54,8 +54,14 @@ class Reads:
             "The first 100 open items by SQL": (lambda: self._sql(_FIRST_DUE), 50),
         }
 
-    def recall(self, user_id: str | None = None) -> None:
-        _expect(search.recall(self._call, self._query(), user_id=user_id).messages)
+    def recall(self) -> None:
+        _expect(search.recall(self._call, self._query()).messages)
+
+    def _recall_for_one(self) -> None:
+        """It names them, since their few chats may have none of four random words."""
+        who = self._someone()
+        query = f"What did {who['name']} say about the {talk.words(_CHANCE, 4)}?"
+        _expect(search.recall(self._call, query, user_id=who["id"]).messages)
 
     def change(self) -> None:
         """In turn a post with a fact and an item, its edit and its deletion, each ingested and embedded."""

@@ -25,6 +25,7 @@ def versions_of_a_row(table, chance, count):
 
 
 @pytest.mark.parametrize("load", [bulk.copy, bulk.insert])
+@pytest.mark.long_after(1)
 def test_rival_rows_are_merged_as_in_commits_whatever_order_the_batches_were_loaded_in(retold, load):
     chance, tables = random.Random(1), list(TABLES.values())
     batches = [[row for table in tables for row in versions_of_a_row(table, chance, 6)] for _ in range(5)]

@@ -138,6 +138,7 @@ def test_a_change_is_read_without_the_rest_of_the_space_and_an_earlier_snapshot_
 @pytest.mark.parametrize(
     "limits", [{}, {"user_id": "Ben Ode"}, {"entity": "Ben"}, {"since": "2023-09-01"}, {"as_of": "2023-08-31"}]
 )
+@pytest.mark.long_after(2)
 def test_a_shortlist_finds_the_best_of_all_that_the_limits_leave(retold, monkeypatch, limits):
     chatter = [post(n, "Ben Ode", f"Nothing new, number {n}", f"2023-{n % 12 + 1:02}-20") for n in range(20, 50)]
     retold.ingest(*TALK, *chatter)

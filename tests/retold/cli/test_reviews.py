@@ -145,6 +145,7 @@ def test_unmerge_returns_each_fact_to_its_own_mention(retold):
 
 
 @pytest.mark.parametrize("named_first", [False, True])
+@pytest.mark.long_after(1)
 def test_the_name_that_a_person_gives_a_sender_outlives_their_messages_and_a_new_run(retold, named_first):
     mum = {"id": "wa:Mum", "name": "Mum"}
     (retold.folder / "c.csv").write_text("First Name,Last Name,E-mail 1 - Value\nIda,Marsh,ida@example.org\n")

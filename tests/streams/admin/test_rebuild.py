@@ -183,6 +183,7 @@ def test_verify_finds_a_row_that_the_log_does_not_explain(hosted, tampering, liv
     assert verified(retold)
 
 
+@pytest.mark.long_after(1)
 def test_one_space_is_rebuilt_and_the_others_are_left_as_they_are(hosted_on_either_log):
     retold = hosted_on_either_log
     for space in ("a", "b"):
@@ -227,6 +228,7 @@ def test_the_loss_of_a_whole_chat_is_not_accepted_for_one_space(hosted):
     assert retold.views() == views
 
 
+@pytest.mark.long
 def test_a_gap_in_one_space_does_not_stop_the_repair_of_another(hosted):
     retold = hosted()
     for space in ("a", "b"):
@@ -241,6 +243,7 @@ def test_a_gap_in_one_space_does_not_stop_the_repair_of_another(hosted):
     assert retold.values("SELECT space FROM dead_letters") == ["a"]
 
 
+@pytest.mark.long
 def test_a_space_that_has_events_only_for_other_projections_is_not_called_empty(hosted):
     retold = hosted()
     retold.ingest(fact(1, "Dee", "hobby", "chess"))
@@ -255,6 +258,7 @@ def test_an_index_error_in_the_work_on_a_table_is_not_taken_for_the_end_of_the_t
         for_each_table(connection, database.address, 2, list(TABLES.values()), work)
 
 
+@pytest.mark.long
 def test_an_event_with_a_key_too_long_to_index_becomes_a_dead_letter_and_the_rest_is_rebuilt(hosted):
     retold = hosted()
     retold.ingest(*chat("Ann Lee: I live in Oslo"))
@@ -269,6 +273,7 @@ def test_an_event_with_a_key_too_long_to_index_becomes_a_dead_letter_and_the_res
     assert "Postgres refused it with ProgramLimitExceeded" in retold.values("SELECT reason FROM dead_letters")
 
 
+@pytest.mark.long
 def test_after_a_loss_of_postgres_summaries_are_due_without_reading_the_log_again(hosted, monkeypatch):
     retold = hosted()
     retold.ingest(*chat("Ann Lee: I live in Oslo", "Bob Ray: I live in Riga"))
