@@ -28,13 +28,13 @@ from retold.agents.recall.terms import terms
 from retold.agents.validation import validated
 from retold.agents.values import MAX_VALUE_LENGTH
 from retold.features.arguments import Key
-from retold.features.memory.messages import MAX_EVENTS, publish
+from retold.features.memory.messages import MAX_EVENTS, publish, receipts_of
 from retold.features.memory.verdicts import EventBuilder, give
 from retold.features.operation import Call, Part
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection
 from retold.projections.erasures.recent import tombstoned
-from retold.projections.messages.receipts import Finding, MessageReceipt, receipt
+from retold.projections.messages.receipts import Finding, MessageReceipt
 from retold.projections.messages.turns import latest_ids, latest_sender
 from retold.projections.receipts.known import receipt_content
 from retold.projections.visible.memory import memory_of
@@ -116,7 +116,7 @@ def add(
         raise InvalidInput(f"{reason}. It is kept as a dead letter, and the other turns are stored")
     new = [event for event, result in zip(events, results, strict=True) if result.status is Status.ACCEPTED]
     posted = [event for event in new if "type" not in event]
-    receipts = _receipts(call, user_id, chat, [event["id"] for event in posted])
+    receipts = _receipts(call, user_id, chat, [event["id"] for event in posted], paused is None)
     return Added(
         chat=chat,
         message_ids=tuple(event["id"] for event in posted),
@@ -170,10 +170,10 @@ def _without_erased(
     return [turn for turn, count in zip(turns, counts, strict=True) if max(count - 1, 0) not in left_out]
 
 
-def _receipts(call: Call, user_id: str, chat: str, message_ids: Sequence[str]) -> list[MessageReceipt]:
+def _receipts(call: Call, user_id: str, chat: str, message_ids: Sequence[str], projected: bool) -> list[MessageReceipt]:
     """In the messages' own words, since hidden ones may have made a value or a name fuller."""
+    found = receipts_of(call, chat, message_ids, projected, as_said=True)
     with call.system.database.snapshot() as connection:
-        found = [receipt(connection, call.space, chat, message_id, as_said=True) for message_id in message_ids]
         memory = memory_of(connection, call.space, ids.entity_id(call.space, user_id))
         names = memory.names({f.entity_id for one in found for f in (*one.facts, *one.items) if f.entity_id})
 
@@ -250,12 +250,13 @@ def remember(
     with call.system.database.connection() as connection:
         sender = _sender(connection, call.space, user_id, name)
     event = {"chat": chat, "id": id, "sender": sender, "text": text, "sent_at": now, "metadata": metadata}
-    [result] = publish.function(call, [event], wait=True).results
+    published = publish.function(call, [event], wait=True)
+    [result] = published.results
     if result.status is Status.REJECTED:
         raise InvalidInput(f"{result.reason}. It is kept as a dead letter")
     if result.status is Status.ERASED:
         raise Conflict("this message has been erased, so it is not stored")
-    [found] = _receipts(call, user_id, chat, [id])
+    [found] = _receipts(call, user_id, chat, [id], published.projected)
     source, speaker = ids.message_source(call.space, chat, id), ids.entity_id(call.space, user_id)
     kept = (*found.facts, *(item for item in found.items if item.entity_id == speaker))
     if found.status == "deleted" or not (pieces := _left_over(text, [one.quote or "" for one in kept])):
@@ -276,7 +277,7 @@ def remember(
         yield ClaimsMade(origin=origin, claims=tuple(validated(one, builder.ontology) for one in notes))
 
     give(call, source, "note", note)
-    return _receipts(call, user_id, chat, [id])[0]
+    return _receipts(call, user_id, chat, [id], published.projected)[0]
 
 
 def _left_over(text: str, quotes: Sequence[str]) -> list[str]:

@@ -21,6 +21,7 @@ from retold.projections.messages.conversations import Chat, Message
 from retold.projections.messages.receipts import MessageReceipt, any_queued, receipt
 from retold.projections.queues.presence import workers
 from retold.projections.visible.bounds import visibility_of
+from retold.schemas import ids
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Conflict, InvalidInput, NotFound, TooLarge, Unavailable
 from retold.schemas.events.messages import MessageEvent
@@ -107,10 +108,7 @@ def _projected(system: System, messages: Sequence[tuple[str, str]]) -> bool:
     try:
         with system.database.connection(routine=True) as connection:
             has_workers = workers(connection, [ENQUEUE.name])[ENQUEUE.name]
-        if messages and not has_workers:
-            with _standing_in:
-                return not ingest(system, (), IngestOptions()).paused and _await_reading(system, messages)
-        read = not messages or _await_reading(system, messages)
+        read = not messages or _await_reading(system, messages, stands_in=not has_workers)
         _together(system, settle_decisions)
     except Unavailable:
         return False
@@ -131,11 +129,16 @@ def _enqueue(store: Store) -> None:
     catch_up(store, ENQUEUE)
 
 
-def _await_reading(system: System, messages: Sequence[tuple[str, str]]) -> bool:
+def _await_reading(system: System, messages: Sequence[tuple[str, str]], *, stands_in: bool) -> bool:
     """Waits for these alone, not for an import that is under way beside them."""
-    _together(system, _enqueue)
+    if not stands_in:
+        _together(system, _enqueue)
     began = time.monotonic()
     while True:
+        if stands_in:
+            with _standing_in:
+                if ingest(system, (), IngestOptions()).paused:
+                    return False
         with system.database.connection(routine=True) as connection:
             if not any_queued(connection, messages):
                 return True
@@ -169,12 +172,29 @@ def add_message(
     id = id or secrets.token_hex(12)
     said_by = {"id": sender_id or sender, "name": sender, "role": role}
     event = {"chat": chat, "id": id, "sender": said_by, "text": text, "reply_to": reply_to}
-    [result] = publish.function(call, [event | {"sent_at": sent_at or datetime.now(UTC)}], wait=wait).results
+    published = publish.function(call, [event | {"sent_at": sent_at or datetime.now(UTC)}], wait=wait)
+    [result] = published.results
     if result.status is Status.REJECTED:
         raise InvalidInput(f"{result.reason}. It is kept as a dead letter")
     if result.status is Status.ERASED:
         raise Conflict("this message, or its chat or sender at that time, has been erased, so it is not stored")
-    return get_receipt.function(call, chat, id).model_copy(update={"warnings": result.warnings})
+    [found] = receipts_of(call, chat, [id], published.projected)
+    return found.model_copy(update={"warnings": result.warnings})
+
+
+def receipts_of(
+    call: Call, chat: str, message_ids: Sequence[str], projected: bool, *, as_said: bool = False
+) -> list[MessageReceipt]:
+    """A message that was `projected` is read again if a late one has come before it since, and is then waited for."""
+    system, space = call.system, call.space
+    deadline = time.monotonic() + system.settings.patience
+    while True:
+        with system.database.snapshot() as connection:
+            found = [receipt(connection, space, chat, message_id, as_said=as_said) for message_id in message_ids]
+        pending = [(space, ids.message_source(space, chat, one.id)) for one in found if one.status == "pending"]
+        if not (projected and pending and time.monotonic() < deadline):
+            return found
+        projected = _projected(system, pending)
 
 
 @MESSAGES.route("GET /messages/receipt", example={"chat": "team", "id": "1"})

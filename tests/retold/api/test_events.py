@@ -1,6 +1,7 @@
 """Events go in over HTTP, and each tells what became of it."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.events import chat, delete, fact, post
 from tests.fakes.anthropic_server import FakeAnthropic
@@ -55,6 +56,15 @@ def test_a_receipt_tells_facts_none_failed_and_deleted(served, space):
     assert [receipt(served, space, n)["status"] for n in (2, 3, 4)] == ["none", "deleted", "failed"]
     assert "sender is missing" in receipt(served, space, 4)["reason"]
     assert served.http.get("/v1/messages/receipt", params={"space": space, "chat": "chat", "id": 5}).status_code == 404
+
+
+def test_a_caller_who_waits_gets_the_facts_though_late_messages_have_it_read_again(served, space):
+    def add(number):
+        said = {"text": f"My email is p{number}@example.org", "sender": f"user{number}"}
+        return served.post("/v1/messages", said | {"sent_at": f"2025-03-04T10:{59 - number}:00Z"}, space=space)
+
+    with ThreadPoolExecutor(8) as callers:
+        assert {added["status"] for added in callers.map(add, range(32))} == {"facts"}
 
 
 def test_a_message_is_pending_while_the_model_is_away_and_failed_once_it_refuses(new_product):
