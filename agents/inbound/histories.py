@@ -13,8 +13,10 @@ from retold.schemas import ids
 from retold.schemas.errors import InvalidInput
 
 _TEXT = ("text", "input_text", "output_text", "refusal")
-_ATTACHED = {"image": "image", "image_url": "image", "input_image": "image", "input_audio": "audio"}
-_ATTACHED |= dict.fromkeys(("document", "file", "input_file"), "file")
+_ATTACHED = dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image")
+_ATTACHED |= dict.fromkeys(("document", "file", "input_file", "text-plain"), "file")
+_ATTACHED |= {"audio": "audio", "input_audio": "audio", "video": "video"}
+_BYTES = ("data", "base64", "file_data")  # the keys under which a block has them
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "function_call", "custom_tool_call")
 USER, _CONTENT = 8, 12  # the characters of an id that stand for these
 WORDS = USER + _CONTENT  # the start of an id, which is the same wherever the message stands
@@ -69,7 +71,7 @@ def _turns(message: Mapping[str, Any]) -> Iterator[Turn]:
         return
     role = message["role"]
     if role in ("tool", "function"):
-        yield Returned(str(message.get("tool_call_id") or message["name"]), message.get("content"))
+        yield Returned(str(message.get("tool_call_id") or message["name"]), _without_bytes(message.get("content")))
     elif role in ("user", "assistant"):
         content = message["content"] if role == "user" else message.get("content") or message.get("refusal") or ()
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
@@ -85,8 +87,22 @@ def _turns(message: Mapping[str, Any]) -> Iterator[Turn]:
 
 def _attachment(block: Mapping[str, Any]) -> dict[str, str]:
     """Without its bytes or its address."""
-    name = block.get("title") or block.get("filename") or (block.get("file") or {}).get("filename")
+    file = block["file"] if isinstance(block.get("file"), dict) else {}
+    name = block.get("title") or block.get("filename") or file.get("filename")
     return {"kind": _ATTACHED[block["type"]]} | ({"name": str(name)[:1000]} if name else {})
+
+
+def _without_bytes(result: Any) -> Any:
+    """A tool's result, with its images and files as attachments."""
+
+    def kept(block: Any) -> Any:
+        if not isinstance(block, dict) or str(block.get("type")) not in _ATTACHED:
+            return block
+        holders = [one for one in (block, *block.values()) if isinstance(one, dict)]
+        has_bytes = "image_url" in block or any(isinstance(one.get(key), str) for one in holders for key in _BYTES)
+        return _attachment(block) if has_bytes else block  # else it is the tool's own JSON
+
+    return list(map(kept, result)) if isinstance(result, list) else kept(result)
 
 
 def _tool_turns(block: Mapping[str, Any]) -> Iterator[Turn]:
@@ -95,9 +111,9 @@ def _tool_turns(block: Mapping[str, Any]) -> Iterator[Turn]:
         arguments = _decoded(block.get("arguments", block.get("input")))
         yield Called(str(block.get("call_id") or block["id"]), block["name"], arguments)
     elif kind.endswith("tool_result"):
-        yield Returned(str(block["tool_use_id"]), block.get("content"), bool(block.get("is_error")))
+        yield Returned(str(block["tool_use_id"]), _without_bytes(block.get("content")), bool(block.get("is_error")))
     elif kind.endswith("_call_output"):
-        yield Returned(str(block["call_id"]), block.get("output"))
+        yield Returned(str(block["call_id"]), _without_bytes(block.get("output")))
 
 
 def _function_call(call: Mapping[str, Any]) -> Called:

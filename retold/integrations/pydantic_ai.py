@@ -6,10 +6,21 @@ from typing import Any
 
 from pydantic_ai import AgentRunResult, RunContext
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.messages import ModelMessage, RetryPromptPart, TextPart, ToolCallPart, ToolReturnPart, UserPromptPart
+from pydantic_ai.messages import (
+    CachePoint,
+    ModelMessage,
+    RetryPromptPart,
+    TextContent,
+    TextPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserContent,
+    UserPromptPart,
+)
 
 from retold.client.memory import AsyncRetold
 from retold.integrations.queries import latest_words
+from retold.schemas.errors import InvalidInput
 
 
 @dataclass
@@ -21,11 +32,13 @@ class RetoldMemory(AbstractCapability[Any]):
     max_tokens: int = 1000
 
     def _user(self, run: RunContext[Any]) -> str:
-        return self.user_id if isinstance(self.user_id, str) else self.user_id(run)
+        if (user_id := self.user_id(run) if callable(self.user_id) else self.user_id) is None:
+            raise InvalidInput("the run names no user, as `user_id` gave None; pass the run's deps")
+        return user_id
 
     def get_instructions(self) -> Callable[[RunContext[Any]], Awaitable[str]]:
         async def context(run: RunContext[Any]) -> str:
-            query = latest_words(_words(run.prompt or ""))
+            query = latest_words([_prompt(run.prompt or "")])
             return (await self.memory.context(user_id=self._user(run), query=query, max_tokens=self.max_tokens)).text
 
         return context
@@ -35,15 +48,31 @@ class RetoldMemory(AbstractCapability[Any]):
         return result
 
 
-def _words(content: str | Sequence[object]) -> str:
-    return content if isinstance(content, str) else "\n".join(part for part in content if isinstance(part, str))
+def _prompt(content: str | Sequence[UserContent]) -> dict[str, Any]:
+    blocks = []
+    for item in [content] if isinstance(content, str) else content:
+        if isinstance(item, str | TextContent):
+            blocks.append({"type": "text", "text": item if isinstance(item, str) else item.content})
+        elif not isinstance(item, CachePoint):
+            # The media type of a URL is a guess, which may fail.
+            kind = item.kind.removesuffix("-url") if item.kind.endswith("-url") else item.media_type.partition("/")[0]
+            blocks.append({"type": kind if kind in ("image", "audio", "video") else "file"})
+    return {"role": "user", "content": blocks}
+
+
+def _parts(messages: Sequence[ModelMessage]) -> Iterator[object]:
+    """Without `ToolReturn.content`, which follows a run's tool results as if the user had said it."""
+    for at, message in enumerate(messages):
+        in_a_run = at > 0 and message.run_id == messages[at - 1].run_id
+        from_tools = in_a_run and any(isinstance(part, ToolReturnPart) for part in message.parts)
+        yield from (part for part in message.parts if not (from_tools and isinstance(part, UserPromptPart)))
 
 
 def _as_openai(messages: Sequence[ModelMessage]) -> Iterator[dict[str, Any]]:
-    for part in (part for message in messages for part in message.parts):
+    for part in _parts(messages):
         match part:
             case UserPromptPart():
-                yield {"role": "user", "content": _words(part.content)}
+                yield _prompt(part.content)
             case TextPart():
                 yield {"role": "assistant", "content": part.content}
             case ToolCallPart():

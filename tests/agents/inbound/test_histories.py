@@ -41,6 +41,19 @@ def test_each_providers_shape_gives_the_same_turns(messages):
     assert read_history(messages) == TURNS
 
 
+def test_a_tools_images_and_files_lose_their_bytes():
+    words, own = {"type": "text", "text": "Done"}, [{"type": "file", "source": "wiki"}, {"type": ["image"]}, 5]
+    image, file = {"type": "image", "source": {"data": "AAAA"}}, {"type": "input_file", "file_data": "AAAA"}
+    messages = [
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": [words, image]}]},
+        {"type": "function_call_output", "call_id": "2", "output": [file | {"filename": "a.pdf"}]},
+        {"type": "computer_call_output", "call_id": "3", "output": {"type": "computer_screenshot", "image_url": "A"}},
+        {"role": "tool", "tool_call_id": "4", "content": own},
+    ]
+    results = [[words, {"kind": "image"}], [{"kind": "file", "name": "a.pdf"}], {"kind": "image"}, own]
+    assert [turn.result for turn in read_history(messages)] == results
+
+
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
