@@ -1,12 +1,14 @@
 """An event loop on a thread of its own, through which synchronous code calls aiokafka."""
 
 import asyncio
+import ssl
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from threading import Thread
 from typing import Any, TypeVar
 
 from aiokafka import TopicPartition, errors
+from aiokafka.conn import collect_hosts, create_conn
 
 from retold.schemas.errors import Misconfigured, Unavailable
 from retold.streams.log.interface import Partition
@@ -58,6 +60,10 @@ class KafkaLoop:
                 await made[0].start()
             except ValueError as error:
                 raise Misconfigured(f"RETOLD_KAFKA is not a list of host:port ({error})") from None
+            except errors.KafkaConnectionError as error:
+                if cause := await self._handshake_failure():
+                    raise Unavailable(f"cannot connect to Kafka at {self.cluster.servers}: {cause}") from error
+                raise
 
         try:
             self.call(start(), timeout=15)
@@ -75,12 +81,34 @@ class KafkaLoop:
         with suppress(Exception):
             self.call(run(), timeout=2)
 
+    async def _handshake_failure(self) -> str | None:
+        """Connects once more, since aiokafka only logs why TLS or SASL failed."""
+        cluster = self.cluster
+        if cluster.protocol == "PLAINTEXT" or (cluster.tokens and cluster.tokens.failure):
+            return None
+        options = cluster.client_options() | {"request_timeout_ms": 3000}
+        host, port, _ = collect_hosts(options.pop("bootstrap_servers"))[0]
+        try:
+            (await create_conn(host, port, **options)).close()
+        except ssl.SSLCertVerificationError as error:
+            reason = error.verify_message.rstrip(".")
+            return f"its certificate is not trusted ({reason}); check RETOLD_KAFKA_CA_FILE and the host's name"
+        except errors.SaslAuthenticationFailed:
+            return f"it refused the login by {cluster.mechanism}; check the username, and the password or token"
+        except errors.UnsupportedSaslMechanismError:
+            return f"it does not offer {cluster.mechanism}; check RETOLD_KAFKA_SASL_MECHANISM"
+        except (errors.KafkaError, OSError):
+            pass
+        return None
+
     def _explain(self, error: Exception) -> str:
         cluster = self.cluster
         if isinstance(error, errors.KafkaConnectionError | errors.NodeNotReadyError | TimeoutError | OSError):
             check = "RETOLD_KAFKA"
             if cluster.protocol != "PLAINTEXT":
                 check += " and the RETOLD_KAFKA_* settings: protocol, mechanism, password or token, certificate and CA"
+            elif cluster.password or cluster.ca_file:
+                check += ". RETOLD_KAFKA_SECURITY_PROTOCOL is PLAINTEXT, which uses no password and no CA"
             return f"cannot reach Kafka at {cluster.servers}; check that it runs, and {check}"
         return f"Kafka at {cluster.servers} failed with {str(error) or type(error).__name__:.300}"
 

@@ -89,13 +89,18 @@ def refusals(product):
 @pytest.mark.long_after(1)
 def test_a_wrong_password_is_named_in_one_line(new_product, kafka, mechanism):
     for line in refusals(new_product("kafka", **secured(kafka, mechanism, PASSWORD="not-the-one"))):
-        assert "password" in line and "not-the-one" not in line
+        assert "refused the login" in line and "password" in line and "not-the-one" not in line
 
 
 def test_a_certificate_that_is_not_trusted_is_refused_in_one_line(new_product, kafka):
     outcome = new_product("kafka", **secured(kafka, "PLAIN", CA_FILE="")).run("status")
     assert (outcome.code, outcome.err.count("\n")) == (1, 1)
-    assert "CA" in outcome.err
+    assert "certificate is not trusted" in outcome.err and "RETOLD_KAFKA_CA_FILE" in outcome.err
+
+
+def test_a_password_that_the_protocol_leaves_unused_is_named(new_product, monkeypatch):
+    product = new_product(RETOLD_KAFKA=f"127.0.0.1:{free_port()}")
+    assert "SECURITY_PROTOCOL is PLAINTEXT" in refusal(product, {"RETOLD_KAFKA_PASSWORD": "hunter2"}, monkeypatch)
 
 
 def test_a_missing_broker_is_named_in_one_line(new_product):
