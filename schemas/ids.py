@@ -73,6 +73,16 @@ def turn_fingerprints(chat: str, before: str | None, own: str, after: str | None
     return [fingerprint(chat, "turn", *parts) for parts in (("", own, ""), *pairs)]
 
 
+def edit_fingerprint(chat: str, stamp: str, content: str) -> str:
+    """Of an edit of a message whose id is a time, its `stamp`, and a hash of its first text."""
+    return fingerprint(chat, "edit", stamp, content)
+
+
+def moment_fingerprint(chat: str, stamp: str, sender: str, marked: bool) -> str:
+    """Of such a message, whatever its text."""
+    return fingerprint(chat, "moment", stamp, sender, str(marked))
+
+
 def post_fingerprints(source: str, sender: str, sent_at: datetime, content: str) -> list[str]:
     """Any two of the three make it the same post, since a later export may have an edited text or another zone."""
     return [fingerprint(source, *pair) for pair in ((sender, sent_at), (sender, content), (sent_at, content))]

@@ -32,6 +32,11 @@ _TURNS = f"""
             AND message_id ~ '{ID}')
         WINDOW turns AS (PARTITION BY chat, left(message_id, {USER}) ORDER BY sent_at, seq)) t
     WHERE source IN (SELECT unnest(%(sources)b::text[]))"""
+_WITHOUT_IDS = """
+    SELECT chat, split_part(message_id, '-', 1), sender ->> 'id', metadata -> 'edited' IS DISTINCT FROM 'false',
+        ARRAY(SELECT content FROM receipts WHERE (space, identity) = (m.space, m.source) AND key LIKE 'edited%%')
+    FROM messages m WHERE space = %s AND source IN (SELECT unnest(%b::text[])) AND sent_at IS NOT NULL
+        AND message_id ~ '^[^-]+-[0-9a-f]{16}(-[0-9]+)?$'"""
 
 
 def of_event(space: str, data: Payload) -> list[str]:
@@ -80,3 +85,13 @@ def of_turns(connection: Connection, space: str, sources: Collection[str]) -> se
     """By which `add` knows the turns among these messages again, whose ids depend on where a history begins."""
     turns = connection.execute(_TURNS, {"space": space, "sources": list(sources)})
     return {key for chat, *words in turns for key in ids.turn_fingerprints(ids.chat_id(space, chat), *words)}
+
+
+def of_other_texts(connection: Connection, space: str, sources: Collection[str]) -> set[str]:
+    """By which an importer knows these messages again in an export that has other words, and so other ids, for them."""
+    prints = set()
+    for chat, stamp, sender, marked, edits in connection.execute(_WITHOUT_IDS, (space, list(sources))):
+        chat_id = ids.chat_id(space, chat)
+        prints.add(ids.moment_fingerprint(chat_id, stamp, sender, marked))
+        prints.update(ids.edit_fingerprint(chat_id, stamp, content) for content in edits)
+    return prints

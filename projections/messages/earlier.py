@@ -7,8 +7,8 @@ from retold.projections.db.database import Connection, column
 
 _EXPORTED_AT = "to_timestamp(substring(metadata ->> 'exported_at' FROM '^[0-9]{1,10}$')::bigint)"
 _STORED = f"""message_id, sender ->> 'id', text, edited_at, cleared IS NOT NULL,
-    coalesce(metadata -> 'edited' = 'true', false), {_EXPORTED_AT}"""
-Stored = tuple[str, str, str, datetime | None, bool, bool, datetime | None]
+    metadata -> 'edited' = 'true', {_EXPORTED_AT}"""
+Stored = tuple[str, str, str, datetime | None, bool, bool | None, datetime | None]
 
 
 def by_source(connection: Connection, space: str, sources: Sequence[str]) -> list[tuple[str, Stored]]:
@@ -51,6 +51,10 @@ def chats_of(connection: Connection, space: str, prefix: str, ids: Sequence[str]
     query = """SELECT message_id, chat FROM messages
                WHERE space = %s AND starts_with(chat, %s) AND message_id IN (SELECT unnest(%s::text[]))"""
     return dict(connection.execute(query, (space, prefix, list(ids))).fetchall())
+
+
+def has_erasures(connection: Connection, space: str) -> bool:
+    return bool(column(connection, "SELECT true FROM erasures WHERE space = %s LIMIT 1", space))
 
 
 def erased(connection: Connection, space: str, sources: Sequence[str]) -> list[str]:

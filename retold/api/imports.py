@@ -33,7 +33,7 @@ router = APIRouter()
 
 _LINES = "application/x-ndjson"
 _FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
-_FLAG = re.compile(r"(?<=\s)--(?:(format|date-order|me|chat-id|meeting-start)|encoding|chat)(?![\w-])")
+_FLAG = re.compile(r"(?<=\s)--(?:(format|date-order|me|chat-id|meeting-start|newest)|encoding|chat)(?![\w-])")
 
 
 class Choices(Arguments):
@@ -46,6 +46,7 @@ class Choices(Arguments):
     me: Annotated[str | None, Field(pattern=r"\S", max_length=100, description="The owner's name")] = None
     chat_id: Annotated[Key | None, Field(pattern=r"\S")] = None
     meeting_start: Annotated[datetime | None, Field(description="For a transcript or a Zoom chat with no date")] = None
+    newest: Annotated[bool, Field(description="Take this export's text of edited messages")] = False
     space: Annotated[str | None, Field(description=SPACE_HELP)] = None
 
 
@@ -114,7 +115,7 @@ async def post_import(request: Request, choices: Annotated[Choices, Query()]) ->
     call, zone = call_of(request, choices.space, Scope.WRITE), _zone(choices.tz)
     me = (choices.me,) if choices.me else ()
     options = ImportOptions(choices.format, zone=zone, date_order=choices.date_order, me=me, chat_id=choices.chat_id)
-    options = replace(options, meeting_start=choices.meeting_start)
+    options = replace(options, meeting_start=choices.meeting_start, newest=choices.newest)
     path = await _saved(request, choices.filename)
     running = _Import(call, path, options, zone, ImportLine(stage="bytes to read", left=path.stat().st_size))
     Thread(target=running.run, name="import", daemon=True).start()

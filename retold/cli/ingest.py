@@ -80,6 +80,7 @@ class _LocalInstant(Instant):
 @click.option("--meeting-start", type=_LocalInstant(), help="For a transcript or a Zoom chat with no date.")
 @click.option("--include-channels", "channels", is_flag=True, help="Read broadcast channels and bulk mail too.")
 @click.option("--include-bots", "bots", is_flag=True, help="Read bots too.")
+@click.option("--newest", is_flag=True, help="This is the newest export: take its text of edited messages.")
 @click.option("--no-wait", is_flag=True, help="Return once the events are in the log.")
 @click.option("--batch", is_flag=True, help="Use Anthropic's Message Batches: half the price, and up to a day.")
 def ingest(

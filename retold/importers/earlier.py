@@ -11,7 +11,7 @@ class Stored(NamedTuple):
     text: str
     edited_at: datetime | None
     cleared: bool = False  # redacted or expired, so its text cannot be compared
-    marked: bool = False
+    marked: bool | None = None
     exported_at: datetime | None = None
 
 
@@ -50,6 +50,17 @@ class Earlier:
         return {}
 
     def erased_messages(self, keys: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+        return set()
+
+    def has_erasures(self) -> bool:
+        return False
+
+    def erased_texts(self, chat: str, keys: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+        """Each is a stamp, and a text that an erased message with that stamp got in an edit."""
+        return set()
+
+    def erased_moments(self, chat: str, keys: Sequence[tuple[str, str, bool]]) -> set[tuple[str, str, bool]]:
+        """Each is the stamp and the sender's id of an erased message, and whether it may have had the edited mark."""
         return set()
 
     def erased_statements(self, statement_ids: Sequence[str]) -> set[str]:

@@ -55,7 +55,7 @@ def read_messenger(source: Source, reading: Reading) -> Iterator[Record]:
         read = partial(_message, _chat(thread), DerivedIds(), reading)
         records = (read_or_refuse(f"{source.name} (message {number})", message, read) for number, message in numbered)
         goes_on = bool(_EARLIER_PART.search(source.name))
-        yield from Edits(reading, source.modified, goes_on=goes_on).of(records)
+        yield from Edits(reading, source, goes_on=goes_on).of(records)
 
 
 def _repaired(value: object) -> str:
@@ -122,5 +122,5 @@ def _message(chat: Chat, ids: DerivedIds, reading: Reading, location: str, messa
     own_id = ids.id_of(f"{sent_at.timestamp() * 1000:.0f}", *text.split())
     # All deleted accounts have one name.
     sender = Person(f"meta:~{fingerprint(chat.id)}" if folded(name) in _NAMELESS else f"meta:{folded(name)}", name)
-    marked = text != shown
+    marked = text != shown or None
     return Post(location, chat, own_id, sender, sent_at, text, rendered=True, attachments=attachments, marked=marked)

@@ -26,6 +26,7 @@ class ImportOptions:
     chats: tuple[str, ...] = ()
     channels: bool = False
     bots: bool = False
+    newest: bool = False  # its texts replace stored ones, in exports that give an edit no time
     meeting_start: datetime | None = None
     now: datetime = field(default_factory=lambda: datetime.now(UTC))  # when an undated contact list was stated
 

@@ -100,7 +100,7 @@ def read_imazing(source: Source, reading: Reading) -> Iterator[Record]:
     rows.normalizer.settle_dates()
     records = (row if isinstance(row, Arrival) else read_or_refuse(*row, read) for row in rows_of(source, reading))
     # A spreadsheet drops the seconds, so a shared time alone says too little.
-    yield from Edits(reading, source.modified, needs_mark=True).of(records)
+    yield from Edits(reading, source, needs_mark=True).of(records)
 
 
 def read_signal(source: Source, reading: Reading) -> Iterator[Record]:
@@ -134,4 +134,4 @@ def read_signal(source: Source, reading: Reading) -> Iterator[Record]:
         folder = "".join(names[0].split()) if len(names) == 1 else f"~{fingerprint(*names)}"
     chat = Chat(f"signal:{folder[:200]}", None if folder.startswith("~") else folder)
     rows = _Rows(source, reading, messages, table=False)
-    yield from Edits(reading, source.modified).of(read_or_refuse(*found, read) for found in top_objects(source))
+    yield from Edits(reading, source).of(read_or_refuse(*found, read) for found in top_objects(source))

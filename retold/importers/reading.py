@@ -7,7 +7,7 @@ from typing import Any
 
 from retold.importers.earlier import Earlier
 from retold.importers.options import ImportOptions, Tally
-from retold.importers.records import Chat, Json, Post, Record, folded
+from retold.importers.records import Chat, Json, Person, Post, Record, folded
 from retold.schemas.errors import InvalidInput
 from retold.streams.stages.intake import Arrival
 
@@ -32,6 +32,11 @@ class Reading:
     def is_me(self, *names: str | None) -> bool:
         mine = {folded(name).removeprefix("@") for name in self.options.me}
         return any(isinstance(name, str) and folded(name) in mine for name in names)
+
+    def ids_of(self, sender: Person) -> list[str]:
+        """Those under which their messages may be stored."""
+        mine = self.options.me and (sender.owner or self.is_me(sender.name, sender.id))
+        return [own for own in (sender.id, self.my_id if mine else None) if own]
 
     @property
     def my_id(self) -> str:

@@ -49,8 +49,10 @@ class Post(NamedTuple):
     as_of: datetime | None = None  # the text can change with no edit time, and was this by then
     attachments: tuple[Attachment, ...] = ()
     former: tuple[str, str] | None = None  # its chat and id when 0.1.0 took the file for another format
-    marked: bool = False  # as edited, with no time
+    marked: bool | None = None  # as edited, with no time. False where the export marks every edit
     exported_at: datetime | None = None  # kept where it may have to tell a later import which export is the newer
+    erased: bool = False  # under the id that another text of it has
+    ends_export: bool = False  # what follows may be another export of the chat, which must find this one stored
 
 
 class Statement(NamedTuple):
@@ -169,3 +171,8 @@ class DerivedIds:
         if len(self._seen) > self._REMEMBERED:
             self._older, self._seen = self._seen, {}
         return stem if number == 1 else f"{stem}-{number}"
+
+
+def stamp_of(derived_id: str) -> str:
+    """Its time."""
+    return derived_id.partition("-")[0]

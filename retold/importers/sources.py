@@ -84,6 +84,7 @@ class Source:
     encoding: str = "utf-8"
     modified: datetime | None = None
     packed: int | None = None  # its size in the zip that holds it
+    folder: str = ""  # the name of the folder that was given, if it was found in one
 
     @classmethod
     def of_path(cls, path: Path, name: str) -> "Source":
@@ -264,6 +265,7 @@ def _folder(name: str, root: Path) -> Bundle:
         inside = PurePosixPath(path.relative_to(root).as_posix())
         if _wanted(inside) and path.is_file():
             files[inside] = Source.of_path(path, f"{name.rstrip('/')}/{os.fsencode(inside).decode(errors='replace')}")
+            files[inside].folder = root.absolute().name
     return _bundle(name, files)
 
 

@@ -154,8 +154,8 @@ class Translator:
 
     def _written(self, records: list[Record]) -> Iterator[Arrival]:
         arrivals = list(self._translated(records))
-        if arrivals and any(isinstance(record, Post) and record.exported_at for record in records):
-            arrivals[-1] = arrivals[-1]._replace(ends_batch=True)  # the next file may be another export of the chat
+        if arrivals and any(isinstance(record, Post) and record.ends_export for record in records):
+            arrivals[-1] = arrivals[-1]._replace(ends_batch=True)
         return iter(arrivals)
 
     def _translated(self, records: list[Record]) -> Iterator[Arrival]:
@@ -183,7 +183,7 @@ class Translator:
                         f"some of these messages were stored in {chat!r} when Retold misread this format, and stay"
                         " there; to have them read right, import into a new --space"
                     )
-                case Post() if record.former in erased:
+                case Post() if record.erased or record.former in erased:
                     tally.erased += 1
                 case Statement() | Relationship() if record.beside and erased_facts.issuperset(record.beside):
                     tally.erased += 1
@@ -208,7 +208,7 @@ class Translator:
 
     def _post(self, post: Post) -> Json:
         exported_at = post.exported_at and int(post.exported_at.timestamp())
-        metadata = {"topic": post.thread, "edited": post.marked, "exported_at": exported_at}
+        metadata = {"topic": post.thread or None, "edited": post.marked, "exported_at": exported_at}
         fields = {
             "chat": post.chat.id,
             "id": post.id,
@@ -219,7 +219,7 @@ class Translator:
             "reply_to": post.reply_to,
             "mentions": [self._who(person) for person in post.mentions],
             "forwarded_from": post.forwarded_from and self._who(post.forwarded_from),
-            "metadata": {key: value for key, value in metadata.items() if value},
+            "metadata": {key: value for key, value in metadata.items() if value is not None},
             "chat_title": post.chat.name and post.chat.name[:_MAX_NAME],
             "attachments": [_attached(attachment) for attachment in post.attachments[:_MAX_ATTACHMENTS]],
         }

@@ -122,6 +122,7 @@ def _parts(connection: Connection, space: str, scope: Scope) -> Iterator[tuple[s
     """Each with the field of `ErasureRequested` that lists it. The last event says whether text expires."""
     keeps_ids = scope.target in ("message", "record", "text")  # what was named by its id keeps that id to itself
     reusable, prints = fingerprints.of_stored(connection, space, () if keeps_ids else scope.identities)
+    prints |= fingerprints.of_other_texts(connection, space, scope.identities)
     redacted = scope.plan.redacted if scope.plan else {}
     yield from (("identities", key) for key in sorted(scope.identities - reusable))
     for name, keys in (

@@ -42,7 +42,7 @@ class _Line(NamedTuple):
 def read_whatsapp(source: Source, reading: Reading) -> Iterator[Record]:
     export = _Export(source, reading)
     chat = export.chat()
-    yield from Edits(reading, source.modified, needs_mark=True).of(_record(chat, line) for line in export.lines())
+    yield from Edits(reading, source, needs_mark=True).of(_record(chat, line) for line in export.lines())
 
 
 class _Export:

@@ -148,6 +148,7 @@ export default async function importPage() {
       field("Time zone", h("input", { name: "tz", value: zone }), "For times that have none."),
       field("Format", detected("format", FORMATS)),
       field("Dates", detected("date_order", DATE_ORDERS)),
+      field("Newest text", detected("newest", { true: "This file has it" }), "For messages that were edited."),
       field("Name of the chat", h("input", { name: "chat_id", maxlength: 256 }), "Only if the export's own is wrong."),
       field(
         "Start of the meeting",

@@ -35,6 +35,7 @@ const REWORDINGS = [
   [`give ${flag("chat_id")}`, "fill in “Name of the chat”"],
   [flag("chat_id"), "“Name of the chat”"],
   [`give ${flag("meeting_start")}`, "fill in “Start of the meeting”"],
+  [`(give|export with) ${flag("newest")}`, (_, verb) => `${verb === "give" ? "choose" : verb} “This file has it” under “Newest text”`],
   [/^tz is/, "“Time zone” is"],
 ].map(([pattern, replacement]) => [new RegExp(pattern, "g"), replacement]);
 
