@@ -290,7 +290,7 @@ class Search:
         }
         as_of = self._filters.as_of
         if not (self._memory or as_of):  # then each is shown as it is indexed, and none need be spare
-            indexed = dict(sorted(indexed.items(), key=lambda pair: -pair[1][0])[:count])
+            indexed = dict(sorted(indexed.items(), key=lambda pair: (-pair[1][0], pair[0]))[:count])
         reader = VisibleItems(self._memory, as_of) if self._memory else ItemReader(self._connection, self._space, as_of)
         hits = [
             ItemHit(**vars(item), score=round(indexed[item.item_id][0], 4))
@@ -298,7 +298,8 @@ class Search:
             # The index has its latest wording, which may be a hidden or a later one.
             if item.text == indexed[item.item_id][1] or not set(terms(item.text)).isdisjoint(self._about.terms)
         ]
-        return hit_rows.with_metadata(self._connection, self._space, sorted(hits, key=lambda hit: -hit.score)[:count])
+        hits.sort(key=lambda hit: (-hit.score, hit.item_id))
+        return hit_rows.with_metadata(self._connection, self._space, hits[:count])
 
     @cached_property
     def _about(self) -> Query:

@@ -2,11 +2,13 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from retold.features.memory.search import recall
 from retold.features.operation import Call
-from retold.projections.search import index, lookup
+from retold.projections.db.database import scalar
+from retold.projections.search import index, lookup, vectors
 from retold.projections.search.corpora import Corpus
 from retold.settings import DEFAULT_EMBEDDINGS, Settings
 from tests.events import chat, delete, edit, fact, post
@@ -167,6 +169,19 @@ def test_another_spaces_content_changes_no_result_and_no_score(embedded_talk):
     )
     busy, ours, none = embedded_talk.json("recall", "--queries", file, "-k", "1")
     assert ("puppy" in str(busy), "puppy" in str(ours), none["messages"]) == (False, True, [])
+
+
+def test_a_small_space_is_searched_without_reading_the_vectors_of_a_large_one(retold):
+    small = vectors.IndexPartition("small", Corpus.MESSAGES, "model")
+    read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'vectors'"
+    add = "INSERT INTO retold_log.vectors SELECT {}, n, '', '', '11', '[1,1]' FROM generate_series(0, {}) n"
+    for statement in (add.format(1, 5000), "ANALYZE retold_log.vectors", add.format(small.id, 0)):
+        retold.sql(statement)
+    with retold.system.database.snapshot(routine=True) as connection:
+        before = scalar(connection, read)
+        for _ in range(3):  # a statement is prepared once it has been repeated
+            assert list(vectors.similarities(connection, small, np.ones(2, np.float32), None)) == [0]
+        assert scalar(connection, read) - before < 100
 
 
 def test_a_large_space_is_searched_by_quantized_vectors_first_and_finds_the_same(embedded_talk, monkeypatch):

@@ -203,24 +203,16 @@ def test_one_space_is_rebuilt_and_the_others_are_left_as_they_are(hosted_on_eith
     assert "no event of the space 'c'" in retold.run("rebuild", "--space", "c").err
 
 
-def test_one_space_is_not_rebuilt_from_a_log_that_has_lost_a_whole_chat_of_it(hosted):
-    retold = hosted()
-    for space in ("a", "b"):
-        retold.ingest(*chat("Ann Lee: I live in Oslo", space=space))
-    views = retold.views()
-    retold.sql("DELETE FROM retold_log.events WHERE topic = 'messages' AND position = 0")
-
-    assert "the log is not whole" in retold.run("rebuild", "--space", "a").err
-    retold.json("rebuild", "--space", "b")
-    assert retold.views() == views
-
-
-def test_the_loss_of_a_whole_chat_is_not_accepted_for_one_space(hosted):
+def test_one_space_is_not_rebuilt_from_a_log_that_has_lost_a_whole_chat_of_it_nor_is_that_loss_accepted(hosted):
     retold = hosted()
     for space in ("a", "default"):
         retold.ingest(*chat("Ann Lee: I live in Oslo", space=space))
     views = retold.views()
     retold.sql("DELETE FROM retold_log.events WHERE topic = 'messages' AND position = 0")
+
+    assert "the log is not whole" in retold.run("rebuild", "--space", "a").err
+    retold.json("rebuild", "--space", "default")
+    assert retold.views() == views
 
     retold.json("rebuild", "--space", "default", "--accept-loss")
     assert retold.run("export", "log.jsonl").code == 1
