@@ -239,9 +239,10 @@ class _SharedFileReader(io.RawIOBase):
         return len(data)
 
 
-def _wanted(path: PurePosixPath) -> bool:
+def _wanted(path: PurePosixPath, exists: Callable[[str], bool]) -> bool:
     hidden = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
-    return (path.suffix.lower() in (*_TEXT_SUFFIXES, ".zip") or path.name == "mbox") and not hidden
+    by_name = path.suffix.lower() in (*_TEXT_SUFFIXES, ".zip") or path.name == "mbox"
+    return not hidden and (by_name or exists(f"{path}.msf"))  # Thunderbird's mbox has no suffix, but such an index
 
 
 def _bundle(name: str, files: dict[PurePosixPath, Source]) -> Bundle:
@@ -263,7 +264,7 @@ def _folder(name: str, root: Path) -> Bundle:
         if count > MAX_MEMBERS:
             raise InvalidInput(f"{name}: more than {MAX_MEMBERS:,} files; name the export's own folder")
         inside = PurePosixPath(path.relative_to(root).as_posix())
-        if _wanted(inside) and path.is_file():
+        if _wanted(inside, lambda other: os.path.lexists(root / other)) and path.is_file():
             files[inside] = Source.of_path(path, f"{name.rstrip('/')}/{os.fsencode(inside).decode(errors='replace')}")
             files[inside].folder = root.absolute().name
     return _bundle(name, files)
@@ -275,7 +276,8 @@ def _zip(source: Source, archive: zipfile.ZipFile) -> Bundle:
         raise InvalidInput(f"{name}: more than {MAX_MEMBERS:,} files; export a shorter period")
     if any(member.filename in ("xl/workbook.xml", "content.xml") for member in members):
         raise InvalidInput(f"{name}: a spreadsheet or a document; save it as CSV")
-    wanted = {path: member for member in members if _wanted(path := _path_of(member)) and not member.is_dir()}
+    by_path = {_path_of(member): member for member in members if not member.is_dir()}
+    wanted = {path: member for path, member in by_path.items() if _wanted(path, lambda n: PurePosixPath(n) in by_path)}
     # zipfile reads no more than a member declares, so the declared sizes bound the work.
     texts = [member for path, member in wanted.items() if path.suffix.lower() != ".zip"]
     packed = min(source.packed or source.size, sum(member.compress_size for member in texts))

@@ -7,7 +7,7 @@ import pytest
 
 from retold.importers.exports import read_exports
 from retold.importers.reading import Reading
-from tests.retold.importers.exports import email, mbox, read, zipped
+from tests.retold.importers.exports import as_bytes, email, mbox, read, zipped
 
 HTML = "Content-Type: text/html\n"
 THEIRS = "I live in Oslo"
@@ -30,6 +30,16 @@ def test_an_email_is_a_message_with_its_sender_time_title_and_files():
         "chat_title": "Grüße",
         "attachments": [{"kind": "file", "name": "résumé.pdf"}],
     }
+
+
+def test_thunderbirds_folders_are_known_by_their_indexes(tmp_path):
+    files = {"Inbox": mbox(email("one", "a")), "Inbox.sbd/Acme Inc": mbox(email("two", "b"))}
+    files |= {f"{name}.msf": "// <!-- <mdb:mork:z" for name in files} | {"other": mbox(email("three", "c"))}
+    (tmp_path / "Inbox.sbd").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(as_bytes(content))
+    assert read(zipped(files)).column("text") == ["one", "two"]
+    assert len(list(read_exports([("mail", tmp_path)], Reading()))) == 2
 
 
 def test_a_thread_is_one_chat_in_any_order_and_across_files():
