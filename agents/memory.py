@@ -100,6 +100,10 @@ class Profile(KnownEntity):
     items: tuple[KnownItem, ...] = ()  # the latest of each predicate, and the open ones nearest in date; latest first
 
 
+OPENINGS = 25
+"""How many items of each predicate can be followed up: of a chat, of a person in it, and of a person anywhere."""
+
+
 class ItemMemory(Protocol):
     def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
         """The claims on the latest items of the chat, and of these senders from the chats that they were in.

@@ -1,7 +1,7 @@
 """The items that an extractor can follow up as it reads a window, and the claims that open and follow them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,13 +9,12 @@ from functools import cached_property
 from retold.agents.extraction.checks import checked
 from retold.agents.extraction.window import Message, Window
 from retold.agents.fusion.item_timeline import ItemTimeline, Party, Said, item_timelines
-from retold.agents.fusion.state import Entry, identity_of, item_group_of
-from retold.agents.memory import ItemMemory
+from retold.agents.fusion.state import Entry, holder_of, identity_of, item_group_of
+from retold.agents.memory import OPENINGS, ItemMemory
 from retold.agents.values import item_key, words
 from retold.schemas import ids
 from retold.schemas.claims import Ending, ItemClaim, Mention
 from retold.schemas.events.claims import Origin
-from retold.schemas.people import Sender
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,28 +56,40 @@ class ItemBook:
         self._window, self._memory = window, memory
         self._opened: dict[tuple[str, str], int] = defaultdict(int)
         self._made = 0
+        self._groups: dict[str, list[Said]] = defaultdict(list)
+        self._items: dict[str, list[BookedItem]] = {}  # of a group, until it gets another claim
+        # The groups in the order opened, by predicate, chat and holder. None stands for any.
+        self._openings: dict[tuple[str, str | None, str | None], list[str]] = defaultdict(list)
 
-    def items(self, of: Sender | None = None, before: Message | None = None) -> list[BookedItem]:
-        """Latest first, without replaced and withdrawn ones. `of` keeps that sender's own, and those they told of."""
-        who = of and ids.entity_id(self._window.space, of.id)
-        until = (before or self._window.messages[-1]).sent_at
-        found = (
-            item
-            for group in self._items.values()
-            for item in group
-            if item.first_said_at <= until and (not who or who in (item.entity_id, item.speaker_id))
-        )
-        return sorted(found, key=lambda item: (item.last_said_at, item.first_said_at, item.ordinal), reverse=True)
+    def items(self) -> list[BookedItem]:
+        """All that were opened by the end of the window: latest first, without replaced and withdrawn ones."""
+        until = self._window.messages[-1].sent_at
+        return _latest_first(item for item in self._all() if item.first_said_at <= until)
 
-    def open(self, message: Message, claim: ItemClaim) -> ItemClaim:
-        """The claim to log for a new item, checked and numbered. A repeat of a known item becomes a follow-up.
+    def within_reach(self, message: Message) -> list[BookedItem]:
+        """The latest `OPENINGS` of each predicate: of the chat, of the sender in it, and of the sender anywhere.
 
-        Raises `InvalidInput` with what to mend.
+        The memory gives at least these, so they are the same wherever the window began or ends. They are latest
+        first, each in the state that it had when the message was sent. Ask for a window's messages in their order.
+        """
+        self._advance(message.sent_at)
+        chat, sender = self._window.chat, ids.entity_id(self._window.space, message.sender.id)
+        reached = {
+            (group, predicate)
+            for predicate in self._window.ontology.item_predicates
+            for scope in ((chat, None), (chat, sender), (None, sender))
+            for group in self._openings.get((predicate, *scope), [])[-OPENINGS:]
+        }
+        return _latest_first(item for group, name in reached for item in self._of(group) if item.predicate == name)
+
+    def open(self, message: Message, claim: ItemClaim, among: Sequence[BookedItem] | None = None) -> ItemClaim:
+        """The claim to log for a new item, checked and numbered.
+
+        A repeat of a known item, or of one `among` these, becomes a follow-up. Raises `InvalidInput` with what to mend.
         """
         claim = self._checked(message, claim)
-        if known := next(
-            (item for group in self._items.values() for item in group if self._repeats(claim, item)), None
-        ):
+        candidates = self._all() if among is None else among
+        if known := next((item for item in candidates if self._repeats(claim, item)), None):
             changes = {"opened_in": known.opened_in, "ordinal": known.ordinal, "key": None}
             return self._note(message, claim.model_copy(update=changes | ({} if claim.key else {"text": None})))
         if not claim.key:
@@ -163,11 +174,19 @@ class ItemBook:
             speaker_id=ids.entity_id(space, message.sender.id),
         )
         self._made += 1
-        entry = Entry(str(self._made), 0, origin, claim)
+        self._add(Entry(str(self._made), 0, origin, claim))
+        return claim
+
+    def _add(self, entry: Entry) -> None:
+        space, claim = self._window.space, entry.item
+        assert isinstance(claim, ItemClaim)
         group = item_group_of(space, entry) or ""
         self._groups[group].append(self._said(entry, claim))
-        self._items[group] = list(self._booked(group))
-        return claim
+        self._items.pop(group, None)
+        if not claim.opened_in:
+            chat, holder = entry.origin.chat, holder_of(space, entry)
+            for scope in {(chat, None), (chat, holder), (None, holder)}:
+                self._openings[claim.predicate, *scope].append(group)
 
     def _party(self, mention: Mention) -> Party:
         return Party(mention, identity_of(self._window.space, mention))
@@ -177,25 +196,38 @@ class ItemBook:
         return Said(entry, claim, self._party(claim.subject), parties, entry.origin.speaker_id)
 
     @cached_property
-    def _groups(self) -> dict[str, list[Said]]:
-        """Without earlier readings of these very messages, and without the follow-ups that came after them."""
-        window, groups = self._window, defaultdict[str, list[Said]](list)
+    def _pending(self) -> list[Entry]:
+        """The follow-ups from messages that the reading has yet to pass, latest first. All else is added at once.
+
+        Earlier readings of these very messages are left out.
+        """
+        window, pending = self._window, []
         own = {ids.message_source(window.space, window.chat, message.id) for message in window.messages}
-        for entry in earlier_claims(window, self._memory):
+        stored = earlier_claims(window, self._memory)
+        for entry in sorted(stored, key=lambda entry: (entry.seq, len(entry.claim_id), entry.claim_id)):
             claim, origin = entry.item, entry.origin
             assert isinstance(claim, ItemClaim)
-            is_later = claim.opened_in and origin.kind == "extracted" and origin.said_at > window.messages[-1].sent_at
-            if origin.source not in own and claim.opened_in not in own and not is_later:
-                groups[item_group_of(window.space, entry) or ""].append(self._said(entry, claim))
-        return groups
+            if origin.source in own or claim.opened_in in own:
+                continue
+            if claim.opened_in and origin.kind == "extracted":
+                pending.append(entry)
+            else:
+                self._add(entry)
+        return sorted(pending, key=lambda entry: entry.origin.said_at, reverse=True)
 
-    @cached_property
-    def _items(self) -> dict[str, list[BookedItem]]:
-        return {group: list(self._booked(group)) for group in self._groups}
+    def _advance(self, until: datetime) -> None:
+        while self._pending and self._pending[-1].origin.said_at <= until:
+            self._add(self._pending.pop())
 
-    def _booked(self, group: str) -> Iterator[BookedItem]:
-        timelines = item_timelines(self._window.space, group, self._groups[group], self._window.ontology)
-        return (self._item(timeline) for timeline in timelines if not timeline.states[-1].ended)
+    def _all(self) -> Iterator[BookedItem]:
+        self._advance(self._window.messages[-1].sent_at)
+        return (item for group in self._groups for item in self._of(group))
+
+    def _of(self, group: str) -> list[BookedItem]:
+        if group not in self._items:
+            timelines = item_timelines(self._window.space, group, self._groups[group], self._window.ontology)
+            self._items[group] = [self._item(timeline) for timeline in timelines if not timeline.states[-1].ended]
+        return self._items[group]
 
     def _item(self, timeline: ItemTimeline) -> BookedItem:
         state, opening = timeline.states[-1], timeline.opening.claim
@@ -221,3 +253,13 @@ class ItemBook:
             speaker_id=latest.speaker_id,
             sources=tuple({said.entry.origin.source: None for one in timeline.states for said in one.evidence}),
         )
+
+
+def _latest_first(items: Iterable[BookedItem]) -> list[BookedItem]:
+    """Messages may share a time. Their ids then decide, as in fusion, and never the order in which claims were read."""
+
+    def order(item: BookedItem) -> tuple[datetime, datetime, int, str, int, str]:
+        message_id = item.message_id or ""
+        return item.last_said_at, item.first_said_at, len(message_id), message_id, item.ordinal, item.item_id
+
+    return sorted(items, key=order, reverse=True)

@@ -125,6 +125,13 @@ def item_group_of(space: str, entry: Entry) -> str | None:
     return claim.opened_in or entry.origin.source
 
 
+def holder_of(space: str, entry: Entry) -> str | None:
+    """Of a claim that opens an item: its speaker, or whom a producer says it is about."""
+    if not isinstance(claim := entry.item, ItemClaim) or claim.opened_in:
+        return None
+    return entry.origin.speaker_id or identity_of(space, claim.subject)
+
+
 def erased_key(space: str, entry: Entry) -> str:
     """What stands for an item's key that named an erased entity. It keeps the claim on its item."""
     return f"{BLANK} {item_group_of(space, entry)}"

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 
 from retold.agents.fusion.state import Entry
+from retold.agents.memory import OPENINGS
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection
 from retold.schemas.claims import ItemClaim
 from retold.schemas.events.claims import Origin
-
-OPENINGS = 25
-"""Of each predicate, for each person and for the chat."""
 
 
 def _runs(claim: str) -> str:
@@ -35,7 +33,9 @@ _QUERY = f"""
         SELECT g.item_group FROM unnest(%(predicates)s::text[]) AS p (name), LATERAL (
             ({_LATEST.format("chat = %(chat)s AND predicate IS NOT NULL")})
             UNION ALL
-            SELECT own.item_group FROM identities, LATERAL ({_LATEST.format("holder = identities.id")}) own) g
+            SELECT own.item_group FROM identities, LATERAL (
+                ({_LATEST.format("holder = identities.id")})
+                UNION ALL ({_LATEST.format("holder = identities.id AND chat = %(chat)s")})) own) g
         GROUP BY 1)
     SELECT c.claim_id, c.seq, c.origin::text, c.item::text
     FROM groups g, LATERAL (SELECT * FROM claims WHERE space = %(space)s AND item_group = g.item_group OFFSET 0) c

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy.dialects.postgresql import JSON
 
-from retold.agents.fusion.state import entries_of, identity_of, item_group_of
+from retold.agents.fusion.state import entries_of, holder_of, item_group_of
 from retold.agents.redaction import Cut, item_left, origin_left
 from retold.projections.built_in import BuiltIn, json_of, row_of
 from retold.projections.db import deletions
@@ -77,6 +77,7 @@ index(claims, "chat", "run IS NULL")
 index(claims, "sighting", "sighting IS NOT NULL")
 index(claims, "item_group")
 index(claims, "holder predicate seq")
+index(claims, "holder chat predicate seq")
 index(claims, "chat predicate seq", "predicate IS NOT NULL")
 
 runs = table(
@@ -105,7 +106,7 @@ def _left(row: Values, cut: Cut) -> Values:
 
 
 class Claims(BuiltIn):
-    name, version, inline = "claims", 4, True
+    name, version, inline = "claims", 5, True
     tables = (readings, windows, claims, runs, run_names, deleted_runs, promotions, ontologies)
     events = (ClaimsEvent,)
     view_names = ("runs",)
@@ -129,7 +130,7 @@ class Claims(BuiltIn):
                     "origin": json_of(origin),
                     "item": json_of(entry.item),
                     "item_group": item_group_of(space, entry),
-                    "holder": opening and (origin.speaker_id or identity_of(space, opening.subject)),
+                    "holder": holder_of(space, entry),
                     "predicate": opening and opening.predicate,
                 },
             )

@@ -72,7 +72,7 @@ class ItemFinder:
         if repeated and not passage.has("another"):
             self._follow_up(passage, Change(repeated[0]), confidence)
             return
-        self._claims.append(scene.book.open(scene.message, claim))
+        self._claims.append(scene.book.open(scene.message, claim, among=scene.book.within_reach(scene.message)))
         for item in known if predicate in _WISHES and not scene.message.forwarded_from else ():
             is_rival = item.predicate in _WISHES and item.message_id != scene.message.id and item.text != text
             if is_rival and targets.gives_up(said, item, is_change=passage.has("change")):

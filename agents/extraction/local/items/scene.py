@@ -9,6 +9,7 @@ from retold.agents.extraction.local.items.owners import Owners
 from retold.agents.extraction.local.items.passages import Passage, passages
 from retold.agents.extraction.local.own_words import HIDDEN, own_text
 from retold.agents.extraction.window import Message, Window
+from retold.schemas import ids
 
 
 class Scene:
@@ -33,8 +34,9 @@ class Scene:
 
     def known(self) -> list[BookedItem]:
         """The speaker's own items, and those they told of, latest first."""
-        items = self.book.items(of=self.message.sender, before=self.message)
-        return [item for item in items if item.predicate in PREDICATES]
+        who, now = ids.entity_id(self.window.space, self.message.sender.id), self.message.sent_at
+        own = (item for item in self.book.within_reach(self.message) if who in (item.entity_id, item.speaker_id))
+        return [item for item in own if item.predicate in PREDICATES and item.first_said_at <= now]
 
     @cached_property
     def owners(self) -> Owners:
