@@ -77,8 +77,8 @@ class ItemBook:
         reached = {
             (group, predicate)
             for predicate in self._window.ontology.item_predicates
-            for scope in ((chat, None), (chat, sender), (None, sender))
-            for group in self._openings.get((predicate, *scope), [])[-OPENINGS:]
+            for where, holder in ((chat, None), (chat, sender), (None, sender))
+            for group in self._openings.get((predicate, where, holder), [])[-OPENINGS:]
         }
         return _latest_first(item for group, name in reached for item in self._of(group) if item.predicate == name)
 

@@ -1,10 +1,11 @@
 """Through the whole pipeline, neither order, duplication nor batching changes what is known."""
 
 import random
-from itertools import product
+from itertools import permutations, product, zip_longest
 
 import pytest
 
+from retold.agents.memory import OPENINGS
 from tests.events import delete, edit, entity, fact, item, post, relation, withdraw
 
 NAMES = ["Ann Lee", "Ben Ode", "Cat Roy", "Dan Ito"]
@@ -93,3 +94,38 @@ def test_any_arrival_gives_the_same_views_and_a_rebuild_equals_them(retold, make
     live = retold.views()
     retold.json("rebuild")
     assert retold.views() == live
+
+
+def promises(chat, quiet, busy, thing):
+    """More than can be followed up, and then news of the first and the last of them."""
+    lines = [(quiet, f"I'll send you the {chat} invoice by Friday.")]
+    lines += [(busy, f"I'll send you {thing} {100 + number} by Friday.") for number in range(OPENINGS + 2)]
+    lines += [lines[1], lines[-1], (quiet, f"Just sent the {chat} invoice.")]
+    return [post(number, name, text, chat=chat) for number, (name, text) in enumerate(lines)]
+
+
+def items_after(retold, *ways):
+    """Each way is a list of batches, and has a space of its own."""
+    for batches in zip_longest(*ways, fillvalue=()):
+        retold.ingest(*(event | {"space": str(space)} for space, batch in enumerate(batches) for event in batch))
+    states = "SELECT entity_name, text, status, valid_from FROM item_history WHERE space = %s"
+    return [retold.values(states, str(space)) for space in range(len(ways))]
+
+
+def test_items_depend_neither_on_the_order_of_chats_nor_on_batches(retold):
+    chats = [promises("garage", "Ann", "Ben", "photo"), promises("bakery", "Ben", "Ann", "report")]
+    ways = [[chats[0] + chats[1]]]
+    for order, size in product(permutations(chats), (15, 100)):
+        ways.append([chat[at : at + size] for at in range(0, len(order[0]), size) for chat in order])
+    first, *others = items_after(retold, *ways)
+    assert [name for name, _, status, _ in first if status == "done"] == ["Ann", "Ben"]
+    assert others == [first] * len(others)
+
+
+def test_a_message_meets_an_item_as_it_was_then_whatever_else_is_in_its_window(retold):
+    plan = "I'm flying to Lisbon on March 3."
+    opened = [post(1, "Bob", "Hi", chat="team"), post(2, "Ann", plan, chat="team")]
+    off = [post(5, "Ann", "The Lisbon trip is off.", chat="private")]
+    late = [post(3, "Ann", plan, chat="team"), post(9, "Bob", "Bye", chat="team")]
+    together, apart = items_after(retold, [opened, off, late], [opened, off, late[:1], late[1:]])
+    assert together == apart and [status for _, _, status, _ in apart] == ["cancelled", "open"]
