@@ -219,7 +219,8 @@ class Language(ABC):
         return best
 
 
-def _hidden(run: Sequence[Token]) -> Token:
+def hidden(run: Sequence[Token]) -> Token:
+    """One token for words that are not the writer's own."""
     return Token("¶", run[0].start, run[-1].end, frozenset({ANY, "QUOTATION", "BREAK"}))
 
 
@@ -234,7 +235,7 @@ def _without_announced_title(tokens: list[Token]) -> list[Token]:
         if titled or (capital and before & {"@artwork", "@consumes"} and not tokens[at - 1].text.isupper()):
             ends = (end for end in range(at, len(tokens)) if tokens[end].tags & {"BREAK", "@joint"})
             end = next((end for end in ends if end > at and "TITLE" not in tokens[end].tags), len(tokens))
-            return [*tokens[:at], _hidden(tokens[at:end]), *tokens[end:]]
+            return [*tokens[:at], hidden(tokens[at:end]), *tokens[end:]]
     return tokens
 
 
@@ -246,7 +247,7 @@ def _without_titles(tokens: list[Token]) -> list[Token]:
     for capitalised, group in groupby(tokens, lambda token: not token.tags.isdisjoint(("TITLE", "POSS", "QUOTED"))):
         run = list(group)
         if capitalised and _is_title(run, tokens):
-            run = [_hidden(run)]
+            run = [hidden(run)]
         kept += run
     return kept
 

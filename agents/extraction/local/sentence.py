@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from retold.agents.extraction.local.language import Language, Token
+from retold.agents.extraction.local.language import Language, Token, hidden
 from retold.agents.extraction.local.patterns import Capture, Chart, Grammar, Parse
 from retold.agents.extraction.local.words import Word
 
@@ -28,8 +28,12 @@ class Sentence:
         self.tokens: list[Token] = []
         self.marks: list[Mark] = []
         every = language.tokens(words)
-        self.cues = language.cues(every)
         self.chart = Chart([token.tags for token in every])
+        if titles := self._titles():
+            for title in reversed(titles):
+                every[title.start : title.end] = [hidden(every[title.start : title.end])]
+            self.chart = Chart([token.tags for token in every])
+        self.cues = language.cues(every)
         self._lift(every)
         if self.marks:
             self.chart = Chart([token.tags for token in self.tokens])
@@ -86,6 +90,14 @@ class Sentence:
         stops = [place for place in range(at) if self.has(place, "BREAK", "@contrast")]
         opened = any(max(stops, default=-1) < found.end <= at for found in self.finds("quoting"))
         return opened or bool(self.find("attribution", self.clause_end(end)))
+
+    def _titles(self) -> list[Capture]:
+        """Of films, books and songs that read like a statement: in order, and none inside another."""
+        titles: list[Capture] = []
+        for found in self.finds("work") if "@first_person" in self.chart.present else ():
+            if not titles or titles[-1].end <= found.captures[0].start:
+                titles.append(found.captures[0])
+        return titles
 
     def _lift(self, tokens: Sequence[Token]) -> None:
         chart, at, mark = self.chart, 0, self.grammar["mark"]
