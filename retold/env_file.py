@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 
 from dotenv import dotenv_values
@@ -20,12 +21,13 @@ class Environment:
     variables: Mapping[str, str] = field(repr=False)
     file: Mapping[str, str] = field(default_factory=dict, repr=False)  # all that `.env` says
     only_in_file: frozenset[str] = frozenset()  # the names that the shell does not override
+    folder: str = ""  # where the file was read
 
     @classmethod
     def of_process(cls, overrides: Mapping[str, str]) -> Self:
         shell = {**os.environ, **overrides}
         file = _read_env_file(shell)
-        return cls(file | shell, file, frozenset(file.keys() - shell.keys()))
+        return cls(file | shell, file, frozenset(file.keys() - shell.keys()), str(Path.cwd()) if file else "")
 
     @property
     def shell(self) -> dict[str, str]:

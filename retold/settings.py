@@ -173,6 +173,11 @@ class Settings(BaseSettings):
             name = str(error.errors()[0]["loc"][0])
             advice = cls.model_fields[name].description
             raise Misconfigured(f"RETOLD_{name.upper()} is {given.text(name.upper())!r}; {advice}") from None
+        for name, is_on in (("NOTEBOOK_RUN", settings.notebook_run), ("NOTEBOOK_INSTALL", settings.notebook_install)):
+            if is_on and given.from_file(name):
+                raise Misconfigured(
+                    f".env may not let notebooks run code; remove the line, and set RETOLD_{name} in the shell"
+                )
         _ = settings.kafka  # checks the settings that must agree with each other
         return settings
 
@@ -182,9 +187,9 @@ class Settings(BaseSettings):
     ) -> tuple[Any, ...]:
         """The library's own reader of `.env` would fill in the shell's secrets, so it gets the guarded variables."""
         variables = init_settings.init_kwargs["environment"].variables
-        env_settings.env_vars = {
-            name.lower(): text.strip() for name, text in variables.items() if name.isupper() and text.strip()
-        }
+        # Some other letters have an ASCII one as their lower case, and would pass the checks by name.
+        names = (name for name in variables if name.isascii() and name.isupper())
+        env_settings.env_vars = {name.lower(): text for name in names if (text := variables[name].strip())}
         return init_settings, env_settings
 
     @field_validator("providers", mode="before")
