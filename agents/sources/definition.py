@@ -51,11 +51,6 @@ class Source:
     def input(self) -> SourceTopic:
         return SourceTopic(f"{self.name}:{self.topic}")
 
-    def may_write_to(self, space: str) -> bool:
-        spaces = (one.fields.get("space") for one in self.maps)
-        constants = (given.constant if isinstance(given, Expression) else None for given in spaces)
-        return any(not isinstance(named, str) or named in (space, "") for named in constants) or space == self.stage
-
 
 def parse_sources(text: str) -> dict[str, Source]:
     try:

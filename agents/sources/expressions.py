@@ -74,11 +74,6 @@ class Expression:
     def __str__(self) -> str:
         return f"{self.name} is {self.text!r:.200}"
 
-    @property
-    def constant(self) -> object:
-        """Its value, if that is written out."""
-        return self._compiled.parsed["value"] if self._compiled.parsed["type"] == "literal" else None
-
     def of(self, value: object, scope: Scope) -> Any:
         """Its errors quote no value, since reasons are logged."""
         try:

@@ -114,8 +114,6 @@ def _afterwards(receipt: "Receipt") -> Iterator[str]:
         if receipt.bytes_dropped_by not in (receipt.log_dropped_by, receipt.inbox_dropped_by, None):
             yield f"The broker drops the purged inbox's files by {_deadline(receipt.bytes_dropped_by)}."
     yield f"{receipt.postgres}."
-    if receipt.untouched_topics:
-        yield f"Topics that are not Retold's are never changed, and may hold it: {', '.join(receipt.untouched_topics)}."
 
 
 def _deadline(time: datetime | None) -> str:

@@ -51,7 +51,6 @@ class Receipt(Extent):
     inbox_dropped_by: datetime | None = None
     bytes_dropped_by: datetime | None = Field(default=None, description="When the broker has dropped the files of both")
     postgres: str = Field(description="What removes the bytes from Postgres's files")
-    untouched_topics: tuple[str, ...] = Field(default=(), description="Sources' topics, which Retold never changes")
 
 
 def settle_all(store: Store, *, finishing: bool = True) -> dict[str, Forgetting]:
@@ -154,7 +153,6 @@ def complete(
             failed, overwritten = progress.outcome(connection, space, erasure_ids)
         if failed:
             raise RetoldError(f"fusion failed on the erasure, so it is not complete; retry the dead letter {failed}")
-    sources = [mapper.source for mapper in store.sources().values()]
     return Receipt(
         **vars(extent),
         erasure_id=erasure_ids[-1] if erasure_ids else None,
@@ -166,7 +164,6 @@ def complete(
         inbox_dropped_by=inbox_by,
         bytes_dropped_by=bytes_by,
         postgres=_IN_A_HOME if store.database.embedded else _ELSEWHERE,
-        untouched_topics=tuple(sorted({one.topic for one in sources if one.topic and one.may_write_to(space)})),
     )
 
 

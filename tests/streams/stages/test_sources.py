@@ -239,9 +239,7 @@ def test_a_source_starts_where_it_is_told_and_follows_its_topic(new_product, pos
     send(retold, "inbox", [post(7, "Bob", "in binary mode", chat="other")], headers=attributes)
     receipt = retold.json("erase", "--space", "now", "--chat", "chat", "--yes", "--purge-inbox")
     assert receipt["messages"] == 3
-    assert any(topic.endswith("desk") for topic in receipt["untouched_topics"])
-    retold.ingest(post(1, "Cy", "from a file", space="third"))
-    assert retold.json("erase", "--space", "third", "--entity", "Cy", "--dry-run")["untouched_topics"] == []
+    assert "desk" not in str(receipt), "Retold neither searched nor changed that topic"
     assert retold.values("SELECT text FROM messages WHERE space = 'now'") == ["in binary mode"]
     assert len(clients.raw_records(retold, "desk")) == 2
     assert "unread" not in retold.run("events", "--space", "now").out  # though Kafka has yet to compact it
