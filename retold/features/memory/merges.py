@@ -42,8 +42,8 @@ def confirm_entity(
     def decide(builder: EventBuilder) -> Iterator[ClaimsMade]:
         found = builder.entity(entity)
         if found.status != "pending" and name and found.kind != PERSON:
-            raise InvalidInput(f"{found.name} is a {found.kind}, and only a person can be renamed")
-        if found.status != "pending" and not name:
+            raise InvalidInput(f"{found.name} is of the kind {found.kind!r}, and only a person can be renamed")
+        if found.status != "pending" and name is None:
             raise InvalidInput(f"{found.name} is confirmed already")
         yield builder.confirm(found.entity_id, name)
 

@@ -147,6 +147,8 @@ class EventBuilder:
         return self.manual(claim, evidence, None if reading is Reading.ENDED else fact.last_confirmed_at)
 
     def confirm(self, entity_id: str, name: str | None) -> ClaimsMade:
+        if name is not None and not any(letter.isprintable() and not letter.isspace() for letter in name):
+            raise InvalidInput("the new name is blank; give the name to show")
         mention = self.mention(entity_id)
         return self.manual(NameClaim(subject=mention.model_copy(update={"name": name}) if name else mention))
 

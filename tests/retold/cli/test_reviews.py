@@ -163,6 +163,12 @@ def test_the_name_that_a_person_gives_a_sender_outlives_their_messages_and_a_new
     assert retold.json("show", "Ida Marsh")["name"] == "Mum"
 
 
+def test_a_blank_name_is_refused(retold):
+    retold.ingest(post(1, "Mum", "hello"))
+    for blank in ("", " \n", "\u200b"):
+        assert "the new name is blank" in retold.run("rename", "Mum", blank).err
+
+
 def test_a_wrong_adoption_can_be_undone_and_stays_undone(retold):
     retold.ingest(*chat("Ann Lee: Dmitri lives in Oslo", "Dmitri Volkov: hello"))
     retold.json("unmerge", "Dmitri Volkov")
