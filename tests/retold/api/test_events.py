@@ -117,6 +117,17 @@ def test_an_upload_is_advised_of_the_parameter_that_mends_it_and_not_of_a_flag(s
     assert json.loads(last.splitlines()[-1])["done"]["failures"][0].endswith("leave out format")
 
 
+def test_an_upload_can_be_named_the_newest_export(served, space):
+    def upload(text, **more):
+        export, asked = f"24/03/25, 10:01 - Ann: {text} <This message was edited>\n", {"space": space, "chat_id": "c"}
+        last = served.http.post("/v1/imports", content=export, params=asked | more).text.splitlines()[-1]
+        return json.loads(last)["done"]
+
+    upload("Riga")
+    assert upload("Rome")["warnings"][0].endswith("give newest")
+    assert upload("Rome", newest=True)["accepted"] == 1
+
+
 def test_an_upload_of_something_else_says_what_is_wrong(served, space):
     last = served.http.post("/v1/imports", content=b"<html></html>", params={"space": space}).text.splitlines()[-1]
     assert "HTML" in json.loads(last)["done"]["failures"][0]
