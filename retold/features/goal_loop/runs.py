@@ -12,7 +12,8 @@ from retold.agents.work import memories, thoughts
 from retold.agents.work.attention import WorkingContext
 from retold.agents.work.unit_of_work import UnitOfWork
 from retold.agents.work.wording import clipped
-from retold.features.work.actions import complete_action, record_artifact
+from retold.features.work.actions import complete_action
+from retold.features.work.artifacts import record_artifact
 from retold.features.work.commands import run_in
 from retold.features.work.workflows import change_goal_status, change_workflow_status, create_workflow
 from retold.projections.work.records import Reader

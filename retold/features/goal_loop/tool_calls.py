@@ -21,7 +21,8 @@ from retold.features.goal_loop.moves import MOVES, EndStep, move_of
 from retold.features.goal_loop.prompt import erase_with
 from retold.features.goal_loop.reading import readable_by_id
 from retold.features.goal_loop.runs import MAX_ERROR, AgentWriter, check_heeded
-from retold.features.work.actions import complete_action, record_artifact, start_action
+from retold.features.work.actions import complete_action, start_action
+from retold.features.work.artifacts import record_artifact
 from retold.features.work.commands import run_in
 from retold.schemas.errors import Conflict, IllegalChange, InvalidInput, NotFound
 from retold.schemas.work.actions import Action, ActionEnd, ArtifactType

@@ -1,4 +1,4 @@
-"""Actions, their dependencies, which never form a cycle, and the artifacts that they make."""
+"""Actions, and their dependencies, which never form a cycle."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from retold.agents.work.wording import clipped, outcome_of, plain
 from retold.features.arguments import Key
 from retold.features.operation import Part
 from retold.features.paging import Cursor, Limit, Page
-from retold.features.work.arguments import ExpectedVersion, IdempotencyKey, Label, Metadata, Number, Tags, Text, Title
+from retold.features.work.arguments import ExpectedVersion, IdempotencyKey, Label, Number, Tags, Text, Title
 from retold.features.work.commands import page_of, query, transaction
 from retold.features.work.workflows import lock_open_workflow
 from retold.projections.work.records import Reader
@@ -26,8 +26,6 @@ from retold.schemas.work.actions import (
     ActionStatus,
     ActionType,
     Artifact,
-    ArtifactRecorded,
-    ArtifactType,
     Dependency,
     DependencyAdded,
     DependencyType,
@@ -41,8 +39,6 @@ ACTIONS = Part("Actions")
 
 Way = Literal["upstream", "downstream"]
 _REMEMBERED = 600  # characters of each part
-
-ARTIFACTS = Part("Artifacts")
 
 
 @ACTIONS.route(
@@ -71,7 +67,7 @@ def start_action(
         raise InvalidInput("an action needs a title, a tool or its reasoning")
     if goal_id and unit.get(Goal, goal_id).workflow_id != workflow_id:
         raise InvalidInput(f"the goal {goal_id} belongs to another workflow")
-    if parent_action_id and (parent := _action_in(unit, workflow_id, parent_action_id)).status != "in_progress":
+    if parent_action_id and (parent := action_in(unit, workflow_id, parent_action_id)).status != "in_progress":
         raise IllegalChange(f"the action {parent.id} is {parent.status}, so nothing more can be nested in it")
     last = unit.find(Action, "-number", 1, workflow_id=workflow_id)
     action = Action(
@@ -90,7 +86,7 @@ def start_action(
     )
     action = unit.put(ActionStarted, action)
     for upstream in joined(depends_on):
-        _put_dependency(unit, action, _action_in(unit, workflow_id, upstream), "requires")
+        _put_dependency(unit, action, action_in(unit, workflow_id, upstream), "requires")
     if action.tool:
         unit.emit(
             ToolCalled(
@@ -157,7 +153,7 @@ def add_action_dependency(
 ) -> Dependency:
     """Say that an action depends on another of its workflow. A cycle is refused."""
     action = unit.get_for_update(Action, action_id)
-    upstream = _action_in(unit, action.workflow_id, depends_on_id)
+    upstream = action_in(unit, action.workflow_id, depends_on_id)
     known = unit.find(Dependency, workflow_id=action.workflow_id)
     if action_id == depends_on_id:
         raise IllegalChange("an action cannot depend on itself: that would be a cycle")
@@ -246,7 +242,7 @@ def _remember(unit: UnitOfWork, action: Action, kind: MemoryType, importance: fl
     memories.store(unit, learned)
 
 
-def _action_in(unit: UnitOfWork, workflow_id: str, action_id: str) -> Action:
+def action_in(unit: UnitOfWork, workflow_id: str, action_id: str) -> Action:
     if (action := unit.get(Action, action_id)).workflow_id != workflow_id:
         raise InvalidInput(f"the action {action_id} belongs to another workflow")
     return action
@@ -279,73 +275,3 @@ def _reachable(dependencies: Sequence[Dependency], action_id: str, way: Way) -> 
                 found[far] = distance + 1, dependency
                 queue.append((far, distance + 1))
     return found
-
-
-@ARTIFACTS.route(
-    "POST /artifacts", example={"workflow_id": "…", "name": "advice.md", "content": "Use Postgres.", "is_output": True}
-)
-@transaction
-def record_artifact(
-    unit: UnitOfWork,
-    workflow_id: Key,
-    name: Title,
-    *,
-    type: ArtifactType | None = None,
-    content: Annotated[str, Field(max_length=1_000_000)] | None = None,
-    path: Annotated[str, Field(min_length=1, max_length=4096)] | None = None,
-    media_type: Label | None = None,
-    description: Text | None = None,
-    is_output: bool = False,
-    action_id: Key | None = None,
-    tags: Tags = (),
-    metadata: Metadata | None = None,
-    idempotency_key: IdempotencyKey = None,
-) -> Artifact:
-    """Record something that a workflow made: its content, or a path, which Retold never opens."""
-    unit.get(Workflow, workflow_id)
-    if content is None and not path:
-        raise InvalidInput("an artifact needs its content, or the path to it")
-    if action_id:
-        _action_in(unit, workflow_id, action_id)
-    artifact = Artifact(
-        stream_id=workflow_id,
-        workflow_id=workflow_id,
-        artifact_id=unit.new_id(),
-        name=name,
-        type=type or ("file" if content is None else "text"),
-        content=content,
-        path=path,
-        media_type=media_type,
-        description=description,
-        is_output=is_output,
-        action_id=action_id,
-        tags=joined(tags),
-        metadata=metadata,
-    )
-    return unit.put(ArtifactRecorded, artifact)
-
-
-@ARTIFACTS.route("GET /artifacts", example={"workflow_id": "…", "is_output": True})
-@query
-def list_artifacts(
-    reader: Reader,
-    workflow_id: Key,
-    *,
-    type: ArtifactType | None = None,
-    is_output: bool | None = None,
-    tag: Label | None = None,
-    action_id: Key | None = None,
-    cursor: Cursor | None = None,
-    limit: Limit = 20,
-) -> Page[Artifact]:
-    """List a workflow's artifacts, newest first."""
-    reader.get(Workflow, workflow_id)
-    filters = {"action_id": action_id, "type": type, "is_output": is_output, "tag": tag}
-    return page_of(reader, Artifact, cursor, limit, "-created_at", workflow_id=workflow_id, **filters)
-
-
-@ARTIFACTS.route("GET /artifacts/{artifact_id}", example={"artifact_id": "…"})
-@query
-def get_artifact(reader: Reader, artifact_id: Key) -> Artifact:
-    """One artifact."""
-    return reader.get(Artifact, artifact_id)

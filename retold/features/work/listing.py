@@ -2,6 +2,7 @@
 
 from retold.features.work import (
     actions,
+    artifacts,
     attention,
     consolidation,
     context_package,
@@ -35,9 +36,9 @@ class WorkOperations:
     list_actions = actions.list_actions
     get_action = actions.get_action
 
-    record_artifact = actions.record_artifact
-    list_artifacts = actions.list_artifacts
-    get_artifact = actions.get_artifact
+    record_artifact = artifacts.record_artifact
+    list_artifacts = artifacts.list_artifacts
+    get_artifact = artifacts.get_artifact
 
     create_thought_chain = thoughts.create_thought_chain
     update_thought_chain = thoughts.update_thought_chain
