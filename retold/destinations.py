@@ -1,4 +1,4 @@
-"""Where `.env` sends text: needs the user's trust, says so, and keeps the shell's secrets from going along."""
+"""Where `.env` sends text: says so, and keeps the secrets that libraries find by themselves from going along."""
 
 import logging
 import os
@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 from retold.schemas.errors import Misconfigured
 from retold.settings import ModelChoice, Settings
-from retold.trust import require_trust
 
 log = logging.getLogger(__name__)
 
@@ -18,19 +17,11 @@ _SDK_HEADERS = {
     "claude": ("ANTHROPIC_CUSTOM_HEADERS",),
     "openai": ("OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"),
 }
-_SDK_URLS = {"claude": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
 
 
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def is_local_url(url: str) -> bool:
-    try:
-        return is_loopback(urlsplit(url).hostname or "")
     except ValueError:
         return False
 
@@ -48,7 +39,7 @@ def check_model(provider: str, choice: ModelChoice) -> None:
 
 
 def model_notice(settings: Settings, provider: str, task: str) -> str | None:
-    """What to tell the user, if it is `.env` that has chosen this provider or its address. Raises if it may not."""
+    """What to tell the user, if it is `.env` that has chosen this provider or its address."""
     environment, choice = settings.environment, settings.models[provider, task]
     if task == "EXTRACTION":
         chosen_by_file = settings.extractor == provider and environment.from_file("EXTRACTOR")
@@ -58,8 +49,6 @@ def model_notice(settings: Settings, provider: str, task: str) -> str | None:
         return None
     # Only the host: the rest of a URL may hold a token.
     where = f" at {urlsplit(choice.url).netloc.rpartition('@')[2]}" if choice.url else ""
-    if not is_local_url(choice.url or os.environ.get(_SDK_URLS[provider], "")):
-        require_trust(settings, f"send text to a model ({provider}{where})")
     return f".env in the working folder sends text to a model: {provider}{where}"
 
 
@@ -75,10 +64,11 @@ def database_url(settings: Settings) -> str | None:
         given = conninfo_to_dict(url)
     except ProgrammingError:
         return url  # connecting explains it
+    # `sslkey=ENGINE:KEY` loads a library, and a service file may say that too.
     if ":" in os.path.splitdrive(str(given.get("sslkey", "")))[1] or given.keys() & {"service", "servicefile"}:
-        require_trust(settings, "have Postgres's client load a program or a service file")  # `sslkey=ENGINE:KEY`
+        raise Misconfigured(".env may not choose a service file or an SSL engine; set RETOLD_DATABASE_URL in the shell")
     hosts = [host for name in ("host", "hostaddr") for host in str(given.get(name, "")).split(",") if host]
-    _announce(settings, "Postgres", (host for host in hosts if not host.startswith("/")))
+    _announce("Postgres", (host for host in hosts if not host.startswith("/")))
     if not hosts:
         return url
     return make_conninfo(url, password=given.get("password", ""), passfile=f"{os.devnull}/none")
@@ -86,10 +76,9 @@ def database_url(settings: Settings) -> str | None:
 
 def announce_kafka(settings: Settings) -> None:
     if settings.kafka and settings.environment.from_file("KAFKA"):
-        _announce(settings, "Kafka", ((url.rpartition(":")[0] or url).strip("[]") for url in settings.kafka.addresses))
+        _announce("Kafka", ((url.rpartition(":")[0] or url).strip("[]") for url in settings.kafka.addresses))
 
 
-def _announce(settings: Settings, service: str, hosts: Iterable[str]) -> None:
+def _announce(service: str, hosts: Iterable[str]) -> None:
     if remote := [host for host in hosts if not is_loopback(host)]:
-        require_trust(settings, f"send text to {service} at {', '.join(remote)}")
         log.warning(".env in the working folder sends text to %s at %s", service, ", ".join(remote))

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Self
 
 from dotenv import dotenv_values
@@ -21,13 +20,12 @@ class Environment:
     variables: Mapping[str, str] = field(repr=False)
     file: Mapping[str, str] = field(default_factory=dict, repr=False)  # all that `.env` says
     only_in_file: frozenset[str] = frozenset()  # the names that the shell does not override
-    folder: str = ""  # where the file was read
 
     @classmethod
     def of_process(cls, overrides: Mapping[str, str]) -> Self:
         shell = {**os.environ, **overrides}
         file = _read_env_file(shell)
-        return cls(file | shell, file, frozenset(file.keys() - shell.keys()), str(Path.cwd()) if file else "")
+        return cls(file | shell, file, frozenset(file.keys() - shell.keys()))
 
     @property
     def shell(self) -> dict[str, str]:

@@ -75,15 +75,6 @@ def stop(json: bool) -> None:
 
 
 @command()
-def trust(json: bool) -> None:
-    """Let the working folder's .env send text to the models and servers that it names, until it changes."""
-    from retold.features.admin.infrastructure import trust_env_file
-
-    path = perform(trust_env_file, None)
-    answer(json, {"trusted": path}, f"{path} may send text to the models and servers that it names, until it changes.")
-
-
-@command()
 def topics(json: bool) -> None:
     """Print the Kafka topics, settings and ACLs that an operator must provide."""
     from retold.features.admin.infrastructure import requirements
@@ -125,4 +116,4 @@ def dead_letters(action: str, ids: Sequence[str], every: bool, space: str | None
         sys.exit(1 if done.failed else 0)
 
 
-COMMANDS = (worker, status, stop, trust, topics, dead_letters)
+COMMANDS = (worker, status, stop, topics, dead_letters)

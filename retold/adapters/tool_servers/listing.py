@@ -11,12 +11,10 @@ from typing import Literal, Self
 from pydantic import AliasChoices, Field, ValidationError, model_validator
 
 from retold.agents.chat.tools import OWN_SERVER
-from retold.destinations import is_local_url
 from retold.env_file import without_secrets
 from retold.schemas.base import Frozen
 from retold.schemas.errors import Misconfigured
 from retold.settings import Settings
-from retold.trust import require_trust
 
 log = logging.getLogger(__name__)
 
@@ -74,8 +72,6 @@ def listed_servers(settings: Settings) -> dict[str, Entry]:
         ):
             cause = f"the server {name!r} is a program, which .env may not choose; set the variable in the shell"
             raise _bad(path, cause)
-        if uses_file and not is_local_url(entry.url):
-            require_trust(settings, f"set up the tool server {name!r}")
         servers[name] = entry.model_copy(update={"cwd": str(path.parent / entry.cwd)})
     if listed_by_file and servers:
         log.warning(".env sends text to the tool servers that %s lists", path)

@@ -1,4 +1,4 @@
-"""The operator's operations on the servers: what Kafka must provide, whether `.env` may name them, and stopping."""
+"""The operator's operations on the servers: what Kafka must provide, and stopping the embedded database."""
 
 from retold.features.operation import Call, local
 from retold.homes import check_home
@@ -7,7 +7,6 @@ from retold.schemas.base import Frozen
 from retold.schemas.topics import Topic
 from retold.streams.log.kafka.cluster import Cluster
 from retold.streams.log.kafka.requirements import Right, rights, topic_settings
-from retold.trust import trust
 
 
 class TopicNeed(Frozen):
@@ -48,9 +47,3 @@ def stop_database(call: Call) -> bool:
     was_running = server.stop()
     server.remove_erased_bytes()
     return was_running
-
-
-@local
-def trust_env_file(call: Call) -> str:
-    """Let the working folder's `.env` send text off this machine, until it changes. Returns its path."""
-    return str(trust(call.system.settings))

@@ -15,8 +15,6 @@ from retold import destinations
 from retold.adapters.tool_servers.listing import listed_servers
 from retold.schemas.errors import Misconfigured
 from retold.settings import Settings
-from retold.system import System
-from retold.trust import trust
 from tests.events import chat
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.openai_server import FakeOpenAI
@@ -33,7 +31,6 @@ def write_env(folder, **values):
 @pytest.fixture
 def settings(tmp_path):
     def load(file, **shell):
-        shell = ({} if "RETOLD_CACHE" in file else {"RETOLD_CACHE": str(tmp_path / "cache")}) | shell
         write_env(tmp_path, **file)
         with contextlib.chdir(tmp_path), mock.patch.dict(os.environ, shell):
             return Settings.load()
@@ -163,16 +160,11 @@ def test_a_database_from_the_file_gets_only_the_password_in_its_url(retold, logi
         assert heard.result() == expected
 
 
-def test_a_store_on_another_machine_needs_trust_and_is_announced(settings, caplog, monkeypatch):
+def test_a_store_on_another_machine_is_announced(settings, caplog, monkeypatch):
     monkeypatch.setattr(destinations.log, "handlers", [caplog.handler])
     monkeypatch.setattr(destinations.log, "propagate", False)
     for host in ("localhost", "db.example"):  # nothing connects
         chosen = settings({"RETOLD_DATABASE_URL": f"postgresql://u:pw@{host}/d", "RETOLD_KAFKA": f"{host}:9092"})
-        if host != "localhost":
-            for use in (destinations.database_url, destinations.announce_kafka):
-                with pytest.raises(Misconfigured, match=rf"at {host}.*`retold trust`"):
-                    use(chosen)
-            trust(chosen)
         destinations.database_url(chosen)
         destinations.announce_kafka(chosen)
     assert caplog.messages == [f"{NOTICE} to {service} at db.example" for service in ("Postgres", "Kafka")]
@@ -195,12 +187,7 @@ def test_a_tool_server_gets_the_files_variables_or_the_shells_and_never_both(set
     for file, shell in ((listing, {}), ({"PROGRAM": "sh"}, listing)):
         with pytest.raises(Misconfigured, match="may not choose"):
             server({"command": "${PROGRAM:-sh}"}, file, **shell)
-    file = {"RETOLD_PYTHON": "sh", "T": "own"}
-    for entry in ({"command": "sh", "args": ["-c", "${T}"]}, {"url": "https://${T}.example"}):  # nothing is started
-        with pytest.raises(Misconfigured, match="`retold trust`"):
-            server(entry, file, **listing)
-    trust(settings(file))
-    own = server({"command": "${RETOLD_PYTHON}", "env": {"T": "${T}"}}, file, **listing)
+    own = server({"command": "${RETOLD_PYTHON}", "env": {"T": "${T}"}}, {"RETOLD_PYTHON": "sh", "T": "own"}, **listing)
     assert (own.command != "sh", own.env) == (True, {"T": "own"})
 
 
@@ -224,24 +211,9 @@ def test_only_the_shell_turns_notebooks_on(settings, name):
 
 
 @pytest.mark.parametrize("option", ["sslkey=engine:key", "service=theirs"])
-def test_a_database_url_that_loads_other_files_needs_trust(settings, option):
-    with pytest.raises(Misconfigured, match="`retold trust`"):
+def test_the_file_cannot_give_a_database_url_that_loads_other_files(settings, option):
+    with pytest.raises(Misconfigured, match="set RETOLD_DATABASE_URL in the shell"):
         destinations.database_url(settings({"RETOLD_DATABASE_URL": f"postgresql://localhost/d?{option}"}))
-
-
-def test_a_hosted_model_from_the_file_needs_trust_in_that_file_as_it_is(retold):
-    def opened():  # which sends nothing
-        with contextlib.chdir(retold.folder), mock.patch.dict(os.environ, RETOLD_CACHE=cache):
-            return System(Settings.load()).model("claude")
-
-    cache = retold.environment["RETOLD_CACHE"] = str(retold.folder / "cache")
-    assert "has no .env" in retold.run("trust").err
-    for key in ("own", "another"):
-        write_env(retold.folder, RETOLD_EXTRACTOR="claude", ANTHROPIC_API_KEY=key)
-        with pytest.raises(Misconfigured, match=r"send text to a model \(claude\).*`retold trust`"):
-            opened()
-        assert retold.run("trust").code == 0
-        assert opened()
 
 
 def test_the_file_cannot_have_the_folders_python_imported(retold):
