@@ -19,6 +19,24 @@ _MOST = 3  # beyond that, the process that commits cannot keep up
 _IDLE_SECONDS = 60
 
 
+def start_child(module: str, stderr: int | None = DEVNULL) -> tuple[Popen[bytes], Connection]:
+    """Runs the module with its end of a pipe as its argument. Its own session spares it Ctrl-C."""
+    ours, theirs = Pipe()
+    with theirs:  # not `multiprocessing`, whose children import from the working folder
+        command = [sys.executable, "-P", "-m", module, str(theirs.fileno())]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        process = Popen(
+            command,
+            env=environment,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+            stdin=DEVNULL,
+            stdout=DEVNULL,
+            stderr=stderr,
+        )
+    return process, ours
+
+
 class Cores:
     """This process, and child processes once they are started. Each runs one call at a time.
 
@@ -48,23 +66,10 @@ class Cores:
 
     def _spawn(self, warm_up: Callable[..., object], arguments: tuple[object, ...]) -> None:
         """What cannot start stays counted, so that it is not tried for ever."""
-        ours, theirs = Pipe()
-        # Not `multiprocessing`, whose children import from the working folder. Its own session spares it Ctrl-C.
-        command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        with suppress(OSError), theirs:
-            process = Popen(
-                command,
-                env=environment,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-                stdin=DEVNULL,
-                stdout=DEVNULL,
-                stderr=DEVNULL,
-            )
-            theirs.close()
+        with suppress(OSError):
+            process, pipe = start_child(__name__)
             with process, suppress(EOFError, OSError):
-                self._ask(ours, warm_up, arguments)
+                self._ask(pipe, warm_up, arguments)
 
     def run(self, function: Callable[..., Result], *arguments: object, here: bool | None = None) -> Result:
         """Waits for a free process: any, this one, or with `here=False` a child, as long as one is up."""

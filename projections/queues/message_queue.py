@@ -12,6 +12,7 @@ from retold.schemas.events.claims import INITIAL_RUN, RunStarted
 from retold.schemas.topics import Topic
 
 STAGE = "extraction"
+_NEWEST = 50
 
 LIVE = ""
 """The run of a queued message that whichever run is live should read."""
@@ -189,16 +190,19 @@ def enqueue_again(connection: Connection, space: str, source: str, run: str, att
 
 
 def unread_messages(connection: Connection, space: str) -> int:
-    """From the queue where that is up to date. Otherwise from the messages, which takes a scan of the space."""
+    """The queued ones, and those that may not be queued yet. With a worker, these are among the newest."""
     caught_up = """SELECT (SELECT next FROM offsets WHERE stage = %s AND topic = %s AND partition = 0)
                       >= (SELECT seq FROM streams WHERE topic = %s AND stream = '')"""
-    topic = Topic.MESSAGES.value
-    all_queued = scalar(connection, caught_up, STAGE, topic, topic)  # null on Kafka, where a worker will do
-    if all_queued or (all_queued is None and workers(connection, [STAGE])[STAGE]):
-        return int(scalar(connection, "SELECT count(*) FROM queue WHERE space = %s AND run = %s", space, LIVE))
-    unread = f"""SELECT count(*) FROM messages m
-                 WHERE space = %s AND header_revision IS NOT NULL AND {_unread_by("ARRAY[r.run]")}"""
-    return int(scalar(connection, unread, space))
+    topic, queue = Topic.MESSAGES.value, "queue WHERE space = %(space)s AND run = ''"
+    query = f"SELECT count(*) FROM {queue}"
+    if not scalar(connection, caught_up, STAGE, topic, topic):  # null on Kafka
+        newest = f"AND cleared IS DISTINCT FROM 'expired' ORDER BY sent_at DESC LIMIT {_NEWEST}"
+        among = newest if workers(connection, [STAGE])[STAGE] else ""
+        query = f"""SELECT ({query}) + count(*) FROM (SELECT * FROM messages WHERE space = %(space)s {among}) m
+                    WHERE header_revision IS NOT NULL AND {_unread_by("ARRAY[r.run]")}
+                      AND NOT EXISTS (SELECT FROM {queue} AND source = m.source OFFSET 0)"""
+    [(count,)] = connection.execute(query, {"space": space})
+    return int(count)
 
 
 def drop_run(connection: Connection, space: str, run: str) -> None:

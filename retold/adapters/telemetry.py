@@ -4,7 +4,8 @@ import logging
 import os
 import time
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from prometheus_client import Histogram
 
@@ -23,23 +24,37 @@ def _histogram(name: str, meaning: str, *labels: str) -> Histogram:
     return Histogram(f"retold_{name}_seconds", meaning, labels, registry=None, buckets=_SECONDS)
 
 
+class Timing(NamedTuple):
+    """Of one commit, in seconds."""
+
+    stage: str
+    batch: float
+    latencies: list[float]
+
+
 class Telemetry:
     def __init__(self) -> None:
         self._latency = _histogram("stage_latency", "From a record's arrival at a stage to its commit", "stage")
         self._batches = _histogram("batch", "How long a stage worked on one commit", "stage")
         self.requests = _histogram("request", "How long an HTTP request took", "method", "route", "status")
         self.histograms = self._latency, self._batches, self.requests
+        self.count: Callable[[Timing], None] = self._count  # a server's child sends them to the server
         self._tracing = _tracing()
 
     def observe(self, commit: Commit) -> None:
         if not (commit.stage and commit.inputs):
             return
-        now, latency = time.time(), self._latency.labels(commit.stage)
-        self._batches.labels(commit.stage).observe(now - commit.began)
-        for since, _ in commit.inputs:
-            latency.observe(max(0, now - (since or commit.began)))
+        now = time.time()
+        latencies = [max(0, now - (since or commit.began)) for since, _ in commit.inputs]
+        self.count(Timing(commit.stage, now - commit.began, latencies))
         if self._tracing:
             _record_spans(self._tracing, commit, now)
+
+    def _count(self, timing: Timing) -> None:
+        self._batches.labels(timing.stage).observe(timing.batch)
+        latency = self._latency.labels(timing.stage)
+        for seconds in timing.latencies:
+            latency.observe(seconds)
 
     def close(self) -> None:
         if self._tracing:

@@ -20,19 +20,24 @@ from retold.api.origins import Hosts
 from retold.api.problems import refusal
 from retold.destinations import is_loopback
 from retold.features.admin import keys
-from retold.features.admin.worker import run_worker
+from retold.features.admin.worker import run_stages
 from retold.features.goal_loop.stopping import stop_agents
 from retold.features.operation import Call
 from retold.schemas.errors import Misconfigured, Unavailable
 from retold.schemas.topics import ALL_SPACES
-from retold.streams.runtime.worker import all_stages
 from retold.system import System
 
 _GRACE = 5
 
 
 def serve(
-    system: System, host: str, port: int, allowed: Sequence[str], stop: Event, on_ready: Callable[[str], None]
+    system: System,
+    host: str,
+    port: int,
+    allowed: Sequence[str],
+    stop: Event,
+    on_ready: Callable[[str], None],
+    stages: Callable[[System, Event], None] = run_stages,
 ) -> None:
     """Returns once `stop` is set. Port 0 takes a free one; `on_ready` is told the URL."""
     hosts = Hosts([name.lower() for name in (host, *allowed)], any_address=not is_loopback(host))
@@ -57,7 +62,7 @@ def serve(
     with _listening(host, port) as listener, ThreadPoolExecutor(2, "server") as pool:
         parts, stages_stop, told = [pool.submit(server.run, [listener])], Event(), False
         if system.settings.kafka is None:
-            parts.append(pool.submit(run_worker, system, list(all_stages()), None, None, stages_stop, watched=True))
+            parts.append(pool.submit(stages, system, stages_stop))
         try:
             while not (stop.is_set() or any(part.done() for part in parts)):
                 if server.started and not told:

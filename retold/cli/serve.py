@@ -20,6 +20,9 @@ def serve(host: str, port: int, allowed: Sequence[str], json: bool) -> None:
     """Serve the web page, the HTTP API and MCP until SIGTERM. With the embedded log, run the stages too."""
     stop = stop_on_signal()
     from retold.api import server
+    from retold.cli.server_stages import run_in_child
+    from retold.cores import Cores
+    from retold.features.admin.worker import run_stages
 
     _allow_more_files()
 
@@ -27,7 +30,9 @@ def serve(host: str, port: int, allowed: Sequence[str], json: bool) -> None:
         answer(json, {"url": url}, f"Retold is at {url}")
         sys.stdout.flush()
 
-    server.serve(open_system(stamped=True), host, port, allowed, stop, announce)
+    server.serve(
+        open_system(stamped=True), host, port, allowed, stop, announce, run_in_child if Cores.spare else run_stages
+    )
 
 
 def _allow_more_files() -> None:

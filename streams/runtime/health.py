@@ -18,9 +18,16 @@ class Health:
     def watch_outages(self, failing: Callable[[], list[str]]) -> None:
         self._outages.append(failing)
 
+    def waits(self) -> dict[str, float]:
+        """The longest of each part."""
+        longest: dict[str, float] = {}
+        for part, waited in self._waits:
+            longest[part] = max(waited(), longest.get(part, 0))
+        return longest
+
     def stuck(self) -> str | None:
         """Like `unready`, it names parts alone: a probe needs no key."""
-        parts = dict.fromkeys(part for part, waited in self._waits if waited() > self.limit)
+        parts = [part for part, seconds in self.waits().items() if seconds > self.limit]
         return f"no progress in {self.limit:g} s: {', '.join(parts)}" if parts else None
 
     def unready(self) -> str | None:

@@ -16,7 +16,7 @@ from retold.projections.queues.pauses import PauseNote
 from retold.projections.queues.presence import Presence
 from retold.schemas.errors import Misconfigured
 from retold.streams.runtime.supervisor import Task
-from retold.streams.runtime.worker import work
+from retold.streams.runtime.worker import all_stages, work
 from retold.streams.stages.consolidation.writer import Consolidator
 from retold.streams.stages.embedding import Embedding
 from retold.streams.stages.extraction.reader import ChatReader
@@ -30,6 +30,11 @@ _Opened = tuple[ChatReader | None, dict[str, Task]]
 
 HOSTED_WAIT = 2.0
 """Seconds for which a window may fill before a model is paid to read it."""
+
+
+def run_stages(system: System, stop: Event) -> None:
+    """All of them, for a server."""
+    run_worker(system, list(all_stages()), None, None, stop, watched=True)
 
 
 def run_worker(

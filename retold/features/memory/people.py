@@ -31,7 +31,7 @@ def list_entities(
     limit: Limit = 100,
 ) -> Page[ListedEntity]:
     """List people, organisations and other things, by name."""
-    with call.system.database.snapshot() as connection:
+    with call.system.database.snapshot(routine=not (search or call.viewer)) as connection:
         if call.viewer:
             memory = memory_of(connection, call.space, call.viewer)
             found = visible_directory.entities(memory, search, kind, after(cursor, 2), limit + 1)

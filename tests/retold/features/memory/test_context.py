@@ -1,10 +1,14 @@
 """Context for a prompt."""
 
 import re
+from contextlib import closing
 
 import pytest
 
 from retold.agents.memory_lines import tokens
+from retold.projections.db.database import scalar
+from retold.projections.queues.message_queue import unread_messages
+from retold.projections.queues.presence import Presence
 from tests.events import fact, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.script import Answer
@@ -42,6 +46,18 @@ def test_context_says_how_far_extraction_lags_and_keeps_peoples_text_on_its_line
     assert found["unread"] == 2
     assert "Not yet read: 2 messages" in found["text"]
     assert "\n- allergy" not in found["text"]
+
+
+def test_beside_a_worker_the_lag_has_what_it_is_about_to_queue_and_takes_no_scan_of_the_space(retold):
+    retold.ingest(*(post(n, "Ann", "ok") for n in range(300)))
+    retold.ingest(post(301, "Ann", "hi"), post(302, "Ann", "ho"), flags=("--no-wait",))
+    database, read = retold.system.database, "SELECT pg_stat_get_xact_numscans('readings_pkey'::regclass)"
+    read += " + pg_stat_get_xact_numscans('readings'::regclass)"
+    with closing(Presence(database, ["extraction"])) as worker, database.snapshot() as connection:
+        worker.show()
+        before = scalar(connection, read)
+        assert unread_messages(connection, "default") == 2
+        assert 0 < scalar(connection, read) - before < 100
 
 
 def test_a_brief_has_who_they_are_family_work_and_changes(demo):
