@@ -150,12 +150,14 @@ class Search:
 
     def _shortlisted(self, texts: Texts, count: int) -> _Candidates:
         """Those that a rough score, their vectors or their items make likely. Their neighbours count for them."""
-        allowed, comparison = self._of_entity(texts), self._comparison(Corpus.MESSAGES)
+        allowed = self._of_entity(texts)
         with ThreadPoolExecutor(2) as aside:  # the time goes to numpy and Postgres, which let other threads run
+            by_keywords = aside.submit(self._by_keywords, texts)
+            comparison = self._comparison(Corpus.MESSAGES)  # it embeds the query
             nearest = aside.submit(comparison.add_nearest, texts, allowed) if comparison else None
             items = aside.submit(self._rank_facts_and_items)
             try:
-                ranking, naming = self._by_keywords(texts)
+                ranking, naming = by_keywords.result()
                 chosen = [roughly_best(ranking, self._query, self._speaker_hashes, naming, allowed, count)]
                 if comparison and nearest:
                     chosen += comparison.add_likely(texts, chosen[0]), nearest.result()
