@@ -83,6 +83,9 @@ class KafkaReader:
                 consumer.seek(name, positions[partition])
         self._reached.clear()  # in case this call is cut short
         fetched = await consumer.getmany(*wanted, timeout_ms=100, max_records=limit)
+        # A fetch that waits at a partition's end, after its marker, would hold up the next one, for other partitions.
+        ended = (name for name, raws in fetched.items() if raws[-1].offset + 2 >= (consumer.highwater(name) or 0))
+        consumer.pause(*ended)
         slices = []
         for name, partition in wanted.items():
             records = [
