@@ -6,6 +6,7 @@ import numpy as np
 
 from retold.agents.recall.query import Query
 from retold.agents.recall.ranking import (
+    IN_PERIOD,
     SOON_AFTER,
     Ranking,
     best,
@@ -24,13 +25,13 @@ def roughly_best(
 ) -> Positions:
     """Best first. Keywords alone choose a pool, in which the query's speakers and its period each have a share."""
     texts, wanted, groups = ranking.texts, _BY_KEYWORDS + 5 * count, [allowed]
+    theirs = allowed
     if speakers:
-        groups += (
-            allowed & ranking.owned_by([one for same in speakers for one in same]),
-            allowed & texts.numbered(naming),
-        )
+        theirs = allowed & ranking.owned_by([one for same in speakers for one in same])
+        groups += theirs, allowed & texts.numbered(naming)
     if query.period:
-        groups.append(allowed & (by_period(texts, query.period) > SOON_AFTER / 8))
+        nearness = by_period(texts, query.period)
+        groups += allowed & (nearness > SOON_AFTER / 8), theirs & (nearness >= IN_PERIOD)
     by_keywords, unit = ranking.roughly_by_keywords()
     pooled = np.zeros(len(texts), bool)
     for group in groups:

@@ -120,11 +120,11 @@ class Search:
         prior = circumstance + by_substance(ranking.texts, query)
         has_a_lead = ranking.has_keywords or self._speakers or cosines.max() > self._similar_enough
         scores = ranking.in_conversation() + prior + ranking.by_items(items)
-        # With no word in common and no vector, only a query that is all names or a date finds anything.
+        # With no word in common and no vector, only a query that is all names or has a date finds anything.
         related = (
             ((cosines > -1) & bool(has_a_lead))
             | (ranking.by_keywords > 0)
-            | ((circumstance > 1) & (query.topic == query.text))
+            | ((circumstance > 1) & (query.topic == query.text or query.period is not None))
         )
         reranker = self._tools.reranker
         top = best(scores, allowed & related, max(count, _RERANKED) if reranker else count)

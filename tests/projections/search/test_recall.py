@@ -63,6 +63,22 @@ def test_the_speaker_and_the_date_that_a_query_names_count(talk):
     assert [ids(talk, f"the car in {month} 2023")[0] for month in ("August", "September")] == ["4", "5"]
 
 
+def test_a_speaker_and_a_date_find_a_message_with_no_keyword_and_no_vector(talk):
+    assert ids(talk, "What did Ben say on 9 August 2023?")[0] == ids(talk, "Ben, 2023-08-09")[0] == "4"
+    assert ids(talk, "Ben submarine") == []
+
+
+def test_a_shortlist_keeps_a_speakers_day_however_much_is_said_after_it(retold, monkeypatch):
+    others = [post(n, "Ann Lee", "Nothing new", "2023-08-09T20:00Z") for n in range(20, 50)]
+    later = [post(n, "Ben Ode", "Nothing new", "2023-08-12") for n in range(50, 80)]
+    retold.ingest(*TALK, *others, *later)
+    for name, value in ("projections.search.comparison._EXACT_UP_TO", 4), ("agents.recall.ranking._SAMPLED", 1):
+        monkeypatch.setattr(f"retold.{name}", value)
+    monkeypatch.setattr("retold.agents.recall.shortlist._BY_KEYWORDS", 0)
+    assert ids(retold, "What did Ben say on 9 August 2023?", "-k", "1") == ["4"]
+    assert retold.json("recall", "9 August 2023", "-k", "1")["messages"][0]["sent_at"].startswith("2023-08-09")
+
+
 def test_filters_limit_messages_and_facts(talk):
     assert ids(talk, "car", "--entity", "Ben") == ids(talk, "car", "--until", "2023-08") == ["4"]
     assert ids(talk, "car", "--chat", "other") == ids(talk, "car", "--since", "2023-09") == ["5"]
