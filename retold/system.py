@@ -59,6 +59,7 @@ class System:
         self._sources: tuple[int | None, Mapping[str, Mapper]] | None = None
         self._pid = os.getpid()
         self._notices: dict[str, object] = {}
+        self.announce: Callable[[str], None] = self._warn_once  # a server's child leaves it to the server
         self._observers: list[Callable[[Commit], None]] = []
         self.telemetry: Telemetry | None = None
         self.health = Health(settings.stuck_seconds)
@@ -147,10 +148,13 @@ class System:
             api_key=choice.api_key,
             timeout=self.settings.model_timeout,
         )
-        notice, first = destinations.model_notice(self.settings, provider, task), object()
-        if notice and self._notices.setdefault(notice, first) is first:  # once, also among threads
-            log.warning("%s", notice)
+        if notice := destinations.model_notice(self.settings, provider, task):
+            self.announce(notice)
         return opened
+
+    def _warn_once(self, notice: str) -> None:
+        if self._notices.setdefault(notice, first := object()) is first:  # also among threads
+            log.warning("%s", notice)
 
     def model_name(self, provider: str, model: str | None = None) -> str:
         from retold.adapters.models.connect import DEFAULT_MODELS

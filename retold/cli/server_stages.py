@@ -10,7 +10,9 @@ from math import inf
 from multiprocessing.connection import Connection
 from threading import Event, Lock, Thread
 
+from retold import destinations
 from retold.adapters.telemetry import Timing
+from retold.adapters.telemetry import log as telemetry_log
 from retold.cli.interpreter import tune_interpreter
 from retold.cli.output import log_to_stderr
 from retold.cores import start_child
@@ -21,7 +23,7 @@ from retold.system import System
 
 _REPORT_SECONDS, _STOPPING_SECONDS = 0.25, 20
 _Waits = dict[str, float]
-_Report = _Waits | Timing | RetoldError
+_Report = _Waits | Timing | RetoldError | str
 
 
 def run_in_child(system: System, stop: Event) -> None:
@@ -45,6 +47,8 @@ def run_in_child(system: System, stop: Event) -> None:
                     raise error
                 case Timing() as timing:
                     telemetry.count(timing)
+                case str() as notice:
+                    system.announce(notice)
                 case dict() as latest:
                     new, reported_at = latest.keys() - waits.keys(), time.monotonic()
                     waits.update(latest)
@@ -74,8 +78,9 @@ def _run(pipe: Connection) -> None:
         os._exit(1)
 
     log_to_stderr(stamped=True, log_format=settings.log_format)
+    destinations.log.disabled = telemetry_log.disabled = True  # the server has given their notices
     with System(settings) as system:
-        system.start_telemetry().count = send
+        system.announce = system.start_telemetry().count = send
         Thread(target=follow_server, name="following the server", daemon=True).start()
         try:
             run_stages(system, stop)

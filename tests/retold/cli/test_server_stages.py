@@ -9,6 +9,7 @@ import httpx2
 import pytest
 
 from tests.events import post
+from tests.fakes.anthropic_server import FakeAnthropic
 from tests.product import eventually
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -44,3 +45,17 @@ def test_the_stages_end_when_the_server_is_killed(retold):
     eventually(lambda: retold.json("status")["workers"]["fusion"])
     server.kill()
     eventually(lambda: not retold.json("status")["workers"]["fusion"])
+
+
+def test_what_both_processes_have_to_say_of_the_settings_is_said_once(retold):
+    with FakeAnthropic() as model:
+        chosen = f"RETOLD_EXTRACTOR=claude\nRETOLD_MODEL_URL={model.url}\nANTHROPIC_API_KEY={model.key}\n"
+        (retold.folder / ".env").write_text(chosen)
+        unspoken = {"OTEL_EXPORTER_OTLP_ENDPOINT": model.url, "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}
+        server, _, http = started(retold, **unspoken)
+        eventually(lambda: "sends text to a model" in server.log.read_text())
+        with http:
+            http.post("/v1/events?wait=true", json=[post(1, "Ann Lee", "I live in Riga")])
+            assert http.post("/v1/ask", json={"question": "Who lives in Riga?"}).status_code != 422
+    said = server.log.read_text()
+    assert (said.count("sends text to a model"), said.count("No spans are exported")) == (1, 1)
