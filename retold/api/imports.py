@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 import time
+import weakref
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -118,6 +119,7 @@ async def post_import(request: Request, choices: Annotated[Choices, Query()]) ->
     options = replace(options, meeting_start=choices.meeting_start, newest=choices.newest)
     path = await _saved(request, choices.filename)
     running = _Import(call, path, options, zone, ImportLine(stage="bytes to read", left=path.stat().st_size))
+    weakref.finalize(running, shutil.rmtree, path.parent, ignore_errors=True)  # for an exit during the import
     Thread(target=running.run, name="import", daemon=True).start()
     return StreamingResponse(running.lines(), media_type=_LINES)
 

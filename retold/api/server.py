@@ -59,6 +59,7 @@ def serve(
     server, errors = uvicorn.Server(config), logging.getLogger("uvicorn.error")
     errors.handlers, errors.propagate = logging.getLogger("retold").handlers, False
     errors.setLevel(logging.ERROR)
+    errors.addFilter(_is_no_cancellation)
     with _listening(host, port) as listener, ThreadPoolExecutor(2, "server") as pool:
         parts, stages_stop, told = [pool.submit(server.run, [listener])], Event(), False
         if system.settings.kafka is None:
@@ -76,6 +77,11 @@ def serve(
             stages_stop.set()
     for part in parts:
         part.result()
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """Uvicorn says how many streams it cut to shut down, and would then give each a traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def _timed(app: ASGIApp, telemetry: Telemetry) -> ASGIApp:

@@ -59,3 +59,16 @@ def test_what_both_processes_have_to_say_of_the_settings_is_said_once(retold):
             assert http.post("/v1/ask", json={"question": "Who lives in Riga?"}).status_code != 422
     said = server.log.read_text()
     assert (said.count("sends text to a model"), said.count("No spans are exported")) == (1, 1)
+
+
+@pytest.mark.long
+def test_a_server_that_stops_during_an_import_leaves_no_copy_of_the_upload_and_no_traceback(retold, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    with FakeAnthropic(delay=600) as model:
+        retold.use_model(model)
+        server, _, http = started(retold, RETOLD_EXTRACTOR="claude", RETOLD_WINDOW_WAIT="0", TMPDIR=str(temporary))
+        with http, http.stream("POST", "/v1/imports", json=post(1, "Ann Lee", "I live in Riga")):
+            eventually(lambda: model.calls)
+            server.terminate()
+            assert server.wait() == 0
+    assert (list(temporary.glob("retold-upload-*")), 'File "' in server.log.read_text()) == ([], False)
