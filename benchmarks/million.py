@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from itertools import count
 
 from benchmarks import Figure, Run
@@ -32,6 +33,7 @@ def measure(run: Run) -> Iterator[Figure]:
         among = f"among {retold.scalar('SELECT count(*) FROM retold.messages'):,} messages"
         for what, (read, limit) in reads.all().items():
             yield Figure(f"{what} {among}, p95", percentile(read, times, 95), "ms", at_most=limit)
+        yield Figure(f"Recall as of a date {among}, p95", percentile(reads.recall_as_of, times // 10, 95), "ms")
         after = percentile(reads.recall, times // 3, 95, before=reads.change)
         yield Figure(f"Recall {among}, just after a change, p95", after, "ms", at_most=100)
 
@@ -56,6 +58,10 @@ class Reads:
 
     def recall(self) -> None:
         _expect(search.recall(self._call, self._query()).messages)
+
+    def recall_as_of(self) -> None:
+        as_of = talk.sent_at(0) + timedelta(weeks=_CHANCE.randint(1, 4 * self._copies))
+        _expect(search.recall(self._call, self._query(), as_of=as_of).messages)
 
     def _recall_for_one(self) -> None:
         """It names them, since their few chats may have none of four random words."""

@@ -29,8 +29,8 @@ _PAST = 0.5  # what a fact loses by no longer holding
 _SAID = """CASE WHEN %({0}_is_date)s THEN (c.origin ->> 'said_at')::timestamp AT TIME ZONE 'UTC'
                 ELSE (c.origin ->> 'said_at')::timestamptz END"""
 _WITHIN = f"""p.live AND (%(chats)s::text[] IS NULL OR c.chat = ANY (%(chats)s))
-    AND {_SAID.format("since")} >= coalesce(%(since)s::timestamptz, '-infinity')
-    AND {_SAID.format("before")} < coalesce(%(before)s::timestamptz, 'infinity')
+    AND (%(since)s::timestamptz IS NULL OR {_SAID.format("since")} >= %(since)s::timestamptz)
+    AND (%(before)s::timestamptz IS NULL OR {_SAID.format("before")} < %(before)s::timestamptz)
     AND (%(as_of)s::timestamptz IS NULL OR (c.origin ->> 'revision')::bigint <= %(revision)s)
     AND (%(metadata)s::jsonb IS NULL
          OR (SELECT metadata @> %(metadata)s::jsonb FROM messages WHERE space = c.space AND source = c.source))"""

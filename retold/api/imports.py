@@ -2,14 +2,10 @@
 
 import logging
 import re
-import shutil
-import tempfile
 import time
-import weakref
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import Path, PurePosixPath
 from threading import Thread
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -20,6 +16,7 @@ from pydantic import ConfigDict, Field
 from starlette.responses import StreamingResponse
 
 from retold.api.calls import SPACE_HELP, call_of
+from retold.api.uploads import Upload
 from retold.features.arguments import Arguments, Key
 from retold.features.memory.imports import import_export
 from retold.features.memory.ingest import Ingested
@@ -70,7 +67,7 @@ class _Import:
     """It runs on a thread of its own, so it goes on if the browser leaves."""
 
     call: Call
-    path: Path
+    upload: Upload
     options: ImportOptions
     zone: ZoneInfo | None
     latest: ImportLine
@@ -81,7 +78,7 @@ class _Import:
     def run(self) -> None:
         call, tally = replace(self.call, report=self.report), Tally()
         try:
-            given = {"upload": self.path, "choices": self.options, "zone": self.zone, "tally": tally}
+            given = {"upload": self.upload.path, "choices": self.options, "zone": self.zone, "tally": tally}
             done = import_export.perform(call, given)
             for notices in (tally.failures, tally.warnings):
                 notices[:] = map(_for_an_upload, notices)
@@ -91,7 +88,7 @@ class _Import:
         except Exception as error:
             log.exception("An import failed")
             last = ImportLine(error=problem_of(RetoldError(f"the import failed with {type(error).__name__}")))
-        shutil.rmtree(self.path.parent, ignore_errors=True)
+        self.upload.remove()
         self.latest = last
 
     async def lines(self) -> AsyncIterator[str]:
@@ -117,9 +114,9 @@ async def post_import(request: Request, choices: Annotated[Choices, Query()]) ->
     me = (choices.me,) if choices.me else ()
     options = ImportOptions(choices.format, zone=zone, date_order=choices.date_order, me=me, chat_id=choices.chat_id)
     options = replace(options, meeting_start=choices.meeting_start, newest=choices.newest)
-    path = await _saved(request, choices.filename)
-    running = _Import(call, path, options, zone, ImportLine(stage="bytes to read", left=path.stat().st_size))
-    weakref.finalize(running, shutil.rmtree, path.parent, ignore_errors=True)  # for an exit during the import
+    upload = Upload(choices.filename)
+    await upload.save(request.stream())
+    running = _Import(call, upload, options, zone, ImportLine(stage="bytes to read", left=upload.path.stat().st_size))
     Thread(target=running.run, name="import", daemon=True).start()
     return StreamingResponse(running.lines(), media_type=_LINES)
 
@@ -129,16 +126,3 @@ def _zone(name: str | None) -> ZoneInfo | None:
         return ZoneInfo(name) if name else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise InvalidInput(f"tz is {name!r}; use a name such as Europe/Berlin") from None
-
-
-async def _saved(request: Request, filename: str) -> Path:
-    name = PurePosixPath(filename).name.encode()[-200:].decode(errors="ignore").lstrip(".") or "upload"
-    path = Path(tempfile.mkdtemp(prefix="retold-upload-"), name)
-    try:
-        async with await anyio.open_file(path, "wb") as file:
-            async for chunk in request.stream():
-                await file.write(chunk)
-    except BaseException:
-        shutil.rmtree(path.parent, ignore_errors=True)
-        raise
-    return path
