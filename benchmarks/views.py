@@ -1,18 +1,18 @@
 """Whether reading a whole view, and `verify`, cost the same for each row of a large space as of a small one."""
 
 from collections.abc import Iterator
-from timeit import repeat
+from timeit import timeit
 
 from benchmarks import Baseline, Figure, Run
 from benchmarks.rig import talk
-from benchmarks.rig.scratch import scratch
+from benchmarks.rig.scratch import Scratch, scratch
 from retold.features.memory.consolidate import summarise_if_free
 from retold.features.memory.ingest import IngestOptions, ingest
 from retold.features.operation import Call
 from retold.features.work.listing import WorkOperations as work
 from retold.projections.registry import VIEW_NAMES
-from retold.system import System
 
+_ROUNDS = 5
 _VERIFY = "`retold verify`"
 _TIMED_FROM = 0.02  # seconds at the larger size: a view that is quicker has next to no rows
 _PEOPLE_A_WORKFLOW, _MAY_BE_EMPTY = 50, len(VIEW_NAMES) // 4
@@ -20,7 +20,14 @@ _PEOPLE_A_WORKFLOW, _MAY_BE_EMPTY = 50, len(VIEW_NAMES) // 4
 
 def measure(run: Run) -> Iterator[Figure]:
     people = run.size(20_000, 1_000)
-    few, many = _seconds(people // 10), _seconds(people)
+    few, many = dict[str, float](), dict[str, float]()
+    with scratch() as small, scratch() as large:
+        _fill(small, people // 10)
+        _fill(large, people)
+        for view in VIEW_NAMES:  # in turn, since the machine's speed may change from one minute to the next
+            rounds = [(_read(small, view), _read(large, view)) for _ in range(_ROUNDS)]
+            few[view], many[view] = map(min, zip(*rounds, strict=True))
+        few[_VERIFY], many[_VERIFY] = (retold.command("verify").seconds for retold in (small, large))
     timed = [view for view in VIEW_NAMES if many[view] > _TIMED_FROM]
     worst = max(timed or VIEW_NAMES, key=lambda view: many[view] / few[view])
     for what, name in ((f"The view that grows most, `{worst}`", worst), (_VERIFY, _VERIFY)):
@@ -28,21 +35,13 @@ def measure(run: Run) -> Iterator[Figure]:
         yield Figure(f"{what}, at {people:,} people", many[name], "s", at_most=13, baseline=baseline, relative=True)
 
 
-def _seconds(people: int) -> dict[str, float]:
-    with scratch() as retold:
-        _fill(retold.system, people)
-        has_rows = "SELECT EXISTS (SELECT FROM retold.{})"
-        if len(empty := [view for view in VIEW_NAMES if not retold.scalar(has_rows.format(view))]) > _MAY_BE_EMPTY:
-            raise RuntimeError(f"these views have no rows: {', '.join(empty)}")
-
-        def read(view: str) -> float:
-            query = f"SELECT count(t::text) FROM retold.{view} t WHERE space = 'default'"
-            return min(repeat(lambda: retold.scalar(query), number=1, repeat=3))
-
-        return {view: read(view) for view in VIEW_NAMES} | {_VERIFY: retold.command("verify").seconds}
+def _read(retold: Scratch, view: str) -> float:
+    query = f"SELECT count(t::text) FROM retold.{view} t WHERE space = 'default'"
+    return timeit(lambda: retold.scalar(query), number=1)
 
 
-def _fill(system: System, people: int) -> None:
+def _fill(retold: Scratch, people: int) -> None:
+    system = retold.system
     ingest(system, talk.arrivals(event for n in range(people) for event in _about(n)), IngestOptions())
     call = Call(system, "default")
     for n in range(people // _PEOPLE_A_WORKFLOW):
@@ -53,6 +52,9 @@ def _fill(system: System, people: int) -> None:
         work.record_thought(call, f"Thought {n}", workflow_id=workflow_id)
         work.store_memory(call, f"Lesson {n}", workflow_id=workflow_id)
     summarise_if_free(system)
+    has_rows = "SELECT EXISTS (SELECT FROM retold.{})"
+    if len(empty := [view for view in VIEW_NAMES if not retold.scalar(has_rows.format(view))]) > _MAY_BE_EMPTY:
+        raise RuntimeError(f"these views have no rows: {', '.join(empty)}")
 
 
 def _about(n: int) -> Iterator[talk.Message]:
