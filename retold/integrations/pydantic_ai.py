@@ -22,6 +22,8 @@ from retold.client.memory import AsyncRetold
 from retold.integrations.queries import latest_words
 from retold.schemas.errors import InvalidInput
 
+_UNPROMPTED = "retold_unprompted"
+
 
 @dataclass
 class RetoldMemory(AbstractCapability[Any]):
@@ -44,6 +46,8 @@ class RetoldMemory(AbstractCapability[Any]):
         return context
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
+        for first in result.new_messages()[:1] if ctx.prompt is None else ():
+            first.metadata = (first.metadata or {}) | {_UNPROMPTED: True}  # later runs read this message again
         await self.memory.add(list(_as_openai(result.all_messages())), user_id=self._user(ctx))
         return result
 
@@ -61,11 +65,17 @@ def _prompt(content: str | Sequence[UserContent]) -> dict[str, Any]:
 
 
 def _parts(messages: Sequence[ModelMessage]) -> Iterator[object]:
-    """Without `ToolReturn.content`, which follows a run's tool results as if the user had said it."""
+    """Without `ToolReturn.content`, which follows tool results as if the user had said it.
+
+    A run that begins with the results of deferred tools has its prompt, if any, after all that.
+    """
     for at, message in enumerate(messages):
-        in_a_run = at > 0 and message.run_id == messages[at - 1].run_id
-        from_tools = in_a_run and any(isinstance(part, ToolReturnPart) for part in message.parts)
-        yield from (part for part in message.parts if not (from_tools and isinstance(part, UserPromptPart)))
+        begins_run = at == 0 or message.run_id != messages[at - 1].run_id
+        prompt = message.parts[-1:] if begins_run and _UNPROMPTED not in (message.metadata or {}) else []
+        has_results = any(isinstance(part, ToolReturnPart) for part in message.parts)
+        for part in message.parts:
+            if not (has_results and isinstance(part, UserPromptPart)) or part in prompt:
+                yield part
 
 
 def _as_openai(messages: Sequence[ModelMessage]) -> Iterator[dict[str, Any]]:

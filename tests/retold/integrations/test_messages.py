@@ -4,8 +4,16 @@ import asyncio
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from pydantic_ai import Agent, BinaryContent, DocumentUrl, ToolReturn
-from pydantic_ai.messages import TextContent
+from pydantic_ai import (
+    Agent,
+    BinaryContent,
+    CallDeferred,
+    DeferredToolRequests,
+    DeferredToolResults,
+    DocumentUrl,
+    ToolReturn,
+)
+from pydantic_ai.messages import ModelMessagesTypeAdapter, TextContent
 from pydantic_ai.models.test import TestModel as Model
 
 from retold import AsyncRetold, Retold
@@ -54,3 +62,22 @@ def test_pydantic_ai_keeps_all_that_the_user_sent_and_nothing_of_a_tools_as_thei
 
     asyncio.run(talk())
     assert said(retold) == [("A", [("image", None), ("file", None)]), ("B", []), ("C", [])]
+
+
+@pytest.mark.parametrize("prompt", [None, "B"])
+def test_pydantic_ai_takes_nothing_of_a_deferred_tools_as_the_users(retold, prompt):
+    def browse():
+        raise CallDeferred
+
+    async def talk():
+        async with AsyncRetold(settings=retold.system.settings) as memory:
+            capabilities = [pydantic_ai.RetoldMemory(memory, user_id="u1")]
+            agent = Agent(Model(), tools=[browse], output_type=[str, DeferredToolRequests], capabilities=capabilities)
+            first = await agent.run("A")
+            returned = {call.tool_call_id: ToolReturn("done", content="I live in Paris") for call in first.output.calls}
+            results = DeferredToolResults(calls=returned)
+            second = await agent.run(prompt, message_history=first.all_messages(), deferred_tool_results=results)
+            await agent.run("C", message_history=ModelMessagesTypeAdapter.validate_json(second.all_messages_json()))
+
+    asyncio.run(talk())
+    assert [text for text, _ in said(retold)] == [text for text in ("A", prompt, "C") if text]
