@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from retold.importers.earlier import Stored
 from retold.importers.erased_texts import ErasedTexts
-from retold.importers.export_time import export_time, is_later
+from retold.importers.export_time import export_time
 from retold.importers.reading import Reading
 from retold.importers.records import Chat, Post, Record, Skip, stamp_of
 from retold.importers.sources import Source
@@ -53,7 +53,7 @@ class Edits:
         yield from self._rest(held)
 
     def _dated(self, post: Post) -> Post:
-        """A date before the message is not the export's. Some programs date every file in a zip 1980."""
+        """A date before the message is not the export's."""
         credible = self._exported_at and self._zoned(post.sent_at) - self._exported_at < timedelta(days=2)
         return post._replace(exported_at=self._exported_at) if credible else post
 
@@ -163,21 +163,23 @@ class Edits:
         if self._reading.earlier.has_had(chat, old.id, post.text):
             return False
         stored_at = old.exported_at if old.edited_at else old.exported_at or self._chats[chat].exported_at
-        later = is_later(self._dated(post).exported_at, stored_at)
-        if later is None:
+        exported_at = self._dated(post).exported_at
+        if not (exported_at and stored_at) or exported_at == stored_at:
             self._warn(
                 post,
-                "some messages were edited, and nothing shows whether this export or the stored one is the newer, so"
-                " the stored text stays; to take this file's text, give --newest",
+                "some messages were edited, and nothing shows whether this export or the stored one is the newer"
+                " (copying and zipping change a file's time), so the stored text stays; to take this file's text,"
+                " give --newest",
             )
-        else:  # a zip that was made of a copy has the copy's date
-            self._warn(
-                post,
-                f"some messages were edited, and its date makes this export {'newer' if later else 'older'} than the"
-                f" stored one, so {'its text was taken' if later else 'the stored text stays'}; if that is wrong,"
-                " import the newer export with --newest",
-            )
-        return bool(later)
+            return False
+        later = exported_at > stored_at
+        self._warn(
+            post,
+            f"some messages were edited, and the date in its name makes this export {'newer' if later else 'older'}"
+            f" than the stored one, so {'its text was taken' if later else 'the stored text stays'}; if that is wrong,"
+            " import the newer export with --newest",
+        )
+        return later
 
     def _warn(self, post: Post, line: str) -> None:
         if not self._reading.options.chats or self._reading.choices_of(post.chat):

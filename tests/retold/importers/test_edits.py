@@ -30,8 +30,12 @@ def exports(text, *, later):
     return zipped({"Messages.csv": imazing}), apps
 
 
+def download(month, day):
+    return f"facebook-ann-2025-{month:02}-{day:02}-Ab3dEf7h.zip"
+
+
 def test_a_message_that_changed_between_two_exports_is_edited(retold):
-    old, new = ["old.zip", "meta-2025-03-04.zip"], ["new.zip", "meta-2025-03-05.zip"]
+    old, new = ["old.zip", download(3, 4)], ["new.zip", download(3, 5)]
     contents = (*exports("I live in Oslo", later=False), *exports("I live in Riga", later=True))
     for name, content in zip(old + new, contents, strict=True):
         (retold.folder / name).write_bytes(content)
@@ -60,18 +64,18 @@ def imazing_export(said):
 
 
 def texts_after(retold, space, *exports):
-    """Each export is its content and the day of April on which it was zipped."""
-    paths = [retold.folder / f"{space}-{number}.zip" for number in range(len(exports))]
-    for path, (content, day) in zip(paths, exports, strict=True):
-        with zipfile.ZipFile(path, "w") as archive:
-            archive.writestr(zipfile.ZipInfo("Bob/data.json", (2025, 4, day + 1, 12, 0, 0)), content)
+    """Each export is its content and the day of April that its name gives."""
+    paths = [retold.folder / space / download(4, day + 1) for _, day in exports]
+    paths[0].parent.mkdir()
+    for path, (content, _) in zip(paths, exports, strict=True):
+        path.write_bytes(zipped({"Bob/data.json": content}))
     assert retold.json("ingest", *map(str, paths), "--space", space)["rejected"] == 0
     return retold.values("SELECT text FROM messages WHERE space = %s ORDER BY sent_at", space)
 
 
 def test_the_newest_text_stays_in_whatever_order_exports_are_imported(retold):
     for export in (meta_export, signal_export, imazing_export):
-        # A zip's time counts only among exports that end with the same message, since a copy can be zipped.
+        # A date counts only among exports that end with the same message.
         first = export([(0, "Oslo")]), 9
         second, third = ((export([(0, text), (1, "hi")]), day) for text, day in (("Riga", 2), ("Rome", 3)))
         for number, order in enumerate(((third, first, second), (first, third, second), (second, first, third))):
@@ -107,7 +111,7 @@ def test_whatsapps_newest_text_stays_in_whatever_order_exports_are_imported(reto
         assert texts_after(retold, f"s{number}", *order) == ["Rome", "bye", "hello", "same minute"], number
 
 
-def test_whatsapp_exports_that_end_in_one_minute_are_told_apart_by_the_mark_and_the_zips_time(retold):
+def test_whatsapp_exports_that_end_in_one_minute_are_told_apart_by_the_mark_and_the_date(retold):
     plain, once, twice = (whatsapp_export((1, text)) for text in ("Oslo", "Riga*", "Rome*"))
     with_seconds = "[24/03/25, 10:00:05] Ann: hello\n[24/03/25, 10:01:30] Ann: Oslo\n"
     assert texts_after(retold, "mark", (once, 1), (plain, 2), (with_seconds, 3)) == ["Riga", "hello"]
@@ -141,6 +145,23 @@ def test_a_files_time_replaces_no_text_and_the_user_can_say_which_export_is_newe
     assert ingest(retold, riga, "--newest") == (["Riga"], "")
     assert ingest(retold, rome, day=2) == (["Riga"], "")
     assert ingest(retold, rome, "--newest") == (["Rome"], "")
+
+
+@pytest.mark.parametrize("name", ["again.zip", "drive-download-20250601T101500Z-001.zip"])
+def test_an_old_export_that_was_zipped_again_replaces_no_text(retold, name):
+    def imported(name, text, month, *flags):
+        with zipfile.ZipFile(retold.folder / name, "w") as archive:
+            archive.writestr(zipfile.ZipInfo("message_1.json", (2025, month, 1, 12, 0, 0)), meta_export([(0, text)]))
+        warnings = retold.json("ingest", name, *flags)["warnings"]
+        return retold.values("SELECT text FROM messages"), " ".join(warnings)
+
+    imported(download(4, 1), "Riga", 4)
+    texts, warning = imported(name, "Oslo", 6)
+    assert texts == ["Riga"]
+    assert "zipping" in warning
+    assert "--newest" in warning
+    assert imported(download(5, 1), "Rome", 5)[0] == ["Rome"]
+    assert imported(name, "Bern", 6, "--newest") == (["Bern"], "")
 
 
 def test_a_date_in_the_name_tells_exports_apart_unless_it_is_before_their_messages(retold):
