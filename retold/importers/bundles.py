@@ -14,6 +14,15 @@ from retold.schemas.errors import InvalidInput
 APPS = ("telegram", "whatsapp", "discord", "chatgpt", "claude", "messenger", "signal")
 Member = tuple[Format, Source]
 _MAX_INNER_ZIPS = 100
+# Beside the chats of Claude and ChatGPT. An account would pass for a contact, and an empty list for one of events.
+_ACCOUNT_FILES = (
+    "users.json",
+    "projects.json",
+    "memories.json",
+    "user.json",
+    "message_feedback.json",
+    "shared_conversations.json",
+)
 
 
 class _Contents:
@@ -36,6 +45,8 @@ class _Contents:
                 self.unknown.append(source)
         asked = reading.options.format
         self.apps = [member for member in self.known if member[0] in APPS]
+        if any(kind in ("chatgpt", "claude") for kind, _ in self.apps) and asked in (None, *APPS):
+            self.known = [member for member in self.known if member[1].titles[0] not in _ACCOUNT_FILES]
         self.chosen = [member for member in self.known if member[0] == asked] if asked else self.apps or self.known
         # Someone may have sent another export as an attachment.
         main = [member for member in self.chosen if member[1].titles[0] in ("result.json", "_chat.txt")]

@@ -90,3 +90,13 @@ def test_older_citations_are_left_out_of_an_answer():
     said = "See【3†source】【4:0†a.pdf】 【1】:contentReference[oaicite:0]{index=0}."
     talk = chatgpt(("q", "root", "user", [said]), ("a", "q", "assistant", [said]), current="a")
     assert read(talk).column("text") == [said, "See 【1】."]
+
+
+def test_the_account_files_of_an_export_are_left_out_with_no_warning():
+    said = {"uuid": "m1", "sender": "human", "text": "hi", "created_at": "2025-03-04T10:15:00Z"}
+    account = {"uuid": "u1", "full_name": "Ann Lee", "email_address": "ann@example.org", "verified_phone_number": None}
+    export = {"conversations.json": [{"uuid": "c1", "chat_messages": [said]}], "users.json": [account]}
+    found = read(zipped(export | {"projects.json": []}), "data.zip")
+    assert (len(found.events), list(found.tally.warnings)) == (1, [])
+    found = read(zipped(export | {"friends.json": [account]}), "data.zip")
+    assert list(found.tally.warnings) == ["left out, as no part of the export: data.zip/friends.json"]
