@@ -1,11 +1,15 @@
 """For the OpenAI Agents SDK. It only fits the SDK's shapes, and imports nothing of it."""
 
+import inspect
 from dataclasses import dataclass, replace
 from typing import Any
 
 from retold.client.memory import AsyncRetold
 from retold.features.memory.assistant import Added
 from retold.integrations.queries import latest_words
+
+_FIRST_INPUT = "_retold_first_input"
+_NESTED = "For context, here is the conversation so far"
 
 
 @dataclass(frozen=True)
@@ -17,10 +21,32 @@ class RetoldMemory:
     async def with_context(self, data: Any) -> Any:
         """A `call_model_input_filter` of `RunConfig`. It adds the context to each agent's instructions."""
         given = data.model_data
-        query = latest_words(given.input)
+        query = latest_words([*_keep_first_input(), *given.input])
         known = await self.memory.context(user_id=self.user_id, query=query, max_tokens=self.max_tokens)
         return replace(given, instructions="\n\n".join(filter(None, (given.instructions, known.text))) or None)
 
     async def log(self, result: Any) -> Added:
         """Takes what `Runner.run` returned."""
-        return await self.memory.add(result.to_input_list(), user_id=self.user_id)
+        run = result.context_wrapper
+        if (first := getattr(run, _FIRST_INPUT, run.turn_input)) == run.turn_input:
+            history = result.to_input_list()
+        else:
+            history = first + [item.to_input_item() for item in result.new_items if item.type != "tool_approval_item"]
+        return await self.memory.add([item for item in history if not _is_nested_history(item)], user_id=self.user_id)
+
+
+def _keep_first_input() -> list[Any]:
+    """Notes the run's input on its `RunContextWrapper`, as the SDK keeps no copy when a handoff rewrites it.
+
+    The SDK does not pass that object to a filter, and nothing else ties a model call to its result.
+    """
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if hasattr(run := frame.f_locals.get("context_wrapper"), "turn_input"):
+            return list(vars(run).setdefault(_FIRST_INPUT, list(vars(run)["turn_input"])))
+    return []
+
+
+def _is_nested_history(item: Any) -> bool:
+    """The SDK's copy of earlier turns, which comes back in the next run's input."""
+    return bool(item.get("role") == "assistant" and str(item.get("content")).startswith(_NESTED))

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 from textwrap import indent
 
@@ -27,6 +28,17 @@ def respond(asked):
     return Answer(text="Apples" if "peanuts" in asked.system else "Nuts")
 
 
+def run(retold, tmp_path, program, respond):
+    # With the repository itself on the path, its `agents` would hide the SDK's.
+    (tmp_path / "retold").symlink_to(Path(package.__file__).parent)
+    with FakeOpenAI(respond=respond) as server:
+        loopback = {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": server.key, "PYTHONPATH": str(tmp_path)}
+        environment = os.environ | retold.environment | loopback | {"LANGSMITH_TRACING": "false"}
+        command = [sys.executable, "-c", program]
+        done = subprocess.run(command, env=environment, cwd=retold.folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_each_puts_the_context_in_the_prompt_and_logs_turns_and_tool_calls(retold, tmp_path):
     program = ["import asyncio", WEATHER]
     with Retold(settings=retold.system.settings) as memory:
@@ -34,16 +46,25 @@ def test_each_puts_the_context_in_the_prompt_and_logs_turns_and_tool_calls(retol
             memory.add("I'm allergic to peanuts", user_id=name)
             body = indent(f"{model}\n{example}".replace('"u1"', repr(name)), "    ")
             program += ["async def main():", body, "asyncio.run(main())"]
-    # With the repository itself on the path, its `agents` would hide the SDK's.
-    (tmp_path / "retold").symlink_to(Path(package.__file__).parent)
-    with FakeOpenAI(respond=respond) as server:
-        loopback = {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": server.key, "PYTHONPATH": str(tmp_path)}
-        environment = os.environ | retold.environment | loopback | {"LANGSMITH_TRACING": "false"}
-        command = [sys.executable, "-c", "\n".join(program)]
-        done = subprocess.run(command, env=environment, cwd=retold.folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    run(retold, tmp_path, "\n".join(program), respond)
     for name in MODELS:
         said = retold.values("SELECT text FROM messages WHERE chat = %s", f"user:{name}")
         assert said == ["A picnic for today?", "Apples", "I'm allergic to peanuts"]
         calls = retold.values("SELECT tool, arguments, result FROM tool_calls WHERE session = %s", f"user:{name}")
         assert calls == [("weather", {"city": "Oslo"}, "sunny")]
+
+
+def test_the_users_words_are_logged_although_a_handoff_rewrites_the_history(retold, tmp_path):
+    numbers = count()
+
+    def hand_off(asked):
+        if "Expert" not in asked.system:
+            return Answer(text="One moment", calls=[("transfer_to_expert", {})])
+        knows = asked.results and "sunny" in asked.results[-1][0]
+        return Answer(text=f"Sunny {next(numbers)}") if knows else Answer(calls=[("weather", {"city": "Oslo"})])
+
+    run(retold, tmp_path, Path(__file__).with_name("handoffs.py").read_text(), hand_off)
+    for name in ("nested", "filtered", "resumed"):
+        said = retold.values("SELECT sender_role, text FROM messages WHERE chat = %s", f"user:{name}")
+        assert [text for role, text in said if role == "user"] == ["And tomorrow?", f"I am {name}"]
+        assert [text.split()[0] for role, text in said if role != "user"] == ["One"] * 2 + ["Sunny"] * 2
