@@ -10,7 +10,7 @@ from threading import Lock
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from retold import destinations, homes
+from retold import destinations, homes, running
 from retold.cores import Cores
 from retold.forking import keep_from_children
 from retold.projections.db.database import Connection, Database
@@ -49,8 +49,8 @@ class _UnsharedDatabase(Database):
 class System:
     """It belongs to the process that made it. A forked child makes its own."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, command: str | None = None) -> None:
+        self.settings, self._command = settings, command
         self._embedder: Embedder | None = None
         self._opening, self._retry_at = Lock(), 0.0
         self.exits = ExitStack()  # what must be flushed or ended while the store is still open
@@ -95,6 +95,8 @@ class System:
         if isinstance(server, EmbeddedPostgres):
             homes.claim_home(settings)
             server.adopt()
+            if self._command:
+                self.exits.enter_context(running.noted(settings.home, self._command))
         database = _UnsharedDatabase(server)
         custom = CustomProjections(list(settings.projections))
         if settings.kafka is None:

@@ -44,7 +44,8 @@ def open_system(*, stamped: bool = False) -> "System":
     context = click.get_current_context()
     if not isinstance(system := context.obj, System):
         log_to_stderr(stamped=stamped)
-        system = context.obj = context.with_resource(System(Settings.load()))
+        name = context.command_path.removeprefix(context.find_root().command_path).strip()
+        system = context.obj = context.with_resource(System(Settings.load(), name))
         if stamped:
             log_to_stderr(stamped=True, log_format=system.settings.log_format)
     return system

@@ -3,7 +3,9 @@
 from retold.features.operation import Call, local
 from retold.homes import check_home
 from retold.projections.db.embedded import EmbeddedPostgres
+from retold.running import commands_using
 from retold.schemas.base import Frozen
+from retold.schemas.errors import Conflict
 from retold.schemas.topics import Topic
 from retold.streams.log.kafka.cluster import Cluster
 from retold.streams.log.kafka.requirements import Right, rights, topic_settings
@@ -43,6 +45,8 @@ def requirements(call: Call) -> Requirements:
 def stop_database(call: Call) -> bool:
     """Stop the embedded database, and remove what was erased from its files. Returns whether it was running."""
     check_home(call.system.settings)
+    if users := commands_using(call.system.settings.home):
+        raise Conflict(f"the database would be started again by {', '.join(users)}; end that first")
     server = EmbeddedPostgres(call.system.settings.home, call.system.settings.cache)
     was_running = server.stop()
     server.remove_erased_bytes()

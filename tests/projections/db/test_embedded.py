@@ -56,6 +56,20 @@ def test_it_starts_on_demand_after_a_stop_and_after_kill_9(at_home):
     assert cities(product) == ["Oslo", "Riga"]
 
 
+@pytest.mark.parametrize("command", [("serve", "--port", "0"), ("worker", "fusion")], ids=["serve", "worker"])
+def test_stop_refuses_while_a_process_would_start_it_again(at_home, command):
+    product = at_home()
+    process = product.spawn(*command)
+    eventually(lambda: product.json("status")["workers"]["fusion"])
+    running, refused = postmaster(product), product.run("stop")
+    assert refused.code
+    assert f"`retold {command[0]}` (process {process.pid})" in refused.err
+    assert postmaster(product) == running
+    process.kill()
+    process.wait()
+    assert product.json("stop") == {"stopped": True}
+
+
 @pytest.mark.parametrize("home", ["""мой "дом" it's $HOME `x` \\""", "длинный, путь " * 8 + "/" + "x" * 100])
 def test_a_home_may_have_any_name(at_home, home):
     product = at_home(home)

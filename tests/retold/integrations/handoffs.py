@@ -2,10 +2,10 @@
 
 import asyncio
 
-import agents
 import openai
-from agents import Agent, RunConfig, Runner, function_tool
 
+import agents
+from agents import Agent, RunConfig, Runner, function_tool
 from retold import AsyncRetold
 from retold.integrations.openai_agents import RetoldMemory
 
