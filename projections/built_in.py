@@ -22,14 +22,24 @@ class BuiltIn(Projection):
     view_names: ClassVar[Sequence[str]] = ()
     """Each has a file in `views/` beside the class, and comes after those that it reads."""
 
+    derived: ClassVar[bool] = False
+    """Whether its rows follow from other tables, and not from events."""
+
     def rows(self, event: Event) -> Iterable[Write]:
         return ()
 
     def apply(self, connection: Connection, events: Sequence[Event]) -> None:
         write(connection, (row for event in events for row in self.rows(event)))
 
+    def parts(self, connection: Connection, space: str | None) -> Generator[tuple[Any, int], None, None]:
+        """All that is derived, in parts that can be loaded at once, each with about how much is left after it."""
+        yield from ()
+
+    def rows_of_part(self, connection: Connection, part: Any) -> Iterable[Write]:
+        return ()
+
     def underived(self, connection: Connection, space: str | None) -> Generator[tuple[Any, int], None, None]:
-        """After a replay, the parts of what follows from other tables, each with about how much is left after it."""
+        """The same for what has changed since they were loaded, for `derive`."""
         yield from ()
 
     def derive(self, connection: Connection, part: Any) -> None:

@@ -1,10 +1,11 @@
 """What ranking needs to know of each text, packed so that a whole space's worth is read at once."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import datetime
 from enum import IntFlag
-from functools import lru_cache
+from functools import cache, lru_cache
 from hashlib import blake2b
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,8 +38,7 @@ class Trait(IntFlag):
     NAMES_A_PLACE = 16
 
 
-@dataclass(frozen=True, slots=True)
-class Document:
+class Document(NamedTuple):
     """A message or a fact, as it is indexed. `owner` is its sender, or its subject."""
 
     space: str
@@ -63,16 +63,26 @@ def microseconds(time: datetime) -> int:
     return round(time.timestamp() * 1e6)
 
 
-def metadata_of(document: Document, n: int, length: int) -> tuple[int, ...]:
-    text = fold(document.text[:4000])
+def metadata_of(document: Document, n: int, text_hash: int, length: int) -> tuple[int, ...]:
+    written = document.text[:4000]
+    text = fold(written)
+    tells_when, first_person, names_a_place = _searches(text.isascii())
     traits = 0
     if "?" in text:
-        traits = Trait.HAS_QUESTION.value + Trait.ENDS_IN_QUESTION.value * text.rstrip().endswith("?")
-    if pattern("tells_when", only_ascii=text.isascii()).search(text):
-        traits += Trait.TELLS_WHEN.value
-    if pattern("first_person", only_ascii=text.isascii()).search(text):
-        traits += Trait.FIRST_PERSON.value
-    if pattern("names_a_place", only_ascii=text.isascii()).search(document.text[:4000]):
-        traits += Trait.NAMES_A_PLACE.value
-    hashes = _recurring_hash(document.chat), _recurring_hash(document.owner), short_hash(document.text)
+        traits = _HAS_QUESTION + _ENDS_IN_QUESTION * text.rstrip().endswith("?")
+    if tells_when(text):
+        traits += _TELLS_WHEN
+    if first_person(text):
+        traits += _FIRST_PERSON
+    if names_a_place(written):
+        traits += _NAMES_A_PLACE
+    hashes = _recurring_hash(document.chat), _recurring_hash(document.owner), text_hash
     return n, microseconds(document.time), document.seq, *hashes, length, traits
+
+
+_HAS_QUESTION, _ENDS_IN_QUESTION, _TELLS_WHEN, _FIRST_PERSON, _NAMES_A_PLACE = map(int, Trait)
+
+
+@cache
+def _searches(only_ascii: bool) -> list[Callable[[str], object]]:
+    return [pattern(name, only_ascii=only_ascii).search for name in ("tells_when", "first_person", "names_a_place")]

@@ -1,7 +1,8 @@
 """Fills tables that have no keys yet, from any number of connections, and then gives them their keys."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from struct import Struct
 
 import orjson
 import psycopg
@@ -15,6 +16,8 @@ Load = int
 """The id of the transaction that loaded some rows."""
 
 _OWN_ID = "SELECT pg_current_xact_id()::xid::text::bigint"
+_BYTES, _TEXT = psycopg.postgres.types["bytea"].oid, psycopg.postgres.types["text"].oid
+_array_header, _length = Struct("!5i").pack, Struct("!i").pack
 
 
 def copy(connection: Connection, writes: Iterable[Write]) -> Load:
@@ -26,12 +29,12 @@ def copy(connection: Connection, writes: Iterable[Write]) -> Load:
             names, lists = names_of(table.columns), _array_columns(table)
             types = [column.type_code for column in cursor.execute(f"TABLE {table.name} LIMIT 0").description or ()]
             with cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT binary)") as sink:
-                sink.set_types(types)
+                sink.set_types([_BYTES if at in lists else kind for at, kind in enumerate(types)])
                 for row in rows:
                     values = list(map(row.get, names))
                     for at in lists:
                         if (value := values[at]) is not None:
-                            values[at] = list(value)
+                            values[at] = _array_header(1, 0, _TEXT, len(value), 1) + b"".join(map(_element, value))
                     sink.write_row(values)
         return int(scalar(connection, _OWN_ID))
 
@@ -39,6 +42,12 @@ def copy(connection: Connection, writes: Iterable[Write]) -> Load:
 @cache
 def _array_columns(table: Table) -> list[int]:
     return [at for at, column in enumerate(table.columns) if isinstance(column.type, ARRAY)]
+
+
+@lru_cache(maxsize=20_000)
+def _element(text: str | None) -> bytes:
+    """Of an array of text. The driver packs arrays in Python, at several times the cost."""
+    return _length(-1) if text is None else _length(len(encoded := text.encode())) + encoded
 
 
 def insert(connection: Connection, writes: Iterable[Write]) -> Load:
@@ -51,7 +60,8 @@ def insert(connection: Connection, writes: Iterable[Write]) -> Load:
 
 
 def drop_keys(connection: Connection, tables: Iterable[Table]) -> None:
-    connection.execute(";".join(f"ALTER TABLE {table.name} DROP CONSTRAINT {table.name}_pkey" for table in tables))
+    for table in tables:
+        connection.execute(f"ALTER TABLE {table.name} DROP CONSTRAINT {table.name}_pkey")
 
 
 def add_key(connection: Connection, table: Table, loads: Sequence[Load]) -> None:

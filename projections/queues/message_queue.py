@@ -124,8 +124,23 @@ def dequeue(connection: Connection, finished: Sequence[tuple[str, str, str, int,
 
 
 def enqueue_all_unread(connection: Connection) -> int:
-    """Queues every message that no live run has read, or has read without a late one, as after a replay."""
-    return _enqueue(connection, _unread(_LIVE_CHAIN, "true"), "true")
+    """Queues every message that no live run has read, or has read without a late one, as after a replay.
+
+    It joins whole tables, since writers wait for it, and a lookup for each message takes several times as long.
+    """
+    unread = f"""(
+        SELECT m.* FROM messages m
+        LEFT JOIN (SELECT DISTINCT ON (space) space, chain FROM promotions ORDER BY space, seq DESC) live USING (space)
+        WHERE NOT EXISTS (SELECT FROM readings r WHERE (r.space, r.source, r.revision) = (m.space, m.source, m.revision)
+                          AND r.run = ANY (coalesce(live.chain, ARRAY['{INITIAL_RUN}'])))) m"""
+    columns = "m.space, m.chat, m.message_id, m.sent_at, m.seq, m.deleted_at"
+    late = f"""(
+        SELECT {columns} FROM (SELECT {columns}, lead(seq) OVER (PARTITION BY space, chat ORDER BY sent_at, seq)
+                               FROM messages m WHERE deleted_at IS NULL) m WHERE lead < seq
+        UNION SELECT {columns} FROM messages m JOIN messages reply
+        ON (reply.space, reply.chat, reply.reply_to) = (m.space, m.chat, m.message_id) AND reply.seq < m.seq) m"""
+    outdated = f"NOT {_unread_by(_LIVE_CHAIN)} AND {_outdated_in(_LIVE_CHAIN)}"
+    return _enqueue(connection, unread, "true", "0") + _enqueue(connection, _after_late(late), outdated)
 
 
 def _unread(runs: str, where: str) -> str:

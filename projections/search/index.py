@@ -14,13 +14,13 @@ import numpy as np
 from retold.agents.recall.metadata import METADATA, POSTING, Document, metadata_of, short_hash
 from retold.agents.recall.terms import terms
 from retold.projections.db.database import Connection, arrays
-from retold.projections.db.writer import write
+from retold.projections.db.writer import Write, write
 from retold.projections.search import projection
 from retold.projections.search.corpora import Corpus, Key, documents, indexable
 
 METADATA_TERM = ""
 _PAGE = 5000
-TEXTS_A_BLOCK, _POSTINGS_A_BLOCK = 256, 8192
+TEXTS_A_BLOCK, POSTINGS_A_BLOCK = 256, 8192
 _pack_posting = Struct("<IB").pack
 
 Block = tuple[str, str, int]  # space, term, number
@@ -28,7 +28,7 @@ Block = tuple[str, str, int]  # space, term, number
 
 def _block(term: str, n: int) -> int:
     """Rows stay small, since each new text rewrites the last one of each of its terms."""
-    return n // (TEXTS_A_BLOCK if term == METADATA_TERM else _POSTINGS_A_BLOCK)
+    return n // (TEXTS_A_BLOCK if term == METADATA_TERM else POSTINGS_A_BLOCK)
 
 
 def refresh(connection: Connection, changed: Mapping[Corpus, Collection[Key]]) -> None:
@@ -81,22 +81,35 @@ def _refresh(connection: Connection, corpus: Corpus, keys: Collection[Key], next
 
 
 def _add(connection: Connection, corpus: Corpus, new: Sequence[Document], next_n: dict[tuple[str, str], int]) -> None:
-    rows, postings = [], defaultdict[tuple[str, int], defaultdict[str, bytearray]](lambda: defaultdict(bytearray))
+    rows, packed = entries_for(corpus, new, next_n)
+    write(connection, rows)
+    _put(connection, corpus, packed)
+
+
+def entries_for(
+    corpus: Corpus, new: Sequence[Document], next_n: dict[tuple[str, str], int]
+) -> tuple[list[Write], dict[Block, bytes]]:
+    """Numbers the texts, and gives their rows of `documents` and what each block gains."""
+    rows, postings = [], defaultdict[tuple[str, int], defaultdict[str, list[bytes]]](lambda: defaultdict(list))
     metadata, name = defaultdict[Block, list[tuple[int, ...]]](list), corpus.value
     for document in new:
-        space, own = document.space, terms(document.text)
-        counts = Counter([*own, *_further_terms(document.more).difference(own)] if document.more else own)
+        space, own, text_hash = document.space, terms(document.text), short_hash(document.text)
         n, next_n[space, name] = next_n[space, name], next_n[space, name] + 1
-        by_term, once = postings[space, n // _POSTINGS_A_BLOCK], _pack_posting(n, 1)
-        for term, count in counts.items():
-            by_term[term] += once if count == 1 else _pack_posting(n, min(count, 255))
-        metadata[space, METADATA_TERM, _block(METADATA_TERM, n)].append(metadata_of(document, n, len(own)))
+        entries = dict.fromkeys(own, once := _pack_posting(n, 1))
+        if len(entries) < len(own):
+            entries |= {term: _pack_posting(n, min(count, 255)) for term, count in Counter(own).items() if count > 1}
+        if document.more:
+            entries = dict.fromkeys(_further_terms(document.more), once) | entries
+        by_term = postings[space, n // POSTINGS_A_BLOCK]
+        for term, entry in entries.items():
+            by_term[term].append(entry)
+        metadata[space, METADATA_TERM, n // TEXTS_A_BLOCK].append(metadata_of(document, n, text_hash, len(own)))
         row = {"space": space, "corpus": name, "key": document.key, "n": n, "mark": document.mark}
-        rows.append((projection.documents, row | {"terms": list(counts), "text_hash": short_hash(document.text)}))
-    write(connection, rows)
-    packed = {(space, t, block): bytes(entries) for (space, block), of in postings.items() for t, entries in of.items()}
-    packed |= {block: np.array(entries, METADATA).tobytes() for block, entries in metadata.items()}
-    _put(connection, corpus, packed)
+        row["terms"], row["text_hash"] = list(entries), text_hash
+        rows.append((projection.documents, row))
+    packed = {(space, t, block): b"".join(some) for (space, block), of in postings.items() for t, some in of.items()}
+    packed |= {block: np.array(some, METADATA).tobytes() for block, some in metadata.items()}
+    return rows, packed
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,6 @@
 """The projection `search`: the keyword index. It follows other tables, and events only say which texts have changed."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import LargeBinary
@@ -8,13 +8,14 @@ from sqlalchemy import LargeBinary
 from retold.projections.built_in import BuiltIn
 from retold.projections.db.database import Connection
 from retold.projections.db.tables import BIG, HASH, INT, TEXT, TEXTS, Wins, index, table
+from retold.projections.db.writer import Write
 from retold.projections.erasures.applied import cut_subjects, only_text
 from retold.schemas.events.decisions import DecisionMade
 from retold.schemas.events.envelope import Event
 from retold.schemas.events.messages import MessageEvent
 
 # A partition is one corpus of one space. It numbers its texts in the order in which it meets them.
-partitions = table("index_partitions", "corpus", corpus=TEXT, next_n=INT, erased=(), compared=False)
+partitions = table("index_partitions", "corpus", Wins("next_n"), corpus=TEXT, next_n=INT, erased=(), compared=False)
 documents = table(
     "documents",
     "key corpus",
@@ -40,7 +41,7 @@ embedded = table(
 class Search(BuiltIn):
     """Its methods import the index, which brings in numpy: a command that only reads should not wait for that."""
 
-    name, version, inline = "search", 2, False
+    name, version, inline, derived = "search", 2, False, True
     tables = (partitions, documents, postings, embedded)
     events = (MessageEvent, DecisionMade)
 
@@ -53,6 +54,16 @@ class Search(BuiltIn):
         facts = {(space, row.fact_id) for space, rows in decided for row in rows.facts}
         items = {(space, row.item_id) for space, rows in decided for row in rows.items}
         refresh(connection, {Corpus.MESSAGES: posted, Corpus.FACTS: facts, Corpus.ITEMS: items})
+
+    def parts(self, connection: Connection, space: str | None) -> Generator[tuple[Any, int], None, None]:
+        from retold.projections.search.filling import parts
+
+        return parts(connection, space)
+
+    def rows_of_part(self, connection: Connection, part: Any) -> Iterable[Write]:
+        from retold.projections.search.filling import rows_of
+
+        return rows_of(connection, part)
 
     def underived(self, connection: Connection, space: str | None) -> Generator[tuple[Any, int], None, None]:
         from retold.projections.search.index import differing

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import orjson
@@ -106,8 +106,11 @@ def decode(body: bytes, found_on: AnyTopic | None = None, only_space: str | None
             and isinstance(raw["data"], dict)
             and type(seq) is int
             and 0 <= seq < 2**62
-            and time.utcoffset() == timedelta()
-            and all((space, id_, stream, isinstance(names, str), len(names) <= 400, "\0" not in names))
+            and time.tzinfo == UTC
+            and type(names) is str
+            and "" not in (space, id_, stream)
+            and len(names) <= 400
+            and "\0" not in names
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UnreadableEvent(_FOREIGN) from error
@@ -115,10 +118,10 @@ def decode(body: bytes, found_on: AnyTopic | None = None, only_space: str | None
         raise UnreadableEvent(_FOREIGN)
     if only_space not in (None, space):
         return Event(space, id_, topic, stream, seq, time, Erased())
-    if name not in PAYLOADS and name not in UPGRADES:
+    if not (payload := PAYLOADS.get(name)) and name not in UPGRADES:
         raise Misconfigured(f"a later Retold wrote the event type {name!r:.80}; upgrade Retold")
     try:
-        data = PAYLOADS[name].model_validate(raw["data"]) if name in PAYLOADS else UPGRADES[name](raw["data"])
+        data = (payload.__pydantic_validator__.validate_python if payload else UPGRADES[name])(raw["data"])
     except (ValueError, KeyError, TypeError) as error:
         raise DamagedEvent(Event(space, id_, topic, stream, seq, time, Erased()), name) from error
     if getattr(data, "TOPIC", topic) is not topic:

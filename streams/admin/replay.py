@@ -76,6 +76,7 @@ class Replay:
         self._refused: list[Draft] = []  # dead letters for the events whose rows Postgres would not take
         self._lost: list[Draft] = []
         self.events = 0
+        self._derived_through = -1  # as counted by `events`
 
     @property
     def _tables(self) -> list[Table]:
@@ -85,14 +86,14 @@ class Replay:
         catalog.begin_next(self.connection, self._tables)
         rebuilding.write_to_next(self.connection)
         try:
-            self._load()
+            self._load(searchable=searchable)
         except psycopg.errors.ProgramLimitExceeded:  # a key too long for its index: only row by row tells whose
             self._begin()
             catalog.begin_next(self.connection, self._tables)
             self._read()
-        if searchable:
-            self._derive_on_all_cores()
-        self._for_each_table(rebuilding.index_and_analyze)
+            if searchable:
+                self._derive_on_all_cores()
+        self._for_each_table(rebuilding.index_and_analyze, self._tables)
         for _ in range(_ROUNDS):
             if self._read() < _SHORT_TAIL:
                 break
@@ -117,16 +118,17 @@ class Replay:
             yield records
         self._report("replay", 0)
 
-    def _load(self) -> None:
+    def _load(self, *, searchable: bool) -> None:
         """All cores decode and copy at once, which they can while the tables have no keys."""
         connection, loads = self.connection, list[bulk.Load]()
         if not (size := sum(self._store.log.ends(self._topics()).values())):
             return
-        bulk.drop_keys(connection, self._tables)
+        tables = registry.tables_of(kind for kind in self.scope.projections if not kind.derived)
+        bulk.drop_keys(connection, tables)
         load = partial(loading.load, self._store.database.address, self.scope)
         if size > _WORTH_MORE_CORES:
             self._cores.start(load, [])
-        with closing(self._cores.map(load, self._batches())) as results:
+        with closing(self._cores.map(load, map(loading.Batch, self._batches()))) as results:
             for records, loaded in results:
                 if loaded:
                     loads.append(loaded.load)
@@ -134,7 +136,21 @@ class Replay:
                     self._count(records, loaded.stamps)
                 elif (events := self._decoded(records)) and not loaded:
                     self._write(events, lambda rows: loads.append(bulk.insert(connection, rows)))
-        self._for_each_table(partial(bulk.add_key, loads=loads))
+        self._for_each_table(partial(bulk.add_key, loads=loads), tables)
+        for projection in self.scope.projections:
+            if searchable and projection.derived:
+                self._load_derived(projection)
+                self._derived_through = self.events
+
+    def _load_derived(self, projection: BuiltIn) -> None:
+        bulk.drop_keys(self.connection, projection.tables)
+        load, loads = partial(loading.load_part, self._store.database.address, projection.name), list[bulk.Load]()
+        parts = projection.parts(self.connection, self.scope.space)
+        with closing(parts), closing(self._cores.map(load, parts)) as results:
+            for (_, left), loaded in results:
+                loads.append(loaded)
+                self._report("indexing", left)
+        self._for_each_table(partial(bulk.add_key, loads=loads), projection.tables)
 
     def _read(self) -> int:
         before = self.events
@@ -162,9 +178,9 @@ class Replay:
 
         isolate(events, lambda part: store(self.scope.rows(part)), give_up)
 
-    def _for_each_table(self, work: Callable[[Connection, Table], None]) -> None:
+    def _for_each_table(self, work: Callable[[Connection, Table], None], tables: Sequence[Table]) -> None:
         width = max(2, self._cores.spare + 1) if self.events > _SHORT_TAIL else 1
-        rebuilding.for_each_table(self.connection, self._store.database.address, width, self._tables, work)
+        rebuilding.for_each_table(self.connection, self._store.database.address, width, tables, work)
 
     def _derive_on_all_cores(self) -> None:
         for projection in self.scope.projections:
@@ -209,14 +225,16 @@ class Replay:
 
     def switch(self) -> None:
         connection, projections, space = self.connection, self.scope.projections, self.scope.space
+        whole = len(projections) == len(BUILT_IN)  # or else it is derived from live tables, which go on changing
+        is_derived = whole and self._derived_through == self.events and not progress.by_space(connection)
         with connection.transaction():
-            for projection in projections:
+            for projection in () if is_derived else projections:
                 for part, _ in projection.underived(connection, space):
                     projection.derive(connection, part)
             if space:
                 rebuilding.replace_space(connection, self._tables, space)
                 return
-            if len(projections) == len(BUILT_IN):
+            if whole:
                 self._resume_stages()
             catalog.switch(connection, projections)
 

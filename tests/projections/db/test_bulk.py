@@ -18,7 +18,14 @@ def versions_of_a_row(table, chance, count):
         n, kind = chance.randrange(2 if column.primary_key else 4), column.type.python_type
         if not (n or column.primary_key):
             return None
-        choices = {str: f"ж{n}", int: n, float: n / 3, bool: n > 1, list: ("a", f"{{{n}"), bytes: None}
+        choices = {
+            str: f"ж{n}",
+            int: n,
+            float: n / 3,
+            bool: n > 1,
+            list: ("ж", None, f"{{{n}")[: 2 * n - 2],
+            bytes: None,
+        }
         return (choices | {datetime: datetime(2020 + n, 1, 1, tzinfo=UTC)}).get(kind, {"n": [n, "\\"]})
 
     return [(table, {str(column.name): value(column) for column in table.columns}) for _ in range(count)]

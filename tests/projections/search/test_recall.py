@@ -5,10 +5,11 @@ import shutil
 import numpy as np
 import pytest
 
+from retold.agents.recall.terms import terms
 from retold.features.memory.search import recall
 from retold.features.operation import Call
 from retold.projections.db.database import scalar
-from retold.projections.search import index, lookup, vectors
+from retold.projections.search import filling, index, lookup, vectors
 from retold.projections.search.corpora import Corpus
 from retold.settings import DEFAULT_EMBEDDINGS, Settings
 from tests.events import chat, delete, edit, fact, post
@@ -128,6 +129,28 @@ def test_a_long_lived_process_sees_each_change_to_a_space_that_it_has_cached(tal
     talk.json("erase", "--chat", "other", "--yes")
     talk.json("rebuild")
     assert found() == {"4", "10"}
+
+
+def test_an_index_that_a_rebuild_made_in_parts_finds_the_same_and_gives_up_deleted_texts(retold, monkeypatch):
+    for module in (index, lookup):
+        monkeypatch.setattr(module, "TEXTS_A_BLOCK", 2)
+    for module in (index, filling):
+        monkeypatch.setattr(module, "POSTINGS_A_BLOCK", 4)
+    talk = [*TALK, post(10, "Ann Lee", "A car, a car, my kingdom for a car", "2023-01-02")]
+    spaces = {"a": talk[3:4], "b": talk[4:5], "default": talk}
+    retold.ingest(*(event | {"space": space} for space, events in spaces.items() for event in events))
+
+    def found():
+        results = (recall(Call(retold.system, space), query) for space in spaces for query in ("car", "Ann lives"))
+        return [[(hit.text, hit.score) for hit in result.messages] + result.facts for result in results]
+
+    before = found()
+    retold.json("rebuild")
+    assert found() == before
+    retold.ingest(post(11, "Ann Lee", "One more car"), *(delete(event["id"], chat=event["chat"]) for event in talk))
+    assert ids(retold, "car") == ["11"]
+    left = "SELECT term, length(packed) FROM retold_state.postings WHERE space = 'default' AND term <> ''"
+    assert dict(retold.values(left)) == dict.fromkeys(terms("One more car"), 5)
 
 
 def test_a_change_is_read_without_the_rest_of_the_space_and_an_earlier_snapshot_does_not_see_it(retold, monkeypatch):

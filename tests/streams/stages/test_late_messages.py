@@ -61,6 +61,16 @@ def test_the_next_twelve_and_direct_replies_are_read_again_once_and_nothing_else
     assert retold.values("SELECT count(*) FROM fact_evidence") == [32]
 
 
+def test_a_rebuild_finds_what_was_waiting_to_be_read_again(retold, model):
+    retold.ingest(*says(0, *range(3, 30)), *says(30, reply_to="31"))
+    retold.ingest(*says(1, 31), flags=["--no-wait"])
+    calls = model.calls
+    retold.sql("DELETE FROM retold_log.queue; DELETE FROM retold_log.leases")
+    retold.json("rebuild")
+    retold.ingest(*says(40, chat="other"))
+    assert read_since(model, calls) == [1, *range(3, 15), 30, 31, 40]
+
+
 def test_a_reply_is_read_again_when_its_target_comes_later_in_time_too(retold, model):
     retold.ingest(*says(1, reply_to="2"))
     retold.ingest(*says(2, 3))
