@@ -1,14 +1,18 @@
 """For Pydantic AI: a capability of an agent, or of one run."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from copy import copy
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Self
 
 from pydantic_ai import AgentRunResult, RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import (
     CachePoint,
     ModelMessage,
+    ModelRequest,
+    ModelResponse,
     RetryPromptPart,
     TextContent,
     TextPart,
@@ -17,12 +21,13 @@ from pydantic_ai.messages import (
     UserContent,
     UserPromptPart,
 )
+from pydantic_ai.models import ModelRequestContext
 
 from retold.client.memory import AsyncRetold
 from retold.integrations.queries import latest_words
 from retold.schemas.errors import InvalidInput
 
-_UNPROMPTED = "retold_unprompted"
+_PROMPTED = "retold_prompted"
 
 
 @dataclass
@@ -32,6 +37,21 @@ class RetoldMemory(AbstractCapability[Any]):
     memory: AsyncRetold
     user_id: str | Callable[[RunContext[Any]], str]
     max_tokens: int = 1000
+    _has_prompt: bool = field(default=False, init=False, repr=False)
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        """It sees the history as it was given. The run then merges adjacent requests, which drops their metadata.
+
+        And a run with no prompt takes the end of its history for one, even if that is a tool's content.
+        """
+        for message, following in pairwise(ctx.messages):
+            if isinstance(message, ModelRequest) and _is_marked(message):
+                _mark(following)
+        last = {type(part) for message in ctx.messages[-1:] for part in message.parts}
+        ends_in_prompt = UserPromptPart in last and (ToolReturnPart not in last or _is_marked(ctx.messages[-1]))
+        own = copy(self)
+        own._has_prompt = ctx.prompt is not None or ends_in_prompt
+        return own
 
     def _user(self, run: RunContext[Any]) -> str:
         if (user_id := self.user_id(run) if callable(self.user_id) else self.user_id) is None:
@@ -45,11 +65,25 @@ class RetoldMemory(AbstractCapability[Any]):
 
         return context
 
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """Marks the request that has the prompt, for later runs too, which read the history again."""
+        if self._has_prompt and not any(isinstance(m, ModelResponse) and m.run_id == ctx.run_id for m in ctx.messages):
+            _mark(ctx.messages[-1])
+        return request_context
+
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
-        for first in result.new_messages()[:1] if ctx.prompt is None else ():
-            first.metadata = (first.metadata or {}) | {_UNPROMPTED: True}  # later runs read this message again
         await self.memory.add(list(_as_openai(result.all_messages())), user_id=self._user(ctx))
         return result
+
+
+def _mark(message: ModelMessage) -> None:
+    message.metadata = (message.metadata or {}) | {_PROMPTED: True}
+
+
+def _is_marked(message: ModelMessage) -> bool:
+    return _PROMPTED in (message.metadata or {})
 
 
 def _prompt(content: str | Sequence[UserContent]) -> dict[str, Any]:
@@ -67,15 +101,20 @@ def _prompt(content: str | Sequence[UserContent]) -> dict[str, Any]:
 def _parts(messages: Sequence[ModelMessage]) -> Iterator[object]:
     """Without `ToolReturn.content`, which follows tool results as if the user had said it.
 
-    A run that begins with the results of deferred tools has its prompt, if any, after all that.
+    A prompt comes after all that, and is known by the mark on its request or on the response.
     """
-    for at, message in enumerate(messages):
-        begins_run = at == 0 or message.run_id != messages[at - 1].run_id
-        prompt = message.parts[-1:] if begins_run and _UNPROMPTED not in (message.metadata or {}) else []
-        has_results = any(isinstance(part, ToolReturnPart) for part in message.parts)
-        for part in message.parts:
-            if not (has_results and isinstance(part, UserPromptPart)) or part in prompt:
-                yield part
+    asked: list[object] = []
+    has_prompt = False
+    for message in (*messages, ModelResponse([])):
+        has_prompt |= _is_marked(message)
+        if isinstance(message, ModelRequest):
+            asked += message.parts
+            continue
+        if any(isinstance(part, ToolReturnPart) for part in asked):
+            prompt = [part for part in asked if isinstance(part, UserPromptPart)][-1:] if has_prompt else []
+            asked = [*(part for part in asked if not isinstance(part, UserPromptPart)), *prompt]
+        yield from (*asked, *message.parts)
+        asked, has_prompt = [], False
 
 
 def _as_openai(messages: Sequence[ModelMessage]) -> Iterator[dict[str, Any]]:

@@ -13,7 +13,7 @@ from pydantic_ai import (
     DocumentUrl,
     ToolReturn,
 )
-from pydantic_ai.messages import ModelMessagesTypeAdapter, TextContent
+from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest, TextContent
 from pydantic_ai.models.test import TestModel as Model
 
 from retold import AsyncRetold, Retold
@@ -65,19 +65,45 @@ def test_pydantic_ai_keeps_all_that_the_user_sent_and_nothing_of_a_tools_as_thei
 
 
 @pytest.mark.parametrize("prompt", [None, "B"])
-def test_pydantic_ai_takes_nothing_of_a_deferred_tools_as_the_users(retold, prompt):
+@pytest.mark.parametrize("with_another_tool", [False, True])
+def test_pydantic_ai_takes_nothing_of_a_deferred_tools_as_the_users(retold, prompt, with_another_tool):
     def browse():
         raise CallDeferred
+
+    def look():
+        """The next run merges the request with its result and the one with the deferred result."""
+        return ToolReturn("done", content="I live in Rome")
 
     async def talk():
         async with AsyncRetold(settings=retold.system.settings) as memory:
             capabilities = [pydantic_ai.RetoldMemory(memory, user_id="u1")]
-            agent = Agent(Model(), tools=[browse], output_type=[str, DeferredToolRequests], capabilities=capabilities)
+            tools = [browse, look] if with_another_tool else [browse]
+            agent = Agent(Model(), tools=tools, output_type=[str, DeferredToolRequests], capabilities=capabilities)
             first = await agent.run("A")
             returned = {call.tool_call_id: ToolReturn("done", content="I live in Paris") for call in first.output.calls}
             results = DeferredToolResults(calls=returned)
             second = await agent.run(prompt, message_history=first.all_messages(), deferred_tool_results=results)
-            await agent.run("C", message_history=ModelMessagesTypeAdapter.validate_json(second.all_messages_json()))
+            saved = second.all_messages_json()
+            for text in "CD":
+                async with agent.run_stream(text, message_history=ModelMessagesTypeAdapter.validate_json(saved)) as run:
+                    await run.get_output()
+                    saved = run.all_messages_json()
 
     asyncio.run(talk())
-    assert [text for text, _ in said(retold)] == [text for text in ("A", prompt, "C") if text]
+    assert [text for text, _ in said(retold)] == [text for text in ("A", prompt, "C", "D") if text]
+
+
+def test_pydantic_ai_tells_a_prompt_from_a_tools_content_at_the_end_of_a_history(retold):
+    def browse():
+        return ToolReturn("done", content="I live in Paris")
+
+    async def talk():
+        async with AsyncRetold(settings=retold.system.settings) as memory:
+            capabilities = [pydantic_ai.RetoldMemory(memory, user_id="u1")]
+            agent = Agent(Model(), tools=[browse], output_type=int)
+            cut_short = (await agent.run("A")).all_messages()[:3]  # as when the model fails after the tool's result
+            history = (await agent.run(message_history=cut_short, capabilities=capabilities)).all_messages()
+            await agent.run(message_history=[*history, ModelRequest.user_text_prompt("B")], capabilities=capabilities)
+
+    asyncio.run(talk())
+    assert said(retold) == [("A", []), ("B", [])]
