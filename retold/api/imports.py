@@ -2,12 +2,15 @@
 
 import logging
 import re
+import tempfile
 import time
 from collections.abc import AsyncIterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import PurePosixPath
 from threading import Thread
-from typing import Annotated
+from typing import IO, Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import anyio
@@ -16,7 +19,6 @@ from pydantic import ConfigDict, Field
 from starlette.responses import StreamingResponse
 
 from retold.api.calls import SPACE_HELP, call_of
-from retold.api.uploads import Upload
 from retold.features.arguments import Arguments, Key
 from retold.features.memory.imports import import_export
 from retold.features.memory.ingest import Ingested
@@ -67,7 +69,8 @@ class _Import:
     """It runs on a thread of its own, so it goes on if the browser leaves."""
 
     call: Call
-    upload: Upload
+    name: str
+    upload: IO[bytes]
     options: ImportOptions
     zone: ZoneInfo | None
     latest: ImportLine
@@ -78,7 +81,7 @@ class _Import:
     def run(self) -> None:
         call, tally = replace(self.call, report=self.report), Tally()
         try:
-            given = {"upload": self.upload.path, "choices": self.options, "zone": self.zone, "tally": tally}
+            given = {"upload": (self.name, self.upload), "choices": self.options, "zone": self.zone, "tally": tally}
             done = import_export.perform(call, given)
             for notices in (tally.failures, tally.warnings):
                 notices[:] = map(_for_an_upload, notices)
@@ -88,7 +91,7 @@ class _Import:
         except Exception as error:
             log.exception("An import failed")
             last = ImportLine(error=problem_of(RetoldError(f"the import failed with {type(error).__name__}")))
-        self.upload.remove()
+        self.upload.close()
         self.latest = last
 
     async def lines(self) -> AsyncIterator[str]:
@@ -114,11 +117,22 @@ async def post_import(request: Request, choices: Annotated[Choices, Query()]) ->
     me = (choices.me,) if choices.me else ()
     options = ImportOptions(choices.format, zone=zone, date_order=choices.date_order, me=me, chat_id=choices.chat_id)
     options = replace(options, meeting_start=choices.meeting_start, newest=choices.newest)
-    upload = Upload(choices.filename)
-    await upload.save(request.stream())
-    running = _Import(call, upload, options, zone, ImportLine(stage="bytes to read", left=upload.path.stat().st_size))
+    name, upload = PurePosixPath(choices.filename).name[-200:].lstrip(".") or "upload", await _saved(request)
+    running = _Import(call, name, upload, options, zone, ImportLine(stage="bytes to read", left=upload.tell()))
+    upload.seek(0)
     Thread(target=running.run, name="import", daemon=True).start()
     return StreamingResponse(running.lines(), media_type=_LINES)
+
+
+async def _saved(request: Request) -> IO[bytes]:
+    """In a file with no name, so that even a killed server leaves no copy where erasure would not find it."""
+    with ExitStack() as unless_whole:
+        file = unless_whole.enter_context(tempfile.TemporaryFile())
+        async for chunk in request.stream():
+            await anyio.to_thread.run_sync(file.write, chunk)
+        file.flush()
+        unless_whole.pop_all()
+    return file
 
 
 def _zone(name: str | None) -> ZoneInfo | None:

@@ -18,7 +18,6 @@ from retold.api.connections import Listener, protocol_for
 from retold.api.limits import MIB
 from retold.api.origins import Hosts
 from retold.api.problems import refusal
-from retold.api.uploads import remove_abandoned
 from retold.destinations import is_loopback
 from retold.features.admin import keys
 from retold.features.admin.worker import run_stages
@@ -46,7 +45,6 @@ def serve(
         raise Misconfigured("beyond loopback, the server needs keys; make one with `retold keys create`")
     assert system.store
     keys.keep_required(system)
-    remove_abandoned()
     app = _timed(_answering_to_the_end(create_app(system, hosts)), system.start_telemetry())
     # Requests are not logged: their queries hold people's names and words.
     config = uvicorn.Config(

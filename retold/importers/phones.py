@@ -129,7 +129,7 @@ def read_signal(source: Source, reading: Reading) -> Iterator[Record]:
     check_limits(source)
     # The tool writes each chat to data.json, in a folder with the chat's name.
     folder = source.titles[1] if source.titles[1:] and source.titles[0] == "data.json" else None
-    if not folder or folder.startswith("retold-upload-"):  # the file came without its folder
+    if not folder:  # the file came without its folder
         names = sorted({str(message.get("sender")) for _, message in messages()} - {"Me"})
         folder = "".join(names[0].split()) if len(names) == 1 else f"~{fingerprint(*names)}"
     chat = Chat(f"signal:{folder[:200]}", None if folder.startswith("~") else folder)

@@ -204,6 +204,9 @@ def _rereadable(name: str, given: Path | IO[bytes]) -> Iterator[Source]:
     if isinstance(given, Path) and given.is_file():
         yield Source.of_path(given, name)
         return
+    if isinstance(given, io.BufferedRandom):  # an upload, which is such a copy already
+        yield _of_copy(name, given)
+        return
     # It has no name on disk, so even a killed import leaves no chats behind.
     with tempfile.TemporaryFile() as copy:
         if isinstance(given, Path):
@@ -211,7 +214,11 @@ def _rereadable(name: str, given: Path | IO[bytes]) -> Iterator[Source]:
                 shutil.copyfileobj(pipe, copy)
         else:
             shutil.copyfileobj(given, copy)
-        yield Source(name, copy.tell(), lambda: io.BufferedReader(_SharedFileReader(copy)), (name,))
+        yield _of_copy(name, copy)
+
+
+def _of_copy(name: str, copy: IO[bytes]) -> Source:
+    return Source(name, copy.seek(0, os.SEEK_END), lambda: io.BufferedReader(_SharedFileReader(copy)), (name,))
 
 
 class _SharedFileReader(io.RawIOBase):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import resources
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from retold.features.memory.earlier import StoredEarlier
@@ -49,9 +48,9 @@ def ingest_files(
 
 
 @Part("Messages").route("POST /imports")
-def import_export(call: Call, upload: Path, choices: ImportOptions, zone: ZoneInfo | None, tally: Tally) -> Ingested:
-    """Read an export that the server has saved. It takes a path, so it is in no listing and its route is hand-made."""
-    arrivals = confined(_read(call, [(upload.name, upload)], choices, tally), call.access.space)
+def import_export(call: Call, upload: Given, choices: ImportOptions, zone: ZoneInfo | None, tally: Tally) -> Ingested:
+    """Read an export that the server has saved. It takes a file, so it is in no listing and its route is hand-made."""
+    arrivals = confined(_read(call, [upload], choices, tally), call.access.space)
     return ingest(call.system, arrivals, IngestOptions(call.space, zone), report=call.report)
 
 

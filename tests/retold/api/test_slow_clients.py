@@ -74,8 +74,7 @@ def test_a_body_that_comes_late_is_still_answered(served, client):
     assert connection.recv(100).startswith(b"HTTP/1.1 200")
 
 
-def test_a_client_that_stalls_or_drips_is_dropped_and_its_upload_removed(new_product, client, tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+def test_a_client_that_stalls_or_drips_is_dropped(new_product, client):
     with Served(new_product(RETOLD_CLIENT_TIMEOUT="1")) as server:
         bodies = [stalled(client, server.url, path) for path in ROUTES]
         silent, dripping = (
@@ -91,7 +90,6 @@ def test_a_client_that_stalls_or_drips_is_dropped_and_its_upload_removed(new_pro
 
         eventually(drip)
         assert {body.recv(12) for body in bodies} == {b"HTTP/1.1 408"}
-        eventually(lambda: not list(tmp_path.glob("retold-upload-*")))
 
 
 def test_a_steady_upload_may_take_longer_than_the_timeout(new_product):

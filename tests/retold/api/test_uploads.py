@@ -1,22 +1,18 @@
 """No copy of an upload is left where erasure would not find it."""
 
-import os
-import subprocess
-import sys
-import tempfile
+import re
+import socket
 
-from retold.api.uploads import Upload
-from tests.served import Served
-
-KILLED = "import os, retold.api.uploads as u; (kept := u.Upload('old.txt')).path.write_text('hi'); os._exit(1)"
+from tests.product import eventually
 
 
-def test_a_server_removes_the_uploads_of_a_killed_one_and_leaves_those_in_use(retold, tmp_path, monkeypatch):
+def test_a_killed_server_leaves_no_file_of_an_upload(retold, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
-    subprocess.run([sys.executable, "-c", KILLED], env=os.environ | {"TMPDIR": str(temporary)}, check=False)
-    (in_use := Upload("new.txt")).path.write_text("hi")
-    assert len(list(temporary.glob("*/*.txt"))) == 2
-
-    with Served(retold):
-        assert list(temporary.glob("*/*.txt")) == [in_use.path]
+    server = retold.spawn("serve", "--port", "0", TMPDIR=str(temporary))
+    port = int(eventually(lambda: re.search(r"is at http://127\.0\.0\.1:(\d+)", server.log.read_text()))[1])
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        head = f"POST /v1/imports HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nContent-Length: {10**8}\r\n\r\n"
+        client.sendall(head.encode() + b"hi\n" * 10**7)  # more than the sockets hold, so the server has saved some
+        server.kill()
+        server.wait()
+    assert list(temporary.iterdir()) == []

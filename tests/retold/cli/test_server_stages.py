@@ -71,4 +71,4 @@ def test_a_server_that_stops_during_an_import_leaves_no_copy_of_the_upload_and_n
             eventually(lambda: model.calls)
             server.terminate()
             assert server.wait() == 0
-    assert (list(temporary.glob("retold-upload-*")), 'File "' in server.log.read_text()) == ([], False)
+    assert (list(temporary.iterdir()), 'File "' in server.log.read_text()) == ([], False)
