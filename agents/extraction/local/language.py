@@ -38,7 +38,13 @@ _SIGNS = {
 _NOISE = re.compile(r"[aouhmw]*h[aouhmw]*|u+m+|(h[aei])+h?|[ахе]*х[ахе]+")  # ahh, umm, хахах
 _DRAWN_OUT = re.compile(r"([^\W\d])\1{2,}")  # "I looove", "дааа"
 _BRANDED = re.compile(r"\d+-?(?!(?:ish|mins?|hrs?|hours?|days?|years?)$)[a-z]{3,}|3m|1[cс]")  # 7-Eleven, 37signals
-_PART_OF = {"woman": ("given",), "man": ("given",), "region": ("place",)}
+_PART_OF = {
+    "region": ("place",),
+    **dict.fromkeys(("woman", "man"), ("given",)),
+    **dict.fromkeys(("titled_work", "part_of_work", "plays_works"), ("media",)),
+}
+# A word that only these lists hold can still be a name or a value: "i work at imdb".
+_AROUND_TITLES = frozenset({"@media", "@titled_work", "@part_of_work", "@plays_works", "@instalment"})
 _GENDERS: dict[str, Gender | None] = {"female": "female", "male": "male", "either": None}
 
 
@@ -176,7 +182,7 @@ class Language(ABC):
         if "UNK" in tags and not entries and (meant := self._meant(word)):
             tags |= {meant, "TYPO", *self.features(meant)}
             entries = self._listed(meant, tags)
-        if entries and "TYPO" not in tags:
+        if entries.keys() - _AROUND_TITLES and "TYPO" not in tags:
             tags.discard("UNK")
         if "@kin" in self._lists.get((word,), ()) and "COMMON" not in tags:
             tags.discard("PLURAL")  # "sis"
@@ -227,9 +233,9 @@ def hidden(run: Sequence[Token]) -> Token:
 def _without_announced_title(tokens: list[Token]) -> list[Token]:
     """Hides the rest of the clause after "a song called", and after "watching" where capitals show a title."""
     for at in range(1, len(tokens) - 1):
-        before, first, second = (token.tags for token in tokens[at - 1 : at + 2])
-        if "@first_person" not in first:
+        if "@first_person" not in tokens[at].tags:
             continue
+        before, first, second = (token.tags for token in tokens[at - 1 : at + 2])
         titled = "@titled" in before and any("@artwork" in token.tags for token in tokens[max(0, at - 4) : at])
         capital = {"CAP", "COMMON"} <= second if "i" in first else "TITLE" in first
         if titled or (capital and before & {"@artwork", "@consumes"} and not tokens[at - 1].text.isupper()):

@@ -43,12 +43,14 @@ class Languages:
         )
 
     def read(self, text: str, today: date) -> Reader:
-        read = []
+        tagged = []
         for words, question in sentences(text):
             spelled = "".join(word.text for word in words)
             if not _OTHER_CYRILLIC.search(spelled):
-                read.append(Sentence(words, question, *_load(bool(_RUSSIAN.search(spelled)), self.own)))
-        return Reader(read, today)
+                language, grammar = _load(bool(_RUSSIAN.search(spelled)), self.own)
+                tagged.append((language.tokens(words), question, language, grammar))
+        of_media = any("@media" in token.tags for tokens, *_ in tagged for token in tokens)
+        return Reader([Sentence(*sentence, of_media=of_media) for sentence in tagged], today)
 
 
 def language_of(russian: bool) -> Language:
@@ -78,7 +80,7 @@ def _load(russian: bool, own: OwnTerms) -> tuple[Language, Grammar]:
 def _rule(own: Phrase, language: Language, grammar: Grammar) -> str | None:
     """Makes "I drive a {value}" a rule that also reads "my wife drives an old Volvo"."""
     words: list[Word] = [w for words, _ in sentences(own.text.replace("{value}", f" {_VALUE} ")) for w in words]
-    sentence = Sentence(words, False, language, grammar)
+    sentence = Sentence(language.tokens(words), False, language, grammar)
     if len(tokens := sentence.tokens) < 2:
         return None
     opening, at = "(<subject> | ^) <auxiliary> #verb", 0

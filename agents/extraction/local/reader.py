@@ -122,8 +122,9 @@ class Reader:
     def _read(self, sentence: Sentence) -> None:
         person_end = clause_end = aside_end = 0
         last_person: list[Referent] = []
-        talk = {*sentence.starts("question"), *sentence.starts("response")}
-        clauses = {*sentence.starts("vocative"), *sentence.starts("clause")}
+        talk = {*sentence.starts("response"), *(sentence.starts("question") if sentence.asks else ())}
+        vocatives = set(sentence.starts("vocative"))
+        clauses = {*vocatives, *sentence.starts("clause")}
         asides, persons = set(sentence.starts("aside")), set(sentence.starts("person"))
         for at in sorted(at for at in talk | clauses | asides | persons if at < (len(sentence.tokens) or 1)):
             if sentence.has(at, "QUOTED"):
@@ -133,7 +134,7 @@ class Reader:
                 self._read_talk(sentence, at)
             if free and at in clauses:
                 just_named = last_person if at == person_end + sentence.has(at - 1, "BREAK") else []
-                if end := self._read_vocative(sentence, at):
+                if at in vocatives and (end := self._read_vocative(sentence, at)):
                     person_end, last_person = end, [self._vocative] if self._vocative else []
                 else:
                     clause_end = self._read_clause(sentence, at, just_named)

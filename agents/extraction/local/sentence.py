@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from retold.agents.extraction.local.language import Language, Token, hidden
 from retold.agents.extraction.local.patterns import Capture, Chart, Grammar, Parse
-from retold.agents.extraction.local.words import Word
 
 _NUMBERED_LISTS = {"month": "@month", "weekday": "@weekday", "count": "@number", "unit": "@unit", "day": "@ordinal"}
 
@@ -22,14 +22,17 @@ class Mark:
 
 
 class Sentence:
-    def __init__(self, words: Sequence[Word], question: bool, language: Language, grammar: Grammar) -> None:
+    """`of_media` says that its message speaks of films, books or songs."""
+
+    def __init__(
+        self, every: list[Token], question: bool, language: Language, grammar: Grammar, *, of_media: bool = False
+    ) -> None:
         self.language = language
         self.grammar = grammar
         self.tokens: list[Token] = []
         self.marks: list[Mark] = []
-        every = language.tokens(words)
         self.chart = Chart([token.tags for token in every])
-        if titles := self._titles():
+        if titles := self._titles(of_media):
             for title in reversed(titles):
                 every[title.start : title.end] = [hidden(every[title.start : title.end])]
             self.chart = Chart([token.tags for token in every])
@@ -39,18 +42,19 @@ class Sentence:
             self.chart = Chart([token.tags for token in self.tokens])
         self.inverted = False
         self._asked = self._find_questions(question)
+        self.asks = bool(self._asked)
 
     def find(self, phrase: str, at: int) -> Parse | None:
         return self.grammar[phrase].longest(self.chart, at)
 
     def finds(self, phrase: str) -> Iterator[Parse]:
         """Its longest match at each token."""
-        return filter(None, (self.find(phrase, at) for at in self.starts(phrase)))
+        return filter(None, map(partial(self.grammar[phrase].longest, self.chart), self.starts(phrase)))
 
     def starts(self, phrase: str) -> Sequence[int]:
         """The only places where it can match: none, in a sentence without its cues."""
         pattern, tags = self.grammar[phrase], self.chart.tags
-        if any(need.isdisjoint(self.chart.present) for need in pattern.needs):
+        if any(map(self.chart.present.isdisjoint, pattern.needs)):
             return ()
         return [at for at, here in enumerate(tags) if pattern.anywhere or not pattern.first.isdisjoint(here)]
 
@@ -91,18 +95,22 @@ class Sentence:
         opened = any(max(stops, default=-1) < found.end <= at for found in self.finds("quoting"))
         return opened or bool(self.find("attribution", self.clause_end(end)))
 
-    def _titles(self) -> list[Capture]:
+    def _titles(self, of_media: bool) -> list[Capture]:
         """Of films, books and songs that read like a statement: in order, and none inside another."""
+        if "@first_person" not in self.chart.present:
+            return []
+        phrases = ("work", "likely_work") if of_media and "likely_work" in self.grammar else ("work",)
+        found = [parse.captures[0] for phrase in phrases for parse in self.finds(phrase)]
         titles: list[Capture] = []
-        for found in self.finds("work") if "@first_person" in self.chart.present else ():
-            if not titles or titles[-1].end <= found.captures[0].start:
-                titles.append(found.captures[0])
+        for title in sorted(found, key=lambda title: title.start):
+            if not titles or titles[-1].end <= title.start:
+                titles.append(title)
         return titles
 
     def _lift(self, tokens: Sequence[Token]) -> None:
-        chart, at, mark = self.chart, 0, self.grammar["mark"]
+        chart, at, mark, starts = self.chart, 0, self.grammar["mark"], set(self.starts("mark"))
         while at < len(tokens):
-            found = mark.longest(chart, at)
+            found = mark.longest(chart, at) if at in starts else None
             if found is None or found.end == at:
                 self.tokens.append(tokens[at])
                 at += 1
