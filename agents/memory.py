@@ -105,10 +105,13 @@ OPENINGS = 25
 
 
 class ItemMemory(Protocol):
-    def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
+    def item_claims(
+        self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str], until: datetime
+    ) -> Sequence[Entry]:
         """The claims on the latest items of the chat, and of these senders from the chats that they were in.
 
-        They are this run's own, and those that no run made. Extractors read them through an `ItemBook`.
+        The latest are those opened by `until`, and as many opened after it. They are this run's own,
+        and those that no run made. Extractors read them through an `ItemBook`.
         """
 
 

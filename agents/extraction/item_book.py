@@ -1,10 +1,12 @@
 """The items that an extractor can follow up as it reads a window, and the claims that open and follow them."""
 
+from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from operator import itemgetter
 
 from retold.agents.extraction.checks import checked
 from retold.agents.extraction.window import Message, Window
@@ -46,20 +48,36 @@ def earlier_claims(window: Window, memory: ItemMemory | None) -> Sequence[Entry]
     """All that an `ItemBook` asks of the memory."""
     predicates = list(window.ontology.item_predicates)
     senders = sorted({ids.entity_id(window.space, message.sender.id) for message in window.messages})
-    return memory.item_claims(window.chat, senders, predicates) if memory and predicates and senders else ()
+    if not (memory and predicates and senders):
+        return ()
+    return memory.item_claims(window.chat, senders, predicates, window.messages[-1].sent_at)
+
+
+_Place = tuple[datetime, str]
+"""When and where something was said. Between chats, the name decides what came first within one instant."""
+_Opening = tuple[_Place, int, str, str]  # with its message's id, shorter ones first, and its group
 
 
 class ItemBook:
     """One for each reading of a window. It asks the memory once, when first needed, and keeps up with the window."""
 
-    def __init__(self, window: Window, memory: ItemMemory | None) -> None:
+    def __init__(self, window: Window, memory: ItemMemory | None, stored: Sequence[Entry] | None = None) -> None:
+        """Given all other claims as `stored`, it can `turn_to` one window after another. Each counts from its time."""
         self._window, self._memory = window, memory
-        self._opened: dict[tuple[str, str], int] = defaultdict(int)
+        if stored is not None:
+            self._pending = sorted(stored, key=lambda entry: (_place(entry), _as_logged(entry)), reverse=True)
+        self.asked_by: Message | None = None  # the last message that looked at what is within its reach
+        self._opened: dict[tuple[str, str, str], int] = defaultdict(int)
         self._made = 0
         self._groups: dict[str, list[Said]] = defaultdict(list)
         self._items: dict[str, list[BookedItem]] = {}  # of a group, until it gets another claim
         # The groups in the order opened, by predicate, chat and holder. None stands for any.
-        self._openings: dict[tuple[str, str | None, str | None], list[str]] = defaultdict(list)
+        self._openings: dict[tuple[str, str | None, str | None], list[_Opening]] = defaultdict(list)
+        self._spoke_elsewhere: dict[str, set[str | None]] = defaultdict(set)  # of a group, outside its first chat
+
+    def turn_to(self, window: Window) -> None:
+        """The next in the order of time, from any chat of the space."""
+        self._window = window
 
     def items(self) -> list[BookedItem]:
         """All that were opened by the end of the window: latest first, without replaced and withdrawn ones."""
@@ -69,18 +87,21 @@ class ItemBook:
     def within_reach(self, message: Message) -> list[BookedItem]:
         """The latest `OPENINGS` of each predicate: of the chat, of the sender in it, and of the sender anywhere.
 
-        The memory gives at least these, so they are the same wherever the window began or ends. They are latest
-        first, each in the state that it had when the message was sent. Ask for a window's messages in their order.
+        No later message has a say in them. They are latest first, each in the state that it had when the message was
+        sent. Ask for a window's messages in their order.
         """
+        self.asked_by = message
         self._advance(message.sent_at)
         chat, sender = self._window.chat, ids.entity_id(self._window.space, message.sender.id)
-        reached = {
-            (group, predicate)
-            for predicate in self._window.ontology.item_predicates
-            for where, holder in ((chat, None), (chat, sender), (None, sender))
-            for group in self._openings.get((predicate, where, holder), [])[-OPENINGS:]
-        }
-        return _latest_first(item for group, name in reached for item in self._of(group) if item.predicate == name)
+        reached = set[tuple[str, str]]()
+        for predicate in self._window.ontology.item_predicates:
+            for where, holder in ((chat, None), (chat, sender), (None, sender)):
+                if known := self._openings.get((predicate, where, holder)):
+                    end = bisect_right(known, (message.sent_at, chat), key=itemgetter(0))
+                    reached.update((opening[-1], predicate) for opening in known[max(0, end - OPENINGS) : end])
+        return _latest_first(
+            item for group, name in reached for item in self._as_known_to(sender, group) if item.predicate == name
+        )
 
     def open(self, message: Message, claim: ItemClaim, among: Sequence[BookedItem] | None = None) -> ItemClaim:
         """The claim to log for a new item, checked and numbered.
@@ -93,8 +114,9 @@ class ItemBook:
             changes = {"opened_in": known.opened_in, "ordinal": known.ordinal, "key": None}
             return self._note(message, claim.model_copy(update=changes | ({} if claim.key else {"text": None})))
         if not claim.key:
-            claim = claim.model_copy(update={"ordinal": self._opened[message.id, claim.predicate]})
-            self._opened[message.id, claim.predicate] += 1
+            among_own = self._window.chat, message.id, claim.predicate
+            claim = claim.model_copy(update={"ordinal": self._opened[among_own]})
+            self._opened[among_own] += 1
         return self._note(message, claim)
 
     def follow_up(
@@ -183,10 +205,12 @@ class ItemBook:
         group = item_group_of(space, entry) or ""
         self._groups[group].append(self._said(entry, claim))
         self._items.pop(group, None)
+        chat, holder, name = entry.origin.chat, holder_of(space, entry), entry.origin.message_id or ""
         if not claim.opened_in:
-            chat, holder = entry.origin.chat, holder_of(space, entry)
-            for scope in {(chat, None), (chat, holder), (None, holder)}:
-                self._openings[claim.predicate, *scope].append(group)
+            for where, whose in {(chat, None), (chat, holder), (None, holder)}:
+                insort(self._openings[claim.predicate, where, whose], (_place(entry), len(name), name, group))
+        elif entry.origin.kind == "extracted" and chat != self._groups[group][0].entry.origin.chat:
+            self._spoke_elsewhere[group].add(entry.origin.speaker_id)
 
     def _party(self, mention: Mention) -> Party:
         return Party(mention, identity_of(self._window.space, mention))
@@ -203,8 +227,7 @@ class ItemBook:
         """
         window, pending = self._window, []
         own = {ids.message_source(window.space, window.chat, message.id) for message in window.messages}
-        stored = earlier_claims(window, self._memory)
-        for entry in sorted(stored, key=lambda entry: (entry.seq, len(entry.claim_id), entry.claim_id)):
+        for entry in sorted(earlier_claims(window, self._memory), key=_as_logged):
             claim, origin = entry.item, entry.origin
             assert isinstance(claim, ItemClaim)
             if origin.source in own or claim.opened_in in own:
@@ -213,10 +236,10 @@ class ItemBook:
                 pending.append(entry)
             else:
                 self._add(entry)
-        return sorted(pending, key=lambda entry: entry.origin.said_at, reverse=True)
+        return sorted(pending, key=_place, reverse=True)
 
     def _advance(self, until: datetime) -> None:
-        while self._pending and self._pending[-1].origin.said_at <= until:
+        while self._pending and _place(self._pending[-1]) <= (until, self._window.chat):
             self._add(self._pending.pop())
 
     def _all(self) -> Iterator[BookedItem]:
@@ -225,9 +248,21 @@ class ItemBook:
 
     def _of(self, group: str) -> list[BookedItem]:
         if group not in self._items:
-            timelines = item_timelines(self._window.space, group, self._groups[group], self._window.ontology)
-            self._items[group] = [self._item(timeline) for timeline in timelines if not timeline.states[-1].ended]
+            self._items[group] = self._made_of(group, self._groups[group])
         return self._items[group]
+
+    def _as_known_to(self, sender: str, group: str) -> list[BookedItem]:
+        """Without what others said of it in a third chat, which the memory gives only for some windows."""
+        if group not in self._spoke_elsewhere or self._spoke_elsewhere[group] == {sender}:
+            return self._of(group)
+        claims = self._groups[group]
+        chats = {self._window.chat, *(said.entry.origin.chat for said in claims if not said.claim.opened_in)}
+        known = [one for one in claims if not one.extracted or one.speaker == sender or one.entry.origin.chat in chats]
+        return self._made_of(group, known)
+
+    def _made_of(self, group: str, claims: Sequence[Said]) -> list[BookedItem]:
+        timelines = item_timelines(self._window.space, group, claims, self._window.ontology)
+        return [self._item(timeline) for timeline in timelines if not timeline.states[-1].ended]
 
     def _item(self, timeline: ItemTimeline) -> BookedItem:
         state, opening = timeline.states[-1], timeline.opening.claim
@@ -253,6 +288,14 @@ class ItemBook:
             speaker_id=latest.speaker_id,
             sources=tuple({said.entry.origin.source: None for one in timeline.states for said in one.evidence}),
         )
+
+
+def _as_logged(entry: Entry) -> tuple[int, int, str]:
+    return entry.seq, len(entry.claim_id), entry.claim_id
+
+
+def _place(entry: Entry) -> _Place:
+    return entry.origin.said_at, entry.origin.chat or ""
 
 
 def _latest_first(items: Iterable[BookedItem]) -> list[BookedItem]:

@@ -76,6 +76,7 @@ class Extraction:
     claims: dict[str, list[Claim]] = field(default_factory=dict)  # by message id
     failures: dict[str, str] = field(default_factory=dict)  # message id, and why it becomes a dead letter
     audiences: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by message id, for `Origin.audience`
+    used_items: dict[str, bool] = field(default_factory=dict)  # by message id, for `Read.used_items`
     model_calls: list[ModelCall] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
 

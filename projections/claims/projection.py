@@ -16,6 +16,8 @@ from retold.projections.facts.fusion_state import ITEM_TYPES
 from retold.schemas.claims import ItemClaim
 from retold.schemas.events.claims import (
     ClaimsEvent,
+    ItemsOutdated,
+    ItemsRechecked,
     OntologyChanged,
     Origin,
     RunDeleted,
@@ -30,7 +32,7 @@ readings = table(
     "readings",
     "source run revision",
     Wins("seq", ("failed", "seen_seq")),
-    Wins("read_seq", ("extractor", "model")),
+    Wins("read_seq", ("extractor", "model", "used_items")),
     source=HASH,
     run=TEXT,
     revision=BIG,
@@ -40,6 +42,7 @@ readings = table(
     read_seq=BIG,  # of the last reading that did not fail
     extractor=TEXT,
     model=TEXT,
+    used_items=FLAG,
     erased=(deletions.tombstoned("source", "t.seq <= e.seq"), deletions.WIPED_BY_SEQ),
 )
 index(readings, "run", "failed")
@@ -69,6 +72,7 @@ claims = table(
     item_group=HASH,
     holder=HASH,  # of a claim that opens an item: its speaker, or whom a producer says it is about
     predicate=TEXT,  # of the same
+    opened_at=TIME,  # of the same
     erased=(deletions.erased_row("claim_id", versioned=False), deletions.WIPED_BY_SEQ),
 )
 index(claims, "source")
@@ -76,9 +80,34 @@ index(claims, "chat seq", "run IS NOT NULL")
 index(claims, "chat", "run IS NULL")
 index(claims, "sighting", "sighting IS NOT NULL")
 index(claims, "item_group")
-index(claims, "holder predicate seq")
-index(claims, "holder chat predicate seq")
-index(claims, "chat predicate seq", "predicate IS NOT NULL")
+index(claims, "holder predicate opened_at seq")
+index(claims, "holder chat predicate opened_at seq")
+index(claims, "chat predicate opened_at seq", "predicate IS NOT NULL")
+
+outdated = table(
+    "outdated",
+    "run source",
+    Wins("seq"),
+    run=TEXT,
+    source=HASH,
+    seq=BIG,
+    erased=(deletions.tombstoned("source", "t.seq <= e.seq"), deletions.WIPED_BY_SEQ),
+)
+index(outdated, "seq")
+rechecks = table(
+    "rechecks",
+    "run",
+    Wins("seq", ()),
+    Wins("outdated_seq", ()),
+    Wins("checked_seq", ()),
+    run=TEXT,
+    seq=BIG,
+    outdated_seq=BIG,
+    checked_seq=BIG,
+    erased=(deletions.WIPED_BY_SEQ,),
+)
+RECHECK_IS_DUE = "outdated_seq > coalesce(checked_seq, 0)"
+index(rechecks, "outdated_seq", RECHECK_IS_DUE)
 
 runs = table(
     "runs",
@@ -106,8 +135,8 @@ def _left(row: Values, cut: Cut) -> Values:
 
 
 class Claims(BuiltIn):
-    name, version, inline = "claims", 5, True
-    tables = (readings, windows, claims, runs, run_names, deleted_runs, promotions, ontologies)
+    name, version, inline = "claims", 6, True
+    tables = (readings, windows, claims, outdated, rechecks, runs, run_names, deleted_runs, promotions, ontologies)
     events = (ClaimsEvent,)
     view_names = ("runs",)
 
@@ -132,6 +161,7 @@ class Claims(BuiltIn):
                     "item_group": item_group_of(space, entry),
                     "holder": holder_of(space, entry),
                     "predicate": opening and opening.predicate,
+                    "opened_at": opening and origin.said_at,
                 },
             )
         match data:
@@ -142,6 +172,12 @@ class Claims(BuiltIn):
                 for read in data.messages:
                     reading = {"space": space, "run": data.run, "seq": seq, "seen_seq": data.seen_seq, **vars(read)}
                     yield readings, reading if read.failed else reading | reader | {"read_seq": seq}
+            case ItemsOutdated():
+                yield rechecks, {"space": space, "run": data.run, "seq": seq, "outdated_seq": seq}
+                for source in data.sources:
+                    yield outdated, {"space": space, "run": data.run, "source": source, "seq": seq}
+            case ItemsRechecked():
+                yield rechecks, {"space": space, "run": data.run, "seq": seq, "checked_seq": data.through_seq}
             case RunStarted():
                 run = {"run": data.run, "extractor": data.extractor, "model": data.model, "chain": data.chain}
                 yield runs, row_of(event, seq=seq, body=json_of(data), **run)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from threading import BoundedSemaphore
 from typing import NamedTuple
 
@@ -124,6 +125,8 @@ class StoredMemory:
             rows = connection.execute(query, seen.parameters | {"chat": chat}).fetchall()
         return [_CLAIM.validate_json(body) for (body,) in reversed(rows)]
 
-    def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
+    def item_claims(
+        self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str], until: datetime
+    ) -> Sequence[Entry]:
         with _READERS, self.database.connection(routine=True) as connection:
-            return item_claims(connection, self.space, self.run, chat, entity_ids, predicates)
+            return item_claims(connection, self.space, self.run, chat, entity_ids, predicates, until)

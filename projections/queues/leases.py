@@ -63,8 +63,9 @@ _RANKING_SECONDS = 1.0
 _SPARE = 64  # further chats to try, since other readers have the same ranking
 
 # Until fusion has applied an erasure, a prompt could still show what it erases.
-_READABLE = """waiting > 0 AND l.space NOT IN (SELECT space FROM erasures e LEFT JOIN fused f USING (space)
-                                               WHERE completed_at IS NULL AND e.seq > coalesce(f.through_seq, 0))"""
+NOT_ERASING = """l.space NOT IN (SELECT space FROM erasures e LEFT JOIN fused f USING (space)
+                                 WHERE completed_at IS NULL AND e.seq > coalesce(f.through_seq, 0))"""
+_READABLE = f"waiting > 0 AND {NOT_ERASING}"
 
 
 @dataclass

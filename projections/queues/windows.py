@@ -89,13 +89,12 @@ def next_jobs(connection: Connection, leases: Sequence[Lease], size: int, after:
     """A job for each lease that has something left to read."""
     settings = settings_of(connection, {lease.space for lease in leases})
     queued = _queued(connection, leases, size, after)
-    pasts = _pasts(connection, {lease: stored[0] for lease, (stored, *_) in queued.items()})
-    for lease, (stored, attempt, late_seq) in queued.items():
+    pasts = _pasts(connection, [(lease.space, lease.chat, stored[0]) for lease, (stored, *_) in queued.items()])
+    for (lease, (stored, attempt, late_seq)), past in zip(queued.items(), pasts, strict=True):
         ontology, chain = settings[lease.space]
         if lease.run != LIVE:
-            body = scalar(connection, "SELECT body::text FROM runs WHERE space = %s AND run = %s", *lease[:2])
-            ontology = (body and RunStarted.model_validate_json(body).ontology) or ontology
-        window, seen_seq = _window(connection, lease, stored, ontology, pasts[lease])
+            ontology = own_ontology(connection, lease.space, lease.run) or ontology
+        window, seen_seq = _window(connection, lease.space, lease.chat, stored, ontology, past)
         yield Job(lease, lease.run or chain[0], tuple(stored), window, max(seen_seq, late_seq), attempt)
 
 
@@ -104,8 +103,26 @@ def job_of(connection: Connection, lease: Lease, sources: Sequence[str]) -> Job 
     if not (stored := stored_messages(connection, lease.space, sources)):
         return None
     ontology, chain = settings_of(connection, [lease.space])[lease.space]
-    past = _pasts(connection, {lease: stored[0]})[lease]
-    return Job(lease, lease.run or chain[0], tuple(stored), *_window(connection, lease, stored, ontology, past))
+    [past] = _pasts(connection, [(lease.space, lease.chat, stored[0])])
+    window, seen_seq = _window(connection, lease.space, lease.chat, stored, ontology, past)
+    return Job(lease, lease.run or chain[0], tuple(stored), window, seen_seq)
+
+
+def own_ontology(connection: Connection, space: str, run: str) -> Ontology | None:
+    body = scalar(connection, "SELECT body::text FROM runs WHERE space = %s AND run = %s", space, run)
+    return RunStarted.model_validate_json(body).ontology if body else None
+
+
+def single_windows(
+    connection: Connection, space: str, chat_of: Mapping[str, str], ontology: Ontology
+) -> dict[str, Window]:
+    """For each of these sources, the window that holds it alone."""
+    stored = stored_messages(connection, space, list(chat_of))
+    pasts = _pasts(connection, [(space, chat_of[row.source], row) for row in stored])
+    return {
+        row.source: _window(connection, space, chat_of[row.source], [row], ontology, past)[0]
+        for row, past in zip(stored, pasts, strict=True)
+    }
 
 
 def _queued(
@@ -133,14 +150,14 @@ def _queued(
     return found
 
 
-def _pasts(connection: Connection, firsts: Mapping[Lease, Stored]) -> dict[Lease, _Past]:
-    """What came before these messages, row in its chat."""
+def _pasts(connection: Connection, firsts: Sequence[tuple[str, str, Stored]]) -> list[_Past]:
+    """What came before these messages, each in its space and chat."""
     if not firsts:
-        return {}
+        return []
     starts = (
         "unnest(%b::text[], %b::text[], %b::timestamptz[], %b::bigint[]) WITH ORDINALITY s (space, chat, at, seq, n)"
     )
-    asked = arrays((lease.space, lease.chat, first.message.sent_at, first.seq) for lease, first in firsts.items())
+    asked = arrays((space, chat, first.message.sent_at, first.seq) for space, chat, first in firsts)
     earlier = f"""SELECT s.n - 1, {_COLUMNS} FROM {starts}, LATERAL (
             SELECT * FROM messages m WHERE {_IN_CHAT} AND (m.sent_at, m.seq) < (s.at, s.seq) AND m.deleted_at IS NULL
             ORDER BY m.sent_at DESC, m.seq DESC LIMIT {LOOKBACK}) m
@@ -149,15 +166,15 @@ def _pasts(connection: Connection, firsts: Mapping[Lease, Stored]) -> dict[Lease
             SELECT * FROM chat_senders WHERE space = s.space AND chat = s.chat
             AND (first_sent_at, first_seq) < (s.at, s.seq) ORDER BY first_sent_at, first_seq LIMIT {ROSTER}) c
         ORDER BY first_sent_at, first_seq"""
-    pasts = [_Past([], {}, []) for _ in firsts]
+    pasts, parsed = [_Past([], {}, []) for _ in firsts], dict[str, Stored]()
     for n, *row in (rows := connection.execute(earlier, asked).fetchall()):
-        if (stored := _stored(row)).cleared != "expired":
+        if (stored := parsed.get(row[0]) or parsed.setdefault(row[0], _stored(row))).cleared != "expired":
             pasts[n].earlier.append(stored.message)
         pasts[n].seqs.append(stored.seq)
     for n, sender in connection.execute(roster, asked).fetchall() if rows else ():
         if pasts[n].seqs:
             pasts[n].senders[sender["id"]] = Sender(**sender)
-    return dict(zip(firsts, pasts, strict=True))
+    return pasts
 
 
 def stored_messages(connection: Connection, space: str, sources: Sequence[str]) -> list[Stored]:
@@ -168,10 +185,9 @@ def stored_messages(connection: Connection, space: str, sources: Sequence[str]) 
 
 
 def _window(
-    connection: Connection, lease: Lease, stored: Sequence[Stored], ontology: Ontology, past: _Past
+    connection: Connection, space: str, chat: str, stored: Sequence[Stored], ontology: Ontology, past: _Past
 ) -> tuple[Window, int]:
     """With the highest seq among all its messages."""
-    space, chat = lease.space, lease.chat
     messages = tuple(row.message for row in stored if not row.deleted)
     near = (*past.earlier, *messages)
     far = {message.reply_to for message in near if message.reply_to} - {message.id for message in near}

@@ -126,6 +126,7 @@ class Read(Frozen):
     revision: int = 0
     failed: bool = False
     again: bool = Field(default=False, description="This revision had been read, or tried, before")
+    used_items: bool | None = Field(default=None, description="Whether the local extractor looked at earlier items")
 
 
 class WindowFinished(ClaimsEvent, Impersonal):
@@ -140,6 +141,22 @@ class WindowFinished(ClaimsEvent, Impersonal):
     seen_seq: int | None = Field(
         default=None, description="Of the chat's messages: those with a higher `seq` came too late to be its context"
     )
+
+
+class ItemsOutdated(ClaimsEvent, Impersonal):
+    """These messages were read out of the order of time, so they and later ones may have missed an item."""
+
+    NAME = "items.outdated"
+
+    run: str
+    sources: tuple[str, ...]
+
+
+class ItemsRechecked(ClaimsEvent, Impersonal):
+    NAME = "items.rechecked"
+
+    run: str
+    through_seq: int = Field(description="What was outdated up to this `seq` has been checked, and corrected")
 
 
 class RunScope(Frozen):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from retold.projections.db.database import Connection
+from retold.projections.db.database import Connection, scalar
 from retold.schemas.topics import Topic
 
 Stream = tuple[Topic, str]
@@ -22,6 +22,11 @@ def reserve(connection: Connection, counts: Mapping[Stream, int]) -> dict[Stream
     """Takes so many numbers of each stream, locks it until the commit, and returns the last number before."""
     reached = _upsert(connection, "streams.seq + excluded.seq", counts)
     return {stream: seq - counts[stream] for stream, seq in reached.items()}
+
+
+def last(connection: Connection, stream: Stream) -> int:
+    query = "SELECT seq FROM streams WHERE topic = %s AND stream = %s"
+    return int(scalar(connection, query, stream[0].value, stream[1]) or 0)
 
 
 def raise_to(connection: Connection, seqs: Mapping[Stream, int]) -> dict[Stream, int]:

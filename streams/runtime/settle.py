@@ -23,6 +23,7 @@ from retold.streams.stages.extraction.batches import BatchReader
 from retold.streams.stages.extraction.budget import OverBudget
 from retold.streams.stages.extraction.queue import ENQUEUE
 from retold.streams.stages.extraction.reader import ChatReader
+from retold.streams.stages.extraction.recheck import Rechecker
 from retold.streams.stages.fusion import FUSION
 from retold.streams.stages.projection import PROJECTION
 
@@ -74,6 +75,7 @@ class CatchUp:
                 began = pauses.clock(connection)
             fused = self._follow(supervisor, FUSION)
             over_budget = self._read(supervisor, began)
+            Rechecker(store).finish(self._spaces, self.patience)
             self._await(supervisor, FUSION, fused)
             self._await(supervisor, PROJECTION, projected)
         catch_up(store, CONSOLIDATION)
@@ -84,6 +86,11 @@ class CatchUp:
     def _alone(self) -> bool:
         """Whether no worker would read these messages."""
         return self.scope.own is not None or self.scope.run != LIVE
+
+    @property
+    def _spaces(self) -> Collection[str] | None:
+        """The caller's. None stands for all."""
+        return {space for space, _ in self.chats or self.scope.own or ()} or self.scope.spaces or None
 
     def _workers(self) -> frozenset[str]:
         """The stages that have a worker, and the extractors with which workers read, as of the last second."""

@@ -24,6 +24,7 @@ from retold.streams.stages import custom
 from retold.streams.stages.consolidation.due import CONSOLIDATION
 from retold.streams.stages.extraction.queue import ENQUEUE
 from retold.streams.stages.extraction.reader import ChatReader
+from retold.streams.stages.extraction.recheck import Rechecker
 from retold.streams.stages.fusion import FUSION
 from retold.streams.stages.intake import intake_stage
 from retold.streams.stages.projection import PROJECTION
@@ -70,6 +71,8 @@ def work(
         supervisor.add("presence", presence.show, poll=2)
         if chats:
             supervisor.add("reading", chats.step)
+            if not chats.extractor.model:
+                supervisor.add("rechecking items", Rechecker(store).step, poll=0.5)
         for name, task in tasks.items():
             supervisor.add(name, task, poll=0.5)
         if PROJECTION in stages:

@@ -10,7 +10,7 @@ from retold.agents.fusion.state import entries_of
 from retold.projections.db.database import plan_afresh
 from retold.projections.db.lookups import Lookups
 from retold.projections.facts.fusion_state import StoredState, positions
-from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn, WindowFinished
+from retold.schemas.events.claims import ClaimsMade, ItemsOutdated, ItemsRechecked, SourceWithdrawn, WindowFinished
 from retold.schemas.events.envelope import Draft, Event
 from retold.schemas.events.payload import Erased
 from retold.schemas.topics import Topic
@@ -18,6 +18,8 @@ from retold.streams.log.interface import Record
 from retold.streams.runtime.dead_letters import failed_event
 from retold.streams.runtime.stage import Stage, events_in
 from retold.streams.runtime.store import Commit
+
+_ROUTINE = (ClaimsMade, WindowFinished, SourceWithdrawn, ItemsOutdated, ItemsRechecked)
 
 
 def _apply(commit: Commit, records: Sequence[Record]) -> None:
@@ -36,7 +38,7 @@ def _fuse(commit: Commit, events: Sequence[Event]) -> None:
     for event in events:
         by_space[event.space].append(event)
     # A promotion or an erasure may load a whole space, so it takes time, and is not held in memory beside others.
-    large = {e.space for e in events if not isinstance(e.data, ClaimsMade | WindowFinished | SourceWithdrawn)}
+    large = {e.space for e in events if not isinstance(e.data, _ROUTINE)}
     if large:
         commit.take_time()
         plan_afresh(commit.connection)

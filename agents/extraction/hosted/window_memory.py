@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
-from retold.agents.extraction.item_book import BookedItem, ItemBook
+from retold.agents.extraction.item_book import BookedItem, ItemBook, earlier_claims
 from retold.agents.extraction.window import Message, Window
 from retold.agents.fusion.state import Entry
 from retold.agents.memory import Memory
@@ -17,7 +18,9 @@ from retold.schemas.events.claims import Origin
 class _Claims:
     entries: Sequence[Entry]
 
-    def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
+    def item_claims(
+        self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str], until: datetime
+    ) -> Sequence[Entry]:
         return self.entries
 
 
@@ -54,11 +57,9 @@ class WindowMemory:
 
     @cached_property
     def _stored(self) -> Sequence[Entry]:
-        window, predicates = self.window, list(self.window.ontology.item_predicates)
-        senders = sorted({ids.entity_id(window.space, message.sender.id) for message in window.messages})
+        window = self.window
         own = {ids.message_source(window.space, window.chat, message.id) for message in window.messages}
-        entries = self.whole.item_claims(window.chat, senders, predicates) if predicates else ()
-        return [entry for entry in entries if entry.origin.source not in own]
+        return [entry for entry in earlier_claims(window, self.whole) if entry.origin.source not in own]
 
     @cached_property
     def _shown(self) -> Sequence[Entry]:

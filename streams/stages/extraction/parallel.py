@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cache
 
 from retold.agents.extraction.item_book import earlier_claims
@@ -11,7 +12,6 @@ from retold.agents.extraction.window import LOOKBACK, Extraction, Window
 from retold.agents.fusion.state import Entry
 from retold.agents.memory import ItemMemory
 from retold.cores import Cores
-from retold.schemas.claims import Claim
 
 _LIGHT_FLOW = 10  # messages a second, for which no child is started
 
@@ -31,11 +31,13 @@ class ParallelExtractor:
         self._busy_until = max(now, self._busy_until) + len(window.messages) / _LIGHT_FLOW
         if self._busy_until - now >= self.window_size / _LIGHT_FLOW - 1:
             self._busy_until = now
-            cores.start(_claims, replace(window, messages=window.messages[:LOOKBACK]), None)
+            cores.start(_extracted, replace(window, messages=window.messages[:LOOKBACK]), None)
         if not cores.has_children:
             return cores.run(self._local.extract, window, memory, into, here=True)
         fetched = _Fetched(earlier_claims(window, memory))
-        into.claims.update(cores.run(_claims, window, fetched, here=False if self._for_worker else None))
+        found = cores.run(_extracted, window, fetched, here=False if self._for_worker else None)
+        into.claims |= found.claims
+        into.used_items |= found.used_items
         return None
 
 
@@ -43,13 +45,15 @@ class ParallelExtractor:
 class _Fetched:
     entries: Sequence[Entry]
 
-    def item_claims(self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str]) -> Sequence[Entry]:
+    def item_claims(
+        self, chat: str, entity_ids: Sequence[str], predicates: Sequence[str], until: datetime
+    ) -> Sequence[Entry]:
         return self.entries
 
 
 _own = cache(LocalExtractor)  # a process keeps the lines that it has read
 
 
-def _claims(window: Window, memory: ItemMemory | None) -> dict[str, list[Claim]]:
+def _extracted(window: Window, memory: ItemMemory | None) -> Extraction:
     _own().extract(window, memory, found := Extraction())
-    return found.claims
+    return found

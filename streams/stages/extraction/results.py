@@ -12,22 +12,25 @@ import orjson
 from pydantic import JsonValue
 
 from retold.agents.extraction.checks import checked
+from retold.agents.extraction.local import LocalExtractor
 from retold.agents.extraction.window import Extraction, Extractor, Message, ToolCall
 from retold.agents.intake import storable
 from retold.agents.models.prices import Prices
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.queues import batches, leases, message_queue, promoted, windows
 from retold.projections.queues.message_queue import LIVE
+from retold.projections.queues.out_of_order import WindowRead, outdated_by
 from retold.projections.queues.windows import Job, Stored
 from retold.projections.registry import AUDIT, INLINE, project
 from retold.projections.traces.projection import of_queued
 from retold.schemas import ids
-from retold.schemas.claims import Claim, NameClaim
+from retold.schemas.claims import Claim, ItemClaim, NameClaim
 from retold.schemas.errors import InvalidInput, RetoldError
 from retold.schemas.events.calls import ModelCalled, Outcome, ToolCalled
-from retold.schemas.events.claims import INITIAL_RUN, ClaimsMade, Origin, Read, WindowFinished
+from retold.schemas.events.claims import INITIAL_RUN, ClaimsMade, ItemsOutdated, Origin, Read, WindowFinished
 from retold.schemas.events.dead_letters import DeadLetterRecorded
 from retold.schemas.events.envelope import Draft, Event
+from retold.schemas.ontology import Ontology
 from retold.schemas.usage import Usage
 from retold.streams.runtime.dead_letters import dead_letter
 from retold.streams.runtime.isolation import is_data_error, reason_for
@@ -36,6 +39,7 @@ from retold.streams.runtime.store import Commit, Input, fitting
 MAX_CLAIMS = 200
 MAX_QUOTE = 2000
 MAX_CLAIMS_BYTES = 800_000  # a message's claims are one event
+MAX_OUTDATED = 10_000  # sources in one event
 MAX_LOGGED_BYTES = 64_000  # of a tool call's arguments, or its error
 
 
@@ -59,7 +63,7 @@ def record(
     held = leases.still_held(connection, [job.lease for job in jobs])
     settings, required = settings_of(connection, spaces), promoted.required(connection, spaces)
     erased, seen = windows.erased_sources(connection, jobs), windows.known_sightings(connection, jobs)
-    readers, finished = windows.earlier_readings(connection, jobs), []
+    readers, finished, logged = windows.earlier_readings(connection, jobs), [], []
     for given in results:
         result = _vetted(commit, given, prices) if vet else given
         job, lease, chain = result.job, result.job.lease, settings[result.job.lease.space].chain
@@ -72,15 +76,39 @@ def record(
             runs = chain if lease.run == LIVE else (job.run,)
             again = {row.source for row in job.stored if any((row.source, run) in readers for run in runs)}
             commit.emit(*_window(result, seen, again, extractor))
+            logged.append((result, runs))
             if job.batched:
                 batches.free_window(connection, lease.space, job.batched)
             # One who reads for the live run by its name does what the live queue waits for.
             for run in {lease.run, LIVE} if job.run == chain[0] else {lease.run}:
                 finished += [(lease.space, run, s.source, s.message.revision, job.seen_seq) for s in job.stored]
+    if extractor.name == LocalExtractor.name:
+        commit.emit(*_outdated(commit, logged))
     _trace(commit, results, [(space, source) for space, run, source, *_ in finished if run == LIVE])
     message_queue.dequeue(connection, finished)
     for delay in {result.delay for result in results}:
         leases.release(connection, [result.job.lease for result in results if result.delay == delay], delay)
+
+
+def _outdated(commit: Commit, logged: Sequence[tuple[Result, Sequence[str]]]) -> Iterator[Draft]:
+    """Takes each window with the runs that it builds on."""
+    readings = [
+        WindowRead(result.job, runs, result.extraction.used_items, _followed(result.extraction))
+        for result, runs in logged
+    ]
+    for job, sources in outdated_by(commit.connection, readings):
+        yield from outdating(job.lease.space, job.id, job.run, sources)
+
+
+def outdating(space: str, cause: str, run: str, sources: Sequence[str]) -> Iterator[Draft]:
+    for start in range(0, len(sources), MAX_OUTDATED):
+        event = ItemsOutdated(run=run, sources=tuple(sources[start : start + MAX_OUTDATED]))
+        yield Draft(space, ids.digest(space, cause, "outdated", start), event)
+
+
+def _followed(found: Extraction) -> set[str]:
+    claims = (claim for own in found.claims.values() for claim in own)
+    return {claim.opened_in for claim in claims if isinstance(claim, ItemClaim) and claim.opened_in}
 
 
 def _trace(commit: Commit, results: Sequence[Result], read: Sequence[tuple[str, str]]) -> None:
@@ -95,7 +123,7 @@ def _trace(commit: Commit, results: Sequence[Result], read: Sequence[tuple[str, 
 
 def _vetted(commit: Commit, result: Result, prices: Prices) -> Result:
     job, found = result.job, result.extraction
-    vetted = Extraction(failures=dict(found.failures), audiences=found.audiences)
+    vetted = Extraction(failures=dict(found.failures), audiences=found.audiences, used_items=found.used_items)
 
     def only(part: Extraction) -> Result:
         return replace(result, extraction=part)
@@ -140,7 +168,10 @@ def _window(result: Result, seen: set[str], again: set[str], extractor: Extracto
         source = stored.source
         yield from (drafts := list(_reading(result, stored, again=source in again)))
         failed = any(isinstance(draft.data, DeadLetterRecorded) for draft in drafts)
-        reads.append(Read(source=source, revision=stored.message.revision, failed=failed, again=source in again))
+        revision, used_items = stored.message.revision, result.extraction.used_items.get(stored.message.id)
+        reads.append(
+            Read(source=source, revision=revision, failed=failed, again=source in again, used_items=used_items)
+        )
     finished = WindowFinished(
         run=job.run, extractor=extractor.name, model=extractor.model, messages=tuple(reads), seen_seq=job.seen_seq
     )
@@ -152,9 +183,8 @@ def _reading(result: Result, stored: Stored, *, again: bool) -> Iterator[Draft]:
     if stored.deleted:
         return
     job, message, space = result.job, stored.message, result.job.lease.space
-    found = tuple(_checked(result.extraction.claims.get(message.id, ()), message, job))
-    sizes = accumulate(len(claim.__pydantic_serializer__.to_json(claim)) for claim in found[:MAX_CLAIMS])
-    claims = found[: sum(size <= MAX_CLAIMS_BYTES for size in sizes)]
+    found = tuple(all_checked(result.extraction.claims.get(message.id, ()), message, job.window.ontology))
+    claims = within_limits(found)
     failed = result.extraction.failures.get(message.id)
     if len(claims) < len(found):
         failed = f"it gave {len(found):,} claims, of which the first {len(claims)} fit an event and are kept; split it"
@@ -170,14 +200,19 @@ def _reading(result: Result, stored: Stored, *, again: bool) -> Iterator[Draft]:
         yield Draft(space, ids.digest(space, job.id, stored.source), ClaimsMade(origin=origin, claims=claims))
 
 
-def _checked(claims: Sequence[Claim], message: Message, job: Job) -> Iterator[Claim]:
+def within_limits(claims: tuple[Claim, ...]) -> tuple[Claim, ...]:
+    sizes = accumulate(len(claim.__pydantic_serializer__.to_json(claim)) for claim in claims[:MAX_CLAIMS])
+    return claims[: sum(size <= MAX_CLAIMS_BYTES for size in sizes)]
+
+
+def all_checked(claims: Sequence[Claim], message: Message, ontology: Ontology) -> Iterator[Claim]:
     """No extractor is trusted with the promise of a quote."""
     for claim in claims:
         try:
             if claim.quote and len(claim.quote) > MAX_QUOTE:
                 claim = claim.model_copy(update={"quote": claim.quote[:MAX_QUOTE]})
             if b"\\u0000" not in claim.__pydantic_serializer__.to_json(claim):
-                yield checked(claim, message, job.window.ontology)
+                yield checked(claim, message, ontology)
         except (InvalidInput, ValueError):
             continue
 

@@ -24,9 +24,10 @@ _MORE_NEWS = 3  # topics beyond those of the plan that an event fulfils, for it 
 
 
 class ItemFinder:
-    def __init__(self, scene: Scene, facts: Sequence[Claim]) -> None:
-        """`facts` are what the grammar has made of the same message."""
-        self._scene, self._facts = scene, facts
+    def __init__(self, scene: Scene, known: Sequence[Claim]) -> None:
+        """`known` is what the grammar has made of the same message. Earlier items among it spare a second parse."""
+        self._scene, self._facts = scene, [claim for claim in known if not isinstance(claim, ItemClaim)]
+        self._owners = {(one.text, one.predicate): one.subject for one in known if isinstance(one, ItemClaim)}
         self._claims: list[ItemClaim] = []
 
     def claims(self) -> list[ItemClaim]:
@@ -54,7 +55,8 @@ class ItemFinder:
 
     def _keep(self, passage: Passage, predicate: str, confidence: float, before: Passage | None) -> None:
         scene, text = self._scene, self._scene.quote(passage)
-        owner, terms = scene.owners.of(passage, predicate), scene.window.ontology.predicates.get(predicate)
+        owner = self._owners.get((text, predicate)) or scene.owners.of(passage, predicate)
+        terms = scene.window.ontology.predicates.get(predicate)
         if not (
             owner and terms and (owner != scene.owners.speaker or scene.is_to_assistant or is_own(passage, predicate))
         ):

@@ -30,7 +30,7 @@ class FakeMemory:
     def for_chat(self, chat, writing):
         return self
 
-    def item_claims(self, chat, entity_ids, predicates):
+    def item_claims(self, chat, entity_ids, predicates, until):
         return self.entries
 
     def showable(self, entries):
