@@ -42,11 +42,26 @@ def _keep_first_input() -> list[Any]:
     """
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        if hasattr(run := frame.f_locals.get("context_wrapper"), "turn_input"):
-            return list(vars(run).setdefault(_FIRST_INPUT, list(vars(run)["turn_input"])))
+        run, state, config = map(frame.f_locals.get, ("context_wrapper", "run_state", "run_config"))
+        if run and state and config:
+            if not state._current_turn:  # A new run, whose wrapper may have served an earlier one.
+                vars(run)[_FIRST_INPUT] = vars(state).setdefault(_FIRST_INPUT, list(run.turn_input))
+            elif not hasattr(run, _FIRST_INPUT):  # A saved run, which was logged before it was saved.
+                vars(run)[_FIRST_INPUT] = [] if _passed_a_filter(state, config) else list(run.turn_input)
+            return list(vars(run)[_FIRST_INPUT])
     return []
 
 
+def _passed_a_filter(state: Any, config: Any) -> bool:
+    """Whether a handoff may have put the program's own words in the place of the user's."""
+    sources = [item.source_agent for item in state._session_items if item.type == "handoff_output_item"]
+    filters = [getattr(handoff, "input_filter", None) for agent in sources for handoff in agent.handoffs]
+    return bool(sources) and any([config.handoff_input_filter, config.handoff_history_mapper, *filters])
+
+
 def _is_nested_history(item: Any) -> bool:
-    """The SDK's copy of earlier turns, which comes back in the next run's input."""
-    return bool(item.get("role") == "assistant" and str(item.get("content")).startswith(_NESTED))
+    """The SDK's copy of earlier turns, which comes back in the next run's input. A saved run has it as a block."""
+    match item:
+        case {"role": "assistant", "content": str(text) | [{"text": str(text)}]}:
+            return text.startswith(_NESTED)
+    return False

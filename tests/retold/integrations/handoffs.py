@@ -5,7 +5,7 @@ import asyncio
 import openai
 
 import agents
-from agents import Agent, RunConfig, Runner, function_tool
+from agents import Agent, RunConfig, RunContextWrapper, Runner, RunState, function_tool
 from retold import AsyncRetold
 from retold.integrations.openai_agents import RetoldMemory
 
@@ -13,7 +13,7 @@ agents.set_tracing_disabled(True)
 model = agents.OpenAIChatCompletionsModel("m", openai.AsyncOpenAI())
 
 
-async def talk(client, user_id, *, approved=False, **options):
+async def talk(client, user_id, *, approved=False, saved=False, context=None, **options):
     weather = function_tool(lambda city: "sunny", name_override="weather", needs_approval=approved, strict_mode=False)
     agent = Agent(
         name="desk", model=model, handoffs=[Agent("expert", instructions="Expert", tools=[weather], model=model)]
@@ -21,9 +21,14 @@ async def talk(client, user_id, *, approved=False, **options):
     memory, history = RetoldMemory(client, user_id=user_id), []
     config = RunConfig(call_model_input_filter=memory.with_context, **options)
     for text in (f"I am {user_id}", "And tomorrow?"):
-        result = await Runner.run(agent, [*history, {"role": "user", "content": text}], run_config=config)
+        given = [*history, {"role": "user", "content": text}]
+        result = await Runner.run(agent, given, run_config=config, context=context)
         if approved:
-            (state := result.to_state()).approve(result.interruptions[0])
+            state = result.to_state()
+            if saved:
+                await memory.log(result)
+                state = await RunState.from_string(agent, state.to_string())
+            state.approve(state.get_interruptions()[0])
             result = await Runner.run(agent, state, run_config=config)
         await memory.log(result)
         history = result.to_input_list() if "nest_handoff_history" in options else []
@@ -38,6 +43,9 @@ async def main():
             talk(client, "nested", nest_handoff_history=True),
             talk(client, "filtered", handoff_input_filter=rewrite),
             talk(client, "resumed", approved=True, handoff_input_filter=rewrite),
+            talk(client, "saved", approved=True, saved=True, handoff_input_filter=rewrite),
+            talk(client, "saved nested", approved=True, saved=True, nest_handoff_history=True),
+            talk(client, "one wrapper", context=RunContextWrapper(None), handoff_input_filter=rewrite),
         )
 
 
