@@ -45,7 +45,8 @@ async def main():
             talk(client, "resumed", approved=True, handoff_input_filter=rewrite),
             talk(client, "saved", approved=True, saved=True, handoff_input_filter=rewrite),
             talk(client, "saved nested", approved=True, saved=True, nest_handoff_history=True),
-            talk(client, "one wrapper", context=RunContextWrapper(None), handoff_input_filter=rewrite),
+            talk(client, "one wrapper", context=(shared := RunContextWrapper(None)), handoff_input_filter=rewrite),
+            talk(client, "the same wrapper", context=shared, handoff_input_filter=rewrite),
         )
 
 

@@ -64,7 +64,7 @@ def test_the_users_words_are_logged_although_a_handoff_rewrites_the_history(reto
         return Answer(text=f"Sunny {next(numbers)}") if knows else Answer(calls=[("weather", {"city": "Oslo"})])
 
     run(retold, tmp_path, Path(__file__).with_name("handoffs.py").read_text(), hand_off)
-    for name in ("nested", "filtered", "resumed", "saved", "saved nested", "one wrapper"):
+    for name in ("nested", "filtered", "resumed", "saved", "saved nested", "one wrapper", "the same wrapper"):
         said = retold.values("SELECT sender_role, text FROM messages WHERE chat = %s", f"user:{name}")
         assert [text for role, text in said if role == "user"] == ["And tomorrow?", f"I am {name}"]
         assert [text.split()[0] for role, text in said if role != "user"] == ["One"] * 2 + ["Sunny"] * 2
