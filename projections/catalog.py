@@ -116,7 +116,8 @@ def swap_tables(connection: Connection, source: str, new: Iterable[str], old: It
         connection.execute(f'ALTER TABLE IF EXISTS {STATE}."{name}" SET SCHEMA {source}_old')
     for name in new:
         connection.execute(f'ALTER TABLE {source}."{name}" SET SCHEMA {STATE}')
-    return f"DROP SCHEMA {source}_old, {source} CASCADE"
+    # Long values lie in tables of their own, which are vacuumed apart and cannot be locked beforehand.
+    return f"{analysts.AWAIT_VACUUM}; DROP SCHEMA {source}_old, {source} CASCADE; {analysts.AWAIT_BRIEFLY}"
 
 
 def switch(connection: Connection, projections: Sequence[BuiltIn]) -> None:
@@ -141,7 +142,7 @@ def switch(connection: Connection, projections: Sequence[BuiltIn]) -> None:
         analysts.confine(connection, new, VIEW_NAMES)
         connection.execute("DELETE FROM settings WHERE key = %s", (BEHIND_KEY,))
 
-    analysts.between_queries(connection, change)
+    analysts.between_queries(connection, change, NEXT_STATE)
 
 
 def public(connection: Connection) -> tuple[list[str], list[str]]:

@@ -144,7 +144,7 @@ def switch(connection: Connection, projection: Projection, new: Entry, old: Entr
         connection.execute(drop_old)
         analysts.confine(connection, new.tables, new.views)
 
-    analysts.between_queries(connection, change)
+    analysts.between_queries(connection, change, new.schema)
     connection.execute("DELETE FROM offsets WHERE stage = %s", (stage_of(live),))
     connection.execute("UPDATE offsets SET stage = %s WHERE stage = %s", (stage_of(live), stage_of(new)))
     drop(connection, new)

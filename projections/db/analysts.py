@@ -23,25 +23,42 @@ _WITHOUT_TEXT: dict[str, tuple[str, ...]] = {
 """The only views that a login without text may read, each with the columns withheld. Any other may quote a message."""
 
 
-_TRIES, _TRIES_BEFORE_EVICTING = 300, 25
+_PATIENCE, _EVICTING_FROM = 60, 5  # seconds
+
+# Autovacuum gives way only to one who has waited for the deadlock timeout. No reader may be the victim of a deadlock,
+# so a lock that readers could hold is awaited for less.
+AWAIT_VACUUM = """SELECT set_config('lock_timeout', (setting::int + 500)::text, true)
+                  FROM pg_settings WHERE name = 'deadlock_timeout'"""
+AWAIT_BRIEFLY = "SET LOCAL lock_timeout = '100ms'"
 
 
-def between_queries(connection: Connection, change: Callable[[], None]) -> None:
-    """Makes a change that needs the tables to itself, without keeping others waiting behind a long query.
+def between_queries(connection: Connection, change: Callable[[], None], new: str = STATE) -> None:
+    """Makes a change that needs the tables to itself, those of the schema `new` too, and keeps nobody behind a query.
 
     Writers may be held back meanwhile, so an analyst's query gets five seconds and is then ended.
     """
-    for tries in range(_TRIES):
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < _PATIENCE:
         try:
             with connection.transaction():
-                # Less than Postgres's deadlock timeout, so that no reader is ever the victim.
-                connection.execute("SET LOCAL lock_timeout = '100ms'")
+                _keep_vacuum_off(connection, [STATE, new])
+                connection.execute(AWAIT_BRIEFLY)
                 return change()
         except psycopg.errors.LockNotAvailable:
-            if tries >= _TRIES_BEFORE_EVICTING:
+            if waited >= _EVICTING_FROM:
                 connection.execute(f"SELECT {LOG}.evict_analysts('relation')")
             time.sleep(0.1)
-    raise Unavailable("a long query holds the views, so they cannot be changed; end it and try again")
+    raise Unavailable("a long query or a VACUUM holds the views, so they cannot be changed; end it and try again")
+
+
+def _keep_vacuum_off(connection: Connection, schemas: list[str]) -> None:
+    """By a lock that hinders no reader or writer. Its present tables come last, or it would move on to the next."""
+    query = """SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+               WHERE nspname = ANY (%s) AND relkind = 'r' ORDER BY c.oid IN (
+                   SELECT relation FROM pg_locks JOIN pg_stat_activity USING (pid)
+                   WHERE usesysid IS NULL AND relation IS NOT NULL), c.oid"""
+    if tables := column(connection, query, schemas):
+        connection.execute(f"{AWAIT_VACUUM}; LOCK {', '.join(tables)} IN SHARE UPDATE EXCLUSIVE MODE")
 
 
 def confine(connection: Connection, tables: Sequence[str], views: Sequence[str]) -> None:

@@ -130,6 +130,29 @@ def test_readers_and_writers_go_on_during_rebuilds(hosted, model):
     assert verified(retold)
 
 
+@pytest.mark.parametrize("size", [500, 5000], ids=["table", "its long values"])
+def test_a_rebuild_does_not_wait_for_autovacuum(retold, size):
+    retold.ingest(*chat("Ann Lee: I live in Oslo"))
+    slowly = "autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1"
+    if size > 2000:
+        slowly = slowly.replace("autovacuum", "toast.autovacuum")
+    retold.sql(f"ALTER TABLE retold_state.postings SET ({slowly})")
+    retold.sql(f"""INSERT INTO retold_state.postings SELECT 'x', 'x', 'x', n, repeat('x', {size})::bytea
+                   FROM generate_series(1, 10000) n""")
+    vacuumed = "reltoastrelid" if size > 2000 else "oid"
+    at_work = f"""SELECT 1 FROM pg_stat_progress_vacuum JOIN pg_class ON relid = {vacuumed}
+                  WHERE datname = current_database() AND relname = 'postings'"""
+    try:
+        retold.sql("ALTER SYSTEM SET autovacuum_naptime = 1")
+        retold.sql("SELECT pg_reload_conf()")
+        eventually(lambda: retold.values(at_work))
+        retold.json("rebuild")
+    finally:
+        retold.sql("ALTER SYSTEM RESET autovacuum_naptime")
+        retold.sql("SELECT pg_reload_conf()")
+    assert retold.values("SELECT DISTINCT space FROM retold_state.postings") == ["default"]
+
+
 def test_a_killed_rebuild_harms_nothing_and_leaves_no_copy_past_an_erasure(hosted):
     retold = hosted()
     retold.ingest(*chat("Ann Lee: I live in Oslo", "Bob Ray: I live in Zorblat"))
