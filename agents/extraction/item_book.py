@@ -221,7 +221,7 @@ class ItemBook:
 
     @cached_property
     def _pending(self) -> list[Entry]:
-        """The follow-ups from messages that the reading has yet to pass, latest first. All else is added at once.
+        """The follow-ups that the reading has yet to pass, latest first. All else is added at once.
 
         Earlier readings of these very messages are left out.
         """
@@ -232,7 +232,7 @@ class ItemBook:
             assert isinstance(claim, ItemClaim)
             if origin.source in own or claim.opened_in in own:
                 continue
-            if claim.opened_in and origin.kind == "extracted":
+            if claim.opened_in:
                 pending.append(entry)
             else:
                 self._add(entry)
@@ -243,7 +243,11 @@ class ItemBook:
             self._add(self._pending.pop())
 
     def _all(self) -> Iterator[BookedItem]:
+        """With every change by hand, so that a model is shown nothing that has been forgotten since."""
         self._advance(self._window.messages[-1].sent_at)
+        for entry in [entry for entry in reversed(self._pending) if entry.origin.kind != "extracted"]:
+            self._pending.remove(entry)
+            self._add(entry)
         return (item for group in self._groups for item in self._of(group))
 
     def _of(self, group: str) -> list[BookedItem]:

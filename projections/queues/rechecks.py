@@ -67,6 +67,11 @@ def outdated(connection: Connection, work: Due) -> list[str]:
     return column(connection, query, work.space, work.run)
 
 
+def gave_items(connection: Connection, space: str, source: str) -> bool:
+    query = "SELECT true FROM claims WHERE space = %s AND source = %s AND item_group IS NOT NULL LIMIT 1"
+    return bool(scalar(connection, query, space, source))
+
+
 def readers(connection: Connection, space: str) -> set[str]:
     """Those who have a window of the space in hand."""
     query = "SELECT holder FROM leases WHERE space = %s AND holder IS NOT NULL AND free_at > now()"
@@ -145,7 +150,7 @@ _IS_RULED_ON = """
         EXISTS (SELECT FROM tombstones WHERE space = c.space AND identity = c.item_group AND seq > c.seq OFFSET 0)
         OR EXISTS (SELECT FROM claims o WHERE o.space = c.space AND o.source = c.item_group
                    AND (o.type IN ('rejection', 'withdrawal') OR o.origin ->> 'reading' IS NOT NULL) OFFSET 0)
-        OR c.item_group = c.source AND EXISTS (
+        OR EXISTS (
             SELECT FROM claims o WHERE o.space = c.space AND o.item_group = c.item_group
             AND o.origin ->> 'kind' = 'manual' OFFSET 0))"""
 

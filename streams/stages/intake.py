@@ -11,11 +11,12 @@ from zoneinfo import ZoneInfo
 from retold.agents import intake
 from retold.agents.inbound.cloud_events import attributes_in, structured
 from retold.projections.claims.space_settings import settings_of
+from retold.projections.queues.rechecks import gave_items
 from retold.projections.receipts.known import KnownEvents
 from retold.schemas import ids
 from retold.schemas.claims import RelationClaim
 from retold.schemas.errors import InvalidInput
-from retold.schemas.events.claims import ClaimsMade, SourceWithdrawn
+from retold.schemas.events.claims import ClaimsMade, ItemsOutdated, SourceWithdrawn
 from retold.schemas.events.dead_letters import as_text
 from retold.schemas.events.envelope import MAX_STORED_BYTES, Draft, Event
 from retold.schemas.events.messages import MessageDeleted, MessageEvent
@@ -171,6 +172,10 @@ class Intake:
             if isinstance(data, MessageDeleted):
                 withdrawal = SourceWithdrawn(source=data.source, at=data.deleted_at)
                 commit.emit(draft(ids.digest(space, identity, "withdrawn", *generation), withdrawal))
+                if gave_items(commit.connection, space, data.source):  # later messages were read in their light
+                    live = settings_of(commit.connection, [space])[space].chain[0]
+                    outdated = ItemsOutdated(run=live, sources=(data.source,))
+                    commit.emit(draft(ids.digest(space, identity, "outdated", *generation), outdated))
         return Admission(status, space, data, candidate.reason, candidate.warnings)
 
     def _letter(self, candidate: _Candidate) -> Draft:

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from datetime import datetime
+from datetime import UTC, datetime
 from operator import itemgetter
 from types import SimpleNamespace
 
@@ -20,7 +20,7 @@ from retold.streams.runtime.stage import catch_up
 from retold.streams.stages.extraction import recheck
 from retold.streams.stages.extraction.queue import ENQUEUE
 from retold.streams.stages.extraction.reader import ChatReader
-from tests.events import post
+from tests.events import delete, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.script import nothing
 from tests.product import eventually
@@ -203,3 +203,44 @@ def test_what_a_hosted_model_has_read_is_not_read_again(retold):
         calls = model.calls
         retold.ingest(PLAN)
         assert (statuses(retold), model.calls) == (["open"], calls)
+
+
+def test_a_follow_up_may_have_the_id_that_its_opening_has_in_another_chat(retold):
+    seats = post(1, "Ann", "I prefer window seats.", chat="c"), post(1, "Ann", "From now on aisle seats.", 2, chat="d")
+    retold.ingest(PLAN, OFF | {"id": PLAN["id"]}, *seats)
+    assert retold.values("SELECT text, status FROM items") == [
+        (PLAN["text"], "cancelled"),
+        ("From now on aisle seats.", None),
+    ]
+
+
+def test_an_item_that_was_changed_by_hand_keeps_its_follow_ups(retold):
+    retold.ingest(AGAIN, post(3, "Ann", "Lisbon got moved to 21 June.", chat="b"))
+    [item_id] = retold.values("SELECT item_id FROM items")
+    retold.json("items", "update", item_id, "--text", "Conference in Lisbon")
+    retold.ingest(PLAN)
+    assert retold.values("SELECT date::date::text FROM items WHERE item_id = %s", item_id) == ["2024-06-21"]
+
+
+def test_a_repeat_is_forgotten_with_its_item_only_if_it_was_said_before(retold):
+    retold.ingest(PLAN)
+    retold.json("forget", *retold.values("SELECT item_id FROM items"))
+    retold.ingest(AGAIN)
+    assert statuses(retold) == []
+    retold.ingest(post(4, "Ann", PLAN["text"], datetime.now(UTC).isoformat(), chat="b"))
+    assert statuses(retold) == ["open"]
+
+
+def test_a_new_run_does_not_bring_a_forgotten_item_back_from_a_repeat(retold, monkeypatch):
+    monkeypatch.setattr(LocalExtractor, "window_size", 1)
+    retold.ingest(PLAN, AGAIN | {"chat": "a"})
+    retold.json("forget", *retold.values("SELECT item_id FROM items"))
+    retold.json("promote", retold.json("reprocess")["run"])
+    assert statuses(retold) == []
+
+
+def test_a_deleted_cancellation_leaves_one_plan_whenever_the_deletion_comes(retold):
+    said, deletion = [PLAN, OFF, post(4, "Ann", PLAN["text"], chat="c")], delete(OFF["id"], chat="b")
+    early, late = items_after(retold, [[deletion], said], [said, [deletion]])
+    assert len(early) == 1
+    assert late == early

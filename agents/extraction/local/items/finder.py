@@ -76,7 +76,7 @@ class ItemFinder:
             return
         self._claims.append(scene.book.open(scene.message, claim, among=scene.book.within_reach(scene.message)))
         for item in known if predicate in _WISHES and not scene.message.forwarded_from else ():
-            is_rival = item.predicate in _WISHES and item.message_id != scene.message.id and item.text != text
+            is_rival = item.predicate in _WISHES and not scene.last_spoke_of(scene.message, item) and item.text != text
             if is_rival and targets.gives_up(said, item, is_change=passage.has("change")):
                 self._follow_up(passage, Change(item, ends="replaced"), confidence)
 
@@ -134,7 +134,7 @@ class ItemFinder:
                 shares = targets.gist(*said).all & targets.gist(passage).all
                 return dated[0] if predicate == "commitment" and shares else None
             is_close = scene.message.sent_at - message.sent_at < _SAME_BREATH and message is scene.earlier[-1]
-            is_used = dated[0].is_question or any(item.message_id == message.id for item in scene.known())
+            is_used = dated[0].is_question or any(scene.last_spoke_of(message, item) for item in scene.known())
             return dated[0] if is_close and not (is_used or dated[0].dates[0].is_today) else None
         return None
 

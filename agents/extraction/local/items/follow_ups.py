@@ -59,7 +59,8 @@ class _Reading:
     def __init__(self, passage: Passage, scene: Scene) -> None:
         self._passage, self._scene, self._said = passage, scene, targets.gist(passage)
         self._known = scene.known()
-        self._open = [item for item in self._known if item.is_open and item.message_id != scene.message.id]
+        self._earlier = [item for item in self._known if not scene.last_spoke_of(scene.message, item)]
+        self._open = [item for item in self._earlier if item.is_open]
 
     def change(self, label: str | None, may_fulfil: bool, *, is_sure: bool) -> Change | None:
         if label == "withdrawn":
@@ -138,7 +139,7 @@ class _Reading:
         if not (self._passage.has("forget") or "FORGET" in self._passage.kinds):
             return None
         if self._said.all or self._said.choices:
-            return targets.named(self._said, [item for item in self._known if item.message_id != scene.message.id])
+            return targets.named(self._said, self._earlier)
         here = [item for item in self._known if item.chat == scene.window.chat]
         mine = [message.id for message in scene.earlier if message.sender.id == scene.message.sender.id]
         for message_id in (scene.message.reply_to, scene.message.id, *mine[-1:]):

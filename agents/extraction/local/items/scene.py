@@ -38,6 +38,10 @@ class Scene:
         own = (item for item in self.book.within_reach(self.message) if who in (item.entity_id, item.speaker_id))
         return [item for item in own if item.predicate in PREDICATES and item.first_said_at <= now]
 
+    def last_spoke_of(self, message: Message, item: BookedItem) -> bool:
+        """Another chat may have a message with the same id."""
+        return (item.chat, item.message_id) == (self.window.chat, message.id)
+
     @cached_property
     def owners(self) -> Owners:
         return Owners(self._history)
