@@ -39,7 +39,8 @@ class SubjectFusion:
         supports = [
             (value_key(s.wording.value), [a.entry.claim_id for a in (*s.assertions, *s.replaced)]) for s in self._spans
         ]
-        known = {fact_id: value_key(row.value) for fact_id, row in self._old.items()}
+        in_order = sorted(self._old.values(), key=lambda row: (row.status != "accepted", row.valid_from))
+        known = {row.fact_id: value_key(row.value) for row in in_order}
         self._ids = dict(zip(self._spans, lasting_ids(work, step, supports, known), strict=True))
         self._unlogged: dict[str, tuple[RelationRow, ...]] = {}  # changed facts, each with its changed mirror
 

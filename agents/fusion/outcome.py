@@ -65,6 +65,7 @@ def lasting_ids(
     """An id for each (key, claims): that of a row which its claims supported, or which had its key.
 
     `known` has the key of each row as it was. So an edit or a new run that says the same keeps the id.
+    Rows with one key, such as two stays in a city, are paired with the supports in the order given.
     """
     free = dict(known)
     found: list[str | None] = []
@@ -72,9 +73,11 @@ def lasting_ids(
         row_id = next((t for claim_id in claim_ids if (t := work.placements[claim_id].target_id) in free), None)
         free.pop(row_id or "", None)
         found.append(row_id)
-    by_key = {key: row_id for row_id, key in free.items()}
+    by_key = defaultdict(list)
+    for row_id, key in reversed(free.items()):
+        by_key[key].append(row_id)
     return [
-        row_id or by_key.pop(key, None) or ids.digest(work.space, "row", claim_ids[0], step.version)
+        row_id or (by_key[key].pop() if by_key[key] else ids.digest(work.space, "row", claim_ids[0], step.version))
         for row_id, (key, claim_ids) in zip(found, supports, strict=True)
     ]
 

@@ -244,3 +244,16 @@ def test_a_deleted_cancellation_leaves_one_plan_whenever_the_deletion_comes(reto
     early, late = items_after(retold, [[deletion], said], [said, [deletion]])
     assert len(early) == 1
     assert late == early
+
+
+def test_each_period_of_one_value_keeps_its_id_when_its_message_is_read_again(retold):
+    said = "I moved to Riga. The Lisbon trip is off.", "I moved to Oslo.", "I moved to Riga. Just sent the slides."
+    moves = [post(number, "Ann", text, f"2024-0{number}-01", chat="b") for number, text in enumerate(said, 2)]
+    retold.ingest(moves[2])
+    retold.ingest(*moves[:2])
+    periods = "SELECT fact_id, value, valid_from FROM fact_history"
+    assert len(before := retold.values(periods)) == 3
+    retold.ingest(PLAN, post(2, "Ann", "I'll send you the slides by Friday.", chat="a"))
+    assert (statuses(retold), retold.values(periods)) == (["cancelled", "done"], before)
+    retold.json("promote", retold.json("reprocess")["run"])
+    assert retold.values(periods) == before
