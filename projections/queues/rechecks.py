@@ -67,8 +67,20 @@ def outdated(connection: Connection, work: Due) -> list[str]:
     return column(connection, query, work.space, work.run)
 
 
+def spaces_outdated_by(connection: Connection, messages: Sequence[tuple[str, str]]) -> set[str]:
+    """Where one of these, each a space and a source, waits to be checked, and no backlog is being read."""
+    query = f"""SELECT DISTINCT s.space FROM unnest(%b::text[], %b::text[]) AS s (space, source),
+                LATERAL (SELECT * FROM rechecks WHERE space = s.space AND {RECHECK_IS_DUE} OFFSET 0) r,
+                LATERAL (SELECT FROM outdated WHERE (space, run, source) = (r.space, r.run, s.source)
+                         AND seq > coalesce(r.checked_seq, 0) OFFSET 0) o"""
+    spaces = column(connection, query, *arrays(messages))
+    return {work.space for work in due(connection, spaces, after_backlog=True)} if spaces else set()
+
+
 def gave_items(connection: Connection, space: str, source: str) -> bool:
-    query = "SELECT true FROM claims WHERE space = %s AND source = %s AND item_group IS NOT NULL LIMIT 1"
+    """When the local extractor read it."""
+    query = """SELECT true FROM claims JOIN readings USING (space, source, run)
+               WHERE space = %s AND source = %s AND item_group IS NOT NULL AND extractor = 'local' LIMIT 1"""
     return bool(scalar(connection, query, space, source))
 
 

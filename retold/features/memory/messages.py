@@ -20,6 +20,7 @@ from retold.projections.messages import conversations
 from retold.projections.messages.conversations import Chat, Message
 from retold.projections.messages.receipts import MessageReceipt, any_queued, receipt
 from retold.projections.queues.presence import workers
+from retold.projections.queues.rechecks import spaces_outdated_by
 from retold.projections.visible.bounds import visibility_of
 from retold.schemas import ids
 from retold.schemas.base import Frozen
@@ -30,6 +31,7 @@ from retold.streams.runtime.settle import settle_decisions, why_unread
 from retold.streams.runtime.stage import catch_up
 from retold.streams.runtime.store import Store
 from retold.streams.stages.extraction.queue import ENQUEUE
+from retold.streams.stages.extraction.recheck import Rechecker
 from retold.streams.stages.intake import Arrival, Intake, Status
 from retold.streams.stages.projection import PROJECTION
 from retold.system import System
@@ -140,8 +142,12 @@ def _await_reading(system: System, messages: Sequence[tuple[str, str]], *, stand
                 if ingest(system, (), IngestOptions()).paused:
                     return False
         with system.database.connection(routine=True) as connection:
-            if not any_queued(connection, messages):
-                return True
+            is_read = not any_queued(connection, messages)
+            outdated = spaces_outdated_by(connection, messages) if is_read else set()
+        if outdated:
+            Rechecker(system.store).finish(outdated, system.settings.patience)
+        if is_read:
+            return True
         if (waited := time.monotonic() - began) >= system.settings.patience or _why_unread(system, messages):
             return False
         time.sleep(min(0.01 + waited / 10, 0.25))

@@ -257,3 +257,9 @@ def test_each_period_of_one_value_keeps_its_id_when_its_message_is_read_again(re
     assert (statuses(retold), retold.values(periods)) == (["cancelled", "done"], before)
     retold.json("promote", retold.json("reprocess")["run"])
     assert retold.values(periods) == before
+
+
+def test_a_post_that_waits_sees_what_its_late_opening_changes(served, space):
+    for event in (OFF, PLAN):
+        served.post("/v1/events", [event], space=space, wait=True)
+    assert [item["status"] for item in served.get("/v1/items", space=space)["items"]] == ["cancelled"]
