@@ -119,6 +119,9 @@ class ItemClaim(Quoted):
     ordinal: int = Field(default=0, ge=0, description="Among the items of this predicate that that source opened")
     about: str | None = Field(default=None, description="In an operator's follow-up: the words that opened the item")
     ends: Ending | None = None
+    repeats: Literal[True] | None = Field(
+        default=None, description="It says the item anew, in words that count only where the opening is gone or hidden"
+    )
 
 
 Claim = FactClaim | RelationClaim | NameClaim | ItemClaim

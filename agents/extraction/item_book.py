@@ -111,13 +111,19 @@ class ItemBook:
         claim = self._checked(message, claim)
         candidates = self._all() if among is None else among
         if known := next((item for item in candidates if self._repeats(claim, item)), None):
-            changes = {"opened_in": known.opened_in, "ordinal": known.ordinal, "key": None}
-            return self._note(message, claim.model_copy(update=changes | ({} if claim.key else {"text": None})))
+            return self.repeat(message, known, claim)
         if not claim.key:
             among_own = self._window.chat, message.id, claim.predicate
             claim = claim.model_copy(update={"ordinal": self._opened[among_own]})
             self._opened[among_own] += 1
         return self._note(message, claim)
+
+    def repeat(self, message: Message, item: BookedItem, claim: ItemClaim) -> ItemClaim:
+        """The claim to log for one that would have opened this item. Raises `InvalidInput`."""
+        on_item = {"predicate": item.predicate, "opened_in": item.opened_in, "ordinal": item.ordinal, "key": None}
+        parties = claim.parties if claim.predicate == item.predicate else {}
+        own = {"repeats": None if claim.key else True, "parties": parties}
+        return self._note(message, self._checked(message, claim.model_copy(update=on_item | own)))
 
     def follow_up(
         self,

@@ -156,18 +156,18 @@ def _states(thread: Sequence[Said], ontology: Ontology) -> list[ItemState]:
 def _after(state: ItemState, said: Said) -> ItemState:
     claim = said.claim
     reassigns = not (said.extracted or claim.opened_in)  # a producer states whose a keyed item is
-    key = state.key or claim.key
+    key, confirms = state.key or claim.key, claim.repeats and state.text
     # Another spelling of the key changes nothing.
     properties = {name: key if key and value == claim.key else value for name, value in claim.properties.items()}
     return replace(
         state,
         subject=said.subject if reassigns else state.subject,
-        text=claim.text or state.text or claim.about or "",
+        text=state.text if confirms else claim.text or state.text or claim.about or "",
         status=claim.status or state.status,
         date=claim.date or state.date,
         key=key,
         properties={**state.properties, **properties},
-        parties={**state.parties, **said.parties},
+        parties=state.parties if confirms else {**state.parties, **said.parties},
         since=said.at,
         evidence=[said],
         until=None,

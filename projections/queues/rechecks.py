@@ -161,7 +161,7 @@ _IS_RULED_ON = """
     OR c.item_group IS NOT NULL AND (
         EXISTS (SELECT FROM tombstones WHERE space = c.space AND identity = c.item_group AND seq > c.seq OFFSET 0)
         OR EXISTS (SELECT FROM claims o WHERE o.space = c.space AND o.source = c.item_group
-                   AND (o.type IN ('rejection', 'withdrawal') OR o.origin ->> 'reading' IS NOT NULL) OFFSET 0)
+                   AND (o.type = 'rejection' OR o.origin ->> 'reading' IS NOT NULL) OFFSET 0)
         OR EXISTS (
             SELECT FROM claims o WHERE o.space = c.space AND o.item_group = c.item_group
             AND o.origin ->> 'kind' = 'manual' OFFSET 0))"""

@@ -13,6 +13,8 @@ from retold.agents.extraction.local import LocalExtractor
 from retold.agents.extraction.window import LOOKBACK, Extraction, Message, Window
 from retold.agents.fusion.item_timeline import Party, Said, item_timelines
 from retold.agents.fusion.state import item_group_of
+from retold.features.memory.search import recall
+from retold.features.operation import Call
 from retold.projections.queues.leases import ExtractionScope
 from retold.schemas.ontology import default_ontology
 from retold.schemas.people import Sender
@@ -30,6 +32,7 @@ from tests.streams.stages.test_order import items_after
 PLAN = post(1, "Ann", "I'm going to Lisbon on the 5th.", chat="a")
 AGAIN = post(2, "Ann", "I'm going to Lisbon on the 5th.", chat="b")
 OFF = post(3, "Ann", "The Lisbon trip is off.", chat="b")
+SAID = AGAIN["text"]
 TALK = [
     "I'm flying to {city} on March 3.",
     "I'm flying to {city} on March 3.",
@@ -194,6 +197,23 @@ def test_the_other_chat_gets_nothing_of_a_late_opening(retold):
     assert "Zoltan" in retold.run("context", "Ann").out
     seen = retold.run("context", "Ben")
     assert seen.code == 0 and "Zoltan" not in seen.out
+
+
+def test_a_repeat_stands_where_its_opening_is_hidden_or_erased(retold):
+    retold.ingest(post(0, "Ben", "Hi", chat="b"), PLAN | {"text": "I'm going to Lisbon with Zoltan on the 5th."}, AGAIN)
+    assert len(retold.values("SELECT text FROM item_history")) == 1
+    assert [hit.text for hit in recall(Call(retold.system, "default"), "Lisbon", user_id="Ben").items] == [SAID]
+    retold.json("erase", "--chat", "a", "--yes")
+    assert retold.values("SELECT entity_name, text, status FROM items") == [("Ann", SAID, "open")]
+    assert verified(retold)
+
+
+def test_a_repeat_takes_the_place_of_a_deleted_opening(retold):
+    retold.ingest(PLAN, AGAIN)
+    retold.ingest(delete(PLAN["id"], chat="a"))
+    assert statuses(retold) == ["open"]
+    retold.ingest(OFF)
+    assert statuses(retold) == ["cancelled"]
 
 
 def test_what_a_hosted_model_has_read_is_not_read_again(retold):

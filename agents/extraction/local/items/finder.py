@@ -72,7 +72,7 @@ class ItemFinder:
         said, known = targets.gist(passage), [item for item in scene.known() if is_same(item.subject, owner)]
         repeated = [item for item in known if _may_repeat(claim, item) and targets.repeats(said, item, bool(date))]
         if repeated and not passage.has("another"):
-            self._follow_up(passage, Change(repeated[0]), confidence)
+            self._claims.append(scene.book.repeat(scene.message, repeated[0], claim))
             return
         self._claims.append(scene.book.open(scene.message, claim, among=scene.book.within_reach(scene.message)))
         for item in known if predicate in _WISHES and not scene.message.forwarded_from else ():

@@ -111,7 +111,7 @@ TRIP, SLIDES = "I'm flying to Lisbon on 14 June", "I'll send you the slides by F
         ((TO_FRIEND, "в пятницу лечу в Казань", "поездка в Казань отменилась"), ("cancelled", None, None)),
         ((TO_ASSISTANT, "I prefer window seats", "from now on aisle seats"), (None, None, "replaced")),
         ((TO_ASSISTANT, "I take insulin for my diabetes", "Bot> Noted", "forget that"), (None, None, "withdrawn")),
-        ((TO_FRIEND, TRIP, "Ann> when?", "I'm flying to Lisbon on 14 June"), (None, None, None)),
+        ((TO_FRIEND, TRIP, "Ann> when?", "I'm flying to Lisbon on 14 June"), (None, "2024-06-14", None)),
     ],
 )
 def test_a_later_message_follows_an_item_up(lines, change):
