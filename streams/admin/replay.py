@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import NamedTuple
 
 import psycopg
 from sqlalchemy import Table
@@ -12,17 +11,17 @@ from sqlalchemy import Table
 from retold.cores import Cores
 from retold.projections import catalog, rebuilding, registry
 from retold.projections.built_in import BuiltIn
-from retold.projections.catalog import BEHIND_KEY, NEXT_STATE, NEXT_VIEWS
+from retold.projections.catalog import BEHIND_KEY
 from retold.projections.commits import unrecorded, write_barrier
-from retold.projections.comparison import Difference, compare, hashes, would_lose_rows
+from retold.projections.comparison import would_lose_rows
 from retold.projections.custom import erase as erase_from_custom
 from retold.projections.db import bulk
-from retold.projections.db.database import STATE, VIEWS, Connection, fix_snapshot, setting
+from retold.projections.db.database import Connection, setting
 from retold.projections.db.writer import Write, write
 from retold.projections.erasures import progress
 from retold.projections.queues import message_queue
 from retold.projections.queues.due import mark_all_due, mark_space_due
-from retold.projections.registry import BUILT_IN, TABLES, VIEW_NAMES
+from retold.projections.registry import BUILT_IN
 from retold.projections.search import index
 from retold.schemas.errors import Conflict, InvalidInput, NotFound, RetoldError
 from retold.schemas.events.envelope import Draft, Event
@@ -55,12 +54,6 @@ _SHORT_TAIL = 5000  # how much may be left to read once writers are held back
 _ROUNDS = 10
 _WORTH_MORE_CORES = 30_000  # events
 _BATCH = 2500  # of each topic
-
-
-class Verified(NamedTuple):
-    events: int
-    differences: list[Difference]
-    lost: list[str]  # what the log should hold and does not
 
 
 class Replay:
@@ -344,24 +337,3 @@ def rebuild_built_in(
 
 def summary_of(lost: Sequence[str]) -> str:
     return "; ".join(lost[:5]) + (f"; and {len(lost) - 5:,} more" if len(lost) > 5 else "")
-
-
-def verify(store: Store, report: Report = unreported) -> Verified:
-    """Returns how many events were replayed, and where the result differs from the live views and tables."""
-    with replaying(store, report) as replay:
-        replay.read_most(searchable=False)
-        catalog.create_views(replay.connection, NEXT_VIEWS, NEXT_STATE)
-        catch_up(store, PROJECTION)
-        with store.database.snapshot() as snapshot:
-            with write_barrier(replay.connection):
-                catch_up(store, PROJECTION, holds_barrier=True)
-                replay.read_rest()
-                lost = replay.losses()
-                fix_snapshot(snapshot)  # so that writers may go on
-            pairs = [(f"{VIEWS}.{name}", f"{NEXT_VIEWS}.{name}") for name in VIEW_NAMES]
-            pairs += [(f"{STATE}.{n}", f"{NEXT_STATE}.{n}") for n, table in TABLES.items() if table.info["compared"]]
-            compared = [compare(snapshot, live, hashes(live), hashes(replayed)) for live, replayed in pairs]
-    compared += [difference for runner in custom.runners(store).values() for difference in runner.verify()]
-    return Verified(
-        replay.events, [difference for difference in compared if difference.only_live or difference.only_replayed], lost
-    )

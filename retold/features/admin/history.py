@@ -5,7 +5,7 @@ from typing import IO
 from retold.features.memory.consolidate import embed
 from retold.features.operation import Call, local
 from retold.projections.db.migrations import migrate
-from retold.streams.admin import backup, replay
+from retold.streams.admin import backup, replay, verification
 from retold.streams.runtime import opening
 from retold.streams.runtime.settle import settle_decisions
 from retold.streams.stages import custom
@@ -30,9 +30,9 @@ def drop_projection(call: Call, name: str) -> None:
 
 
 @local
-def verify(call: Call) -> tuple[replay.Verified, str | None]:
+def verify(call: Call) -> tuple[verification.Verified, str | None]:
     """Replay the log beside the live tables, and compare. If the log has lost events, say so, and what to do."""
-    found = replay.verify(call.system.store, call.report)
+    found = verification.verify(call.system.store, call.report)
     return found, f"The log is not whole: {replay.summary_of(found.lost)}. {replay.ADVICE}." if found.lost else None
 
 
