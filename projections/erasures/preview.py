@@ -66,8 +66,9 @@ _UNSUPPORTED = f"""
         SELECT target_id FROM placements p LEFT JOIN going USING (claim_id)
         WHERE space = %(space)s AND live AND target_id IN (
             SELECT target_id FROM going JOIN placements USING (claim_id) WHERE space = %(space)s AND live)
-          -- An item goes with what opened it, whoever has followed it up.
-          AND (SELECT item ->> 'opened_in' FROM claims WHERE space = p.space AND claim_id = p.claim_id) IS NULL
+          -- An item goes with what opened and repeated it, whoever has followed it up.
+          AND (SELECT item ->> 'opened_in' IS NULL OR item ->> 'repeats' IS NOT NULL FROM claims
+               WHERE space = p.space AND claim_id = p.claim_id) IS NOT false
         GROUP BY target_id HAVING bool_and(going.claim_id IS NOT NULL))
     SELECT 'fact', fact_id, {_NAME.format("f.entity_id")}, predicate, value, entity_id = ANY (%(own)s)
     FROM lost JOIN facts f ON fact_id = target_id WHERE space = %(space)s AND status <> 'retracted'

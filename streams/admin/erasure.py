@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from retold.projections.claims.space_settings import settings_of
 from retold.projections.db.database import Connection, pages
 from retold.projections.erasures import fingerprints, progress
+from retold.projections.erasures.item_changes import carried_over
 from retold.projections.erasures.preview import Extent, extent_of
 from retold.projections.erasures.scope import Kind, Scope
 from retold.projections.queues.message_queue import drop_orphans, retry_failed, set_aside, unread_messages
@@ -100,6 +101,7 @@ def request(commit: Commit, space: str, scope: Scope) -> str:
         drop_orphans(connection)
     restated = scope.plan.restated.values() if scope.plan else ()
     commit.emit(*(draft for draft in restated if draft.data.subjects(space)[0] not in scope.identities))
+    commit.emit(*carried_over(connection, space, scope.identities, {*redacted, *scope.claims}))
     shared = {
         "erasure_id": erasure_id,
         "target": "message" if scope.target in ("messages", "text") else scope.target,

@@ -26,7 +26,7 @@ from tests.events import delete, post
 from tests.fakes.anthropic_server import FakeAnthropic
 from tests.fakes.script import nothing
 from tests.product import eventually
-from tests.streams.admin.traces import verified
+from tests.streams.admin.traces import in_tables, verified
 from tests.streams.stages.test_order import items_after
 
 PLAN = post(1, "Ann", "I'm going to Lisbon on the 5th.", chat="a")
@@ -203,8 +203,23 @@ def test_a_repeat_stands_where_its_opening_is_hidden_or_erased(retold):
     retold.ingest(post(0, "Ben", "Hi", chat="b"), PLAN | {"text": "I'm going to Lisbon with Zoltan on the 5th."}, AGAIN)
     assert len(retold.values("SELECT text FROM item_history")) == 1
     assert [hit.text for hit in recall(Call(retold.system, "default"), "Lisbon", user_id="Ben").items] == [SAID]
-    retold.json("erase", "--chat", "a", "--yes")
+    assert "Lisbon" not in retold.run("erase", "--chat", "a", "--yes").out
     assert retold.values("SELECT entity_name, text, status FROM items") == [("Ann", SAID, "open")]
+    assert verified(retold)
+
+
+@pytest.mark.parametrize(
+    ("change", "left"), [(("forget",), []), (("items", "update", "--status", "cancelled"), ["cancelled"])]
+)
+def test_a_change_by_hand_passes_to_a_repeat_when_the_opening_is_erased(retold, change, left):
+    opening = PLAN | {"text": "I'm going to Lisbon with Zorblat on the 5th."}
+    retold.ingest(opening, AGAIN, post(3, "Ann", PLAN["text"], chat="c"))
+    retold.json(*change, *retold.values("SELECT item_id FROM items"))
+    for chat in "ab":
+        retold.json("erase", "--chat", chat, "--yes")
+        assert (statuses(retold), in_tables(retold)) == (left, [])
+    retold.ingest(post(0, "Ann", "I'm flying to Oslo on March 3.", chat="d"))  # starts a check of what came after
+    assert retold.values("SELECT status FROM items WHERE text = %s", SAID) == left
     assert verified(retold)
 
 
